@@ -1,0 +1,39 @@
+-- Pending events by destination. With `most`, about that many are read per trigger name, and
+-- `is_partial` marks the counts that stopped there.
+CREATE FUNCTION backlog(most bigint) RETURNS TABLE (
+    trigger_name text, endpoint_id text, events bigint, retrying bigint, oldest_due timestamptz, is_partial boolean
+) LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT SET enable_seqscan = off
+SET enable_bitmapscan = off SET jit = off AS $$
+    WITH RECURSIVE queue (is_ordered, destination, trigger_name) AS (
+        VALUES (false, '~'::text COLLATE "C", NULL::text COLLATE "C"), (true, '~', NULL)
+        UNION ALL
+        SELECT is_ordered, next.* FROM queue, LATERAL (
+            (SELECT coalesce(endpoint_id, e.trigger_name), e.trigger_name FROM event e
+            WHERE NOT is_ordered AND status = 'pending' AND ready AND order_key IS NULL
+                AND coalesce(endpoint_id, e.trigger_name) < destination ORDER BY 1 DESC LIMIT 1)
+            UNION ALL
+            (SELECT coalesce(endpoint_id, e.trigger_name), e.trigger_name FROM event e
+            WHERE is_ordered AND status = 'pending' AND order_key IS NOT NULL
+                AND coalesce(endpoint_id, e.trigger_name) < destination ORDER BY 1 DESC LIMIT 1)) next
+    ), share AS (
+        SELECT *, most / count(*) OVER (PARTITION BY trigger_name) + 10 AS events FROM queue WHERE trigger_name IS NOT NULL
+    ), counted (trigger_name, destination, events, retrying, oldest, is_partial) AS (
+        SELECT trigger_name, destination, c.*, c.count = share.events FROM share, LATERAL (
+            SELECT count(*), count(*) FILTER (WHERE attempts > 0) AS retrying, min(deliver_at) FROM (
+                (SELECT attempts, deliver_at FROM event e
+                WHERE NOT is_ordered AND coalesce(endpoint_id, e.trigger_name) = destination
+                    AND status = 'pending' AND ready AND order_key IS NULL ORDER BY deliver_at LIMIT share.events)
+                UNION ALL
+                (SELECT attempts, deliver_at FROM event e
+                WHERE is_ordered AND coalesce(endpoint_id, e.trigger_name) = destination
+                    AND status = 'pending' AND order_key IS NOT NULL LIMIT share.events)) rows) c
+        UNION ALL
+        SELECT trigger_name, coalesce(endpoint_id, trigger_name), count(*), count(*) FILTER (WHERE attempts > 0),
+            min(deliver_at), sum(count(*)) OVER () = most
+        FROM (SELECT * FROM event WHERE status = 'pending' AND NOT ready AND order_key IS NULL ORDER BY deliver_at LIMIT most) waiting
+        GROUP BY 1, 2
+    )
+    SELECT trigger_name, nullif(destination, trigger_name), sum(events)::bigint, sum(retrying)::bigint,
+        min(oldest) FILTER (WHERE oldest <= now() AND isfinite(oldest)), bool_or(is_partial) IS TRUE
+    FROM counted GROUP BY trigger_name, destination
+$$;

@@ -1,0 +1,97 @@
+CREATE FUNCTION check_text(argument text, value text, longest integer) RETURNS boolean
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    IF value IS NULL THEN
+        PERFORM refuse('null_value_not_allowed', '%s is NULL: give it a value', argument);
+    ELSIF value = '' THEN
+        PERFORM refuse('invalid_parameter_value', '%s is empty: give it a value', argument);
+    ELSIF octet_length(value) > longest THEN
+        PERFORM refuse('program_limit_exceeded', '%s has %s bytes, and the limit is %s',
+            argument, octet_length(value)::text, longest::text);
+    END IF;
+    RETURN true;
+END $$;
+
+-- Stores a message and one event per matching endpoint, and returns the number of events: NULL if
+-- the message's idempotency key is taken. Takes no lock on an endpoint, so that changing one never
+-- holds up a sender.
+CREATE FUNCTION fan_out(new_message message) RETURNS integer LANGUAGE plpgsql
+SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
+DECLARE
+    receivers text[];
+    woke boolean;
+BEGIN
+    SELECT array_agg(id) FILTER (WHERE enabled), array_agg(id) FILTER (WHERE NOT enabled)
+    INTO receivers, new_message.missed_by FROM endpoint
+    WHERE tenant_id = new_message.tenant_id AND (event_types IS NULL OR new_message.event_type = ANY (event_types));
+
+    INSERT INTO message VALUES (new_message.*)
+    ON CONFLICT (tenant_id, idempotency_key) WHERE idempotency_key IS NOT NULL DO NOTHING;
+    IF NOT FOUND THEN
+        RETURN NULL;
+    ELSIF receivers IS NULL THEN
+        RETURN 0;
+    END IF;
+
+    INSERT INTO event (id, created_at, deliver_at, ready, trigger_name, endpoint_id, message_id, message_size,
+        order_key, order_seq, shaped_by)
+    SELECT new_id(new_message.created_at), new_message.created_at, new_message.created_at, true, '_webhooks', receiver,
+        new_message.id, new_message.size, new_message.order_key, new_message.order_seq, new_message.shaped_by
+    FROM unnest(receivers) receiver;
+    woke := wake();
+    RETURN cardinality(receivers);
+END $$;
+
+CREATE FUNCTION blank_message(tenant text, type text, payload jsonb) RETURNS message
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    blank message;
+BEGIN
+    blank.created_at := clock_timestamp();
+    blank.id := 'msg_' || replace(new_id(blank.created_at)::text, '-', '');
+    blank.tenant_id := tenant;
+    blank.event_type := type;
+    blank.payload := payload;
+    blank.spared := false;
+    RETURN blank;
+END $$;
+
+CREATE TYPE sent AS (
+    message_id text,
+    tenant_id text,
+    event_type text,
+    payload jsonb,
+    created_at timestamptz,
+    delivery_count integer,
+    deduplicated boolean
+);
+
+CREATE FUNCTION send(tenant_id text, event_type text, payload jsonb, idempotency_key text DEFAULT NULL) RETURNS sent
+LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
+DECLARE
+    stored message := blank_message(tenant_id, event_type, payload);
+    original message;
+    deliveries integer;
+BEGIN
+    PERFORM check_text('tenant_id', tenant_id, 512), check_text('event_type', event_type, 512),
+        check_text('idempotency_key', coalesce(idempotency_key, 'none'), 1024);
+    IF payload IS NULL THEN
+        PERFORM refuse('null_value_not_allowed', 'payload is NULL: give JSON, such as ''{}'' or ''null''');
+    END IF;
+    stored.size := payload_size(payload);
+    stored.idempotency_key := idempotency_key;
+
+    -- Retention can delete the original between these two statements; then the key is free again.
+    LOOP
+        deliveries := fan_out(stored);
+        EXIT WHEN deliveries IS NOT NULL;
+        SELECT * INTO original FROM message m
+        WHERE m.tenant_id = send.tenant_id AND m.idempotency_key = send.idempotency_key;
+        IF FOUND THEN
+            stored := original;
+            EXIT;
+        END IF;
+    END LOOP;
+    RETURN ROW(stored.id, stored.tenant_id, stored.event_type, stored.payload, stored.created_at,
+        coalesce(deliveries, 0), deliveries IS NULL)::sent;
+END $$;

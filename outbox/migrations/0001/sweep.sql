@@ -1,0 +1,43 @@
+-- Retention. Each call is one small transaction that waits for nobody, and returns how many rows
+-- it dealt with.
+
+CREATE FUNCTION sweep_events(ended_as text, retention double precision, most integer) RETURNS integer
+LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
+DECLARE
+    swept integer;
+BEGIN
+    WITH RECURSIVE names (name) AS (
+        SELECT ''::text COLLATE "C"
+        UNION ALL
+        SELECT (SELECT min(trigger_name) FROM event WHERE status <> 'pending' AND status = ended_as AND trigger_name > name)
+        FROM names WHERE name IS NOT NULL
+    )
+    DELETE FROM event WHERE ctid = ANY (ARRAY(
+        SELECT expired.ctid FROM names, LATERAL (
+            SELECT ctid FROM event
+            WHERE status <> 'pending' AND status = ended_as AND trigger_name = name
+                AND settled_at < now() - make_interval(secs => retention)
+            ORDER BY settled_at LIMIT most FOR UPDATE SKIP LOCKED) expired
+        LIMIT most));
+    GET DIAGNOSTICS swept = ROW_COUNT;
+    RETURN swept;
+END $$;
+
+CREATE FUNCTION sweep_messages(retention double precision, most integer) RETURNS integer
+LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET enable_bitmapscan = off
+SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
+DECLARE
+    expired text[] := ARRAY(
+        SELECT id FROM message WHERE NOT spared AND created_at < now() - make_interval(secs => retention)
+        ORDER BY created_at LIMIT most FOR UPDATE SKIP LOCKED);
+    deleted integer;
+    kept integer;
+BEGIN
+    DELETE FROM message m WHERE id = ANY (expired) AND NOT EXISTS (SELECT FROM event WHERE message_id = m.id);
+    GET DIAGNOSTICS deleted = ROW_COUNT;
+    -- The lock makes whoever deletes that event see `spared`, and clear it.
+    UPDATE message m SET spared = true
+    WHERE id = ANY (expired) AND EXISTS (SELECT FROM event WHERE message_id = m.id LIMIT 1 FOR KEY SHARE SKIP LOCKED);
+    GET DIAGNOSTICS kept = ROW_COUNT;
+    RETURN deleted + kept;
+END $$;
