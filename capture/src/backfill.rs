@@ -1,0 +1,210 @@
+//! Queueing a table's existing rows, a range of its primary key at a time. Each range commits
+//! together with the note of how far it got, so an interrupted backfill queues no row twice.
+
+use graphpg_events_outbox::sql::{identifier, literal};
+use graphpg_events_outbox::{Database, DatabaseError, Session};
+use graphpg_events_shape::QualifiedName;
+use postgres_types::Json;
+use sha2::{Digest, Sha256};
+use tokio_postgres::error::SqlState;
+
+use crate::catalog::{Relation, find_relations};
+use crate::{Trigger, function};
+
+const ROWS_PER_TRANSACTION: i64 = 2000;
+
+#[derive(Debug, thiserror::Error)]
+pub enum BackfillError {
+    #[error(transparent)]
+    Database(#[from] DatabaseError),
+    #[error("table {0} does not exist: correct the trigger's `table`")]
+    NoTable(QualifiedName),
+    #[error("table {0} has no primary key, which a backfill walks by: add one")]
+    NoPrimaryKey(QualifiedName),
+    #[error("cannot read every row of {0}: {1}")]
+    Unreadable(QualifiedName, DatabaseError),
+}
+
+pub struct Backfill {
+    database: Database,
+    trigger: Trigger,
+    table: Relation,
+    /// Each column's name and type.
+    primary_key: Vec<(String, String)>,
+    condition: String,
+    condition_hash: String,
+    may_lock_rows: bool,
+    /// PostgreSQL's estimate of the rows in the table.
+    pub estimate: u64,
+    /// Rows looked at, also by earlier runs.
+    pub seen: u64,
+    /// Rows that this run has queued.
+    pub queued: u64,
+}
+
+impl Backfill {
+    /// Checks the table and the condition, and picks up an unfinished backfill with the same one.
+    pub async fn open(
+        database: &Database,
+        trigger: &Trigger,
+        condition: Option<&str>,
+    ) -> Result<Self, BackfillError> {
+        let mut session = database.session().await?;
+        let table = find_relations(&mut session, [&trigger.table]).await?.pop().flatten();
+        let table = table.ok_or_else(|| BackfillError::NoTable(trigger.table.clone()))?;
+        let row = session.query_one(include_str!("sql/primary_key.sql"), &[&table.oid]).await?;
+        let primary_key: Vec<_> =
+            row.get::<_, Vec<Json<_>>>(0).into_iter().map(|Json(column)| column).collect();
+        if primary_key.is_empty() {
+            return Err(BackfillError::NoPrimaryKey(table.name));
+        }
+        let condition = condition.unwrap_or("true");
+        let mut backfill = Self {
+            database: database.clone(),
+            trigger: trigger.clone(),
+            table,
+            primary_key,
+            condition: condition.into(),
+            condition_hash: hex::encode(Sha256::digest(condition)),
+            may_lock_rows: row.get(2),
+            estimate: row.get::<_, i64>(1).unsigned_abs(),
+            seen: 0,
+            queued: 0,
+        };
+
+        backfill.begin(&mut session).await?;
+        let trial = format!("SELECT FROM {} WHERE ({condition}\n) LIMIT 0", backfill.rows());
+        session
+            .query(&trial, &[])
+            .await
+            .map_err(|cause| BackfillError::Unreadable(trigger.table.clone(), cause))?;
+        let sql = "INSERT INTO @schema@.backfill AS b VALUES ($1, $2)
+                   ON CONFLICT (name, condition_hash) DO UPDATE SET name = b.name RETURNING rows_seen";
+        let row = session.query_one(sql, &[&trigger.name, &backfill.condition_hash]).await?;
+        backfill.seen = row.get::<_, i64>(0).unsigned_abs();
+        session.commit().await?;
+        Ok(backfill)
+    }
+
+    /// Queues one range, and returns whether there may be another.
+    pub async fn advance(&mut self) -> Result<bool, BackfillError> {
+        match self.queue_range().await {
+            // The application holds one of the rows, and must never be the one to give way.
+            Err(error) if error.code() == Some(&SqlState::LOCK_NOT_AVAILABLE) => Ok(true),
+            result => Ok(result?),
+        }
+    }
+
+    async fn queue_range(&mut self) -> Result<bool, DatabaseError> {
+        let mut session = self.database.session().await?;
+        self.begin(&mut session).await?;
+        let (name, hash) = (&self.trigger.name, &self.condition_hash);
+        let sql = "SELECT last_key, rows_seen FROM @schema@.backfill WHERE name = $1 AND condition_hash = $2 FOR UPDATE";
+        let Some(state) = session.query(sql, &[name, hash]).await?.pop() else { return Ok(false) };
+
+        let key = self.key_columns().join(", ");
+        let after = self.key_bound(">", state.get(0));
+        let last = format!(
+            "SELECT ARRAY[{}] FROM (SELECT {key} FROM {} WHERE {after} ORDER BY {key} OFFSET {} LIMIT 1) r",
+            self.key_columns()
+                .iter()
+                .map(|column| format!("concat({column})"))
+                .collect::<Vec<_>>()
+                .join(", "),
+            self.rows(),
+            ROWS_PER_TRANSACTION - 1,
+        );
+        let last: Option<Vec<String>> =
+            session.query(&last, &[]).await?.pop().map(|row| row.get(0));
+        let range = format!("{after} AND {}", self.key_bound("<=", last.clone()));
+        let queue = self.queue_statement(&mut session, &range).await?;
+        let queued: i64 = session.query_one(&queue, &[]).await?.get(0);
+
+        let seen = state.get::<_, i64>(1) + ROWS_PER_TRANSACTION;
+        let sql = match last {
+            Some(_) => "UPDATE @schema@.backfill SET last_key = $3, rows_seen = $4",
+            None => "DELETE FROM @schema@.backfill",
+        };
+        let sql =
+            format!("{sql} WHERE name = $1 AND condition_hash = $2 RETURNING @schema@.wake()");
+        session.query(&sql, &[name, hash, &last, &seen]).await?;
+        session.commit().await?;
+        self.seen = seen.unsigned_abs();
+        self.queued += queued.unsigned_abs();
+        Ok(last.is_some())
+    }
+
+    async fn begin(&self, session: &mut Session) -> Result<(), DatabaseError> {
+        session.begin().await?;
+        session.run_script(include_str!("sql/backfill_settings.sql")).await?;
+        let sql = "SELECT set_config('search_path', concat_ws(', ', nullif(current_setting('search_path'), ''), $1), true)";
+        session.query(sql, &[&identifier(self.database.schema())]).await.map(drop)
+    }
+
+    /// The rows that the trigger sees, as `new`: an inheritance child's are not among them.
+    fn rows(&self) -> String {
+        format!("{} {} new", if self.table.kind == "p" { "" } else { "ONLY" }, self.table.source)
+    }
+
+    fn key_columns(&self) -> Vec<String> {
+        self.primary_key.iter().map(|(name, _)| identifier(name)).collect()
+    }
+
+    fn key_bound(&self, comparison: &str, key: Option<Vec<String>>) -> String {
+        let Some(key) = key else { return "true".into() };
+        let typed = key
+            .iter()
+            .zip(&self.primary_key)
+            .map(|(value, (_, r#type))| format!("{}::{type}", literal(value)));
+        format!(
+            "({}) {comparison} ({})",
+            self.key_columns().join(", "),
+            typed.collect::<Vec<_>>().join(", ")
+        )
+    }
+
+    async fn queue_statement(
+        &self,
+        session: &mut Session,
+        range: &str,
+    ) -> Result<String, DatabaseError> {
+        let trigger = &self.trigger;
+        let (kept, left_out) =
+            (trigger.included().map(<[_]>::to_vec), trigger.excluded().map(<[_]>::to_vec));
+        let sql = "SELECT @schema@.row_json_sql($1, $2, $3 || @schema@.current_names($4, $3))";
+        let json: String = session
+            .query_one(sql, &[&self.table.oid, &kept, &left_out, &trigger.name])
+            .await?
+            .get(0);
+
+        // Without the lock, a row could be queued as it was before a change that is numbered earlier.
+        let lock =
+            if self.may_lock_rows && !trigger.ordered_by.is_empty() { "FOR SHARE" } else { "" };
+        let (key, tenant) = (function::key(trigger, "r"), function::tenant(trigger, "r"));
+        let rows = format!(
+            r#"(SELECT clock_timestamp() AS at, {key} AS key, {tenant} AS tenant, '{{"op":"backfill","new":' || {json} || '}}' AS content
+                FROM (SELECT * FROM {} WHERE {range} AND ({}
+                ) ORDER BY {} {lock}) r OFFSET 0) found"#,
+            self.rows(),
+            self.condition,
+            self.key_columns().join(", "),
+        );
+        let (name, source) = (literal(&trigger.name), literal(&self.table.source));
+        let sequence = literal(&format!("{}.order_seq", identifier(self.database.schema())));
+        Ok(match &trigger.send {
+            Some(send) => format!(
+                "SELECT count(@schema@.send_change({name}, {source}, tenant, {}, 'backfill', key, content))
+                 FROM {rows} WHERE octet_length(tenant) BETWEEN 1 AND 512",
+                literal(&send.event_type),
+            ),
+            None => format!(
+                "WITH queued AS (
+                    INSERT INTO @schema@.event (id, created_at, deliver_at, ready, trigger_name, source, content, order_key, order_seq)
+                    SELECT @schema@.new_id(at), at, at, true, {name}, {source}, content, @schema@.key_hash({name}, key),
+                        CASE WHEN key IS NOT NULL THEN nextval({sequence}) END
+                    FROM {rows} RETURNING 1)
+                 SELECT count(*) FROM queued"
+            ),
+        })
+    }
+}

@@ -1,0 +1,127 @@
+//! Reading tables and their types from PostgreSQL's catalog. None of this needs our schema.
+
+use std::collections::HashMap;
+
+use graphpg_events_outbox::{DatabaseError, Session};
+use graphpg_events_shape::{Column, QualifiedName, Record, Type};
+use postgres_types::Json;
+use serde::Deserialize;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Relation {
+    pub oid: u32,
+    pub name: QualifiedName,
+    /// Its name as events store it.
+    pub source: String,
+    /// `pg_class.relkind`.
+    pub kind: String,
+    pub may_add_triggers: bool,
+}
+
+/// The relation that each name means, if any.
+pub(crate) async fn find_relations<'a>(
+    session: &mut Session,
+    names: impl IntoIterator<Item = &'a QualifiedName>,
+) -> Result<Vec<Option<Relation>>, DatabaseError> {
+    let (schemas, names): (Vec<_>, Vec<_>) =
+        names.into_iter().map(|name| (name.schema.as_deref(), name.name.as_str())).unzip();
+    let rows = session.query(include_str!("sql/find_tables.sql"), &[&schemas, &names]).await?;
+    let relation = |row: tokio_postgres::Row| {
+        Some(Relation {
+            oid: row.get::<_, Option<u32>>(0)?,
+            name: QualifiedName { schema: row.get(1), name: row.get(2) },
+            kind: row.get(3),
+            may_add_triggers: row.get(4),
+            source: row.get(5),
+        })
+    };
+    Ok(rows.into_iter().map(relation).collect())
+}
+
+/// A table's record, and the relations that make it up: the table and its composite types.
+pub(crate) async fn read_record(
+    session: &mut Session,
+    table: u32,
+) -> Result<Option<(Record, Vec<u32>)>, DatabaseError> {
+    let row = session.query_one(include_str!("sql/types.sql"), &[&table]).await?;
+    let (Some(row_type), Some(Json(types))) =
+        (row.try_get(0)?, row.try_get::<_, Option<Json<Types>>>(1)?)
+    else {
+        return Ok(None);
+    };
+    let mut relations: Vec<_> =
+        types.0.values().filter_map(|entry| Some(entry.relation.as_ref()?.oid)).collect();
+    relations.sort_unstable();
+    Ok(match types.resolve(row_type) {
+        Type::Composite(record) => Some((record, relations)),
+        _ => None,
+    })
+}
+
+#[derive(Deserialize)]
+struct Types(HashMap<u32, Entry>);
+
+#[derive(Deserialize)]
+struct Entry {
+    name: QualifiedName,
+    base: Option<u32>,
+    element: Option<u32>,
+    has_cast: bool,
+    labels: Option<Vec<String>>,
+    relation: Option<RelationEntry>,
+}
+
+#[derive(Deserialize)]
+struct RelationEntry {
+    oid: u32,
+    identity: String,
+    width: i16,
+    /// Number, name, type, and whether it is NOT NULL.
+    columns: Vec<(i16, String, u32, bool)>,
+}
+
+impl Types {
+    /// Follows the order in which `to_json` decides.
+    fn resolve(&self, oid: u32) -> Type {
+        use postgres_types::Type as Pg;
+        match self.0.get(&oid) {
+            Some(Entry { base: Some(base), .. }) => self.resolve(*base),
+            Some(Entry { element: Some(element), .. }) => {
+                Type::Array(Box::new(self.resolve(*element)))
+            }
+            Some(Entry { relation: Some(relation), name, .. }) => {
+                Type::Composite(self.record(name, relation))
+            }
+            Some(Entry { has_cast: true, .. }) => Type::Json,
+            Some(Entry { labels: Some(labels), name, .. }) => {
+                Type::Enum { name: name.clone(), labels: labels.clone() }
+            }
+            _ => match Pg::from_oid(oid) {
+                Some(Pg::BOOL) => Type::Boolean,
+                Some(Pg::INT2 | Pg::INT4) => Type::Integer,
+                Some(Pg::FLOAT4 | Pg::FLOAT8) => Type::Float,
+                Some(Pg::INT8 | Pg::NUMERIC) => Type::Digits,
+                Some(Pg::TIMESTAMPTZ) => Type::Timestamptz,
+                Some(Pg::BYTEA) => Type::Bytea,
+                Some(Pg::JSON | Pg::JSONB) => Type::Json,
+                _ => Type::Text,
+            },
+        }
+    }
+
+    fn record(&self, name: &QualifiedName, relation: &RelationEntry) -> Record {
+        let columns = relation.columns.iter().map(|(number, name, r#type, not_null)| Column {
+            names: vec![name.clone()],
+            number: Some(*number),
+            nullable: !not_null,
+            r#type: self.resolve(*r#type),
+        });
+        let RelationEntry { identity, width, .. } = relation;
+        Record {
+            names: vec![name.clone()],
+            identity: identity.clone(),
+            width: *width,
+            columns: columns.collect(),
+        }
+    }
+}

@@ -1,0 +1,24 @@
+-- Every type that a relation's rows can hold, by oid.
+WITH RECURSIVE used (type) AS (
+    SELECT reltype FROM pg_class WHERE oid = $1
+    UNION
+    SELECT inner_type FROM used JOIN pg_type t ON t.oid = type, LATERAL (
+        VALUES (t.typbasetype), (t.typelem)
+        UNION ALL SELECT atttypid FROM pg_attribute WHERE attrelid = t.typrelid AND attnum > 0) i (inner_type)
+)
+SELECT (SELECT reltype FROM pg_class WHERE oid = $1), jsonb_object_agg(t.oid, jsonb_build_object(
+    'name', jsonb_build_object('schema', n.nspname, 'name', t.typname),
+    'base', nullif(t.typbasetype, 0)::bigint,
+    'element', CASE WHEN t.typsubscript = 'array_subscript_handler'::regproc THEN t.typelem::bigint END,
+    'has_cast', t.oid >= 16384 AND EXISTS (SELECT FROM pg_cast WHERE castsource = t.oid AND casttarget = 'json'::regtype),
+    'labels', (SELECT jsonb_agg(enumlabel ORDER BY enumsortorder) FROM pg_enum WHERE enumtypid = t.oid),
+    'relation', (
+        SELECT jsonb_build_object(
+            'oid', c.oid::bigint,
+            'identity', concat(c.oid, '/', (SELECT oid FROM pg_database WHERE datname = current_database())),
+            'width', c.relnatts,
+            'columns', ARRAY(
+                SELECT jsonb_build_array(attnum, attname, atttypid::bigint, attnotnull) FROM pg_attribute
+                WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum))
+        FROM pg_class c WHERE c.oid = t.typrelid)))
+FROM used JOIN pg_type t ON t.oid = type JOIN pg_namespace n ON n.oid = t.typnamespace
