@@ -1,0 +1,109 @@
+//! Deciding when to look for destinations with work. No I/O.
+
+use std::time::{Duration, Instant};
+
+/// Events that were seen but not claimed are another instance's, or wait behind one. Nothing
+/// announces the end of that, so look again this soon.
+const RECHECK: Duration = Duration::from_millis(500);
+/// Busy writers do not notify, so having run dry the Claimer looks again after each of these.
+const FOLLOW_UPS: [Duration; 3] =
+    [Duration::from_millis(32), Duration::from_millis(8), Duration::from_millis(2)];
+
+#[derive(Debug)]
+pub(crate) struct Surveys {
+    poll: Duration,
+    due: Instant,
+    not_before: Instant,
+    is_running: bool,
+    follow_ups: usize,
+    pass: Pass,
+}
+
+/// A pass through all destinations, a page at a time.
+#[derive(Debug, Default)]
+struct Pass {
+    next_page: Option<String>,
+    took: Duration,
+    found_work: bool,
+}
+
+impl Surveys {
+    pub(crate) fn new(poll: Duration, now: Instant) -> Self {
+        Self {
+            poll,
+            due: now,
+            not_before: now,
+            is_running: false,
+            follow_ups: 0,
+            pass: Pass::default(),
+        }
+    }
+
+    pub(crate) fn request(&mut self, at: Instant) {
+        self.due = self.due.min(at);
+    }
+
+    pub(crate) fn ran_dry(&mut self, now: Instant) {
+        self.follow_ups = FOLLOW_UPS.len();
+        self.follow_up(now);
+    }
+
+    fn follow_up(&mut self, now: Instant) {
+        if let Some(left) = self.follow_ups.checked_sub(1) {
+            self.follow_ups = left;
+            self.request(now + FOLLOW_UPS[left]);
+        }
+    }
+
+    pub(crate) fn next_at(&self) -> Option<Instant> {
+        let at = if self.pass.next_page.is_some() {
+            self.not_before
+        } else {
+            self.not_before.max(self.due)
+        };
+        (!self.is_running).then_some(at)
+    }
+
+    /// Whether everything that had been announced by `now` has been looked for.
+    pub(crate) fn is_current(&self, now: Instant) -> bool {
+        !self.is_running && self.pass.next_page.is_none() && self.due > now
+    }
+
+    /// If a page is due, where it starts.
+    pub(crate) fn start(&mut self, now: Instant) -> Option<Option<String>> {
+        self.next_at().filter(|at| *at <= now)?;
+        self.is_running = true;
+        if self.pass.next_page.is_none() {
+            self.due = now + self.poll;
+        }
+        Some(self.pass.next_page.clone())
+    }
+
+    pub(crate) fn finished(
+        &mut self,
+        next_page: Option<String>,
+        found_work: bool,
+        took: Duration,
+        now: Instant,
+    ) {
+        self.is_running = false;
+        // However often it is woken, looking takes a third of a connection's time at most.
+        self.not_before = now + (took * 2).min(RECHECK);
+        self.pass = Pass {
+            next_page,
+            took: self.pass.took + took,
+            found_work: self.pass.found_work || found_work,
+        };
+        if self.pass.next_page.is_none() {
+            let pass = std::mem::take(&mut self.pass);
+            if pass.found_work {
+                self.request(now + RECHECK.max(pass.took * 20));
+            }
+            self.follow_up(now);
+        }
+    }
+
+    pub(crate) fn failed(&mut self, retry_at: Instant) {
+        (self.is_running, self.due, self.not_before) = (false, retry_at, retry_at);
+    }
+}

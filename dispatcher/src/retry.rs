@@ -1,0 +1,85 @@
+//! When to try again.
+
+use std::time::{Duration, SystemTime};
+
+#[derive(Debug, Clone, Copy)]
+pub struct RetryPolicy {
+    pub max_attempts: u32,
+    pub backoff: Duration,
+    pub max_backoff: Duration,
+}
+
+impl RetryPolicy {
+    /// The wait after failure number `failures`, or none if that was the last attempt. `jitter` is
+    /// from -1 to 1.
+    pub(crate) fn wait(
+        &self,
+        failures: u32,
+        retry_after: Option<Duration>,
+        jitter: f64,
+    ) -> Option<Duration> {
+        let doubled = self.backoff.as_secs_f64() * 2f64.powi(failures.clamp(1, 128) as i32 - 1);
+        let wait = Duration::from_secs_f64(
+            (doubled * (1.0 + 0.2 * jitter)).min(self.max_backoff.as_secs_f64()),
+        );
+        (failures < self.max_attempts)
+            .then(|| wait.max(retry_after.unwrap_or_default()).min(self.max_backoff))
+    }
+}
+
+/// Reads a `Retry-After` header: seconds, or a date.
+pub(crate) fn retry_after(value: &str, now: SystemTime) -> Option<Duration> {
+    let value = value.trim();
+    if !value.is_empty() && value.bytes().all(|byte| byte.is_ascii_digit()) {
+        return Some(Duration::from_secs(value.parse().unwrap_or(u64::MAX)));
+    }
+    httpdate::parse_http_date(value).ok()?.duration_since(now).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    const DEFAULT: RetryPolicy = RetryPolicy {
+        max_attempts: 10,
+        backoff: Duration::from_secs(10),
+        max_backoff: Duration::from_secs(3600),
+    };
+
+    #[test]
+    fn waits_double_until_the_event_dies() {
+        let waits: Vec<_> = (1..=10)
+            .map(|failures| DEFAULT.wait(failures, None, 0.0).map(|wait| wait.as_secs()))
+            .collect();
+        assert_eq!(waits[..9], [10, 20, 40, 80, 160, 320, 640, 1280, 2560].map(Some));
+        assert_eq!(waits[9], None);
+    }
+
+    #[test]
+    fn retry_after_only_lengthens_and_only_to_the_cap() {
+        let now = httpdate::parse_http_date("Tue, 01 Dec 2026 08:00:00 GMT").unwrap();
+        let wait = |value: &str| DEFAULT.wait(1, retry_after(value, now), 0.0).unwrap().as_secs();
+        assert_eq!(
+            ["120", "1", "Tue, 01 Dec 2026 08:05:00 GMT", &"9".repeat(30)].map(wait),
+            [120, 10, 300, 3600]
+        );
+        assert_eq!(["", "soon", "-5", "1.5", "Tue, 01 Dec 2026 07:00:00 GMT"].map(wait), [10; 5]);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_wait_is_within_a_fifth_of_the_formula_or_at_the_cap(
+            failures in 1..2000u32, backoff in 1..100_000u64, cap in 1..10_000_000u64, jitter in -1.0..=1.0f64,
+        ) {
+            let policy = RetryPolicy { max_attempts: u32::MAX, backoff: Duration::from_millis(backoff), max_backoff: Duration::from_millis(cap) };
+            let wait = policy.wait(failures, None, jitter).unwrap().as_secs_f64() * 1000.0;
+            let exact = backoff as f64 * 2f64.powi(failures as i32 - 1);
+            prop_assert!(wait >= (exact * 0.8).min(cap as f64) - 0.001 && wait <= (exact * 1.2).min(cap as f64) + 0.001);
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! Where a destination's requests go, and how they are headed and signed.
+
+use std::fmt;
+use std::io::Write;
+use std::sync::Arc;
+
+use awc::http::Uri;
+use awc::http::header::{HeaderName, HeaderValue};
+use base64::Engine;
+use graphpg_events_signer::{Secret, SecretError, sign};
+use percent_encoding::percent_decode_str;
+use secrecy::{ExposeSecret, SecretSlice};
+use url::{Position, Url};
+
+const USER_AGENT: &str = concat!("graphpg-events/", env!("CARGO_PKG_VERSION"));
+
+/// With `webhook-*`. The schema's `check_headers` has the same list.
+const RESERVED_HEADERS: &[&str] = &[
+    "connection",
+    "content-length",
+    "expect",
+    "host",
+    "keep-alive",
+    "proxy-authenticate",
+    "proxy-authorization",
+    "proxy-connection",
+    "te",
+    "trailer",
+    "transfer-encoding",
+    "upgrade",
+];
+
+/// No message repeats a URL, a header's value or a secret.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum RouteError {
+    #[error("the URL is invalid ({0}): write it as https://host/path")]
+    Url(String),
+    #[error("this is not a header name: use letters, digits and hyphens")]
+    HeaderName,
+    #[error("the header {0} belongs to the sender: remove it")]
+    ReservedHeader(String),
+    #[error("the value of the header {0} has a line break or a control character: remove it")]
+    HeaderValue(String),
+    #[error("{0}: make one with `graphpg-events secret`")]
+    Secret(#[from] SecretError),
+}
+
+pub struct Route {
+    /// Scheme, host and port, which is all that a connection depends on.
+    pub(crate) origin: Arc<str>,
+    pub(crate) uri: Uri,
+    /// The lines that every request starts with.
+    head: SecretSlice<u8>,
+    secrets: Vec<Secret>,
+}
+
+impl fmt::Debug for Route {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Route(..)")
+    }
+}
+
+impl Route {
+    pub fn new<'a>(
+        url: &str,
+        headers: impl IntoIterator<Item = (&'a str, &'a str)>,
+        secrets: impl IntoIterator<Item = &'a str>,
+    ) -> Result<Self, RouteError> {
+        let url = Self::check_url(url)?;
+        let origin = url.origin().ascii_serialization();
+        let uri = origin.parse().or(Err(RouteError::Url("its host cannot be used".into())))?;
+
+        let mut defaults = vec![
+            ("content-type", "application/json".to_owned()),
+            ("user-agent", USER_AGENT.into()),
+        ];
+        if !url.username().is_empty() || url.password().is_some() {
+            let credentials = format!("{}:{}", url.username(), url.password().unwrap_or_default());
+            let encoded = base64::engine::general_purpose::STANDARD
+                .encode(percent_decode_str(&credentials).collect::<Vec<_>>());
+            defaults.push(("authorization", format!("Basic {encoded}")));
+        }
+        let (target, host) = (
+            &url[Position::BeforePath..Position::AfterQuery],
+            &url[Position::BeforeHost..Position::AfterPort],
+        );
+        let mut head = format!("POST {target} HTTP/1.1\r\nhost: {host}\r\n");
+        for (name, value) in headers {
+            Self::check_header(name, value)?;
+            defaults.retain(|(default, _)| !name.eq_ignore_ascii_case(default));
+            head.extend([name, ": ", value.trim(), "\r\n"]);
+        }
+        head.extend(defaults.iter().flat_map(|(name, value)| [name, ": ", value, "\r\n"]));
+        let secrets = secrets.into_iter().map(str::parse).collect::<Result<_, _>>()?;
+        Ok(Self { origin: origin.into(), uri, head: head.into_bytes().into(), secrets })
+    }
+
+    pub fn check_url(url: &str) -> Result<Url, RouteError> {
+        let url = Url::parse(url).map_err(|error| RouteError::Url(error.to_string()))?;
+        match url.scheme() {
+            "http" | "https" => Ok(url),
+            _ => Err(RouteError::Url("it is neither http nor https".into())),
+        }
+    }
+
+    pub fn check_header(name: &str, value: &str) -> Result<(), RouteError> {
+        let name = HeaderName::try_from(name).or(Err(RouteError::HeaderName))?;
+        if name.as_str().starts_with("webhook-") || RESERVED_HEADERS.contains(&name.as_str()) {
+            return Err(RouteError::ReservedHeader(name.to_string()));
+        }
+        HeaderValue::from_bytes(value.trim().as_bytes())
+            .map(drop)
+            .or(Err(RouteError::HeaderValue(name.to_string())))
+    }
+
+    /// The whole request, to go out in one write.
+    pub(crate) fn request(&self, id: &str, timestamp: u64, body: &[u8]) -> Vec<u8> {
+        let head = self.head.expose_secret();
+        let mut request = Vec::with_capacity(head.len() + body.len() + 200);
+        request.extend_from_slice(head);
+        write!(
+            request,
+            "content-length: {}\r\nwebhook-id: {id}\r\nwebhook-timestamp: {timestamp}\r\n",
+            body.len()
+        )
+        .ok();
+        if !self.secrets.is_empty() {
+            write!(request, "webhook-signature: {}\r\n", sign(&self.secrets, id, timestamp, body))
+                .ok();
+        }
+        request.extend_from_slice(b"\r\n");
+        request.extend_from_slice(body);
+        request
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_request_has_the_urls_credentials_and_the_users_headers() {
+        let route =
+            Route::new("http://u:p%40@0x7f.1:443/a b?q=1#f", [("User-Agent", "mine")], []).unwrap();
+        let expected = "POST /a%20b?q=1 HTTP/1.1\r\nhost: 127.0.0.1:443\r\nUser-Agent: mine\r\ncontent-type: application/json\r\n\
+            authorization: Basic dTpwQA==\r\ncontent-length: 2\r\nwebhook-id: i\r\nwebhook-timestamp: 7\r\n\r\n{}";
+        assert_eq!(String::from_utf8(route.request("i", 7, b"{}")).unwrap(), expected);
+    }
+
+    #[test]
+    fn what_could_change_the_framing_is_refused() {
+        for header in
+            [("Webhook-Id", "x"), ("Content-Length", "1"), ("a b", "x"), ("a", "x\r\nb: y")]
+        {
+            assert!(Route::new("http://localhost", [header], []).is_err(), "{header:?}");
+        }
+        for url in ["ftp://localhost", "localhost/x", "http://localhost:99999"] {
+            assert!(Route::new(url, [], []).is_err(), "{url}");
+        }
+    }
+}
