@@ -1,0 +1,185 @@
+//! Endpoints, and the ways to describe one. `Debug` shows no URL, header or secret.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use chrono::{DateTime, Utc};
+use postgres_types::Json;
+use serde_json::{Map, Value, json};
+use tokio_postgres::{Error, Row};
+
+/// A URL of a tenant's that receives messages.
+#[derive(Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Endpoint {
+    /// `ep_…`
+    pub id: String,
+    /// Its owner.
+    pub tenant_id: String,
+    /// Where requests go.
+    pub url: String,
+    /// The types that it gets, or none for all.
+    pub event_types: Option<Vec<String>>,
+    /// What the tenant verifies requests with.
+    pub secret: String,
+    /// For people.
+    pub description: Option<String>,
+    /// Sent with every request.
+    pub headers: BTreeMap<String, String>,
+    /// The application's own.
+    pub metadata: Value,
+    /// Whether it gets messages.
+    pub enabled: bool,
+    /// Why it does not.
+    pub disabled_reason: Option<String>,
+    /// Since when every attempt has failed.
+    pub failing_since: Option<DateTime<Utc>>,
+    /// Requests per second, across all instances.
+    pub rate_limit: Option<f64>,
+    /// When it was made.
+    pub created_at: DateTime<Utc>,
+}
+
+impl Endpoint {
+    pub(crate) fn read(row: &Row) -> Result<Self, Error> {
+        Ok(Self {
+            id: row.try_get("id")?,
+            tenant_id: row.try_get("tenant_id")?,
+            url: row.try_get("url")?,
+            event_types: row.try_get("event_types")?,
+            secret: row.try_get("secret")?,
+            description: row.try_get("description")?,
+            headers: row.try_get::<_, Json<_>>("headers")?.0,
+            metadata: row.try_get("metadata")?,
+            enabled: row.try_get("enabled")?,
+            disabled_reason: row.try_get("disabled_reason")?,
+            failing_since: row.try_get("failing_since")?,
+            rate_limit: row.try_get("rate_limit")?,
+            created_at: row.try_get("created_at")?,
+        })
+    }
+}
+
+impl fmt::Debug for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut shown = f.debug_struct("Endpoint");
+        shown
+            .field("id", &self.id)
+            .field("tenant_id", &self.tenant_id)
+            .field("enabled", &self.enabled)
+            .finish_non_exhaustive()
+    }
+}
+
+/// An endpoint to create.
+#[derive(Clone)]
+#[must_use]
+pub struct NewEndpoint {
+    pub(crate) url: String,
+    pub(crate) event_types: Option<Vec<String>>,
+    pub(crate) secret: Option<String>,
+    pub(crate) description: Option<String>,
+    pub(crate) headers: BTreeMap<String, String>,
+    pub(crate) metadata: Value,
+}
+
+impl NewEndpoint {
+    /// One that gets every type, with a generated secret.
+    pub fn new(url: impl Into<String>) -> Self {
+        Self {
+            url: url.into(),
+            event_types: None,
+            secret: None,
+            description: None,
+            headers: BTreeMap::new(),
+            metadata: json!({}),
+        }
+    }
+
+    /// Only these types, matched exactly.
+    pub fn event_types(self, types: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { event_types: Some(types.into_iter().map(Into::into).collect()), ..self }
+    }
+
+    /// A secret of your own, with a key of 24 to 64 bytes.
+    pub fn secret(self, secret: impl Into<String>) -> Self {
+        Self { secret: Some(secret.into()), ..self }
+    }
+
+    /// A note for people.
+    pub fn description(self, description: impl Into<String>) -> Self {
+        Self { description: Some(description.into()), ..self }
+    }
+
+    /// Adds a header to every request.
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.headers.insert(name.into(), value.into());
+        self
+    }
+
+    /// Anything that the application wants to keep with it.
+    pub fn metadata(self, metadata: Value) -> Self {
+        Self { metadata, ..self }
+    }
+}
+
+impl fmt::Debug for NewEndpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("NewEndpoint")
+            .field("event_types", &self.event_types)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Changes to an endpoint. The default changes nothing.
+#[derive(Clone, Default)]
+#[must_use]
+pub struct EndpointPatch(pub(crate) Map<String, Value>);
+
+impl EndpointPatch {
+    /// Sets where requests go.
+    pub fn url(self, url: &str) -> Self {
+        self.set("url", json!(url))
+    }
+
+    /// Sets the types that it gets, or with none all.
+    pub fn event_types(self, types: Option<Vec<String>>) -> Self {
+        self.set("event_types", json!(types))
+    }
+
+    /// Sets or removes the description.
+    pub fn description(self, description: Option<&str>) -> Self {
+        self.set("description", json!(description))
+    }
+
+    /// Replaces all its headers.
+    pub fn headers(self, headers: BTreeMap<String, String>) -> Self {
+        self.set("headers", json!(headers))
+    }
+
+    /// Replaces the metadata.
+    pub fn metadata(self, metadata: Value) -> Self {
+        self.set("metadata", metadata)
+    }
+
+    /// Enables or disables it. Disabling ends what waits for it.
+    pub fn enabled(self, enabled: bool) -> Self {
+        self.set("enabled", json!(enabled))
+    }
+
+    /// Sets or removes the limit, in requests per second.
+    pub fn rate_limit(self, per_second: Option<f64>) -> Self {
+        self.set("rate_limit", json!(per_second))
+    }
+
+    fn set(mut self, key: &str, value: Value) -> Self {
+        self.0.insert(key.into(), value);
+        self
+    }
+}
+
+impl fmt::Debug for EndpointPatch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("EndpointPatch").field(&self.0.keys().collect::<Vec<_>>()).finish()
+    }
+}

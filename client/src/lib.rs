@@ -1,0 +1,266 @@
+//! Send webhooks through `graphpg-events` from a Rust application.
+//!
+//! Every call is one SQL function, run on the `tokio_postgres` client or transaction that you pass.
+//! Inside a transaction, the message exists exactly when your own changes commit:
+//!
+//! ```no_run
+//! use graphpg_events_client::{NewEndpoint, Outbox};
+//!
+//! # async fn example(client: &mut tokio_postgres::Client) -> Result<(), tokio_postgres::Error> {
+//! let outbox = Outbox::default();
+//! let endpoint = NewEndpoint::new("https://acme.example/hooks").event_types(["invoice.paid"]);
+//! let endpoint = outbox.create_endpoint(client, "acme", &endpoint).await?;
+//!
+//! let transaction = client.transaction().await?;
+//! transaction.execute("UPDATE invoices SET paid = true WHERE id = 'in_9'", &[]).await?;
+//! let payload = serde_json::json!({ "invoiceId": "in_9" });
+//! let sent = outbox.send(&transaction, "acme", "invoice.paid", &payload, Some("paid:in_9")).await?;
+//! transaction.commit().await?;
+//! println!("{} goes to {} endpoints", sent.message_id, sent.delivery_count);
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! The role needs the access level `send` or `endpoints`. A refused call is a
+//! [`tokio_postgres::Error`] whose [`as_db_error`](tokio_postgres::Error::as_db_error) names the
+//! argument. No statement is prepared by name, so the calls work behind a transaction pooler.
+#![warn(missing_docs)]
+
+mod endpoint;
+
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+pub use endpoint::{Endpoint, EndpointPatch, NewEndpoint};
+use postgres_types::{Json, ToSql, Type};
+use serde::Serialize;
+use serde_json::Value;
+use tokio_postgres::{Error, GenericClient, Row};
+use uuid::Uuid;
+
+/// The schema that `graphpg-events` is installed in.
+#[derive(Debug, Clone)]
+pub struct Outbox {
+    quoted_schema: String,
+}
+
+/// What [`Outbox::send`] stored, or found stored under the same idempotency key.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Sent {
+    /// The `webhook-id` of its requests.
+    pub message_id: String,
+    /// The tenant that it is for.
+    pub tenant_id: String,
+    /// Its type.
+    pub event_type: String,
+    /// When it was stored.
+    pub created_at: DateTime<Utc>,
+    /// How many endpoints this call queued it for.
+    pub delivery_count: u32,
+    /// Whether the key had been used, so that this is the earlier message.
+    pub deduplicated: bool,
+    payload: String,
+}
+
+impl Sent {
+    /// The stored payload, read as any type: [`serde_json::Value`] if in doubt.
+    pub fn payload<'a, T: serde::Deserialize<'a>>(&'a self) -> serde_json::Result<T> {
+        serde_json::from_str(&self.payload)
+    }
+}
+
+impl Default for Outbox {
+    /// The schema `graphpg_events`.
+    fn default() -> Self {
+        Self::in_schema("graphpg_events")
+    }
+}
+
+type Argument<'a> = (&'a (dyn ToSql + Sync), Type);
+
+/// Lets a payload be any `Serialize`: `Json` also wants `Debug`.
+struct Payload<'a, T: ?Sized>(&'a T);
+
+impl<T: ?Sized> std::fmt::Debug for Payload<'_, T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Payload(..)")
+    }
+}
+
+impl<T: Serialize + ?Sized> Serialize for Payload<'_, T> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.serialize(serializer)
+    }
+}
+
+impl Outbox {
+    /// For an engine with another `events.schema`.
+    pub fn in_schema(schema: &str) -> Self {
+        Self { quoted_schema: format!("\"{}\"", schema.replace('"', "\"\"")) }
+    }
+
+    /// Stores a message, and queues it for each of the tenant's enabled endpoints that want its type.
+    ///
+    /// With a key that the tenant has used before, it queues nothing and returns that message.
+    pub async fn send(
+        &self,
+        client: &impl GenericClient,
+        tenant_id: &str,
+        event_type: &str,
+        payload: &(impl Serialize + Sync + ?Sized),
+        idempotency_key: Option<&str>,
+    ) -> Result<Sent, Error> {
+        let columns = "message_id, tenant_id, event_type, created_at, delivery_count, deduplicated, payload::text";
+        let payload = Json(Payload(payload));
+        let arguments: [Argument; _] = [
+            (&tenant_id, Type::TEXT),
+            (&event_type, Type::TEXT),
+            (&payload, Type::JSONB),
+            (&idempotency_key, Type::TEXT),
+        ];
+        let row = self.call(client, columns, "send($1, $2, $3, $4)", &arguments).await?;
+        Ok(Sent {
+            message_id: row.try_get(0)?,
+            tenant_id: row.try_get(1)?,
+            event_type: row.try_get(2)?,
+            created_at: row.try_get(3)?,
+            delivery_count: row.try_get::<_, i32>(4)?.unsigned_abs(),
+            deduplicated: row.try_get(5)?,
+            payload: row.try_get(6)?,
+        })
+    }
+
+    /// Adds an endpoint, which gets the messages sent from now on.
+    pub async fn create_endpoint(
+        &self,
+        client: &impl GenericClient,
+        tenant_id: &str,
+        endpoint: &NewEndpoint,
+    ) -> Result<Endpoint, Error> {
+        let NewEndpoint { url, event_types, secret, description, headers, metadata } = endpoint;
+        let arguments: [Argument; _] = [
+            (&tenant_id, Type::TEXT),
+            (url, Type::TEXT),
+            (event_types, Type::TEXT_ARRAY),
+            (secret, Type::TEXT),
+            (description, Type::TEXT),
+            (&Json(headers), Type::JSONB),
+            (metadata, Type::JSONB),
+        ];
+        Endpoint::read(
+            &self
+                .call(client, "*", "create_endpoint($1, $2, $3, $4, $5, $6, $7)", &arguments)
+                .await?,
+        )
+    }
+
+    /// Changes what the patch names, and leaves the rest.
+    pub async fn update_endpoint(
+        &self,
+        client: &impl GenericClient,
+        tenant_id: &str,
+        id: &str,
+        patch: &EndpointPatch,
+    ) -> Result<Endpoint, Error> {
+        let arguments: [Argument; _] =
+            [(&tenant_id, Type::TEXT), (&id, Type::TEXT), (&Json(&patch.0), Type::JSONB)];
+        Endpoint::read(&self.call(client, "*", "update_endpoint($1, $2, $3)", &arguments).await?)
+    }
+
+    /// Sets a new secret, generated unless one is given. The old one signs too until `grace` ends.
+    pub async fn rotate_endpoint_secret(
+        &self,
+        client: &impl GenericClient,
+        tenant_id: &str,
+        id: &str,
+        grace: Duration,
+        secret: Option<&str>,
+    ) -> Result<Endpoint, Error> {
+        let arguments: [Argument; _] = [
+            (&tenant_id, Type::TEXT),
+            (&id, Type::TEXT),
+            (&grace.as_secs_f64(), Type::FLOAT8),
+            (&secret, Type::TEXT),
+        ];
+        Endpoint::read(
+            &self
+                .call(
+                    client,
+                    "*",
+                    "rotate_endpoint_secret($1, $2, make_interval(secs => $3), $4)",
+                    &arguments,
+                )
+                .await?,
+        )
+    }
+
+    /// Returns whether the endpoint existed. What waited for it is never sent.
+    pub async fn delete_endpoint(
+        &self,
+        client: &impl GenericClient,
+        tenant_id: &str,
+        id: &str,
+    ) -> Result<bool, Error> {
+        self.call(
+            client,
+            "*",
+            "delete_endpoint($1, $2)",
+            &[(&tenant_id, Type::TEXT), (&id, Type::TEXT)],
+        )
+        .await?
+        .try_get(0)
+    }
+
+    /// Queues an enabled endpoint's dead deliveries, and the messages that it missed while
+    /// disabled, from `since` on. Returns how many.
+    pub async fn recover_endpoint(
+        &self,
+        client: &impl GenericClient,
+        tenant_id: &str,
+        id: &str,
+        since: DateTime<Utc>,
+    ) -> Result<u32, Error> {
+        let arguments: [Argument; _] =
+            [(&tenant_id, Type::TEXT), (&id, Type::TEXT), (&since, Type::TIMESTAMPTZ)];
+        Ok(self
+            .call(client, "*", "recover_endpoint($1, $2, $3)", &arguments)
+            .await?
+            .try_get::<_, i32>(0)?
+            .unsigned_abs())
+    }
+
+    /// Queues a one-off event of a schedule, and returns its id. Without a payload it carries the
+    /// configured one.
+    pub async fn schedule(
+        &self,
+        client: &impl GenericClient,
+        name: &str,
+        at: DateTime<Utc>,
+        payload: Option<&Value>,
+    ) -> Result<Uuid, Error> {
+        let arguments: [Argument; _] =
+            [(&name, Type::TEXT), (&at, Type::TIMESTAMPTZ), (&payload, Type::JSONB)];
+        self.call(client, "*", "schedule($1, $2, $3)", &arguments).await?.try_get(0)
+    }
+
+    /// Withdraws a scheduled event, and returns whether it was still waiting.
+    pub async fn cancel(&self, client: &impl GenericClient, id: Uuid) -> Result<bool, Error> {
+        self.call(client, "*", "cancel($1)", &[(&id, Type::UUID)]).await?.try_get(0)
+    }
+
+    async fn call(
+        &self,
+        client: &impl GenericClient,
+        columns: &str,
+        function: &str,
+        arguments: &[Argument<'_>],
+    ) -> Result<Row, Error> {
+        client
+            .query_typed_one(
+                &format!("SELECT {columns} FROM {}.{function}", self.quoted_schema),
+                arguments,
+            )
+            .await
+    }
+}

@@ -1,0 +1,8 @@
+-- Every instance tries, and the first to move last_slot makes the event.
+WITH moved AS (
+    UPDATE @schema@.schedule_state SET last_slot = $2 WHERE name = $1 AND last_slot < $2 RETURNING name
+)
+INSERT INTO @schema@.event (id, created_at, deliver_at, scheduled_for, ready, from_cron, trigger_name)
+SELECT @schema@.new_id(now()), now(), $2, $2, true, true, name FROM moved
+ON CONFLICT DO NOTHING
+RETURNING @schema@.wake()

@@ -1,0 +1,203 @@
+//! The instants at which an expression fires, as a pure function of the time.
+
+use chrono::{DateTime, LocalResult, NaiveDateTime, TimeDelta, TimeZone, Utc};
+use chrono_tz::Tz;
+
+use crate::expression::{self, CronError};
+
+const MINUTE: TimeDelta = TimeDelta::minutes(1);
+/// More than any clock change has repeated.
+const LONGEST_SHIFT: TimeDelta = TimeDelta::hours(4);
+
+#[derive(Debug, Clone)]
+pub struct Cron {
+    schedules: Vec<cron::Schedule>,
+    keeps_pace: bool,
+    zone: Tz,
+}
+
+impl Cron {
+    pub fn new(text: &str, zone: Tz) -> Result<Self, CronError> {
+        let expression = expression::parse(text)?;
+        Ok(Self { schedules: expression.schedules, keeps_pace: expression.every_hour, zone })
+    }
+
+    /// The first slot after a time.
+    pub fn next(&self, after: DateTime<Utc>) -> Option<DateTime<Utc>> {
+        // Around a clock change, wall times and instants are not in the same order.
+        let mut wall = self.wall_time(after) - LONGEST_SHIFT;
+        let mut first: Option<DateTime<Utc>> = None;
+        while let Some(next) = self.next_wall_time(wall) {
+            if first.is_some_and(|first| next > self.wall_time(first) + LONGEST_SHIFT) {
+                break;
+            }
+            first = self.instants(next).into_iter().filter(|slot| *slot > after).chain(first).min();
+            wall = next;
+        }
+        first
+    }
+
+    /// The last slot after `after` and no later than `until`.
+    pub fn latest(&self, after: DateTime<Utc>, until: DateTime<Utc>) -> Option<DateTime<Utc>> {
+        let due_after = |time| self.next(time).filter(|slot| *slot <= until);
+        // Bisects, so that years of downtime cost no more than a few dozen looks.
+        let (mut latest, mut none_after) = (due_after(after)?, until);
+        while none_after - latest >= MINUTE {
+            let middle = latest + (none_after - latest) / 2;
+            match due_after(middle) {
+                Some(slot) => latest = slot,
+                None => none_after = middle,
+            }
+        }
+        Some(latest)
+    }
+
+    fn wall_time(&self, instant: DateTime<Utc>) -> NaiveDateTime {
+        instant.with_timezone(&self.zone).naive_local()
+    }
+
+    /// The crate sees only UTC, where no time is skipped or repeated.
+    fn next_wall_time(&self, after: NaiveDateTime) -> Option<NaiveDateTime> {
+        self.schedules
+            .iter()
+            .filter_map(|schedule| schedule.after(&after.and_utc()).next())
+            .min()
+            .map(|time| time.naive_utc())
+    }
+
+    fn instants(&self, wall: NaiveDateTime) -> Vec<DateTime<Utc>> {
+        let instants = match self.zone.from_local_datetime(&wall) {
+            LocalResult::Ambiguous(first, second) if self.keeps_pace => vec![first, second],
+            LocalResult::Single(first) | LocalResult::Ambiguous(first, _) => vec![first],
+            LocalResult::None if self.keeps_pace => vec![],
+            LocalResult::None => {
+                let after_gap = (1..=24 * 60).find_map(|minutes| {
+                    self.zone.from_local_datetime(&(wall + MINUTE * minutes)).earliest()
+                });
+                after_gap.into_iter().collect()
+            }
+        };
+        instants.iter().map(DateTime::to_utc).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use chrono::{Datelike, Timelike};
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn time(text: &str) -> DateTime<Utc> {
+        format!("{text}:00Z").parse().unwrap()
+    }
+
+    fn slots(text: &str, zone: Tz, after: &str, count: usize) -> String {
+        let cron = Cron::new(text, zone).unwrap();
+        let slots =
+            std::iter::successors(cron.next(time(after)), |&slot| cron.next(slot)).take(count);
+        slots
+            .map(|slot| {
+                format!(
+                    "{:02}-{:02} {:02}:{:02}",
+                    slot.month(),
+                    slot.day(),
+                    slot.hour(),
+                    slot.minute()
+                )
+            })
+            .collect::<Vec<_>>()
+            .join(", ")
+    }
+
+    #[test]
+    fn days_have_their_standard_meaning() {
+        // 2026-12-03 is a Thursday.
+        let next = |text| slots(text, Tz::UTC, "2026-12-03T12:00", 3);
+        assert_eq!(next("0 9 * * 1-5"), "12-04 09:00, 12-07 09:00, 12-08 09:00");
+        for sunday in ["0 0 * * 0", "0 0 * * 7", "0 0 * * SUN", "@weekly"] {
+            assert_eq!(next(sunday), "12-06 00:00, 12-13 00:00, 12-20 00:00");
+        }
+        assert_eq!(next("0 0 13 * 5"), "12-04 00:00, 12-11 00:00, 12-13 00:00");
+        assert_eq!(next("0 0 */2 * fri"), "12-11 00:00, 12-25 00:00, 01-01 00:00");
+        assert_eq!(next("0 0 * * fri-sun"), "12-04 00:00, 12-05 00:00, 12-06 00:00");
+        assert_eq!(next("0 0 30 feb mon"), "02-01 00:00, 02-08 00:00, 02-15 00:00");
+    }
+
+    #[test]
+    fn a_fixed_time_fires_once_on_the_day_of_a_clock_change() {
+        let berlin = |text, after, count| slots(text, Tz::Europe__Berlin, after, count);
+        assert_eq!(
+            berlin("30 2 * * *", "2027-03-27T00:00", 3),
+            "03-27 01:30, 03-28 01:00, 03-29 00:30"
+        );
+        assert_eq!(
+            berlin("30 2 * * *", "2027-10-30T00:00", 3),
+            "10-30 00:30, 10-31 00:30, 11-01 01:30"
+        );
+    }
+
+    #[test]
+    fn every_hour_keeps_its_pace_through_a_clock_change() {
+        let berlin = |after| slots("30 * * * *", Tz::Europe__Berlin, after, 3);
+        assert_eq!(berlin("2027-03-28T00:00"), "03-28 00:30, 03-28 01:30, 03-28 02:30");
+        assert_eq!(berlin("2027-10-31T00:00"), "10-31 00:30, 10-31 01:30, 10-31 02:30");
+    }
+
+    #[test]
+    fn mistakes_name_their_field() {
+        let error = |text| Cron::new(text, Tz::UTC).unwrap_err();
+        assert_eq!(error("0 0 0 * * *"), CronError::FieldCount(6));
+        assert_eq!(error("0 0 30 2 *"), CronError::Never);
+        assert_eq!(error("@reboot"), CronError::Alias);
+        for (text, name) in [
+            ("60 * * * *", "minute"),
+            ("* 5-2 * * *", "hour"),
+            ("* * * */0 *", "month"),
+            ("* * * * 8", "day of the week"),
+        ] {
+            assert!(
+                matches!(error(text), CronError::Field { field, .. } if field == name),
+                "{text}"
+            );
+        }
+    }
+
+    /// A field's text, and the values that it stands for.
+    fn field(lowest: u32, highest: u32) -> impl Strategy<Value = (String, Vec<u32>)> {
+        (0..5, lowest..=highest, lowest..=highest, 1..6usize).prop_map(move |(kind, a, b, step)| {
+            let (a, b) = (a.min(b), a.max(b));
+            match kind {
+                0 | 1 => ("*".into(), (lowest..=highest).collect()),
+                2 => (format!("*/{step}"), (lowest..=highest).step_by(step).collect()),
+                3 => (format!("{b},{a}"), vec![a, b]),
+                _ => (format!("{a}-{b}/{step}"), (a..=b).step_by(step).collect()),
+            }
+        })
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 150, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn slots_agree_with_a_minute_by_minute_matcher(
+            minute in field(0, 59), hour in field(0, 23), day in field(1, 31), month in field(1, 12), weekday in field(0, 7),
+            start in 0..4 * 365 * 24 * 60,
+        ) {
+            let matches = |time: &DateTime<Utc>| {
+                let by_day = day.1.contains(&time.day());
+                let by_weekday = weekday.1.iter().any(|value| value % 7 == time.weekday().num_days_from_sunday());
+                let both_restricted = !day.0.starts_with('*') && !weekday.0.starts_with('*');
+                minute.1.contains(&time.minute()) && hour.1.contains(&time.hour()) && month.1.contains(&time.month())
+                    && if both_restricted { by_day || by_weekday } else { by_day && by_weekday }
+            };
+            let after = time("2026-01-01T00:00") + MINUTE * start;
+            let until = after + TimeDelta::days(20);
+            let expected: Vec<_> = (1..=20 * 24 * 60).map(|minutes| after + MINUTE * minutes).filter(matches).collect();
+            let cron = Cron::new(&[&*minute.0, &hour.0, &day.0, &month.0, &weekday.0].join(" "), Tz::UTC).ok();
+            prop_assert_eq!(cron.as_ref().and_then(|cron| cron.next(after)).filter(|slot| *slot <= until), expected.first().copied());
+            prop_assert_eq!(cron.and_then(|cron| cron.latest(after, until)), expected.last().copied());
+        }
+    }
+}
