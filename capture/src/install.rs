@@ -109,10 +109,6 @@ impl Installer {
         Self { database, settings, instance: rand::random(), versions, inherited: BTreeSet::new() }
     }
 
-    pub fn instance(&self) -> i64 {
-        self.instance
-    }
-
     /// The pieces that are missing or outdated, in words. Changes nothing.
     pub async fn differences(&self) -> Result<Vec<String>, InstallError> {
         let mut state = self.read(&mut self.database.session().await?).await?;
@@ -181,7 +177,9 @@ impl Installer {
                     "trigger {name} stays as it is while another instance configures it that way"
                 );
             }
-            self.inherited = plan.deferred;
+            if start == Start::Service {
+                self.inherited = plan.deferred;
+            }
         }
         if state.migration > 0 {
             self.register(&mut session).await?;
@@ -221,9 +219,12 @@ impl Installer {
         Ok(())
     }
 
-    /// Stops an instance counting as live.
-    pub async fn leave(database: &Database, instance: i64) -> Result<(), DatabaseError> {
-        database.query("DELETE FROM @schema@.instance WHERE id = $1", &[&instance]).await.map(drop)
+    /// Stops this instance counting as live.
+    pub(crate) async fn leave(&self) -> Result<(), DatabaseError> {
+        self.database
+            .query("DELETE FROM @schema@.instance WHERE id = $1", &[&self.instance])
+            .await
+            .map(drop)
     }
 
     /// A transaction in which no other instance installs.

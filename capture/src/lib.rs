@@ -25,7 +25,7 @@ pub use install::{InstallError, Installer, Start, script};
 pub use layouts::{Layouts, describe};
 pub use listener::Listener;
 pub use trigger::{Operation, TenantRoute, Trigger};
-pub use watcher::Watcher;
+pub use watcher::{Leave, Watcher};
 
 /// An instance counts as live for this long after it was last seen.
 pub const INSTANCE_TIMEOUT: Duration = Duration::from_secs(20);

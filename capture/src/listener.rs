@@ -17,7 +17,7 @@ use actix_rt::time::{sleep, timeout};
 use graphpg_events_outbox::connect::{Connection, Target};
 use graphpg_events_outbox::messages::Wake;
 use graphpg_events_outbox::sql::{fill, identifier, literal};
-use graphpg_events_outbox::{Database, DatabaseError, Outage};
+use graphpg_events_outbox::{Database, DatabaseError, Outage, PRIMARY_PROBE};
 use tokio_postgres::SimpleQueryMessage;
 
 const TASK: &str = "listen for new events";
@@ -28,9 +28,6 @@ const SLOWEST_LOOK: Duration = Duration::from_millis(100);
 /// How often to look when nothing can notify us.
 const DEAF_LOOK: Duration = Duration::from_millis(500);
 const HEARTBEAT: Duration = Duration::from_secs(5);
-/// Fails on a server that has turned read-only, which is then left for the primary.
-const STILL_PRIMARY: &str = "DO $$ BEGIN IF current_setting('transaction_read_only')::boolean THEN \
-    RAISE read_only_sql_transaction USING MESSAGE = 'the server is read-only'; END IF; END $$";
 const DEADLINE: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
@@ -122,7 +119,7 @@ impl Listener {
             let is_notified = match lock.as_str() {
                 "alone" => {
                     while !notified(connection, HEARTBEAT).await {
-                        call(connection, STILL_PRIMARY).await?;
+                        call(connection, PRIMARY_PROBE).await?;
                     }
                     self.claimer.do_send(Wake);
                     call(connection, &hand_off).await?;

@@ -375,7 +375,7 @@ impl Actor for Claimer {
     type Context = Context<Self>;
 
     fn started(&mut self, context: &mut Context<Self>) {
-        context.run_interval(TICK, Self::tick);
+        context.run_interval(TICK.min(self.store.settings.lease / 4), Self::tick);
         self.advance(context);
     }
 }

@@ -51,7 +51,9 @@ pub struct Route {
     pub(crate) uri: Uri,
     /// The lines that every request starts with.
     head: SecretSlice<u8>,
-    secrets: Vec<Secret>,
+    pub secrets: Vec<Secret>,
+    /// The names of the destination's own headers.
+    pub header_names: Vec<String>,
 }
 
 impl fmt::Debug for Route {
@@ -85,14 +87,22 @@ impl Route {
             &url[Position::BeforeHost..Position::AfterPort],
         );
         let mut head = format!("POST {target} HTTP/1.1\r\nhost: {host}\r\n");
+        let mut header_names = Vec::new();
         for (name, value) in headers {
+            header_names.push(name.to_owned());
             Self::check_header(name, value)?;
             defaults.retain(|(default, _)| !name.eq_ignore_ascii_case(default));
             head.extend([name, ": ", value.trim(), "\r\n"]);
         }
         head.extend(defaults.iter().flat_map(|(name, value)| [name, ": ", value, "\r\n"]));
         let secrets = secrets.into_iter().map(str::parse).collect::<Result<_, _>>()?;
-        Ok(Self { origin: origin.into(), uri, head: head.into_bytes().into(), secrets })
+        Ok(Self {
+            origin: origin.into(),
+            uri,
+            head: head.into_bytes().into(),
+            secrets,
+            header_names,
+        })
     }
 
     pub fn check_url(url: &str) -> Result<Url, RouteError> {

@@ -13,6 +13,10 @@ use crate::{DatabaseError, Param};
 
 const DEADLINE: Duration = Duration::from_secs(15);
 
+/// Fails as an outage on a server that has turned read-only, which is then left for the primary.
+pub const PRIMARY_PROBE: &str = "DO $$ BEGIN IF current_setting('transaction_read_only')::boolean THEN \
+    RAISE read_only_sql_transaction USING MESSAGE = 'the server is read-only'; END IF; END $$";
+
 /// The application's database, and our schema in it. Statements write that as `@schema@`.
 #[derive(Clone)]
 pub struct Database {
@@ -145,7 +149,8 @@ impl Session {
         Ok(())
     }
 
-    async fn call<T>(
+    /// Runs anything on the connection, within the deadline.
+    pub async fn call<T>(
         &mut self,
         call: impl AsyncFnOnce(&tokio_postgres::Client) -> Result<T, tokio_postgres::Error>,
     ) -> Result<T, DatabaseError> {

@@ -12,7 +12,7 @@ pub mod migrations;
 mod param;
 pub mod sql;
 
-pub use database::{Database, Session};
+pub use database::{Database, PRIMARY_PROBE, Session};
 pub use error::{DatabaseError, Outage};
 pub use event::{
     Attempt, Bodies, BodyError, ClaimedEvent, Destination, Endpoint, Lease, Outcome, Receipt,

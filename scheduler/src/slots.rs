@@ -25,10 +25,10 @@ impl Cron {
     /// The first slot after a time.
     pub fn next(&self, after: DateTime<Utc>) -> Option<DateTime<Utc>> {
         // Around a clock change, wall times and instants are not in the same order.
-        let mut wall = self.wall_time(after) - LONGEST_SHIFT;
+        let mut wall = self.wall_time(after) - self.shift_near(after);
         let mut first: Option<DateTime<Utc>> = None;
         while let Some(next) = self.next_wall_time(wall) {
-            if first.is_some_and(|first| next > self.wall_time(first) + LONGEST_SHIFT) {
+            if first.is_some_and(|first| next > self.wall_time(first) + self.shift_near(first)) {
                 break;
             }
             first = self.instants(next).into_iter().filter(|slot| *slot > after).chain(first).min();
@@ -50,6 +50,13 @@ impl Cron {
             }
         }
         Some(latest)
+    }
+
+    /// How far the clocks change around an instant: nearly always not at all.
+    fn shift_near(&self, instant: DateTime<Utc>) -> TimeDelta {
+        let on_the_wall =
+            self.wall_time(instant + LONGEST_SHIFT) - self.wall_time(instant - LONGEST_SHIFT);
+        (on_the_wall - LONGEST_SHIFT * 2).abs()
     }
 
     fn wall_time(&self, instant: DateTime<Utc>) -> NaiveDateTime {

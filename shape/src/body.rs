@@ -7,7 +7,7 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 use uuid::Uuid;
 
-use crate::value::write_string;
+use crate::value::{write_compact, write_string};
 use crate::{Plan, QualifiedName};
 
 /// A captured table, ready to shape its changes.
@@ -101,7 +101,9 @@ pub fn scheduled(
     out.push_str(r#""schedule":"#);
     write_string(name, &mut out);
     let at = at.to_rfc3339_opts(SecondsFormat::AutoSi, true);
-    out.extend([r#","scheduledFor":""#, &at, r#"","payload":"#, payload, "}"]);
+    out.extend([r#","scheduledFor":""#, &at, r#"","payload":"#]);
+    write_compact(payload, &mut out);
+    out.push('}');
     out
 }
 
@@ -110,7 +112,9 @@ pub fn message(event_type: &str, created_at: DateTime<Utc>, data: &str) -> Strin
     let mut out = String::with_capacity(data.len() + event_type.len() + 64);
     out.push_str(r#"{"type":"#);
     write_string(event_type, &mut out);
-    out.extend([r#","timestamp":""#, &milliseconds(created_at), r#"","data":"#, data, "}"]);
+    out.extend([r#","timestamp":""#, &milliseconds(created_at), r#"","data":"#]);
+    write_compact(data, &mut out);
+    out.push('}');
     out
 }
 
@@ -164,6 +168,15 @@ mod tests {
             "paid_at":"2026-12-01T08:30:00.125+00:00","scan":"\\x00ff","doc":{"a_b":1e999,"c":"\u0000"}},"context":"me"}"#;
         let body = orders().change(Uuid::nil(), DateTime::UNIX_EPOCH, content).unwrap();
         insta::assert_snapshot!(body, @r#"{"id":"00000000-0000-0000-0000-000000000000","createdAt":"1970-01-01T00:00:00.000Z","table":{"schema":"shop","name":"orders"},"op":"insert","old":null,"new":{"bigIds":[["9007199254740993",null]],"status":"IN_PROGRESS","paidAt":"2026-12-01T08:30:00.125Z","scan":"AP8=","doc":{"a_b":1e999,"c":"\u0000"}},"context":"me"}"#);
+    }
+
+    #[test]
+    fn a_message_is_compact_outside_its_strings() {
+        let body = message("a.b", DateTime::UNIX_EPOCH, r#"{"a \" b": ["\\", " "]}"#);
+        assert_eq!(
+            body,
+            r#"{"type":"a.b","timestamp":"1970-01-01T00:00:00.000Z","data":{"a \" b":["\\"," "]}}"#
+        );
     }
 
     #[test]

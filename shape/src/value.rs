@@ -17,6 +17,16 @@ pub(crate) fn write_string(text: &str, out: &mut String) {
     out.push_str(&serde_json::Value::from(text).to_string());
 }
 
+/// Writes JSON without the spaces that `jsonb` prints between its tokens.
+pub(crate) fn write_compact(json: &str, out: &mut String) {
+    let (mut in_string, mut is_escaped) = (false, false);
+    out.extend(json.split(|character| {
+        in_string ^= character == '"' && !is_escaped;
+        is_escaped = character == '\\' && !is_escaped;
+        character == ' ' && !in_string
+    }));
+}
+
 impl Plan {
     /// Writes a stored row, leaving out the columns `without`.
     pub(crate) fn write(&self, row: &str, without: &[String], out: &mut String) -> Result<()> {

@@ -231,7 +231,8 @@ BEGIN
                 SELECT e.id, coalesce(m.created_at, e.created_at), e.deliver_at, e.attempts, e.attempted_at IS NOT NULL,
                     e.order_key IS NOT NULL, e.size, e.scheduled_for, e.message_id::text COLLATE "default", m.event_type,
                     e.shaped_by::text COLLATE "default", coalesce(e.source, m.source),
-                    CASE WHEN e.size <= largest THEN convert_to(coalesce(e.content, m.content, m.payload::text), encoding) END,
+                    CASE WHEN e.size <= largest THEN convert_to(coalesce(e.content, m.content,
+                        CASE WHEN m.source IS NULL THEN m.payload::text END), encoding) END,
                     NULL::jsonb
                 FROM leased e LEFT JOIN LATERAL (
                     SELECT * FROM message WHERE e.message_id IS NOT NULL AND id = e.message_id OFFSET 0) m ON true;

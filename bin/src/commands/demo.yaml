@@ -1,0 +1,21 @@
+events:
+  triggers:
+    order_changed:
+      table: orders
+      url: @receiver@/orders
+      secret: @secret@
+    order_to_customer:
+      table: orders
+      operations: [update]
+      include: [id, status]
+      send: { tenant_column: customer, event_type: "order.{op}" }
+  schedules:
+    reminder:
+      url: @receiver@/reminders
+      secret: @secret@
+  webhooks:
+    allow_networks: [127.0.0.1]
+entities:
+  orders:
+    columns:
+      card_token: { omit: true }

@@ -1,0 +1,2 @@
+SELECT (SELECT count(*) FROM @schema@.event WHERE status = 'pending') + (SELECT count(*) FROM @schema@.event WHERE status = 'dead'),
+    (SELECT count(*) FROM @schema@.instance WHERE seen_at > now() - make_interval(secs => $1))

@@ -1,0 +1,185 @@
+use std::path::Path;
+use std::time::Duration;
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::{Config, Secrets, Source};
+
+const FULL: &str = r#"
+server: { port: "${NOT_OURS}" }
+retries: &retries { max_attempts: ${SEVEN}, backoff: 1h 30m }
+events:
+  triggers:
+    order_changed: &orders
+      table: shop.orders   # café
+      when: { update: "new.total > 100" }
+      url: https://hooks.example.com/${UNSET:-a,b}
+      headers: { x-version: 1.10 }
+      secret: [${SEVEN}, "$${kept}"]
+      retry: *retries
+    second:
+      <<: *orders
+      operations: update
+  schedules:
+    nightly:
+      cron: "0 3 * * *"
+      payload: { n: 12345678901234567890123, s: "1", v: ${SEVEN}, z: 007, list: [true, ~] }
+      url: https://reports.example.com/run
+  webhooks:
+entities:
+  orders:
+    type_name: Order
+    columns: { card_token: { omit: true, description: hidden } }
+types:
+  address: { attributes: { zip: { field_name: postcode } } }
+"#;
+
+fn parse_with(text: &str, secrets: Secrets) -> Result<Config, String> {
+    let variable = |name: &str| (name == "SEVEN").then(|| "7".to_owned());
+    Config::parse(text, &Source { directory: Path::new("."), variable: &variable, secrets })
+        .map_err(|mistake| mistake.to_string())
+}
+
+fn error(text: &str) -> String {
+    parse_with(text, Secrets::Needed).err().expect("the file is refused")
+}
+
+/// The error for these keys in a trigger, which start on line 5.
+fn trigger_error(keys: &str) -> String {
+    error(&format!(
+        "events:\n  triggers:\n    t:\n      table: t\n      {}",
+        keys.replace('\n', "\n      ")
+    ))
+}
+
+#[test]
+fn a_full_file_loads_however_its_lines_end() {
+    for text in [FULL.into(), FULL.replace('\n', "\r\n")] {
+        let config = parse_with(&text, Secrets::Needed).unwrap();
+        let (route, policy) = &config.dispatcher.destinations["second"];
+        assert_eq!(
+            (policy.retry.max_attempts, policy.retry.backoff, route.secrets.len()),
+            (7, Duration::from_secs(5400), 2)
+        );
+        assert_eq!(
+            config.payloads["nightly"],
+            r#"{"n":12345678901234567890123,"s":"1","v":7,"z":"007","list":[true,null]}"#
+        );
+        assert_eq!(config.capture.names, ["_webhooks", "order_changed", "second", "nightly"]);
+        assert_eq!(
+            config.warnings,
+            ["ignoring top-level sections that are not ours: server, retries"]
+        );
+    }
+}
+
+#[test]
+fn a_mistake_names_its_line_its_key_and_the_fix() {
+    for (keys, expected) in [
+        ("ulr: x", "5: events.triggers.t.ulr: unknown key: did you mean `url`?"),
+        ("timeout: 10", "5: events.triggers.t.timeout: a duration needs a unit"),
+        ("url: ${HOOK}", "5: events.triggers.t.url: the variable HOOK is unset"),
+        ("url: ftp://x", "5: events.triggers.t.url: the URL is invalid"),
+        ("timeout: 1s", "3: events.triggers.t: the key `url` is missing"),
+        (
+            "operations: [upsert]",
+            "5: events.triggers.t.operations: expected one of insert, update, delete",
+        ),
+        ("operations: []", "5: events.triggers.t.operations: the list is empty"),
+        ("include: []", "5: events.triggers.t.include: the list is empty"),
+        ("rate_limit: 0", "5: events.triggers.t.rate_limit: expected requests per second"),
+        ("concurrency: 0", "5: events.triggers.t.concurrency: expected a whole number"),
+        ("secret:", "5: events.triggers.t.secret: it has no value"),
+        ("table: u", "5: the key `table` is a duplicate"),
+        ("when: { upsert: x }", "5: events.triggers.t.when: `upsert` is an unknown key"),
+        (
+            "include: [a]\nexclude: [b]",
+            "6: events.triggers.t.exclude: this does not go with `include`",
+        ),
+        (
+            "send: { tenant_column: a, event_type: b }",
+            "5: events.triggers.t.send: this needs `include`",
+        ),
+        (
+            "url: http://x\ninclude: a\nsend: { tenant_column: a, event_type: b }",
+            "5: events.triggers.t.url: this does not go with `send`",
+        ),
+        (
+            "url: http://x\nheaders:\n  Webhook-Id: 1",
+            "7: events.triggers.t.headers.Webhook-Id: the header webhook-id belongs to the sender",
+        ),
+    ] {
+        assert!(trigger_error(keys).starts_with(expected), "{keys}: {}", trigger_error(keys));
+    }
+    assert_eq!(error("evnts: {}"), "1: evnts: unknown key: did you mean `events`?");
+    let schedule = |keys: &str| {
+        error(&format!("events:\n  schedules:\n    s:\n      url: http://x\n      {keys}"))
+    };
+    assert!(schedule("cron: 0 25 * * *").starts_with("5: events.schedules.s.cron: its hour field"));
+    assert!(
+        schedule("timezone: Mars/Base")
+            .starts_with("5: events.schedules.s.timezone: `Mars/Base` is not a time zone")
+    );
+}
+
+#[test]
+fn no_mistake_repeats_a_secret() {
+    for keys in [
+        "url: http://u:hunter2@x:port",
+        "url: http://x\nsecret: whsec_hunter2!",
+        "url: http://x\nsecret: { a: hunter2 }",
+        "url: http://x\nheaders: hunter2",
+        "url: http://x\nheaders: { a: \"hunter2\\nx\" }",
+        "url: http://x\nheaders: { authorization:Bearer hunter2: 1 }",
+        "secret: \"hunter2",
+        "secret: hunter2${",
+    ] {
+        assert!(!trigger_error(keys).contains("hunter2"), "{keys}");
+    }
+}
+
+#[test]
+fn only_delivering_needs_the_secrets() {
+    let text = "events: { triggers: { t: { table: t, url: '${URL}/x', secret: ${SECRET} } } }";
+    assert!(parse_with(text, Secrets::Unneeded).is_ok());
+    assert!(parse_with(&text.replace("table: t", "table: ${TABLE}"), Secrets::Unneeded).is_err());
+}
+
+#[test]
+fn each_limit_is_refused_by_name() {
+    let laughs: String =
+        (1..30).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}, *a{0}]\n", n - 1)).collect();
+    let chain: String = (1..100).map(|n| format!("a{n}: &a{n} [*a{}]\n", n - 1)).collect();
+    let triggers: String =
+        (0..1001).map(|n| format!("t{n}: {{ table: t, url: 'http://x' }},")).collect();
+    let headers: String = (0..65).map(|n| format!("h{n}: v,")).collect();
+    for message in [
+        error(&format!("a0: &a0 x\n{laughs}")),
+        error(&format!("a0: &a0 x\n{chain}")),
+        error(&format!("a: {}{}", "[".repeat(100), "]".repeat(100))),
+        error(&format!("events: {{ triggers: {{ {triggers} }} }}")),
+        error("events: { delivery: { batch: 10001 } }"),
+        error("events: { delivery: { max_body: 1GiB } }"),
+        error("events: { delivery: { retention: 1000years } }"),
+        trigger_error(&format!("url: http://x\nheaders: {{ {headers} }}")),
+        trigger_error(&format!("url: http://x\nsecret: [{}]", "s,".repeat(11))),
+    ] {
+        assert!(message.contains("limit"), "{message}");
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn a_damaged_file_loads_or_is_refused_with_a_line(edits in prop::collection::vec((0..FULL.len(), 0..12usize, r#"[ \n:&*<>$#{}\[\],'"!|?0-9é-]{0,4}"#), 1..4)) {
+        let mut text = FULL.to_owned();
+        for (at, length, insert) in edits {
+            text.replace_range(text.floor_char_boundary(at)..text.floor_char_boundary(at + length), &insert);
+        }
+        if let Err(message) = parse_with(&text, Secrets::Needed) {
+            prop_assert!(message.starts_with(|c: char| c.is_ascii_digit()), "{message}");
+        }
+    }
+}

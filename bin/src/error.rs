@@ -1,0 +1,82 @@
+//! Everything that ends a command, and its exit code.
+
+use std::io;
+use std::net::SocketAddr;
+
+use graphpg_events_capture::{BackfillError, InstallError, Problem};
+use graphpg_events_outbox::DatabaseError;
+use graphpg_events_outbox::connect::TargetError;
+
+use crate::config::ConfigError;
+use crate::inspect::BadInput;
+use crate::throwaway::ThrowawayError;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    #[error(transparent)]
+    Target(#[from] TargetError),
+    #[error(transparent)]
+    Input(#[from] BadInput),
+    /// A call that could not work against any database.
+    #[error("{0}")]
+    WrongCall(String),
+    /// A sound call that what is in the database does not allow.
+    #[error("{0}")]
+    Refused(String),
+    #[error(transparent)]
+    Database(#[from] DatabaseError),
+    #[error(transparent)]
+    Install(#[from] InstallError),
+    #[error(transparent)]
+    Backfill(#[from] BackfillError),
+    #[error(transparent)]
+    Throwaway(#[from] ThrowawayError),
+    #[error("the file does not fit the database:{}", bullets(.0.iter().map(|(name, problem)| format!("trigger {name}: {problem}"))))]
+    Misfit(Vec<(String, Problem)>),
+    #[error("under `install: manual` the database needs the DDL that `graphpg-events sql` prints:{}", bullets(.0.iter().cloned()))]
+    NotInstalled(Vec<String>),
+    #[error("cannot listen on {address}: {cause}. Choose another address with --listen")]
+    Listen { address: SocketAddr, cause: io::Error },
+    #[error("cannot use delivery.ca_file: {0}")]
+    Roots(#[from] rustls::Error),
+    #[error("cannot set up metrics: {0}")]
+    Telemetry(String),
+    #[error("cannot {action}: {cause}")]
+    System { action: String, cause: io::Error },
+    #[error("cannot write the output: {0}")]
+    Output(#[from] io::Error),
+}
+
+fn bullets(lines: impl Iterator<Item = String>) -> String {
+    lines.map(|line| format!("\n  - {line}")).collect()
+}
+
+impl From<tokio_postgres::Error> for Error {
+    fn from(error: tokio_postgres::Error) -> Self {
+        Self::Database(error.into())
+    }
+}
+
+impl Error {
+    pub(crate) fn system(action: impl Into<String>) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::System { action: action.into(), cause }
+    }
+
+    pub(crate) fn exit_code(&self) -> u8 {
+        match self {
+            Self::Config(_)
+            | Self::Target(_)
+            | Self::Input(_)
+            | Self::WrongCall(_)
+            | Self::Roots(_) => 2,
+            _ => 1,
+        }
+    }
+
+    /// Whether waiting can cure it.
+    pub(crate) fn is_outage(&self) -> bool {
+        matches!(self, Self::Database(error) | Self::Install(InstallError::Database(error)) if error.is_outage())
+    }
+}

@@ -1,0 +1,39 @@
+//! Logs, which go to stderr.
+
+use std::io::IsTerminal;
+
+use tracing_subscriber::filter::{EnvFilter, LevelFilter, filter_fn};
+use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::{Layer, fmt};
+
+use crate::cli::LogFormat;
+
+pub(crate) fn start(format: LogFormat) {
+    let level =
+        EnvFilter::builder().with_default_directive(LevelFilter::INFO.into()).from_env_lossy();
+    // At their finer levels, libraries log parameters, headers and bodies.
+    let is_safe = filter_fn(|event| {
+        event.target().starts_with("graphpg_events") || *event.level() <= tracing::Level::WARN
+    });
+    let layer =
+        fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+    let layer = match format {
+        LogFormat::Text => layer
+            .with_ansi(std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none())
+            .boxed(),
+        LogFormat::Json => layer.json().flatten_event(true).boxed(),
+    };
+    tracing::subscriber::set_global_default(
+        tracing_subscriber::registry().with(level).with(is_safe).with(layer),
+    )
+    .ok();
+}
+
+/// Makes a panic on any thread end the process. Left alone, an actor would die with its panic and
+/// the process would look healthy while delivering nothing.
+pub fn exit_on_panic() {
+    std::panic::set_hook(Box::new(|panic| {
+        tracing::error!("stopping on a bug in graphpg-events, with no event lost: {panic}");
+        std::process::exit(1);
+    }));
+}

@@ -1,0 +1,153 @@
+//! The metrics' descriptions, and their two ways out: Prometheus and OTLP.
+
+use std::time::Duration;
+
+use graphpg_events_outbox::metric;
+use metrics::KeyName;
+use metrics_exporter_otel::OpenTelemetryRecorder;
+use metrics_exporter_prometheus::{Matcher, PrometheusBuilder, PrometheusHandle};
+use metrics_util::layers::FanoutBuilder;
+use opentelemetry::metrics::MeterProvider;
+use opentelemetry_otlp::{MetricExporter, Protocol, WithExportConfig};
+use opentelemetry_sdk::Resource;
+use opentelemetry_sdk::metrics::SdkMeterProvider;
+
+use crate::config::variable;
+use crate::error::Error;
+
+const SECONDS: &[f64] =
+    &[0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0];
+const LAG: &[f64] =
+    &[0.005, 0.025, 0.1, 0.5, 1.0, 5.0, 15.0, 60.0, 300.0, 1800.0, 7200.0, 86_400.0];
+const EVENTS: &[f64] =
+    &[0.0, 1.0, 2.0, 5.0, 10.0, 25.0, 50.0, 100.0, 250.0, 500.0, 1000.0, 10_000.0];
+
+const HISTOGRAMS: [(&str, &[f64], &str); 4] = [
+    (metric::REQUEST_DURATION, SECONDS, "Time from starting a request to its reply or failure."),
+    (metric::DELIVERY_LAG, LAG, "Time from when an event was first due to its acknowledgement."),
+    (metric::CLAIM_DURATION, SECONDS, "Time that a claim statement takes."),
+    (metric::CLAIM_SIZE, EVENTS, "Events per claim."),
+];
+
+pub(crate) struct Telemetry {
+    pub prometheus: PrometheusHandle,
+    otlp: Option<SdkMeterProvider>,
+}
+
+impl Telemetry {
+    /// `names` get their series at zero, so that a rate sees their first event.
+    pub(crate) fn start(names: &[String]) -> Result<Self, Error> {
+        let failed = |error: &dyn std::fmt::Display| Error::Telemetry(error.to_string());
+        let prometheus = HISTOGRAMS
+            .iter()
+            .try_fold(PrometheusBuilder::new(), |builder, (name, buckets, _)| {
+                builder.set_buckets_for_metric(Matcher::Full(name.to_string()), buckets)
+            })
+            .map_err(|error| failed(&error))?
+            .build_recorder();
+        let telemetry = Self { prometheus: prometheus.handle(), otlp: otlp_provider()? };
+        let mut recorders = FanoutBuilder::default().add_recorder(prometheus);
+        if let Some(provider) = &telemetry.otlp {
+            let recorder = OpenTelemetryRecorder::new(provider.meter("graphpg-events"));
+            HISTOGRAMS.iter().for_each(|(name, buckets, _)| {
+                recorder.set_histogram_bounds(&KeyName::from(*name), buckets.to_vec())
+            });
+            recorders = recorders.add_recorder(recorder);
+        }
+        metrics::set_global_recorder(recorders.build()).map_err(|error| failed(&error))?;
+        describe(names);
+
+        // Samples pile up until they are folded into buckets, scraped or not.
+        let handle = telemetry.prometheus.clone();
+        actix_rt::spawn(async move {
+            loop {
+                actix_rt::time::sleep(Duration::from_secs(1)).await;
+                handle.run_upkeep();
+            }
+        });
+        Ok(telemetry)
+    }
+
+    /// Exports a last time, without waiting long for a collector that is down.
+    pub(crate) fn finish(self) {
+        let Some(provider) = self.otlp else { return };
+        let (done, finished) = std::sync::mpsc::channel();
+        std::thread::spawn(move || done.send(provider.shutdown()));
+        finished.recv_timeout(Duration::from_secs(2)).ok();
+    }
+}
+
+fn describe(names: &[String]) {
+    metrics::describe_counter!(
+        metric::DELIVERIES,
+        "Attempts by outcome, and sightings of due events under an unknown name."
+    );
+    metrics::describe_counter!(metric::SWEPT, "Events deleted by retention.");
+    metrics::describe_counter!(metric::DATABASE_ERRORS, "Database calls that failed.");
+    metrics::describe_gauge!(metric::BACKLOG, "Pending events.");
+    metrics::describe_gauge!(metric::OLDEST_DUE, "How long the oldest pending event has been due.");
+    metrics::describe_gauge!(metric::REQUESTS_IN_FLIGHT, "Requests that await a reply.");
+    metrics::describe_gauge!(
+        metric::TRIGGERS_MISSING,
+        "Configured triggers that are dropped or disabled."
+    );
+    HISTOGRAMS.iter().for_each(|(name, _, help)| metrics::describe_histogram!(*name, *help));
+
+    metrics::counter!(metric::SWEPT).increment(0);
+    metrics::counter!(metric::DATABASE_ERRORS).increment(0);
+    metrics::gauge!(metric::TRIGGERS_MISSING).set(0);
+    _ = [metric::CLAIM_DURATION, metric::CLAIM_SIZE].map(|name| metrics::histogram!(name));
+    for name in names {
+        let label = [(metric::TRIGGER, name.clone())];
+        ["delivered", "retry", "dead"]
+            .into_iter()
+            .for_each(|outcome| metric::deliveries(name, outcome).increment(0));
+        [metric::BACKLOG, metric::OLDEST_DUE, metric::REQUESTS_IN_FLIGHT]
+            .into_iter()
+            .for_each(|gauge| metrics::gauge!(gauge, &label).set(0));
+        _ = [metric::REQUEST_DURATION, metric::DELIVERY_LAG]
+            .map(|histogram| metrics::histogram!(histogram, &label));
+    }
+}
+
+/// Exports from a thread of its own, so a collector that is down slows nothing.
+fn otlp_provider() -> Result<Option<SdkMeterProvider>, Error> {
+    let setting = |name: &str| {
+        variable(&format!("OTEL_EXPORTER_OTLP_METRICS_{name}"))
+            .or_else(|| variable(&format!("OTEL_EXPORTER_OTLP_{name}")))
+    };
+    let is = |name, value: &str| variable(name).is_some_and(|set| set.eq_ignore_ascii_case(value));
+    if setting("ENDPOINT").is_none()
+        || is("OTEL_SDK_DISABLED", "true")
+        || is("OTEL_METRICS_EXPORTER", "none")
+    {
+        return Ok(None);
+    }
+    let protocol = match setting("PROTOCOL").as_deref() {
+        None | Some("http/protobuf") => Protocol::HttpBinary,
+        Some("http/json") => Protocol::HttpJson,
+        Some(other) => {
+            tracing::error!(
+                "not exporting over OTLP: the protocol {other} is not supported, so use http/protobuf and the collector's HTTP port"
+            );
+            return Ok(None);
+        }
+    };
+    // The library's error would repeat the endpoint, password and all.
+    let exporter = MetricExporter::builder().with_http().with_protocol(protocol).build();
+    let exporter = exporter.or(Err(Error::Telemetry(
+        "check OTEL_EXPORTER_OTLP_ENDPOINT and the other OTEL_* variables".into(),
+    )))?;
+    let mut resource = Resource::builder();
+    if variable("OTEL_SERVICE_NAME").is_none()
+        && !variable("OTEL_RESOURCE_ATTRIBUTES").is_some_and(|all| all.contains("service.name="))
+    {
+        resource = resource.with_service_name("graphpg-events");
+    }
+    Ok(Some(
+        SdkMeterProvider::builder()
+            .with_periodic_exporter(exporter)
+            .with_resource(resource.build())
+            .build(),
+    ))
+}
