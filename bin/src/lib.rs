@@ -24,6 +24,11 @@ pub use logging::exit_on_panic;
 
 use crate::error::Error;
 
+/// The commands and options, for the man pages.
+pub fn command_line() -> clap::Command {
+    <cli::Cli as clap::CommandFactory>::command()
+}
+
 pub fn main() -> ExitCode {
     let cli = cli::Cli::parse();
     let format = cli.options.log_format;

@@ -1,0 +1,34 @@
+# Each target first installs what it needs and the machine lacks.
+.PHONY: demo test soak lint bench dist
+
+MINUTES ?= 20
+SEED ?= 1
+# For `make bench PARTS="drain latency"`. `micro` is the criterion benchmarks.
+PARTS ?=
+
+demo:
+	scripts/need postgres
+	cargo run --locked -- demo
+
+# Tests mostly wait, so more run at once than there are cores.
+test:
+	scripts/need postgres pgbouncer prometheus chromium
+	cargo test --locked --workspace -- --test-threads=8
+
+soak:
+	scripts/need postgres
+	CHAOS_SECONDS=$$(($(MINUTES) * 60)) CHAOS_SEED=$(SEED) cargo test --locked --workspace --test all -- --nocapture chaos::
+
+lint:
+	scripts/need shellcheck
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- --deny warnings
+	RUSTDOCFLAGS="--deny warnings" cargo doc --locked --workspace --no-deps --lib
+	shellcheck .ci/run scripts/*
+	scripts/with-node sh -c 'cd benches/peers && npm ci --silent && npm run --silent check'
+
+bench:
+	scripts/bench $(PARTS)
+
+dist:
+	scripts/dist

@@ -1,0 +1,181 @@
+//! What every benchmark works with: the server, a fresh database, and running engines.
+
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use graphpg_events::throwaway::Postgres;
+use graphpg_events_outbox::connect::{Connection, Target};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use tempfile::TempDir;
+
+use crate::Result;
+
+const SERVER: &str = "listen_addresses = '127.0.0.1'\nshared_buffers = 1GB\nmax_wal_size = 4GB";
+const ORDERS: &str = "CREATE TABLE orders (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, customer text NOT NULL,
+    status text NOT NULL, total numeric(12,2), note text, created_at timestamptz DEFAULT now())";
+
+pub(crate) struct Lab {
+    pub postgres: Postgres,
+    pub tiny: bool,
+    pub results: Vec<[String; 2]>,
+    /// The standard drain's rate, once it has been measured.
+    pub standard_rate: Option<f64>,
+    directory: TempDir,
+}
+
+/// The contents of `graphpg.yaml`: by default the standard workload's, with nothing to deliver.
+#[derive(Default)]
+pub(crate) struct Setup {
+    /// The keys of a trigger on `orders`, after its table.
+    pub trigger: Option<String>,
+    pub webhooks: bool,
+    /// More keys under `delivery`.
+    pub delivery: String,
+}
+
+impl Setup {
+    pub(crate) fn trigger(url: &str, more: &str) -> Self {
+        Self {
+            trigger: Some(format!("url: '{url}', secret: 0123456789abcdef01234567, {more}")),
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn webhooks() -> Self {
+        Self { webhooks: true, ..Self::default() }
+    }
+
+    pub(crate) fn delivery(self, keys: &str) -> Self {
+        Self { delivery: keys.into(), ..self }
+    }
+}
+
+impl Lab {
+    pub(crate) fn start(tiny: bool) -> Result<Self> {
+        Ok(Self {
+            postgres: Postgres::start(SERVER)?,
+            tiny,
+            results: Vec::new(),
+            standard_rate: None,
+            directory: tempfile::tempdir()?,
+        })
+    }
+
+    pub(crate) fn scaled(&self, count: usize) -> usize {
+        if self.tiny { count.div_ceil(100) } else { count }
+    }
+
+    pub(crate) fn report(&mut self, measure: &str, result: String) {
+        eprintln!("  {measure}: {result}");
+        self.results.push([measure.into(), result]);
+    }
+
+    pub(crate) fn url(&self, database: &str) -> String {
+        format!("postgres://postgres@127.0.0.1:{}/{database}", self.postgres.port())
+    }
+
+    pub(crate) async fn connect(&self, database: &str) -> Result<Connection> {
+        Ok(Target::parse(&self.url(database), &|_| None)?.connect().await?)
+    }
+
+    /// Makes the database `bench` anew, and ends with a checkpoint.
+    pub(crate) async fn empty_database(&self) -> Result<Connection> {
+        let admin = self.connect("postgres").await?;
+        for statement in
+            ["DROP DATABASE IF EXISTS bench (FORCE)", "CREATE DATABASE bench", "CHECKPOINT"]
+        {
+            admin.client.batch_execute(statement).await?;
+        }
+        self.connect("bench").await
+    }
+
+    /// A fresh database with `orders` and capture installed, and no engine running.
+    pub(crate) async fn prepare(&self, setup: &Setup) -> Result<Connection> {
+        let database = self.empty_database().await?;
+        database.client.batch_execute(ORDERS).await?;
+        let triggers = setup
+            .trigger
+            .as_ref()
+            .map(|keys| format!("triggers: {{ orders: {{ table: orders, {keys} }} }},"));
+        let webhooks = setup.webhooks.then_some("webhooks: { allow_networks: [127.0.0.0/8] },");
+        let (triggers, webhooks, delivery) =
+            (triggers.unwrap_or_default(), webhooks.unwrap_or_default(), &setup.delivery);
+        let file = format!(
+            "events: {{ listen: '127.0.0.1:0', {triggers} {webhooks} delivery: {{ concurrency: 64, batch: 500, {delivery} }} }}"
+        );
+        std::fs::write(self.directory.path().join("graphpg.yaml"), file)?;
+        self.run(&["run", "--once"])?;
+        database.client.batch_execute("CHECKPOINT").await?;
+        Ok(database)
+    }
+
+    fn command(&self, program: PathBuf) -> Command {
+        let mut command = Command::new(program);
+        command
+            .current_dir(&self.directory)
+            .env("DATABASE_URL", self.url("bench"))
+            .env("RUST_LOG", "error");
+        command
+    }
+
+    /// Runs a command of the binary to its end, and returns what it printed.
+    pub(crate) fn run(&self, arguments: &[&str]) -> Result<String> {
+        let output = self.command(binary()?).args(arguments).stderr(Stdio::inherit()).output()?;
+        if output.status.success() {
+            Ok(String::from_utf8(output.stdout)?)
+        } else {
+            Err(format!("{arguments:?} failed").into())
+        }
+    }
+
+    pub(crate) fn engine(&self) -> Result<Process> {
+        Ok(Process(self.command(binary()?).spawn()?))
+    }
+
+    pub(crate) fn engine_with_descriptors(&self, most: u32) -> Result<Process> {
+        let script = format!("ulimit -n {most} && exec \"$0\"");
+        Ok(Process(self.command("sh".into()).args(["-c", &script]).arg(binary()?).spawn()?))
+    }
+}
+
+/// The binary that was built along with this one.
+fn binary() -> Result<PathBuf> {
+    Ok(std::env::current_exe()?.with_file_name("graphpg-events"))
+}
+
+pub(crate) fn insert_orders(count: usize) -> String {
+    format!(
+        "INSERT INTO orders (customer, status, total, note)
+         SELECT 'customer-' || g, 'new', g / 7.0, repeat('n', 100) FROM generate_series(1, {count}) g"
+    )
+}
+
+pub(crate) async fn number(database: &Connection, sql: &str) -> Result<f64> {
+    Ok(database.client.query_one(&format!("SELECT ({sql})::float8"), &[]).await?.try_get(0)?)
+}
+
+pub(crate) async fn pause(seconds: f64) {
+    tokio::time::sleep(Duration::from_secs_f64(seconds)).await;
+}
+
+/// Stopped gracefully when dropped.
+pub(crate) struct Process(pub Child);
+
+impl Process {
+    /// Needs Linux.
+    pub(crate) fn peak_megabytes(&self) -> Result<f64> {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.0.id()))?;
+        let peak =
+            status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB"));
+        Ok(peak.ok_or("the process has ended")?.parse::<f64>()? * 1024.0 / 1e6)
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        kill(Pid::from_raw(self.0.id().cast_signed()), Signal::SIGTERM).ok();
+        self.0.wait().ok();
+    }
+}

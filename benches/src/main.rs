@@ -1,0 +1,94 @@
+//! The end-to-end benchmarks: the built binary, a throw-away PostgreSQL and nginx.
+
+mod chart;
+mod drains;
+mod lab;
+mod latency;
+mod operations;
+mod sink;
+mod writers;
+
+use clap::{Parser, ValueEnum};
+
+use crate::lab::Lab;
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+/// Runs the benchmarks, checks that each event arrived once, and prints one table.
+#[derive(Parser)]
+struct Arguments {
+    /// The parts to run [default: all]
+    parts: Vec<Part>,
+    /// A hundredth of the work, to check that the benchmarks run
+    #[arg(long)]
+    tiny: bool,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Part {
+    /// The standard drain, with its WAL and memory
+    Drain,
+    /// The same in turn with pg-boss and graphile-worker, and the chart
+    Peers,
+    Large,
+    Snapshot,
+    Endpoints,
+    Ordered,
+    Instances,
+    Latency,
+    Neighbours,
+    Notify,
+    Writes,
+    Idle,
+    Sweep,
+    Commands,
+    Steady,
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    let Arguments { parts, tiny } = Arguments::parse();
+    let mut lab = Lab::start(tiny)?;
+    for part in if parts.is_empty() { Part::value_variants() } else { &parts } {
+        eprintln!("{part:?}");
+        match part {
+            Part::Drain => drains::standard(&mut lab).await,
+            Part::Peers => drains::peers(&mut lab).await,
+            Part::Large => drains::large(&mut lab).await,
+            Part::Snapshot => drains::snapshot(&mut lab).await,
+            Part::Endpoints => drains::endpoints(&mut lab).await,
+            Part::Ordered => drains::ordered(&mut lab).await,
+            Part::Instances => drains::instances(&mut lab).await,
+            Part::Latency => latency::idle(&mut lab).await,
+            Part::Neighbours => latency::neighbours(&mut lab).await,
+            Part::Notify => writers::notify(&mut lab).await,
+            Part::Writes => writers::writes(&mut lab).await,
+            Part::Idle => operations::idle(&mut lab).await,
+            Part::Sweep => operations::sweep(&mut lab).await,
+            Part::Commands => operations::commands(&mut lab).await,
+            Part::Steady => operations::steady(&mut lab).await,
+        }?;
+    }
+    let mut table = comfy_table::Table::new();
+    table
+        .load_style(comfy_table::presets::ASCII_MARKDOWN)
+        .set_header(["Measure", "Result"])
+        .add_rows(&lab.results);
+    println!("{table}");
+    Ok(())
+}
+
+/// The value at a fraction of the way through the sorted samples.
+fn quantile(samples: &[f64], fraction: f64) -> f64 {
+    let mut sorted = samples.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    sorted[((sorted.len() - 1) as f64 * fraction).round() as usize]
+}
+
+fn median(samples: &[f64]) -> f64 {
+    quantile(samples, 0.5)
+}
+
+fn per_second(rate: f64) -> String {
+    format!("{}/s", indicatif::HumanCount((rate / 100.0).round() as u64 * 100))
+}

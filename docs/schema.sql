@@ -1,0 +1,299 @@
+-- The schema as the migrations in outbox/migrations leave it. Generated; for reading only.
+-- Only what the manual documents is public.
+
+CREATE TABLE activity (
+    minute timestamp with time zone NOT NULL,
+    trigger_name text NOT NULL,
+    delivered bigint NOT NULL,
+    failed bigint NOT NULL,
+    PRIMARY KEY (minute, trigger_name)
+) WITH (fillfactor=50);
+
+CREATE VIEW attempt (
+    event_id uuid,
+    attempted_at timestamp with time zone,
+    status_code integer,
+    duration_ms integer,
+    error text,
+    response text
+);
+
+CREATE TABLE backfill (
+    name text NOT NULL,
+    condition_hash text NOT NULL,
+    last_key text[],
+    rows_seen bigint NOT NULL DEFAULT 0,
+    PRIMARY KEY (name, condition_hash)
+);
+
+CREATE TABLE bucket (
+    destination text NOT NULL,
+    tokens double precision NOT NULL,
+    filled_at timestamp with time zone NOT NULL,
+    PRIMARY KEY (destination)
+) WITH (fillfactor=20);
+
+CREATE TABLE capture (
+    name text NOT NULL,
+    fingerprint text NOT NULL,
+    source text NOT NULL,
+    parts name[] NOT NULL,
+    named text[] NOT NULL,
+    PRIMARY KEY (name)
+);
+
+CREATE TABLE earlier_attempt (
+    event_id uuid NOT NULL,
+    attempted_at timestamp with time zone NOT NULL,
+    status_code integer,
+    duration_ms integer,
+    error text,
+    response text
+);
+CREATE INDEX earlier_attempt_of_event ON graphpg_events.earlier_attempt USING btree (event_id);
+
+CREATE TABLE endpoint (
+    id text NOT NULL,
+    tenant_id text NOT NULL,
+    url text NOT NULL,
+    event_types text[],
+    secret text NOT NULL,
+    description text,
+    headers jsonb NOT NULL,
+    metadata jsonb NOT NULL,
+    enabled boolean NOT NULL DEFAULT true,
+    disabled_reason text,
+    failing_since timestamp with time zone,
+    rate_limit double precision,
+    created_at timestamp with time zone NOT NULL DEFAULT clock_timestamp(),
+    changed_at timestamp with time zone NOT NULL DEFAULT clock_timestamp(),
+    retired_secrets jsonb NOT NULL DEFAULT '[]'::jsonb,
+    CHECK ((enabled = (disabled_reason IS NULL))),
+    PRIMARY KEY (id)
+);
+CREATE INDEX endpoint_of_tenant ON graphpg_events.endpoint USING btree (tenant_id);
+
+CREATE TABLE event (
+    id uuid NOT NULL,
+    created_at timestamp with time zone NOT NULL,
+    deliver_at timestamp with time zone NOT NULL,
+    settled_at timestamp with time zone NOT NULL DEFAULT now(),
+    scheduled_for timestamp with time zone,
+    lease_token bigint,
+    lease_until timestamp with time zone,
+    lease_due timestamp with time zone,
+    attempted_at timestamp with time zone,
+    duration_ms integer,
+    status_code integer,
+    attempts integer NOT NULL DEFAULT 0,
+    ready boolean NOT NULL DEFAULT false,
+    from_cron boolean NOT NULL DEFAULT false,
+    holds_key boolean NOT NULL DEFAULT false,
+    status text NOT NULL DEFAULT 'pending'::text,
+    last_error text,
+    response text,
+    order_key bigint,
+    order_seq bigint,
+    trigger_name text NOT NULL,
+    endpoint_id text,
+    message_id text,
+    message_size integer,
+    shaped_by text,
+    source text,
+    content text,
+    CHECK ((status = ANY (ARRAY['pending'::text, 'delivered'::text, 'dead'::text]))),
+    PRIMARY KEY (id)
+) WITH (fillfactor=50, autovacuum_vacuum_scale_factor=0.02, autovacuum_vacuum_threshold=10000, vacuum_truncate=false);
+CREATE INDEX event_ended ON graphpg_events.event USING btree (status, trigger_name, settled_at) WHERE (status <> 'pending'::text);
+CREATE INDEX event_of_endpoint ON graphpg_events.event USING btree (endpoint_id, status, id) WHERE (endpoint_id IS NOT NULL);
+CREATE INDEX event_of_message ON graphpg_events.event USING btree (message_id) WHERE (message_id IS NOT NULL);
+CREATE INDEX event_ordered ON graphpg_events.event USING btree (COALESCE(endpoint_id, trigger_name), order_key, holds_key DESC, order_seq) WHERE ((status = 'pending'::text) AND (order_key IS NOT NULL));
+CREATE INDEX event_ready ON graphpg_events.event USING btree (COALESCE(endpoint_id, trigger_name), deliver_at, id) WHERE ((status = 'pending'::text) AND ready AND (order_key IS NULL));
+CREATE INDEX event_waiting ON graphpg_events.event USING btree (deliver_at) WHERE ((status = 'pending'::text) AND (NOT ready));
+CREATE TRIGGER after_delete AFTER DELETE ON graphpg_events.event REFERENCING OLD TABLE AS gone FOR EACH STATEMENT EXECUTE FUNCTION after_event_delete();
+CREATE TRIGGER after_truncate AFTER TRUNCATE ON graphpg_events.event FOR EACH STATEMENT EXECUTE FUNCTION after_event_truncate();
+CREATE UNIQUE INDEX event_slot ON graphpg_events.event USING btree (trigger_name, scheduled_for) WHERE from_cron;
+
+CREATE TABLE instance (
+    id bigint NOT NULL,
+    release text NOT NULL,
+    started_at timestamp with time zone NOT NULL DEFAULT clock_timestamp(),
+    seen_at timestamp with time zone NOT NULL DEFAULT clock_timestamp(),
+    triggers jsonb NOT NULL,
+    names text[] NOT NULL,
+    PRIMARY KEY (id)
+) WITH (fillfactor=20);
+
+CREATE VIEW json_cast (
+    type oid,
+    is_trusted boolean
+);
+
+CREATE TABLE layout (
+    source text NOT NULL,
+    relation regclass NOT NULL,
+    columns jsonb NOT NULL,
+    PRIMARY KEY (source)
+);
+
+CREATE TABLE message (
+    id text NOT NULL,
+    tenant_id text NOT NULL,
+    event_type text NOT NULL,
+    payload jsonb NOT NULL,
+    idempotency_key text,
+    created_at timestamp with time zone NOT NULL,
+    size integer NOT NULL,
+    missed_by text[],
+    spared boolean NOT NULL DEFAULT false,
+    order_key bigint,
+    order_seq bigint,
+    shaped_by text,
+    source text,
+    content text,
+    PRIMARY KEY (id)
+);
+CREATE INDEX message_age ON graphpg_events.message USING btree (created_at) WHERE (NOT spared);
+CREATE INDEX message_of_tenant ON graphpg_events.message USING btree (tenant_id, created_at);
+CREATE TRIGGER after_delete AFTER DELETE ON graphpg_events.message REFERENCING OLD TABLE AS gone FOR EACH STATEMENT EXECUTE FUNCTION after_message_delete();
+CREATE UNIQUE INDEX message_key ON graphpg_events.message USING btree (tenant_id, idempotency_key) WHERE (idempotency_key IS NOT NULL);
+
+CREATE TABLE paused (
+    name text NOT NULL,
+    since timestamp with time zone NOT NULL DEFAULT now(),
+    PRIMARY KEY (name)
+);
+
+CREATE TABLE schedule_state (
+    name text NOT NULL,
+    last_slot timestamp with time zone NOT NULL,
+    PRIMARY KEY (name)
+);
+
+CREATE TYPE sent (
+    message_id text,
+    tenant_id text,
+    event_type text,
+    payload jsonb,
+    created_at timestamp with time zone,
+    delivery_count integer,
+    deduplicated boolean
+);
+
+CREATE TABLE version (
+    migration integer NOT NULL,
+    oldest_release text NOT NULL,
+    notify text NOT NULL
+);
+
+CREATE FUNCTION abandon(endpoint text, reason text, most bigint) RETURNS bigint;
+
+CREATE FUNCTION access_levels() RETURNS jsonb;
+
+CREATE FUNCTION after_event_delete() RETURNS trigger SECURITY DEFINER;
+
+CREATE FUNCTION after_event_truncate() RETURNS trigger SECURITY DEFINER;
+
+CREATE FUNCTION after_message_delete() RETURNS trigger SECURITY DEFINER;
+
+CREATE FUNCTION backlog(most bigint) RETURNS TABLE(trigger_name text, endpoint_id text, events bigint, retrying bigint, oldest_due timestamp with time zone, is_partial boolean) SECURITY DEFINER;
+
+CREATE FUNCTION blank_message(tenant text, type text, payload jsonb) RETURNS message;
+
+CREATE FUNCTION bounded_json(r record) RETURNS text;
+
+CREATE FUNCTION cancel(id uuid) RETURNS boolean SECURITY DEFINER;
+
+CREATE FUNCTION capture_health() RETURNS TABLE(name text, fingerprint text, source text, relation oid, problem text) SECURITY DEFINER;
+
+CREATE FUNCTION check_endpoint(e endpoint) RETURNS void;
+
+CREATE FUNCTION check_headers(headers jsonb) RETURNS void;
+
+CREATE FUNCTION check_pausable(name text) RETURNS void;
+
+CREATE FUNCTION check_text(argument text, value text, longest integer) RETURNS boolean;
+
+CREATE FUNCTION check_url(url text) RETURNS void;
+
+CREATE FUNCTION checked_secret(secret text) RETURNS text;
+
+CREATE FUNCTION claim(token bigint, lease double precision, asks jsonb, byte_budget bigint, shapers text[], largest integer) RETURNS TABLE(id uuid, created_at timestamp with time zone, deliver_at timestamp with time zone, attempts integer, was_attempted boolean, is_ordered boolean, size integer, scheduled_for timestamp with time zone, message_id text, event_type text, shaped_by text, source text, content bytea, progress jsonb);
+
+CREATE FUNCTION create_endpoint(tenant_id text, url text, event_types text[] DEFAULT NULL::text[], secret text DEFAULT NULL::text, description text DEFAULT NULL::text, headers jsonb DEFAULT '{}'::jsonb, metadata jsonb DEFAULT '{}'::jsonb) RETURNS endpoint SECURITY DEFINER;
+
+CREATE FUNCTION current_names(capture_name text, names text[]) RETURNS text[];
+
+CREATE FUNCTION delete_endpoint(tenant_id text, id text) RETURNS boolean SECURITY DEFINER;
+
+CREATE FUNCTION drop_capture(capture_name text) RETURNS void;
+
+CREATE FUNCTION fan_out(new_message message) RETURNS integer;
+
+CREATE FUNCTION fill_bucket(target text, rate double precision) RETURNS double precision;
+
+CREATE FUNCTION grant_access(role name, level text) RETURNS void SECURITY DEFINER;
+
+CREATE FUNCTION install_capture(capture_name text, wanted text, target regclass, operations text[], per_row boolean, watched text[], required text[], optional text[], body text) RETURNS void;
+
+CREATE FUNCTION install_wake(mode text) RETURNS void;
+
+CREATE FUNCTION is_free(lease_until timestamp with time zone, lease_due timestamp with time zone, deliver_at timestamp with time zone) RETURNS boolean;
+
+CREATE FUNCTION is_in_tree(relation oid) RETURNS boolean;
+
+CREATE FUNCTION is_name(name text) RETURNS boolean;
+
+CREATE FUNCTION json_or_text(value anyelement) RETURNS json;
+
+CREATE FUNCTION key_hash(capture_name text, key text) RETURNS bigint;
+
+CREATE FUNCTION key_heads(target text, after bigint, most integer, shapers text[], OUT heads uuid[], OUT reached bigint) RETURNS record;
+
+CREATE FUNCTION layout_stamp(schema_name name, table_name name, relations oid[]) RETURNS text;
+
+CREATE FUNCTION new_id(at timestamp with time zone) RETURNS uuid;
+
+CREATE FUNCTION own_endpoint(tenant text, endpoint_id text) RETURNS endpoint;
+
+CREATE FUNCTION pause(name text) RETURNS boolean SECURITY DEFINER;
+
+CREATE FUNCTION payload_size(payload jsonb) RETURNS integer;
+
+CREATE FUNCTION plain_text(value anyelement) RETURNS text;
+
+CREATE FUNCTION read_row(r anyelement, relation oid, capture_name text, kept text[], left_out text[], ordered_by text[], tenant_column text, OUT stored text, OUT key text, OUT tenant text) RETURNS record;
+
+CREATE FUNCTION record(ids uuid[], tokens bigint[], claimed_attempts integer[], were_attempted boolean[], statuses text[], started_ago double precision[], durations_ms integer[], status_codes integer[], errors text[], responses text[], retry_in double precision[]) RETURNS uuid[];
+
+CREATE FUNCTION record_health(answered text[], failed text[], failed_ago double precision[], gone boolean[], disable_after double precision) RETURNS bigint;
+
+CREATE FUNCTION recover_endpoint(tenant_id text, id text, since timestamp with time zone) RETURNS integer SECURITY DEFINER;
+
+CREATE FUNCTION refuse(code text, problem text, VARIADIC details text[] DEFAULT '{}'::text[]) RETURNS void;
+
+CREATE FUNCTION renew(ids uuid[], tokens bigint[], lease double precision) RETURNS void;
+
+CREATE FUNCTION reset_access(levels jsonb) RETURNS void;
+
+CREATE FUNCTION resume(name text) RETURNS boolean SECURITY DEFINER;
+
+CREATE FUNCTION rotate_endpoint_secret(tenant_id text, id text, grace interval DEFAULT '24:00:00'::interval, secret text DEFAULT NULL::text) RETURNS endpoint SECURITY DEFINER;
+
+CREATE FUNCTION row_json_sql(relation oid, kept text[], left_out text[]) RETURNS text;
+
+CREATE FUNCTION schedule(name text, at timestamp with time zone, payload jsonb DEFAULT NULL::jsonb) RETURNS uuid SECURITY DEFINER;
+
+CREATE FUNCTION send(tenant_id text, event_type text, payload jsonb, idempotency_key text DEFAULT NULL::text) RETURNS sent SECURITY DEFINER;
+
+CREATE FUNCTION send_change(capture_name text, source text, tenant text, type text, op text, key text, content text) RETURNS void;
+
+CREATE FUNCTION survey(below text, page integer, OUT destinations text[], OUT trigger_names text[], OUT last_seen text, OUT next_due_in double precision) RETURNS record;
+
+CREATE FUNCTION sweep_events(ended_as text, retention double precision, most integer) RETURNS integer;
+
+CREATE FUNCTION sweep_messages(retention double precision, most integer) RETURNS integer;
+
+CREATE FUNCTION update_endpoint(tenant_id text, id text, patch jsonb) RETURNS endpoint SECURITY DEFINER;
+
+CREATE FUNCTION wake() RETURNS boolean;

@@ -1,0 +1,188 @@
+//! Everything at once: writers, instances that die and freeze, a database that crashes and
+//! receivers that fail. `CHAOS_SECONDS` and `CHAOS_SEED` make a soak of it.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::Signal;
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+
+use crate::support::*;
+
+const LEASE: Duration = Duration::from_secs(1);
+const KEYS: i64 = 16;
+const FILE: &str = "
+    triggers: { t: { table: t, TO, POLICY }, counted: { table: counter, operations: [update], ordered_by: [id], TO, POLICY } },
+    schedules: { s: { TO, POLICY } }, webhooks: { allow_networks: [127.0.0.1], POLICY },
+    delivery: { lease: 1s, concurrency: 16, shutdown_grace: 1s }";
+const POLICY: &str =
+    "timeout: 20s, retry: { max_attempts: 9999, backoff: 10ms, max_backoff: 200ms }";
+
+/// What the receiver saw.
+#[derive(Default)]
+struct Seen {
+    /// How often each row, message or scheduled event was answered 2xx, if ever.
+    accepted: HashMap<String, u32>,
+    /// For each key, the highest count accepted.
+    counts: HashMap<i64, i64>,
+    bad_signatures: usize,
+    out_of_order: usize,
+}
+
+fn receiver(seen: Arc<Mutex<Seen>>, seed: u64) -> Receiver {
+    let random = Mutex::new(StdRng::seed_from_u64(seed));
+    Receiver::new(move |request| {
+        let (fate, body) = (random.lock().unwrap().random_range(0..100), request.json());
+        let is_accepted = fate < 85;
+        let mut seen = seen.lock().unwrap();
+        seen.bad_signatures += usize::from(!request.verifies(SECRET));
+        let name = match (body["new"]["n"].as_i64(), body["new"]["id"].as_i64()) {
+            (Some(count), Some(key)) => {
+                let highest = seen.counts.get(&key).copied().unwrap_or(0);
+                seen.out_of_order += usize::from(count > highest + 1);
+                seen.counts.insert(key, if is_accepted { highest.max(count) } else { highest });
+                format!("count {key} {count}")
+            }
+            _ => [&body["new"]["v"], &body["data"], &body["payload"]]
+                .iter()
+                .find_map(|name| name.as_str())
+                .unwrap()
+                .to_owned(),
+        };
+        *seen.accepted.entry(name).or_default() += u32::from(is_accepted);
+        drop(seen);
+        match fate {
+            0..80 => Reply::Status(200),
+            80..85 => Reply::after(150, 200),
+            85..97 => Reply::Status(503),
+            _ => Reply::Reset,
+        }
+    })
+}
+
+/// Each transaction names its event in `promised`, so that table says what committed.
+fn write(url: &str, writer: u64, seed: u64, done: &Gate) {
+    let (mut random, mut session) = (StdRng::seed_from_u64(seed + writer), Db::connect(url));
+    for round in (0..).take_while(|_| !done.is_open()) {
+        let name = format!("{writer}-{round}");
+        let work = match random.random_range(0..4) {
+            0 => format!("INSERT INTO t (v) VALUES ('{name}') RETURNING v"),
+            1 => format!(
+                "SELECT '{name}' FROM ge.send('tenant {}', 'e', '\"{name}\"', '{name}')",
+                round % 5
+            ),
+            2 => format!(
+                "SELECT '{name}' FROM ge.schedule('s', now() + random() * interval '1 s', '\"{name}\"')"
+            ),
+            _ => format!(
+                "UPDATE counter SET n = n + 1 WHERE id = {} RETURNING concat_ws(' ', 'count', id, n)",
+                random.random_range(1..=KEYS)
+            ),
+        };
+        let end = if random.random_bool(0.8) { "COMMIT" } else { "ROLLBACK" };
+        let transaction = format!(
+            "BEGIN; WITH work AS ({work}) INSERT INTO promised TABLE work; SELECT pg_sleep(random() / 25); {end}"
+        );
+        if let Err(error) = session.try_sql(&transaction) {
+            assert!(
+                error.code().is_none_or(|code| code.code().starts_with("57")),
+                "a write failed: {error:?}"
+            );
+            session = Db::connect(url);
+        }
+    }
+}
+
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |value| value.parse().unwrap())
+}
+
+#[test]
+fn nothing_committed_is_lost_and_nothing_else_arrives() {
+    let (length, seed) =
+        (Duration::from_secs(setting("CHAOS_SECONDS", 25)), setting("CHAOS_SEED", 1));
+    let (server, seen) = (own_server(""), Arc::<Mutex<Seen>>::default());
+    let mut world = World::on(&server, "", receiver(seen.clone(), seed));
+    world.sql(&format!("CREATE TABLE promised (name text); CREATE TABLE counter AS SELECT generate_series(1, {KEYS}) AS id, 0 AS n"));
+    let mut engines = [(); 3].map(|()| world.configure(&FILE.replace("POLICY", POLICY)).start());
+    world.sql(include_str!("audit.sql"));
+    (0..5).for_each(|tenant| drop(world.endpoint(&format!("tenant {tenant}"), "/")));
+
+    let (done, started, mut random) =
+        (Gate::default(), Instant::now(), StdRng::seed_from_u64(seed));
+    let (mut faults, mut reports) = (BTreeMap::<&str, u32>::new(), 0);
+    std::thread::scope(|scope| {
+        for writer in 0..4 {
+            let (url, done) = (&world.url, &done);
+            scope.spawn(move || write(url, writer, seed, done));
+        }
+        let _stop_writers = OpenOnDrop(&done);
+        for fault in ["freeze", "kill", "freeze", "restart", "freeze", "crash"]
+            .into_iter()
+            .cycle()
+            .take_while(|_| started.elapsed() < length)
+        {
+            std::thread::sleep(Duration::from_millis(random.random_range(200..1200)));
+            // The first instance is never replaced, so that a leak would show.
+            let victim = &mut engines[random.random_range(usize::from(fault != "freeze")..3)];
+            match fault {
+                "freeze" => {
+                    victim.process.signal(Signal::SIGSTOP);
+                    std::thread::sleep(LEASE * 2);
+                    victim.process.signal(Signal::SIGCONT);
+                }
+                "kill" => victim.process.signal(Signal::SIGKILL),
+                "restart" => victim.process.signal(Signal::SIGTERM),
+                _ => server.control(&["restart", "--mode=immediate"]).unwrap(),
+            }
+            if ["kill", "restart"].contains(&fault) {
+                assert_eq!(victim.process.exit_code(), (fault == "restart").then_some(0));
+                *victim = world.start();
+            }
+            *faults.entry(fault).or_default() += 1;
+            world.receiver.take();
+            if started.elapsed() >= length * reports / 10 {
+                reports += 1;
+                let (process, seconds) = (&engines[0].process, started.elapsed().as_secs());
+                println!(
+                    "{seconds:>5} s  {} MB  {} descriptors",
+                    process.megabytes("VmRSS"),
+                    process.proc().join("fd").read_dir().unwrap().count()
+                );
+            }
+        }
+    });
+
+    world.reconnect();
+    world.settle();
+    let (promised, seen) = (world.sql("TABLE promised"), seen.lock().unwrap());
+    let promised: HashSet<_> = promised.lines().collect();
+    let lost = promised
+        .iter()
+        .filter(|name| seen.accepted.get(**name).is_none_or(|&times| times == 0))
+        .count();
+    let invented = seen.accepted.keys().filter(|name| !promised.contains(name.as_str())).count();
+    let repeats: u32 = seen.accepted.values().map(|times| times.saturating_sub(1)).sum();
+    println!("{} events, faults {faults:?}, {repeats} repeats, {lost} lost", promised.len());
+
+    assert_eq!(
+        (lost, invented, seen.bad_signatures, seen.out_of_order),
+        (0, 0, 0, 0),
+        "lost, invented, badly signed, out of order"
+    );
+    assert_eq!(
+        world.sql("SELECT status, count(*) FROM ge.event GROUP BY 1"),
+        format!("delivered|{}", promised.len())
+    );
+    assert_eq!(world.sql("SELECT count(*) FROM stale_outcome"), "0");
+}
+
+struct OpenOnDrop<'a>(&'a Gate);
+
+impl Drop for OpenOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.open();
+    }
+}

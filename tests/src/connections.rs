@@ -1,0 +1,136 @@
+//! Connection strings, each tried with `psql` too, which must agree.
+
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
+use std::process::Command;
+
+use crate::support::*;
+
+const RULES: &str = "local all all trust
+host all postgres 127.0.0.1/32 trust
+hostssl all app.ref 127.0.0.1/32 scram-sha-256
+hostnossl all plain 127.0.0.1/32 trust
+hostssl all certified 127.0.0.1/32 cert";
+
+#[test]
+fn what_psql_accepts_works_and_what_it_refuses_does_not() {
+    let (server, authority) = (own_server(""), Authority::new());
+    let world = World::on(&server, "", Receiver::ok());
+    world.sql("SET password_encryption = 'scram-sha-256'; CREATE ROLE \"app.ref\" LOGIN PASSWORD 'p@ss/w:rd%'; CREATE ROLE plain LOGIN; CREATE ROLE certified LOGIN");
+    world.sql("CREATE SCHEMA elsewhere; CREATE TABLE elsewhere.hidden (n int); GRANT USAGE ON SCHEMA elsewhere TO PUBLIC");
+    let (certificate, key) = authority.issue("localhost");
+    for (name, contents) in [
+        ("server.crt", certificate),
+        ("server.key", key),
+        ("ca.crt", authority.pem()),
+        ("pg_hba.conf", RULES.into()),
+    ] {
+        let (path, owner) = (server.data().join(name), server.data().metadata().unwrap());
+        std::fs::write(&path, contents).unwrap();
+        std::fs::set_permissions(&path, PermissionsExt::from_mode(0o600)).unwrap();
+        chown(&path, Some(owner.uid()), Some(owner.gid())).unwrap();
+    }
+    server.configure("ssl = on\nssl_ca_file = 'ca.crt'").unwrap();
+    server.control(&["restart"]).unwrap();
+
+    let (port, database, socket) = (server.port(), &world.name, server.directory().display());
+    let (certificate, key) = authority.issue("certified");
+    let files = [
+        ("ca.pem", authority.pem()),
+        ("other.pem", Authority::new().pem()),
+        ("client.crt", certificate),
+        ("client.key", key),
+        ("passwords", format!("other:*:*:*:no\nlocalhost:{port}:*:app.ref:p@ss/w\\:rd%")),
+        (
+            ".pg_service.conf",
+            format!(
+                "[other]\nport=1\n[ours]\nhost=localhost\nport={port}\nuser=plain\ndbname={database}"
+            ),
+        ),
+    ];
+    for (name, contents) in files {
+        world.write(name, contents);
+        std::fs::set_permissions(
+            world.directory.path().join(name),
+            PermissionsExt::from_mode(0o600),
+        )
+        .unwrap();
+    }
+    world.configure("triggers: { t: { table: t, TO } }");
+    let url = |host: &str, query: &str| {
+        format!("postgresql://app.ref:p%40ss%2Fw%3Ard%25@{host}:{port}/{database}?{query}")
+    };
+    let keywords = |more: &str| format!("host=localhost port={port} dbname={database} {more}");
+    let from_variables = format!(
+        "PGHOST=localhost PGPORT={port} PGDATABASE={database} PGUSER=app.ref PGPASSWORD=p@ss/w:rd% PGSSLMODE=require"
+    );
+
+    for (text, variables, works) in [
+        (url("localhost", ""), "", true),
+        (url("localhost", "sslmode=allow"), "", true),
+        (url("localhost", "sslmode=disable"), "", false),
+        (url("localhost", "sslmode=require&channel_binding=require"), "", true),
+        (url("localhost", "sslmode=require&sslrootcert=other.pem"), "", false),
+        (url("127.0.0.1", "sslmode=verify-ca&sslrootcert=ca.pem"), "", true),
+        (url("127.0.0.1", "sslmode=verify-full&sslrootcert=ca.pem"), "", false),
+        (url("localhost", "sslmode=verify-full&sslrootcert=ca.pem"), "", true),
+        (url("localhost", "sslmode=verify-full&sslrootcert=other.pem"), "", false),
+        (url("localhost", "sslmode=verify-full"), "", false),
+        (url("localhost", "sslmode=verify-full"), "PGSSLROOTCERT=ca.pem", true),
+        (url("localhost", "sslmode=sometimes"), "", false),
+        (url("localhost", "pgbouncer=true"), "", false),
+        (
+            url("127.0.0.1:1,localhost", "target_session_attrs=read-write&connect_timeout=9"),
+            "",
+            true,
+        ),
+        (url("localhost", "").replace("p%40ss", "wrong"), "", false),
+        (keywords("user=app.ref password='p@ss/w:rd%'"), "", true),
+        (keywords("user=app.ref"), "PGPASSFILE=passwords", true),
+        (keywords("user=plain"), "", true),
+        (keywords("user=plain sslmode=require"), "", false),
+        (keywords("user=certified sslcert=client.crt sslkey=client.key"), "", true),
+        (keywords("user=certified"), "", false),
+        (keywords("user=plain host=name.invalid hostaddr=127.0.0.1"), "", true),
+        (
+            format!("host={socket} port={port} dbname={database} user=plain sslmode=require"),
+            "",
+            true,
+        ),
+        ("service=ours".into(), "", true),
+        (String::new(), &from_variables, true),
+    ] {
+        let succeeds = |command: &mut Command| {
+            let variables = variables.split_whitespace().map(|pair| pair.split_once('=').unwrap());
+            Finished::run(
+                command
+                    .env_clear()
+                    .env("HOME", world.directory.path())
+                    .envs(variables)
+                    .current_dir(&world.directory),
+            )
+        };
+        let ours = succeeds(world.command("openapi --database-url").arg(&text));
+        let theirs = succeeds(
+            Command::new(server.program("psql").get_program())
+                .args(["-Xw", "-c", "SELECT", "-d", &text]),
+        );
+        assert_eq!(
+            [ours.code == Some(0), theirs.code == Some(0)],
+            [works; 2],
+            "{text} {variables}\n{}{}",
+            ours.stderr,
+            theirs.stderr
+        );
+    }
+
+    world.configure("triggers: { t: { table: hidden, TO } }");
+    world
+        .run(&format!(
+            "openapi --database-url {}",
+            url("localhost", "options=-c%20search_path%3Delsewhere")
+        ))
+        .ok();
+    world
+        .run(&format!("--database-url {}", url("localhost", "").replace("p%40ss", "wrong")))
+        .fails(1, &["password authentication failed"]);
+}

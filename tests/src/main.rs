@@ -1,0 +1,27 @@
+//! Tests of the binary against a real PostgreSQL and real sockets. Each has a database of its own.
+#![allow(clippy::unwrap_used, reason = "a failed step fails the test")]
+
+mod access;
+mod capture;
+mod chaos;
+mod commands;
+mod connections;
+mod console;
+mod control;
+mod delivery;
+mod endpoints;
+mod faults;
+mod install;
+mod manual;
+mod migrations;
+mod observing;
+mod ordering;
+mod replies;
+mod retention;
+mod schedules;
+mod secrets;
+mod send;
+mod shaping;
+mod slots;
+mod support;
+mod waking;

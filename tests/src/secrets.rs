@@ -1,0 +1,82 @@
+//! No secret is shown, whatever is asked and whatever fails.
+
+use crate::support::*;
+
+const MARKER: &str = "hunter2";
+
+#[test]
+fn no_log_command_page_metric_or_dump_shows_a_secret() {
+    let mut world = World::with(Receiver::new(|_| Reply::Status(500)));
+    world.url = world.url.replace("postgres@", &format!("postgres:{MARKER}@"));
+    let url = |port: u16| format!("http://user:{MARKER}@127.0.0.1:{port}/from-the-file");
+    let keys = |port| {
+        format!(
+            "url: '{}', secret: '{MARKER}', headers: {{ x-key: {MARKER} }}, retry: {{ max_attempts: 1 }}",
+            url(port)
+        )
+    };
+    let closed = graphpg_events::throwaway::free_port().unwrap();
+    world.configure(&format!(
+        "triggers: {{ t: {{ table: t, {} }} }}, schedules: {{ s: {{ cron: '@daily', {} }} }}, webhooks: {{ retry: {{ max_attempts: 1 }} }}, delivery: {{ listen_url: '{}' }}",
+        keys(world.receiver.port),
+        keys(closed),
+        world.url
+    ));
+    let token = MARKER.repeat(5);
+    let engine = Engine::spawn(
+        world.command("").env("RUST_LOG", "trace").env("GRAPHPG_CONSOLE_TOKEN", &token),
+    )
+    .ready();
+    world.sql("INSERT INTO t DEFAULT VALUES; SELECT ge.schedule('s', now())");
+    world.settle();
+    let dump = world.dump(&[]);
+    assert!(
+        !dump.contains(MARKER) && !dump.contains("from-the-file") && !dump.contains("127.0.0.1")
+    );
+
+    let own = format!("acme {}", world.sql(&format!("SELECT id FROM ge.create_endpoint('acme', '{}', NULL, '{token}', headers => '{{\"x-key\": \"{MARKER}\"}}')", url(closed))));
+    let message = world.sql("SELECT message_id FROM ge.send('acme', 'e', '1')");
+    world.settle();
+    let ids = format!("{message}\n{}", world.sql("SELECT id FROM ge.event"));
+
+    let mut shown = Vec::new();
+    let looks = ids.lines().map(|id| format!("show {id}")).chain(
+        ["status", "list", "endpoint list", &format!("endpoint update {own}")].map(String::from),
+    );
+    let others = [
+        "check",
+        "sql",
+        "openapi",
+        "--help",
+        "replay --status dead",
+        &format!("endpoint create acme {MARKER} --secret {MARKER}"),
+    ]
+    .map(String::from);
+    for arguments in
+        looks.flat_map(|arguments| [format!("{arguments} --json"), arguments]).chain(others)
+    {
+        shown.push(format!("{:?}", world.run(&arguments)));
+    }
+    for broken in [
+        world.url.replace(&world.name, "nowhere"),
+        world.url.replace("127.0.0.1", "a@b"),
+        format!("password='{MARKER}"),
+    ] {
+        shown.push(format!(
+            "{:?}",
+            Finished::run(world.command("status").env("DATABASE_URL", broken))
+        ));
+    }
+    shown.extend(["/metrics", "/openapi.json", "/ready"].map(|path| engine.get(path).1));
+    let console = crate::console::Client::sign_in(&engine, &token);
+    let pages = ids
+        .lines()
+        .map(|id| format!("/events/{id}"))
+        .chain(["", "/events", "/messages", "/endpoints"].map(String::from));
+    shown.extend(pages.map(|page| console.page(&page)));
+    shown.push(engine.stop());
+    world.write(".env", format!("KEY={MARKER} and more"));
+    shown.push(world.run("status").fails(2, &["line 1"]));
+
+    assert_eq!(shown.iter().find(|text| text.contains(MARKER)), None);
+}

@@ -1,0 +1,129 @@
+//! How much runs at once, and who gets the slots.
+
+use crate::support::*;
+
+fn slow() -> Receiver {
+    Receiver::new(|_| Reply::after(100, 200))
+}
+
+#[test]
+fn the_peak_is_the_lower_of_the_two_limits() {
+    for (own, all, peak) in [
+        ("", "", 4),
+        ("", "concurrency: 12", 12),
+        ("concurrency: 3", "concurrency: 12", 3),
+        ("concurrency: 9", "concurrency: 2", 2),
+    ] {
+        let world = World::with(slow());
+        world.trigger(own, all).once().insert(peak * 8);
+        assert_eq!(world.once().receiver.peak(), peak, "{own} {all}");
+    }
+}
+
+#[test]
+fn destinations_share_one_limit_and_endpoints_have_their_own() {
+    let (world, tenants) = (World::with(slow()), slow());
+    world.configure("triggers: { a: { table: t, TO }, b: { table: t, TO } }, webhooks: { allow_networks: [127.0.0.1], max_in_flight: 6 }").once();
+    world.sql(&format!(
+        "SELECT ge.create_endpoint(g::text, '{}') FROM generate_series(0, 2) g",
+        tenants.url
+    ));
+    world.sql("SELECT ge.send((g % 3)::text, 'e', '1') FROM generate_series(1, 90) g");
+    world.insert(30);
+    assert_eq!((world.once().receiver.peak(), tenants.peak()), (4, 6));
+}
+
+#[test]
+fn webhooks_concurrency_limits_each_endpoint() {
+    let world = World::with(slow());
+    world.webhooks("concurrency: 3").once().endpoint("acme", "/");
+    world.sql("SELECT ge.send('acme', 'e', '1') FROM generate_series(1, 20)");
+    assert_eq!(world.once().receiver.peak(), 3);
+}
+
+#[test]
+fn no_claim_exceeds_the_batch() {
+    let world = World::new();
+    let engine = world.configure("triggers: { a: { table: t, TO }, b: { table: t, TO } }, delivery: { batch: 10, concurrency: 32 }").start();
+    world.insert(300);
+    world.settle();
+    let up_to = |size: &str| engine.metric("claim_size_bucket", &format!("le=\"{size}\""));
+    assert!(up_to("5") < up_to("10") && up_to("10") == up_to("+Inf"));
+}
+
+#[test]
+fn claimers_is_how_many_claims_run_at_once() {
+    for claimers in [1, 3] {
+        let world = World::new();
+        world.configure(&format!("triggers: {{ t: {{ table: t, TO }} }}, delivery: {{ batch: 2 }}, actors: {{ claimers: {claimers} }}")).once().insert(50);
+        // Only claims read this table.
+        let holder = world.session();
+        holder.sql("BEGIN; LOCK ge.endpoint, ge.message");
+        let _engine = world.start();
+        world.until("SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock' AND query LIKE '%.claim(%'", &claimers.to_string());
+        holder.sql("COMMIT");
+        assert_eq!(world.bodies().len(), 50);
+    }
+}
+
+#[test]
+fn dispatcher_threads_is_how_many_threads_send() {
+    let threads = |count: usize| {
+        let world = World::new();
+        let engine = world
+            .configure(&format!(
+                "triggers: {{ t: {{ table: t, TO }} }}, actors: {{ dispatcher_threads: {count} }}"
+            ))
+            .start();
+        let names = std::fs::read_dir(engine.process.proc().join("task"))
+            .unwrap()
+            .filter_map(|task| std::fs::read_to_string(task.ok()?.path().join("comm")).ok());
+        names.filter(|name| name.starts_with("actix-rt")).count()
+    };
+    assert_eq!(threads(5) - threads(1), 4);
+}
+
+#[test]
+fn a_hanging_destination_holds_up_no_other_and_its_backlog_stays_in_the_database() {
+    let (world, hanging) = (World::new(), Receiver::new(|_| Reply::Silence));
+    world.sql("CREATE TABLE u (id int)");
+    let _engine = world
+        .configure(&format!(
+            "triggers: {{ t: {{ table: t, TO }}, u: {{ table: u, url: '{}', timeout: 1h }} }}",
+            hanging.url
+        ))
+        .start();
+    world.sql("ANALYZE ge.event; INSERT INTO u SELECT generate_series(1, 100000)");
+    hanging.wait(3);
+    world.insert(100);
+    world.receiver.wait(100);
+    assert_eq!(hanging.count(), 3);
+    assert_eq!(
+        world.sql("SELECT count(lease_token) <= 8 FROM ge.event WHERE trigger_name = 'u'"),
+        "t"
+    );
+}
+
+#[test]
+fn hanging_tenants_hold_up_no_other() {
+    let world = World::with(Receiver::new(|request| {
+        if request.path == "/hang" { Reply::Silence } else { Reply::Status(200) }
+    }));
+    let _engine = world.webhooks("timeout: 1h").start();
+    for tenant in 0..20 {
+        world.endpoint(&tenant.to_string(), "/hang");
+    }
+    world.endpoint("healthy", "/");
+    world.sql("SELECT ge.send((g % 20)::text, 'e', '1') FROM generate_series(1, 2000) g");
+    world.receiver.wait(32);
+    world.sql("SELECT ge.send('healthy', 'e', '1') FROM generate_series(1, 100)");
+    world.until("SELECT count(*) FROM ge.event WHERE status = 'delivered'", "100");
+}
+
+#[test]
+fn more_endpoints_than_a_survey_page_are_all_served() {
+    let world = World::new();
+    world.webhooks("").once();
+    world.sql(&format!("SELECT ge.create_endpoint(g::text, '{}'), ge.send(g::text, 'e', '1') FROM generate_series(1, 2500) g", world.receiver.url));
+    assert_eq!(world.once().bodies().len(), 2500);
+}

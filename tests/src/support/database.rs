@@ -1,0 +1,101 @@
+use std::sync::LazyLock;
+
+use graphpg_events::throwaway::Postgres;
+use graphpg_events_outbox::connect::{Connection, Target};
+use tokio::runtime::Runtime;
+use tokio_postgres::SimpleQueryMessage;
+
+const SETTINGS: &str = "listen_addresses = '127.0.0.1'\nfsync = off\nmax_connections = 400\nmax_prepared_transactions = 5\n";
+
+pub(crate) fn block_on<T>(future: impl Future<Output = T>) -> T {
+    static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
+    RUNTIME.block_on(future)
+}
+
+/// The server that tests share.
+pub(crate) fn server() -> &'static Postgres {
+    static SERVER: LazyLock<Postgres> = LazyLock::new(|| own_server(""));
+    &SERVER
+}
+
+/// A server for a test that crashes or reconfigures it.
+pub(crate) fn own_server(settings: &str) -> Postgres {
+    Postgres::start(&format!("{SETTINGS}{settings}")).unwrap()
+}
+
+/// One connection. Statements write our schema as `ge.`.
+pub(crate) struct Db(pub Connection);
+
+impl Db {
+    pub(crate) fn try_connect(url: &str) -> Option<Self> {
+        block_on(Target::parse(url, &|_| None).unwrap().connect()).ok().map(Self)
+    }
+
+    #[track_caller]
+    pub(crate) fn connect(url: &str) -> Self {
+        super::found("the database", || Self::try_connect(url))
+    }
+
+    /// The last statement's rows, one to a line, with `|` between columns and NULL as nothing.
+    pub(crate) fn try_sql(&self, sql: &str) -> Result<String, tokio_postgres::Error> {
+        let sql = sql.replace(" ge.", " graphpg_events.").replace("(ge.", "(graphpg_events.");
+        let mut lines = Vec::new();
+        for message in block_on(self.0.client.simple_query(&sql))? {
+            match message {
+                SimpleQueryMessage::RowDescription(_) => lines.clear(),
+                SimpleQueryMessage::Row(row) => lines.push(
+                    (0..row.len()).map(|n| row.get(n).unwrap_or("")).collect::<Vec<_>>().join("|"),
+                ),
+                _ => {}
+            }
+        }
+        Ok(lines.join("\n"))
+    }
+
+    #[track_caller]
+    pub(crate) fn sql(&self, sql: &str) -> String {
+        match self.try_sql(sql) {
+            Ok(rows) => rows,
+            Err(error) => panic!("{sql}\nfailed with {error:?}"),
+        }
+    }
+
+    /// The SQLSTATE and message of a statement that must fail.
+    #[track_caller]
+    pub(crate) fn refusal(&self, sql: &str) -> String {
+        let error = self.try_sql(sql).expect_err(sql);
+        let error = error.as_db_error().unwrap();
+        format!("{} {}", error.code().code(), error.message())
+    }
+
+    #[track_caller]
+    pub(crate) fn until(&self, sql: &str, expected: &str) {
+        /// Says what was there instead, if the wait fails.
+        struct Last(String);
+        impl Drop for Last {
+            fn drop(&mut self) {
+                if std::thread::panicking() {
+                    eprintln!("the query last returned: {}", self.0);
+                }
+            }
+        }
+        let mut last = Last(String::new());
+        super::eventually(&format!("`{sql}` to return `{expected}`"), || {
+            last.0 = self.sql(sql);
+            last.0 == expected
+        });
+    }
+
+    /// Waits until no event is pending.
+    #[track_caller]
+    pub(crate) fn settle(&self) {
+        self.until("SELECT trigger_name, attempts, last_error FROM ge.event WHERE status = 'pending' LIMIT 3", "");
+    }
+
+    /// Waits until this many sessions of the database wait for a lock.
+    #[track_caller]
+    pub(crate) fn until_blocked(&self, sessions: usize) {
+        let waiting = "SELECT pg_stat_clear_snapshot(); SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
+        self.until(waiting, &sessions.to_string());
+    }
+}

@@ -1,0 +1,52 @@
+//! What tests are built from.
+
+mod certificates;
+mod database;
+mod process;
+mod receiver;
+mod relay;
+mod world;
+
+use std::time::{Duration, Instant};
+
+pub(crate) use certificates::Authority;
+pub(crate) use database::{Db, block_on, own_server, server};
+pub(crate) use process::{Daemon, Engine, Finished, get, tool};
+pub(crate) use receiver::{Gate, Receiver, Reply, Request};
+pub(crate) use relay::Relay;
+pub(crate) use serde_json::{Value, json};
+pub(crate) use world::{SECRET, World};
+
+const PATIENCE: Duration = Duration::from_secs(90);
+
+/// Waits for a condition to hold, and returns what it found.
+#[track_caller]
+pub(crate) fn found<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+    let started = Instant::now();
+    loop {
+        if let Some(found) = look() {
+            return found;
+        }
+        assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
+        std::thread::sleep(
+            (started.elapsed() / 10).clamp(Duration::from_millis(5), Duration::from_millis(200)),
+        );
+    }
+}
+
+#[track_caller]
+pub(crate) fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    found(what, || holds().then_some(()));
+}
+
+#[track_caller]
+pub(crate) fn assert_has(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "`{part}` is not in:\n{text}");
+    }
+}
+
+/// A file of the repository.
+pub(crate) fn project_path(path: &str) -> std::path::PathBuf {
+    std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
+}

@@ -1,0 +1,190 @@
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use tempfile::NamedTempFile;
+
+use super::{eventually, found};
+
+/// A program from a package, which `make test` installs.
+pub(crate) fn tool(name: &str) -> PathBuf {
+    let path = std::env::var_os("PATH").unwrap();
+    let mut places = std::env::split_paths(&path)
+        .chain(["/usr/sbin".into()])
+        .map(|directory| directory.join(name));
+    places
+        .find(|place| place.exists())
+        .unwrap_or_else(|| panic!("{name} is not installed: run `make test`"))
+}
+
+/// The status and body at a URL, or 0 if nothing answers.
+pub(crate) fn get(url: &str) -> (u16, String) {
+    static CLIENT: std::sync::LazyLock<reqwest::blocking::Client> =
+        std::sync::LazyLock::new(|| {
+            reqwest::blocking::Client::builder()
+                .no_proxy()
+                .pool_max_idle_per_host(0)
+                .tls_built_in_root_certs(false)
+                .build()
+                .unwrap()
+        });
+    CLIENT.get(url).send().map_or((0, String::new()), |response| {
+        (response.status().as_u16(), response.text().unwrap())
+    })
+}
+
+#[derive(Debug)]
+pub(crate) struct Finished {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Finished {
+    pub(crate) fn run(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self {
+            code: output.status.code(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
+    }
+
+    #[track_caller]
+    pub(crate) fn ok(self) -> String {
+        assert_eq!(self.code, Some(0), "{self:?}");
+        self.stdout
+    }
+
+    #[track_caller]
+    pub(crate) fn fails(self, code: i32, says: &[&str]) -> String {
+        assert_eq!(self.code, Some(code), "{self:?}");
+        super::assert_has(&self.stderr, says);
+        self.stderr
+    }
+}
+
+/// A process in the background, killed when dropped.
+pub(crate) struct Daemon {
+    child: Child,
+    log: NamedTempFile,
+}
+
+impl Daemon {
+    pub(crate) fn spawn(command: &mut Command) -> Self {
+        let log = NamedTempFile::new().unwrap();
+        let append = || File::options().append(true).open(&log).unwrap();
+        Self {
+            child: command.stdin(Stdio::null()).stdout(append()).stderr(append()).spawn().unwrap(),
+            log,
+        }
+    }
+
+    /// All that it has printed.
+    pub(crate) fn log(&self) -> String {
+        String::from_utf8_lossy(&std::fs::read(&self.log).unwrap()).into()
+    }
+
+    #[track_caller]
+    pub(crate) fn says(&self, text: &str) {
+        eventually(text, || self.log().contains(text));
+    }
+
+    /// The URL that it says it listens on.
+    #[track_caller]
+    pub(crate) fn address(&mut self) -> String {
+        found("an address", || {
+            assert!(self.child.try_wait().unwrap().is_none(), "it exited: {}", self.log());
+            let log = self.log();
+            let rest = log.split_once("listening on ")?.1;
+            Some(rest[..rest.find(['\n', ',', '"'])?].to_owned())
+        })
+    }
+
+    pub(crate) fn signal(&self, signal: Signal) {
+        kill(Pid::from_raw(self.child.id().cast_signed()), signal).unwrap();
+    }
+
+    #[track_caller]
+    pub(crate) fn exit_code(&mut self) -> Option<i32> {
+        found("the process to exit", || self.child.try_wait().unwrap()).code()
+    }
+
+    /// Its directory under /proc.
+    pub(crate) fn proc(&self) -> PathBuf {
+        Path::new("/proc").join(self.child.id().to_string())
+    }
+
+    /// `VmRSS` for now, `VmHWM` for the peak.
+    pub(crate) fn megabytes(&self, field: &str) -> u64 {
+        let status = std::fs::read_to_string(self.proc().join("status")).unwrap();
+        let kilobytes = status
+            .lines()
+            .find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1))
+            .unwrap();
+        kilobytes.parse::<u64>().unwrap() * 1024 / 1_000_000
+    }
+}
+
+impl Drop for Daemon {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let log = self.log();
+            eprintln!(
+                "--- the end of a process's log:\n{}",
+                &log[log.ceil_char_boundary(log.len().saturating_sub(2000))..]
+            );
+        }
+        self.child.kill().ok();
+        self.child.wait().ok();
+    }
+}
+
+pub(crate) struct Engine {
+    pub process: Daemon,
+    pub url: String,
+}
+
+impl Engine {
+    /// Returns once it serves HTTP, ready or not.
+    #[track_caller]
+    pub(crate) fn spawn(command: &mut Command) -> Self {
+        let mut process = Daemon::spawn(command);
+        Self { url: process.address(), process }
+    }
+
+    #[track_caller]
+    pub(crate) fn ready(mut self) -> Self {
+        eventually("the engine to be ready", || {
+            self.process.address() == self.url && self.get("/ready").0 == 200
+        });
+        self
+    }
+
+    pub(crate) fn get(&self, path: &str) -> (u16, String) {
+        get(&format!("{}{path}", self.url))
+    }
+
+    /// The sum of a metric's series that have this text in their labels.
+    pub(crate) fn metric(&self, name: &str, label: &str) -> f64 {
+        let scrape = self.get("/metrics").1;
+        let series = scrape.lines().filter_map(|line| {
+            line.strip_prefix("graphpg_event_")?.strip_prefix(name)?.rsplit_once(' ')
+        });
+        series
+            .filter(|(labels, _)| !labels.starts_with('_') && labels.contains(label))
+            .map(|(_, value)| value.parse::<f64>().unwrap())
+            .sum()
+    }
+
+    /// Ends it gracefully, and returns its log.
+    #[track_caller]
+    pub(crate) fn stop(mut self) -> String {
+        self.process.signal(Signal::SIGTERM);
+        assert_eq!(self.process.exit_code(), Some(0));
+        self.process.log()
+    }
+}
