@@ -6,8 +6,8 @@ use std::time::Duration;
 use actix::{Actor, Addr};
 use actix_rt::time::{sleep, timeout};
 use graphpg_events_capture::{
-    CaptureSettings, Install, InstallError, Installer, Layouts, Leave, Listener, Notify, Start,
-    Watcher,
+    CaptureSettings, Conditions, Install, InstallError, Installer, Layouts, Leave, Listener,
+    Notify, Start, Watcher, check,
 };
 use graphpg_events_claimer::{Claimer, Drain, Gauges, WhenIdle};
 use graphpg_events_dispatcher::{MakeBodies, start_threads};
@@ -52,6 +52,9 @@ impl Engine {
         let mut outage = Outage::default();
         while let Err(error) = install(&upkeep, &capture, &mut installer, mode, start).await {
             match error {
+                Error::Database(error) if !error.is_outage() => {
+                    return Err(InstallError::from(error).into());
+                }
                 // Writers get the table to themselves most of the time.
                 Error::Install(InstallError::Locked) => {
                     sleep(outage.failed("install", &error).max(Duration::from_secs(1))).await
@@ -137,7 +140,7 @@ async fn install(
     mode: Mode,
     start: Start,
 ) -> Result<(), Error> {
-    let findings = graphpg_events_capture::check(database, settings).await?;
+    let findings = check(database, settings, Conditions::NotYetInstalled).await?;
     if !findings.problems.is_empty() {
         return Err(Error::Misfit(findings.problems));
     }

@@ -75,7 +75,7 @@ impl Backfill {
         backfill.begin(&mut session).await?;
         let trial = format!("SELECT FROM {} WHERE ({condition}\n) LIMIT 0", backfill.rows());
         session
-            .query(&trial, &[])
+            .query_verbatim(&trial, &[])
             .await
             .map_err(|cause| BackfillError::Unreadable(trigger.table.clone(), cause))?;
         let sql = "INSERT INTO @schema@.backfill AS b VALUES ($1, $2)
@@ -115,10 +115,11 @@ impl Backfill {
             ROWS_PER_TRANSACTION - 1,
         );
         let last: Option<Vec<String>> =
-            session.query(&last, &[]).await?.pop().map(|row| row.get(0));
+            session.query_verbatim(&last, &[]).await?.pop().map(|row| row.get(0));
         let range = format!("{after} AND {}", self.key_bound("<=", last.clone()));
         let queue = self.queue_statement(&mut session, &range).await?;
-        let queued: i64 = session.query_one(&queue, &[]).await?.get(0);
+        let queued: i64 =
+            session.query_verbatim(&queue, &[]).await?.first().map_or(0, |row| row.get(0));
 
         let seen = state.get::<_, i64>(1) + ROWS_PER_TRANSACTION;
         let sql = match last {
@@ -190,17 +191,18 @@ impl Backfill {
             self.key_columns().join(", "),
         );
         let (name, source) = (literal(&trigger.name), literal(&self.table.source));
-        let sequence = literal(&format!("{}.order_seq", identifier(self.database.schema())));
+        let schema = identifier(self.database.schema());
+        let sequence = literal(&format!("{schema}.order_seq"));
         Ok(match &trigger.send {
             Some(send) => format!(
-                "SELECT count(@schema@.send_change({name}, {source}, tenant, {}, 'backfill', key, content))
+                "SELECT count({schema}.send_change({name}, {source}, tenant, {}, 'backfill', key, content))
                  FROM {rows} WHERE octet_length(tenant) BETWEEN 1 AND 512",
                 literal(&send.event_type),
             ),
             None => format!(
                 "WITH queued AS (
-                    INSERT INTO @schema@.event (id, created_at, deliver_at, ready, trigger_name, source, content, order_key, order_seq)
-                    SELECT @schema@.new_id(at), at, at, true, {name}, {source}, content, @schema@.key_hash({name}, key),
+                    INSERT INTO {schema}.event (id, created_at, deliver_at, ready, trigger_name, source, content, order_key, order_seq)
+                    SELECT {schema}.new_id(at), at, at, true, {name}, {source}, content, {schema}.key_hash({name}, key),
                         CASE WHEN key IS NOT NULL THEN nextval({sequence}) END
                     FROM {rows} RETURNING 1)
                  SELECT count(*) FROM queued"

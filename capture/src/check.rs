@@ -42,13 +42,28 @@ pub enum Problem {
     Condition { operation: &'static str, cause: DatabaseError },
 }
 
-/// Changes nothing, and takes no lock on the tables.
+/// Which `when` conditions to compile. That shares a lock on the table, as a SELECT would.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Conditions {
+    All,
+    NotYetInstalled,
+}
+
+/// Changes nothing.
 pub async fn check(
     database: &Database,
     settings: &CaptureSettings,
+    conditions: Conditions,
 ) -> Result<Findings, DatabaseError> {
     let mut session = database.session().await?;
     let mut findings = Findings::default();
+    let mut installed = Vec::<String>::new();
+    if conditions == Conditions::NotYetInstalled && session.has_schema().await? {
+        installed = session
+            .query_one("SELECT ARRAY(SELECT fingerprint FROM @schema@.capture)", &[])
+            .await?
+            .get(0);
+    }
     let relations =
         find_relations(&mut session, settings.triggers.iter().map(|trigger| &trigger.table))
             .await?;
@@ -65,7 +80,10 @@ pub async fn check(
                 let mut problems =
                     check_columns(&mut session, settings, trigger, &table, &mut findings.warnings)
                         .await?;
-                problems.extend(check_conditions(&mut session, settings.install, trigger).await?);
+                if !installed.contains(&trigger.fingerprint()) {
+                    problems
+                        .extend(check_conditions(&mut session, settings.install, trigger).await?);
+                }
                 if settings.install == Install::Auto && !table.may_add_triggers {
                     problems.push(Problem::NoRight(table.name));
                 }

@@ -20,7 +20,7 @@ use graphpg_events_outbox::migrations::Migration;
 use graphpg_events_shape::Rules;
 
 pub use backfill::{Backfill, BackfillError};
-pub use check::{Findings, Problem, check};
+pub use check::{Conditions, Findings, Problem, check};
 pub use install::{InstallError, Installer, Start, script};
 pub use layouts::{Layouts, describe};
 pub use listener::Listener;

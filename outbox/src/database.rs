@@ -105,10 +105,19 @@ impl Session {
         sql: &str,
         params: &[&dyn Param],
     ) -> Result<Vec<Row>, DatabaseError> {
-        let sql = sql.replace("@schema@", &identifier(&self.database.schema));
+        self.query_verbatim(&sql.replace("@schema@", &identifier(&self.database.schema)), params)
+            .await
+    }
+
+    /// For a statement with users' names or SQL in it, where `@schema@` is theirs.
+    pub async fn query_verbatim(
+        &mut self,
+        sql: &str,
+        params: &[&dyn Param],
+    ) -> Result<Vec<Row>, DatabaseError> {
         let params: Vec<_> =
             params.iter().map(|&param| (param as &(dyn ToSql + Sync), param.sql_type())).collect();
-        self.call(async |client| client.query_typed(&sql, &params).await).await
+        self.call(async |client| client.query_typed(sql, &params).await).await
     }
 
     pub async fn query_one(

@@ -5,9 +5,11 @@ pub fn identifier(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
 
-/// A string literal that reads the same under any `standard_conforming_strings`.
+/// A string literal that reads the same under any `standard_conforming_strings`, and that holds no
+/// `@` for a template to take as its own.
 pub fn literal(text: &str) -> String {
-    if text.contains(['\'', '\\', '\n']) { dollar_quoted(text) } else { format!("'{text}'") }
+    let escaped = text.replace('\\', r"\\").replace('@', r"\x40").replace('\'', "''");
+    format!("{}'{escaped}'", if escaped.contains('\\') { "E" } else { "" })
 }
 
 /// A dollar-quoted string, under a tag that the text does not hold.
@@ -49,7 +51,8 @@ mod tests {
     fn text_cannot_end_its_quotes() {
         assert_eq!(identifier(r#"a"b"#), r#""a""b""#);
         assert_eq!(literal("plain"), "'plain'");
-        assert_eq!(literal("it's $sql"), "$sql_$it's $sql$sql_$");
+        assert_eq!(literal(r"it's \ @a"), r"E'it''s \\ \x40a'");
+        assert_eq!(dollar_quoted("$sql"), "$sql_$$sql$sql_$");
     }
 
     #[test]

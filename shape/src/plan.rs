@@ -144,7 +144,11 @@ impl Conversion {
             Type::Digits => Self::Digits,
             Type::Timestamptz => Self::Timestamp,
             Type::Bytea => Self::Base64,
-            Type::Array(element) => Self::Each(Box::new(Self::new(element, rules))),
+            Type::Array(element) => match Self::new(element, rules) {
+                // An array of a domain over an array reads like one with more dimensions.
+                nested @ Self::Each(_) => nested,
+                element => Self::Each(Box::new(element)),
+            },
             Type::Composite(record) => Self::Record(Plan::new(record, rules, &Projection::All)),
             Type::Enum { name, labels } => {
                 let mut renamed: HashMap<_, _> =

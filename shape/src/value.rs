@@ -121,7 +121,8 @@ impl Conversion {
     }
 
     fn write_array(&self, array: &str, dimension: u8, out: &mut String) -> Result<()> {
-        const MOST_DIMENSIONS: u8 = 6;
+        // Only JSON from before a retype goes deeper.
+        const MOST_DIMENSIONS: u8 = 64;
         out.push('[');
         for item in serde_json::from_str::<Vec<&RawValue>>(array)? {
             if item.get().starts_with('[') && dimension < MOST_DIMENSIONS {

@@ -228,13 +228,9 @@ fn a_closed_pipe_is_no_error() {
 
 #[test]
 fn the_demo_passes_and_leaves_nothing_behind_however_it_ends() {
-    let (world, temporary) = (
-        World::new(),
-        tempfile::Builder::new()
-            .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o755))
-            .tempdir()
-            .unwrap(),
-    );
+    let (world, temporary) = (World::new(), tempfile::tempdir().unwrap());
+    std::fs::set_permissions(&temporary, std::os::unix::fs::PermissionsExt::from_mode(0o1777))
+        .unwrap();
     let is_clean = || temporary.path().read_dir().unwrap().count() == 0;
     assert_has(
         &Finished::run(world.command("demo --once").env("TMPDIR", temporary.path())).ok(),

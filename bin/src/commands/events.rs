@@ -1,6 +1,6 @@
 //! The commands about events: `list`, `show`, `replay`, `discard`, `pause`, `resume` and `backfill`.
 
-use graphpg_events_capture::Backfill;
+use graphpg_events_capture::{Backfill, Conditions, Problem, check};
 use serde_json::json;
 
 use super::Outbox;
@@ -123,9 +123,9 @@ pub(super) async fn backfill(
             names.join(", ")
         ))
     })?;
-    let findings = graphpg_events_capture::check(database, &config.capture).await?;
+    let findings = check(database, &config.capture, Conditions::NotYetInstalled).await?;
     let needed = |(trigger, problem): &(String, _)| {
-        trigger == name && !matches!(problem, graphpg_events_capture::Problem::NoRight(_))
+        trigger == name && !matches!(problem, Problem::NoRight(_))
     };
     let problems: Vec<_> = findings.problems.into_iter().filter(needed).collect();
     if !problems.is_empty() {

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use graphpg_events_capture::{INSTANCE_TIMEOUT, Install, InstallError, Installer};
+use graphpg_events_capture::{Conditions, INSTANCE_TIMEOUT, Install, InstallError, Installer};
 use graphpg_events_outbox::Outage;
 
 use crate::cli::{Mode, Options};
@@ -59,7 +59,8 @@ pub(super) async fn check(options: &Options) -> Result<(), Error> {
         return Ok(say!("Nothing to check: {reason}.")?);
     }
     let database = options.database(&config)?;
-    let findings = graphpg_events_capture::check(&database, &config.capture).await?;
+    let findings =
+        graphpg_events_capture::check(&database, &config.capture, Conditions::All).await?;
     findings.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     if !findings.problems.is_empty() {
         return Err(Error::Misfit(findings.problems));

@@ -31,6 +31,7 @@ pub(crate) struct Console {
 
 /// A query string or a form.
 #[derive(serde::Deserialize)]
+#[serde(transparent)]
 struct Fields(HashMap<String, String>);
 
 impl Fields {
@@ -91,8 +92,9 @@ pub(crate) fn routes(routes: &mut ServiceConfig, console: Data<Console>) {
             .route("/style.css", asset("text/css", include_str!("style.css")))
             .route("/icon.svg", asset("image/svg+xml", include_str!("icon.svg")))
             .route("/sign-in", web::post().to(sign_in))
-            .route("{page:.*}", web::get().to(view))
-            .route("{action:.*}", web::post().to(act)),
+            .route("", web::get().to(view))
+            .route("/{page:.*}", web::get().to(view))
+            .route("/{action}", web::post().to(act)),
     );
 }
 
@@ -185,7 +187,7 @@ async fn act(
         return HttpResponse::Forbidden()
             .body("This form is not from this console: reload the page, and try again.\n");
     }
-    match request.match_info().query("action").trim_matches('/') {
+    match request.match_info().query("action") {
         "sign-out" => redirect("/console").cookie(session::sign_out(&request)).finish(),
         action => match actions::perform(&visit, action).await {
             Ok(count) => {

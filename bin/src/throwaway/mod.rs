@@ -148,6 +148,8 @@ impl Postgres {
 impl Drop for Postgres {
     fn drop(&mut self) {
         self.janitor.wait().ok();
+        // The server's user may lack the right to remove the emptied directory itself.
+        std::fs::remove_dir(&self.directory).ok();
     }
 }
 

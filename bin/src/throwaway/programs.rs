@@ -17,8 +17,10 @@ pub(super) fn find() -> Option<PathBuf> {
             format!("/usr/local/opt/postgresql@{version}/bin"),
         ]
     });
-    let mut candidates = on_path.into_iter().chain(conda).chain(packaged.map(PathBuf::from));
-    candidates.find(|directory| {
-        ["initdb", "pg_ctl", "postgres"].iter().all(|program| directory.join(program).exists())
-    })
+    let candidates = on_path.into_iter().chain(conda).chain(packaged.map(PathBuf::from));
+    // A link on the PATH leads to the directory that has the rest.
+    let mut directories = candidates.filter_map(|candidate| {
+        Some(candidate.join("initdb").canonicalize().ok()?.parent()?.to_owned())
+    });
+    directories.find(|directory| directory.join("postgres").exists())
 }

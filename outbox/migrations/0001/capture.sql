@@ -60,7 +60,7 @@ BEGIN
 END $$;
 
 -- What the columns that a trigger's settings name are called now. PostgreSQL follows renames for
--- us in the column list of the trigger part `…_col`.
+-- us in the column list of the trigger part `*_col`.
 CREATE FUNCTION current_names(capture_name text, names text[]) RETURNS text[]
 LANGUAGE plpgsql STRICT SET search_path FROM CURRENT AS $$
 BEGIN

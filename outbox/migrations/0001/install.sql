@@ -63,7 +63,7 @@ BEGIN
         IF op = 'update' THEN
             -- Not IS DISTINCT FROM: json, point and xml have no equality, and would fail the user's update.
             parts := parts || jsonb_build_object('upd', 'UPDATE ON ' || source || ' FOR EACH ROW' || CASE
-                WHEN watched IS NULL THEN ' WHEN (OLD *<> NEW)'
+                WHEN watched IS NULL THEN ' WHEN (OLD.* *<> NEW.*)'
                 WHEN watched = '{}' THEN ''
                 ELSE (SELECT format(' WHEN (record_image_ne(ROW(%s), ROW(%s)))',
                     string_agg(format('OLD.%I', c), ', '), string_agg(format('NEW.%I', c), ', ')) FROM unnest(watched) c) END);

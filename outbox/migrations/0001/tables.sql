@@ -100,7 +100,7 @@ CREATE TABLE endpoint (
     created_at timestamptz NOT NULL DEFAULT clock_timestamp(),
     -- When the URL or `enabled` last changed. Attempts from before say nothing about its health.
     changed_at timestamptz NOT NULL DEFAULT clock_timestamp(),
-    -- [{"secret": …, "until": …}]: rotated out, and signing until then.
+    -- [{"secret": s, "until": t}]: rotated out, and signing until then.
     retired_secrets jsonb NOT NULL DEFAULT '[]',
     CHECK (enabled = (disabled_reason IS NULL))
 );
@@ -153,7 +153,7 @@ CREATE TABLE capture (
     source text NOT NULL,
     -- The PostgreSQL triggers that it consists of.
     parts name[] NOT NULL,
-    -- The columns that its settings name, in the order of the part `…_col`.
+    -- The columns that its settings name, in the order of the part `*_col`.
     named text[] NOT NULL
 );
 
