@@ -218,7 +218,7 @@ CREATE FUNCTION check_url(url text) RETURNS void;
 
 CREATE FUNCTION checked_secret(secret text) RETURNS text;
 
-CREATE FUNCTION claim(token bigint, lease double precision, asks jsonb, byte_budget bigint, shapers text[], largest integer) RETURNS TABLE(id uuid, created_at timestamp with time zone, deliver_at timestamp with time zone, attempts integer, was_attempted boolean, is_ordered boolean, size integer, scheduled_for timestamp with time zone, message_id text, event_type text, shaped_by text, source text, content bytea, progress jsonb);
+CREATE FUNCTION claim(token bigint, lease double precision, asks jsonb, byte_budget bigint, shapers text[], largest integer, due_by timestamp with time zone) RETURNS TABLE(id uuid, created_at timestamp with time zone, deliver_at timestamp with time zone, attempts integer, was_attempted boolean, is_ordered boolean, size integer, scheduled_for timestamp with time zone, message_id text, event_type text, shaped_by text, source text, content bytea, progress jsonb);
 
 CREATE FUNCTION create_endpoint(tenant_id text, url text, event_types text[] DEFAULT NULL::text[], secret text DEFAULT NULL::text, description text DEFAULT NULL::text, headers jsonb DEFAULT '{}'::jsonb, metadata jsonb DEFAULT '{}'::jsonb) RETURNS endpoint SECURITY DEFINER;
 
@@ -248,7 +248,7 @@ CREATE FUNCTION json_or_text(value anyelement) RETURNS json;
 
 CREATE FUNCTION key_hash(capture_name text, key text) RETURNS bigint;
 
-CREATE FUNCTION key_heads(target text, after bigint, most integer, shapers text[], OUT heads uuid[], OUT reached bigint) RETURNS record;
+CREATE FUNCTION key_heads(target text, after bigint, most integer, due_by timestamp with time zone, shapers text[], OUT heads uuid[], OUT reached bigint) RETURNS record;
 
 CREATE FUNCTION layout_stamp(schema_name name, table_name name, relations oid[]) RETURNS text;
 
@@ -293,6 +293,8 @@ CREATE FUNCTION survey(below text, page integer, OUT destinations text[], OUT tr
 CREATE FUNCTION sweep_events(ended_as text, retention double precision, most integer) RETURNS integer;
 
 CREATE FUNCTION sweep_messages(retention double precision, most integer) RETURNS integer;
+
+CREATE FUNCTION tenant_text(value anyelement) RETURNS text;
 
 CREATE FUNCTION update_endpoint(tenant_id text, id text, patch jsonb) RETURNS endpoint SECURITY DEFINER;
 

@@ -82,6 +82,7 @@ fn measure(criterion: &mut Criterion) -> Result<()> {
             poll: LEASE,
             lease: LEASE,
             largest_content: 1 << 20,
+            due_by: None,
             slots: 1,
             destinations: Default::default(),
             webhooks: None,

@@ -151,7 +151,7 @@ pub(crate) async fn peers(lab: &mut Lab) -> Result<()> {
         "Drain in turn with the peers",
         format!("{}, {:.1} × the faster ({peers})", per_second(ours), median(&ratios)),
     );
-    let path = std::env::current_exe()?.with_file_name("drain.svg");
+    let path = lab.binary.with_file_name("drain.svg");
     std::fs::write(
         &path,
         chart::bars(&[("graphpg-events", ours), ("pg-boss", boss), ("graphile-worker", worker)]),

@@ -17,6 +17,7 @@ const ORDERS: &str = "CREATE TABLE orders (id bigint GENERATED ALWAYS AS IDENTIT
     status text NOT NULL, total numeric(12,2), note text, created_at timestamptz DEFAULT now())";
 
 pub(crate) struct Lab {
+    pub binary: PathBuf,
     pub postgres: Postgres,
     pub tiny: bool,
     pub results: Vec<[String; 2]>,
@@ -53,8 +54,9 @@ impl Setup {
 }
 
 impl Lab {
-    pub(crate) fn start(tiny: bool) -> Result<Self> {
+    pub(crate) fn start(binary: PathBuf, tiny: bool) -> Result<Self> {
         Ok(Self {
+            binary,
             postgres: Postgres::start(SERVER)?,
             tiny,
             results: Vec::new(),
@@ -111,7 +113,7 @@ impl Lab {
         Ok(database)
     }
 
-    fn command(&self, program: PathBuf) -> Command {
+    fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         command
             .current_dir(&self.directory)
@@ -122,7 +124,8 @@ impl Lab {
 
     /// Runs a command of the binary to its end, and returns what it printed.
     pub(crate) fn run(&self, arguments: &[&str]) -> Result<String> {
-        let output = self.command(binary()?).args(arguments).stderr(Stdio::inherit()).output()?;
+        let output =
+            self.command(&self.binary).args(arguments).stderr(Stdio::inherit()).output()?;
         if output.status.success() {
             Ok(String::from_utf8(output.stdout)?)
         } else {
@@ -131,18 +134,13 @@ impl Lab {
     }
 
     pub(crate) fn engine(&self) -> Result<Process> {
-        Ok(Process(self.command(binary()?).spawn()?))
+        Ok(Process(self.command(&self.binary).spawn()?))
     }
 
     pub(crate) fn engine_with_descriptors(&self, most: u32) -> Result<Process> {
         let script = format!("ulimit -n {most} && exec \"$0\"");
-        Ok(Process(self.command("sh".into()).args(["-c", &script]).arg(binary()?).spawn()?))
+        Ok(Process(self.command("sh").args(["-c", &script]).arg(&self.binary).spawn()?))
     }
-}
-
-/// The binary that was built along with this one.
-fn binary() -> Result<PathBuf> {
-    Ok(std::env::current_exe()?.with_file_name("graphpg-events"))
 }
 
 pub(crate) fn insert_orders(count: usize) -> String {

@@ -19,6 +19,9 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 struct Arguments {
     /// The parts to run [default: all]
     parts: Vec<Part>,
+    /// The binary to measure
+    #[arg(long)]
+    binary: std::path::PathBuf,
     /// A hundredth of the work, to check that the benchmarks run
     #[arg(long)]
     tiny: bool,
@@ -47,8 +50,8 @@ enum Part {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
-    let Arguments { parts, tiny } = Arguments::parse();
-    let mut lab = Lab::start(tiny)?;
+    let Arguments { parts, binary, tiny } = Arguments::parse();
+    let mut lab = Lab::start(binary.canonicalize()?, tiny)?;
     for part in if parts.is_empty() { Part::value_variants() } else { &parts } {
         eprintln!("{part:?}");
         match part {

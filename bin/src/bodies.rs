@@ -45,13 +45,16 @@ impl Stored<'_> {
     }
 }
 
+/// A table, or why its columns cannot be read, which then costs only its own events an attempt.
+type Layout = Result<Arc<Table>, String>;
+
 /// One destination's bodies.
 pub(crate) struct DestinationBodies {
     destination: Destination,
     config: Arc<Config>,
     layouts: Arc<Layouts>,
     /// By trigger and source. Rarely more than one.
-    tables: RefCell<Vec<(String, String, Arc<Table>)>>,
+    tables: RefCell<Vec<(String, String, Layout)>>,
 }
 
 impl DestinationBodies {
@@ -84,10 +87,19 @@ impl Bodies for DestinationBodies {
             origins.sort_unstable();
             origins.dedup();
             for (trigger, source) in origins {
-                let table = self.layouts.current(trigger, source).await?;
+                let table = self.layouts.current(trigger, source).await;
                 let mut tables = self.tables.borrow_mut();
-                tables.retain(|known| (&*known.0, &*known.1) != (trigger, source));
-                tables.push((trigger.into(), source.into(), table));
+                match table {
+                    Err(error) if error.is_outage() => return Err(error),
+                    table => {
+                        tables.retain(|known| (&*known.0, &*known.1) != (trigger, source));
+                        tables.push((
+                            trigger.into(),
+                            source.into(),
+                            table.map_err(|error| error.to_string()),
+                        ));
+                    }
+                }
             }
             Ok(())
         })
@@ -97,9 +109,10 @@ impl Bodies for DestinationBodies {
         let tables = self.tables.borrow();
         let table = self.origin(event).map(|origin| {
             let known = tables.iter().find(|known| (&*known.0, &*known.1) == origin);
-            known
-                .map(|known| &*known.2)
-                .ok_or_else(|| BodyError::Unshapable("its table is not known".into()))
+            let layout = known.map_or(Err("its table is not known"), |known| {
+                known.2.as_deref().map_err(String::as_str)
+            });
+            layout.map_err(|cause| BodyError::Unshapable(cause.into()))
         });
         let stored = Stored {
             id: event.receipt.id,

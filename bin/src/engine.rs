@@ -30,7 +30,7 @@ pub(crate) type Pulse = Box<dyn Fn() -> bool + Send + Sync>;
 
 pub(crate) struct Engine {
     config: Arc<Config>,
-    upkeep: Database,
+
     claimer: Addr<Claimer>,
     sweeper: Sweeper,
     watcher: Addr<Watcher>,
@@ -71,7 +71,11 @@ impl Engine {
             Box::new(DestinationBodies::new(destination, shared.clone(), layouts.clone()))
         });
         let dispatchers = start_threads(config.dispatcher.clone(), make_bodies)?;
-        let claimer = Claimer::new(delivery, config.claimer.clone(), dispatchers).start();
+        let mut settings = config.claimer.clone();
+        if start == Start::Once {
+            settings.due_by = upkeep.query_one("SELECT now()", &[]).await?.get(0);
+        }
+        let claimer = Claimer::new(delivery, settings, dispatchers).start();
         let mut pulses = vec![pulse(claimer.clone())];
 
         if !config.scheduler.schedules.is_empty() {
@@ -102,16 +106,15 @@ impl Engine {
                 ));
             }
         }
-        Ok((Self { config, upkeep, claimer, sweeper, watcher }, pulses))
+        Ok((Self { config, claimer, sweeper, watcher }, pulses))
     }
 
     /// Returns once everything that is due has had its attempt, and retention has run.
     pub(crate) async fn deliver_what_is_due(&self) -> Result<(), Error> {
-        let (waiter, mut idle) = oneshot::channel();
+        let (waiter, idle) = oneshot::channel();
         self.claimer.do_send(WhenIdle(waiter));
-        // The Claimer would wait for a lost database for ever.
-        while timeout(Duration::from_secs(2), &mut idle).await.is_err() {
-            self.upkeep.query("SELECT", &[]).await?;
+        if let Ok(Err(cause)) = idle.await {
+            return Err(Error::Refused(format!("cannot deliver: {cause}")));
         }
         Ok(self.sweeper.run_once().await?)
     }

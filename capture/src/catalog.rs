@@ -76,8 +76,8 @@ struct RelationEntry {
     oid: u32,
     identity: String,
     width: i16,
-    /// Number, name, type, and whether it is NOT NULL.
-    columns: Vec<(i16, String, u32, bool)>,
+    /// Number, name, type unless it is virtual, and whether it is NOT NULL.
+    columns: Vec<(i16, String, Option<u32>, bool)>,
 }
 
 impl Types {
@@ -114,7 +114,7 @@ impl Types {
             names: vec![name.clone()],
             number: Some(*number),
             nullable: !not_null,
-            r#type: self.resolve(*r#type),
+            r#type: r#type.map_or(Type::Virtual, |oid| self.resolve(oid)),
         });
         let RelationEntry { identity, width, .. } = relation;
         Record {

@@ -1,12 +1,12 @@
 //! The file against the database: everything that is wrong, at once.
 
 use graphpg_events_outbox::{Database, DatabaseError, Session};
-use graphpg_events_shape::{FieldClash, Plan, QualifiedName};
+use graphpg_events_shape::{FieldClash, Plan, QualifiedName, Type};
 use tokio_postgres::error::SqlState;
 
 use crate::catalog::{Relation, find_relations};
 use crate::layouts::recall;
-use crate::{CaptureSettings, Install, Trigger};
+use crate::{CaptureSettings, Install, Operation, Trigger};
 
 #[derive(Debug, Default)]
 pub struct Findings {
@@ -31,6 +31,10 @@ pub enum Problem {
     NoRight(QualifiedName),
     #[error("`{key}` names the column {column}, which {table} does not have: it has {present}")]
     NoColumn { key: &'static str, column: String, table: QualifiedName, present: String },
+    #[error(
+        "`{key}` names {column}, a virtual column, which triggers cannot see: name the columns that it is computed from"
+    )]
+    Virtual { key: &'static str, column: String },
     #[error("{0} is captured, but `entities` omits it: remove `omit`, or the trigger")]
     Omitted(QualifiedName),
     #[error(transparent)]
@@ -132,9 +136,16 @@ async fn check_columns(
 ) -> Result<Vec<Problem>, DatabaseError> {
     let record = recall(session, &table.name, &table.source).await?.record;
     let present: Vec<_> = record.present_columns().map(|column| column.name()).collect();
+    let is_virtual = |name: &str| {
+        record
+            .present_columns()
+            .any(|column| column.name() == name && column.r#type == Type::Virtual)
+    };
     let mut problems = Vec::new();
     for (key, column) in trigger.required_columns() {
-        if !present.contains(&column.as_str()) {
+        if is_virtual(column) {
+            problems.push(Problem::Virtual { key, column: column.clone() });
+        } else if !present.contains(&column.as_str()) {
             let (column, table, present) = (column.clone(), table.name.clone(), present.join(", "));
             problems.push(Problem::NoColumn { key, column, table, present });
         }
@@ -157,6 +168,12 @@ async fn check_columns(
                 table.name
             ),
         });
+    }
+    if table.kind == "p"
+        && trigger.operations.contains_key(&Operation::Update)
+        && trigger.operations.len() < Operation::ALL.len()
+    {
+        warnings.push(format!("trigger {}: a row that moves between partitions is a delete and an insert, and `operations` lacks one", trigger.name));
     }
     if rules.iter().any(|rule| rule.omit) {
         problems.push(Problem::Omitted(table.name.clone()));

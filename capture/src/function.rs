@@ -2,10 +2,14 @@
 
 use graphpg_events_outbox::sql::{fill, identifier, literal, text_array};
 
+use graphpg_events_shape::Projection;
+
 use crate::Trigger;
 
 pub(crate) fn body(trigger: &Trigger) -> String {
     let skip = "    IF lower(current_setting('graphpg_events.skip', true)) IN ('on', 'true', 'yes', '1') THEN RETURN NULL; END IF;";
+    // Not in the trigger's WHEN, where it would compute virtual columns, which can raise.
+    let unchanged = "    IF the_op = 'update' THEN IF old *= new THEN RETURN NULL; END IF; END IF;";
     // Under `send` the operation is not known until the tenants have been read.
     let (early, late) = match trigger.send {
         None => (conditions(trigger, "RETURN NULL"), String::new()),
@@ -24,6 +28,7 @@ pub(crate) fn body(trigger: &Trigger) -> String {
         &[
             ("name", &literal(&trigger.name)),
             ("skip", if trigger.skippable { skip } else { "" }),
+            ("unchanged", if trigger.projection == Projection::All { unchanged } else { "" }),
             ("early_conditions", &early),
             ("late_conditions", &late),
             ("read_old", &read(trigger, "old")),
@@ -44,7 +49,15 @@ fn conditions(trigger: &Trigger, leave: &str) -> String {
     }
     for (operation, condition) in &trigger.operations {
         if let Some(condition) = condition {
-            let values = [("op", operation.as_str()), ("condition", condition), ("leave", leave)];
+            let replanned = literal(&format!(
+                "SELECT ({condition}\n) IS TRUE FROM (SELECT ($1).*) old, (SELECT ($2).*) new"
+            ));
+            let values = [
+                ("op", operation.as_str()),
+                ("condition", condition),
+                ("replanned", &replanned),
+                ("leave", leave),
+            ];
             sql += &fill(include_str!("sql/condition.sql"), &values);
         }
     }
@@ -61,11 +74,11 @@ fn read(trigger: &Trigger, row: &str) -> String {
         }
         // Blanking keeps the columns that are added later, and never fetches the large ones.
         (_, Some(names)) => {
-            let blanks: String = names
-                .iter()
-                .map(|name| format!("blanked.{} := NULL; ", identifier(name)))
-                .collect();
-            format!("blanked := {row}; {blanks}{row}_row := to_json(blanked);")
+            let blank = |name: &String| {
+                fill(include_str!("sql/blank.sql"), &[("column", &identifier(name))])
+            };
+            let blanks: String = names.iter().map(blank).collect();
+            format!("blanked_row := {row};\n{blanks}{row}_row := to_json(blanked_row);")
         }
         _ => format!("{row}_row := to_json({row});"),
     };
@@ -89,10 +102,11 @@ pub(crate) fn key(trigger: &Trigger, row: &str) -> String {
     }
 }
 
-/// The text of a row's tenant, by the type's output function. NULL comes out empty.
+/// The text of a row's tenant, or NULL without `send`.
 pub(crate) fn tenant(trigger: &Trigger, row: &str) -> String {
-    let column =
-        |send: &crate::TenantRoute| format!("concat({row}.{})", identifier(&send.tenant_column));
+    let column = |send: &crate::TenantRoute| {
+        format!("tenant_text({row}.{})", identifier(&send.tenant_column))
+    };
     trigger.send.as_ref().map_or("NULL::text".into(), column)
 }
 
@@ -126,6 +140,6 @@ fn store(trigger: &Trigger) -> String {
         "the_time := clock_timestamp();
         INSERT INTO event (id, created_at, deliver_at, ready, trigger_name, source, content{columns})
         VALUES (new_id(the_time), the_time, the_time, true, {name}, TG_ARGV[0], the_change{values});
-        woke := wake();"
+        did_wake := wake();"
     )
 }

@@ -133,13 +133,11 @@ impl Trigger {
                 watched.push(send.tenant_column.clone());
             }
         }
-        let compares_whole_rows = watched.is_empty() && self.projection == Projection::All;
-        let watched = if compares_whole_rows { "NULL".into() } else { text_array(watched) };
         [
             literal(&self.quoted_table()),
             text_array(operations),
             self.is_per_row().to_string(),
-            watched,
+            text_array(watched),
             text_array(self.read_columns().map(|(_, name)| name)),
             text_array(self.excluded().unwrap_or_default()),
             dollar_quoted(&function::body(self)),

@@ -18,6 +18,8 @@ const BYTES_PER_LANE: usize = 48 << 20;
 /// However many destinations share the slots, each is claimed for as if it had this many.
 const SMALLEST_SHARE: usize = 5;
 const RETIRE_AFTER: Duration = Duration::from_secs(5);
+/// Long enough to know it again at its next few retries.
+const RETIRE_HANGING_AFTER: Duration = Duration::from_secs(600);
 
 #[derive(Debug)]
 pub(crate) struct Lane {
@@ -33,7 +35,8 @@ pub(crate) struct Lane {
 struct Usage {
     /// Destinations that hold events: those that answer, and those that hang.
     holders: [usize; 2],
-    bytes: usize,
+    /// What they hold, apart in the same way.
+    bytes: [usize; 2],
 }
 
 /// What a tick asks of the Dispatchers.
@@ -78,13 +81,12 @@ impl Lane {
             let Some(queue) = self.rotation.front().and_then(|first| self.queues.get(first)) else {
                 break;
             };
-            let has_place = queue.held > 0
-                || self.usage.holders[usize::from(queue.is_hanging)] < 2 * self.slots;
-            let is_short_of_bytes = self.usage.bytes >= BYTES_PER_LANE;
-            if room == 0
-                || self.usage.bytes >= 2 * BYTES_PER_LANE
-                || !(has_place || queue.is_hanging)
-            {
+            let kind = usize::from(queue.is_hanging);
+            let has_place = (queue.held > 0 || self.usage.holders[kind] < 2 * self.slots)
+                && self.usage.bytes[kind] < 2 * BYTES_PER_LANE;
+            let is_short_of_bytes = self.usage.bytes[kind] >= BYTES_PER_LANE;
+            // One that hangs steps aside instead.
+            if room == 0 || !(has_place || queue.is_hanging) {
                 break;
             }
             let Some(destination) = self.rotation.pop_front() else { break };
@@ -137,7 +139,9 @@ impl Lane {
                 upkeep.holding.push(destination.clone());
                 return true;
             }
-            let is_idle = now >= queue.last_active + RETIRE_AFTER;
+            let is_idle = now
+                >= queue.last_active
+                    + if queue.is_hanging { RETIRE_HANGING_AFTER } else { RETIRE_AFTER };
             if is_idle {
                 upkeep.retired.push(destination.clone());
             }
@@ -168,10 +172,10 @@ impl Lane {
         let share = self.share();
         let Some(queue) = self.queues.get_mut(destination) else { return };
         self.usage.holders[usize::from(queue.is_hanging)] -= usize::from(queue.held > 0);
-        self.usage.bytes -= queue.held_bytes;
+        self.usage.bytes[usize::from(queue.is_hanging)] -= queue.held_bytes;
         change(queue);
         self.usage.holders[usize::from(queue.is_hanging)] += usize::from(queue.held > 0);
-        self.usage.bytes += queue.held_bytes;
+        self.usage.bytes[usize::from(queue.is_hanging)] += queue.held_bytes;
 
         match queue.wanted_at() {
             Some(at) if at > now => drop(self.resting.insert((at, destination.clone()))),

@@ -27,6 +27,8 @@ pub struct ClaimerSettings {
     pub lease: Duration,
     /// Stored content larger than this is not fetched.
     pub largest_content: usize,
+    /// For a single pass: what falls due after this is left.
+    pub due_by: Option<chrono::DateTime<chrono::Utc>>,
     /// Requests in flight for all of `destinations` together.
     pub slots: usize,
     /// The file's triggers and schedules that have a URL.

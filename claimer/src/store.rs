@@ -102,11 +102,12 @@ impl Store {
             })
         });
         let asks: serde_json::Value = asks.collect();
-        let ClaimerSettings { lease: duration, largest_content, webhooks, .. } = &*self.settings;
+        let ClaimerSettings { lease: duration, largest_content, webhooks, due_by, .. } =
+            &*self.settings;
         let shapers =
             webhooks.as_ref().map(|webhooks| webhooks.shapers.clone()).unwrap_or_default();
         let largest = i32::try_from(*largest_content).unwrap_or(i32::MAX);
-        let sql = "SELECT * FROM @schema@.claim($1, $2, $3, $4, $5, $6)";
+        let sql = "SELECT * FROM @schema@.claim($1, $2, $3, $4, $5, $6, $7)";
         let rows = self
             .database
             .query(
@@ -118,6 +119,7 @@ impl Store {
                     &BYTES_PER_CLAIM,
                     &shapers,
                     &largest,
+                    due_by,
                 ],
             )
             .await?;

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 const RECHECK: Duration = Duration::from_millis(500);
 /// Busy writers do not notify, so having run dry the Claimer looks again after each of these.
 const FOLLOW_UPS: [Duration; 3] =
-    [Duration::from_millis(32), Duration::from_millis(8), Duration::from_millis(2)];
+    [Duration::from_millis(60), Duration::from_millis(20), Duration::from_millis(10)];
 
 #[derive(Debug)]
 pub(crate) struct Surveys {
@@ -104,6 +104,6 @@ impl Surveys {
     }
 
     pub(crate) fn failed(&mut self, retry_at: Instant) {
-        (self.is_running, self.due, self.not_before) = (false, retry_at, retry_at);
+        (self.is_running, self.due, self.not_before) = (false, self.not_before, retry_at);
     }
 }

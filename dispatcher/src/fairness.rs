@@ -42,6 +42,9 @@ pub(crate) struct Fairness {
     members: HashMap<MemberId, Member>,
     /// Members with a request in flight.
     busy: usize,
+    /// Requests in flight to members that are hanging.
+    probes: usize,
+
     /// By pace: requests in flight, ticket and id.
     waiting: [BTreeSet<(usize, u64, MemberId)>; 4],
     tickets: u64,
@@ -55,6 +58,7 @@ impl Fairness {
             destinations,
             members: HashMap::new(),
             busy: 0,
+            probes: 0,
             waiting: Default::default(),
             tickets: 0,
         }
@@ -133,7 +137,8 @@ impl Fairness {
         let could_come = self.destinations.map_or(self.slots / 2, idle_among);
         let few = (self.slots / 8).max(1);
         let reserve = match (pace, in_flight) {
-            (Pace::Hanging, 0) => could_come.min(2 * few),
+            // A few always get their turn, or one that has recovered could never show it.
+            (Pace::Hanging, 0) if self.probes >= few => could_come.min(2 * few),
             (_, 0) => 0,
             (Pace::Quick, _) => idle_among(self.members.len()).min(few),
             (Pace::Slow, _) => could_come.min(few),
@@ -147,8 +152,11 @@ impl Fairness {
     fn update(&mut self, id: MemberId, change: impl FnOnce(&mut Member)) {
         let Some(member) = self.members.get_mut(&id) else { return };
         self.waiting[member.pace as usize].remove(&(member.in_flight, member.ticket, id));
-        let before = member.in_flight;
+        let probes =
+            |member: &Member| if member.pace == Pace::Hanging { member.in_flight } else { 0 };
+        let (before, probes_before) = (member.in_flight, probes(member));
         change(member);
+        self.probes = self.probes + probes(member) - probes_before;
         self.free = self.free + before - member.in_flight;
         self.busy = self.busy + usize::from(member.in_flight > 0) - usize::from(before > 0);
         if member.wanted > 0 && member.in_flight < member.limit {
@@ -209,6 +217,16 @@ mod tests {
             }
         }
         assert_eq!(fairness.free, 16);
+    }
+
+    #[test]
+    fn one_that_timed_out_gets_a_turn_beside_a_busy_one() {
+        let mut fairness = Fairness::new(4, Some(9));
+        let (busy, late) = (arrive(&mut fairness, None), arrive(&mut fairness, None));
+        finish(&mut fairness, busy, Pace::Quick);
+        finish(&mut fairness, late, Pace::Hanging);
+        finish(&mut fairness, busy, Pace::Quick);
+        assert_eq!(fairness.members[&late].in_flight, 1);
     }
 
     proptest! {

@@ -168,7 +168,10 @@ impl Session {
         self.busy = true;
         let result = match tokio::time::timeout(deadline, call(&connection.client)).await {
             Ok(result) => result.map_err(DatabaseError::from),
-            Err(_) => Err(DatabaseError::Silent(deadline)),
+            Err(_) => {
+                self.database.target().cancel(connection);
+                Err(DatabaseError::Silent(deadline))
+            }
         };
         self.busy = false;
         if result.as_ref().is_err_and(DatabaseError::is_outage) {

@@ -84,6 +84,11 @@ impl Outage {
         Duration::from_millis(30 << self.failures)
     }
 
+    /// The cause, once several tries in a row have failed.
+    pub fn lasting(&self) -> Option<&str> {
+        self.cause.as_deref().filter(|_| self.failures >= 4)
+    }
+
     pub fn ended(&mut self, task: &str) {
         if std::mem::take(self).cause.is_some() {
             tracing::info!("can {task} again");

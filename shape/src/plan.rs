@@ -67,6 +67,7 @@ impl Plan {
         };
         let is_withheld = |column: &Column| {
             rules_of(column).iter().any(|rule| rule.omit)
+                || column.r#type == Type::Virtual
                 || match projection {
                     Projection::All => false,
                     Projection::Include(names) => !names.iter().any(|name| column.has_had(name)),
@@ -140,7 +141,7 @@ impl Conversion {
             // NaN and the infinities are strings.
             Type::Float => Self::Keep(&["number", "string"]),
             Type::Text => Self::Keep(&["string"]),
-            Type::Json => Self::Keep(&[]),
+            Type::Json | Type::Virtual => Self::Keep(&[]),
             Type::Digits => Self::Digits,
             Type::Timestamptz => Self::Timestamp,
             Type::Bytea => Self::Base64,

@@ -28,6 +28,8 @@ pub enum Type {
     },
     Array(Box<Type>),
     Composite(Record),
+    /// A virtual generated column, whose value no trigger sees.
+    Virtual,
 }
 
 /// A table or a composite type.

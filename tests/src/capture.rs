@@ -257,12 +257,18 @@ fn a_cast_to_json_neither_fails_a_write_nor_runs_with_our_rights() {
 #[test]
 fn large_rows_keep_memory_bounded_and_the_largest_die_with_the_reason() {
     let world = World::new();
-    world.trigger("", "").once();
+    // Unsigned, as a debug build would take a minute to hash this much.
+    world
+        .configure(&format!(
+            "triggers: {{ t: {{ table: t, url: '{}', timeout: 1m }} }}",
+            world.receiver.url
+        ))
+        .once();
     world.sql("INSERT INTO t (v) SELECT repeat('x', CASE WHEN g <= 10 THEN 20000000 ELSE 5000000 END) FROM generate_series(1, 110) g");
     let engine = world.start();
     eventually("the rows", || {
-        world.receiver.take().len() < 200
-            && world.sql("SELECT count(*) FROM ge.event WHERE status = 'pending'") == "0"
+        world.receiver.take();
+        world.sql("SELECT count(*) FROM ge.event WHERE status = 'pending'") == "0"
     });
     assert_eq!(world.sql("SELECT status, count(*), bool_and(last_error LIKE '%max_body%') FROM ge.event GROUP BY 1 ORDER BY 1"), "dead|10|t\ndelivered|100|");
     assert!(engine.process.megabytes("VmHWM") < 200, "{} MB", engine.process.megabytes("VmHWM"));
@@ -291,4 +297,48 @@ fn two_phase_commit_works_with_notify_off() {
     ));
     world.sql(&format!("COMMIT PREPARED '{}'", world.name));
     assert_eq!(world.changes(), ["insert null {id:1,v:a}"]);
+}
+
+#[test]
+fn an_insert_is_stamped_before_the_update_that_the_applications_trigger_makes_of_it() {
+    let world = World::new();
+    world.sql("CREATE FUNCTION fill() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN UPDATE t SET v = 'b'; RETURN NULL; END $$;
+        CREATE TRIGGER fill AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION fill()");
+    world.trigger("", "").once().insert(1);
+    assert_eq!(world.once().changes(), ["insert null {id:1,v:1}", "update {id:1,v:1} {id:1,v:b}"]);
+}
+
+#[test]
+fn an_omitted_column_stays_out_when_it_and_its_table_are_renamed() {
+    let world = World::new();
+    let file = |table: &str| {
+        format!(
+            "triggers: {{ t: {{ table: {table}, TO }} }} --- entities: {{ {table}: {{ columns: {{ v: {{ omit: true }} }} }} }}"
+        )
+    };
+    world
+        .configure(&file("t"))
+        .once()
+        .sql("ALTER TABLE t RENAME v TO w; ALTER TABLE t RENAME TO u");
+    world.configure(&file("u")).once().sql("INSERT INTO u VALUES (1, 'hidden')");
+    assert_eq!(world.once().changes(), ["insert null {id:1}"]);
+}
+
+#[test]
+fn a_generated_column_fails_no_write_and_is_sent_only_if_it_is_stored() {
+    let world = World::new();
+    let has_virtual =
+        world.sql("SELECT current_setting('server_version_num')::int >= 180000") == "t";
+    world
+        .trigger("", "")
+        .once()
+        .sql("ALTER TABLE t ADD twice int GENERATED ALWAYS AS (id * 2) STORED");
+    if has_virtual {
+        world.sql("ALTER TABLE t ADD ratio int GENERATED ALWAYS AS (1 / id) VIRTUAL");
+    }
+    world.sql("INSERT INTO t VALUES (0, 'a'); UPDATE t SET v = 'b'");
+    assert_eq!(
+        world.once().changes(),
+        ["insert null {id:0,v:a,twice:0}", "update {id:0,v:a,twice:0} {id:0,v:b,twice:0}"]
+    );
 }

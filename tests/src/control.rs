@@ -239,3 +239,34 @@ fn a_backfill_that_cannot_be_whole_queues_nothing() {
     world.run("backfill t").fails(1, &["no primary key"]);
     assert_eq!(world.sql("SELECT count(*) FROM ge.event"), "0");
 }
+
+#[test]
+fn a_condition_keeps_filtering_after_a_retype() {
+    let world = World::new();
+    world.trigger("operations: [insert], when: 'new.id > 100'", "").once();
+    world.sql("INSERT INTO t VALUES (1); ALTER TABLE t ALTER id TYPE bigint; INSERT INTO t VALUES (2), (101)");
+    assert_eq!(world.once().changes(), ["insert null {id:101,v:null}"]);
+}
+
+#[test]
+fn excluding_a_domain_runs_none_of_its_checks() {
+    let world = World::new();
+    world.sql("CREATE SEQUENCE checks; CREATE DOMAIN counted AS text CHECK (nextval('checks') > 0); ALTER TABLE t ALTER v TYPE counted");
+    world.trigger("exclude: [v]", "").once().insert(1);
+    assert_eq!(
+        (world.once().changes(), world.sql("SELECT last_value FROM checks")),
+        (vec!["insert null {id:1}".into()], "1".into())
+    );
+}
+
+#[test]
+fn a_tenant_column_may_have_any_type() {
+    for (kind, tenant) in
+        [("char(8)", "acme"), ("bigint", "7"), ("uuid", "0199f3c2-7d1e-7a40-9c55-3b1f0e6a2d18")]
+    {
+        let world = World::new();
+        world.sql(&format!("ALTER TABLE t ADD org {kind} DEFAULT '{tenant}'"));
+        world.configure("webhooks: {}, triggers: { t: { table: t, include: [id], send: { tenant_column: org, event_type: e } } }").once().insert(1);
+        assert_eq!(world.sql("SELECT tenant_id FROM ge.message"), tenant);
+    }
+}

@@ -257,9 +257,14 @@ fn each_listed_secret_signs_and_none_means_no_signature() {
 
 #[test]
 fn an_actors_panic_ends_the_process() {
-    assert_eq!(
-        Daemon::spawn(&mut std::process::Command::new(env!("CARGO_BIN_EXE_panicking-actor")))
-            .exit_code(),
-        Some(1)
-    );
+    assert_eq!(Daemon::spawn(&mut built("examples/panicking_actor")).exit_code(), Some(1));
+}
+
+#[test]
+fn a_single_pass_tries_each_event_once_and_fails_if_it_cannot() {
+    let world = World::with(Receiver::new(|_| Reply::Status(500)));
+    world.trigger("retry: { backoff: 0s }", "").once().insert(200);
+    assert_eq!(world.once().sql("SELECT DISTINCT attempts FROM ge.event"), "1");
+    world.sql("ALTER FUNCTION ge.claim RENAME TO gone");
+    world.run("run --once").fails(1, &["cannot deliver"]);
 }

@@ -65,6 +65,9 @@ fn a_gone_endpoint_is_disabled_and_once_recovered_gets_what_it_missed_once() {
         world.bodies().iter().map(|body| body["data"].clone()).collect::<Value>(),
         json!([1, 2, 3])
     );
+
+    world.sql(&format!("UPDATE ge.event SET status = 'pending', deliver_at = now() + '1 day'; SELECT ge.delete_endpoint('acme', '{id}')"));
+    assert_eq!(world.sql("DELETE FROM ge.event; SELECT count(*) FROM ge.attempt"), "0");
 }
 
 #[test]

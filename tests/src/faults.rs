@@ -149,3 +149,17 @@ fn listen_url_lets_a_commit_wake_an_engine_behind_a_pooler() {
     world.receiver.wait(1);
     assert!(!engine.stop().contains("listen_url"));
 }
+
+#[test]
+fn a_statement_past_its_deadline_is_cancelled() {
+    let world = World::new();
+    let _engine = world.trigger("", "poll: 100ms").start();
+    let holder = world.session();
+    holder.sql("BEGIN; LOCK ge.event");
+    let stuck = "SELECT min(pid) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock' AND query LIKE '%.survey(%'";
+    let pid = found("a survey to wait", || Some(world.sql(stuck)).filter(|pid| !pid.is_empty()));
+    world.until(&format!("SELECT count(*) FROM pg_stat_activity WHERE pid = {pid}"), "0");
+    holder.sql("COMMIT");
+    world.insert(1);
+    world.receiver.wait(1);
+}

@@ -8,12 +8,23 @@ fn page(name: &str) -> String {
 
 /// Every page's name and text.
 fn pages() -> Vec<(String, String)> {
-    let names = project_path("docs").read_dir().unwrap().map(|entry| format!("docs/{}", entry.unwrap().file_name().display()));
-    names.filter(|name| name.ends_with(".md")).chain(["README.md".into(), "CONTRIBUTING.md".into()]).map(|name| (name.clone(), page(&name))).collect()
+    let names = project_path("docs")
+        .read_dir()
+        .unwrap()
+        .map(|entry| format!("docs/{}", entry.unwrap().file_name().display()));
+    names
+        .filter(|name| name.ends_with(".md"))
+        .chain(["README.md".into(), "CONTRIBUTING.md".into()])
+        .map(|name| (name.clone(), page(&name)))
+        .collect()
 }
 
 fn blocks<'a>(text: &'a str, language: &str) -> Vec<&'a str> {
-    text.split("```").skip(1).step_by(2).filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect()
+    text.split("```")
+        .skip(1)
+        .step_by(2)
+        .filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'))
+        .collect()
 }
 
 #[test]
@@ -24,7 +35,11 @@ fn every_yaml_example_loads_and_every_json_example_parses() {
             world.write("graphpg.yaml", example);
             world.run("sql").ok();
         }
-        assert!(blocks(&text, "json").iter().all(|example| serde_json::from_str::<Value>(example).is_ok()));
+        assert!(
+            blocks(&text, "json")
+                .iter()
+                .all(|example| serde_json::from_str::<Value>(example).is_ok())
+        );
     }
 }
 
@@ -33,7 +48,10 @@ fn every_sql_example_runs() {
     let world = World::new();
     world.sql("CREATE ROLE app; CREATE TABLE orders (status text); CREATE TABLE invoices (id text, paid boolean)");
     world.webhooks("").once();
-    pages().iter().flat_map(|(_, text)| blocks(text, "sql")).for_each(|example| drop(world.sql(example)));
+    pages()
+        .iter()
+        .flat_map(|(_, text)| blocks(text, "sql"))
+        .for_each(|example| drop(world.sql(example)));
     assert_eq!(world.sql("SELECT trigger_name FROM ge.event ORDER BY 1"), "_webhooks\nreminder");
 }
 
@@ -46,23 +64,45 @@ fn every_key_and_command_is_documented() {
     assert!(validator.is_valid(&file("concurrency")) && !validator.is_valid(&file("concurency")));
 
     let reference = page("docs/configuration.md");
-    for keys in schema["$defs"].as_object().unwrap().values().filter_map(|definition| definition["properties"].as_object()) {
+    for keys in schema["$defs"]
+        .as_object()
+        .unwrap()
+        .values()
+        .filter_map(|definition| definition["properties"].as_object())
+    {
         keys.keys().for_each(|key| assert_has(&reference, &[key]));
     }
     let (help, reference) = (world.run("--help").ok(), page("docs/operating.md"));
-    let listed = help.split("Commands:\n").nth(1).unwrap().lines().take_while(|line| !line.starts_with("  help"));
-    listed.filter_map(|line| line.get(2..)?.split(' ').next()).for_each(|command| assert_has(&reference, &[&format!("`{command}")]));
+    let listed = help
+        .split("Commands:\n")
+        .nth(1)
+        .unwrap()
+        .lines()
+        .take_while(|line| !line.starts_with("  help"));
+    listed
+        .filter_map(|line| line.get(2..)?.split(' ').next())
+        .for_each(|command| assert_has(&reference, &[&format!("`{command}")]));
 }
 
 #[test]
 fn every_link_leads_somewhere() {
     for (name, text) in pages() {
-        for link in text.split("](").skip(1).filter_map(|rest| rest.split(')').next()).filter(|link| !link.starts_with("http")) {
+        for link in text
+            .split("](")
+            .skip(1)
+            .filter_map(|rest| rest.split(')').next())
+            .filter(|link| !link.starts_with("http"))
+        {
             let (file, heading) = link.split_once('#').unwrap_or((link, ""));
             let target = project_path(&name).with_file_name(file);
             assert!(target.exists(), "{name}: {link}");
-            let has_heading = |text: String| text.to_lowercase().replace(' ', "-").contains(&format!("#-{heading}\n"));
-            assert!(heading.is_empty() || has_heading(std::fs::read_to_string(target).unwrap()), "{name}: {link}");
+            let has_heading = |text: String| {
+                text.to_lowercase().replace(' ', "-").contains(&format!("#-{heading}\n"))
+            };
+            assert!(
+                heading.is_empty() || has_heading(std::fs::read_to_string(target).unwrap()),
+                "{name}: {link}"
+            );
         }
     }
 }

@@ -106,6 +106,7 @@ fn a_bad_call_fails_and_an_unknown_name_waits() {
         ("'t', now()", "is a trigger"),
         ("'Bad Name', now()", "22023 name"),
         ("NULL, now()", "22023 name"),
+        ("'ep_' || md5(''), now()", "an endpoint's id"),
     ] {
         assert_has(&world.refusal(&format!("SELECT ge.schedule({arguments})")), &[refusal]);
     }

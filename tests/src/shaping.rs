@@ -53,13 +53,10 @@ const KINDS: &[(&str, &str, &str)] = &[
     ),
 ];
 
+type Kind = (String, String, String);
+
 /// One of the kinds, inside up to three arrays, domains and composites.
-fn random_kind(
-    world: &World,
-    random: &mut StdRng,
-    base: usize,
-    name: &str,
-) -> (String, String, String) {
+fn random_kind(world: &World, random: &mut StdRng, base: usize, name: &str) -> Kind {
     let (kind, value, shaped) = KINDS[base % KINDS.len()];
     let (mut kind, mut value, mut shaped) =
         (kind.to_owned(), format!("({value})::{kind}"), format!("to_json({shaped})"));
@@ -98,7 +95,7 @@ fn random_columns_match_postgresql_and_the_openapi_schema_whatever_the_writers_s
     let columns: Vec<_> = (0..KINDS.len() * 4)
         .map(|n| random_kind(&world, &mut random, n, &format!("type{n}")))
         .collect();
-    let list = |item: &dyn Fn(usize, &(String, String, String)) -> String| {
+    let list = |item: &dyn Fn(usize, &Kind) -> String| {
         columns.iter().enumerate().map(|(n, column)| item(n, column)).collect::<Vec<_>>().join(", ")
     };
     world.sql(&format!("ALTER TABLE t {}", list(&|n, (kind, ..)| format!("ADD c{n} {kind}"))));

@@ -77,7 +77,10 @@ impl<'a> Reader<'a> {
         let may_be_unset = self.secrets == Secrets::Unneeded
             && self.path.iter().skip(2).any(|key| FOR_DELIVERY.contains(&key.as_str()));
         match variables::expand(text, self.variable) {
-            Err(ExpansionError::Unset(_)) if may_be_unset => Ok(STAND_IN.into()),
+            Err(ExpansionError::Unset(_)) if may_be_unset => {
+                Ok(if self.path.iter().any(|key| key == "payload") { text } else { STAND_IN }
+                    .into())
+            }
             result => result.or_else(|error| self.refuse(error)),
         }
     }

@@ -117,6 +117,7 @@ fn defaults_and_delivery(
             lease: or_seconds(delivery.lease, 60),
             // Shaping can shrink a row to fit, so some are fetched that then turn out too large.
             largest_content: (2 * max_body).max(32 << 20),
+            due_by: None,
             slots,
             destinations: BTreeMap::new(),
             webhooks: None,
@@ -233,6 +234,9 @@ fn check_name(config: &Config, name: &str) -> Result<(), Mistake> {
             &[],
             "a name starts with a lower-case letter, and has at most 40 of a-z, 0-9, _ and -: rename it",
         ));
+    }
+    if name.strip_prefix("ep_").is_some_and(|rest| rest.len() == 32 && hex::decode(rest).is_ok()) {
+        return Err(Mistake::at(&[], "this is the form of an endpoint's id: rename it"));
     }
     match config.trigger(name) {
         Some(_) => Err(Mistake::at(&[], "a trigger has this name too: rename one")),

@@ -5,17 +5,19 @@ DECLARE
     -- Whether to_json() could run a cast, and whether we trust them all. NULL is the usual case.
     casts_trusted boolean;
     the_op text := lower(TG_OP);
-    ops text[] := ARRAY[the_op];
+    the_ops text[] := ARRAY[the_op];
     old_row text; old_key text; old_tenant text;
     new_row text; new_key text; new_tenant text;
-    blanked record;
+    blanked_row record;
     was_read boolean := false;
+    is_wanted boolean;
     the_change text;
     the_time timestamptz;
-    captured bigint;
-    woke boolean;
+    the_count bigint;
+    did_wake boolean;
 BEGIN
 @skip@
+@unchanged@
     PERFORM FROM pg_cast WHERE castsource >= 16384 AND casttarget = 'json'::regtype LIMIT 1;
     IF FOUND THEN
         SELECT bool_and(is_trusted) INTO casts_trusted FROM json_cast
@@ -36,8 +38,8 @@ BEGIN
                 FROM (SELECT clock_timestamp() AS at, $3 || %s || $4 AS stored FROM changed r OFFSET 0) c',
                 row_json_sql(TG_RELID, NULL, NULL)) USING @name@, TG_ARGV[0], the_change, the_context || '}';
         END IF;
-        GET DIAGNOSTICS captured = ROW_COUNT;
-        woke := captured > 0 AND wake();
+        GET DIAGNOSTICS the_count = ROW_COUNT;
+        did_wake := the_count > 0 AND wake();
         RETURN NULL;
     END IF;
 @early_conditions@
@@ -63,11 +65,11 @@ BEGIN
     END IF;
 
     IF the_op = 'update' AND old_tenant IS DISTINCT FROM new_tenant THEN
-        ops := '{delete,insert}';
+        the_ops := '{delete,insert}';
     ELSIF old_row = new_row THEN
         RETURN NULL;
     END IF;
-    FOREACH the_op IN ARRAY ops LOOP
+    FOREACH the_op IN ARRAY the_ops LOOP
 @late_conditions@
         the_change := '{"op":"' || the_op || '"' || CASE the_op WHEN 'insert' THEN '' ELSE ',"old":' || old_row END
             || CASE the_op WHEN 'delete' THEN '' ELSE ',"new":' || new_row END || @ending@;

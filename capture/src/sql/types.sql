@@ -18,7 +18,8 @@ SELECT (SELECT reltype FROM pg_class WHERE oid = $1), jsonb_object_agg(t.oid, js
             'identity', concat(c.oid, '/', (SELECT oid FROM pg_database WHERE datname = current_database())),
             'width', c.relnatts,
             'columns', ARRAY(
-                SELECT jsonb_build_array(attnum, attname, atttypid::bigint, attnotnull) FROM pg_attribute
+                SELECT jsonb_build_array(attnum, attname, CASE WHEN attgenerated <> 'v' THEN atttypid::bigint END, attnotnull)
+                FROM pg_attribute
                 WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum))
         FROM pg_class c WHERE c.oid = t.typrelid)))
 FROM used JOIN pg_type t ON t.oid = type JOIN pg_namespace n ON n.oid = t.typnamespace

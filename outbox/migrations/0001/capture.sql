@@ -27,6 +27,12 @@ EXCEPTION WHEN OTHERS THEN
     RETURN NULL;
 END $$;
 
+-- A tenant's id from a column of any type. NULL comes out empty, and char(n) without its padding.
+CREATE FUNCTION tenant_text(value anyelement) RETURNS text LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    RETURN CASE pg_typeof(coalesce(value, NULL)) WHEN 'bpchar'::regtype THEN rtrim(concat(value)) ELSE concat(value) END;
+END $$;
+
 CREATE FUNCTION json_or_text(value anyelement) RETURNS json LANGUAGE plpgsql STRICT SET search_path FROM CURRENT AS $$
 BEGIN
     RETURN to_json(value);
@@ -84,7 +90,7 @@ BEGIN
         EXECUTE format(source, row_json_sql(relation, current_names(capture_name, kept),
             left_out || current_names(capture_name, left_out))) INTO stored USING r;
         IF tenant_column IS NOT NULL THEN
-            EXECUTE format(source, format('plain_text(r.%I)', (current_names(capture_name, ARRAY[tenant_column]))[1]))
+            EXECUTE format(source, format('tenant_text(r.%I)', (current_names(capture_name, ARRAY[tenant_column]))[1]))
             INTO tenant USING r;
         END IF;
         IF ordered_by IS NOT NULL THEN

@@ -95,7 +95,8 @@ END $$;
 
 -- Walks a destination's keys upward from `after`, and returns the first event of each that can go.
 -- `reached` is where to go on from, or NULL at the end.
-CREATE FUNCTION key_heads(target text, after bigint, most integer, shapers text[], OUT heads uuid[], OUT reached bigint)
+CREATE FUNCTION key_heads(target text, after bigint, most integer, due_by timestamptz, shapers text[],
+    OUT heads uuid[], OUT reached bigint)
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     longest_walk integer := most + 2000;
@@ -110,7 +111,7 @@ BEGIN
         SELECT coalesce(after, -1), NULL::uuid, false, 0, 0
         UNION ALL
         SELECT head.*, taken + head.can_go::integer, steps + 1 FROM walk, LATERAL (
-            SELECT order_key, e.id, ready AND deliver_at <= now() AND is_free(lease_until, lease_due, deliver_at)
+            SELECT order_key, e.id, ready AND deliver_at <= due_by AND is_free(lease_until, lease_due, deliver_at)
                 AND (shaped_by IS NULL OR shaped_by = ANY (shapers)) AS can_go
             FROM event e
             WHERE coalesce(endpoint_id, trigger_name) = target AND status = 'pending' AND order_key > walk.key
@@ -124,8 +125,9 @@ END $$;
 -- Leases events for several destinations, each within its credits, counted in events and in bytes.
 -- For each destination it returns the events in the order to send them, then one row with no id
 -- that says how to go on. `shapers` are the triggers whose messages the caller can shape, and
--- content larger than `largest` is not returned.
-CREATE FUNCTION claim(token bigint, lease double precision, asks jsonb, byte_budget bigint, shapers text[], largest integer)
+-- content larger than `largest` is not returned. `due_by` holds back what fell due later.
+CREATE FUNCTION claim(token bigint, lease double precision, asks jsonb, byte_budget bigint, shapers text[],
+    largest integer, due_by timestamptz)
 RETURNS TABLE (
     id uuid, created_at timestamptz, deliver_at timestamptz, attempts integer, was_attempted boolean,
     is_ordered boolean, size integer, scheduled_for timestamptz, message_id text, event_type text,
@@ -153,6 +155,7 @@ DECLARE
 BEGIN
     -- A claim lost in a crash costs a repeat at worst, and waiting for the disk would delay every event.
     PERFORM set_config('synchronous_commit', 'off', true);
+    due_by := least(due_by, now());
     shapers := ARRAY(SELECT s FROM unnest(shapers) s WHERE NOT EXISTS (SELECT FROM paused WHERE name = s));
 
     FOR ask IN
@@ -196,18 +199,18 @@ BEGIN
                     WHEN token % 2 = 0 AND EXISTS (
                         SELECT FROM event WHERE coalesce(endpoint_id, trigger_name) = ask.destination
                             AND status = 'pending' AND ready AND order_key IS NULL)
-                    THEN room / 2 ELSE room END, shapers);
+                    THEN room / 2 ELSE room END, due_by, shapers);
             END IF;
 
             WITH keyed AS (
                 SELECT ctid, coalesce(octet_length(content), message_size, 0) AS size FROM event
-                WHERE id = ANY (heads) AND status || '' = 'pending' AND deliver_at <= now()
+                WHERE id = ANY (heads) AND status || '' = 'pending' AND deliver_at <= due_by
                     AND is_free(lease_until, lease_due, deliver_at)
                 FOR UPDATE SKIP LOCKED
             ), unkeyed AS (
                 SELECT ctid, coalesce(octet_length(content), message_size, 0) AS size FROM event
                 WHERE coalesce(endpoint_id, trigger_name) = ask.destination
-                    AND status = 'pending' AND ready AND order_key IS NULL AND deliver_at <= now()
+                    AND status = 'pending' AND ready AND order_key IS NULL AND deliver_at <= due_by
                     AND (deliver_at, id) > (coalesce(ask.after_due, '-infinity'), coalesce(ask.after_id, '00000000-0000-0000-0000-000000000000'))
                     AND is_free(lease_until, lease_due, deliver_at) AND (shaped_by IS NULL OR shaped_by = ANY (shapers))
                 ORDER BY deliver_at, id LIMIT room - coalesce(cardinality(heads), 0) FOR UPDATE SKIP LOCKED

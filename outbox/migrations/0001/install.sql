@@ -28,7 +28,7 @@ BEGIN
 END $$;
 
 -- Installs one trigger, unless it is there as described.
---   watched   an update counts if one of these columns changes; NULL for any, empty to leave it to `body`
+--   watched   an update counts if one of these columns changes; empty to leave it to `body`
 --   required  columns that `body` names
 --   optional  columns that it names, and which need not exist yet
 CREATE FUNCTION install_capture(capture_name text, wanted text, target regclass, operations text[], per_row boolean,
@@ -55,7 +55,10 @@ BEGIN
         PERFORM refuse('wrong_object_type', 'trigger %s: %s is not a table', capture_name, target::text);
     END IF;
     source := format('%s.%I', captured.relnamespace::regnamespace, captured.relname);
-    per_row := per_row OR is_in_tree(target);
+    -- Statement triggers fire last, so a change made by the application's own row trigger would be
+    -- stamped before the insert that caused it.
+    per_row := per_row OR is_in_tree(target) OR EXISTS (SELECT FROM pg_trigger
+        WHERE tgrelid = target AND NOT tgisinternal AND tgtype & 3 = 1 AND tgname NOT LIKE '0\_graphpg\_%');
     named := ARRAY(SELECT unnest(required) UNION
         SELECT attname::text COLLATE "default" FROM pg_attribute WHERE attrelid = target AND attnum > 0 AND attname = ANY (optional));
 
@@ -63,7 +66,6 @@ BEGIN
         IF op = 'update' THEN
             -- Not IS DISTINCT FROM: json, point and xml have no equality, and would fail the user's update.
             parts := parts || jsonb_build_object('upd', 'UPDATE ON ' || source || ' FOR EACH ROW' || CASE
-                WHEN watched IS NULL THEN ' WHEN (OLD.* *<> NEW.*)'
                 WHEN watched = '{}' THEN ''
                 ELSE (SELECT format(' WHEN (record_image_ne(ROW(%s), ROW(%s)))',
                     string_agg(format('OLD.%I', c), ', '), string_agg(format('NEW.%I', c), ', ')) FROM unnest(watched) c) END);
@@ -101,7 +103,10 @@ BEGIN
     END IF;
 
     INSERT INTO capture VALUES (capture_name, wanted, source, ARRAY(SELECT prefix || jsonb_object_keys(parts)), named);
-    INSERT INTO layout VALUES (source, target, '{}') ON CONFLICT ON CONSTRAINT layout_pkey DO UPDATE SET relation = target;
+    -- A renamed table keeps what is remembered of its columns.
+    INSERT INTO layout
+    VALUES (source, target, coalesce((SELECT columns FROM layout WHERE relation = target AND columns <> '{}' LIMIT 1), '{}'))
+    ON CONFLICT ON CONSTRAINT layout_pkey DO UPDATE SET relation = target;
 END $$;
 
 -- Sets how writers wake the engine. With `auto` they notify only when the engine holds the lock,

@@ -210,7 +210,8 @@ CREATE FUNCTION wake() RETURNS boolean LANGUAGE sql VOLATILE RETURN false;
 CREATE FUNCTION after_event_delete() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
 BEGIN
-    DELETE FROM earlier_attempt WHERE event_id = ANY (ARRAY(SELECT id FROM gone WHERE attempted_at IS NOT NULL));
+    DELETE FROM earlier_attempt WHERE event_id = ANY (ARRAY(
+        SELECT id FROM gone WHERE attempted_at IS NOT NULL OR last_error IS NOT NULL));
     UPDATE message SET spared = false
     WHERE spared AND id = ANY (ARRAY(SELECT message_id FROM gone WHERE message_id IS NOT NULL));
     RETURN NULL;

@@ -93,6 +93,16 @@ impl Target {
         Err(failure)
     }
 
+    /// Stops a statement that we have given up on. A backend that waits for a lock does not notice
+    /// its connection closing, and they would pile up.
+    pub(crate) fn cancel(&self, connection: &Connection) {
+        let (token, tls) = (connection.client.cancel_token(), self.tls.clone());
+        tokio::spawn(tokio::time::timeout(
+            self.timeout,
+            async move { token.cancel_query(tls).await },
+        ));
+    }
+
     async fn connect_to(&self, server: &Server) -> Result<Connection, DatabaseError> {
         let mut config = server.config.clone();
         let mut result = self.open(config.ssl_mode(server.modes[0])).await;

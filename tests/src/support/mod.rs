@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 pub(crate) use certificates::Authority;
 pub(crate) use database::{Db, block_on, own_server, server};
-pub(crate) use process::{Daemon, Engine, Finished, get, tool};
+pub(crate) use process::{Daemon, Engine, Finished, built, get, tool};
 pub(crate) use receiver::{Gate, Receiver, Reply, Request};
 pub(crate) use relay::Relay;
 pub(crate) use serde_json::{Value, json};

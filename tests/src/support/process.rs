@@ -19,6 +19,26 @@ pub(crate) fn tool(name: &str) -> PathBuf {
         .unwrap_or_else(|| panic!("{name} is not installed: run `make test`"))
 }
 
+/// A program of the workspace, by its path under `target/debug`. Cargo cannot make one package's
+/// tests depend on another's binary, so this builds it.
+pub(crate) fn built(program: &str) -> Command {
+    static DIRECTORY: std::sync::LazyLock<PathBuf> = std::sync::LazyLock::new(|| {
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo
+            .args(["build", "--workspace", "--bins", "--examples"])
+            .args((!cfg!(debug_assertions)).then_some("--release"));
+        // Build scripts would take this package's variables for a change.
+        for (name, _) in std::env::vars().filter(|(name, _)| {
+            name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")
+        }) {
+            cargo.env_remove(name);
+        }
+        Finished::run(cargo.current_dir(super::project_path(""))).ok();
+        std::env::current_exe().unwrap().ancestors().nth(2).unwrap().into()
+    });
+    Command::new(DIRECTORY.join(program))
+}
+
 /// The status and body at a URL, or 0 if nothing answers.
 pub(crate) fn get(url: &str) -> (u16, String) {
     static CLIENT: std::sync::LazyLock<reqwest::blocking::Client> =

@@ -5,7 +5,7 @@ use graphpg_events::throwaway::Postgres;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{Db, Engine, Finished, Receiver, server};
+use super::{Db, Engine, Finished, Receiver, built, server};
 
 pub(crate) const SECRET: &str = "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw";
 
@@ -120,7 +120,7 @@ impl World {
 
     /// The binary, with arguments split at spaces.
     pub(crate) fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_engine-under-test"));
+        let mut command = built("graphpg-events");
         command
             .env_clear()
             .env("PATH", std::env::var_os("PATH").unwrap())

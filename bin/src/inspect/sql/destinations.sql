@@ -2,12 +2,16 @@ WITH pending AS (
     SELECT trigger_name AS name, sum(events) AS events, sum(retrying) AS retrying, min(oldest_due) AS oldest_due,
         bool_or(is_partial) AS is_partial
     FROM @schema@.backlog($2) GROUP BY 1
+), crowded AS (
+    -- Retries and future events are read together, so one name's can hide another's.
+    SELECT count(*) = $2 AS is_crowded
+    FROM (SELECT FROM @schema@.event WHERE status = 'pending' AND NOT ready LIMIT $2) waiting
 ), live AS (
     SELECT names, triggers FROM @schema@.instance WHERE seen_at > now() - make_interval(secs => $3)
 )
 SELECT name,
-    json_build_object('count', coalesce(events, 0), 'or_more', is_partial IS TRUE) AS pending,
-    json_build_object('count', coalesce(retrying, 0), 'or_more', is_partial IS TRUE AND retrying > 0) AS retrying,
+    json_build_object('count', coalesce(events, 0), 'or_more', is_partial IS TRUE OR is_crowded) AS pending,
+    json_build_object('count', coalesce(retrying, 0), 'or_more', (is_partial AND retrying > 0) IS TRUE OR is_crowded) AS retrying,
     json_build_object('count', dead, 'or_more', dead = $2) AS dead,
     date_part('epoch', now() - oldest_due) AS oldest_due_seconds,
     coalesce(delivered, 0) AS delivered_last_hour, coalesce(failed, 0) AS failed_last_hour,
@@ -22,6 +26,8 @@ SELECT name,
     h.problem AS trigger_problem, h.source IS NOT NULL AS is_installed,
     EXISTS (SELECT FROM live WHERE name = ANY (names) OR triggers ? name) AS known_to_an_instance
 FROM unnest($1 COLLATE "C") wanted (name)
+CROSS JOIN crowded
+
 LEFT JOIN pending USING (name)
 LEFT JOIN @schema@.capture_health() h USING (name),
 LATERAL (SELECT count(*) AS dead FROM (SELECT FROM @schema@.event WHERE status = 'dead' AND trigger_name = name LIMIT $2) d) dead,

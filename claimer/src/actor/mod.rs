@@ -1,6 +1,8 @@
 //! The Claimer actor. Every message and every finished statement ends in `advance`, which starts
 //! whatever is due, so that surveying, claiming, sending and recording overlap.
 
+mod leases;
+
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -16,14 +18,13 @@ use graphpg_events_outbox::{
 };
 use tokio::sync::oneshot;
 
-use crate::lane::{Lane, Upkeep};
+use crate::lane::Lane;
 use crate::ledger::Ledger;
 use crate::store::{Ask, Grant, Page, Store};
 use crate::survey::Surveys;
 use crate::{ClaimerSettings, Limits};
 
 const TICK: Duration = Duration::from_millis(250);
-const ACTIVITY_INTERVAL: Duration = Duration::from_secs(5);
 const TASK: &str = "claim and record events";
 
 /// Stop claiming, and report once nothing is held. What is still in flight after `grace` is handed back.
@@ -34,10 +35,10 @@ pub struct Drain {
     pub done: oneshot::Sender<()>,
 }
 
-/// Report once nothing is due and nothing is held.
+/// Report once nothing is due and nothing is held, or why the database does not let it get there.
 #[derive(Message)]
 #[rtype("()")]
-pub struct WhenIdle(pub oneshot::Sender<()>);
+pub struct WhenIdle(pub oneshot::Sender<Result<(), String>>);
 
 pub struct Claimer {
     store: Store,
@@ -55,7 +56,7 @@ pub struct Claimer {
     outage: Outage,
     timer: Option<(Instant, SpawnHandle)>,
     unknown_names: HashMap<String, Instant>,
-    when_idle: Option<oneshot::Sender<()>>,
+    when_idle: Option<oneshot::Sender<Result<(), String>>>,
     /// When the grace ends, and whom to tell.
     draining: Option<(Instant, Option<oneshot::Sender<()>>)>,
 }
@@ -130,7 +131,10 @@ impl Claimer {
             let is_idle = self.ledger.is_empty()
                 && self.lanes.iter().all(Lane::is_idle)
                 && self.surveys.is_current(now);
-            self.when_idle.take_if(|_| is_idle).map(|waiter| waiter.send(()));
+            let failure = self.outage.lasting();
+            if let Some(waiter) = self.when_idle.take_if(|_| is_idle || failure.is_some()) {
+                waiter.send(failure.map_or(Ok(()), |cause| Err(cause.into()))).ok();
+            }
         }
 
         if let Some(at) = wake_at.filter(|at| self.timer.is_none_or(|(set_for, _)| *at < set_for)) {
@@ -310,63 +314,6 @@ impl Claimer {
     fn recall(&self, destination: &Destination, keep: usize) {
         if let Some(dispatcher) = self.dispatchers.get(destination) {
             dispatcher.recall.do_send(Recall { keep });
-        }
-    }
-
-    /// Renews leases, takes back what cannot be sent soon, and stops idle Dispatchers.
-    fn tick(&mut self, context: &mut Context<Self>) {
-        let now = Instant::now();
-        let mut upkeep = Upkeep::default();
-        self.lanes.iter_mut().for_each(|lane| lane.tick(now, &mut upkeep));
-        upkeep.overfull.iter().for_each(|(destination, keep)| self.recall(destination, *keep));
-        upkeep.retired.iter().for_each(|destination| drop(self.dispatchers.remove(destination)));
-
-        let has_activity = now >= self.activity_due && !self.ledger.activity.is_empty();
-        if !self.is_tending && (has_activity || !self.ledger.is_empty()) {
-            self.is_tending = true;
-            let lease = self.store.settings.lease;
-            let (leases, held) = self.ledger.ending_before(now + lease * 2 / 3);
-            let activity = has_activity.then(|| std::mem::take(&mut self.ledger.activity));
-            if has_activity {
-                self.activity_due = now + ACTIVITY_INTERVAL;
-            }
-            let tend = async move |store: Store| {
-                if !held.is_empty() {
-                    store.renew(&held, Some(lease)).await?;
-                    leases.iter().for_each(|renewed| renewed.extend(Instant::now(), now + lease));
-                }
-                if let Some(activity) = activity {
-                    store.add_activity(&activity).await?;
-                }
-                store.halted(upkeep.holding).await
-            };
-            self.run(context, tend, |this, halted, _, _| {
-                this.is_tending = false;
-                match halted {
-                    Ok(halted) => halted.iter().for_each(|destination| this.recall(destination, 0)),
-                    Err(error) => drop(this.outage.failed(TASK, &error)),
-                }
-            });
-        }
-        self.advance(context);
-    }
-
-    fn finish_draining(&mut self, now: Instant, context: &mut Context<Self>) {
-        let Some((deadline, done)) = &mut self.draining else { return };
-        let is_over = self.ledger.is_empty() || (now >= *deadline && self.ledger.unrecorded() == 0);
-        if let Some(done) = done.take_if(|_| is_over && self.claims_running == 0) {
-            let (_, held) = self.ledger.ending_before(now + self.store.settings.lease * 2);
-            let activity = std::mem::take(&mut self.ledger.activity);
-            let leave = async move |store: Store| {
-                store.renew(&held, None).await?;
-                store.add_activity(&activity).await
-            };
-            self.run(context, leave, |_, result, _, _| {
-                if let Err(error) = result {
-                    tracing::warn!("cannot hand events back, so any still held go out when their lease ends: {error}");
-                }
-                done.send(()).ok();
-            });
         }
     }
 }

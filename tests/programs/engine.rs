@@ -1,1 +1,0 @@
-include!("../../bin/src/main.rs");
