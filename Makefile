@@ -6,9 +6,10 @@ SEED ?= 1
 # For `make bench PARTS="drain latency"`. `micro` is the criterion benchmarks.
 PARTS ?=
 
+# With no terminal to press Ctrl-C on, it ends by itself.
 demo:
 	scripts/need postgres
-	cargo run --locked -- demo
+	cargo run --locked -- demo $$([ -t 0 ] || echo --once)
 
 # Tests mostly wait, so more run at once than there are cores.
 test:
