@@ -56,7 +56,9 @@ fn receiver(seen: Arc<Mutex<Seen>>, seed: u64) -> Receiver {
         match fate {
             0..80 => Reply::Status(200),
             80..85 => Reply::after(150, 200),
-            85..97 => Reply::Status(503),
+            85..89 => Reply::Status(503),
+            // Slow, so that a fault often finds an event in flight that has yet to be accepted.
+            89..97 => Reply::after(400, 503),
             _ => Reply::Reset,
         }
     })
