@@ -3,22 +3,8 @@
 //! Every call is one SQL function, run on the `tokio_postgres` client or transaction that you pass.
 //! Inside a transaction, the message exists exactly when your own changes commit:
 //!
-//! ```no_run
-//! use graphpg_events_client::{NewEndpoint, Outbox};
-//!
-//! # async fn example(client: &mut tokio_postgres::Client) -> Result<(), tokio_postgres::Error> {
-//! let outbox = Outbox::default();
-//! let endpoint = NewEndpoint::new("https://acme.example/hooks").event_types(["invoice.paid"]);
-//! let endpoint = outbox.create_endpoint(client, "acme", &endpoint).await?;
-//!
-//! let transaction = client.transaction().await?;
-//! transaction.execute("UPDATE invoices SET paid = true WHERE id = 'in_9'", &[]).await?;
-//! let payload = serde_json::json!({ "invoiceId": "in_9" });
-//! let sent = outbox.send(&transaction, "acme", "invoice.paid", &payload, Some("paid:in_9")).await?;
-//! transaction.commit().await?;
-//! println!("{} goes to {} endpoints", sent.message_id, sent.delivery_count);
-//! # Ok(())
-//! # }
+//! ```
+#![doc = include_str!("example.rs")]
 //! ```
 //!
 //! The role needs the access level `send` or `endpoints`. A refused call is a

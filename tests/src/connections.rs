@@ -96,7 +96,8 @@ fn what_psql_accepts_works_and_what_it_refuses_does_not() {
             "",
             true,
         ),
-        ("service=ours".into(), "", true),
+        // psql 14 looks for its own files in the account's home, whatever HOME says.
+        ("service=ours".into(), "PGSERVICEFILE=.pg_service.conf", true),
         (String::new(), &from_variables, true),
     ] {
         let succeeds = |command: &mut Command| {
@@ -122,6 +123,9 @@ fn what_psql_accepts_works_and_what_it_refuses_does_not() {
             theirs.stderr
         );
     }
+
+    let mut from_home = world.command("openapi --database-url service=ours");
+    Finished::run(from_home.env("HOME", world.directory.path())).ok();
 
     world.configure("triggers: { t: { table: hidden, TO } }");
     world

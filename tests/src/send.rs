@@ -186,3 +186,18 @@ fn the_client_crate_does_it_all_in_the_callers_transaction() {
     })
     .unwrap();
 }
+
+mod the_client_crates_example {
+    use crate::support::{World, block_on, json};
+
+    include!("../../client/src/example.rs");
+
+    #[test]
+    fn runs() {
+        let world = World::new();
+        world.sql("CREATE TABLE invoices (id text, paid boolean)");
+        world.webhooks("").once();
+        block_on(subscribe_and_pay(&mut world.session().0.client, &world.receiver.url)).unwrap();
+        assert_eq!(world.once().bodies()[0]["data"], json!({ "invoiceId": "in_9" }));
+    }
+}

@@ -93,7 +93,7 @@ fn a_hanging_destination_holds_up_no_other_and_its_backlog_stays_in_the_database
             hanging.url
         ))
         .start();
-    world.sql("ANALYZE ge.event; INSERT INTO u SELECT generate_series(1, 100000)");
+    world.sql("ANALYZE ge.event; INSERT INTO u SELECT generate_series(1, 500000)");
     hanging.wait(3);
     world.insert(100);
     world.receiver.wait(100);
