@@ -107,6 +107,19 @@ fn a_stricter_default_isolation_changes_nothing() {
     assert!(engines.iter().all(|engine| engine.metric("database_errors_total", "") == 0.0));
 }
 
+#[test]
+fn a_publication_of_all_tables_changes_nothing() {
+    let world = World::new();
+    world.sql("CREATE PUBLICATION everything FOR ALL TABLES");
+    world.trigger("", "retention: 0s").once().insert(1);
+    assert_eq!(world.sql("SELECT ge.cancel(ge.schedule('s', now() + interval '1 day'))"), "t");
+    assert_eq!(world.once().bodies().len(), 1);
+    assert_eq!(world.sql("SELECT count(*) FROM ge.event"), "0");
+    let unidentified = "SELECT relname FROM pg_class c WHERE relnamespace = 'graphpg_events'::regnamespace AND relkind = 'r'
+        AND relreplident <> 'f' AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary)";
+    assert_eq!(world.sql(unidentified), "");
+}
+
 /// Puts PgBouncer, in transaction mode, between the engine and the database.
 fn pooler(world: &mut World) -> Daemon {
     let (port, path) =

@@ -1,3 +1,6 @@
+-- Every table has a primary key or a replica identity: a publication FOR ALL TABLES would otherwise
+-- make PostgreSQL refuse its updates and deletes.
+
 -- One row.
 CREATE TABLE version (
     migration integer NOT NULL,
@@ -6,6 +9,7 @@ CREATE TABLE version (
     -- The `delivery.notify` that wake() was made for.
     notify text NOT NULL
 );
+ALTER TABLE version REPLICA IDENTITY FULL;
 INSERT INTO version VALUES (0, '0.0.0', 'off');
 
 -- The outbox. A pending event is either `ready` (due, found by destination) or waiting (a retry, a
@@ -77,6 +81,7 @@ CREATE TABLE earlier_attempt (
     error text,
     response text
 );
+ALTER TABLE earlier_attempt REPLICA IDENTITY FULL;
 CREATE INDEX earlier_attempt_of_event ON earlier_attempt (event_id);
 
 CREATE VIEW attempt AS
