@@ -29,6 +29,9 @@ const SLOWEST_LOOK: Duration = Duration::from_millis(100);
 const DEAF_LOOK: Duration = Duration::from_millis(500);
 const HEARTBEAT: Duration = Duration::from_secs(5);
 const DEADLINE: Duration = Duration::from_secs(10);
+/// An instance that freezes or is cut off in its sleep would keep writers notifying for hours, so
+/// the server ends its session after three heartbeats: as idle, or as not taking its notifications.
+const END_WHEN_SILENT: &str = "SET idle_session_timeout = '15s'; SET tcp_user_timeout = '15s'";
 
 #[derive(Clone)]
 pub struct Listener {
@@ -107,6 +110,7 @@ impl Listener {
         let hand_off = format!(
             "SELECT pg_advisory_unlock_all(); SET LOCAL synchronous_commit = off; SELECT pg_notify({schema}, '')"
         );
+        call(connection, END_WHEN_SILENT).await?;
         call(connection, &format!("LISTEN {}", identifier(self.database.schema()))).await?;
         let mut pause = QUICKEST_LOOK;
         let mut is_covered = false;

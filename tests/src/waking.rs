@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use nix::sys::signal::Signal;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
@@ -74,4 +75,17 @@ fn an_event_that_commits_behind_later_ones_is_found() {
     world.receiver.wait(200);
     slow_writer.sql("COMMIT");
     world.receiver.wait(201);
+}
+
+#[test]
+fn an_instance_that_freezes_in_its_sleep_does_not_keep_writers_notifying() {
+    let world = World::new();
+    let engine = world.trigger("", "poll: 1h").start();
+    world.until(IS_ASLEEP, "1");
+    engine.process.signal(Signal::SIGSTOP);
+    world.until(IS_ASLEEP, "0");
+    world.insert(1);
+    engine.process.signal(Signal::SIGCONT);
+    world.receiver.wait(1);
+    world.until(IS_ASLEEP, "1");
 }
