@@ -21,6 +21,8 @@ use crate::{CaptureSettings, INSTANCE_TIMEOUT, Install};
 
 /// The longest that a writer queues behind one of our locks.
 const LOCK_TIMEOUT: &str = "200ms";
+/// For locks that no writer queues behind. Longer than `deadlock_timeout`, after which autovacuum gives way.
+const HARMLESS_LOCK_TIMEOUT: &str = "5s";
 /// A migration may build an index on a large outbox.
 const INSTALL_DEADLINE: Duration = Duration::from_secs(600);
 
@@ -28,7 +30,7 @@ const INSTALL_DEADLINE: Duration = Duration::from_secs(600);
 pub enum InstallError {
     #[error(transparent)]
     Database(DatabaseError),
-    #[error("a table is in use by a long transaction, so the install has to wait")]
+    #[error("a table is in use by a long transaction or a vacuum, so the install has to wait")]
     Locked,
     #[error(
         "{0}. This role needs CREATE on the database to install the schema, and to own it to change it; or else use `install: manual` and grant_access(role, 'manage')"
@@ -167,10 +169,8 @@ impl Installer {
             if state.notify != self.settings.notify.as_str() {
                 session.run_script(&wake_statement(schema, &self.settings)).await?;
             }
-            let mut plan = self.plan(&state, |_| true);
-            if start == Start::Once {
-                plan.drop.clear();
-            }
+            let is_ours = |(name, _): &Version| self.versions.iter().any(|ours| ours.0 == *name);
+            let plan = self.plan(&state, |found| start == Start::Service || is_ours(found));
             self.apply(&mut session, &plan).await?;
             for (name, _) in &plan.deferred {
                 tracing::info!(
@@ -233,11 +233,8 @@ impl Installer {
         session.begin().await?;
         session.set_deadline(INSTALL_DEADLINE);
         let key = literal(self.database.schema());
-        let sql = format!(
-            "SET LOCAL lock_timeout = '5s'; SELECT pg_advisory_xact_lock(1735421544, hashtext({key})); \
-             SET LOCAL lock_timeout = '{LOCK_TIMEOUT}'"
-        );
-        session.run_script(&sql).await?;
+        let lock = format!("SELECT pg_advisory_xact_lock(1735421544, hashtext({key}));");
+        wait_harmlessly(&mut session, &lock).await?;
         Ok(session)
     }
 
@@ -304,6 +301,11 @@ impl Installer {
     }
 
     async fn apply(&self, session: &mut Session, plan: &Plan) -> Result<(), DatabaseError> {
+        // Autovacuum never gives way to a wait as short as ours, and can run for hours.
+        let sql = include_str!("sql/hold_off_vacuum.sql");
+        let locks: String = session.query_one(sql, &[&plan.tables]).await?.get(0);
+        wait_harmlessly(session, &locks).await?;
+
         for name in &plan.drop {
             session.query("SELECT @schema@.drop_capture($1)", &[name]).await?;
             tracing::info!("dropping trigger {name}, which no instance configures");
@@ -316,4 +318,12 @@ impl Installer {
         }
         Ok(())
     }
+}
+
+/// Runs statements whose locks hold up no writer. Those after them wait only briefly.
+async fn wait_harmlessly(session: &mut Session, locks: &str) -> Result<(), DatabaseError> {
+    let sql = format!(
+        "SET LOCAL lock_timeout = '{HARMLESS_LOCK_TIMEOUT}'; {locks} SET LOCAL lock_timeout = '{LOCK_TIMEOUT}'"
+    );
+    session.run_script(&sql).await
 }

@@ -30,6 +30,8 @@ pub(crate) enum Health {
 pub(crate) struct Plan {
     pub install: Vec<String>,
     pub drop: Vec<String>,
+    /// The tables that installing and dropping will lock.
+    pub tables: Vec<u32>,
     /// Not as we want them, but in use.
     pub deferred: BTreeSet<Version>,
     /// Ours, and capturing nothing.
@@ -53,10 +55,12 @@ pub(crate) fn plan(
         !is_in_use && may_replace(&found.version)
     };
     let (mut install, mut drop, mut missing) = (Vec::new(), Vec::new(), Vec::new());
+    let mut tables = Vec::new();
 
     for found in installed {
         if !wanted.iter().any(|ours| ours.version.0 == found.version.0) && replaceable(found) {
             drop.push(found.version.0.clone());
+            tables.extend(found.relation);
         }
     }
     for ours in wanted {
@@ -82,9 +86,10 @@ pub(crate) fn plan(
         }
         if is_due && ours.relation.is_some() {
             install.push(name.clone());
+            tables.extend(ours.relation.into_iter().chain(found.and_then(|found| found.relation)));
         }
     }
-    Plan { install, drop, missing, ..plan }
+    Plan { install, drop, tables, missing, ..plan }
 }
 
 #[cfg(test)]

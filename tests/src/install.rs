@@ -83,6 +83,19 @@ fn a_start_takes_no_lock_when_nothing_differs_and_lets_writers_pass_when_somethi
 }
 
 #[test]
+fn an_autovacuum_gives_way_to_the_install() {
+    let server = own_server("autovacuum_naptime = 1");
+    let world = World::on(&server, "", Receiver::ok());
+    world.sql("ALTER TABLE t SET (fillfactor = 10, autovacuum_vacuum_cost_delay = 100, autovacuum_vacuum_cost_limit = 1)");
+    world.insert(100_000);
+    world.sql("DELETE FROM t");
+    world.until("SELECT count(*) FROM pg_stat_progress_vacuum WHERE relid = 't'::regclass", "1");
+    let _engine = world.trigger("", "").start();
+    world.insert(1);
+    assert_eq!(world.changes(), ["insert null {id:100001,v:1}"]);
+}
+
+#[test]
 fn a_rolling_deploy_changes_triggers_once_the_old_instances_are_gone() {
     let world = World::new();
     let old =
