@@ -134,6 +134,15 @@ CREATE UNIQUE INDEX message_key ON message (tenant_id, idempotency_key) WHERE id
 CREATE INDEX message_of_tenant ON message (tenant_id, created_at);
 CREATE INDEX message_age ON message (created_at) WHERE NOT spared;
 
+-- With the default, pglz, compressing is most of what a wide row costs its writer.
+DO $$
+BEGIN
+    ALTER TABLE event ALTER content SET COMPRESSION lz4;
+    ALTER TABLE message ALTER content SET COMPRESSION lz4, ALTER payload SET COMPRESSION lz4;
+EXCEPTION WHEN feature_not_supported THEN
+    NULL;
+END $$;
+
 CREATE TABLE schedule_state (
     name text COLLATE "C" PRIMARY KEY,
     last_slot timestamptz NOT NULL
