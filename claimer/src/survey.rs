@@ -11,8 +11,9 @@ const FOLLOW_UPS: [Duration; 3] =
 
 #[derive(Debug)]
 pub(crate) struct Surveys {
-    poll: Duration,
-    due: Instant,
+    /// None in a single pass. That looks only for what is due already, or it might never end.
+    poll: Option<Duration>,
+    due: Option<Instant>,
     not_before: Instant,
     is_running: bool,
     follow_ups: usize,
@@ -28,10 +29,10 @@ struct Pass {
 }
 
 impl Surveys {
-    pub(crate) fn new(poll: Duration, now: Instant) -> Self {
+    pub(crate) fn new(poll: Option<Duration>, now: Instant) -> Self {
         Self {
             poll,
-            due: now,
+            due: Some(now),
             not_before: now,
             is_running: false,
             follow_ups: 0,
@@ -39,8 +40,10 @@ impl Surveys {
         }
     }
 
-    pub(crate) fn request(&mut self, at: Instant) {
-        self.due = self.due.min(at);
+    pub(crate) fn request(&mut self, wait: Duration, now: Instant) {
+        if self.poll.is_some() || wait.is_zero() {
+            self.due = self.due.into_iter().chain([now + wait]).min();
+        }
     }
 
     pub(crate) fn ran_dry(&mut self, now: Instant) {
@@ -51,7 +54,7 @@ impl Surveys {
     fn follow_up(&mut self, now: Instant) {
         if let Some(left) = self.follow_ups.checked_sub(1) {
             self.follow_ups = left;
-            self.request(now + FOLLOW_UPS[left]);
+            self.request(FOLLOW_UPS[left], now);
         }
     }
 
@@ -59,14 +62,14 @@ impl Surveys {
         let at = if self.pass.next_page.is_some() {
             self.not_before
         } else {
-            self.not_before.max(self.due)
+            self.not_before.max(self.due?)
         };
         (!self.is_running).then_some(at)
     }
 
     /// Whether everything that had been announced by `now` has been looked for.
     pub(crate) fn is_current(&self, now: Instant) -> bool {
-        !self.is_running && self.pass.next_page.is_none() && self.due > now
+        !self.is_running && self.pass.next_page.is_none() && self.due.is_none_or(|due| due > now)
     }
 
     /// If a page is due, where it starts.
@@ -74,7 +77,7 @@ impl Surveys {
         self.next_at().filter(|at| *at <= now)?;
         self.is_running = true;
         if self.pass.next_page.is_none() {
-            self.due = now + self.poll;
+            self.due = self.poll.map(|poll| now + poll);
         }
         Some(self.pass.next_page.clone())
     }
@@ -97,13 +100,32 @@ impl Surveys {
         if self.pass.next_page.is_none() {
             let pass = std::mem::take(&mut self.pass);
             if pass.found_work {
-                self.request(now + RECHECK.max(pass.took * 20));
+                self.request(RECHECK.max(pass.took * 20), now);
             }
             self.follow_up(now);
         }
     }
 
     pub(crate) fn failed(&mut self, retry_at: Instant) {
-        (self.is_running, self.due, self.not_before) = (false, self.not_before, retry_at);
+        (self.is_running, self.due, self.not_before) = (false, Some(self.not_before), retry_at);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_single_pass_does_not_look_again_at_what_it_could_not_claim() {
+        let now = Instant::now();
+        for (poll, next) in [(Some(Duration::from_secs(5)), Some(now + RECHECK)), (None, None)] {
+            let mut surveys = Surveys::new(poll, now);
+            assert_eq!(surveys.start(now), Some(None));
+            surveys.request(Duration::from_secs(1), now);
+            surveys.finished(None, true, Duration::ZERO, now);
+            assert_eq!(surveys.next_at(), next);
+            surveys.request(Duration::ZERO, now);
+            assert_eq!(surveys.next_at(), Some(now));
+        }
     }
 }

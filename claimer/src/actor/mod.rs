@@ -75,7 +75,7 @@ impl Claimer {
         let endpoint_slots = settings.webhooks.as_ref().map_or(1, |webhooks| webhooks.slots);
         Self {
             lanes: [settings.slots, endpoint_slots].map(|slots| Lane::new(slots, settings.batch)),
-            surveys: Surveys::new(settings.poll, now),
+            surveys: Surveys::new(settings.due_by.is_none().then_some(settings.poll), now),
             store: Store { database, settings: Arc::new(settings) },
             start_dispatcher,
             dispatchers: HashMap::new(),
@@ -167,7 +167,7 @@ impl Claimer {
             self.outage.ended(TASK);
         }
         if let Some(wait) = page.next_due_in {
-            self.surveys.request(now + wait);
+            self.surveys.request(wait, now);
         }
         self.surveys.finished(page.next, found_work, took, now);
     }
@@ -305,7 +305,7 @@ impl Claimer {
                     this.announce(destination, now);
                 }
                 if let Some(at) = first_retry {
-                    this.surveys.request(at);
+                    this.surveys.request(at - now, now);
                 }
             },
         );
@@ -331,7 +331,7 @@ impl Handler<Wake> for Claimer {
     type Result = ();
 
     fn handle(&mut self, _: Wake, context: &mut Context<Self>) {
-        self.surveys.request(Instant::now());
+        self.surveys.request(Duration::ZERO, Instant::now());
         self.advance(context);
     }
 }
