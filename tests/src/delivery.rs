@@ -105,18 +105,18 @@ fn waiting_for_a_slot_does_not_count_against_the_timeout() {
     assert_eq!(world.sql("SELECT DISTINCT status, attempts FROM ge.event"), "delivered|1");
 }
 
+/// Holding so few that none is ever handed back, which would let later ones pass it.
 #[test]
 fn events_go_out_by_due_time() {
-    let world = World::new();
-    world.trigger("", "concurrency: 1, batch: 7").once().insert(100);
-    let ids: Vec<_> = world
-        .once()
-        .receiver
-        .requests()
-        .iter()
-        .map(|request| request.json()["new"]["id"].as_i64().unwrap())
-        .collect();
-    assert!(ids.len() == 100 && ids.is_sorted(), "{ids:?}");
+    for (batch, count) in [(1, 100), (50, 4)] {
+        let world = World::new();
+        world.trigger("", &format!("concurrency: 1, batch: {batch}")).once().insert(count);
+        world.sql("UPDATE ge.event SET deliver_at = now() - (content::json #>> '{new,id}')::int * interval '1 s'");
+        let requests = world.once().receiver.requests();
+        let ids: Vec<_> =
+            requests.iter().map(|request| request.json()["new"]["id"].clone()).collect();
+        assert_eq!(ids, (1..=count).rev().collect::<Vec<_>>());
+    }
 }
 
 #[test]
