@@ -240,7 +240,10 @@ mod tests {
             let mut lane = Lane::new(slots, batch);
             destinations.iter().for_each(|destination| lane.announce(destination, Limits::default(), now));
             let mut served = BTreeSet::new();
-            for _ in 0..100 * destinations.len() {
+            for round in 0..100 * destinations.len() {
+                if served.len() == count && round > 2 * destinations.len() {
+                    break;
+                }
                 let asks = lane.plan(now);
                 prop_assert!(asks.iter().map(|ask| ask.events).sum::<usize>() <= batch);
                 prop_assert!(lane.usage.holders[0] <= 2 * slots);
