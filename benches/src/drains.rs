@@ -99,7 +99,6 @@ pub(crate) async fn standard(lab: &mut Lab) -> Result<()> {
         rounds.push(drain(lab, STANDARD).await?);
     }
     let figure = |of: fn(&Drained) -> f64| median(&rounds.iter().map(of).collect::<Vec<_>>());
-    lab.standard_rate = Some(figure(|round| round.rate));
     lab.report("Drain of 200,000", per_second(figure(|round| round.rate)));
     lab.report(
         "WAL of that drain",
@@ -107,19 +106,6 @@ pub(crate) async fn standard(lab: &mut Lab) -> Result<()> {
     );
     lab.report("Peak memory in that drain", format!("{:.0} MB", figure(|round| round.megabytes)));
     Ok(())
-}
-
-/// The rate of a single round, as a share of the standard drain's.
-async fn share(lab: &mut Lab, drained: &Drained) -> Result<String> {
-    if lab.standard_rate.is_none() {
-        standard(lab).await?;
-    }
-    let ratio = drained.rate / lab.standard_rate.unwrap_or(f64::NAN);
-    Ok(format!(
-        "{}, {ratio:.2} of the drain, {:.0} MB",
-        per_second(drained.rate),
-        drained.megabytes
-    ))
 }
 
 async fn peer(lab: &Lab, name: &str) -> Result<f64> {
@@ -161,9 +147,10 @@ pub(crate) async fn peers(lab: &mut Lab) -> Result<()> {
 }
 
 pub(crate) async fn large(lab: &mut Lab) -> Result<()> {
-    let drained = drain(lab, Workload { events: 10 * EVENTS, ..STANDARD }).await?;
-    let result = share(lab, &drained).await?;
-    lab.report("Drain of 2,000,000", result);
+    let (result, megabytes) =
+        compared(lab, async || drain(lab, Workload { events: 10 * EVENTS, ..STANDARD }).await)
+            .await?;
+    lab.report("Drain of 2,000,000", format!("{result}, {megabytes:.0} MB"));
     Ok(())
 }
 

@@ -21,8 +21,6 @@ pub(crate) struct Lab {
     pub postgres: Postgres,
     pub tiny: bool,
     pub results: Vec<[String; 2]>,
-    /// The standard drain's rate, once it has been measured.
-    pub standard_rate: Option<f64>,
     directory: TempDir,
 }
 
@@ -60,7 +58,6 @@ impl Lab {
             postgres: Postgres::start(SERVER)?,
             tiny,
             results: Vec::new(),
-            standard_rate: None,
             directory: tempfile::tempdir()?,
         })
     }
