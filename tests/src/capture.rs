@@ -257,10 +257,10 @@ fn a_cast_to_json_neither_fails_a_write_nor_runs_with_our_rights() {
 #[test]
 fn large_rows_keep_memory_bounded_and_the_largest_die_with_the_reason() {
     let world = World::new();
-    // Unsigned, as a debug build would take a minute to hash this much.
+    // Unsigned, as a debug build would take a minute to hash this much. The slots would fit every row.
     world
         .configure(&format!(
-            "triggers: {{ t: {{ table: t, url: '{}', timeout: 1m }} }}",
+            "triggers: {{ t: {{ table: t, url: '{}', timeout: 1m }} }}, delivery: {{ concurrency: 128, batch: 500 }}",
             world.receiver.url
         ))
         .once();
@@ -271,7 +271,8 @@ fn large_rows_keep_memory_bounded_and_the_largest_die_with_the_reason() {
         world.sql("SELECT count(*) FROM ge.event WHERE status = 'pending'") == "0"
     });
     assert_eq!(world.sql("SELECT status, count(*), bool_and(last_error LIKE '%max_body%') FROM ge.event GROUP BY 1 ORDER BY 1"), "dead|10|t\ndelivered|100|");
-    assert!(engine.process.megabytes("VmHWM") < 200, "{} MB", engine.process.megabytes("VmHWM"));
+    let peak = engine.process.megabytes("VmHWM");
+    assert!(peak < 400, "{peak} MB for 700 MB of rows");
 }
 
 #[test]
