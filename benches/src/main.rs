@@ -75,7 +75,7 @@ async fn main() -> Result<()> {
     let mut table = comfy_table::Table::new();
     table
         .load_style(comfy_table::presets::ASCII_MARKDOWN)
-        .set_header(["Measure", "Result"])
+        .set_header(["Measure", if tiny { "Result, on a hundredth of the work" } else { "Result" }])
         .add_rows(&lab.results);
     println!("{table}");
     Ok(())
