@@ -1,7 +1,6 @@
 //! Claiming and recording against a real PostgreSQL, with no HTTP, by batch size and claimers.
 
 use std::error::Error;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
@@ -87,7 +86,7 @@ fn measure(criterion: &mut Criterion) -> Result<()> {
             destinations: Default::default(),
             webhooks: None,
         };
-        let store = Store { database: database.clone(), settings: Arc::new(settings) };
+        let store = Store::new(database.clone(), settings);
         group.bench_function(format!("batch {batch}, claimers {claimers}"), |bencher| {
             bencher.iter_custom(|rounds| {
                 runtime.block_on(drain(&store, rounds)).expect("the database answers")

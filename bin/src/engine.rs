@@ -45,7 +45,7 @@ impl Engine {
         start: Start,
     ) -> Result<(Self, Vec<Pulse>), Error> {
         // Delivery has connections of its own, so that nothing else can keep it waiting for one.
-        let delivery = Database::new(target.clone(), &config.schema, config.claimer.claimers + 4);
+        let delivery = Database::new(target.clone(), &config.schema, 4);
         let upkeep = Database::new(target.clone(), &config.schema, 4);
         let capture = Arc::new(config.capture.clone());
         let mut installer = Installer::new(upkeep.clone(), capture.clone());

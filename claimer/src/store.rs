@@ -24,6 +24,8 @@ const BYTES_PER_CLAIM: i64 = 8 << 20;
 #[derive(Clone)]
 pub struct Store {
     pub database: Database,
+    /// A connection's read buffer stays as large as its largest row, so claims keep to their own.
+    claims: Database,
     pub settings: Arc<ClaimerSettings>,
 }
 
@@ -72,6 +74,11 @@ pub struct Progress {
 }
 
 impl Store {
+    pub fn new(database: Database, settings: ClaimerSettings) -> Self {
+        let claims = Database::new(database.target().clone(), database.schema(), settings.claimers);
+        Self { database, claims, settings: Arc::new(settings) }
+    }
+
     pub(crate) async fn survey(&self, below: Option<String>) -> Result<Page, DatabaseError> {
         let row = self
             .database
@@ -109,7 +116,7 @@ impl Store {
         let largest = i32::try_from(*largest_content).unwrap_or(i32::MAX);
         let sql = "SELECT * FROM @schema@.claim($1, $2, $3, $4, $5, $6, $7)";
         let rows = self
-            .database
+            .claims
             .query(
                 sql,
                 &[

@@ -76,7 +76,7 @@ impl Claimer {
         Self {
             lanes: [settings.slots, endpoint_slots].map(|slots| Lane::new(slots, settings.batch)),
             surveys: Surveys::new(settings.due_by.is_none().then_some(settings.poll), now),
-            store: Store { database, settings: Arc::new(settings) },
+            store: Store::new(database, settings),
             start_dispatcher,
             dispatchers: HashMap::new(),
             next_lane: 0,
