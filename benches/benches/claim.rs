@@ -4,14 +4,13 @@ use std::error::Error;
 use std::time::{Duration, Instant};
 
 use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
-use graphpg_events::throwaway::Postgres;
 use graphpg_events_claimer::ClaimerSettings;
 use graphpg_events_claimer::store::{Ask, Cursor, Store};
-use graphpg_events_outbox::connect::Target;
 use graphpg_events_outbox::migrations::MIGRATIONS;
-use graphpg_events_outbox::{
-    Attempt, ClaimedEvent, Database, Destination, Lease, Outcome, Verdict,
-};
+use graphpg_events_outbox::{Attempt, ClaimedEvent, Destination, Lease, Outcome, Verdict};
+use graphpg_events_pg::Database;
+use graphpg_events_pg::connect::Target;
+use graphpg_events_pg::throwaway::Postgres;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -30,7 +29,7 @@ async fn work(store: &Store) -> Result<()> {
         after: Cursor::default(),
     };
     loop {
-        let lease = Lease::new(rand::random(), Instant::now() + LEASE);
+        let lease = Lease::new(rand::random::<i64>().into(), Instant::now() + LEASE);
         let events = store.claim(&lease, std::slice::from_ref(&ask)).await?.remove(0).events;
         let Some(last) = events.last() else { return Ok(()) };
         ask.after.event = Some((last.deliver_at, last.receipt.id));

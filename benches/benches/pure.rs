@@ -32,7 +32,7 @@ fn pure(criterion: &mut Criterion) {
     );
     let shape = || {
         table
-            .change(uuid::Uuid::max(), chrono::DateTime::UNIX_EPOCH, black_box(&content))
+            .change(uuid::Uuid::max().into(), chrono::DateTime::UNIX_EPOCH, black_box(&content))
             .expect("the row is well formed")
     };
     criterion.bench_function("shape", |bencher| bencher.iter(shape));

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::UNIX_EPOCH;
 
-use graphpg_events_outbox::connect::Connection;
+use graphpg_events_pg::connect::Connection;
 
 use crate::lab::{Lab, Process, Setup, insert_orders, number};
 use crate::sink::Sink;

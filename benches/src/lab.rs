@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use graphpg_events::throwaway::Postgres;
-use graphpg_events_outbox::connect::{Connection, Target};
+use graphpg_events_pg::connect::{Connection, Target};
+use graphpg_events_pg::throwaway::Postgres;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use tempfile::TempDir;

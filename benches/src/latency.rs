@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use graphpg_events_outbox::connect::Connection;
+use graphpg_events_pg::connect::Connection;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc;

@@ -3,7 +3,7 @@
 use std::process::Stdio;
 use std::time::Instant;
 
-use graphpg_events_outbox::connect::Connection;
+use graphpg_events_pg::connect::Connection;
 
 use crate::lab::{Lab, Process, Setup, insert_orders, number, pause};
 use crate::sink::Sink;

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use graphpg_events::throwaway::free_port;
+use graphpg_events_pg::throwaway::free_port;
 use tempfile::TempDir;
 
 use crate::Result;

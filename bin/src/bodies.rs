@@ -3,47 +3,14 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use chrono::{DateTime, Utc};
 use futures_util::future::LocalBoxFuture;
 use graphpg_events_capture::Layouts;
-use graphpg_events_outbox::{Bodies, BodyError, ClaimedEvent, DatabaseError, Destination};
-use graphpg_events_shape::body::{self, Table};
-use uuid::Uuid;
+use graphpg_events_outbox::{Bodies, BodyError, ClaimedEvent, Destination, EventKind};
+use graphpg_events_pg::DatabaseError;
+use graphpg_events_shape::StoredEvent;
+use graphpg_events_shape::body::Table;
 
-use crate::config::Config;
-
-/// What a body is made from.
-pub(crate) struct Stored<'a> {
-    pub id: Uuid,
-    pub created_at: DateTime<Utc>,
-    pub trigger_name: &'a str,
-    pub scheduled_for: Option<DateTime<Utc>>,
-    pub event_type: Option<&'a str>,
-    pub content: Option<&'a str>,
-    /// For a row change.
-    pub table: Option<&'a Table>,
-}
-
-impl Stored<'_> {
-    pub(crate) fn body(&self, config: &Config) -> Result<String, BodyError> {
-        let Self { id, created_at, trigger_name, .. } = *self;
-        let unshapable = |error: body::MalformedChange| BodyError::Unshapable(error.to_string());
-        let content = self.content.ok_or(BodyError::TooLarge);
-        match (self.event_type, self.table, self.scheduled_for) {
-            (Some(r#type), Some(table), _) => {
-                Ok(body::message(r#type, created_at, &table.data(content?).map_err(unshapable)?))
-            }
-            (Some(r#type), None, _) => Ok(body::message(r#type, created_at, content?)),
-            (None, Some(table), _) => table.change(id, created_at, content?).map_err(unshapable),
-            (None, None, Some(at)) => {
-                let payload =
-                    self.content.or(config.payloads.get(trigger_name).map(String::as_str));
-                Ok(body::scheduled(id, created_at, trigger_name, at, payload.unwrap_or("null")))
-            }
-            (None, None, None) => Err(BodyError::Unshapable("its message no longer exists".into())),
-        }
-    }
-}
+use graphpg_events_config::Config;
 
 /// A table, or why its columns cannot be read, which then costs only its own events an attempt.
 type Layout = Result<Arc<Table>, String>;
@@ -68,10 +35,11 @@ impl DestinationBodies {
 
     /// The trigger and table of a row change.
     fn origin<'a>(&'a self, event: &'a ClaimedEvent) -> Option<(&'a str, &'a str)> {
-        Some((
-            event.shaped_by.as_deref().unwrap_or(self.destination.key()),
-            event.source.as_deref()?,
-        ))
+        match &event.kind {
+            EventKind::RowChange { source } => Some((self.destination.key(), source)),
+            EventKind::RowMessage { trigger, source, .. } => Some((trigger, source)),
+            _ => None,
+        }
     }
 }
 
@@ -114,15 +82,19 @@ impl Bodies for DestinationBodies {
             });
             layout.map_err(|cause| BodyError::Unshapable(cause.into()))
         });
-        let stored = Stored {
+        let stored = StoredEvent {
             id: event.receipt.id,
             created_at: event.created_at,
             trigger_name: self.destination.trigger_name(),
-            scheduled_for: event.scheduled_for,
-            event_type: event.event_type.as_deref(),
+            kind: &event.kind,
+            configured_payload: self
+                .config
+                .payloads
+                .get(self.destination.key())
+                .map(String::as_str),
             content: event.content.as_deref(),
             table: table.transpose()?,
         };
-        stored.body(&self.config).map(String::into_bytes)
+        stored.body().map(String::into_bytes)
     }
 }

@@ -48,7 +48,7 @@ pub(crate) struct Options {
     #[arg(long, global = true, value_name = "URL")]
     pub database_url: Option<String>,
     /// The address to serve HTTP on, in place of the file's `listen`
-    #[arg(long, global = true, value_name = "ADDR", value_parser = crate::config::address)]
+    #[arg(long, global = true, value_name = "ADDR", value_parser = graphpg_events_config::address)]
     pub listen: Option<SocketAddr>,
     /// Under `install: manual`, a missing piece stops the start in prod and only warns in dev [env: GRAPHPG_MODE] [default: prod]
     #[arg(long, global = true, value_enum)]

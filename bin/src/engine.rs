@@ -6,27 +6,26 @@ use std::time::Duration;
 use actix::{Actor, Addr};
 use actix_rt::time::{sleep, timeout};
 use graphpg_events_capture::{
-    CaptureSettings, Conditions, Install, InstallError, Installer, Layouts, Leave, Listener,
-    Notify, Start, Watcher, check,
+    CaptureSettings, Conditions, Install, InstallError, Installer, Layouts, Leave, Notify, Start,
+    Watcher, check,
 };
 use graphpg_events_claimer::{Claimer, Drain, Gauges, WhenIdle};
 use graphpg_events_dispatcher::{MakeBodies, start_threads};
-use graphpg_events_outbox::connect::Target;
-use graphpg_events_outbox::{Database, Outage};
+use graphpg_events_listener::Listener;
+use graphpg_events_outbox::{Heartbeats, Outage};
+use graphpg_events_pg::Database;
+use graphpg_events_pg::connect::Target;
 use graphpg_events_scheduler::Scheduler;
 use graphpg_events_sweeper::Sweeper;
 use tokio::sync::oneshot;
 
 use crate::bodies::DestinationBodies;
 use crate::cli::Mode;
-use crate::config::Config;
 use crate::error::Error;
+use graphpg_events_config::Config;
 
 /// How long the last statements get at shutdown, after the requests' own grace.
 const LAST_CALLS: Duration = Duration::from_secs(3);
-
-/// Tells whether an actor still lives.
-pub(crate) type Pulse = Box<dyn Fn() -> bool + Send + Sync>;
 
 pub(crate) struct Engine {
     config: Arc<Config>,
@@ -43,7 +42,8 @@ impl Engine {
         target: Target,
         mode: Mode,
         start: Start,
-    ) -> Result<(Self, Vec<Pulse>), Error> {
+        heartbeats: &Heartbeats,
+    ) -> Result<Self, Error> {
         // Delivery has connections of its own, so that nothing else can keep it waiting for one.
         let delivery = Database::new(target.clone(), &config.schema, 4);
         let upkeep = Database::new(target.clone(), &config.schema, 4);
@@ -75,8 +75,7 @@ impl Engine {
         if start == Start::Once {
             settings.due_by = upkeep.query_one("SELECT now()", &[]).await?.get(0);
         }
-        let claimer = Claimer::new(delivery, settings, dispatchers).start();
-        let mut pulses = vec![pulse(claimer.clone())];
+        let claimer = graphpg_events_claimer::start(delivery, settings, dispatchers, heartbeats);
 
         if !config.scheduler.schedules.is_empty() {
             let mut scheduler = Scheduler::new(
@@ -88,25 +87,20 @@ impl Engine {
             match (scheduler.run_once().await, start) {
                 (Err(error), Start::Once) => return Err(error.into()),
                 (Ok(_), Start::Once) => {}
-                (_, Start::Service) => pulses.push(pulse(scheduler.start())),
+                (_, Start::Service) => drop(scheduler.start()),
             }
         }
         let sweeper = Sweeper::new(upkeep.clone(), config.sweeper);
         let watcher = Watcher::new(installer).start();
         if start == Start::Service {
-            pulses.extend([
-                pulse(watcher.clone()),
-                pulse(sweeper.clone().start()),
-                pulse(Gauges::new(&upkeep, &config.capture.names).start()),
-            ]);
+            sweeper.clone().start();
+            Gauges::new(&upkeep, &config.capture.names).start();
             if config.capture.notify != Notify::Off {
                 let target = config.listen_target.clone().unwrap_or(target);
-                pulses.push(pulse(
-                    Listener::new(upkeep.clone(), target, claimer.clone().recipient()).start(),
-                ));
+                Listener::new(upkeep.clone(), target, claimer.clone().recipient()).start();
             }
         }
-        Ok((Self { config, claimer, sweeper, watcher }, pulses))
+        Ok(Self { config, claimer, sweeper, watcher })
     }
 
     /// Returns once everything that is due has had its attempt, and retention has run.
@@ -130,10 +124,6 @@ impl Engine {
         }
         timeout(LAST_CALLS, self.watcher.send(Leave)).await.ok();
     }
-}
-
-fn pulse<A: Actor>(address: Addr<A>) -> Pulse {
-    Box::new(move || address.connected())
 }
 
 async fn install(

@@ -4,12 +4,12 @@ use std::io;
 use std::net::SocketAddr;
 
 use graphpg_events_capture::{BackfillError, InstallError, Problem};
-use graphpg_events_outbox::DatabaseError;
-use graphpg_events_outbox::connect::TargetError;
+use graphpg_events_pg::DatabaseError;
+use graphpg_events_pg::connect::TargetError;
 
-use crate::config::ConfigError;
 use crate::inspect::BadInput;
-use crate::throwaway::ThrowawayError;
+use graphpg_events_config::ConfigError;
+use graphpg_events_pg::throwaway::ThrowawayError;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {

@@ -5,7 +5,6 @@
 mod bodies;
 mod cli;
 mod commands;
-mod config;
 mod console;
 mod engine;
 mod error;
@@ -14,7 +13,6 @@ mod inspect;
 mod logging;
 mod output;
 mod telemetry;
-pub mod throwaway;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;

@@ -1,8 +1,8 @@
 //! Queueing a table's existing rows, a range of its primary key at a time. Each range commits
 //! together with the note of how far it got, so an interrupted backfill queues no row twice.
 
-use graphpg_events_outbox::sql::{identifier, literal};
-use graphpg_events_outbox::{Database, DatabaseError, Session};
+use graphpg_events_pg::sql::{identifier, literal};
+use graphpg_events_pg::{Database, DatabaseError, Session};
 use graphpg_events_shape::QualifiedName;
 use postgres_types::Json;
 use sha2::{Digest, Sha256};

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use graphpg_events_outbox::{DatabaseError, Session};
+use graphpg_events_pg::{DatabaseError, Session};
 use graphpg_events_shape::{Column, QualifiedName, Record, Type};
 use postgres_types::Json;
 use serde::Deserialize;

@@ -1,6 +1,6 @@
 //! The file against the database: everything that is wrong, at once.
 
-use graphpg_events_outbox::{Database, DatabaseError, Session};
+use graphpg_events_pg::{Database, DatabaseError, Session};
 use graphpg_events_shape::{FieldClash, Plan, QualifiedName, Type};
 use tokio_postgres::error::SqlState;
 

@@ -1,6 +1,6 @@
 //! The body of a trigger's function: `sql/function.sql`, with the parts that its settings decide.
 
-use graphpg_events_outbox::sql::{fill, identifier, literal, text_array};
+use graphpg_events_pg::sql::{fill, identifier, literal, text_array};
 
 use graphpg_events_shape::Projection;
 

@@ -9,8 +9,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use graphpg_events_outbox::migrations::{RELEASE, accepts_this_release};
-use graphpg_events_outbox::sql::{identifier, literal, text_array};
-use graphpg_events_outbox::{Database, DatabaseError, Session};
+use graphpg_events_pg::sql::{identifier, literal, text_array};
+use graphpg_events_pg::{Database, DatabaseError, Session};
 use postgres_types::Json;
 use tokio_postgres::error::SqlState;
 

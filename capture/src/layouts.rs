@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use graphpg_events_outbox::{Database, DatabaseError, Session};
+use graphpg_events_pg::{Database, DatabaseError, Session};
 use graphpg_events_shape::body::Table;
 use graphpg_events_shape::{Plan, QualifiedName, Record, Rules};
 use parking_lot::Mutex;

@@ -1,5 +1,4 @@
-//! Getting changes into the outbox: the triggers, their install, and the Listener that hears of
-//! new events.
+//! Getting changes into the outbox: the triggers, their install, and backfill.
 //!
 //! Internal to `graphpg-events`: any release may change this API.
 
@@ -9,7 +8,6 @@ mod check;
 mod function;
 mod install;
 mod layouts;
-mod listener;
 mod plan;
 mod trigger;
 mod watcher;
@@ -23,7 +21,6 @@ pub use backfill::{Backfill, BackfillError};
 pub use check::{Conditions, Findings, Problem, check};
 pub use install::{InstallError, Installer, Start, script};
 pub use layouts::{Layouts, describe};
-pub use listener::Listener;
 pub use trigger::{Operation, TenantRoute, Trigger};
 pub use watcher::{Leave, Watcher};
 

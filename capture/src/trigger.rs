@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use graphpg_events_outbox::sql::{dollar_quoted, fill, identifier, literal, text_array};
+use graphpg_events_pg::sql::{dollar_quoted, fill, identifier, literal, text_array};
 use graphpg_events_shape::{Projection, QualifiedName};
 use sha2::{Digest, Sha256};
 

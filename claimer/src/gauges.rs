@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use actix::{Actor, AsyncContext, Context, WrapFuture};
-use graphpg_events_outbox::{Database, DatabaseError, Outage, metric};
+use graphpg_events_outbox::{Outage, metric};
+use graphpg_events_pg::{Database, DatabaseError};
 
 const INTERVAL: Duration = Duration::from_secs(3);
 const TASK: &str = "measure the backlog";

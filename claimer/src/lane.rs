@@ -193,7 +193,7 @@ impl Lane {
 
 #[cfg(test)]
 mod tests {
-    use graphpg_events_outbox::{ClaimedEvent, Lease, Receipt};
+    use graphpg_events_outbox::{ClaimedEvent, EventKind, Lease, Receipt};
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
@@ -204,7 +204,7 @@ mod tests {
         let event = |_| ClaimedEvent {
             receipt: Receipt {
                 id: Default::default(),
-                lease: Lease::new(1, now),
+                lease: Lease::new(1.into(), now),
                 attempts: 0,
                 was_attempted: false,
                 is_ordered: false,
@@ -212,11 +212,7 @@ mod tests {
             },
             created_at: Default::default(),
             deliver_at: Default::default(),
-            scheduled_for: None,
-            message_id: None,
-            event_type: None,
-            shaped_by: None,
-            source: None,
+            kind: EventKind::Orphan,
             content: None,
         };
         let count = ask.events.min(ask.bytes.div_ceil(size));
@@ -236,7 +232,7 @@ mod tests {
         ) {
             let now = Instant::now();
             let stuck = stuck.min(2 * slots - 1);
-            let destinations: Vec<_> = (0..count + stuck).map(|n| Destination::Endpoint(n.to_string().into())).collect();
+            let destinations: Vec<_> = (0..count + stuck).map(|n| Destination::Endpoint(n.to_string().as_str().into())).collect();
             let mut lane = Lane::new(slots, batch);
             destinations.iter().for_each(|destination| lane.announce(destination, Limits::default(), now));
             let mut served = BTreeSet::new();

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use graphpg_events_outbox::{
-    DatabaseError, Destination, Lease, Outcome, Verdict, WEBHOOKS, metric,
+    Destination, EndpointId, EventId, Lease, LeaseToken, Outcome, Verdict, WEBHOOKS, metric,
 };
-use uuid::Uuid;
+use graphpg_events_pg::DatabaseError;
 
 use crate::store::{Health, Store};
 
@@ -17,7 +17,7 @@ const MOST_PER_RECORD: usize = 2000;
 
 #[derive(Default)]
 pub(crate) struct Ledger {
-    leases: HashMap<i64, (Arc<Lease>, HashSet<Uuid>)>,
+    leases: HashMap<LeaseToken, (Arc<Lease>, HashSet<EventId>)>,
     unrecorded: Batch,
     record_at: Option<Instant>,
     recording: usize,
@@ -33,7 +33,7 @@ pub(crate) struct Batch {
 }
 
 impl Ledger {
-    pub(crate) fn hold(&mut self, lease: Arc<Lease>, ids: HashSet<Uuid>) {
+    pub(crate) fn hold(&mut self, lease: Arc<Lease>, ids: HashSet<EventId>) {
         if !ids.is_empty() {
             self.leases.insert(lease.token, (lease, ids));
         }
@@ -53,7 +53,10 @@ impl Ledger {
     }
 
     /// The leases that end before `deadline`, and their events' ids and tokens.
-    pub(crate) fn ending_before(&self, deadline: Instant) -> (Vec<Arc<Lease>>, Vec<(Uuid, i64)>) {
+    pub(crate) fn ending_before(
+        &self,
+        deadline: Instant,
+    ) -> (Vec<Arc<Lease>>, Vec<(EventId, LeaseToken)>) {
         let ending = || self.leases.values().filter(|(lease, _)| lease.until() < deadline);
         let held = ending().flat_map(|(lease, ids)| ids.iter().map(|&id| (id, lease.token)));
         (ending().map(|(lease, _)| lease.clone()).collect(), held.collect())
@@ -146,7 +149,7 @@ impl Ledger {
 
 impl Batch {
     /// Writes the outcomes, and returns the ids that are left. Safe to repeat after an error.
-    pub(crate) async fn write(&mut self, store: &Store) -> Result<HashSet<Uuid>, DatabaseError> {
+    pub(crate) async fn write(&mut self, store: &Store) -> Result<HashSet<EventId>, DatabaseError> {
         let is_handed_back = |outcome: &Outcome| outcome.verdict == Verdict::HandedBack;
         let mut handed_back = Vec::new();
         if self.outcomes.iter().any(is_handed_back) {
@@ -188,8 +191,8 @@ impl Batch {
         }
     }
 
-    fn health(&self) -> BTreeMap<Arc<str>, Health> {
-        let mut all: BTreeMap<Arc<str>, Health> = BTreeMap::new();
+    fn health(&self) -> BTreeMap<EndpointId, Health> {
+        let mut all: BTreeMap<EndpointId, Health> = BTreeMap::new();
         for (destination, outcome) in self.destinations.iter().zip(&self.outcomes) {
             let (Destination::Endpoint(id), Some(attempt)) = (destination, &outcome.attempt) else {
                 continue;

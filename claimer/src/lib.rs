@@ -14,8 +14,23 @@ mod survey;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use actix::{Actor, Addr};
+use graphpg_events_outbox::Heartbeats;
+use graphpg_events_outbox::messages::StartDispatcher;
+use graphpg_events_pg::Database;
+
 pub use actor::{Claimer, Drain, WhenIdle};
 pub use gauges::Gauges;
+
+/// Starts the Claimer on this thread.
+pub fn start(
+    database: Database,
+    settings: ClaimerSettings,
+    start_dispatcher: StartDispatcher,
+    _heartbeats: &Heartbeats,
+) -> Addr<Claimer> {
+    Claimer::new(database, settings, start_dispatcher).start()
+}
 
 #[derive(Debug, Clone)]
 pub struct ClaimerSettings {
@@ -49,5 +64,5 @@ pub struct WebhookLimits {
     pub concurrency: Option<usize>,
     pub disable_after: Option<Duration>,
     /// The triggers with `send`, whose messages this instance can shape.
-    pub shapers: Vec<String>,
+    pub send_triggers: Vec<String>,
 }

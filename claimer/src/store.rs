@@ -6,14 +6,14 @@ use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
 use graphpg_events_outbox::{
-    ClaimedEvent, Database, DatabaseError, Destination, Endpoint, Lease, Outcome, Receipt, Verdict,
-    WEBHOOKS,
+    ClaimedEvent, Destination, Endpoint, EndpointId, EventId, EventKind, KindColumns, Lease,
+    LeaseToken, Outcome, Receipt, Verdict, WEBHOOKS,
 };
+use graphpg_events_pg::{Database, DatabaseError};
 use postgres_types::{Json, Timestamp};
 use serde::Deserialize;
 use serde_json::json;
 use tokio_postgres::Row;
-use uuid::Uuid;
 
 use crate::ClaimerSettings;
 
@@ -39,7 +39,7 @@ pub(crate) struct Page {
 /// Where a destination's last claim ended.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Cursor {
-    pub event: Option<(DateTime<Utc>, Uuid)>,
+    pub event: Option<(DateTime<Utc>, EventId)>,
     pub key: Option<i64>,
 }
 
@@ -111,8 +111,8 @@ impl Store {
         let asks: serde_json::Value = asks.collect();
         let ClaimerSettings { lease: duration, largest_content, webhooks, due_by, .. } =
             &*self.settings;
-        let shapers =
-            webhooks.as_ref().map(|webhooks| webhooks.shapers.clone()).unwrap_or_default();
+        let send_triggers =
+            webhooks.as_ref().map(|webhooks| webhooks.send_triggers.clone()).unwrap_or_default();
         let largest = i32::try_from(*largest_content).unwrap_or(i32::MAX);
         let sql = "SELECT * FROM @schema@.claim($1, $2, $3, $4, $5, $6, $7)";
         let rows = self
@@ -124,7 +124,7 @@ impl Store {
                     &duration.as_secs_f64(),
                     &asks,
                     &BYTES_PER_CLAIM,
-                    &shapers,
+                    &send_triggers,
                     &largest,
                     due_by,
                 ],
@@ -145,7 +145,7 @@ impl Store {
     }
 
     /// Returns the ids that it could not record, because another transaction holds their rows.
-    pub async fn record(&self, outcomes: &[Outcome]) -> Result<Vec<Uuid>, DatabaseError> {
+    pub async fn record(&self, outcomes: &[Outcome]) -> Result<Vec<EventId>, DatabaseError> {
         fn column<'a, T>(outcomes: &'a [Outcome], value: impl Fn(&'a Outcome) -> T) -> Vec<T> {
             outcomes.iter().map(value).collect()
         }
@@ -195,14 +195,17 @@ impl Store {
     /// Returns how many waiting events died with an endpoint that this disabled.
     pub(crate) async fn record_health(
         &self,
-        health: &BTreeMap<Arc<str>, Health>,
+        health: &BTreeMap<EndpointId, Health>,
     ) -> Result<u64, DatabaseError> {
-        let answered: Vec<&str> =
-            health.iter().filter(|(_, health)| health.answered).map(|(id, _)| &**id).collect();
+        let answered: Vec<&str> = health
+            .iter()
+            .filter(|(_, health)| health.answered)
+            .map(|(id, _)| id.as_str())
+            .collect();
         let (mut failed, mut failed_ago, mut gone) = (Vec::new(), Vec::new(), Vec::new());
         for (id, health) in health {
             if let Some(at) = health.failed_at {
-                failed.push(&**id);
+                failed.push(id.as_str());
                 failed_ago.push(at.elapsed().as_secs_f64());
                 gone.push(health.gone);
             }
@@ -223,7 +226,7 @@ impl Store {
     /// Extends leases, or with none hands their events back.
     pub(crate) async fn renew(
         &self,
-        held: &[(Uuid, i64)],
+        held: &[(EventId, LeaseToken)],
         lease: Option<Duration>,
     ) -> Result<(), DatabaseError> {
         let (ids, tokens): (Vec<_>, Vec<_>) = held.iter().copied().unzip();
@@ -281,7 +284,10 @@ fn event(
 ) -> Result<ClaimedEvent, DatabaseError> {
     let source = row.try_get::<_, Option<&str>>(11)?.map(|source| {
         let shared = previous
-            .and_then(|previous| previous.source.clone())
+            .and_then(|previous| match &previous.kind {
+                EventKind::RowChange { source } => Some(source.clone()),
+                _ => None,
+            })
             .filter(|known| **known == *source);
         shared.unwrap_or_else(|| source.into())
     });
@@ -300,11 +306,14 @@ fn event(
             Timestamp::Value(due) => DateTime::UNIX_EPOCH.max(due),
             _ => DateTime::UNIX_EPOCH,
         },
-        scheduled_for: row.try_get(7)?,
-        message_id: row.try_get(8)?,
-        event_type: row.try_get(9)?,
-        shaped_by: row.try_get(10)?,
-        source,
+        kind: KindColumns {
+            scheduled_for: row.try_get(7)?,
+            message_id: row.try_get(8)?,
+            event_type: row.try_get(9)?,
+            shaped_by: row.try_get(10)?,
+            source,
+        }
+        .into(),
         content: row
             .try_get::<_, Option<&[u8]>>(12)?
             .map(|bytes| String::from_utf8_lossy(bytes).into_owned()),

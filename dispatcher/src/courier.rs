@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use chrono::Utc;
 use graphpg_events_outbox::{
-    Attempt, Bodies, BodyError, ClaimedEvent, Destination, Outcome, Verdict, metric,
+    Attempt, Bodies, BodyError, ClaimedEvent, Destination, EventKind, Outcome, Verdict, metric,
 };
 use metrics::{Gauge, Histogram};
 
@@ -77,8 +77,11 @@ impl Courier {
         let error = match result {
             Ok(status) => {
                 attempt.status_code = Some(status);
-                let lag = Utc::now()
-                    - event.scheduled_for.unwrap_or(event.created_at).max(event.created_at);
+                let first_due = match event.kind {
+                    EventKind::Scheduled { scheduled_for } => scheduled_for.max(event.created_at),
+                    _ => event.created_at,
+                };
+                let lag = Utc::now() - first_due;
                 self.delivery_lag.record(lag.as_seconds_f64().max(0.0));
                 return Outcome {
                     receipt: event.receipt,
@@ -143,7 +146,10 @@ impl Courier {
             )));
         }
         let route = route.map_err(|error| Setback::Unsendable(error.to_string()))?;
-        let id = event.message_id.take().unwrap_or_else(|| event.receipt.id.to_string());
+        let id = match event.kind.message_id() {
+            Some(id) => id.to_string(),
+            None => event.receipt.id.to_string(),
+        };
         let request = route.request(&id, Utc::now().timestamp().unsigned_abs(), &body);
         drop(body);
 

@@ -33,8 +33,15 @@ pub struct DispatcherSettings {
     pub extra_roots: Vec<rustls::pki_types::CertificateDer<'static>>,
     /// Requests in flight for all of `destinations` together.
     pub slots: usize,
-    pub destinations: BTreeMap<String, (Arc<Route>, Policy)>,
+    pub destinations: BTreeMap<String, ConfiguredDestination>,
     pub webhooks: Option<WebhookPolicy>,
+}
+
+/// A trigger or schedule of the file.
+#[derive(Debug, Clone)]
+pub struct ConfiguredDestination {
+    pub route: Arc<Route>,
+    pub policy: Policy,
 }
 
 #[derive(Debug, Clone, Copy)]

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use actix::{Actor, Arbiter, AsyncContext};
 use graphpg_events_outbox::Destination;
-use graphpg_events_outbox::connect::crypto_provider;
 use graphpg_events_outbox::messages::{DispatcherHandle, StartDispatcher};
+use graphpg_events_pg::connect::crypto_provider;
 use rustls::{ClientConfig, RootCertStore};
 
 use crate::actor::Dispatcher;
@@ -74,7 +74,8 @@ impl Shared {
         };
         match destination {
             Destination::Configured(name) => {
-                let (route, policy) = &self.settings.destinations[&**name];
+                let crate::ConfiguredDestination { route, policy } =
+                    &self.settings.destinations[&**name];
                 let start =
                     || Connector::start(self.tls.clone(), None, self.settings.slots.max(32));
                 (Some(route.clone()), *policy, &self.configured_slots, connector(0, &start))

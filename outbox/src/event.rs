@@ -6,10 +6,11 @@ use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
 use futures_util::future::LocalBoxFuture;
+use graphpg_events_pg::DatabaseError;
 use parking_lot::Mutex;
-use uuid::Uuid;
 
-use crate::DatabaseError;
+use crate::ids::{EndpointId, EventId, LeaseToken};
+use crate::kind::EventKind;
 
 /// The `trigger_name` of every event for a tenant's endpoint.
 pub const WEBHOOKS: &str = "_webhooks";
@@ -19,14 +20,16 @@ pub enum Destination {
     /// A trigger or schedule of the file, by name.
     Configured(Arc<str>),
     /// A tenant's endpoint, by id.
-    Endpoint(Arc<str>),
+    Endpoint(EndpointId),
 }
 
 impl Destination {
     /// What the database files its events under.
     pub fn key(&self) -> &str {
-        let (Self::Configured(key) | Self::Endpoint(key)) = self;
-        key
+        match self {
+            Self::Configured(name) => name,
+            Self::Endpoint(id) => id.as_str(),
+        }
     }
 
     pub fn trigger_name(&self) -> &str {
@@ -48,12 +51,12 @@ pub struct Endpoint {
 /// One claim's hold on its events. The token fences every later change to them.
 #[derive(Debug)]
 pub struct Lease {
-    pub token: i64,
+    pub token: LeaseToken,
     until: Mutex<Instant>,
 }
 
 impl Lease {
-    pub fn new(token: i64, until: Instant) -> Arc<Self> {
+    pub fn new(token: LeaseToken, until: Instant) -> Arc<Self> {
         Arc::new(Self { token, until: Mutex::new(until) })
     }
 
@@ -73,7 +76,7 @@ impl Lease {
 /// What it takes to record an event's outcome.
 #[derive(Debug, Clone)]
 pub struct Receipt {
-    pub id: Uuid,
+    pub id: EventId,
     pub lease: Arc<Lease>,
     pub attempts: i32,
     /// Whether its row holds an attempt, which a replayed event's does with `attempts` at zero.
@@ -89,14 +92,7 @@ pub struct ClaimedEvent {
     pub receipt: Receipt,
     pub created_at: DateTime<Utc>,
     pub deliver_at: DateTime<Utc>,
-    pub scheduled_for: Option<DateTime<Utc>>,
-    pub message_id: Option<String>,
-    /// The message's type.
-    pub event_type: Option<String>,
-    /// The trigger that made the message from a row.
-    pub shaped_by: Option<String>,
-    /// The table of a row change.
-    pub source: Option<Arc<str>>,
+    pub kind: EventKind,
     /// A row change or a payload, as JSON.
     pub content: Option<String>,
 }

@@ -1,21 +1,22 @@
-//! What the actors share: the schema, the connection, the domain types and the messages.
+//! The outbox's schema and its upgrades, and what the actors share: ids, the domain types and the
+//! messages.
 //!
 //! Internal to `graphpg-events`: any release may change this API.
 
-pub mod connect;
-mod database;
-mod error;
 mod event;
+mod heartbeat;
+mod ids;
+mod kind;
 pub mod messages;
 pub mod metric;
 pub mod migrations;
-mod param;
-pub mod sql;
+mod outage;
 
-pub use database::{Database, PRIMARY_PROBE, Session};
-pub use error::{DatabaseError, Outage};
 pub use event::{
     Attempt, Bodies, BodyError, ClaimedEvent, Destination, Endpoint, Lease, Outcome, Receipt,
     Verdict, WEBHOOKS,
 };
-pub use param::Param;
+pub use heartbeat::{Heartbeat, Heartbeats};
+pub use ids::{EndpointId, EventId, LeaseToken, MessageId, TenantId};
+pub use kind::{EventKind, KindColumns, Status};
+pub use outage::Outage;

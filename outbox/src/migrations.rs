@@ -1,6 +1,6 @@
 //! The numbered migrations of the schema. A released one is never edited: add the next.
 
-use crate::sql::{dollar_quoted, fill, identifier, literal};
+use graphpg_events_pg::sql::{dollar_quoted, fill, identifier, literal};
 
 /// This build's release.
 pub const RELEASE: &str = env!("CARGO_PKG_VERSION");

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use actix::{Actor, AsyncContext, Context, Recipient, WrapFuture};
 use chrono::{DateTime, TimeDelta, Utc};
+use graphpg_events_outbox::Outage;
 use graphpg_events_outbox::messages::Wake;
-use graphpg_events_outbox::{Database, DatabaseError, Outage};
+use graphpg_events_pg::{Database, DatabaseError};
 
 use crate::SchedulerSettings;
 

@@ -3,9 +3,9 @@
 use std::fmt::Write;
 
 use chrono::{DateTime, SecondsFormat, Utc};
+use graphpg_events_outbox::EventId;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
-use uuid::Uuid;
 
 use crate::value::{write_compact, write_string};
 use crate::{Plan, QualifiedName};
@@ -50,7 +50,7 @@ impl Table {
     /// The body for a trigger's own URL.
     pub fn change(
         &self,
-        id: Uuid,
+        id: EventId,
         created_at: DateTime<Utc>,
         content: &str,
     ) -> Result<String, MalformedChange> {
@@ -91,7 +91,7 @@ impl Table {
 
 /// `payload` is JSON.
 pub fn scheduled(
-    id: Uuid,
+    id: EventId,
     created_at: DateTime<Utc>,
     name: &str,
     at: DateTime<Utc>,
@@ -118,7 +118,7 @@ pub fn message(event_type: &str, created_at: DateTime<Utc>, data: &str) -> Strin
     out
 }
 
-fn opening(id: Uuid, created_at: DateTime<Utc>, content_size: usize) -> String {
+fn opening(id: EventId, created_at: DateTime<Utc>, content_size: usize) -> String {
     let mut out = String::with_capacity(content_size + 256);
     write!(out, r#"{{"id":"{id}","createdAt":"{}","#, milliseconds(created_at)).ok();
     out
@@ -166,7 +166,7 @@ mod tests {
     fn a_change_is_shaped() {
         let content = r#"{"op":"insert","new":{"big_ids":[[9007199254740993,null]],"status":"in-progress",
             "paid_at":"2026-12-01T08:30:00.125+00:00","scan":"\\x00ff","doc":{"a_b":1e999,"c":"\u0000"}},"context":"me"}"#;
-        let body = orders().change(Uuid::nil(), DateTime::UNIX_EPOCH, content).unwrap();
+        let body = orders().change(EventId::default(), DateTime::UNIX_EPOCH, content).unwrap();
         insta::assert_snapshot!(body, @r#"{"id":"00000000-0000-0000-0000-000000000000","createdAt":"1970-01-01T00:00:00.000Z","table":{"schema":"shop","name":"orders"},"op":"insert","old":null,"new":{"bigIds":[["9007199254740993",null]],"status":"IN_PROGRESS","paidAt":"2026-12-01T08:30:00.125Z","scan":"AP8=","doc":{"a_b":1e999,"c":"\u0000"}},"context":"me"}"#);
     }
 

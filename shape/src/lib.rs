@@ -6,12 +6,14 @@
 //! Internal to `graphpg-events`: any release may change this API.
 
 pub mod body;
+mod event;
 mod plan;
 mod rules;
 pub mod schema;
 mod types;
 mod value;
 
+pub use event::StoredEvent;
 pub use plan::{FieldClash, Plan};
 pub use rules::{ColumnRule, MalformedName, Naming, Projection, QualifiedName, Rules, TypeRule};
 pub use types::{Column, Record, Type};

@@ -5,7 +5,8 @@
 use std::time::{Duration, Instant};
 
 use actix::{Actor, AsyncContext, Context, WrapFuture};
-use graphpg_events_outbox::{Database, DatabaseError, Outage, metric};
+use graphpg_events_outbox::{Outage, metric};
+use graphpg_events_pg::{Database, DatabaseError};
 
 const INTERVAL: Duration = Duration::from_secs(60);
 const ROWS_PER_TRANSACTION: i32 = 1000;

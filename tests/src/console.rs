@@ -4,7 +4,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use fantoccini::{ClientBuilder, Locator};
-use graphpg_events::throwaway::free_port;
+use graphpg_events_pg::throwaway::free_port;
 use hyper_util::client::legacy::connect::HttpConnector;
 use reqwest::blocking::RequestBuilder;
 

@@ -1,6 +1,6 @@
 //! The database goes away, and comes back as it pleases. `poll` is too long to hide a lost Listener.
 
-use graphpg_events::throwaway::free_port;
+use graphpg_events_pg::throwaway::free_port;
 
 use crate::support::*;
 

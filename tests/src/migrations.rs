@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use graphpg_events_capture::{CaptureSettings, Install, Installer, Notify, Start, script};
-use graphpg_events_outbox::Database;
-use graphpg_events_outbox::connect::Target;
 use graphpg_events_outbox::migrations::{MIGRATIONS, Migration};
+use graphpg_events_pg::Database;
+use graphpg_events_pg::connect::Target;
 
 use crate::support::*;
 

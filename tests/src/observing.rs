@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use graphpg_events::throwaway::free_port;
+use graphpg_events_pg::throwaway::free_port;
 use opentelemetry_proto::tonic::collector::metrics::v1::ExportMetricsServiceRequest;
 use opentelemetry_proto::tonic::metrics::v1::{metric, number_data_point};
 use prost::Message;

@@ -15,7 +15,7 @@ fn no_log_command_page_metric_or_dump_shows_a_secret() {
             url(port)
         )
     };
-    let closed = graphpg_events::throwaway::free_port().unwrap();
+    let closed = graphpg_events_pg::throwaway::free_port().unwrap();
     world.configure(&format!(
         "triggers: {{ t: {{ table: t, {} }} }}, schedules: {{ s: {{ cron: '@daily', {} }} }}, webhooks: {{ retry: {{ max_attempts: 1 }} }}, delivery: {{ listen_url: '{}' }}",
         keys(world.receiver.port),

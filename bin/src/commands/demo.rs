@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use graphpg_events_capture::Start;
-use graphpg_events_outbox::Database;
-use graphpg_events_outbox::connect::Target;
-use graphpg_events_outbox::sql::fill;
+use graphpg_events_pg::Database;
+use graphpg_events_pg::connect::Target;
+use graphpg_events_pg::sql::fill;
 use tokio::sync::mpsc::Receiver;
 
 use super::listen::{Arrival, receive};
@@ -16,7 +16,7 @@ use crate::cli::{Mode, Options};
 use crate::engine::Engine;
 use crate::error::Error;
 use crate::output::say;
-use crate::throwaway::Postgres;
+use graphpg_events_pg::throwaway::Postgres;
 
 const TABLE: &str = "CREATE TABLE orders (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, customer text NOT NULL,
     status text NOT NULL DEFAULT 'new', total numeric(12, 2), card_token text)";
@@ -67,7 +67,9 @@ pub(super) async fn demo(options: &Options, once: bool) -> Result<(), Error> {
     let target = Target::parse(&postgres.url("postgres"), &|_| None)?;
     let database = Database::new(target.clone(), &config.schema, 1);
     database.query(TABLE, &[]).await?;
-    let (engine, _) = Engine::start(Arc::new(config), target, Mode::Prod, Start::Service).await?;
+    let engine =
+        Engine::start(Arc::new(config), target, Mode::Prod, Start::Service, &Default::default())
+            .await?;
     database.query(ENDPOINTS, &[&receiver, &secret]).await?;
 
     let show = async {

@@ -9,9 +9,9 @@ use graphpg_events_capture::{Conditions, INSTANCE_TIMEOUT, Install, InstallError
 use graphpg_events_outbox::Outage;
 
 use crate::cli::{Mode, Options};
-use crate::config::{Config, Secrets};
 use crate::error::Error;
 use crate::output::{self, count, say};
+use graphpg_events_config::{Config, Secrets};
 
 pub(super) fn init(path: &Path) -> Result<(), Error> {
     let written = std::fs::File::create_new(path)

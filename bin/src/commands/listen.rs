@@ -10,9 +10,9 @@ use tokio::sync::mpsc;
 
 use super::stop_signal;
 use crate::cli::Options;
-use crate::config::Secrets;
 use crate::error::Error;
 use crate::output::{self, line, say};
+use graphpg_events_config::Secrets;
 
 pub(super) struct Arrival {
     path: String,
@@ -85,7 +85,7 @@ pub(super) async fn listen(options: &Options, given: &[String]) -> Result<(), Er
             .dispatcher
             .destinations
             .values()
-            .flat_map(|(route, _)| route.secrets.clone())
+            .flat_map(|destination| destination.route.secrets.clone())
             .collect(),
         _ => given
             .iter()

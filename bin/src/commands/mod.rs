@@ -11,15 +11,15 @@ mod tenants;
 use std::path::Path;
 
 use clap::{CommandFactory, ValueEnum};
-use graphpg_events_outbox::Database;
-use graphpg_events_outbox::connect::Target;
+use graphpg_events_pg::Database;
+use graphpg_events_pg::connect::Target;
 use graphpg_events_signer::Secret;
 
 use crate::cli::{Cli, Command, EventsCommand, Mode, Options};
-use crate::config::{Config, ConfigError, Secrets, Source, read_text, variable};
 use crate::error::Error;
 use crate::inspect::Action;
 use crate::output;
+use graphpg_events_config::{Config, ConfigError, Secrets, Source, read_text, variable};
 
 const DEFAULT_FILE: &str = "graphpg.yaml";
 

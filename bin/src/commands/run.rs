@@ -1,22 +1,24 @@
 //! `run`.
 
+use graphpg_events_outbox::Heartbeats;
 use std::pin::pin;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use graphpg_events_capture::Start;
-use graphpg_events_outbox::Database;
-use graphpg_events_outbox::connect::Target;
 use graphpg_events_outbox::migrations::RELEASE;
+use graphpg_events_pg::Database;
+use graphpg_events_pg::connect::Target;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 use super::stop_signal;
 use crate::cli::{Mode, Options};
-use crate::config::{Config, Secrets, variable};
 use crate::console::Console;
 use crate::engine::Engine;
 use crate::error::Error;
 use crate::http::{self, Service};
 use crate::telemetry::Telemetry;
+use graphpg_events_config::{Config, Secrets, variable};
 
 pub(super) async fn run(options: &Options, once: bool) -> Result<(), Error> {
     let mut config = options.load(Secrets::Needed)?;
@@ -60,7 +62,8 @@ async fn serve(
         config: config.clone(),
         database,
         prometheus: telemetry.prometheus.clone(),
-        pulses: OnceLock::new(),
+        heartbeats: Heartbeats::default(),
+        is_installed: AtomicBool::new(false),
     });
     let address = http::serve(config.listen, service.clone(), console)?;
     tracing::info!("graphpg-events {RELEASE} is listening on http://{address}");
@@ -69,11 +72,11 @@ async fn serve(
         return Ok(());
     };
 
-    let (engine, pulses) = tokio::select! {
-        started = Engine::start(config.clone(), target, mode, Start::Service) => started?,
+    let engine = tokio::select! {
+        started = Engine::start(config.clone(), target, mode, Start::Service, &service.heartbeats) => started?,
         () = &mut stop => return Ok(()),
     };
-    service.pulses.get_or_init(|| pulses);
+    service.is_installed.store(true, Ordering::Relaxed);
     tracing::info!("ready, and delivering for {}", config.capture.names.join(", "));
     stop.await;
     tracing::info!(
@@ -87,8 +90,9 @@ async fn serve(
 /// Serves nothing, so that it can run beside an instance.
 async fn run_once(config: Arc<Config>, target: Target, mode: Mode) -> Result<(), Error> {
     let mut stop = pin!(stop_signal()?);
-    let (engine, _) = tokio::select! {
-        started = Engine::start(config, target, mode, Start::Once) => started?,
+    let heartbeats = Heartbeats::default();
+    let engine = tokio::select! {
+        started = Engine::start(config, target, mode, Start::Once, &heartbeats) => started?,
         () = &mut stop => return Ok(()),
     };
     let result = tokio::select! {

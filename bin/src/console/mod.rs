@@ -13,11 +13,11 @@ use actix_web::http::{StatusCode, header};
 use actix_web::middleware::DefaultHeaders;
 use actix_web::web::{self, Data, Form, Query, ServiceConfig};
 use actix_web::{HttpRequest, HttpResponse};
-use graphpg_events_outbox::Database;
+use graphpg_events_pg::Database;
 use maud::Markup;
 
-use crate::config::Config;
 use crate::error::Error;
+use graphpg_events_config::Config;
 use session::{Keys, Session};
 
 const SHORTEST_TOKEN: usize = 32;

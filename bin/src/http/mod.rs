@@ -3,18 +3,19 @@
 pub(crate) mod openapi;
 
 use std::net::SocketAddr;
-use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use actix_web::web::{self, Data};
 use actix_web::{App, HttpResponse, HttpServer};
-use graphpg_events_outbox::Database;
+use graphpg_events_pg::Database;
 use metrics_exporter_prometheus::PrometheusHandle;
 
-use crate::config::Config;
 use crate::console::{self, Console};
-use crate::engine::Pulse;
 use crate::error::Error;
+use graphpg_events_config::Config;
+use graphpg_events_outbox::Heartbeats;
 
 const READY_DEADLINE: Duration = Duration::from_secs(2);
 
@@ -23,8 +24,8 @@ pub(crate) struct Service {
     /// None when there is nothing to deliver.
     pub database: Option<Database>,
     pub prometheus: PrometheusHandle,
-    /// Set once the install is done.
-    pub pulses: OnceLock<Vec<Pulse>>,
+    pub heartbeats: Heartbeats,
+    pub is_installed: AtomicBool,
 }
 
 /// Serves until the process ends, and returns the address bound.
@@ -65,21 +66,21 @@ fn verdict(problem: Option<&str>) -> HttpResponse {
 }
 
 async fn live(service: Data<Service>) -> HttpResponse {
-    let all_live = service.pulses.get().into_iter().flatten().all(|lives| lives());
-    verdict((!all_live).then_some("an actor has stopped"))
+    match service.heartbeats.stuck(Instant::now()) {
+        Some(actor) => verdict(Some(&format!("the {actor} has stopped or is stuck"))),
+        None => verdict(None),
+    }
 }
 
 async fn ready(service: Data<Service>) -> HttpResponse {
     let Some(database) = &service.database else { return verdict(None) };
-    if service.pulses.get().is_none() {
+    if !service.is_installed.load(Ordering::Relaxed) {
         return verdict(Some("the install is not done"));
     }
     let database = database.with_deadline(READY_DEADLINE);
     // A call of its own, so that a connection attempt goes on to the next host after we have answered.
     let probe =
-        actix_rt::spawn(
-            async move { database.query(graphpg_events_outbox::PRIMARY_PROBE, &[]).await },
-        );
+        actix_rt::spawn(async move { database.query(graphpg_events_pg::PRIMARY_PROBE, &[]).await });
     let answers = matches!(actix_rt::time::timeout(READY_DEADLINE, probe).await, Ok(Ok(Ok(_))));
     verdict((!answers).then_some("the primary database does not answer"))
 }

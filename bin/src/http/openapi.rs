@@ -1,13 +1,14 @@
 //! The OpenAPI document of the requests that we send.
 
 use graphpg_events_capture::{Problem, Trigger, describe};
+use graphpg_events_outbox::WEBHOOKS;
 use graphpg_events_outbox::migrations::RELEASE;
-use graphpg_events_outbox::{Database, WEBHOOKS};
+use graphpg_events_pg::Database;
 use graphpg_events_shape::schema;
 use serde_json::{Map, Value, json};
 
-use crate::config::Config;
 use crate::error::Error;
+use graphpg_events_config::Config;
 
 /// Without a database, triggers are left out.
 pub(crate) async fn document(config: &Config, database: Option<&Database>) -> Result<Value, Error> {
@@ -55,7 +56,7 @@ async fn change_schema(
 }
 
 fn operation(config: &Config, name: &str, summary: String, body: Value) -> Value {
-    let route = config.dispatcher.destinations.get(name).map(|(route, _)| route);
+    let route = config.dispatcher.destinations.get(name).map(|destination| &destination.route);
     let mut headers = vec![
         ("webhook-id", "The same on every attempt: deduplicate on it."),
         ("webhook-timestamp", "When this attempt was made, in seconds since the Unix epoch."),

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use graphpg_events_outbox::{Database, WEBHOOKS};
+use graphpg_events_outbox::WEBHOOKS;
+use graphpg_events_pg::Database;
 use uuid::Uuid;
 
 use super::filter::{Id, known_names, unknown_name};
 use super::{EndpointSearch, Filter, by_index, endpoints};
-use crate::config::Config;
 use crate::error::Error;
+use graphpg_events_config::Config;
 
 const EVENTS_PER_TRANSACTION: usize = 1000;
 

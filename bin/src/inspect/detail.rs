@@ -2,7 +2,8 @@
 
 use chrono::{DateTime, Utc};
 use graphpg_events_capture::describe;
-use graphpg_events_outbox::{Database, WEBHOOKS};
+use graphpg_events_outbox::WEBHOOKS;
+use graphpg_events_pg::Database;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use uuid::Uuid;
@@ -10,9 +11,10 @@ use uuid::Uuid;
 use super::filter::Id;
 use super::list::SUMMARY;
 use super::{EventSummary, MessageSummary, rows};
-use crate::bodies::Stored;
-use crate::config::Config;
 use crate::error::Error;
+use graphpg_events_config::Config;
+use graphpg_events_outbox::KindColumns;
+use graphpg_events_shape::StoredEvent;
 
 const MOST_ATTEMPTS: usize = 1000;
 
@@ -60,10 +62,9 @@ pub(crate) struct Attempt {
 #[derive(Deserialize)]
 struct Content {
     created_at: DateTime<Utc>,
-    scheduled_for: Option<DateTime<Utc>>,
-    event_type: Option<String>,
+    #[serde(flatten)]
+    kind: KindColumns,
     trigger: Option<String>,
-    source: Option<String>,
     content: Option<String>,
 }
 
@@ -131,7 +132,7 @@ async fn body(
     content: Content,
 ) -> Result<Result<Box<RawValue>, String>, Error> {
     let name = content.trigger.as_deref().unwrap_or(WEBHOOKS);
-    let table = match (&content.source, config.trigger(name)) {
+    let table = match (&content.kind.source, config.trigger(name)) {
         (None, _) => None,
         (Some(source), Some(trigger)) => {
             describe(database, &config.capture.rules, trigger, Some(source)).await?
@@ -141,17 +142,17 @@ async fn body(
             return Ok(Err(format!("the configuration file has no trigger {name} to shape it by")));
         }
     };
-    let stored = Stored {
-        id,
+    let stored = StoredEvent {
+        id: id.into(),
         created_at: content.created_at,
         trigger_name: name,
-        scheduled_for: content.scheduled_for,
-        event_type: content.event_type.as_deref(),
+        kind: &content.kind.into(),
+        configured_payload: config.payloads.get(name).map(String::as_str),
         content: content.content.as_deref(),
         table: table.as_ref(),
     };
     Ok(stored
-        .body(config)
+        .body()
         .map_err(|error| error.to_string())
         .and_then(|body| RawValue::from_string(body).map_err(|error| error.to_string())))
 }

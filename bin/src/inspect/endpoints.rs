@@ -1,7 +1,7 @@
 //! Tenants' endpoints, without their secrets.
 
 use chrono::{DateTime, Utc};
-use graphpg_events_outbox::{Database, DatabaseError};
+use graphpg_events_pg::{Database, DatabaseError};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -2,13 +2,14 @@
 
 use chrono::{DateTime, NaiveDate, NaiveTime, Utc};
 use clap::Args;
-use graphpg_events_outbox::sql::{literal, text_array};
-use graphpg_events_outbox::{Database, WEBHOOKS};
+use graphpg_events_outbox::WEBHOOKS;
+use graphpg_events_pg::Database;
+use graphpg_events_pg::sql::{literal, text_array};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::config::Config;
 use crate::error::Error;
+use graphpg_events_config::Config;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum BadInput {

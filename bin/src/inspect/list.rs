@@ -4,16 +4,17 @@
 //! candidates from each that could hold a match, and shows the newest of those.
 
 use chrono::{DateTime, Utc};
-use graphpg_events_outbox::sql::literal;
-use graphpg_events_outbox::{Database, DatabaseError, WEBHOOKS};
+use graphpg_events_outbox::WEBHOOKS;
+use graphpg_events_pg::sql::literal;
+use graphpg_events_pg::{Database, DatabaseError};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::filter::known_names;
 use super::{Filter, Status};
-use crate::config::Config;
 use crate::error::Error;
 use crate::output::time;
+use graphpg_events_config::Config;
 
 const CANDIDATES: u32 = 20_000;
 pub(super) const SUMMARY: &str = include_str!("sql/summary.sql");

@@ -14,7 +14,7 @@ pub(crate) use filter::{BadInput, Filter, Status, parse_time};
 pub(crate) use list::{EventSummary, MessageSummary, events, messages};
 pub(crate) use overview::{DestinationStatus, Minute, activity, overview};
 
-use graphpg_events_outbox::{Database, DatabaseError, Param, Session};
+use graphpg_events_pg::{Database, DatabaseError, Param, Session};
 use postgres_types::Json;
 use serde::de::DeserializeOwned;
 

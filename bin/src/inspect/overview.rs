@@ -3,13 +3,13 @@
 use std::fmt;
 
 use graphpg_events_capture::INSTANCE_TIMEOUT;
-use graphpg_events_outbox::{Database, DatabaseError};
+use graphpg_events_pg::{Database, DatabaseError};
 use serde::{Deserialize, Serialize};
 
 use super::filter::known_names;
 use super::{EndpointSearch, EndpointSummary, endpoints, rows};
-use crate::config::Config;
 use crate::error::Error;
+use graphpg_events_config::Config;
 
 /// Counting stops about here, so that an overview stays quick.
 const MOST_COUNTED: i64 = 100_000;

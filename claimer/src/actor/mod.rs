@@ -13,9 +13,8 @@ use actix::{
 use graphpg_events_outbox::messages::{
     Deliver, DispatcherHandle, Recall, Settled, StartDispatcher, Wake,
 };
-use graphpg_events_outbox::{
-    Database, DatabaseError, Destination, Lease, Outage, Outcome, WEBHOOKS, metric,
-};
+use graphpg_events_outbox::{Destination, Lease, Outage, Outcome, WEBHOOKS, metric};
+use graphpg_events_pg::{Database, DatabaseError};
 use tokio::sync::oneshot;
 
 use crate::lane::Lane;
@@ -214,7 +213,7 @@ impl Claimer {
             };
             self.next_lane = 1 - lane;
             self.claims_running += 1;
-            let lease = Lease::new(rand::random(), now + lease);
+            let lease = Lease::new(rand::random::<i64>().into(), now + lease);
             self.run(
                 context,
                 async |store| (store.claim(&lease, &asks).await, lease, asks),

@@ -33,7 +33,7 @@ impl Authority {
         let (certificate, key) = self.issue(name);
         let chain = vec![CertificateDer::from_pem_slice(certificate.as_bytes()).unwrap()];
         let builder = rustls::ServerConfig::builder_with_provider(
-            graphpg_events_outbox::connect::crypto_provider(),
+            graphpg_events_pg::connect::crypto_provider(),
         );
         let builder = builder.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
         Arc::new(

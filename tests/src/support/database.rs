@@ -1,7 +1,7 @@
 use std::sync::LazyLock;
 
-use graphpg_events::throwaway::Postgres;
-use graphpg_events_outbox::connect::{Connection, Target};
+use graphpg_events_pg::connect::{Connection, Target};
+use graphpg_events_pg::throwaway::Postgres;
 use tokio::runtime::Runtime;
 use tokio_postgres::SimpleQueryMessage;
 

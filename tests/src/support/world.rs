@@ -1,7 +1,7 @@
 use std::ops::Deref;
 use std::process::Command;
 
-use graphpg_events::throwaway::Postgres;
+use graphpg_events_pg::throwaway::Postgres;
 use serde_json::Value;
 use tempfile::TempDir;
 

@@ -1,4 +1,6 @@
-//! Reading `graphpg.yaml`.
+//! Reading `graphpg.yaml` into each crate's settings.
+//!
+//! Internal to `graphpg-events`: any release may change this API.
 
 mod capture;
 mod file;
@@ -20,17 +22,17 @@ use std::time::Duration;
 use graphpg_events_capture::{CaptureSettings, Trigger};
 use graphpg_events_claimer::ClaimerSettings;
 use graphpg_events_dispatcher::DispatcherSettings;
-use graphpg_events_outbox::connect::Target;
+use graphpg_events_pg::connect::Target;
 use graphpg_events_scheduler::SchedulerSettings;
 use graphpg_events_sweeper::SweeperSettings;
 use serde::Deserialize;
-pub(crate) use values::address;
+pub use values::address;
 
 const LARGEST_FILE: u64 = 4 << 20;
 
 /// The file, checked and with its defaults filled in.
 #[derive(Clone)]
-pub(crate) struct Config {
+pub struct Config {
     pub enabled: bool,
     pub schema: String,
     pub listen: SocketAddr,
@@ -48,20 +50,20 @@ pub(crate) struct Config {
 
 /// Whether the variables in URLs, headers and secrets must be set. Only delivering needs them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Secrets {
+pub enum Secrets {
     Needed,
     Unneeded,
 }
 
 /// What the text of a file is read against.
-pub(crate) struct Source<'a> {
+pub struct Source<'a> {
     pub directory: &'a Path,
     pub variable: &'a dyn Fn(&str) -> Option<String>,
     pub secrets: Secrets,
 }
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum ConfigError {
+pub enum ConfigError {
     #[error("{} does not exist: write one with `graphpg-events init`, or name yours with --config", .0.display())]
     Missing(PathBuf),
     #[error("cannot read {}: {cause}", path.display())]
@@ -71,7 +73,7 @@ pub(crate) enum ConfigError {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) struct Mistake {
+pub struct Mistake {
     line: Option<usize>,
     path: Vec<String>,
     problem: String,
@@ -107,12 +109,12 @@ impl Display for Mistake {
 }
 
 /// The process's environment.
-pub(crate) fn variable(name: &str) -> Option<String> {
+pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 /// A text file as editors save it: UTF-8, or whatever its byte-order mark says.
-pub(crate) fn read_text(path: &Path) -> Result<String, ConfigError> {
+pub fn read_text(path: &Path) -> Result<String, ConfigError> {
     let unreadable = |cause: &dyn Display| ConfigError::Unreadable {
         path: path.into(),
         cause: cause.to_string(),
@@ -136,14 +138,14 @@ pub(crate) fn read_text(path: &Path) -> Result<String, ConfigError> {
 }
 
 impl Config {
-    pub(crate) fn load(path: &Path, secrets: Secrets) -> Result<Self, ConfigError> {
+    pub fn load(path: &Path, secrets: Secrets) -> Result<Self, ConfigError> {
         let source =
             Source { directory: path.parent().unwrap_or(path), variable: &variable, secrets };
         Self::parse(&read_text(path)?, &source)
             .map_err(|mistake| ConfigError::Invalid { path: path.into(), mistake })
     }
 
-    pub(crate) fn parse(text: &str, source: &Source<'_>) -> Result<Self, Mistake> {
+    pub fn parse(text: &str, source: &Source<'_>) -> Result<Self, Mistake> {
         let root = yaml::parse(text)?;
         let mut foreign = Vec::new();
         for section in
@@ -179,12 +181,12 @@ impl Config {
         Ok(config)
     }
 
-    pub(crate) fn json_schema() -> schemars::Schema {
+    pub fn json_schema() -> schemars::Schema {
         schemars::schema_for!(file::File)
     }
 
     /// Why there is nothing to install or deliver, if that is so.
-    pub(crate) fn idle_reason(&self) -> Option<&'static str> {
+    pub fn idle_reason(&self) -> Option<&'static str> {
         match (self.enabled, self.capture.names.is_empty()) {
             (false, _) => Some("events are disabled by `enabled: false`"),
             (true, true) => Some("the file has no triggers, no schedules and no `webhooks`"),
@@ -192,7 +194,7 @@ impl Config {
         }
     }
 
-    pub(crate) fn trigger(&self, name: &str) -> Option<&Trigger> {
+    pub fn trigger(&self, name: &str) -> Option<&Trigger> {
         self.capture.triggers.iter().find(|trigger| trigger.name == name)
     }
 }

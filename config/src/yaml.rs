@@ -14,7 +14,7 @@ const LARGEST: usize = 16 << 20;
 const NODE_SIZE: usize = 16;
 
 #[derive(Debug)]
-pub(super) struct Node {
+pub(crate) struct Node {
     pub line: usize,
     pub kind: Kind,
     size: usize,
@@ -22,25 +22,25 @@ pub(super) struct Node {
 }
 
 #[derive(Debug)]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     Scalar { text: String, is_plain: bool },
     List(Vec<Rc<Node>>),
     Map(Vec<Entry>),
 }
 
 #[derive(Debug, Clone)]
-pub(super) struct Entry {
+pub(crate) struct Entry {
     pub key: String,
     pub line: usize,
     pub value: Rc<Node>,
 }
 
 impl Node {
-    pub(super) fn is_null(&self) -> bool {
+    pub(crate) fn is_null(&self) -> bool {
         matches!(&self.kind, Kind::Scalar { text, is_plain: true } if ["", "~", "null", "Null", "NULL"].contains(&text.as_str()))
     }
 
-    pub(super) fn entries(&self) -> &[Entry] {
+    pub(crate) fn entries(&self) -> &[Entry] {
         match &self.kind {
             Kind::Map(entries) => entries,
             _ => &[],
@@ -48,7 +48,7 @@ impl Node {
     }
 
     /// The line of a key, or of the nearest of its parents that the file has.
-    pub(super) fn line_of(&self, path: &[String]) -> Option<usize> {
+    pub(crate) fn line_of(&self, path: &[String]) -> Option<usize> {
         let (key, rest) = path.split_first()?;
         let entry = self.entries().iter().find(|entry| entry.key == *key)?;
         entry.value.line_of(rest).or(Some(entry.line))
@@ -62,7 +62,7 @@ struct Open {
     children: Vec<Rc<Node>>,
 }
 
-pub(super) fn parse(text: &str) -> Result<Rc<Node>, Mistake> {
+pub(crate) fn parse(text: &str) -> Result<Rc<Node>, Mistake> {
     let masked = variables::mask(text);
     let mut anchors: HashMap<usize, Rc<Node>> = HashMap::new();
     let mut open: Vec<Open> = Vec::new();

@@ -42,7 +42,7 @@ impl<T> Visitor<'_> for Parse<T> {
 macro_rules! value {
     ($name:ident $(<$(const $bound:ident),*>)? ($inner:ty), $schema:tt, $parse:expr) => {
         #[derive(Debug, Clone)]
-        pub(super) struct $name $(<$(const $bound: usize),*>)? (pub $inner);
+        pub(crate) struct $name $(<$(const $bound: usize),*>)? (pub $inner);
 
         impl<'de $($(, const $bound: usize)*)?> Deserialize<'de> for $name $(<$($bound),*>)? {
             fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -129,7 +129,7 @@ fn duration(text: &str) -> Result<Duration, String> {
     }
 }
 
-pub(crate) fn address(text: &str) -> Result<SocketAddr, String> {
+pub fn address(text: &str) -> Result<SocketAddr, String> {
     let address =
         text.to_socket_addrs().ok().and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6));
     address.ok_or_else(|| "expected an address and a port, such as 127.0.0.1:9464".into())
@@ -138,7 +138,7 @@ pub(crate) fn address(text: &str) -> Result<SocketAddr, String> {
 /// Any value, as JSON text.
 #[derive(Debug, Clone, JsonSchema)]
 #[schemars(inline, description = "")]
-pub(super) struct Json(#[schemars(with = "serde_json::Value")] pub String);
+pub(crate) struct Json(#[schemars(with = "serde_json::Value")] pub String);
 
 impl<'de> Deserialize<'de> for Json {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -148,7 +148,7 @@ impl<'de> Deserialize<'de> for Json {
 
 /// A list that may be written as its only item, and that may not be empty.
 #[derive(Debug, Clone)]
-pub(super) struct List<T>(pub Vec<T>);
+pub(crate) struct List<T>(pub Vec<T>);
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -177,7 +177,7 @@ impl<T: JsonSchema> JsonSchema for List<T> {
 }
 
 /// For a key whose mere presence counts, so that an empty value is not taken for its absence.
-pub(super) fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+pub(crate) fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     deserializer: D,
 ) -> Result<Option<T>, D::Error> {
     #[derive(serde::Deserialize)]

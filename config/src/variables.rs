@@ -4,7 +4,7 @@
 const MASK: u32 = 0x10_FE00;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub(super) enum ExpansionError {
+pub(crate) enum ExpansionError {
     #[error("the variable {0} is unset or empty: set it, or write ${{{0}:-default}}")]
     Unset(String),
     #[error(
@@ -27,7 +27,7 @@ fn reference(text: &str) -> Option<(&str, Option<&str>, usize)> {
     }
 }
 
-pub(super) fn expand(
+pub(crate) fn expand(
     mut text: &str,
     variable: &dyn Fn(&str) -> Option<String>,
 ) -> Result<String, ExpansionError> {
@@ -50,7 +50,7 @@ pub(super) fn expand(
 }
 
 /// Hides references from YAML, to which the braces in `[${A}, ${B}]` would be syntax.
-pub(super) fn mask(mut text: &str) -> String {
+pub(crate) fn mask(mut text: &str) -> String {
     let hide = |c: char| {
         if "{}[],:#".contains(c) { char::from_u32(MASK + c as u32).unwrap_or(c) } else { c }
     };
@@ -64,7 +64,7 @@ pub(super) fn mask(mut text: &str) -> String {
     masked + text
 }
 
-pub(super) fn unmask(text: &str) -> String {
+pub(crate) fn unmask(text: &str) -> String {
     let reveal = |c: char| {
         (c as u32)
             .checked_sub(MASK)

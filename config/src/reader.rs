@@ -16,10 +16,10 @@ const FOR_DELIVERY: &[&str] = &["url", "headers", "secret", "payload", "listen_u
 /// Valid in each of those places.
 const STAND_IN: &str = "http://unset.invalid";
 /// The name under which a type asks for a node as JSON text.
-pub(super) const AS_JSON: &str = "AsJson";
+pub(crate) const AS_JSON: &str = "AsJson";
 
 #[derive(Clone)]
-pub(super) struct Reader<'a> {
+pub(crate) struct Reader<'a> {
     pub node: &'a Node,
     pub line: usize,
     pub path: Vec<String>,
@@ -122,7 +122,7 @@ impl<'a> Reader<'a> {
 }
 
 /// The key that `unknown` is most likely a slip for, and how many edits apart they are.
-pub(super) fn nearest<'k>(unknown: &str, keys: &[&'k str]) -> Option<(usize, &'k str)> {
+pub(crate) fn nearest<'k>(unknown: &str, keys: &[&'k str]) -> Option<(usize, &'k str)> {
     let unknown: String = unknown.to_lowercase().chars().take(64).collect();
     keys.iter().map(|key| (strsim::damerau_levenshtein(&unknown, key), *key)).min()
 }

@@ -11,7 +11,7 @@ use super::{Mistake, file};
 /// PostgreSQL's limit on the fields of a row.
 const MOST_COLUMNS: usize = 1600;
 
-pub(super) fn trigger(name: &str, keys: file::Trigger, rules: &Rules) -> Result<Trigger, Mistake> {
+pub(crate) fn trigger(name: &str, keys: file::Trigger, rules: &Rules) -> Result<Trigger, Mistake> {
     let projection = match (columns("include", keys.include)?, columns("exclude", keys.exclude)?) {
         (include, exclude) if include.is_empty() && exclude.is_empty() => Projection::All,
         (include, exclude) if exclude.is_empty() => Projection::Include(include),
@@ -111,7 +111,7 @@ fn operations(
     Ok(operations)
 }
 
-pub(super) fn rules(
+pub(crate) fn rules(
     naming: Option<file::Naming>,
     entities: Option<BTreeMap<String, file::Entity>>,
     types: Option<BTreeMap<String, file::Entity>>,

@@ -57,7 +57,8 @@ fn trigger_error(keys: &str) -> String {
 fn a_full_file_loads_however_its_lines_end() {
     for text in [FULL.into(), FULL.replace('\n', "\r\n")] {
         let config = parse_with(&text, Secrets::Needed).unwrap();
-        let (route, policy) = &config.dispatcher.destinations["second"];
+        let graphpg_events_dispatcher::ConfiguredDestination { route, policy } =
+            &config.dispatcher.destinations["second"];
         assert_eq!(
             (policy.retry.max_attempts, policy.retry.backoff, route.secrets.len()),
             (7, Duration::from_secs(5400), 2)

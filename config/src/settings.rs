@@ -7,10 +7,12 @@ use std::time::Duration;
 
 use graphpg_events_capture::{CaptureSettings, Install, Notify};
 use graphpg_events_claimer::{ClaimerSettings, Limits, WebhookLimits};
-use graphpg_events_dispatcher::{DispatcherSettings, Policy, RetryPolicy, Route, WebhookPolicy};
+use graphpg_events_dispatcher::{
+    ConfiguredDestination, DispatcherSettings, Policy, RetryPolicy, Route, WebhookPolicy,
+};
 use graphpg_events_outbox::WEBHOOKS;
-use graphpg_events_outbox::connect::Target;
 use graphpg_events_outbox::migrations::MIGRATIONS;
+use graphpg_events_pg::connect::Target;
 use graphpg_events_scheduler::{Cron, Schedule, SchedulerSettings};
 use graphpg_events_sweeper::SweeperSettings;
 use rustls::pki_types::CertificateDer;
@@ -30,7 +32,7 @@ fn or_seconds<const N: usize>(span: Option<Span<N>>, default: u64) -> Duration {
     span.map_or(Duration::from_secs(default), |span| span.0)
 }
 
-pub(super) fn config(file: file::File, source: &Source<'_>) -> Result<Config, Mistake> {
+pub(crate) fn config(file: file::File, source: &Source<'_>) -> Result<Config, Mistake> {
     let events = file.events.unwrap_or_default();
     let mut config = defaults_and_delivery(
         events.delivery.unwrap_or_default(),
@@ -175,7 +177,7 @@ fn add_webhooks(config: &mut Config, webhooks: file::Webhooks) {
     let allow_networks =
         webhooks.allow_networks.into_iter().flatten().map(|network| network.0).collect();
     config.claimer.webhooks =
-        Some(WebhookLimits { slots, concurrency, disable_after, shapers: Vec::new() });
+        Some(WebhookLimits { slots, concurrency, disable_after, send_triggers: Vec::new() });
     config.dispatcher.webhooks = Some(WebhookPolicy { slots, policy, allow_networks });
     config.capture.names.push(WEBHOOKS.into());
 }
@@ -198,7 +200,7 @@ fn add_trigger(config: &mut Config, name: &str, mut keys: file::Trigger) -> Resu
                 "this needs delivery to tenants: add `webhooks: {}` under `events`",
             )
         };
-        config.claimer.webhooks.as_mut().ok_or_else(missing)?.shapers.push(name.into());
+        config.claimer.webhooks.as_mut().ok_or_else(missing)?.send_triggers.push(name.into());
     }
     config.capture.triggers.push(trigger);
     Ok(())
@@ -276,7 +278,10 @@ fn add_destination(
         retry: retry(keys.retry, 10, HOUR),
         concurrency,
     };
-    config.dispatcher.destinations.insert(name.into(), (Arc::new(route), policy));
+    config
+        .dispatcher
+        .destinations
+        .insert(name.into(), ConfiguredDestination { route: Arc::new(route), policy });
     config.claimer.destinations.insert(
         name.into(),
         Limits { concurrency, rate_limit: keys.rate_limit.map(|rate| rate.0) },

@@ -14,10 +14,11 @@ use std::time::{Duration, Instant};
 
 use actix::{Actor, AsyncContext, Context, Recipient, WrapFuture};
 use actix_rt::time::{sleep, timeout};
-use graphpg_events_outbox::connect::{Connection, Target};
+use graphpg_events_outbox::Outage;
 use graphpg_events_outbox::messages::Wake;
-use graphpg_events_outbox::sql::{fill, identifier, literal};
-use graphpg_events_outbox::{Database, DatabaseError, Outage, PRIMARY_PROBE};
+use graphpg_events_pg::connect::{Connection, Target};
+use graphpg_events_pg::sql::{fill, identifier, literal};
+use graphpg_events_pg::{Database, DatabaseError, PRIMARY_PROBE};
 use tokio_postgres::SimpleQueryMessage;
 
 const TASK: &str = "listen for new events";
@@ -106,7 +107,7 @@ impl Listener {
 
     async fn listen(&self, connection: &mut Connection) -> Result<(), DatabaseError> {
         let schema = literal(self.database.schema());
-        let try_lock = fill(include_str!("sql/try_lock.sql"), &[("name", &schema)]);
+        let try_lock = fill(include_str!("try_lock.sql"), &[("name", &schema)]);
         let hand_off = format!(
             "SELECT pg_advisory_unlock_all(); SET LOCAL synchronous_commit = off; SELECT pg_notify({schema}, '')"
         );

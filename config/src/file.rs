@@ -10,7 +10,7 @@ use serde::de::{self, Deserializer, IgnoredAny, IntoDeserializer, MapAccess, Vis
 
 use super::values::*;
 
-pub(super) const SECTIONS: &[&str] = &["events", "entities", "types"];
+pub(crate) const SECTIONS: &[&str] = &["events", "entities", "types"];
 
 type Slots = Count<10_000>;
 
@@ -18,7 +18,7 @@ type Slots = Count<10_000>;
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 #[schemars(title = "graphpg.yaml")]
-pub(super) struct File {
+pub(crate) struct File {
     pub events: Option<Events>,
     /// How tables are shaped, by table or schema.table.
     pub entities: Option<BTreeMap<String, Entity>>,
@@ -28,7 +28,7 @@ pub(super) struct File {
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Events {
+pub(crate) struct Events {
     /// With false, nothing is installed or delivered. Default: true.
     pub enabled: Option<Switch>,
     /// The PostgreSQL schema of the outbox. Default: graphpg_events.
@@ -52,21 +52,21 @@ pub(super) struct Events {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Install {
+pub(crate) enum Install {
     Auto,
     Manual,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Naming {
+pub(crate) enum Naming {
     Api,
     Database,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Notify {
+pub(crate) enum Notify {
     Auto,
     Always,
     Off,
@@ -74,14 +74,14 @@ pub(super) enum Notify {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum CatchUp {
+pub(crate) enum CatchUp {
     Latest,
     None,
 }
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Operation {
+pub(crate) enum Operation {
     Insert,
     Update,
     Delete,
@@ -93,20 +93,20 @@ macro_rules! with_destination {
     (@declare $name:ident { $($own:tt)* } { $($shared:tt)* }) => {
         #[derive(Deserialize, JsonSchema)]
         #[serde(deny_unknown_fields)]
-        pub(super) struct $name { $($own)* $($shared)* }
+        pub(crate) struct $name { $($own)* $($shared)* }
     };
     (@alone { $($(#[$meta:meta])* pub $key:ident: $type:ty,)* }) => {
-        pub(super) struct Destination { $(pub $key: $type,)* }
+        pub(crate) struct Destination { $(pub $key: $type,)* }
 
         impl Destination {
-            pub(super) fn first_key(&self) -> Option<&'static str> {
+            pub(crate) fn first_key(&self) -> Option<&'static str> {
                 None$(.or(self.$key.as_ref().map(|_| stringify!($key))))*
             }
         }
     };
     (@take $name:ident { $($(#[$meta:meta])* pub $key:ident: $type:ty,)* }) => {
         impl $name {
-            pub(super) fn take_destination(&mut self) -> Destination {
+            pub(crate) fn take_destination(&mut self) -> Destination {
                 Destination { $($key: self.$key.take()),* }
             }
         }
@@ -170,14 +170,14 @@ with_destination! {
 
 #[derive(JsonSchema)]
 #[serde(untagged)]
-pub(super) enum When {
+pub(crate) enum When {
     All(Text),
     Each(Conditions),
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Conditions {
+pub(crate) struct Conditions {
     pub insert: Option<Text>,
     pub update: Option<Text>,
     pub delete: Option<Text>,
@@ -208,7 +208,7 @@ impl<'de> Deserialize<'de> for When {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Send {
+pub(crate) struct Send {
     /// The column that holds the tenant's id.
     pub tenant_column: Text,
     /// The message's type, in which {op} stands for the operation.
@@ -217,7 +217,7 @@ pub(super) struct Send {
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Retry {
+pub(crate) struct Retry {
     /// After this many the event is dead.
     pub max_attempts: Option<Count<1_000_000>>,
     /// The first wait, which doubles after each failure.
@@ -228,7 +228,7 @@ pub(super) struct Retry {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Webhooks {
+pub(crate) struct Webhooks {
     /// How long an endpoint has to answer. Default: 15s.
     pub timeout: Option<Span<1>>,
     /// Default: 15 attempts, from 10s to 10h apart.
@@ -245,7 +245,7 @@ pub(super) struct Webhooks {
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Delivery {
+pub(crate) struct Delivery {
     /// Requests in flight per instance, all triggers and schedules together. Default: 4.
     pub concurrency: Option<Slots>,
     /// Events per claim. Default: 50.
@@ -272,7 +272,7 @@ pub(super) struct Delivery {
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Actors {
+pub(crate) struct Actors {
     /// Claim statements that may run at once. Default: 1.
     pub claimers: Option<Count<64>>,
     /// Threads that send requests. Default: the number of cores, at most 8.
@@ -288,7 +288,7 @@ macro_rules! with_api_keys {
         #[derive(Deserialize, JsonSchema)]
         #[serde(deny_unknown_fields)]
         #[expect(dead_code, reason = "one file serves both programs")]
-        pub(super) struct $name {
+        pub(crate) struct $name {
             $($own)*
             $(
                 /// For a graphpg API server.
