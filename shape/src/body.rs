@@ -1,4 +1,5 @@
-//! The three request bodies: a row change, a scheduled event and a tenant's message.
+//! The three kinds of request body are written here: a row change, a scheduled event, and a
+//! tenant's message. Each is appended piece by piece to one string, since this runs for every event.
 
 use std::fmt::Write;
 
@@ -7,8 +8,9 @@ use graphpg_events_outbox::EventId;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
-use crate::value::{write_compact, write_string};
-use crate::{Plan, QualifiedName};
+use crate::name::QualifiedName;
+use crate::plan::Plan;
+use crate::value::{write_compact, write_row, write_string};
 
 /// A captured table, ready to shape its changes.
 #[derive(Debug)]
@@ -26,7 +28,7 @@ struct Change<'a> {
     old: Option<&'a RawValue>,
     new: Option<&'a RawValue>,
     context: Option<String>,
-    /// Columns that the trigger blanked.
+    /// The trigger blanked these columns, so they are left out of the body.
     #[serde(default)]
     without: Vec<String>,
 }
@@ -47,7 +49,7 @@ impl Table {
         Self { name_as_json: serde_json::json!(name).to_string(), name, plan }
     }
 
-    /// The body for a trigger's own URL.
+    /// Writes the body that goes to a trigger's own URL.
     pub fn change(
         &self,
         id: EventId,
@@ -59,6 +61,7 @@ impl Table {
         self.write(&change, &mut out)?;
         if let Some(context) = &change.context {
             out.push_str(r#","context":"#);
+            // A context that is JSON goes out as it is, and any other goes out as a string.
             match serde_json::from_str::<IgnoredAny>(context) {
                 Ok(_) => out.push_str(context),
                 Err(_) => write_string(context, &mut out),
@@ -68,7 +71,7 @@ impl Table {
         Ok(out)
     }
 
-    /// The `data` of a message to a tenant, who does not get the writer's context.
+    /// Writes the `data` of a message to a tenant, who does not get the writer's context.
     pub fn data(&self, content: &str) -> Result<String, MalformedChange> {
         let mut out = String::from("{");
         self.write(&serde_json::from_str(content)?, &mut out)?;
@@ -76,12 +79,13 @@ impl Table {
         Ok(out)
     }
 
+    /// Writes the fields `table`, `op`, `old` and `new`.
     fn write(&self, change: &Change, out: &mut String) -> serde_json::Result<()> {
         out.extend([r#""table":"#, &self.name_as_json, r#","op":"#, change.op.get()]);
         for (key, row) in [(r#","old":"#, change.old), (r#","new":"#, change.new)] {
             out.push_str(key);
             match row {
-                Some(row) => self.plan.write(row.get(), &change.without, out)?,
+                Some(row) => write_row(&self.plan, row.get(), &change.without, out)?,
                 None => out.push_str("null"),
             }
         }
@@ -89,7 +93,7 @@ impl Table {
     }
 }
 
-/// `payload` is JSON.
+/// Writes the body of a scheduled event. `payload` must be JSON.
 pub fn scheduled(
     id: EventId,
     created_at: DateTime<Utc>,
@@ -107,7 +111,7 @@ pub fn scheduled(
     out
 }
 
-/// `data` is JSON.
+/// Writes the body of a tenant's message. `data` must be JSON.
 pub fn message(event_type: &str, created_at: DateTime<Utc>, data: &str) -> String {
     let mut out = String::with_capacity(data.len() + event_type.len() + 64);
     out.push_str(r#"{"type":"#);
@@ -118,6 +122,7 @@ pub fn message(event_type: &str, created_at: DateTime<Utc>, data: &str) -> Strin
     out
 }
 
+/// Starts a body with the fields `id` and `createdAt`, and reserves room for the rest.
 fn opening(id: EventId, created_at: DateTime<Utc>, content_size: usize) -> String {
     let mut out = String::with_capacity(content_size + 256);
     write!(out, r#"{{"id":"{id}","createdAt":"{}","#, milliseconds(created_at)).ok();
@@ -131,7 +136,8 @@ fn milliseconds(time: DateTime<Utc>) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Column, ColumnRule, Projection, Record, Rules, Type, TypeRule};
+    use crate::rules::{ColumnRule, Projection, Rules, TypeRule};
+    use crate::types::{Column, Record, Type};
 
     fn orders() -> Table {
         let name: QualifiedName = "shop.orders".parse().unwrap();

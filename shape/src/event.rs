@@ -1,4 +1,4 @@
-//! Choosing the body for each kind of event.
+//! An event's kind decides which body it gets, and this file makes that choice.
 
 use chrono::{DateTime, Utc};
 use graphpg_events_outbox::{BodyError, EventId, EventKind};

@@ -1,19 +1,23 @@
-//! A stored row and its column types to a request body, and that body's JSON Schema. No I/O.
+//! This crate shapes: it turns a stored event into the body of a request, and gives that body's
+//! JSON Schema. It does no I/O.
 //!
-//! A [`Record`] describes a table. With the user's [`Rules`] it compiles to a [`Plan`], from which
-//! both bodies and schemas are made, so the two cannot drift.
+//! A [`Record`] describes a table's columns. Together with the user's [`Rules`] it compiles to a
+//! [`Plan`]. Bodies and schemas are both made from the plan, so the two cannot drift apart.
 //!
 //! Internal to `graphpg-events`: any release may change this API.
 
 pub mod body;
 mod event;
+mod name;
 mod plan;
 mod rules;
 pub mod schema;
+mod table_rules;
 mod types;
 mod value;
 
 pub use event::StoredEvent;
+pub use name::{MalformedName, QualifiedName};
 pub use plan::{FieldClash, Plan};
-pub use rules::{ColumnRule, MalformedName, Naming, Projection, QualifiedName, Rules, TypeRule};
+pub use rules::{ColumnRule, Naming, Projection, Rules, TypeRule};
 pub use types::{Column, Record, Type};

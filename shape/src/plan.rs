@@ -1,50 +1,77 @@
-//! A table's types and the user's rules, compiled into what to do with each stored value.
+//! A plan says what to do with each value of a stored row: whether it goes out, under which name,
+//! and in which form. It is compiled once from a table's layout and the user's rules, so shaping a
+//! row consults no rules.
 
 use std::collections::{HashMap, HashSet};
 
-use crate::{Column, Naming, Projection, Record, Rules, Type};
+use crate::name::QualifiedName;
+use crate::rules::{Naming, Projection, Rules};
+use crate::table_rules::TableRules;
+use crate::types::{Column, Record, Type};
 
+/// How the rows of one table, or the values of one composite type, are shaped.
 #[derive(Debug)]
 pub struct Plan {
-    /// Those of present columns first, in table order.
+    /// The fields of present columns come first, in table order. Those for former names follow.
     pub(crate) fields: Vec<Field>,
-    /// A stored key to its field, or to none if it is withheld.
-    pub(crate) by_column: HashMap<String, Option<usize>>,
-    /// Whether a key that was never in the catalog while we looked may go out. Not if the table
-    /// withholds anything, as the key could be a short-lived name of that.
+    /// What happens to a value that is stored under each known column name.
+    pub(crate) by_column: HashMap<String, Treatment>,
+    /// Whether a value may go out under a column name that the engine never saw in the catalog. It
+    /// may not if the table withholds anything, since that could have had the name for a short time.
     pub(crate) passes_unknown: bool,
     pub(crate) naming: Naming,
     pub clashes: Vec<FieldClash>,
 }
 
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Treatment {
+    /// The value goes out as the field at this index of [`Plan::fields`].
+    Send(usize),
+    Withhold,
+}
+
+/// One field of a shaped row.
 #[derive(Debug)]
 pub(crate) struct Field {
+    /// The column name under which the value is stored.
     pub column: String,
+    /// The name under which the value goes out.
     pub name: String,
-    /// The name as JSON, with its colon.
+    /// The same name as a JSON string, followed by a colon.
     pub key: String,
+    /// Whether a column has this name now. Only such fields appear in the JSON Schema.
     pub is_present: bool,
     pub nullable: bool,
     pub conversion: Conversion,
 }
 
+/// How a stored value is rewritten.
 #[derive(Debug)]
 pub(crate) enum Conversion {
-    /// The JSON types that PostgreSQL gives it; none for any.
+    /// The value stays as it is. It has one of these JSON types, or any type if none is listed.
     Keep(&'static [&'static str]),
+    /// A number becomes a string, so that no receiver rounds it.
     Digits,
+    /// The offset `+00:00` becomes `Z`.
     Timestamp,
+    /// Bytes in hex become base64.
     Base64,
+    /// An enum's label is renamed.
     Label {
+        /// What each known label is sent as.
         renamed: HashMap<String, String>,
+        /// The labels as they are sent, each once and in the enum's order.
         labels: Vec<String>,
+        /// This renames a label that is not known.
         naming: Naming,
     },
+    /// Each element of an array is converted.
     Each(Box<Conversion>),
+    /// A composite value is shaped as a row is.
     Record(Plan),
 }
 
-/// Two columns with one field name. The second goes out under its column name.
+/// Two columns would have the same field name. The second goes out under its column name instead.
 #[derive(Debug, Clone, thiserror::Error)]
 #[error(
     "columns {first} and {second} would both be sent as `{field}`: give one a `field_name` under `entities` or `types`"
@@ -57,80 +84,100 @@ pub struct FieldClash {
 
 impl Plan {
     pub fn new(record: &Record, rules: &Rules, projection: &Projection) -> Self {
-        let type_rules = rules.matching(&record.names);
-        let rules_of = |column: &Column| -> Vec<_> {
-            column
-                .names
-                .iter()
-                .flat_map(|name| type_rules.iter().filter_map(move |rule| rule.columns.get(name)))
-                .collect()
-        };
-        let is_withheld = |column: &Column| {
-            rules_of(column).iter().any(|rule| rule.omit)
-                || column.r#type == Type::Virtual
-                || match projection {
-                    Projection::All => false,
-                    Projection::Include(names) => !names.iter().any(|name| column.has_had(name)),
-                    Projection::Exclude(names) => names.iter().any(|name| column.has_had(name)),
-                }
-        };
-        let omits = type_rules.iter().flat_map(|rule| rule.columns.values()).any(|rule| rule.omit);
+        let table_rules = TableRules::new(record, rules, projection);
         let mut plan = Self {
             fields: Vec::new(),
             by_column: HashMap::new(),
-            passes_unknown: !omits && *projection == Projection::All,
+            passes_unknown: table_rules.withholds_nothing(),
             naming: rules.naming,
             clashes: Vec::new(),
         };
-
-        // Under `include`, a column that is not listed was never stored, and its name hides nothing.
-        let is_secret = |column: &&Column| match projection {
-            Projection::Include(_) => rules_of(column).iter().any(|rule| rule.omit),
-            _ => is_withheld(column),
-        };
-        for name in record.columns.iter().filter(is_secret).flat_map(|column| &column.names) {
-            plan.by_column.insert(name.clone(), None);
-        }
-        let present = record.present_columns().map(|column| (column, column.name(), true));
-        let former = record
-            .columns
-            .iter()
-            .flat_map(|column| column.names.iter().map(move |name| (column, &**name, false)));
-        let mut taken = HashMap::new();
-        for (column, stored_as, is_present) in present.chain(former) {
-            if is_withheld(column) || plan.by_column.contains_key(stored_as) {
-                continue;
-            }
-            let chosen = rules_of(column).into_iter().find_map(|rule| rule.field_name.clone());
-            let mut name = chosen.unwrap_or_else(|| rules.naming.field(stored_as));
-            let conversion = Conversion::new(&column.r#type, rules);
-            if is_present {
-                plan.clashes.extend(conversion.clashes().iter().cloned());
-                if let Some(first) = taken.insert(name.clone(), stored_as) {
-                    let field = std::mem::replace(&mut name, stored_as.into());
-                    plan.clashes.push(FieldClash {
-                        first: first.into(),
-                        second: stored_as.into(),
-                        field,
-                    });
-                    while taken.contains_key(&name) {
-                        name.push('_');
-                    }
-                }
-            }
-            plan.by_column.insert(stored_as.into(), Some(plan.fields.len()));
-            let key = format!("{}:", serde_json::Value::from(name.as_str()));
-            plan.fields.push(Field {
-                column: stored_as.into(),
-                name,
-                key,
-                is_present,
-                nullable: column.nullable,
-                conversion,
-            });
-        }
+        // Several columns may have had one name, and the first step that treats a name wins.
+        plan.withhold_names(record, &table_rules);
+        plan.add_present_names(record, &table_rules, rules);
+        plan.add_former_names(record, &table_rules, rules);
         plan
     }
+
+    fn withhold_names(&mut self, record: &Record, table_rules: &TableRules<'_>) {
+        for column in &record.columns {
+            if table_rules.withholds_names_of(column) {
+                for name in &column.names {
+                    self.by_column.insert(name.clone(), Treatment::Withhold);
+                }
+            }
+        }
+    }
+
+    /// Adds a field for each present column that goes out, and notes where field names clash.
+    fn add_present_names(&mut self, record: &Record, table_rules: &TableRules<'_>, rules: &Rules) {
+        let mut column_by_field = HashMap::new();
+        for column in record.present_columns() {
+            let stored_as = column.name();
+            if table_rules.withholds(column) || self.by_column.contains_key(stored_as) {
+                continue;
+            }
+            let mut field = Field::new(column, stored_as, table_rules, rules);
+            field.is_present = true;
+            self.clashes.extend_from_slice(field.conversion.clashes());
+            if let Some(first) = column_by_field.insert(field.name.clone(), stored_as) {
+                self.clashes.push(FieldClash {
+                    first: first.into(),
+                    second: stored_as.into(),
+                    field: field.name.clone(),
+                });
+                let mut unused_name = stored_as.to_owned();
+                while column_by_field.contains_key(&unused_name) {
+                    unused_name.push('_');
+                }
+                field.rename(unused_name);
+            }
+            self.add(field);
+        }
+    }
+
+    /// Adds a field for each name that a column once had, since waiting events may still use it.
+    fn add_former_names(&mut self, record: &Record, table_rules: &TableRules<'_>, rules: &Rules) {
+        for column in &record.columns {
+            if table_rules.withholds(column) {
+                continue;
+            }
+            for stored_as in &column.names {
+                if !self.by_column.contains_key(stored_as) {
+                    self.add(Field::new(column, stored_as, table_rules, rules));
+                }
+            }
+        }
+    }
+
+    fn add(&mut self, field: Field) {
+        self.by_column.insert(field.column.clone(), Treatment::Send(self.fields.len()));
+        self.fields.push(field);
+    }
+}
+
+impl Field {
+    /// Makes the field for one of a column's names. It is not yet marked as present.
+    fn new(column: &Column, stored_as: &str, table_rules: &TableRules<'_>, rules: &Rules) -> Self {
+        let name = table_rules.field_name(column).unwrap_or_else(|| rules.naming.field(stored_as));
+        Self {
+            column: stored_as.into(),
+            key: json_key(&name),
+            name,
+            is_present: false,
+            nullable: column.nullable,
+            conversion: Conversion::new(&column.r#type, rules),
+        }
+    }
+
+    fn rename(&mut self, name: String) {
+        self.key = json_key(&name);
+        self.name = name;
+    }
+}
+
+fn json_key(name: &str) -> String {
+    format!("{}:", serde_json::Value::from(name))
 }
 
 impl Conversion {
@@ -151,22 +198,31 @@ impl Conversion {
                 element => Self::Each(Box::new(element)),
             },
             Type::Composite(record) => Self::Record(Plan::new(record, rules, &Projection::All)),
-            Type::Enum { name, labels } => {
-                let mut renamed: HashMap<_, _> =
-                    labels.iter().map(|label| (label.clone(), rules.naming.label(label))).collect();
-                for rule in rules.matching(std::slice::from_ref(name)).into_iter().rev() {
-                    renamed.extend(rule.values.clone());
-                }
-                let mut seen = HashSet::new();
-                let labels = labels
-                    .iter()
-                    .map(|label| renamed[label].clone())
-                    .filter(|label| seen.insert(label.clone()));
-                Self::Label { labels: labels.collect(), renamed, naming: rules.naming }
-            }
+            Type::Enum { name, labels } => Self::for_enum(name, labels, rules),
         }
     }
 
+    fn for_enum(name: &QualifiedName, stored_labels: &[String], rules: &Rules) -> Self {
+        let mut renamed = HashMap::new();
+        for label in stored_labels {
+            renamed.insert(label.clone(), rules.naming.label(label));
+        }
+        // The first rule must win, so it is applied last.
+        for rule in rules.matching(std::slice::from_ref(name)).into_iter().rev() {
+            renamed.extend(rule.values.clone());
+        }
+        let mut labels = Vec::new();
+        let mut seen = HashSet::new();
+        for label in stored_labels {
+            let sent_as = &renamed[label];
+            if seen.insert(sent_as) {
+                labels.push(sent_as.clone());
+            }
+        }
+        Self::Label { renamed, labels, naming: rules.naming }
+    }
+
+    /// The clashes inside a composite value.
     fn clashes(&self) -> &[FieldClash] {
         match self {
             Self::Each(element) => element.clashes(),

@@ -1,75 +1,19 @@
-//! What the user asks for: `naming`, `entities`, `types`, `include` and `exclude`.
+//! These types hold what the configuration file asks of bodies, with its keys `naming`, `entities`,
+//! `types`, `include` and `exclude`.
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::str::FromStr;
 
 use heck::{ToLowerCamelCase, ToShoutySnakeCase};
-use serde::{Deserialize, Serialize};
 
-/// The name of a table or type, with or without its schema.
-#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct QualifiedName {
-    pub schema: Option<String>,
-    pub name: String,
-}
+use crate::name::QualifiedName;
 
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "write it as name or schema.name, with \"double quotes\" around a part that needs them in SQL"
-)]
-pub struct MalformedName;
-
-impl QualifiedName {
-    /// Whether this name, as the user wrote it, can mean `actual`.
-    pub fn covers(&self, actual: &Self) -> bool {
-        self.name == actual.name && (self.schema.is_none() || self.schema == actual.schema)
-    }
-}
-
-impl FromStr for QualifiedName {
-    type Err = MalformedName;
-
-    /// Reads a name as SQL does: folded to lower case, except in quotes.
-    fn from_str(text: &str) -> Result<Self, MalformedName> {
-        let mut parts = Vec::new();
-        let mut part = String::new();
-        let mut quoted = false;
-        let mut characters = text.trim().chars().peekable();
-        while let Some(character) = characters.next() {
-            match character {
-                '"' if quoted && characters.next_if_eq(&'"').is_some() => part.push('"'),
-                '"' => quoted = !quoted,
-                '\0' => return Err(MalformedName),
-                _ if quoted => part.push(character),
-                '.' => parts.push(std::mem::take(&mut part)),
-                _ => part.push(character.to_ascii_lowercase()),
-            }
-        }
-        if quoted || parts.len() > 1 || part.is_empty() || parts.iter().any(String::is_empty) {
-            return Err(MalformedName);
-        }
-        Ok(Self { schema: parts.pop(), name: part })
-    }
-}
-
-impl fmt::Display for QualifiedName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let quote =
-            |part: &String| match part.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '_')) {
-                true => part.clone(),
-                false => format!("\"{}\"", part.replace('"', "\"\"")),
-            };
-        f.write_str(
-            &self.schema.iter().chain([&self.name]).map(quote).collect::<Vec<_>>().join("."),
-        )
-    }
-}
-
+/// How columns and enum labels are named in a body.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Naming {
+    /// Fields are in `camelCase`, and labels in `UPPER_CASE`.
     #[default]
     Api,
+    /// Both keep the names that they have in the database.
     Database,
 }
 
@@ -82,18 +26,22 @@ impl Naming {
         self.convert(label, str::to_shouty_snake_case)
     }
 
-    /// Leading underscores stay, so that `_id` and `id` differ. So does a name with no letters.
-    fn convert(self, name: &str, case: fn(&str) -> String) -> String {
-        let words = name.trim_start_matches('_');
-        match case(words) {
-            converted if self == Self::Api && !converted.is_empty() => {
-                format!("{}{converted}", &name[..name.len() - words.len()])
-            }
-            _ => name.into(),
+    /// Leading underscores stay, so that `_id` and `id` differ. A name with no letters stays whole.
+    fn convert(self, name: &str, change_case: fn(&str) -> String) -> String {
+        if self == Self::Database {
+            return name.into();
         }
+        let words = name.trim_start_matches('_');
+        let converted = change_case(words);
+        if converted.is_empty() {
+            return name.into();
+        }
+        let underscores = &name[..name.len() - words.len()];
+        format!("{underscores}{converted}")
     }
 }
 
+/// The rules for one column.
 #[derive(Debug, Clone, Default)]
 pub struct ColumnRule {
     pub field_name: Option<String>,
@@ -103,21 +51,25 @@ pub struct ColumnRule {
 /// The rules for a table, a composite type or an enum.
 #[derive(Debug, Clone, Default)]
 pub struct TypeRule {
-    /// Hidden from a graphpg API server, which a captured table may not be.
+    /// Whether it is hidden from a graphpg API server. A captured table may not be hidden.
     pub omit: bool,
     pub columns: BTreeMap<String, ColumnRule>,
+    /// What each label of an enum is sent as.
     pub values: BTreeMap<String, String>,
 }
 
+/// The rules of the whole file.
 #[derive(Debug, Clone, Default)]
 pub struct Rules {
     pub naming: Naming,
-    /// `entities` and `types` together: in PostgreSQL a table is a type, and they share one namespace.
+    /// This holds both `entities` and `types`, because in PostgreSQL a table is a type, and the two
+    /// share one namespace.
     pub by_type: Vec<(QualifiedName, TypeRule)>,
 }
 
 impl Rules {
-    /// The rules for something that has had these names, those that name its schema first.
+    /// Finds the rules for a table or type that has had these names. Rules that name its schema
+    /// come first.
     pub fn matching(&self, names: &[QualifiedName]) -> Vec<&TypeRule> {
         let mut found: Vec<_> = self
             .by_type
@@ -141,17 +93,6 @@ pub enum Projection {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn names_read_as_in_sql() {
-        let name: QualifiedName = r#""A.b"."Order's ""$$""""#.parse().unwrap();
-        assert_eq!((name.schema.as_deref(), name.name.as_str()), (Some("A.b"), r#"Order's "$$""#));
-        assert_eq!(name.to_string().parse::<QualifiedName>().unwrap(), name);
-        assert_eq!("Shop.Orders".parse::<QualifiedName>().unwrap().to_string(), "shop.orders");
-        for malformed in ["", "a.", ".a", "a.b.c", "\"a"] {
-            assert!(malformed.parse::<QualifiedName>().is_err(), "{malformed}");
-        }
-    }
 
     #[test]
     fn api_names() {

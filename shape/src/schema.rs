@@ -1,4 +1,4 @@
-//! The JSON Schema of each body in [`crate::body`].
+//! Each function here gives the JSON Schema of one body that [`crate::body`] writes.
 
 use serde_json::{Map, Value, json};
 
@@ -7,7 +7,7 @@ use crate::plan::{Conversion, Plan};
 
 /// The schema of [`Table::change`], for these operations.
 pub fn change(table: &Table, operations: &[&str]) -> Value {
-    let mut fields = identity();
+    let mut fields = opening_fields();
     fields.extend(change_fields(table, operations));
     let mut schema = object(fields);
     schema["properties"]["context"] =
@@ -20,8 +20,9 @@ pub fn data(table: &Table, operations: &[&str]) -> Value {
     object(change_fields(table, operations))
 }
 
+/// The schema of a schedule's events.
 pub fn scheduled(name: &str) -> Value {
-    let mut fields = identity();
+    let mut fields = opening_fields();
     fields.extend([
         ("schedule", json!({ "const": name })),
         ("scheduledFor", time()),
@@ -39,7 +40,8 @@ pub fn message(event_types: &[String], data: Value) -> Value {
     object(vec![("type", r#type), ("timestamp", time()), ("data", data)])
 }
 
-fn identity() -> Vec<(&'static str, Value)> {
+/// The fields that a row change and a scheduled event both start with.
+fn opening_fields() -> Vec<(&'static str, Value)> {
     vec![("id", json!({ "type": "string", "format": "uuid" })), ("createdAt", time())]
 }
 
@@ -55,11 +57,12 @@ fn change_fields(table: &Table, operations: &[&str]) -> Vec<(&'static str, Value
     vec![
         ("table", object(name.into())),
         ("op", json!({ "type": "string", "enum": operations })),
-        ("old", or_null(table.plan.schema())),
-        ("new", or_null(table.plan.schema())),
+        ("old", or_null(row(&table.plan))),
+        ("new", or_null(row(&table.plan))),
     ]
 }
 
+/// The schema of an object in which all of these fields are required.
 fn object(fields: Vec<(&str, Value)>) -> Value {
     let required: Vec<_> = fields.iter().map(|(name, _)| *name).collect();
     let properties: Map<_, _> =
@@ -67,11 +70,13 @@ fn object(fields: Vec<(&str, Value)>) -> Value {
     json!({ "type": "object", "required": required, "properties": properties })
 }
 
+/// Widens a schema to allow null.
 fn or_null(mut schema: Value) -> Value {
     if let Some(types) = schema.get_mut("type") {
-        let mut all = types.as_array().cloned().unwrap_or_else(|| vec![types.clone()]);
-        all.push("null".into());
-        *types = all.into();
+        match types {
+            Value::Array(several) => several.push(json!("null")),
+            one => *one = json!([one, "null"]),
+        }
     }
     if let Some(Value::Array(labels)) = schema.get_mut("enum") {
         labels.push(Value::Null);
@@ -79,34 +84,36 @@ fn or_null(mut schema: Value) -> Value {
     schema
 }
 
-impl Plan {
-    fn schema(&self) -> Value {
-        let present = self.fields.iter().filter(|field| field.is_present);
-        let fields = present.map(|field| {
-            let schema = field.conversion.schema();
-            (field.name.as_str(), if field.nullable { or_null(schema) } else { schema })
-        });
-        object(fields.collect())
+/// The schema of a row or a composite value, with the columns that it has now.
+fn row(plan: &Plan) -> Value {
+    let mut fields = Vec::new();
+    for field in plan.fields.iter().filter(|field| field.is_present) {
+        let mut schema = value(&field.conversion);
+        if field.nullable {
+            schema = or_null(schema);
+        }
+        fields.push((field.name.as_str(), schema));
     }
+    object(fields)
 }
 
-impl Conversion {
-    fn schema(&self) -> Value {
-        match self {
-            Self::Keep([]) => json!({}),
-            Self::Keep([only]) => json!({ "type": only }),
-            Self::Keep(types) => json!({ "type": types }),
-            Self::Digits => {
-                json!({ "type": "string", "pattern": r"^(-?([0-9]+(\.[0-9]+)?|Infinity)|NaN)$" })
-            }
-            Self::Timestamp => time(),
-            Self::Base64 => json!({ "type": "string", "contentEncoding": "base64" }),
-            Self::Label { labels, .. } => json!({ "type": "string", "enum": labels }),
-            Self::Record(plan) => plan.schema(),
-            // PostgreSQL does not fix the dimensions of an array.
-            Self::Each(element) => {
-                json!({ "type": "array", "items": { "anyOf": [or_null(element.schema()), { "type": "array" }] } })
-            }
+/// The schema of a value after its conversion.
+fn value(conversion: &Conversion) -> Value {
+    match conversion {
+        Conversion::Keep([]) => json!({}),
+        Conversion::Keep([only]) => json!({ "type": only }),
+        Conversion::Keep(types) => json!({ "type": types }),
+        Conversion::Digits => {
+            json!({ "type": "string", "pattern": r"^(-?([0-9]+(\.[0-9]+)?|Infinity)|NaN)$" })
+        }
+        Conversion::Timestamp => time(),
+        Conversion::Base64 => json!({ "type": "string", "contentEncoding": "base64" }),
+        Conversion::Label { labels, .. } => json!({ "type": "string", "enum": labels }),
+        Conversion::Record(plan) => row(plan),
+        // PostgreSQL does not fix the dimensions of an array.
+        Conversion::Each(element) => {
+            let item = json!({ "anyOf": [or_null(value(element)), { "type": "array" }] });
+            json!({ "type": "array", "items": item })
         }
     }
 }

@@ -1,12 +1,15 @@
-//! What a table's columns are and were.
+//! These types describe a layout: the columns that a table has, and those that it had.
 //!
-//! A waiting event holds a row under the column names of its day, and the file may name a column
-//! as it was called before a migration. So every name that a column has had is remembered. These
-//! types are stored in `layout.columns`: later releases must go on reading them.
+//! A waiting event holds its row under the names that the columns had when it was written, and the
+//! configuration file may name a column as it was called before a migration. So every name that a
+//! column has had is remembered.
+//!
+//! The JSON form of these types is stored in `layout.columns`, so later releases must go on reading
+//! it.
 
 use serde::{Deserialize, Serialize};
 
-use crate::QualifiedName;
+use crate::name::QualifiedName;
 
 /// A column's type, as far as shaping tells types apart. A domain is its base type.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -36,20 +39,22 @@ pub enum Type {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Record {
-    /// Its present name first.
+    /// Every name that it has had. The present one comes first.
     pub names: Vec<QualifiedName>,
-    /// Column numbers mean the same only while this does. A restore from a dump changes it.
+    /// Column numbers can be compared only while this stays the same. A restore from a dump changes
+    /// it.
     pub identity: String,
     /// The highest column number ever used.
     pub width: i16,
     pub columns: Vec<Column>,
 }
 
+/// A column of a table or an attribute of a composite type, which may have been dropped.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Column {
-    /// Its present or last name first.
+    /// Every name that it has had. The latest one comes first.
     pub names: Vec<String>,
-    /// None once it is dropped.
+    /// PostgreSQL's number for it. A dropped column has none.
     pub number: Option<i16>,
     pub nullable: bool,
     pub r#type: Type,
@@ -63,54 +68,101 @@ impl Column {
     pub fn has_had(&self, name: &str) -> bool {
         self.names.iter().any(|had| had == name)
     }
+
+    fn is_present(&self) -> bool {
+        self.number.is_some()
+    }
 }
 
 impl Record {
     pub fn present_columns(&self) -> impl Iterator<Item = &Column> {
-        self.columns.iter().filter(|column| column.number.is_some())
+        self.columns.iter().filter(|column| column.is_present())
     }
 
-    /// Adds what was known before to a record fresh from the catalog.
+    /// Adds what was known before to a record that has just been read from the catalog.
     pub fn remember(&mut self, earlier: &Record) {
         add_missing(&mut self.names, &earlier.names);
-        let numbers_hold = self.identity == earlier.identity && self.width >= earlier.width;
-        let mut newcomers = vec![true; self.columns.len()];
-        let mut gone = Vec::new();
+        let same_numbers = self.identity == earlier.identity && self.width >= earlier.width;
+        let match_by = if same_numbers { MatchBy::Number } else { MatchBy::Name };
+        let unmatched = self.remember_matching_columns(earlier, match_by);
+        if match_by == MatchBy::Name {
+            self.assume_renames(&unmatched);
+        }
+        for column in unmatched.gone {
+            self.remember_dropped(column);
+        }
+    }
+
+    /// Gives each column the names that it had in `earlier`, and returns the columns of both
+    /// records that have no match in the other.
+    fn remember_matching_columns<'a>(
+        &mut self,
+        earlier: &'a Record,
+        match_by: MatchBy,
+    ) -> Unmatched<'a> {
+        let mut unmatched = Unmatched { is_new: vec![true; self.columns.len()], gone: Vec::new() };
         for before in &earlier.columns {
-            let same = |column: &Column| {
-                if numbers_hold {
-                    column.number == before.number
-                } else {
-                    column.name() == before.name()
-                }
+            let Some(index) = self.position_of(before, match_by) else {
+                unmatched.gone.push(before);
+                continue;
             };
-            match self.columns.iter().position(same).filter(|_| before.number.is_some()) {
-                Some(index) => {
-                    newcomers[index] = false;
-                    add_missing(&mut self.columns[index].names, &before.names);
-                    self.columns[index].r#type.remember(&before.r#type);
+            unmatched.is_new[index] = false;
+            let column = &mut self.columns[index];
+            add_missing(&mut column.names, &before.names);
+            column.r#type.remember(&before.r#type);
+        }
+        unmatched
+    }
+
+    /// Finds where a column of an earlier record is now. One that was dropped never comes back.
+    fn position_of(&self, before: &Column, match_by: MatchBy) -> Option<usize> {
+        if !before.is_present() {
+            return None;
+        }
+        self.columns.iter().position(|column| match match_by {
+            MatchBy::Number => column.number == before.number,
+            MatchBy::Name => column.name() == before.name(),
+        })
+    }
+
+    /// Gives every new column the names of every column that has just gone.
+    ///
+    /// Without numbers, a rename looks like a drop and an add. It is safe to assume the rename,
+    /// because at worst that withholds too much.
+    fn assume_renames(&mut self, unmatched: &Unmatched<'_>) {
+        for (column, &is_new) in self.columns.iter_mut().zip(&unmatched.is_new) {
+            for before in &unmatched.gone {
+                if is_new && before.is_present() {
+                    add_missing(&mut column.names, &before.names);
                 }
-                None => gone.push(before),
-            }
-        }
-        // Without numbers a rename looks like a drop and an add. Assume the rename: that can only hide too much.
-        for before in gone.iter().filter(|before| !numbers_hold && before.number.is_some()) {
-            for (column, _) in
-                self.columns.iter_mut().zip(&newcomers).filter(|(_, is_new)| **is_new)
-            {
-                add_missing(&mut column.names, &before.names);
-            }
-        }
-        for before in gone {
-            if !self
-                .columns
-                .iter()
-                .any(|column| column.number.is_none() && column.names == before.names)
-            {
-                self.columns.push(Column { number: None, ..before.clone() });
             }
         }
     }
+
+    /// Lists a column as dropped, unless it is listed so already.
+    fn remember_dropped(&mut self, dropped: &Column) {
+        let is_listed =
+            self.columns.iter().any(|column| !column.is_present() && column.names == dropped.names);
+        if !is_listed {
+            self.columns.push(Column { number: None, ..dropped.clone() });
+        }
+    }
+}
+
+/// How a column of an earlier record is recognised in a later one.
+#[derive(Clone, Copy, PartialEq)]
+enum MatchBy {
+    Number,
+    /// The numbers may have changed, as they do in a restore from a dump.
+    Name,
+}
+
+/// The columns that only one of two records has.
+struct Unmatched<'a> {
+    /// For each column of the later record, whether the earlier one lacks it.
+    is_new: Vec<bool>,
+    /// The columns of the earlier record that the later one lacks.
+    gone: Vec<&'a Column>,
 }
 
 impl Type {

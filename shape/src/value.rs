@@ -1,5 +1,10 @@
-//! Rewriting stored JSON. Values pass as raw text, so no number is rounded and no depth is too
-//! deep. One that does not look like its column's type, as after a retype, passes unchanged.
+//! These functions rewrite stored JSON by a plan, and append the result to a body.
+//!
+//! Values pass through as raw text, so no number is rounded and no nesting is too deep. A value
+//! that does not look like its column's type passes unchanged, which happens when the type was
+//! altered while the event waited.
+//!
+//! This code runs for every event, so it avoids allocating.
 
 use std::borrow::Cow;
 
@@ -8,36 +13,50 @@ use serde::de::{Deserializer, Error, MapAccess, Visitor};
 use serde_json::Result;
 use serde_json::value::RawValue;
 
-use crate::plan::{Conversion, Plan};
+use crate::plan::{Conversion, Plan, Treatment};
 
+/// Arrays nest deeper than this only in JSON that was stored before a column's type was altered.
+const MOST_DIMENSIONS: u8 = 64;
+
+/// A JSON string, which is borrowed unless it holds an escape.
 #[derive(serde::Deserialize)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
+/// Writes text as a JSON string.
 pub(crate) fn write_string(text: &str, out: &mut String) {
     out.push_str(&serde_json::Value::from(text).to_string());
 }
 
 /// Writes JSON without the spaces that `jsonb` prints between its tokens.
 pub(crate) fn write_compact(json: &str, out: &mut String) {
-    let (mut in_string, mut is_escaped) = (false, false);
-    out.extend(json.split(|character| {
-        in_string ^= character == '"' && !is_escaped;
-        is_escaped = character == '\\' && !is_escaped;
-        character == ' ' && !in_string
-    }));
-}
-
-impl Plan {
-    /// Writes a stored row, leaving out the columns `without`.
-    pub(crate) fn write(&self, row: &str, without: &[String], out: &mut String) -> Result<()> {
-        serde_json::Deserializer::from_str(row).deserialize_map(RowWriter {
-            plan: self,
-            without,
-            out,
-        })
+    let mut in_string = false;
+    let mut is_escaped = false;
+    let mut unwritten = 0;
+    for (index, byte) in json.bytes().enumerate() {
+        match byte {
+            b'"' if !is_escaped => in_string = !in_string,
+            b' ' if !in_string => {
+                out.push_str(&json[unwritten..index]);
+                unwritten = index + 1;
+            }
+            _ => {}
+        }
+        is_escaped = byte == b'\\' && !is_escaped;
     }
+    out.push_str(&json[unwritten..]);
 }
 
+/// Writes a stored row, and leaves out the columns that `without` names.
+pub(crate) fn write_row(
+    plan: &Plan,
+    row: &str,
+    without: &[String],
+    out: &mut String,
+) -> Result<()> {
+    serde_json::Deserializer::from_str(row).deserialize_map(RowWriter { plan, without, out })
+}
+
+/// Writes each column as the parser reaches it, so the row is never built in memory.
 struct RowWriter<'a> {
     plan: &'a Plan,
     without: &'a [String],
@@ -60,21 +79,22 @@ impl<'de> Visitor<'de> for RowWriter<'_> {
                 continue;
             }
             // Columns nearly always come in table order, which saves the hashing.
-            let in_order = plan.fields.get(next).is_some_and(|field| field.column == column);
-            match if in_order { Some(Some(next)) } else { plan.by_column.get(&*column).copied() } {
-                Some(Some(index)) => {
+            let treatment = match plan.fields.get(next) {
+                Some(field) if field.column == column => Some(Treatment::Send(next)),
+                _ => plan.by_column.get(&*column).copied(),
+            };
+            match treatment {
+                Some(Treatment::Send(index)) => {
                     next = index + 1;
-                    out.push_str(&plan.fields[index].key);
-                    plan.fields[index]
-                        .conversion
-                        .write(value.get(), out)
-                        .map_err(A::Error::custom)?;
+                    let field = &plan.fields[index];
+                    out.push_str(&field.key);
+                    write_value(&field.conversion, value.get(), out).map_err(A::Error::custom)?;
                 }
                 None if plan.passes_unknown => {
                     write_string(&plan.naming.field(&column), out);
                     out.extend([":", value.get()]);
                 }
-                _ => continue,
+                Some(Treatment::Withhold) | None => continue,
             }
             out.push(',');
         }
@@ -83,6 +103,51 @@ impl<'de> Visitor<'de> for RowWriter<'_> {
     }
 }
 
+/// Writes one value. Its first byte tells whether it has the JSON type that the conversion expects.
+fn write_value(conversion: &Conversion, value: &str, out: &mut String) -> Result<()> {
+    match (conversion, value.as_bytes().first()) {
+        (Conversion::Digits, Some(b'-' | b'0'..=b'9')) => out.extend(["\"", value, "\""]),
+        (Conversion::Timestamp, _) if let Some(time) = value.strip_suffix("+00:00\"") => {
+            out.extend([time, "Z\""])
+        }
+        (Conversion::Base64, _) if let Some(bytes) = decode_bytea(value) => {
+            out.push('"');
+            base64::engine::general_purpose::STANDARD.encode_string(bytes, out);
+            out.push('"');
+        }
+        (Conversion::Label { renamed, naming, .. }, Some(b'"')) => {
+            let Text(label) = serde_json::from_str(value)?;
+            match renamed.get(&*label) {
+                Some(renamed) => write_string(renamed, out),
+                None => write_string(&naming.label(&label), out),
+            }
+        }
+        (Conversion::Each(element), Some(b'[')) if !matches!(**element, Conversion::Keep(_)) => {
+            write_array(element, value, 1, out)?
+        }
+        (Conversion::Record(plan), Some(b'{')) => write_row(plan, value, &[], out)?,
+        // A composite stored as text cannot be stripped of what it should withhold.
+        (Conversion::Record(plan), Some(b'"')) if !plan.passes_unknown => out.push_str("null"),
+        _ => out.push_str(value),
+    }
+    Ok(())
+}
+
+fn write_array(element: &Conversion, array: &str, dimension: u8, out: &mut String) -> Result<()> {
+    out.push('[');
+    for item in serde_json::from_str::<Vec<&RawValue>>(array)? {
+        if item.get().starts_with('[') && dimension < MOST_DIMENSIONS {
+            write_array(element, item.get(), dimension + 1, out)?;
+        } else {
+            write_value(element, item.get(), out)?;
+        }
+        out.push(',');
+    }
+    close(']', out);
+    Ok(())
+}
+
+/// Ends an object or an array, and drops the comma after its last item.
 fn close(bracket: char, out: &mut String) {
     if out.ends_with(',') {
         out.pop();
@@ -90,53 +155,8 @@ fn close(bracket: char, out: &mut String) {
     out.push(bracket);
 }
 
-impl Conversion {
-    fn write(&self, value: &str, out: &mut String) -> Result<()> {
-        match (self, value.as_bytes().first()) {
-            (Self::Digits, Some(b'-' | b'0'..=b'9')) => out.extend(["\"", value, "\""]),
-            (Self::Timestamp, _) if let Some(time) = value.strip_suffix("+00:00\"") => {
-                out.extend([time, "Z\""])
-            }
-            (Self::Base64, _) if let Some(bytes) = bytea(value) => {
-                out.push('"');
-                base64::engine::general_purpose::STANDARD.encode_string(bytes, out);
-                out.push('"');
-            }
-            (Self::Label { renamed, naming, .. }, Some(b'"')) => {
-                let Text(label) = serde_json::from_str(value)?;
-                match renamed.get(&*label) {
-                    Some(renamed) => write_string(renamed, out),
-                    None => write_string(&naming.label(&label), out),
-                }
-            }
-            (Self::Each(element), Some(b'[')) if !matches!(**element, Self::Keep(_)) => {
-                element.write_array(value, 1, out)?
-            }
-            (Self::Record(plan), Some(b'{')) => plan.write(value, &[], out)?,
-            // A composite stored as text cannot be stripped of what it should withhold.
-            (Self::Record(plan), Some(b'"')) if !plan.passes_unknown => out.push_str("null"),
-            _ => out.push_str(value),
-        }
-        Ok(())
-    }
-
-    fn write_array(&self, array: &str, dimension: u8, out: &mut String) -> Result<()> {
-        // Only JSON from before a retype goes deeper.
-        const MOST_DIMENSIONS: u8 = 64;
-        out.push('[');
-        for item in serde_json::from_str::<Vec<&RawValue>>(array)? {
-            if item.get().starts_with('[') && dimension < MOST_DIMENSIONS {
-                self.write_array(item.get(), dimension + 1, out)?;
-            } else {
-                self.write(item.get(), out)?;
-            }
-            out.push(',');
-        }
-        close(']', out);
-        Ok(())
-    }
-}
-
-fn bytea(value: &str) -> Option<Vec<u8>> {
-    hex::decode(value.strip_prefix(r#""\\x"#)?.strip_suffix('"')?).ok()
+/// Reads a `bytea` as PostgreSQL writes it in JSON, such as `"\\x00ff"`.
+fn decode_bytea(value: &str) -> Option<Vec<u8>> {
+    let digits = value.strip_prefix(r#""\\x"#)?.strip_suffix('"')?;
+    hex::decode(digits).ok()
 }
