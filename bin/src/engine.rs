@@ -1,18 +1,22 @@
-//! Starting the actors, wiring them together, and stopping them.
+//! The engine is the set of actors that deliver events. This file installs what they need, starts
+//! them, wires them together and stops them.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use actix::{Actor, Addr};
+use actix::{Actor, Addr, Recipient};
 use actix_rt::time::{sleep, timeout};
+use futures_util::future::join_all;
 use graphpg_events_capture::{
-    CaptureSettings, Conditions, Install, InstallError, Installer, Layouts, Leave, Notify, Start,
-    Watcher, check,
+    CaptureSettings, Conditions, Install, InstallError, Installer, Layouts, Notify, Start, Watcher,
+    check,
 };
 use graphpg_events_claimer::{Claimer, Drain, Gauges, WhenIdle};
+use graphpg_events_config::Config;
 use graphpg_events_dispatcher::{MakeBodies, start_threads};
 use graphpg_events_listener::Listener;
-use graphpg_events_outbox::{Heartbeats, Outage};
+use graphpg_events_outbox::messages::StartDispatcher;
+use graphpg_events_outbox::{Heartbeats, Outage, Periodic, Rounds, RunNow, Stop};
 use graphpg_events_pg::Database;
 use graphpg_events_pg::connect::Target;
 use graphpg_events_scheduler::Scheduler;
@@ -22,17 +26,19 @@ use tokio::sync::oneshot;
 use crate::bodies::DestinationBodies;
 use crate::cli::Mode;
 use crate::error::Error;
-use graphpg_events_config::Config;
 
+const CONNECTIONS_PER_POOL: usize = 4;
 /// How long the last statements get at shutdown, after the requests' own grace.
-const LAST_CALLS: Duration = Duration::from_secs(3);
+const LAST_STATEMENTS: Duration = Duration::from_secs(3);
+/// Writers queue behind each try at a locked table, so this pause leaves it to them most of the time.
+const PAUSE_WHEN_LOCKED: Duration = Duration::from_secs(1);
 
 pub(crate) struct Engine {
-    config: Arc<Config>,
-
+    shutdown_grace: Duration,
     claimer: Addr<Claimer>,
-    sweeper: Sweeper,
-    watcher: Addr<Watcher>,
+    sweeper: Addr<Periodic<Sweeper>>,
+    /// Every actor but the Claimer and its Dispatchers.
+    others: Vec<Recipient<Stop>>,
 }
 
 impl Engine {
@@ -45,62 +51,40 @@ impl Engine {
         heartbeats: &Heartbeats,
     ) -> Result<Self, Error> {
         // Delivery has connections of its own, so that nothing else can keep it waiting for one.
-        let delivery = Database::new(target.clone(), &config.schema, 4);
-        let upkeep = Database::new(target.clone(), &config.schema, 4);
+        let delivery = Database::new(target.clone(), &config.schema, CONNECTIONS_PER_POOL);
+        let upkeep = Database::new(target.clone(), &config.schema, CONNECTIONS_PER_POOL);
         let capture = Arc::new(config.capture.clone());
-        let mut installer = Installer::new(upkeep.clone(), capture.clone());
-        let mut outage = Outage::default();
-        while let Err(error) = install(&upkeep, &capture, &mut installer, mode, start).await {
-            match error {
-                Error::Database(error) if !error.is_outage() => {
-                    return Err(InstallError::from(error).into());
-                }
-                // Writers get the table to themselves most of the time.
-                Error::Install(InstallError::Locked) => {
-                    sleep(outage.failed("install", &error).max(Duration::from_secs(1))).await
-                }
-                _ if error.is_outage() && start == Start::Service => {
-                    sleep(outage.failed("start", &error)).await
-                }
-                _ => return Err(error),
-            }
-        }
+        let installer = install(&upkeep, &capture, mode, start).await?;
 
-        let (layouts, shared) = (Arc::new(Layouts::new(delivery.clone(), capture)), config.clone());
-        let make_bodies: MakeBodies = Arc::new(move |destination| {
-            Box::new(DestinationBodies::new(destination, shared.clone(), layouts.clone()))
-        });
-        let dispatchers = start_threads(config.dispatcher.clone(), make_bodies)?;
+        let layouts = Layouts::new(delivery.clone(), capture);
+        let dispatchers = start_dispatcher_threads(&config, layouts, heartbeats)?;
         let mut settings = config.claimer.clone();
         if start == Start::Once {
-            settings.due_by = upkeep.query_one("SELECT now()", &[]).await?.get(0);
+            settings.due_by = upkeep.query_one("SELECT now()", &[]).await?.try_get("now")?;
         }
         let claimer = graphpg_events_claimer::start(delivery, settings, dispatchers, heartbeats);
 
+        let mut others = Vec::new();
         if !config.scheduler.schedules.is_empty() {
-            let mut scheduler = Scheduler::new(
-                upkeep.clone(),
-                config.scheduler.clone(),
-                claimer.clone().recipient(),
-            );
-            // Once now, so that every schedule has its state by the time we are ready.
-            match (scheduler.run_once().await, start) {
-                (Err(error), Start::Once) => return Err(error.into()),
-                (Ok(_), Start::Once) => {}
-                (_, Start::Service) => drop(scheduler.start()),
-            }
+            let wake = claimer.clone().recipient();
+            let scheduler = Scheduler::new(upkeep.clone(), config.scheduler.clone(), wake);
+            others.push(start_scheduler(scheduler, start, heartbeats).await?);
         }
+        let watcher = Watcher::new(installer);
+        others.push(Periodic::spawn(watcher, Rounds::Repeated, heartbeats).recipient());
         let sweeper = Sweeper::new(upkeep.clone(), config.sweeper);
-        let watcher = Watcher::new(installer).start();
+        let sweeper = Periodic::spawn(sweeper, rounds(start), heartbeats);
+        others.push(sweeper.clone().recipient());
         if start == Start::Service {
-            sweeper.clone().start();
-            Gauges::new(&upkeep, &config.capture.names).start();
-            if config.capture.notify != Notify::Off {
-                let target = config.listen_target.clone().unwrap_or(target);
-                Listener::new(upkeep.clone(), target, claimer.clone().recipient()).start();
-            }
+            let gauges = Gauges::new(&upkeep, &config.capture.names);
+            others.push(Periodic::spawn(gauges, Rounds::Repeated, heartbeats).recipient());
         }
-        Ok(Self { config, claimer, sweeper, watcher })
+        if start == Start::Service && config.capture.notify != Notify::Off {
+            let target = config.listen_target.clone().unwrap_or(target);
+            let listener = Listener::new(upkeep, target, claimer.clone().recipient(), heartbeats);
+            others.push(listener.start().recipient());
+        }
+        Ok(Self { shutdown_grace: config.shutdown_grace, claimer, sweeper, others })
     }
 
     /// Returns once everything that is due has had its attempt, and retention has run.
@@ -110,23 +94,88 @@ impl Engine {
         if let Ok(Err(cause)) = idle.await {
             return Err(Error::Refused(format!("cannot deliver: {cause}")));
         }
-        Ok(self.sweeper.run_once().await?)
+        if let Ok(Err(error)) = self.sweeper.send(RunNow::default()).await {
+            return Err(error.into());
+        }
+        Ok(())
     }
 
+    /// Lets the requests in flight finish, and then stops the other actors. Those stop last, so
+    /// that the instance counts as live for as long as it delivers.
     pub(crate) async fn stop(self) {
-        let grace = self.config.shutdown_grace;
+        let grace = self.shutdown_grace;
         let (done, drained) = oneshot::channel();
         self.claimer.do_send(Drain { grace, done });
-        if timeout(grace + LAST_CALLS, drained).await.is_err() {
+        if timeout(grace + LAST_STATEMENTS, drained).await.is_err() {
             tracing::warn!(
                 "some outcomes could not be recorded, so those events go out again when their lease ends"
             );
         }
-        timeout(LAST_CALLS, self.watcher.send(Leave)).await.ok();
+        let stopped = join_all(self.others.iter().map(|actor| actor.send(Stop)));
+        timeout(LAST_STATEMENTS, stopped).await.ok();
     }
 }
 
+fn rounds(start: Start) -> Rounds {
+    match start {
+        Start::Service => Rounds::Repeated,
+        Start::Once => Rounds::OnRequest,
+    }
+}
+
+fn start_dispatcher_threads(
+    config: &Arc<Config>,
+    layouts: Layouts,
+    heartbeats: &Heartbeats,
+) -> Result<StartDispatcher, Error> {
+    let settings = config.dispatcher.clone();
+    let (config, layouts) = (config.clone(), Arc::new(layouts));
+    let make_bodies: MakeBodies = Arc::new(move |destination| {
+        Box::new(DestinationBodies::new(destination, config.clone(), layouts.clone()))
+    });
+    Ok(start_threads(settings, make_bodies, heartbeats)?)
+}
+
+/// Waits for one round, so that every schedule has its state by the time the engine is ready.
+async fn start_scheduler(
+    scheduler: Scheduler,
+    start: Start,
+    heartbeats: &Heartbeats,
+) -> Result<Recipient<Stop>, Error> {
+    let scheduler = Periodic::spawn(scheduler, rounds(start), heartbeats);
+    match scheduler.send(RunNow::default()).await {
+        // A service goes on, since its Scheduler keeps trying.
+        Ok(Err(error)) if start == Start::Once => Err(error.into()),
+        _ => Ok(scheduler.recipient()),
+    }
+}
+
+/// Tries to install until that works, or fails in a way that waiting cannot cure.
 async fn install(
+    database: &Database,
+    settings: &Arc<CaptureSettings>,
+    mode: Mode,
+    start: Start,
+) -> Result<Installer, Error> {
+    let mut installer = Installer::new(database.clone(), settings.clone());
+    let mut outage = Outage::default();
+    while let Err(error) = try_install(database, settings, &mut installer, mode, start).await {
+        let pause = match error {
+            Error::Database(error) if !error.is_outage() => {
+                return Err(InstallError::from(error).into());
+            }
+            Error::Install(InstallError::Locked) => {
+                outage.failed("install", &error).max(PAUSE_WHEN_LOCKED)
+            }
+            _ if error.is_outage() && start == Start::Service => outage.failed("start", &error),
+            _ => return Err(error),
+        };
+        sleep(pause).await;
+    }
+    Ok(installer)
+}
+
+async fn try_install(
     database: &Database,
     settings: &CaptureSettings,
     installer: &mut Installer,
@@ -138,13 +187,18 @@ async fn install(
         return Err(Error::Misfit(findings.problems));
     }
     if settings.install == Install::Manual {
-        match (installer.differences().await?, mode) {
-            (pieces, _) if pieces.is_empty() => {}
-            (pieces, Mode::Prod) => return Err(Error::NotInstalled(pieces)),
-            (pieces, Mode::Dev) => tracing::warn!("{}", Error::NotInstalled(pieces)),
+        let differences = installer.differences().await?;
+        if !differences.is_empty() {
+            let error = Error::NotInstalled(differences);
+            match mode {
+                Mode::Prod => return Err(error),
+                Mode::Dev => tracing::warn!("{error}"),
+            }
         }
     }
     installer.start(start).await?;
-    findings.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    for warning in &findings.warnings {
+        tracing::warn!("{warning}");
+    }
     Ok(())
 }

@@ -22,7 +22,7 @@ pub use check::{Conditions, Findings, Problem, check};
 pub use install::{InstallError, Installer, Start, script};
 pub use layouts::{Layouts, describe};
 pub use trigger::{Operation, TenantRoute, Trigger};
-pub use watcher::{Leave, Watcher};
+pub use watcher::Watcher;
 
 /// An instance counts as live for this long after it was last seen.
 pub const INSTANCE_TIMEOUT: Duration = Duration::from_secs(20);

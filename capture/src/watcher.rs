@@ -1,92 +1,77 @@
-//! The actor that keeps this instance registered and its triggers in place.
+//! The Watcher keeps this instance registered as live, and keeps its triggers in place. When it is
+//! stopped, it removes the registration.
 
-use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use actix::{Actor, AsyncContext, Context, Handler, Message, ResponseFuture, WrapFuture};
-use graphpg_events_outbox::{Outage, metric};
-use tokio::sync::Mutex;
+use graphpg_events_outbox::{Heartbeat, LastRound, OnStop, PeriodicWork, metric};
 
+use crate::INSTANCE_TIMEOUT;
+use crate::install::{InstallError, Installer};
 use crate::plan::Health;
-use crate::{INSTANCE_TIMEOUT, InstallError, Installer};
 
 const INTERVAL: Duration = Duration::from_secs(5);
-const TASK: &str = "look after the triggers";
 
-/// Stop watching, and stop counting as a live instance.
-#[derive(Message)]
-#[rtype("()")]
-pub struct Leave;
-
-/// Locked for each round, so that none can register the instance again after it has left.
-pub struct Watcher(Rc<Mutex<Option<Installer>>>);
+pub struct Watcher {
+    installer: Installer,
+    /// When the Watcher started, or last found the database away.
+    connected_since: Instant,
+    /// The triggers that captured nothing at the latest round, which have been logged already.
+    reported: Vec<(String, Health)>,
+}
 
 impl Watcher {
     pub fn new(installer: Installer) -> Self {
-        Self(Rc::new(Mutex::new(Some(installer))))
+        Self { installer, connected_since: Instant::now(), reported: Vec::new() }
     }
 }
 
-impl Actor for Watcher {
-    type Context = Context<Self>;
+impl PeriodicWork for Watcher {
+    const ACTOR: &'static str = "Watcher";
+    const TASK: &'static str = "look after the triggers";
+    /// A cancelled round could still reach the database, and register the instance after it has left.
+    const ON_STOP: OnStop = OnStop::FinishRoundAndCleanUp;
 
-    fn started(&mut self, context: &mut Context<Self>) {
-        context.spawn(watch(self.0.clone()).into_actor(self));
-    }
-}
+    type Error = InstallError;
 
-impl Handler<Leave> for Watcher {
-    type Result = ResponseFuture<()>;
-
-    fn handle(&mut self, _: Leave, _: &mut Context<Self>) -> ResponseFuture<()> {
-        let installer = self.0.clone();
-        Box::pin(async move {
-            if let Some(installer) = installer.lock().await.take()
-                && let Err(error) = installer.leave().await
-            {
-                tracing::warn!(
-                    "cannot sign off, so this instance counts as live for a little longer: {error}"
-                );
-            }
-        })
-    }
-}
-
-async fn watch(installer: Rc<Mutex<Option<Installer>>>) {
-    let mut outage = Outage::default();
-    let mut reported = Vec::new();
-    let mut report = |missing: &[(String, Health)]| {
-        metrics::gauge!(metric::TRIGGERS_MISSING).set(missing.len() as f64);
-        for (name, health) in missing.iter().filter(|problem| !reported.contains(*problem)) {
-            match health {
-                Health::Disabled => tracing::error!(
-                    "trigger {name} is disabled, so changes are not captured: run ALTER TABLE … ENABLE TRIGGER"
-                ),
-                _ => tracing::error!(
-                    "trigger {name} was dropped, so changes are not captured until it is installed again"
-                ),
-            }
-        }
-        reported = missing.to_vec();
-    };
-    // After an outage every instance looks dead, until each has had the time to say otherwise.
-    let mut connected_since = Instant::now();
-    loop {
-        let result = match &mut *installer.lock().await {
-            Some(installer) => {
-                installer.tend(connected_since.elapsed() > INSTANCE_TIMEOUT, &mut report).await
-            }
-            None => return,
+    async fn round(&mut self, heartbeat: &Heartbeat) -> Result<(), InstallError> {
+        // After an outage every instance looks dead, until each has had the time to register again.
+        let may_replace = self.connected_since.elapsed() > INSTANCE_TIMEOUT;
+        let mut report = |missing: &[(String, Health)]| {
+            report_missing(missing, &self.reported);
+            self.reported = missing.to_vec();
         };
-        match result {
-            Ok(()) => outage.ended(TASK),
-            Err(error) => {
-                outage.failed(TASK, &error);
-                if matches!(error, InstallError::Database(cause) if cause.is_outage()) {
-                    connected_since = Instant::now();
-                }
-            }
+        let result = heartbeat.beat_during(self.installer.tend(may_replace, &mut report)).await;
+        if matches!(&result, Err(InstallError::Database(cause)) if cause.is_outage()) {
+            self.connected_since = Instant::now();
         }
-        actix_rt::time::sleep(INTERVAL).await;
+        result
+    }
+
+    fn pause(&self, _: LastRound) -> Duration {
+        INTERVAL
+    }
+
+    async fn clean_up(&mut self) {
+        if let Err(error) = self.installer.leave().await {
+            tracing::warn!(
+                "cannot sign off, so this instance counts as live for a little longer: {error}"
+            );
+        }
+    }
+}
+
+/// Counts the triggers that capture nothing, and logs those that are not in `reported`.
+fn report_missing(missing: &[(String, Health)], reported: &[(String, Health)]) {
+    metrics::gauge!(metric::TRIGGERS_MISSING).set(missing.len() as f64);
+    for (name, health) in missing.iter().filter(|trigger| !reported.contains(trigger)) {
+        if *health == Health::Disabled {
+            tracing::error!(
+                "trigger {name} is disabled, so changes are not captured: run ALTER TABLE … ENABLE TRIGGER"
+            );
+        } else {
+            tracing::error!(
+                "trigger {name} was dropped, so changes are not captured until it is installed again"
+            );
+        }
     }
 }

@@ -1,75 +1,83 @@
-//! The actor that measures the backlog, so that a scrape does not have to.
+//! The Gauges actor measures the backlog every few seconds, so that a scrape does not have to.
 
-use std::collections::BTreeSet;
-use std::time::{Duration, Instant};
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
-use actix::{Actor, AsyncContext, Context, WrapFuture};
-use graphpg_events_outbox::{Outage, metric};
+use graphpg_events_outbox::{Heartbeat, LastRound, PeriodicWork, metric};
 use graphpg_events_pg::{Database, DatabaseError};
 
-const INTERVAL: Duration = Duration::from_secs(3);
-const TASK: &str = "measure the backlog";
-/// Anyone who may call `schedule()` can make up names.
+const SHORTEST_PAUSE: Duration = Duration::from_secs(3);
+const LONGEST_PAUSE: Duration = Duration::from_secs(120);
+const DEADLINE: Duration = Duration::from_secs(120);
+/// Anyone who may call `schedule()` can make up names, and each name adds series to the metrics.
 const MOST_UNKNOWN_NAMES: usize = 100;
 
-#[derive(Clone)]
+const MEASURE: &str = "
+    SELECT trigger_name, sum(events)::float8 AS events,
+        coalesce(date_part('epoch', now() - min(oldest_due)), 0) AS oldest_due_seconds
+    FROM @schema@.backlog(NULL) GROUP BY trigger_name";
+
 pub struct Gauges {
     database: Database,
+    /// The trigger names that have gauges.
     names: BTreeSet<String>,
     most_names: usize,
+}
+
+/// The pending events of one trigger name.
+#[derive(Clone, Copy, Default)]
+struct Backlog {
+    events: f64,
+    oldest_due_seconds: f64,
 }
 
 impl Gauges {
     /// `names` are reported even when they have no events.
     pub fn new(database: &Database, names: &[String]) -> Self {
-        let database = database.with_deadline(Duration::from_secs(120));
         Self {
-            database,
+            database: database.with_deadline(DEADLINE),
             names: names.iter().cloned().collect(),
             most_names: names.len() + MOST_UNKNOWN_NAMES,
         }
     }
 
-    async fn run(mut self) {
-        let mut outage = Outage::default();
-        loop {
-            let started = Instant::now();
-            match self.run_once().await {
-                Ok(()) => outage.ended(TASK),
-                Err(error) => drop(outage.failed(TASK, &error)),
-            }
-            // Counting a large backlog takes a thirtieth of one connection's time at most.
-            actix_rt::time::sleep(
-                (started.elapsed() * 30).clamp(INTERVAL, Duration::from_secs(120)),
-            )
-            .await;
+    async fn measure(&self) -> Result<BTreeMap<String, Backlog>, DatabaseError> {
+        let mut backlogs = BTreeMap::new();
+        for row in self.database.query(MEASURE, &[]).await? {
+            let backlog = Backlog {
+                events: row.try_get("events")?,
+                oldest_due_seconds: row.try_get("oldest_due_seconds")?,
+            };
+            backlogs.insert(row.try_get("trigger_name")?, backlog);
         }
-    }
-
-    async fn run_once(&mut self) -> Result<(), DatabaseError> {
-        let sql = "SELECT trigger_name, sum(events)::float8, coalesce(date_part('epoch', now() - min(oldest_due)), 0)
-                   FROM @schema@.backlog(NULL) GROUP BY 1";
-        let rows = self.database.query(sql, &[]).await?;
-        for row in &rows {
-            if self.names.len() < self.most_names {
-                self.names.insert(row.get(0));
-            }
-        }
-        for name in &self.names {
-            let row = rows.iter().find(|row| row.get::<_, &str>(0) == name);
-            for (column, gauge) in [(1, metric::BACKLOG), (2, metric::OLDEST_DUE)] {
-                metrics::gauge!(gauge, metric::TRIGGER => name.clone())
-                    .set(row.map_or(0.0, |row| row.get(column)));
-            }
-        }
-        Ok(())
+        Ok(backlogs)
     }
 }
 
-impl Actor for Gauges {
-    type Context = Context<Self>;
+impl PeriodicWork for Gauges {
+    const ACTOR: &'static str = "Gauges";
+    const TASK: &'static str = "measure the backlog";
 
-    fn started(&mut self, context: &mut Context<Self>) {
-        context.spawn(self.clone().run().into_actor(self));
+    type Error = DatabaseError;
+
+    async fn round(&mut self, heartbeat: &Heartbeat) -> Result<(), DatabaseError> {
+        let backlogs = heartbeat.beat_during(self.measure()).await?;
+        for name in backlogs.keys() {
+            if self.names.len() < self.most_names {
+                self.names.insert(name.clone());
+            }
+        }
+        for name in &self.names {
+            let backlog = backlogs.get(name).copied().unwrap_or_default();
+            let label = [(metric::TRIGGER, name.clone())];
+            metrics::gauge!(metric::BACKLOG, &label).set(backlog.events);
+            metrics::gauge!(metric::OLDEST_DUE, &label).set(backlog.oldest_due_seconds);
+        }
+        Ok(())
+    }
+
+    /// Counting a large backlog takes at most a thirtieth of one connection's time.
+    fn pause(&self, last: LastRound) -> Duration {
+        (last.took * 30).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
     }
 }

@@ -5,8 +5,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use actix::{Actor, Arbiter, AsyncContext};
-use graphpg_events_outbox::Destination;
 use graphpg_events_outbox::messages::{DispatcherHandle, StartDispatcher};
+use graphpg_events_outbox::{Destination, Heartbeats};
 use graphpg_events_pg::connect::crypto_provider;
 use rustls::{ClientConfig, RootCertStore};
 
@@ -34,8 +34,13 @@ struct Shared {
 pub fn start_threads(
     settings: DispatcherSettings,
     make_bodies: MakeBodies,
+    heartbeats: &Heartbeats,
 ) -> Result<StartDispatcher, rustls::Error> {
     let threads: Vec<_> = (0..settings.threads).map(|_| Arbiter::new().handle()).collect();
+    for thread in &threads {
+        let heartbeat = heartbeats.register("Dispatcher");
+        thread.spawn(async move { heartbeat.beat_during(std::future::pending()).await });
+    }
     let shared = Arc::new(Shared {
         tls: Arc::new(tls_config(&settings)?),
         configured_slots: Slots::new(settings.slots, Some(settings.destinations.len())),

@@ -3,6 +3,7 @@
 //!
 //! Internal to `graphpg-events`: any release may change this API.
 
+mod beating;
 mod event;
 mod heartbeat;
 mod ids;
@@ -11,6 +12,8 @@ pub mod messages;
 pub mod metric;
 pub mod migrations;
 mod outage;
+mod periodic;
+mod stop;
 
 pub use event::{
     Attempt, Bodies, BodyError, ClaimedEvent, Destination, Endpoint, Lease, Outcome, Receipt,
@@ -20,3 +23,5 @@ pub use heartbeat::{Heartbeat, Heartbeats};
 pub use ids::{EndpointId, EventId, LeaseToken, MessageId, TenantId};
 pub use kind::{EventKind, KindColumns, Status};
 pub use outage::Outage;
+pub use periodic::{LastRound, OnStop, Periodic, PeriodicWork, Rounds, RunNow};
+pub use stop::Stop;

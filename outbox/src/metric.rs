@@ -1,4 +1,4 @@
-//! The names of the metrics and their labels. These are public surface.
+//! This file names the metrics and their labels. Users' dashboards and alerts depend on these names.
 
 pub const DELIVERIES: &str = "graphpg_event_deliveries_total";
 pub const BACKLOG: &str = "graphpg_event_backlog";
@@ -12,6 +12,7 @@ pub const DELIVERY_LAG: &str = "graphpg_event_delivery_lag_seconds";
 pub const CLAIM_DURATION: &str = "graphpg_event_claim_duration_seconds";
 pub const CLAIM_SIZE: &str = "graphpg_event_claim_size";
 
+// These two are labels.
 pub const TRIGGER: &str = "graphpg_event_trigger";
 pub const OUTCOME: &str = "graphpg_event_outcome";
 

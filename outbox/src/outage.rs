@@ -1,9 +1,16 @@
-//! How an actor treats database errors that last.
+//! A database error often lasts, and an actor meets it at every try. This file keeps such an error
+//! from flooding the log, and spaces the tries out.
 
 use std::error::Error;
 use std::time::Duration;
 
 use crate::metric;
+
+/// The wait after a first failure. It doubles with each further failure in a row.
+const FIRST_BACKOFF: Duration = Duration::from_millis(60);
+const LONGEST_BACKOFF: Duration = Duration::from_millis(960);
+/// After this many failures in a row, an outage counts as lasting.
+const LASTING_FAILURES: u32 = 4;
 
 /// Counts an actor's database errors, and logs each cause once however long it lasts.
 #[derive(Debug, Default)]
@@ -20,19 +27,22 @@ impl Outage {
         if self.cause.as_ref() != Some(&cause) {
             tracing::warn!("cannot {task}, and will keep trying: {cause}");
         }
+        let backoff = FIRST_BACKOFF.saturating_mul(2u32.saturating_pow(self.failures));
         self.cause = Some(cause);
-        self.failures = (self.failures + 1).min(5);
-        Duration::from_millis(30 << self.failures)
+        self.failures = self.failures.saturating_add(1);
+        backoff.min(LONGEST_BACKOFF)
     }
 
     /// The cause, once several tries in a row have failed.
     pub fn lasting(&self) -> Option<&str> {
-        self.cause.as_deref().filter(|_| self.failures >= 4)
+        if self.failures >= LASTING_FAILURES { self.cause.as_deref() } else { None }
     }
 
+    /// Notes a success, and logs it if the previous try failed.
     pub fn ended(&mut self, task: &str) {
-        if std::mem::take(self).cause.is_some() {
+        if self.cause.is_some() {
             tracing::info!("can {task} again");
         }
+        *self = Self::default();
     }
 }

@@ -1,11 +1,12 @@
-//! Standard cron expressions, translated for the `cron` crate. That takes six fields, counts
-//! Sunday as 1, and wants both day fields to match.
+//! This file reads a standard cron expression, and translates it for the `cron` crate. That crate
+//! takes six fields, counts Sunday as 1, and wants both day fields to match.
 
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 
-const MONTHS: &[&str] =
+const MONTH_NAMES: &[&str] =
     &["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
-const WEEKDAYS: &[&str] = &["sun", "mon", "tue", "wed", "thu", "fri", "sat"];
+const WEEKDAY_NAMES: &[&str] = &["sun", "mon", "tue", "wed", "thu", "fri", "sat"];
 
 struct Field {
     name: &'static str,
@@ -15,13 +16,12 @@ struct Field {
     words: &'static [&'static str],
 }
 
-const FIELDS: [Field; 5] = [
-    Field { name: "minute", lowest: 0, highest: 59, words: &[] },
-    Field { name: "hour", lowest: 0, highest: 23, words: &[] },
-    Field { name: "day of the month", lowest: 1, highest: 31, words: &[] },
-    Field { name: "month", lowest: 1, highest: 12, words: MONTHS },
-    Field { name: "day of the week", lowest: 0, highest: 7, words: WEEKDAYS },
-];
+const MINUTE: Field = Field { name: "minute", lowest: 0, highest: 59, words: &[] };
+const HOUR: Field = Field { name: "hour", lowest: 0, highest: 23, words: &[] };
+const DAY: Field = Field { name: "day of the month", lowest: 1, highest: 31, words: &[] };
+const MONTH: Field = Field { name: "month", lowest: 1, highest: 12, words: MONTH_NAMES };
+const WEEKDAY: Field =
+    Field { name: "day of the week", lowest: 0, highest: 7, words: WEEKDAY_NAMES };
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum CronError {
@@ -39,92 +39,115 @@ pub enum CronError {
     Never,
 }
 
+#[derive(Debug, Clone)]
 pub(crate) struct Expression {
     /// A time matches if it matches any of these.
     pub schedules: Vec<cron::Schedule>,
+    /// Whether the hour field starts with `*`.
     pub every_hour: bool,
 }
 
 pub(crate) fn parse(text: &str) -> Result<Expression, CronError> {
     let text = text.trim().to_lowercase();
-    let text = match text.as_str() {
-        "@hourly" => "0 * * * *",
-        "@daily" | "@midnight" => "0 0 * * *",
-        "@weekly" => "0 0 * * 0",
-        "@monthly" => "0 0 1 * *",
-        "@yearly" | "@annually" => "0 0 1 1 *",
-        other if other.starts_with('@') => return Err(CronError::Alias),
-        other => other,
-    };
-    let parts: Vec<_> = text.split_whitespace().collect();
-    let [_, hour, day, _, weekday] = parts[..] else {
+    let parts: Vec<_> = expand_alias(&text)?.split_whitespace().collect();
+    let [minute, hour, day, month, weekday] = parts[..] else {
         return Err(CronError::FieldCount(parts.len()));
     };
-    let list = |index: usize, renumber: fn(u32) -> u32| {
-        let (field, text) = (&FIELDS[index], parts[index]);
-        let Field { name, lowest, highest, .. } = *field;
-        let values = field.values(text).ok_or_else(|| CronError::Field {
-            field: name,
-            text: text.into(),
-            lowest,
-            highest,
-        })?;
-        let values: BTreeSet<_> = values.into_iter().map(renumber).collect();
-        Ok(values.iter().map(u32::to_string).collect::<Vec<_>>().join(","))
-    };
-    let same = |value| value;
-    let (minutes, hours, days, months) =
-        (list(0, same)?, list(1, same)?, list(2, same)?, list(3, same)?);
-    let weekdays = list(4, |weekday| weekday % 7 + 1)?;
+    let minutes = list(MINUTE.parse(minute)?);
+    let hours = list(HOUR.parse(hour)?);
+    let days = list(DAY.parse(day)?);
+    let months = list(MONTH.parse(month)?);
+    let weekdays = list(WEEKDAY.parse(weekday)?.into_iter().map(|weekday| weekday % 7 + 1));
 
-    let day_rules = match day.starts_with('*') || weekday.starts_with('*') {
-        true => vec![(&*days, &*weekdays)],
-        false => vec![(&*days, "*"), ("*", &*weekdays)],
+    let translate = |days: &str, weekdays: &str| {
+        format!("0 {minutes} {hours} {days} {months} {weekdays}").parse::<cron::Schedule>()
     };
-    let schedules = day_rules.into_iter().filter_map(|(days, weekdays)| {
-        format!("0 {minutes} {hours} {days} {months} {weekdays}").parse().ok()
-    });
-    let fires =
-        |schedule: &cron::Schedule| schedule.after(&chrono::DateTime::UNIX_EPOCH).next().is_some();
-    let schedules: Vec<_> = schedules.filter(fires).collect();
-    if schedules.is_empty() {
-        Err(CronError::Never)
+    // When both day fields are restricted, standard cron fires on a day that matches either.
+    let translations = if day.starts_with('*') || weekday.starts_with('*') {
+        vec![translate(&days, &weekdays)]
     } else {
-        Ok(Expression { schedules, every_hour: hour.starts_with('*') })
+        vec![translate(&days, "*"), translate("*", &weekdays)]
+    };
+    let schedules: Vec<_> = translations.into_iter().flatten().filter(ever_fires).collect();
+    if schedules.is_empty() {
+        return Err(CronError::Never);
+    }
+    Ok(Expression { schedules, every_hour: hour.starts_with('*') })
+}
+
+fn expand_alias(text: &str) -> Result<&str, CronError> {
+    match text {
+        "@hourly" => Ok("0 * * * *"),
+        "@daily" | "@midnight" => Ok("0 0 * * *"),
+        "@weekly" => Ok("0 0 * * 0"),
+        "@monthly" => Ok("0 0 1 * *"),
+        "@yearly" | "@annually" => Ok("0 0 1 1 *"),
+        _ if text.starts_with('@') => Err(CronError::Alias),
+        _ => Ok(text),
     }
 }
 
+/// Writes values as a list for the `cron` crate, in order and with none twice.
+fn list(values: impl IntoIterator<Item = u32>) -> String {
+    let values: BTreeSet<_> = values.into_iter().collect();
+    values.iter().map(u32::to_string).collect::<Vec<_>>().join(",")
+}
+
+fn ever_fires(schedule: &cron::Schedule) -> bool {
+    schedule.after(&chrono::DateTime::UNIX_EPOCH).next().is_some()
+}
+
 impl Field {
-    fn values(&self, text: &str) -> Option<Vec<u32>> {
+    /// The values that a field such as `1,10-20/5` stands for.
+    fn parse(&self, text: &str) -> Result<Vec<u32>, CronError> {
         let mut values = Vec::new();
         for item in text.split(',') {
-            let (range, step) = match item.split_once('/') {
-                Some((range, step)) => (range, Some(step.parse().ok().filter(|&step| step > 0)?)),
-                None => (item, None),
+            let Some(item_values) = self.item(item) else {
+                let Self { name, lowest, highest, .. } = *self;
+                return Err(CronError::Field { field: name, text: text.into(), lowest, highest });
             };
-            let (first, last) = match range.split_once('-') {
-                _ if range == "*" => (self.lowest, self.highest),
-                Some((first, "sun")) if self.words == WEEKDAYS && self.value(first)? > 0 => {
-                    (self.value(first)?, 7)
-                }
-                Some((first, last)) => (self.value(first)?, self.value(last)?),
-                None if step.is_some() => (self.value(range)?, self.highest),
-                None => (self.value(range)?, self.value(range)?),
-            };
-            (first <= last).then(|| values.extend((first..=last).step_by(step.unwrap_or(1))))?;
+            values.extend(item_values);
         }
-        Some(values)
+        Ok(values)
     }
 
+    /// The values of one item of a list, if it is valid.
+    fn item(&self, item: &str) -> Option<Vec<u32>> {
+        let (range, step) = match item.split_once('/') {
+            None => (self.range(item)?, 1),
+            // A single value with a step, such as `5/15`, runs on to the field's end.
+            Some((range, step)) => match self.value(range) {
+                Some(first) => (first..=self.highest, step.parse().ok()?),
+                None => (self.range(range)?, step.parse().ok()?),
+            },
+        };
+        if range.is_empty() || step == 0 {
+            return None;
+        }
+        Some(range.step_by(step).collect())
+    }
+
+    /// Reads `*`, a range or a single value.
+    fn range(&self, text: &str) -> Option<RangeInclusive<u32>> {
+        if text == "*" {
+            return Some(self.lowest..=self.highest);
+        }
+        let (first, last) = text.split_once('-').unwrap_or((text, text));
+        let first = self.value(first)?;
+        // Sunday is both 0 and 7, and in `fri-sun` it must be 7.
+        if self.words == WEEKDAY_NAMES && last == "sun" && first > 0 {
+            return Some(first..=7);
+        }
+        Some(first..=self.value(last)?)
+    }
+
+    /// Reads a number or a name.
     fn value(&self, text: &str) -> Option<u32> {
-        let named = self
-            .words
-            .iter()
-            .zip(self.lowest..)
-            .find(|(word, _)| **word == text)
-            .map(|(_, value)| value);
-        named
-            .or_else(|| text.parse().ok())
-            .filter(|value| (self.lowest..=self.highest).contains(value))
+        for (word, value) in self.words.iter().zip(self.lowest..) {
+            if *word == text {
+                return Some(value);
+            }
+        }
+        text.parse().ok().filter(|value| (self.lowest..=self.highest).contains(value))
     }
 }

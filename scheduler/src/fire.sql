@@ -1,4 +1,4 @@
--- Every instance tries, and the first to move last_slot makes the event.
+-- Every instance tries to fire the occurrence $2, and the first to move last_slot makes the event.
 WITH moved AS (
     UPDATE @schema@.schedule_state SET last_slot = $2 WHERE name = $1 AND last_slot < $2 RETURNING name
 )

@@ -2,7 +2,7 @@
 WITH added AS (
     INSERT INTO @schema@.schedule_state SELECT unnest($1), now() ON CONFLICT DO NOTHING
 )
-SELECT now(), ARRAY(
+SELECT now() AS now, ARRAY(
     SELECT CASE WHEN last_slot < now() THEN greatest(last_slot, '2000-01-01') ELSE now() END
     FROM unnest($1) WITH ORDINALITY wanted (name, position)
-    LEFT JOIN @schema@.schedule_state s ON s.name = wanted.name ORDER BY position)
+    LEFT JOIN @schema@.schedule_state s ON s.name = wanted.name ORDER BY position) AS last_occurrences

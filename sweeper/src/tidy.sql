@@ -1,4 +1,5 @@
--- A bucket left alone this long is full, which is how a new one starts.
+-- This deletes idle rate limit buckets and old activity counts. A bucket that nobody has used for an
+-- hour is full, and a new bucket starts full, so deleting it changes no limit.
 WITH buckets AS (
     DELETE FROM @schema@.bucket WHERE destination IN (
         SELECT destination FROM @schema@.bucket WHERE filled_at < now() - interval '1 hour' FOR UPDATE SKIP LOCKED)

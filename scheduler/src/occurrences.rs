@@ -1,58 +1,66 @@
-//! The instants at which an expression fires, as a pure function of the time.
+//! This file finds a cron expression's occurrences, which are the instants at which it fires.
+//!
+//! An expression names wall times, the times that a clock in its zone shows. When the clocks change,
+//! some wall times are skipped or happen twice. A fixed time then still fires once. An expression
+//! whose hour starts with `*` follows the clock, so that the gaps between its occurrences stay even.
 
 use chrono::{DateTime, LocalResult, NaiveDateTime, TimeDelta, TimeZone, Utc};
 use chrono_tz::Tz;
 
-use crate::expression::{self, CronError};
+use crate::expression::{self, CronError, Expression};
 
 const MINUTE: TimeDelta = TimeDelta::minutes(1);
-/// More than any clock change has repeated.
+/// No clock change has repeated as much time as this.
 const LONGEST_SHIFT: TimeDelta = TimeDelta::hours(4);
 
 #[derive(Debug, Clone)]
 pub struct Cron {
-    schedules: Vec<cron::Schedule>,
-    keeps_pace: bool,
+    expression: Expression,
     zone: Tz,
 }
 
 impl Cron {
     pub fn new(text: &str, zone: Tz) -> Result<Self, CronError> {
-        let expression = expression::parse(text)?;
-        Ok(Self { schedules: expression.schedules, keeps_pace: expression.every_hour, zone })
+        Ok(Self { expression: expression::parse(text)?, zone })
     }
 
-    /// The first slot after a time.
+    /// The first occurrence after a time.
     pub fn next(&self, after: DateTime<Utc>) -> Option<DateTime<Utc>> {
-        // Around a clock change, wall times and instants are not in the same order.
+        // Around a clock change, wall times and instants are not in the same order. So the search
+        // starts early, and goes on past its first find, by as much as the clocks change.
         let mut wall = self.wall_time(after) - self.shift_near(after);
         let mut first: Option<DateTime<Utc>> = None;
         while let Some(next) = self.next_wall_time(wall) {
             if first.is_some_and(|first| next > self.wall_time(first) + self.shift_near(first)) {
                 break;
             }
-            first = self.instants(next).into_iter().filter(|slot| *slot > after).chain(first).min();
+            for occurrence in self.occurrences_at(next) {
+                if occurrence > after && first.is_none_or(|first| occurrence < first) {
+                    first = Some(occurrence);
+                }
+            }
             wall = next;
         }
         first
     }
 
-    /// The last slot after `after` and no later than `until`.
+    /// The last occurrence after `after` and no later than `until`.
     pub fn latest(&self, after: DateTime<Utc>, until: DateTime<Utc>) -> Option<DateTime<Utc>> {
-        let due_after = |time| self.next(time).filter(|slot| *slot <= until);
-        // Bisects, so that years of downtime cost no more than a few dozen looks.
-        let (mut latest, mut none_after) = (due_after(after)?, until);
+        let due_after = |time| self.next(time).filter(|occurrence| *occurrence <= until);
+        // The search bisects, so that years of downtime cost no more than a few dozen steps.
+        let mut latest = due_after(after)?;
+        let mut none_after = until;
         while none_after - latest >= MINUTE {
             let middle = latest + (none_after - latest) / 2;
             match due_after(middle) {
-                Some(slot) => latest = slot,
+                Some(occurrence) => latest = occurrence,
                 None => none_after = middle,
             }
         }
         Some(latest)
     }
 
-    /// How far the clocks change around an instant: nearly always not at all.
+    /// How far the clocks change around an instant, which is nearly always zero.
     fn shift_near(&self, instant: DateTime<Utc>) -> TimeDelta {
         let on_the_wall =
             self.wall_time(instant + LONGEST_SHIFT) - self.wall_time(instant - LONGEST_SHIFT);
@@ -63,28 +71,31 @@ impl Cron {
         instant.with_timezone(&self.zone).naive_local()
     }
 
-    /// The crate sees only UTC, where no time is skipped or repeated.
+    /// The `cron` crate is given the wall time as if it were UTC, where no time is skipped or repeated.
     fn next_wall_time(&self, after: NaiveDateTime) -> Option<NaiveDateTime> {
-        self.schedules
-            .iter()
-            .filter_map(|schedule| schedule.after(&after.and_utc()).next())
-            .min()
-            .map(|time| time.naive_utc())
+        let schedules = self.expression.schedules.iter();
+        let next =
+            schedules.filter_map(|schedule| schedule.after(&after.and_utc()).next()).min()?;
+        Some(next.naive_utc())
     }
 
-    fn instants(&self, wall: NaiveDateTime) -> Vec<DateTime<Utc>> {
+    /// The instants at which a matching wall time fires.
+    fn occurrences_at(&self, wall: NaiveDateTime) -> Vec<DateTime<Utc>> {
+        let follows_clock = self.expression.every_hour;
         let instants = match self.zone.from_local_datetime(&wall) {
-            LocalResult::Ambiguous(first, second) if self.keeps_pace => vec![first, second],
+            LocalResult::Ambiguous(first, second) if follows_clock => vec![first, second],
             LocalResult::Single(first) | LocalResult::Ambiguous(first, _) => vec![first],
-            LocalResult::None if self.keeps_pace => vec![],
-            LocalResult::None => {
-                let after_gap = (1..=24 * 60).find_map(|minutes| {
-                    self.zone.from_local_datetime(&(wall + MINUTE * minutes)).earliest()
-                });
-                after_gap.into_iter().collect()
-            }
+            LocalResult::None if follows_clock => vec![],
+            LocalResult::None => Vec::from_iter(self.end_of_gap(wall)),
         };
         instants.iter().map(DateTime::to_utc).collect()
+    }
+
+    /// The first minute that exists after a wall time that the clocks skip.
+    fn end_of_gap(&self, skipped: NaiveDateTime) -> Option<DateTime<Tz>> {
+        (1..=24 * 60).find_map(|minutes| {
+            self.zone.from_local_datetime(&(skipped + MINUTE * minutes)).earliest()
+        })
     }
 }
 
@@ -100,18 +111,19 @@ mod tests {
         format!("{text}:00Z").parse().unwrap()
     }
 
-    fn slots(text: &str, zone: Tz, after: &str, count: usize) -> String {
+    fn occurrences(text: &str, zone: Tz, after: &str, count: usize) -> String {
         let cron = Cron::new(text, zone).unwrap();
-        let slots =
-            std::iter::successors(cron.next(time(after)), |&slot| cron.next(slot)).take(count);
-        slots
-            .map(|slot| {
+        let occurrences =
+            std::iter::successors(cron.next(time(after)), |&occurrence| cron.next(occurrence))
+                .take(count);
+        occurrences
+            .map(|occurrence| {
                 format!(
                     "{:02}-{:02} {:02}:{:02}",
-                    slot.month(),
-                    slot.day(),
-                    slot.hour(),
-                    slot.minute()
+                    occurrence.month(),
+                    occurrence.day(),
+                    occurrence.hour(),
+                    occurrence.minute()
                 )
             })
             .collect::<Vec<_>>()
@@ -121,7 +133,7 @@ mod tests {
     #[test]
     fn days_have_their_standard_meaning() {
         // 2026-12-03 is a Thursday.
-        let next = |text| slots(text, Tz::UTC, "2026-12-03T12:00", 3);
+        let next = |text| occurrences(text, Tz::UTC, "2026-12-03T12:00", 3);
         assert_eq!(next("0 9 * * 1-5"), "12-04 09:00, 12-07 09:00, 12-08 09:00");
         for sunday in ["0 0 * * 0", "0 0 * * 7", "0 0 * * SUN", "@weekly"] {
             assert_eq!(next(sunday), "12-06 00:00, 12-13 00:00, 12-20 00:00");
@@ -134,7 +146,7 @@ mod tests {
 
     #[test]
     fn a_fixed_time_fires_once_on_the_day_of_a_clock_change() {
-        let berlin = |text, after, count| slots(text, Tz::Europe__Berlin, after, count);
+        let berlin = |text, after, count| occurrences(text, Tz::Europe__Berlin, after, count);
         assert_eq!(
             berlin("30 2 * * *", "2027-03-27T00:00", 3),
             "03-27 01:30, 03-28 01:00, 03-29 00:30"
@@ -147,7 +159,7 @@ mod tests {
 
     #[test]
     fn every_hour_keeps_its_pace_through_a_clock_change() {
-        let berlin = |after| slots("30 * * * *", Tz::Europe__Berlin, after, 3);
+        let berlin = |after| occurrences("30 * * * *", Tz::Europe__Berlin, after, 3);
         assert_eq!(berlin("2027-03-28T00:00"), "03-28 00:30, 03-28 01:30, 03-28 02:30");
         assert_eq!(berlin("2027-10-31T00:00"), "10-31 00:30, 10-31 01:30, 10-31 02:30");
     }
@@ -171,16 +183,23 @@ mod tests {
         }
     }
 
-    /// A field's text, and the values that it stands for.
-    fn field(lowest: u32, highest: u32) -> impl Strategy<Value = (String, Vec<u32>)> {
+    /// One field of an expression, and the values that its text stands for.
+    #[derive(Debug)]
+    struct Field {
+        text: String,
+        values: Vec<u32>,
+    }
+
+    fn field(lowest: u32, highest: u32) -> impl Strategy<Value = Field> {
         (0..5, lowest..=highest, lowest..=highest, 1..6usize).prop_map(move |(kind, a, b, step)| {
             let (a, b) = (a.min(b), a.max(b));
-            match kind {
+            let (text, values) = match kind {
                 0 | 1 => ("*".into(), (lowest..=highest).collect()),
                 2 => (format!("*/{step}"), (lowest..=highest).step_by(step).collect()),
                 3 => (format!("{b},{a}"), vec![a, b]),
                 _ => (format!("{a}-{b}/{step}"), (a..=b).step_by(step).collect()),
-            }
+            };
+            Field { text, values }
         })
     }
 
@@ -188,22 +207,22 @@ mod tests {
         #![proptest_config(ProptestConfig { cases: 150, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
         #[test]
-        fn slots_agree_with_a_minute_by_minute_matcher(
+        fn occurrences_agree_with_a_minute_by_minute_matcher(
             minute in field(0, 59), hour in field(0, 23), day in field(1, 31), month in field(1, 12), weekday in field(0, 7),
             start in 0..4 * 365 * 24 * 60,
         ) {
             let matches = |time: &DateTime<Utc>| {
-                let by_day = day.1.contains(&time.day());
-                let by_weekday = weekday.1.iter().any(|value| value % 7 == time.weekday().num_days_from_sunday());
-                let both_restricted = !day.0.starts_with('*') && !weekday.0.starts_with('*');
-                minute.1.contains(&time.minute()) && hour.1.contains(&time.hour()) && month.1.contains(&time.month())
+                let by_day = day.values.contains(&time.day());
+                let by_weekday = weekday.values.iter().any(|value| value % 7 == time.weekday().num_days_from_sunday());
+                let both_restricted = !day.text.starts_with('*') && !weekday.text.starts_with('*');
+                minute.values.contains(&time.minute()) && hour.values.contains(&time.hour()) && month.values.contains(&time.month())
                     && if both_restricted { by_day || by_weekday } else { by_day && by_weekday }
             };
             let after = time("2026-01-01T00:00") + MINUTE * start;
             let until = after + TimeDelta::days(20);
             let expected: Vec<_> = (1..=20 * 24 * 60).map(|minutes| after + MINUTE * minutes).filter(matches).collect();
-            let cron = Cron::new(&[&*minute.0, &hour.0, &day.0, &month.0, &weekday.0].join(" "), Tz::UTC).ok();
-            prop_assert_eq!(cron.as_ref().and_then(|cron| cron.next(after)).filter(|slot| *slot <= until), expected.first().copied());
+            let cron = Cron::new(&[&*minute.text, &hour.text, &day.text, &month.text, &weekday.text].join(" "), Tz::UTC).ok();
+            prop_assert_eq!(cron.as_ref().and_then(|cron| cron.next(after)).filter(|occurrence| *occurrence <= until), expected.first().copied());
             prop_assert_eq!(cron.and_then(|cron| cron.latest(after, until)), expected.last().copied());
         }
     }

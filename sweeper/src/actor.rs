@@ -1,0 +1,70 @@
+//! The Sweeper deletes the events and messages that are past their retention. It works in small
+//! batches, and each batch is a transaction of its own.
+
+use std::time::Duration;
+
+use graphpg_events_outbox::{Heartbeat, LastRound, PeriodicWork, metric};
+use graphpg_events_pg::{Database, DatabaseError};
+
+const INTERVAL: Duration = Duration::from_secs(60);
+const ROWS_PER_BATCH: i32 = 1000;
+
+const SWEEP_DELIVERED: &str = "SELECT @schema@.sweep_events('delivered', $1, $2) AS deleted";
+const SWEEP_DEAD: &str = "SELECT @schema@.sweep_events('dead', $1, $2) AS deleted";
+const SWEEP_MESSAGES: &str = "SELECT @schema@.sweep_messages($1, $2) AS deleted";
+
+#[derive(Debug, Clone, Copy)]
+pub struct SweeperSettings {
+    pub retention: Duration,
+    pub dead_retention: Duration,
+}
+
+pub struct Sweeper {
+    database: Database,
+    settings: SweeperSettings,
+}
+
+impl Sweeper {
+    pub fn new(database: Database, settings: SweeperSettings) -> Self {
+        Self { database, settings }
+    }
+
+    /// Deletes one batch of each kind, so that a steady stream of one kind cannot keep the others
+    /// waiting. Returns whether more may be left.
+    async fn sweep_each_kind(&self) -> Result<bool, DatabaseError> {
+        let SweeperSettings { retention, dead_retention } = self.settings;
+        let delivered = self.sweep(SWEEP_DELIVERED, retention).await?;
+        let dead = self.sweep(SWEEP_DEAD, dead_retention).await?;
+        metrics::counter!(metric::SWEPT).increment((delivered + dead).unsigned_abs().into());
+        let messages = self.sweep(SWEEP_MESSAGES, retention).await?;
+        Ok(delivered.max(dead).max(messages) >= ROWS_PER_BATCH)
+    }
+
+    /// Deletes one batch, and returns how many rows it had.
+    async fn sweep(&self, sql: &str, retention: Duration) -> Result<i32, DatabaseError> {
+        let row =
+            self.database.query_one(sql, &[&retention.as_secs_f64(), &ROWS_PER_BATCH]).await?;
+        Ok(row.try_get("deleted")?)
+    }
+}
+
+impl PeriodicWork for Sweeper {
+    const ACTOR: &'static str = "Sweeper";
+    const TASK: &'static str = "delete old events";
+
+    type Error = DatabaseError;
+
+    /// Sweeps until nothing that is past its retention is left.
+    async fn round(&mut self, heartbeat: &Heartbeat) -> Result<(), DatabaseError> {
+        let mut more_is_left = true;
+        while more_is_left {
+            more_is_left = heartbeat.beat_during(self.sweep_each_kind()).await?;
+        }
+        heartbeat.beat_during(self.database.query(include_str!("tidy.sql"), &[])).await?;
+        Ok(())
+    }
+
+    fn pause(&self, last: LastRound) -> Duration {
+        last.backoff.unwrap_or(INTERVAL.saturating_sub(last.took))
+    }
+}
