@@ -1,4 +1,7 @@
-//! The pool, in which every call has a deadline.
+//! A [`Database`] is a pool of connections, and a [`Session`] is one connection taken from it.
+//!
+//! Every call has a deadline. A connection in an unknown state is closed, and never returns to the
+//! pool.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,16 +11,18 @@ use postgres_types::ToSql;
 use tokio_postgres::Row;
 
 use crate::connect::{Connection, Target};
+use crate::error::DatabaseError;
+use crate::param::Param;
 use crate::sql::identifier;
-use crate::{DatabaseError, Param};
 
 const DEADLINE: Duration = Duration::from_secs(15);
 
-/// Fails as an outage on a server that has turned read-only, which is then left for the primary.
+/// This statement fails as an outage on a server that has turned read-only. The pool then drops its
+/// connections, and looks for the primary again.
 pub const PRIMARY_PROBE: &str = "DO $$ BEGIN IF current_setting('transaction_read_only')::boolean THEN \
     RAISE read_only_sql_transaction USING MESSAGE = 'the server is read-only'; END IF; END $$";
 
-/// The application's database, and our schema in it. Statements write that as `@schema@`.
+/// The application's database, and our schema in it. A statement writes that schema as `@schema@`.
 #[derive(Clone)]
 pub struct Database {
     pool: Pool<Target>,
@@ -43,7 +48,7 @@ impl Manager for Target {
 }
 
 impl Database {
-    /// Connects to nothing yet.
+    /// Makes an empty pool, which connects when it is first used.
     pub fn new(target: Target, schema: &str, connections: usize) -> Self {
         let pool = Pool::builder(target)
             .max_size(connections)
@@ -54,7 +59,7 @@ impl Database {
         Self { pool, schema: schema.into(), deadline: DEADLINE }
     }
 
-    /// The same pool, for calls that may take longer or must fail sooner.
+    /// Shares the same pool under another deadline, for calls that may take longer or must fail sooner.
     pub fn with_deadline(&self, deadline: Duration) -> Self {
         Self { deadline, ..self.clone() }
     }
@@ -67,18 +72,18 @@ impl Database {
         self.pool.manager()
     }
 
-    /// One connection, for a transaction.
+    /// Takes one connection from the pool, as a transaction needs.
     pub async fn session(&self) -> Result<Session, DatabaseError> {
-        let patience = self.deadline.max(self.target().longest_connect());
-        match tokio::time::timeout(patience, self.pool.get()).await {
+        let timeout = self.deadline.max(self.target().longest_connect());
+        match tokio::time::timeout(timeout, self.pool.get()).await {
             Ok(Ok(connection)) => Ok(Session {
                 connection: Some(connection),
                 database: self.clone(),
                 in_transaction: false,
-                busy: false,
+                in_call: false,
             }),
             Ok(Err(PoolError::Backend(error))) => Err(error),
-            _ => Err(DatabaseError::Silent(patience)),
+            _ => Err(DatabaseError::Silent(timeout)),
         }
     }
 
@@ -91,12 +96,14 @@ impl Database {
     }
 }
 
-/// A connection on loan. One that is dropped in a transaction or a call is closed, not reused.
+/// A connection taken from the pool. If it is dropped in the middle of a transaction or a call, the
+/// connection is closed and not reused.
 pub struct Session {
+    /// This is gone after an outage, and every later call fails.
     connection: Option<Object<Target>>,
     database: Database,
     in_transaction: bool,
-    busy: bool,
+    in_call: bool,
 }
 
 impl Session {
@@ -105,11 +112,12 @@ impl Session {
         sql: &str,
         params: &[&dyn Param],
     ) -> Result<Vec<Row>, DatabaseError> {
-        self.query_verbatim(&sql.replace("@schema@", &identifier(&self.database.schema)), params)
-            .await
+        let sql = sql.replace("@schema@", &identifier(&self.database.schema));
+        self.query_verbatim(&sql, params).await
     }
 
-    /// For a statement with users' names or SQL in it, where `@schema@` is theirs.
+    /// Runs a statement without replacing `@schema@`. Use it when the statement holds users' names
+    /// or SQL, which may contain that text.
     pub async fn query_verbatim(
         &mut self,
         sql: &str,
@@ -132,7 +140,7 @@ impl Session {
         self.database.deadline = deadline;
     }
 
-    /// Whether our schema is installed. Needs no rights on it.
+    /// Whether our schema is installed. Asking needs no rights on it.
     pub async fn has_schema(&mut self) -> Result<bool, DatabaseError> {
         let sql = "SELECT FROM pg_proc JOIN pg_namespace n ON n.oid = pronamespace
                    WHERE proname = 'access_levels' AND nspname = $1::name";
@@ -164,8 +172,10 @@ impl Session {
         call: impl AsyncFnOnce(&tokio_postgres::Client) -> Result<T, tokio_postgres::Error>,
     ) -> Result<T, DatabaseError> {
         let deadline = self.database.deadline;
-        let connection = self.connection.as_ref().ok_or(DatabaseError::Silent(deadline))?;
-        self.busy = true;
+        let Some(connection) = &self.connection else {
+            return Err(DatabaseError::Silent(deadline));
+        };
+        self.in_call = true;
         let result = match tokio::time::timeout(deadline, call(&connection.client)).await {
             Ok(result) => result.map_err(DatabaseError::from),
             Err(_) => {
@@ -173,20 +183,29 @@ impl Session {
                 Err(DatabaseError::Silent(deadline))
             }
         };
-        self.busy = false;
+        self.in_call = false;
         if result.as_ref().is_err_and(DatabaseError::is_outage) {
-            // The idle ones lead to the same server, and each would take a deadline to find out.
-            self.connection.take().map(Object::take);
+            self.close();
+            // The idle connections lead to the same server, and each would take a whole deadline to
+            // find that out.
             self.database.pool.retain(|_, _| false);
         }
         result
+    }
+
+    /// Closes the connection, so that it does not return to the pool.
+    fn close(&mut self) {
+        if let Some(pooled) = self.connection.take() {
+            let connection = Object::take(pooled);
+            drop(connection);
+        }
     }
 }
 
 impl Drop for Session {
     fn drop(&mut self) {
-        if self.in_transaction || self.busy {
-            self.connection.take().map(Object::take);
+        if self.in_transaction || self.in_call {
+            self.close();
         }
     }
 }

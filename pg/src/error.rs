@@ -1,7 +1,14 @@
+//! A call to the database fails either through an outage, which time can cure, or through a
+//! refusal, which it cannot. The error here tells the two apart, and words them for a user.
+
 use std::error::Error;
 use std::time::Duration;
 
 use tokio_postgres::error::SqlState;
+
+/// These classes of SQLSTATE are connection exceptions, insufficient resources, and operator
+/// intervention.
+const OUTAGE_CLASSES: [&str; 3] = ["08", "53", "57"];
 
 #[derive(Debug, thiserror::Error)]
 pub enum DatabaseError {
@@ -15,17 +22,25 @@ pub enum DatabaseError {
     NoRow,
 }
 
-/// The library's own text is only "db error".
+/// Words an error with its hint or its causes, since the library's own text is only "db error".
 fn describe(error: &tokio_postgres::Error) -> String {
     if let Some(error) = error.as_db_error() {
         let hint = match error.code() {
             &SqlState::INVALID_PASSWORD => Some("Check the password in the connection string."),
             _ => error.hint(),
         };
-        return [error.message()].into_iter().chain(hint).collect::<Vec<_>>().join(". ");
+        return match hint {
+            Some(hint) => format!("{}. {hint}", error.message()),
+            None => error.message().into(),
+        };
     }
-    let causes = std::iter::successors(Some(error as &dyn Error), |&error| error.source());
-    causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+    let mut text = error.to_string();
+    let mut next = error.source();
+    while let Some(cause) = next {
+        text = format!("{text}: {cause}");
+        next = cause.source();
+    }
+    text
 }
 
 impl DatabaseError {
@@ -45,19 +60,22 @@ impl DatabaseError {
             Self::Silent(_) => true,
             Self::NoRow => false,
             Self::Postgres(error) => match error.code() {
-                Some(code) => {
-                    *code == SqlState::READ_ONLY_SQL_TRANSACTION
-                        || ["08", "53", "57"].iter().any(|class| code.code().starts_with(class))
-                }
-                None => {
-                    let io =
-                        error.source().and_then(|cause| cause.downcast_ref::<std::io::Error>());
-                    let is_tls = io
-                        .and_then(|io| io.get_ref())
-                        .is_some_and(|cause| cause.is::<rustls::Error>());
-                    error.is_closed() || (io.is_some() && !is_tls)
-                }
+                Some(code) => is_outage_code(code),
+                None => error.is_closed() || is_network_failure(error),
             },
         }
     }
+}
+
+fn is_outage_code(code: &SqlState) -> bool {
+    *code == SqlState::READ_ONLY_SQL_TRANSACTION
+        || OUTAGE_CLASSES.iter().any(|class| code.code().starts_with(class))
+}
+
+/// A failure of TLS also arrives as an I/O error, but it is a refusal.
+fn is_network_failure(error: &tokio_postgres::Error) -> bool {
+    let Some(cause) = error.source() else { return false };
+    let Some(io_error) = cause.downcast_ref::<std::io::Error>() else { return false };
+    let is_tls = io_error.get_ref().is_some_and(|inner| inner.is::<rustls::Error>());
+    !is_tls
 }

@@ -1,5 +1,5 @@
-//! Talking to PostgreSQL: connection strings, TLS, the pool, quoting, and a throw-away server.
-//! Nothing here knows what is in the outbox.
+//! This crate talks to PostgreSQL. It has connection strings, TLS, the pool, quoting, and a
+//! throw-away server. Nothing here knows what is in the outbox.
 //!
 //! Internal to `graphpg-events`: any release may change this API.
 

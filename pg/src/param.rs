@@ -1,5 +1,5 @@
-//! Parameters that know their PostgreSQL type, so that a statement needs no name and no round
-//! trip to prepare it. Named statements break behind a transaction pooler.
+//! Each parameter knows its PostgreSQL type, so a statement needs no name and no round trip to
+//! prepare it. That matters because named statements break behind a transaction pooler.
 
 use chrono::{DateTime, Utc};
 use postgres_types::{ToSql, Type};
@@ -38,6 +38,7 @@ impl<T: SqlType + ToSql + Sync> Param for T {
     }
 }
 
+/// Implements [`SqlType`] for each line of the form `Rust type => single type, array type;`.
 macro_rules! sql_types {
     ($($rust:ty => $single:ident, $array:ident;)*) => {$(
         impl SqlType for $rust {

@@ -1,18 +1,18 @@
-//! Putting users' text into SQL where a parameter cannot go.
+//! These functions put users' text safely into SQL, in the places where a parameter cannot go.
 
-/// A quoted identifier.
+/// Quotes a name as an identifier.
 pub fn identifier(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
 
-/// A string literal that reads the same under any `standard_conforming_strings`, and that holds no
-/// `@` for a template to take as its own.
+/// Quotes text as a string literal. The literal reads the same under any
+/// `standard_conforming_strings`, and holds no `@` that a template could take for a placeholder.
 pub fn literal(text: &str) -> String {
     let escaped = text.replace('\\', r"\\").replace('@', r"\x40").replace('\'', "''");
-    format!("{}'{escaped}'", if escaped.contains('\\') { "E" } else { "" })
+    if escaped.contains('\\') { format!("E'{escaped}'") } else { format!("'{escaped}'") }
 }
 
-/// A dollar-quoted string, under a tag that the text does not hold.
+/// Quotes text with dollars, under a tag that the text does not hold.
 pub fn dollar_quoted(text: &str) -> String {
     let mut tag = String::from("$sql");
     while text.contains(&tag) {
@@ -21,7 +21,7 @@ pub fn dollar_quoted(text: &str) -> String {
     format!("{tag}${text}{tag}$")
 }
 
-/// A `text[]`.
+/// Writes the items as a `text[]`.
 pub fn text_array(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let items: Vec<_> = items.into_iter().map(|item| literal(item.as_ref())).collect();
     format!("ARRAY[{}]::text[]", items.join(", "))
@@ -33,14 +33,27 @@ pub fn fill(template: &str, values: &[(&str, &str)]) -> String {
     let mut rest = template;
     while let Some((before, after)) = rest.split_once('@') {
         filled.push_str(before);
-        let found = values
-            .iter()
-            .find_map(|(key, value)| Some((*value, after.strip_prefix(key)?.strip_prefix('@')?)));
-        let (value, remainder) = found.unwrap_or(("@", after));
-        filled.push_str(value);
-        rest = remainder;
+        if let Some((value, remainder)) = placeholder(after, values) {
+            filled.push_str(value);
+            rest = remainder;
+        } else {
+            filled.push('@');
+            rest = after;
+        }
     }
     filled + rest
+}
+
+/// If `text` starts with a key and its closing `@`, returns the key's value and the text after it.
+fn placeholder<'a>(text: &'a str, values: &[(&str, &'a str)]) -> Option<(&'a str, &'a str)> {
+    for &(key, value) in values {
+        if let Some(after_key) = text.strip_prefix(key)
+            && let Some(remainder) = after_key.strip_prefix('@')
+        {
+            return Some((value, remainder));
+        }
+    }
+    None
 }
 
 #[cfg(test)]

@@ -1,23 +1,42 @@
-//! libpq's password file and service file.
+//! libpq reads passwords from `~/.pgpass`, and named sets of options from `~/.pg_service.conf`.
+//! Both files are read here in the same way.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use super::TargetError;
+use super::error::TargetError;
 
-/// The password on the first line that matches `[host, port, database, user]`.
-pub(super) fn password(path: &Path, wanted: [&str; 4]) -> Option<String> {
+/// What a password is looked up by.
+pub(super) struct Login<'a> {
+    pub host: &'a str,
+    pub port: &'a str,
+    pub database: &'a str,
+    pub user: &'a str,
+}
+
+/// Finds the first line of a password file that matches, and returns its password. A line reads
+/// `host:port:database:user:password`, and `*` matches anything.
+pub(super) fn password(path: &Path, login: &Login<'_>) -> Option<String> {
     if path.metadata().ok()?.permissions().mode() & 0o077 != 0 {
         tracing::warn!("ignoring {}, which others can read: run chmod 600 on it", path.display());
         return None;
     }
-    std::fs::read_to_string(path).ok()?.lines().map(fields).find_map(|fields| {
-        let matches =
-            fields.iter().zip(wanted).all(|(field, wanted)| field == "*" || field == wanted);
-        fields.into_iter().nth(4).filter(|_| matches)
-    })
+    let matches = |field: &str, wanted: &str| field == "*" || field == wanted;
+    for line in std::fs::read_to_string(path).ok()?.lines() {
+        let fields = fields(line);
+        let [host, port, database, user, password, ..] = fields.as_slice() else { continue };
+        if matches(host, login.host)
+            && matches(port, login.port)
+            && matches(database, login.database)
+            && matches(user, login.user)
+        {
+            return Some(password.clone());
+        }
+    }
+    None
 }
 
+/// Splits a line at its colons. A backslash escapes the character after it.
 fn fields(line: &str) -> Vec<String> {
     let mut fields = Vec::new();
     let mut field = String::new();
@@ -33,19 +52,21 @@ fn fields(line: &str) -> Vec<String> {
     fields
 }
 
-/// The options in one section of a service file.
+/// Reads the options in one section of a service file.
 pub(super) fn service(path: &Path, name: &str) -> Result<Vec<(String, String)>, TargetError> {
     let error =
         |cause: String| TargetError::File { option: "the service file", path: path.into(), cause };
     let text = std::fs::read_to_string(path).map_err(|cause| error(cause.to_string()))?;
     let heading = format!("[{name}]");
     let mut lines = text.lines().map(str::trim).filter(|line| !line.starts_with('#'));
-    lines
-        .find(|line| *line == heading)
-        .ok_or_else(|| error(format!("it has no section {heading}")))?;
-    let section = lines.take_while(|line| !line.starts_with('['));
-    Ok(section
-        .filter_map(|line| line.split_once('='))
-        .map(|(key, value)| (key.into(), value.into()))
-        .collect())
+    if !lines.any(|line| line == heading) {
+        return Err(error(format!("it has no section {heading}")));
+    }
+    let mut pairs = Vec::new();
+    for line in lines.take_while(|line| !line.starts_with('[')) {
+        if let Some((key, value)) = line.split_once('=') {
+            pairs.push((key.into(), value.into()));
+        }
+    }
+    Ok(pairs)
 }

@@ -1,33 +1,22 @@
-//! Connecting as `psql` does: the same strings, variables, files and TLS modes.
+//! This module connects as `psql` does, with the same strings, variables, files and TLS modes.
+//!
+//! `parse` splits a connection string into keys and values, and `options` adds those of the service
+//! file and the environment. From the options, `server` lists the servers to try and `tls` sets up
+//! encryption. A [`Target`] holds the result, and opens each [`Connection`].
 
+mod choices;
+mod connection;
+mod error;
 mod files;
 mod options;
 mod parse;
+mod pem;
+mod server;
 mod target;
 mod tls;
+mod verifier;
 
-use std::path::PathBuf;
-
-pub use target::{Connection, Target};
+pub use connection::Connection;
+pub use error::TargetError;
+pub use target::Target;
 pub use tls::crypto_provider;
-
-/// No message repeats a value, which could be a piece of a password.
-#[derive(Debug, thiserror::Error)]
-pub enum TargetError {
-    #[error("the connection string is malformed: {0}")]
-    Malformed(&'static str),
-    #[error("the connection string has an unknown option{}: remove it, or percent-encode the password", name_of(.0))]
-    UnknownOption(Option<String>),
-    #[error("the connection option {option} must be {expected}")]
-    Invalid { option: &'static str, expected: &'static str },
-    #[error("the connection option {0} is not supported: remove it")]
-    Unsupported(&'static str),
-    #[error("cannot use {} as {option}: {cause}", path.display())]
-    File { option: &'static str, path: PathBuf, cause: String },
-    #[error("cannot set up TLS for the database: {0}")]
-    Tls(String),
-}
-
-fn name_of(option: &Option<String>) -> String {
-    option.as_ref().map(|name| format!(" `{name}`")).unwrap_or_default()
-}

@@ -1,61 +1,65 @@
-//! libpq's options, from the string, then the service file, then the `PG*` variables.
+//! libpq's options are gathered here from three sources. The connection string wins over the
+//! service file, which wins over the `PG*` variables.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::str::FromStr;
+use std::time::Duration;
 
-use super::{TargetError, files, parse};
+use super::choices::Choice;
+use super::error::TargetError;
+use super::{files, parse};
 
-/// Each option with its variable.
-const OPTIONS: &[(&str, &str)] = &[
-    ("host", "PGHOST"),
-    ("hostaddr", "PGHOSTADDR"),
-    ("port", "PGPORT"),
-    ("dbname", "PGDATABASE"),
-    ("user", "PGUSER"),
-    ("password", "PGPASSWORD"),
-    ("passfile", "PGPASSFILE"),
-    ("service", "PGSERVICE"),
-    ("options", "PGOPTIONS"),
-    ("application_name", "PGAPPNAME"),
-    ("fallback_application_name", ""),
-    ("channel_binding", "PGCHANNELBINDING"),
-    ("connect_timeout", "PGCONNECT_TIMEOUT"),
-    ("load_balance_hosts", "PGLOADBALANCEHOSTS"),
-    ("target_session_attrs", "PGTARGETSESSIONATTRS"),
-    ("keepalives", ""),
-    ("keepalives_idle", ""),
-    ("keepalives_interval", ""),
-    ("keepalives_count", ""),
-    ("tcp_user_timeout", ""),
-    ("sslmode", "PGSSLMODE"),
-    ("sslnegotiation", "PGSSLNEGOTIATION"),
-    ("sslrootcert", "PGSSLROOTCERT"),
-    ("sslcert", "PGSSLCERT"),
-    ("sslkey", "PGSSLKEY"),
-    ("sslcertmode", "PGSSLCERTMODE"),
-    ("sslcrl", "PGSSLCRL"),
-    ("sslsni", "PGSSLSNI"),
-    ("ssl_min_protocol_version", "PGSSLMINPROTOCOLVERSION"),
-    ("ssl_max_protocol_version", "PGSSLMAXPROTOCOLVERSION"),
-    ("gssencmode", "PGGSSENCMODE"),
-    ("require_auth", "PGREQUIREAUTH"),
-    ("requirepeer", "PGREQUIREPEER"),
-    ("sslcrldir", "PGSSLCRLDIR"),
-    ("sslpassword", ""),
+/// Every option that is known, with its environment variable if it has one.
+const OPTIONS: &[(&str, Option<&str>)] = &[
+    ("host", Some("PGHOST")),
+    ("hostaddr", Some("PGHOSTADDR")),
+    ("port", Some("PGPORT")),
+    ("dbname", Some("PGDATABASE")),
+    ("user", Some("PGUSER")),
+    ("password", Some("PGPASSWORD")),
+    ("passfile", Some("PGPASSFILE")),
+    ("service", Some("PGSERVICE")),
+    ("options", Some("PGOPTIONS")),
+    ("application_name", Some("PGAPPNAME")),
+    ("fallback_application_name", None),
+    ("channel_binding", Some("PGCHANNELBINDING")),
+    ("connect_timeout", Some("PGCONNECT_TIMEOUT")),
+    ("load_balance_hosts", Some("PGLOADBALANCEHOSTS")),
+    ("target_session_attrs", Some("PGTARGETSESSIONATTRS")),
+    ("keepalives", None),
+    ("keepalives_idle", None),
+    ("keepalives_interval", None),
+    ("keepalives_count", None),
+    ("tcp_user_timeout", None),
+    ("sslmode", Some("PGSSLMODE")),
+    ("sslnegotiation", Some("PGSSLNEGOTIATION")),
+    ("sslrootcert", Some("PGSSLROOTCERT")),
+    ("sslcert", Some("PGSSLCERT")),
+    ("sslkey", Some("PGSSLKEY")),
+    ("sslcertmode", Some("PGSSLCERTMODE")),
+    ("sslcrl", Some("PGSSLCRL")),
+    ("sslsni", Some("PGSSLSNI")),
+    ("ssl_min_protocol_version", Some("PGSSLMINPROTOCOLVERSION")),
+    ("ssl_max_protocol_version", Some("PGSSLMAXPROTOCOLVERSION")),
+    ("gssencmode", Some("PGGSSENCMODE")),
+    ("require_auth", Some("PGREQUIREAUTH")),
+    ("requirepeer", Some("PGREQUIREPEER")),
+    ("sslcrldir", Some("PGSSLCRLDIR")),
+    ("sslpassword", None),
     // These tune features that are never negotiated, or that do not change a result.
-    ("client_encoding", ""),
-    ("sslcompression", ""),
-    ("krbsrvname", ""),
-    ("gsslib", ""),
-    ("gssdelegation", ""),
-    ("min_protocol_version", ""),
-    ("max_protocol_version", ""),
+    ("client_encoding", None),
+    ("sslcompression", None),
+    ("krbsrvname", None),
+    ("gsslib", None),
+    ("gssdelegation", None),
+    ("min_protocol_version", None),
+    ("max_protocol_version", None),
 ];
 
-/// Safeguards that we cannot apply, and so must not drop in silence.
+/// These options are safeguards that we cannot apply, so they are refused rather than ignored.
 const UNSUPPORTED: &[&str] = &["require_auth", "requirepeer", "sslcrldir", "sslpassword"];
 
+/// The value of each option that is set. An empty value counts as unset.
 pub(super) struct Options {
     values: HashMap<&'static str, String>,
     home: PathBuf,
@@ -69,30 +73,56 @@ impl Options {
         let mut options =
             Self { values: HashMap::new(), home: variable("HOME").unwrap_or_default().into() };
         options.add(parse::pairs(text)?)?;
-        if let Some(service) =
-            options.get("service").map(String::from).or_else(|| variable("PGSERVICE"))
-        {
-            let path = variable("PGSERVICEFILE")
-                .map_or_else(|| options.home.join(".pg_service.conf"), PathBuf::from);
-            options.add(files::service(&path, &service)?)?;
-        }
-        let variables = OPTIONS.iter().filter(|(_, name)| !name.is_empty());
-        options.add(
-            variables.filter_map(|(key, name)| Some((key.to_string(), variable(name)?))).collect(),
-        )?;
-
-        let needs_gss =
-            (options.get("gssencmode") == Some("require")).then_some("gssencmode=require");
-        match UNSUPPORTED.iter().copied().find(|key| options.get(key).is_some()).or(needs_gss) {
-            Some(option) => Err(TargetError::Unsupported(option)),
-            None => Ok(options),
-        }
+        options.add_service(variable)?;
+        options.add_variables(variable)?;
+        options.refuse_unsupported()?;
+        Ok(options)
     }
 
-    /// Earlier sources win, and within one source the last mention.
+    fn add_service(
+        &mut self,
+        variable: &dyn Fn(&str) -> Option<String>,
+    ) -> Result<(), TargetError> {
+        let service = self.get("service").map(String::from).or_else(|| variable("PGSERVICE"));
+        let Some(service) = service else { return Ok(()) };
+        let path = match variable("PGSERVICEFILE") {
+            Some(path) => PathBuf::from(path),
+            None => self.home.join(".pg_service.conf"),
+        };
+        self.add(files::service(&path, &service)?)
+    }
+
+    fn add_variables(
+        &mut self,
+        variable: &dyn Fn(&str) -> Option<String>,
+    ) -> Result<(), TargetError> {
+        let mut pairs = Vec::new();
+        for &(option, name) in OPTIONS {
+            if let Some(value) = name.and_then(variable) {
+                pairs.push((option.into(), value));
+            }
+        }
+        self.add(pairs)
+    }
+
+    fn refuse_unsupported(&self) -> Result<(), TargetError> {
+        for option in UNSUPPORTED {
+            if self.get(option).is_some() {
+                return Err(TargetError::Unsupported(option));
+            }
+        }
+        if self.get("gssencmode") == Some("require") {
+            return Err(TargetError::Unsupported("gssencmode=require"));
+        }
+        Ok(())
+    }
+
+    /// Adds the options of one source. An earlier source wins, and within one source the last
+    /// mention does.
     fn add(&mut self, pairs: Vec<(String, String)>) -> Result<(), TargetError> {
         for (key, value) in pairs.into_iter().rev() {
             let Some((known, _)) = OPTIONS.iter().find(|(known, _)| *known == key) else {
+                // A key that does not look like an option could be a piece of a password.
                 let is_word = key.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_');
                 return Err(TargetError::UnknownOption(is_word.then_some(key)));
             };
@@ -107,38 +137,47 @@ impl Options {
         self.values.get(key).map(String::as_str)
     }
 
+    /// Reads an option whose items are separated by commas.
     pub(super) fn list(&self, key: &str) -> Vec<&str> {
-        self.get(key).map(|list| list.split(',').map(str::trim).collect()).unwrap_or_default()
+        let Some(list) = self.get(key) else { return Vec::new() };
+        list.split(',').map(str::trim).collect()
     }
 
-    pub(super) fn number<T: FromStr>(
-        &self,
-        option: &'static str,
-    ) -> Result<Option<T>, TargetError> {
-        let parsed = self.get(option).map(|text| text.trim().parse()).transpose();
-        parsed.or(Err(TargetError::Invalid { option, expected: "a whole number" }))
+    /// Reads a whole number. Zero counts as unset.
+    pub(super) fn positive(&self, option: &'static str) -> Result<Option<u32>, TargetError> {
+        let Some(text) = self.get(option) else { return Ok(None) };
+        match text.trim().parse() {
+            Ok(0) => Ok(None),
+            Ok(number) => Ok(Some(number)),
+            Err(_) => Err(TargetError::Invalid { option, expected: "a whole number" }),
+        }
     }
 
-    /// The value, which must be one of the words in `expected`.
-    pub(super) fn choice(
-        &self,
-        option: &'static str,
-        expected: &'static str,
-    ) -> Result<Option<&str>, TargetError> {
-        match self.get(option) {
-            Some(value)
-                if value == "or" || !expected.split([',', ' ']).any(|word| word == value) =>
-            {
-                Err(TargetError::Invalid { option, expected })
-            }
-            value => Ok(value),
+    /// Reads a whole number of seconds. Zero counts as unset.
+    pub(super) fn seconds(&self, option: &'static str) -> Result<Option<Duration>, TargetError> {
+        Ok(self.positive(option)?.map(|seconds| Duration::from_secs(seconds.into())))
+    }
+
+    /// Whether an option that is on by default has not been turned off with `0`.
+    pub(super) fn is_on(&self, option: &str) -> bool {
+        self.get(option) != Some("0")
+    }
+
+    /// Reads an option that takes one of a few words.
+    pub(super) fn choice<T: Choice>(&self, option: &'static str) -> Result<Option<T>, TargetError> {
+        let Some(value) = self.get(option) else { return Ok(None) };
+        match T::WORDS.iter().find(|(word, _)| *word == value) {
+            Some(&(_, choice)) => Ok(Some(choice)),
+            None => Err(TargetError::Invalid { option, expected: T::EXPECTED }),
         }
     }
 
     /// The file that an option names, or else its default under the home directory if that exists.
     pub(super) fn file(&self, key: &str, default: &str) -> Option<PathBuf> {
-        self.get(key)
-            .map(PathBuf::from)
-            .or_else(|| Some(self.home.join(default)).filter(|path| path.exists()))
+        if let Some(path) = self.get(key) {
+            return Some(path.into());
+        }
+        let path = self.home.join(default);
+        if path.exists() { Some(path) } else { None }
     }
 }

@@ -1,52 +1,45 @@
-//! The two forms of a connection string, read into keys and values.
+//! A connection string is split into keys and values here. It can be a URL such as
+//! `postgres://user@host/shop`, keywords such as `host=db dbname=shop`, or just a database's name.
 
 use percent_encoding::percent_decode_str;
 
-use super::TargetError::{self, Malformed};
+use super::error::TargetError::{self, Malformed};
 
 type Pairs = Vec<(String, String)>;
 
 pub(super) fn pairs(text: &str) -> Result<Pairs, TargetError> {
     let text = text.trim();
-    match ["postgresql://", "postgres://"].iter().find_map(|scheme| text.strip_prefix(scheme)) {
-        Some(rest) => url(rest),
-        None if text.contains('=')
-            && !text.split('=').next().is_some_and(|key| key.contains("://")) =>
-        {
-            keywords(text)
+    for scheme in ["postgresql://", "postgres://"] {
+        if let Some(rest) = text.strip_prefix(scheme) {
+            return url(rest);
         }
-        None if text.contains("://") => {
-            Err(Malformed("a URL must start with postgres:// or postgresql://"))
-        }
-        None => Ok(vec![("dbname".into(), text.into())]),
+    }
+    let (first_key, _) = split_or_all(text, '=');
+    if first_key.contains("://") {
+        Err(Malformed("a URL must start with postgres:// or postgresql://"))
+    } else if text.contains('=') {
+        keywords(text)
+    } else {
+        Ok(vec![("dbname".into(), text.into())])
     }
 }
 
-/// Not the `url` crate: this form allows several hosts, no host, and a directory as the host.
+/// Reads `user:password@host:port,host:port/dbname?key=value`, in which every part is optional.
+///
+/// The `url` crate cannot read this form, which allows several hosts, no host, and a directory as
+/// the host.
 fn url(text: &str) -> Result<Pairs, TargetError> {
-    let decode = |text: &str| {
-        let decoded = percent_decode_str(text).decode_utf8();
-        decoded.map(String::from).or(Err(Malformed("a percent-encoded part is not UTF-8")))
-    };
-    let (credentials, rest) = match text.find(['@', '/']) {
-        Some(at) if text[at..].starts_with('@') => (&text[..at], &text[at + 1..]),
+    let (credentials, rest) = match text.split_once('@') {
+        Some((credentials, rest)) if !credentials.contains('/') => (credentials, rest),
         _ => ("", text),
     };
-    let (user, password) = credentials.split_once(':').unwrap_or((credentials, ""));
-    let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
-    let (addresses, dbname) = rest.split_once('/').unwrap_or((rest, ""));
+    let (user, password) = split_or_all(credentials, ':');
+    let (rest, query) = split_or_all(rest, '?');
+    let (addresses, dbname) = split_or_all(rest, '/');
     if addresses.contains('@') {
         return Err(Malformed("it has more than one @; write one in a password as %40"));
     }
-    let (hosts, ports): (Vec<_>, Vec<_>) = addresses
-        .split(',')
-        .map(|address| {
-            match address.strip_prefix('[').and_then(|address| address.split_once(']')) {
-                Some((host, port)) => (host, port.trim_start_matches(':')),
-                None => address.split_once(':').unwrap_or((address, "")),
-            }
-        })
-        .unzip();
+    let (hosts, ports): (Vec<_>, Vec<_>) = addresses.split(',').map(host_and_port).unzip();
 
     let parts = [
         ("user", user),
@@ -56,43 +49,84 @@ fn url(text: &str) -> Result<Pairs, TargetError> {
         ("dbname", dbname),
     ];
     let mut pairs = Pairs::new();
-    for (key, value) in parts.into_iter().filter(|(_, value)| !value.is_empty()) {
-        pairs.push((key.into(), decode(value)?));
+    for (key, value) in parts {
+        if !value.is_empty() {
+            pairs.push((key.into(), decode(value)?));
+        }
     }
+    pairs.extend(parameters(query)?);
+    Ok(pairs)
+}
+
+/// Splits `host:port`. An IPv6 address has colons of its own, so it is written in brackets.
+fn host_and_port(address: &str) -> (&str, &str) {
+    if let Some(bracketed) = address.strip_prefix('[')
+        && let Some((host, port)) = bracketed.split_once(']')
+    {
+        return (host, port.trim_start_matches(':'));
+    }
+    split_or_all(address, ':')
+}
+
+/// Reads what follows the `?` of a URL.
+fn parameters(query: &str) -> Result<Pairs, TargetError> {
+    let mut pairs = Pairs::new();
     for parameter in query.split('&').filter(|parameter| !parameter.is_empty()) {
-        pairs.push(
-            match parameter.split_once('=').ok_or(Malformed("a parameter after ? has no ="))? {
-                ("ssl", "true") => ("sslmode".into(), "require".into()),
-                (key, value) => (decode(key)?, decode(value)?),
-            },
-        );
+        let Some((key, value)) = parameter.split_once('=') else {
+            return Err(Malformed("a parameter after ? has no ="));
+        };
+        if parameter == "ssl=true" {
+            pairs.push(("sslmode".into(), "require".into()));
+        } else {
+            pairs.push((decode(key)?, decode(value)?));
+        }
     }
     Ok(pairs)
 }
 
+fn decode(text: &str) -> Result<String, TargetError> {
+    match percent_decode_str(text).decode_utf8() {
+        Ok(decoded) => Ok(decoded.into()),
+        Err(_) => Err(Malformed("a percent-encoded part is not UTF-8")),
+    }
+}
+
+/// Splits at the first separator. If there is none, all of the text is the first part.
+fn split_or_all(text: &str, separator: char) -> (&str, &str) {
+    text.split_once(separator).unwrap_or((text, ""))
+}
+
+/// Reads `key=value key='a value'`.
 fn keywords(mut rest: &str) -> Result<Pairs, TargetError> {
     let mut pairs = Pairs::new();
     while !rest.is_empty() {
-        let (key, after) = rest
-            .split_once('=')
-            .ok_or(Malformed("a word has no =; put a value with spaces in 'quotes'"))?;
-        let after = after.trim_start();
-        let quoted = after.starts_with('\'');
-        let mut characters = after[usize::from(quoted)..].chars();
-        let mut value = String::new();
-        loop {
-            match characters.next() {
-                Some('\\') => value.extend(characters.next()),
-                Some('\'') if quoted => break,
-                Some(character) if quoted || !character.is_whitespace() => value.push(character),
-                None if quoted => return Err(Malformed("a quote is not closed")),
-                _ => break,
-            }
-        }
+        let Some((key, after_key)) = rest.split_once('=') else {
+            return Err(Malformed("a word has no =; put a value with spaces in 'quotes'"));
+        };
+        let (value, after_value) = keyword_value(after_key.trim_start())?;
         pairs.push((key.trim().into(), value));
-        rest = characters.as_str().trim_start();
+        rest = after_value.trim_start();
     }
     Ok(pairs)
+}
+
+/// Reads the value at the start of `text`, and returns it with the text that follows. A value ends
+/// at its closing quote, or at a space if it is not quoted. A backslash escapes any character.
+fn keyword_value(text: &str) -> Result<(String, &str), TargetError> {
+    let is_quoted = text.starts_with('\'');
+    let mut characters = text.strip_prefix('\'').unwrap_or(text).chars();
+    let mut value = String::new();
+    loop {
+        match characters.next() {
+            Some('\\') => value.extend(characters.next()),
+            Some('\'') if is_quoted => break,
+            Some(character) if character.is_whitespace() && !is_quoted => break,
+            Some(character) => value.push(character),
+            None if is_quoted => return Err(Malformed("a quote is not closed")),
+            None => break,
+        }
+    }
+    Ok((value, characters.as_str()))
 }
 
 #[cfg(test)]

@@ -1,26 +1,36 @@
-//! Finding PostgreSQL's server programs, which packages often keep off the PATH.
+//! Packages often keep PostgreSQL's server programs off the PATH, so this file searches for them.
 
 use std::env;
 use std::path::PathBuf;
 
 const OLDEST_VERSION: u32 = 14;
 
-/// The directory on the PATH, or else the newest in the places that packages use.
+/// Finds the directory that holds `initdb` and `postgres`.
 pub(super) fn find() -> Option<PathBuf> {
-    let on_path: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
-    let conda = env::var_os("CONDA_PREFIX").map(|prefix| PathBuf::from(prefix).join("bin"));
-    let packaged = (OLDEST_VERSION..30).rev().flat_map(|version| {
-        [
-            format!("/usr/lib/postgresql/{version}/bin"),
-            format!("/usr/pgsql-{version}/bin"),
-            format!("/opt/homebrew/opt/postgresql@{version}/bin"),
-            format!("/usr/local/opt/postgresql@{version}/bin"),
-        ]
-    });
-    let candidates = on_path.into_iter().chain(conda).chain(packaged.map(PathBuf::from));
-    // A link on the PATH leads to the directory that has the rest.
-    let mut directories = candidates.filter_map(|candidate| {
-        Some(candidate.join("initdb").canonicalize().ok()?.parent()?.to_owned())
-    });
-    directories.find(|directory| directory.join("postgres").exists())
+    for candidate in candidates() {
+        // `initdb` may be a link, which leads to the directory that has the other programs.
+        if let Ok(initdb) = candidate.join("initdb").canonicalize()
+            && let Some(directory) = initdb.parent()
+            && directory.join("postgres").exists()
+        {
+            return Some(directory.into());
+        }
+    }
+    None
+}
+
+/// Lists the PATH first, and then the places that packages use, from the newest version down.
+fn candidates() -> Vec<PathBuf> {
+    let mut candidates: Vec<_> =
+        env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
+    if let Some(prefix) = env::var_os("CONDA_PREFIX") {
+        candidates.push(PathBuf::from(prefix).join("bin"));
+    }
+    for version in (OLDEST_VERSION..30).rev() {
+        candidates.push(format!("/usr/lib/postgresql/{version}/bin").into());
+        candidates.push(format!("/usr/pgsql-{version}/bin").into());
+        candidates.push(format!("/opt/homebrew/opt/postgresql@{version}/bin").into());
+        candidates.push(format!("/usr/local/opt/postgresql@{version}/bin").into());
+    }
+    candidates
 }

@@ -1,0 +1,42 @@
+//! A connection is a client together with the task that drives its socket.
+
+use std::future::poll_fn;
+
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+use tokio_postgres::{AsyncMessage, Client, Config, Notification};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use crate::error::DatabaseError;
+
+/// An open connection. Dropping it closes the socket, even if the server has gone silent.
+pub struct Connection {
+    pub client: Client,
+    pub notifications: mpsc::Receiver<Notification>,
+    task: JoinHandle<()>,
+}
+
+impl Connection {
+    pub(super) async fn open(
+        config: &Config,
+        tls: &MakeRustlsConnect,
+    ) -> Result<Self, DatabaseError> {
+        let (client, mut socket) = config.connect(tls.clone()).await?;
+        let (sender, notifications) = mpsc::channel(16);
+        let task = tokio::spawn(async move {
+            while let Some(Ok(message)) = poll_fn(|context| socket.poll_message(context)).await {
+                if let AsyncMessage::Notification(notification) = message {
+                    // A full channel drops it, since one waiting notification says as much as many.
+                    sender.try_send(notification).ok();
+                }
+            }
+        });
+        Ok(Self { client, notifications, task })
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}

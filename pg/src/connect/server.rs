@@ -1,0 +1,191 @@
+//! The options `host`, `hostaddr` and `port` are lists, which together name the servers to try.
+//! Each server gets its own settings for `tokio_postgres` here, with libpq's defaults.
+
+use std::path::Path;
+use std::time::Duration;
+
+use nix::unistd::{User, geteuid};
+use tokio_postgres::Config;
+use tokio_postgres::config::{
+    ChannelBinding, SslMode as DriverSslMode, SslNegotiation, TargetSessionAttrs,
+};
+
+use super::choices::{ServerKind, SslMode};
+use super::error::TargetError;
+use super::files::{self, Login};
+use super::options::Options;
+
+const DEFAULT_PORT: &str = "5432";
+/// Builds of PostgreSQL keep their socket in one of these. The first is the default.
+const SOCKET_DIRECTORIES: [&str; 2] = ["/var/run/postgresql", "/tmp"];
+
+/// One server that a connection string names.
+#[derive(Clone)]
+pub(super) struct Server {
+    /// Its host and port, as an error message shows them.
+    pub address: String,
+    pub config: Config,
+    pub encryption: Encryption,
+}
+
+/// Whether to ask a server for TLS. Under `allow` and `prefer`, libpq tries the other way if the
+/// server refuses the first.
+#[derive(Clone)]
+pub(super) struct Encryption {
+    pub first: DriverSslMode,
+    pub fallback: Option<DriverSslMode>,
+}
+
+/// What the three lists say about one server.
+struct Location<'a> {
+    host: Option<&'a str>,
+    hostaddr: Option<&'a str>,
+    port: &'a str,
+}
+
+impl Server {
+    /// Lists the servers in the order in which they were written. There is always at least one.
+    pub(super) fn list(options: &Options, mode: SslMode) -> Result<Vec<Self>, TargetError> {
+        let shared = shared_config(options)?;
+        let mut servers = Vec::new();
+        for location in locations(options)? {
+            servers.push(Self::new(location, shared.clone(), options, mode)?);
+        }
+        Ok(servers)
+    }
+
+    fn new(
+        location: Location<'_>,
+        mut config: Config,
+        options: &Options,
+        mode: SslMode,
+    ) -> Result<Self, TargetError> {
+        let Location { host, hostaddr, port } = location;
+        let Ok(port_number) = port.parse() else {
+            let expected = "a number (is the password percent-encoded?)";
+            return Err(TargetError::Invalid { option: "port", expected });
+        };
+        config.port(port_number);
+        if let Some(hostaddr) = hostaddr {
+            let Ok(ip_address) = hostaddr.parse() else {
+                return Err(TargetError::Invalid { option: "hostaddr", expected: "an IP address" });
+            };
+            config.hostaddr(ip_address);
+        }
+        let host = host.or(hostaddr).unwrap_or_else(|| socket_directory(port));
+        config.host(host);
+        if let Some(password) = password(options, &config, host, port) {
+            config.password(password);
+        }
+        let is_socket = host.starts_with('/');
+        let encryption = Encryption::new(if is_socket { SslMode::Disable } else { mode });
+        Ok(Self { address: format!("{host}:{port}"), config, encryption })
+    }
+}
+
+impl Encryption {
+    fn new(mode: SslMode) -> Self {
+        use DriverSslMode::{Disable, Prefer, Require};
+        match mode {
+            SslMode::Disable => Self { first: Disable, fallback: None },
+            SslMode::Allow => Self { first: Disable, fallback: Some(Require) },
+            SslMode::Prefer => Self { first: Prefer, fallback: Some(Disable) },
+            SslMode::Require | SslMode::VerifyCa | SslMode::VerifyFull => {
+                Self { first: Require, fallback: None }
+            }
+        }
+    }
+}
+
+/// Pairs up the items of the three lists. A single port applies to every host.
+fn locations(options: &Options) -> Result<Vec<Location<'_>>, TargetError> {
+    let hosts = options.list("host");
+    let hostaddrs = options.list("hostaddr");
+    let ports = options.list("port");
+    let count = hosts.len().max(hostaddrs.len()).max(1);
+    if ports.len() > 1 && ports.len() != count {
+        let expected = "one port, or one for each host";
+        return Err(TargetError::Invalid { option: "port", expected });
+    }
+    let mut locations = Vec::new();
+    for index in 0..count {
+        let port_index = if ports.len() > 1 { index } else { 0 };
+        locations.push(Location {
+            host: item(&hosts, index),
+            hostaddr: item(&hostaddrs, index),
+            port: item(&ports, port_index).unwrap_or(DEFAULT_PORT),
+        });
+    }
+    Ok(locations)
+}
+
+/// An empty item of a list counts as unset.
+fn item<'a>(list: &[&'a str], index: usize) -> Option<&'a str> {
+    list.get(index).copied().filter(|item| !item.is_empty())
+}
+
+/// Finds the directory in which a local server has its socket for this port.
+fn socket_directory(port: &str) -> &'static str {
+    for directory in SOCKET_DIRECTORIES {
+        if Path::new(directory).join(format!(".s.PGSQL.{port}")).exists() {
+            return directory;
+        }
+    }
+    SOCKET_DIRECTORIES[0]
+}
+
+/// Takes the password from the options, or else from the password file.
+fn password(options: &Options, config: &Config, host: &str, port: &str) -> Option<String> {
+    if let Some(password) = options.get("password") {
+        return Some(password.into());
+    }
+    let login = Login {
+        // The password file calls the default socket `localhost`.
+        host: if SOCKET_DIRECTORIES.contains(&host) { "localhost" } else { host },
+        port,
+        database: config.get_dbname().unwrap_or_default(),
+        user: config.get_user().unwrap_or_default(),
+    };
+    files::password(&options.file("passfile", ".pgpass")?, &login)
+}
+
+/// Builds the settings that are the same for every server.
+fn shared_config(options: &Options) -> Result<Config, TargetError> {
+    let mut config = Config::new();
+    let user = options.get("user").map_or_else(system_user, String::from);
+    config.dbname(options.get("dbname").unwrap_or(&user)).user(&user);
+    let application = options.get("application_name").or(options.get("fallback_application_name"));
+    config.application_name(application.unwrap_or("graphpg-events"));
+    if let Some(settings) = options.get("options") {
+        config.options(settings);
+    }
+    // The option is only checked, since the engine needs a server that takes writes in any case.
+    options.choice::<ServerKind>("target_session_attrs")?;
+    config.target_session_attrs(TargetSessionAttrs::ReadWrite);
+    config.channel_binding(options.choice("channel_binding")?.unwrap_or(ChannelBinding::Prefer));
+    config.ssl_negotiation(options.choice("sslnegotiation")?.unwrap_or(SslNegotiation::Postgres));
+    set_keepalives(&mut config, options)?;
+    Ok(config)
+}
+
+/// Sets how soon TCP gives up on a server that has vanished.
+fn set_keepalives(config: &mut Config, options: &Options) -> Result<(), TargetError> {
+    let idle = options.seconds("keepalives_idle")?.unwrap_or(Duration::from_secs(60));
+    let interval = options.seconds("keepalives_interval")?.unwrap_or(Duration::from_secs(10));
+    config.keepalives(options.is_on("keepalives"));
+    config.keepalives_idle(idle);
+    config.keepalives_interval(interval);
+    config.keepalives_retries(options.positive("keepalives_count")?.unwrap_or(6));
+    if let Some(milliseconds) = options.positive("tcp_user_timeout")? {
+        config.tcp_user_timeout(Duration::from_millis(milliseconds.into()));
+    }
+    Ok(())
+}
+
+/// The name of the user who runs this process. It is empty if the system knows none.
+fn system_user() -> String {
+    match User::from_uid(geteuid()) {
+        Ok(Some(user)) => user.name,
+        Ok(None) | Err(_) => String::new(),
+    }
+}
