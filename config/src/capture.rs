@@ -1,40 +1,22 @@
-//! From the file's keys to what is captured and how it is shaped.
+//! A trigger's keys say what is captured, and the sections `entities` and `types` say how it is
+//! shaped. Both are checked here, and become the types of the `capture` and `shape` crates.
 
 use std::collections::BTreeMap;
 
 use graphpg_events_capture::{Operation, TenantRoute, Trigger};
-use graphpg_events_shape::{ColumnRule, Naming, Projection, Rules, TypeRule};
+use graphpg_events_shape::{ColumnRule, Naming, Projection, QualifiedName, Rules, TypeRule};
 
-use super::values::{List, Text};
-use super::{Mistake, file};
+use crate::error::Mistake;
+use crate::file;
+use crate::values::{List, Text};
 
 /// PostgreSQL's limit on the fields of a row.
 const MOST_COLUMNS: usize = 1600;
 
 pub(crate) fn trigger(name: &str, keys: file::Trigger, rules: &Rules) -> Result<Trigger, Mistake> {
-    let projection = match (columns("include", keys.include)?, columns("exclude", keys.exclude)?) {
-        (include, exclude) if include.is_empty() && exclude.is_empty() => Projection::All,
-        (include, exclude) if exclude.is_empty() => Projection::Include(include),
-        (include, exclude) if include.is_empty() => Projection::Exclude(exclude),
-        _ => {
-            return Err(Mistake::at(
-                &["exclude"],
-                "this does not go with `include`: keep one of them",
-            ));
-        }
-    };
+    let projection = projection(keys.include, keys.exclude)?;
     if let Some(send) = &keys.send {
-        if !matches!(projection, Projection::Include(_)) {
-            return Err(Mistake::at(
-                &["send"],
-                "this needs `include`, so that a new column never reaches customers unasked: list the columns",
-            ));
-        } else if send.event_type.0.len() > 500 {
-            return Err(Mistake::at(
-                &["send", "event_type"],
-                "this is longer than the limit of 500 bytes",
-            ));
-        }
+        check_send(send, &projection)?;
     }
     if rules.matching(std::slice::from_ref(&keys.table.0)).iter().any(|rule| rule.omit) {
         return Err(Mistake::at(
@@ -64,51 +46,100 @@ pub(crate) fn trigger(name: &str, keys: file::Trigger, rules: &Rules) -> Result<
     Ok(trigger)
 }
 
+fn projection(
+    include: Option<List<Text>>,
+    exclude: Option<List<Text>>,
+) -> Result<Projection, Mistake> {
+    let include = columns("include", include)?;
+    let exclude = columns("exclude", exclude)?;
+    if include.is_empty() && exclude.is_empty() {
+        Ok(Projection::All)
+    } else if exclude.is_empty() {
+        Ok(Projection::Include(include))
+    } else if include.is_empty() {
+        Ok(Projection::Exclude(exclude))
+    } else {
+        Err(Mistake::at(&["exclude"], "this does not go with `include`: keep one of them"))
+    }
+}
+
+fn check_send(send: &file::Send, projection: &Projection) -> Result<(), Mistake> {
+    if !matches!(projection, Projection::Include(_)) {
+        return Err(Mistake::at(
+            &["send"],
+            "this needs `include`, so that a new column never reaches customers unasked: list the columns",
+        ));
+    }
+    if send.event_type.0.len() > 500 {
+        return Err(Mistake::at(
+            &["send", "event_type"],
+            "this is longer than the limit of 500 bytes",
+        ));
+    }
+    Ok(())
+}
+
+/// Reads the list of columns under `key`, and drops any that is repeated.
 fn columns(key: &str, list: Option<List<Text>>) -> Result<Vec<String>, Mistake> {
+    let Some(List(listed)) = list else { return Ok(Vec::new()) };
     let mut names = Vec::new();
-    for Text(name) in list.into_iter().flat_map(|list| list.0) {
+    for Text(name) in listed {
         if names.len() == MOST_COLUMNS {
             return Err(Mistake::at(
                 &[key],
                 format!("there are more columns than the limit of {MOST_COLUMNS}"),
             ));
-        } else if !names.contains(&name) {
+        }
+        if !names.contains(&name) {
             names.push(name);
         }
     }
     Ok(names)
 }
 
+/// Gives each captured operation its condition, if it has one.
 fn operations(
     listed: Option<List<file::Operation>>,
     when: Option<file::When>,
 ) -> Result<BTreeMap<Operation, Option<String>>, Mistake> {
-    let listed = listed.map_or(Operation::ALL.into(), |list| {
-        list.0.iter().map(|&one| Operation::ALL[one as usize]).collect::<Vec<_>>()
-    });
-    let mut operations: BTreeMap<_, _> =
-        listed.into_iter().map(|operation| (operation, None)).collect();
-    match when {
-        None => {}
-        Some(file::When::All(condition)) => {
-            operations.values_mut().for_each(|slot| *slot = Some(condition.0.clone()))
-        }
-        Some(file::When::Each(each)) => {
-            for (operation, condition) in
-                Operation::ALL.into_iter().zip([each.insert, each.update, each.delete])
-            {
-                let Some(Text(condition)) = condition else { continue };
-                let unlisted = || {
-                    Mistake::at(
-                        &["when", operation.as_str()],
-                        "this is not among `operations`: add it there, or remove it here",
-                    )
-                };
-                *operations.get_mut(&operation).ok_or_else(unlisted)? = Some(condition);
-            }
+    let listed: Vec<_> = match listed {
+        Some(List(listed)) => listed.into_iter().map(operation).collect(),
+        None => Operation::ALL.into(),
+    };
+    let mut operations = BTreeMap::new();
+    for operation in Operation::ALL {
+        let condition = condition(when.as_ref(), operation);
+        if listed.contains(&operation) {
+            operations.insert(operation, condition);
+        } else if condition.is_some() && matches!(when, Some(file::When::Each(_))) {
+            return Err(Mistake::at(
+                &["when", operation.as_str()],
+                "this is not among `operations`: add it there, or remove it here",
+            ));
         }
     }
     Ok(operations)
+}
+
+fn operation(written: file::Operation) -> Operation {
+    match written {
+        file::Operation::Insert => Operation::Insert,
+        file::Operation::Update => Operation::Update,
+        file::Operation::Delete => Operation::Delete,
+    }
+}
+
+/// Finds the condition that `when` sets for one operation.
+fn condition(when: Option<&file::When>, operation: Operation) -> Option<String> {
+    let Text(condition) = match when? {
+        file::When::All(condition) => condition,
+        file::When::Each(each) => match operation {
+            Operation::Insert => each.insert.as_ref()?,
+            Operation::Update => each.update.as_ref()?,
+            Operation::Delete => each.delete.as_ref()?,
+        },
+    };
+    Some(condition.clone())
 }
 
 pub(crate) fn rules(
@@ -116,39 +147,47 @@ pub(crate) fn rules(
     entities: Option<BTreeMap<String, file::Entity>>,
     types: Option<BTreeMap<String, file::Entity>>,
 ) -> Result<Rules, Mistake> {
-    let naming =
-        if let Some(file::Naming::Database) = naming { Naming::Database } else { Naming::Api };
+    let naming = match naming {
+        None | Some(file::Naming::Api) => Naming::Api,
+        Some(file::Naming::Database) => Naming::Database,
+    };
     let mut by_type = Vec::new();
     for (section, entries) in [("entities", entities), ("types", types)] {
         for (key, entity) in entries.unwrap_or_default() {
             let name = key.parse().map_err(|error| Mistake::at(&[section, &key], error))?;
-            let columns = entity.columns.into_iter().chain(entity.attributes).flatten().map(
-                |(name, column)| {
-                    (
-                        name,
-                        ColumnRule {
-                            field_name: column.field_name.map(|name| name.0),
-                            omit: column.omit.is_some_and(|omit| omit.0),
-                        },
-                    )
-                },
-            );
-            let values = entity.values.into_iter().flatten().map(|(label, value)| (label, value.0));
-            let rule = TypeRule {
-                omit: entity.omit.is_some_and(|omit| omit.0),
-                columns: columns.collect(),
-                values: values.collect(),
-            };
-            // A key such as `Orders` may be meant as written or as SQL folds it. Missing one would leak a column.
-            if key.contains(char::is_uppercase) && !key.contains('"') {
-                by_type.extend(
-                    format!("\"{}\"", key.replace('.', "\".\""))
-                        .parse()
-                        .map(|verbatim| (verbatim, rule.clone())),
-                );
+            let rule = type_rule(entity);
+            if let Some(unfolded) = unfolded_name(&key) {
+                by_type.push((unfolded, rule.clone()));
             }
             by_type.push((name, rule));
         }
     }
     Ok(Rules { naming, by_type })
+}
+
+/// Reads a key that has capitals as if it were quoted.
+///
+/// A key such as `Orders` may be meant as it is written, or as SQL folds it. Its rules apply to both
+/// names, because missing the intended one would leak a column.
+fn unfolded_name(key: &str) -> Option<QualifiedName> {
+    if !key.contains(char::is_uppercase) || key.contains('"') {
+        return None;
+    }
+    let quoted_parts: Vec<_> = key.split('.').map(|part| format!("\"{part}\"")).collect();
+    quoted_parts.join(".").parse().ok()
+}
+
+fn type_rule(entity: file::Entity) -> TypeRule {
+    let mut rule = TypeRule { omit: entity.omit.is_some_and(|omit| omit.0), ..TypeRule::default() };
+    let mut columns = entity.columns.unwrap_or_default();
+    columns.extend(entity.attributes.unwrap_or_default());
+    for (name, column) in columns {
+        let field_name = column.field_name.map(|name| name.0);
+        let omit = column.omit.is_some_and(|omit| omit.0);
+        rule.columns.insert(name, ColumnRule { field_name, omit });
+    }
+    for (label, Text(sent_as)) in entity.values.unwrap_or_default() {
+        rule.values.insert(label, sent_as);
+    }
+    rule
 }

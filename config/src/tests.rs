@@ -1,10 +1,13 @@
+//! These tests read whole files, and check the settings or the message that results.
+
 use std::path::Path;
 use std::time::Duration;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::{Config, Secrets, Source};
+use crate::config::Config;
+use crate::source::{Secrets, Source};
 
 const FULL: &str = r#"
 server: { port: "${NOT_OURS}" }

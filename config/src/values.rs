@@ -1,4 +1,7 @@
-//! The kinds of single value in the file: how each is read, and its JSON Schema.
+//! Each kind of value in the file, such as a count or a duration, has a type here. The type reads
+//! and checks the value, and describes it in the JSON Schema.
+//!
+//! Every single value is read from text, because any of them may be written as `${NAME}`.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -12,18 +15,12 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use secrecy::SecretString;
 use serde::de::{self, Deserialize, Deserializer, Visitor};
 
-use super::reader::AS_JSON;
+use crate::reader::AS_JSON;
 
 const LONGEST: Duration = Duration::from_secs(100 * 365 * 86_400);
 
-/// Reads text through `parse`, inside the reader's call so that an error gets its line.
-fn read_text<'de, D: Deserializer<'de>, T>(
-    deserializer: D,
-    parse: fn(&str) -> Result<T, String>,
-) -> Result<T, D::Error> {
-    deserializer.deserialize_string(Parse(parse))
-}
-
+/// Reads text with a function. The function runs inside the reader's call, so that its error is
+/// given the value's line.
 struct Parse<T>(fn(&str) -> Result<T, String>);
 
 impl<T> Visitor<'_> for Parse<T> {
@@ -38,19 +35,34 @@ impl<T> Visitor<'_> for Parse<T> {
     }
 }
 
-/// Declares a type with its schema, and the function that reads it from text.
+/// Declares a type that wraps one value, with the function that parses it and its JSON Schema. The
+/// type may have one `usize` parameter, which both of those can use.
+///
+/// `value!(Rate(f64), parse: rate, schema: { "type": "number" })` expands to:
+///
+/// ```text
+/// struct Rate(pub f64);
+/// impl Deserialize for Rate { /* passes the text to `rate` */ }
+/// impl JsonSchema for Rate { /* returns { "type": "number" } */ }
+/// ```
 macro_rules! value {
-    ($name:ident $(<$(const $bound:ident),*>)? ($inner:ty), $schema:tt, $parse:expr) => {
+    (
+        $(#[$doc:meta])*
+        $name:ident $(<const $bound:ident>)? ($inner:ty),
+        parse: $parse:expr,
+        schema: $schema:tt
+    ) => {
+        $(#[$doc])*
         #[derive(Debug, Clone)]
-        pub(crate) struct $name $(<$(const $bound: usize),*>)? (pub $inner);
+        pub(crate) struct $name $(<const $bound: usize>)? (pub $inner);
 
-        impl<'de $($(, const $bound: usize)*)?> Deserialize<'de> for $name $(<$($bound),*>)? {
+        impl<'de $(, const $bound: usize)?> Deserialize<'de> for $name $(<$bound>)? {
             fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                read_text(deserializer, $parse).map(Self)
+                deserializer.deserialize_string(Parse($parse)).map(Self)
             }
         }
 
-        impl $(<$(const $bound: usize),*>)? JsonSchema for $name $(<$($bound),*>)? {
+        impl $(<const $bound: usize>)? JsonSchema for $name $(<$bound>)? {
             fn inline_schema() -> bool {
                 true
             }
@@ -66,73 +78,162 @@ macro_rules! value {
     };
 }
 
-value!(Count<const MOST>(usize), { "type": ["integer", "string"], "minimum": 1, "maximum": MOST, "pattern": r"^\d+$|\$\{" }, |text| {
-    let count = text.trim().parse().ok().filter(|count| (1..=MOST).contains(count));
-    count.ok_or_else(|| format!("expected a whole number from 1 to the limit of {MOST}"))
-});
+value!(
+    /// A whole number from 1 to `MOST`.
+    Count<const MOST>(usize),
+    parse: count::<MOST>,
+    schema: { "type": ["integer", "string"], "minimum": 1, "maximum": MOST, "pattern": r"^\d+$|\$\{" }
+);
 
-value!(Rate(f64), { "type": ["number", "string"], "minimum": 0.001, "maximum": 1_000_000 }, |text| {
-    let rate = text.trim().parse().ok().filter(|rate| (0.001..=1e6).contains(rate));
-    rate.ok_or_else(|| "expected requests per second, from 0.001 to 1000000".into())
-});
+/// A number of requests in flight.
+pub(crate) type Slots = Count<10_000>;
 
-value!(Span<const SHORTEST_MS>(Duration), { "type": "string", "examples": ["250ms", "10s", "1h 30m", "7d"] }, |text| {
-    match duration(text)? {
-        short if short.as_millis() < SHORTEST_MS as u128 => Err(format!("it must be at least {SHORTEST_MS}ms")),
-        long_enough => Ok(long_enough),
+fn count<const MOST: usize>(text: &str) -> Result<usize, String> {
+    match text.trim().parse() {
+        Ok(count) if (1..=MOST).contains(&count) => Ok(count),
+        _ => Err(format!("expected a whole number from 1 to the limit of {MOST}")),
     }
-});
+}
 
-value!(SpanOrNever(Option<Duration>), { "type": "string", "examples": ["5d", "never"] }, |text| {
-    (text != "never").then(|| duration(text)).transpose()
-});
+value!(
+    /// A number of requests per second.
+    Rate(f64),
+    parse: rate,
+    schema: { "type": ["number", "string"], "minimum": 0.001, "maximum": 1_000_000 }
+);
 
-value!(Size(usize), { "type": ["string", "integer"], "examples": ["512KiB", "10MiB"] }, |text| {
-    let size = text.trim().parse::<bytesize::ByteSize>().ok().filter(|size| (1..=256 << 20).contains(&size.0));
-    size.map(|size| size.0 as usize).ok_or_else(|| "expected a size such as 10MiB, up to the limit of 256MiB".into())
-});
+fn rate(text: &str) -> Result<f64, String> {
+    match text.trim().parse() {
+        Ok(rate) if (0.001..=1e6).contains(&rate) => Ok(rate),
+        _ => Err("expected requests per second, from 0.001 to 1000000".into()),
+    }
+}
 
-value!(Address(SocketAddr), { "type": "string", "examples": ["127.0.0.1:9464"] }, address);
+value!(
+    /// A duration of at least `SHORTEST_MS` milliseconds.
+    Span<const SHORTEST_MS>(Duration),
+    parse: span::<SHORTEST_MS>,
+    schema: { "type": "string", "examples": ["250ms", "10s", "1h 30m", "7d"] }
+);
 
-value!(Network(IpNet), { "type": "string", "examples": ["10.0.0.0/8"] }, |text| {
-    let network = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
-    network.or(Err("expected an address or a range, such as 10.0.0.0/8".into()))
-});
+fn span<const SHORTEST_MS: usize>(text: &str) -> Result<Duration, String> {
+    let duration = duration(text)?;
+    if duration.as_millis() < SHORTEST_MS as u128 {
+        return Err(format!("it must be at least {SHORTEST_MS}ms"));
+    }
+    Ok(duration)
+}
 
-value!(Zone(chrono_tz::Tz), { "type": "string", "examples": ["Europe/Berlin"] }, |text| {
-    text.parse().map_err(|_| format!("`{text}` is not a time zone: use an IANA name such as Europe/Berlin"))
-});
+value!(
+    SpanOrNever(Option<Duration>),
+    parse: span_or_never,
+    schema: { "type": "string", "examples": ["5d", "never"] }
+);
 
-value!(TableName(QualifiedName), { "type": "string" }, |text| text.parse().map_err(|error| format!("{error}")));
-
-value!(Text(String), { "type": "string", "minLength": 1 }, |text| match text {
-    _ if text.trim().is_empty() => Err("it is empty: give it a value, or remove it".into()),
-    _ if text.contains('\0') => Err("it holds a NUL character: remove that".into()),
-    _ => Ok(text.into()),
-});
-
-value!(Hidden(SecretString), { "type": ["string", "number", "boolean"] }, |text| Ok(text.into()));
-
-value!(Url(SecretString), { "type": "string", "examples": ["https://hooks.example.com/orders"] }, |text| {
-    Route::check_url(text).map(|_| text.into()).map_err(|error| error.to_string())
-});
-
-value!(Switch(bool), { "type": ["boolean", "string"], "pattern": r"^(true|false)$|\$\{" }, |text| {
-    text.to_lowercase().parse().or(Err("expected true or false".into()))
-});
+fn span_or_never(text: &str) -> Result<Option<Duration>, String> {
+    if text == "never" { Ok(None) } else { Ok(Some(duration(text)?)) }
+}
 
 fn duration(text: &str) -> Result<Duration, String> {
+    let trimmed = text.trim();
+    if trimmed.parse::<f64>().is_ok() {
+        return Err(format!(
+            "a duration needs a unit: write {trimmed}s for seconds, or use ms, m, h or d"
+        ));
+    }
     match humantime::parse_duration(text) {
-        _ if text.trim().parse::<f64>().is_ok() => Err(format!("a duration needs a unit: write {}s for seconds, or use ms, m, h or d", text.trim())),
         Ok(duration) if duration <= LONGEST => Ok(duration),
         _ => Err("expected a duration such as 250ms, 10s, 5m, 1h 30m or 7d, up to the limit of 100 years".into()),
     }
 }
 
+value!(
+    /// A number of bytes.
+    Size(usize),
+    parse: size,
+    schema: { "type": ["string", "integer"], "examples": ["512KiB", "10MiB"] }
+);
+
+fn size(text: &str) -> Result<usize, String> {
+    match text.trim().parse() {
+        Ok(bytesize::ByteSize(bytes)) if (1..=256 << 20).contains(&bytes) => Ok(bytes as usize),
+        _ => Err("expected a size such as 10MiB, up to the limit of 256MiB".into()),
+    }
+}
+
+value!(Address(SocketAddr), parse: address, schema: { "type": "string", "examples": ["127.0.0.1:9464"] });
+
+/// Reads `host:port`. If the host has several addresses, one of IPv4 is preferred.
 pub fn address(text: &str) -> Result<SocketAddr, String> {
-    let address =
-        text.to_socket_addrs().ok().and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6));
-    address.ok_or_else(|| "expected an address and a port, such as 127.0.0.1:9464".into())
+    if let Ok(addresses) = text.to_socket_addrs()
+        && let Some(address) = addresses.min_by_key(SocketAddr::is_ipv6)
+    {
+        return Ok(address);
+    }
+    Err("expected an address and a port, such as 127.0.0.1:9464".into())
+}
+
+value!(Network(IpNet), parse: network, schema: { "type": "string", "examples": ["10.0.0.0/8"] });
+
+fn network(text: &str) -> Result<IpNet, String> {
+    if let Ok(address) = text.parse::<IpAddr>() {
+        return Ok(address.into());
+    }
+    text.parse().map_err(|_| "expected an address or a range, such as 10.0.0.0/8".into())
+}
+
+value!(Zone(chrono_tz::Tz), parse: zone, schema: { "type": "string", "examples": ["Europe/Berlin"] });
+
+fn zone(text: &str) -> Result<chrono_tz::Tz, String> {
+    text.parse()
+        .map_err(|_| format!("`{text}` is not a time zone: use an IANA name such as Europe/Berlin"))
+}
+
+value!(TableName(QualifiedName), parse: table_name, schema: { "type": "string" });
+
+fn table_name(text: &str) -> Result<QualifiedName, String> {
+    text.parse::<QualifiedName>().map_err(|error| error.to_string())
+}
+
+value!(Text(String), parse: nonempty_text, schema: { "type": "string", "minLength": 1 });
+
+fn nonempty_text(text: &str) -> Result<String, String> {
+    if text.trim().is_empty() {
+        return Err("it is empty: give it a value, or remove it".into());
+    }
+    if text.contains('\0') {
+        return Err("it holds a NUL character: remove that".into());
+    }
+    Ok(text.into())
+}
+
+value!(
+    /// Any text that may be a secret, and so is never shown.
+    Hidden(SecretString),
+    parse: |text| Ok(text.into()),
+    schema: { "type": ["string", "number", "boolean"] }
+);
+
+value!(
+    /// A destination's URL. It may hold a token, so it is never shown.
+    Url(SecretString),
+    parse: url,
+    schema: { "type": "string", "examples": ["https://hooks.example.com/orders"] }
+);
+
+fn url(text: &str) -> Result<SecretString, String> {
+    Route::check_url(text).map_err(|error| error.to_string())?;
+    Ok(text.into())
+}
+
+value!(
+    Switch(bool),
+    parse: switch,
+    schema: { "type": ["boolean", "string"], "pattern": r"^(true|false)$|\$\{" }
+);
+
+fn switch(text: &str) -> Result<bool, String> {
+    text.to_lowercase().parse().map_err(|_| "expected true or false".into())
 }
 
 /// Any value, as JSON text.
@@ -152,12 +253,11 @@ pub(crate) struct List<T>(pub Vec<T>);
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match Vec::deserialize(deserializer)? {
-            items if items.is_empty() => {
-                Err(de::Error::custom("the list is empty: add an item, or remove the key"))
-            }
-            items => Ok(Self(items)),
+        let items = Vec::deserialize(deserializer)?;
+        if items.is_empty() {
+            return Err(de::Error::custom("the list is empty: add an item, or remove the key"));
         }
+        Ok(Self(items))
     }
 }
 
@@ -176,10 +276,11 @@ impl<T: JsonSchema> JsonSchema for List<T> {
     }
 }
 
-/// For a key whose mere presence counts, so that an empty value is not taken for its absence.
+/// Reads a key whose mere presence counts, so that an empty value is not taken for its absence.
 pub(crate) fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     deserializer: D,
 ) -> Result<Option<T>, D::Error> {
+    // The reader gives a line to any error from inside a newtype.
     #[derive(serde::Deserialize)]
     struct Located<T>(T);
     Located::deserialize(deserializer).map(|Located(value)| Some(value))

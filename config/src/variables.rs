@@ -1,4 +1,7 @@
-//! `${NAME}` and `${NAME:-default}`.
+//! A value in the file may refer to an environment variable as `${NAME}` or `${NAME:-default}`.
+//!
+//! References are expanded after the YAML is parsed, so a variable's value is never read as YAML.
+//! While it is parsed they are masked, because the braces in `[${A}, ${B}]` would be syntax.
 
 /// Characters of a private-use plane stand in for punctuation while YAML is parsed.
 const MASK: u32 = 0x10_FE00;
@@ -13,20 +16,33 @@ pub(crate) enum ExpansionError {
     Malformed,
 }
 
-/// Reads what follows a `${`: the name, the default, and the length with the closing brace.
-fn reference(text: &str) -> Option<(&str, Option<&str>, usize)> {
-    let (name, rest) = text.split_at(
-        text.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|&end| end > 0)?,
-    );
-    match rest.strip_prefix(":-") {
-        None => rest.starts_with('}').then_some((name, None, name.len() + 1)),
-        Some(rest) => {
-            let end = rest.find(['}', '\n', '{']).filter(|&end| rest[end..].starts_with('}'))?;
-            Some((name, Some(&rest[..end]), name.len() + end + 3))
+/// One `${NAME}` or `${NAME:-default}`.
+struct Reference<'a> {
+    name: &'a str,
+    default: Option<&'a str>,
+    /// The text that follows the closing brace.
+    rest: &'a str,
+}
+
+impl<'a> Reference<'a> {
+    /// Reads the text that follows a `${`.
+    fn parse(text: &'a str) -> Option<Self> {
+        let name_end = text.find(|c: char| !c.is_ascii_alphanumeric() && c != '_')?;
+        let (name, mut rest) = text.split_at(name_end);
+        if name.is_empty() {
+            return None;
         }
+        let mut default = None;
+        if let Some(after_dash) = rest.strip_prefix(":-") {
+            let default_end = after_dash.find(['}', '\n', '{'])?;
+            default = Some(&after_dash[..default_end]);
+            rest = &after_dash[default_end..];
+        }
+        Some(Self { name, default, rest: rest.strip_prefix('}')? })
     }
 }
 
+/// Replaces each reference with its value. An empty variable counts as unset.
 pub(crate) fn expand(
     mut text: &str,
     variable: &dyn Fn(&str) -> Option<String>,
@@ -34,42 +50,53 @@ pub(crate) fn expand(
     let mut expanded = String::new();
     while let Some((before, after)) = text.split_once("${") {
         expanded.push_str(before);
+        // `$${` stands for the characters `${` themselves.
         if before.ends_with('$') {
             expanded.push('{');
             text = after;
             continue;
         }
-        let (name, default, length) = reference(after).ok_or(ExpansionError::Malformed)?;
+        let Some(Reference { name, default, rest }) = Reference::parse(after) else {
+            return Err(ExpansionError::Malformed);
+        };
         let value = variable(name).filter(|value| !value.is_empty());
-        expanded.push_str(
-            value.as_deref().or(default).ok_or_else(|| ExpansionError::Unset(name.into()))?,
-        );
-        text = &after[length..];
+        let Some(value) = value.as_deref().or(default) else {
+            return Err(ExpansionError::Unset(name.into()));
+        };
+        expanded.push_str(value);
+        text = rest;
     }
     Ok(expanded + text)
 }
 
-/// Hides references from YAML, to which the braces in `[${A}, ${B}]` would be syntax.
+/// Hides the punctuation of each reference from the YAML parser.
 pub(crate) fn mask(mut text: &str) -> String {
-    let hide = |c: char| {
-        if "{}[],:#".contains(c) { char::from_u32(MASK + c as u32).unwrap_or(c) } else { c }
-    };
     let mut masked = String::new();
     while let Some(start) = text.find("${") {
-        let length = reference(&text[start + 2..]).map_or(1, |(.., length)| length + 2);
+        let end = match Reference::parse(&text[start + 2..]) {
+            Some(reference) => text.len() - reference.rest.len(),
+            // This is no reference, so the search goes on after its `$`.
+            None => start + 1,
+        };
         masked.push_str(&text[..start]);
-        masked.extend(text[start..start + length].chars().map(hide));
-        text = &text[start + length..];
+        masked.extend(text[start..end].chars().map(mask_character));
+        text = &text[end..];
     }
     masked + text
 }
 
+/// Undoes [`mask`], for one value that the parser has read.
 pub(crate) fn unmask(text: &str) -> String {
-    let reveal = |c: char| {
-        (c as u32)
-            .checked_sub(MASK)
-            .filter(|&code| code < 128)
-            .map_or(c, |code| char::from(code as u8))
-    };
-    text.chars().map(reveal).collect()
+    text.chars().map(unmask_character).collect()
+}
+
+fn mask_character(c: char) -> char {
+    if "{}[],:#".contains(c) { char::from_u32(MASK + c as u32).unwrap_or(c) } else { c }
+}
+
+fn unmask_character(c: char) -> char {
+    match (c as u32).checked_sub(MASK) {
+        Some(code @ 0..128) => char::from(code as u8),
+        _ => c,
+    }
 }

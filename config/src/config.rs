@@ -1,0 +1,47 @@
+//! A [`Config`] is what reading the file yields: the settings of every crate, in one value.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use graphpg_events_capture::{CaptureSettings, Trigger};
+use graphpg_events_claimer::ClaimerSettings;
+use graphpg_events_dispatcher::DispatcherSettings;
+use graphpg_events_pg::connect::Target;
+use graphpg_events_scheduler::SchedulerSettings;
+use graphpg_events_sweeper::SweeperSettings;
+
+/// The file, checked and with its defaults filled in.
+#[derive(Clone)]
+pub struct Config {
+    pub enabled: bool,
+    pub schema: String,
+    pub listen: SocketAddr,
+    pub listen_target: Option<Target>,
+    pub shutdown_grace: Duration,
+    pub capture: CaptureSettings,
+    pub claimer: ClaimerSettings,
+    pub dispatcher: DispatcherSettings,
+    pub scheduler: SchedulerSettings,
+    pub sweeper: SweeperSettings,
+    /// Every schedule's payload, as JSON.
+    pub payloads: BTreeMap<String, String>,
+    pub warnings: Vec<String>,
+}
+
+impl Config {
+    /// Why there is nothing to install or deliver, if that is so.
+    pub fn idle_reason(&self) -> Option<&'static str> {
+        if !self.enabled {
+            Some("events are disabled by `enabled: false`")
+        } else if self.capture.names.is_empty() {
+            Some("the file has no triggers, no schedules and no `webhooks`")
+        } else {
+            None
+        }
+    }
+
+    pub fn trigger(&self, name: &str) -> Option<&Trigger> {
+        self.capture.triggers.iter().find(|trigger| trigger.name == name)
+    }
+}

@@ -1,0 +1,198 @@
+//! These are the keys of one trigger and of one schedule.
+//!
+//! A doc comment on a struct or a key becomes its description in the JSON Schema, which users read.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{self, Deserializer, IntoDeserializer, MapAccess, Visitor};
+
+use crate::values::{
+    Count, Hidden, Json, List, Rate, Slots, Span, Switch, TableName, Text, Url, Zone, present,
+};
+
+/// Declares a struct with the keys given, followed by those that triggers and schedules share.
+/// `#[serde(flatten)]` would do the same, but it loses the lines of errors.
+///
+/// `with_destination_keys!(Schedule { pub cron: Option<Text>, })` expands to:
+///
+/// ```text
+/// struct Schedule { pub cron: Option<Text>, pub url: Option<Url>, pub headers: … }
+/// impl Schedule { fn take_destination(&mut self) -> Destination { … } }
+/// ```
+macro_rules! with_destination_keys {
+    ($name:ident { $($own_keys:tt)* }) => {
+        #[derive(Deserialize, JsonSchema)]
+        #[serde(deny_unknown_fields)]
+        pub(crate) struct $name {
+            $($own_keys)*
+            /// Where to POST.
+            pub url: Option<Url>,
+            /// Sent with every request.
+            pub headers: Option<BTreeMap<String, Hidden>>,
+            /// Signs requests. A list signs with each, for rotation.
+            #[serde(default, deserialize_with = "present")]
+            pub secret: Option<List<Hidden>>,
+            /// How long the receiver has to answer. Default: 10s.
+            pub timeout: Option<Span<1>>,
+            /// Default: 10 attempts, from 10s to 1h apart.
+            pub retry: Option<Retry>,
+            /// This destination's requests in flight, per instance.
+            pub concurrency: Option<Slots>,
+            /// Requests per second, across all instances.
+            pub rate_limit: Option<Rate>,
+        }
+
+        impl $name {
+            /// Moves the shared keys out, so that one function can read them for both structs.
+            pub(crate) fn take_destination(&mut self) -> Destination {
+                Destination {
+                    url: self.url.take(),
+                    headers: self.headers.take(),
+                    secret: self.secret.take(),
+                    timeout: self.timeout.take(),
+                    retry: self.retry.take(),
+                    concurrency: self.concurrency.take(),
+                    rate_limit: self.rate_limit.take(),
+                }
+            }
+        }
+    };
+}
+
+with_destination_keys!(Trigger {
+    /// A table or schema.table, quoted as in SQL where needed.
+    pub table: TableName,
+    /// Default: all three.
+    pub operations: Option<List<Operation>>,
+    /// An update raises an event only if one of these changed.
+    pub columns: Option<List<Text>>,
+    /// A SQL condition on `old` and `new`, for all operations or for each.
+    pub when: Option<When>,
+    /// Only these columns are stored.
+    #[serde(default, deserialize_with = "present")]
+    pub include: Option<List<Text>>,
+    /// These columns are never stored.
+    pub exclude: Option<List<Text>>,
+    /// Events with the same values in these columns go out one at a time, in order.
+    pub ordered_by: Option<List<Text>>,
+    /// Sends each change to its tenant's endpoints, in place of `url`.
+    pub send: Option<Send>,
+    /// Whether `SET LOCAL graphpg_events.skip = on` is honoured. Default: false.
+    pub skippable: Option<Switch>,
+});
+
+with_destination_keys!(Schedule {
+    /// Five standard fields, or an alias such as @daily. Without it, only schedule() raises events.
+    pub cron: Option<Text>,
+    /// The zone that `cron` is in. Default: UTC.
+    pub timezone: Option<Zone>,
+    /// Goes out as `payload`.
+    pub payload: Option<Json>,
+    /// Whether the latest occurrence missed is sent late. Default: latest.
+    pub catch_up: Option<CatchUp>,
+});
+
+/// The keys that triggers and schedules share.
+pub(crate) struct Destination {
+    pub url: Option<Url>,
+    pub headers: Option<BTreeMap<String, Hidden>>,
+    pub secret: Option<List<Hidden>>,
+    pub timeout: Option<Span<1>>,
+    pub retry: Option<Retry>,
+    pub concurrency: Option<Slots>,
+    pub rate_limit: Option<Rate>,
+}
+
+impl Destination {
+    /// Names the first of these keys that the file sets.
+    pub(crate) fn first_key(&self) -> Option<&'static str> {
+        let Self { url, headers, secret, timeout, retry, concurrency, rate_limit } = self;
+        let keys = [
+            ("url", url.is_some()),
+            ("headers", headers.is_some()),
+            ("secret", secret.is_some()),
+            ("timeout", timeout.is_some()),
+            ("retry", retry.is_some()),
+            ("concurrency", concurrency.is_some()),
+            ("rate_limit", rate_limit.is_some()),
+        ];
+        keys.into_iter().find(|(_, is_set)| *is_set).map(|(key, _)| key)
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum CatchUp {
+    Latest,
+    None,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Operation {
+    Insert,
+    Update,
+    Delete,
+}
+
+#[derive(JsonSchema)]
+#[serde(untagged)]
+pub(crate) enum When {
+    All(Text),
+    Each(Conditions),
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Conditions {
+    pub insert: Option<Text>,
+    pub update: Option<Text>,
+    pub delete: Option<Text>,
+}
+
+impl<'de> Deserialize<'de> for When {
+    /// This is written by hand, because an untagged enum would lose the errors inside it.
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Either;
+        impl<'de> Visitor<'de> for Either {
+            type Value = When;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a condition, or one under each of insert, update and delete")
+            }
+
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<When, E> {
+                Text::deserialize(text.into_deserializer()).map(When::All)
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<When, A::Error> {
+                Conditions::deserialize(MapAccessDeserializer::new(map)).map(When::Each)
+            }
+        }
+        deserializer.deserialize_any(Either)
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Send {
+    /// The column that holds the tenant's id.
+    pub tenant_column: Text,
+    /// The message's type, in which {op} stands for the operation.
+    pub event_type: Text,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Retry {
+    /// After this many the event is dead.
+    pub max_attempts: Option<Count<1_000_000>>,
+    /// The first wait, which doubles after each failure.
+    pub backoff: Option<Span<0>>,
+    /// The longest wait.
+    pub max_backoff: Option<Span<0>>,
+}

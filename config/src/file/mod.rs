@@ -1,0 +1,12 @@
+//! The structs here mirror the keys of `graphpg.yaml`, as they are written and without defaults.
+//! The file's JSON Schema is derived from them.
+
+mod destinations;
+mod entities;
+mod sections;
+
+pub(crate) use destinations::{
+    CatchUp, Destination, Operation, Retry, Schedule, Send, Trigger, When,
+};
+pub(crate) use entities::Entity;
+pub(crate) use sections::{Actors, Delivery, File, Install, Naming, Notify, SECTIONS, Webhooks};

@@ -1,0 +1,128 @@
+//! These are the top-level sections of the file, and the keys under `events`.
+//!
+//! A doc comment on a struct or a key becomes its description in the JSON Schema, which users read.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::destinations::{Retry, Schedule, Trigger};
+use super::entities::Entity;
+use crate::values::{
+    Address, Count, Hidden, Network, Size, Slots, Span, SpanOrNever, Switch, Text, present,
+};
+
+/// The top-level keys that are ours. The file may hold others, for another program.
+pub(crate) const SECTIONS: &[&str] = &["events", "entities", "types"];
+
+/// The configuration of graphpg-events.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(title = "graphpg.yaml")]
+pub(crate) struct File {
+    pub events: Option<Events>,
+    /// How tables are shaped, by table or schema.table.
+    pub entities: Option<BTreeMap<String, Entity>>,
+    /// How enums and composite types are shaped.
+    pub types: Option<BTreeMap<String, Entity>>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Events {
+    /// With false, nothing is installed or delivered. Default: true.
+    pub enabled: Option<Switch>,
+    /// The PostgreSQL schema of the outbox. Default: graphpg_events.
+    pub schema: Option<Text>,
+    /// Whether the engine installs the schema and triggers, or only checks them. Default: auto.
+    pub install: Option<Install>,
+    /// Where /metrics, /live, /ready, /openapi.json and /console are served. Default: 127.0.0.1:9464.
+    pub listen: Option<Address>,
+    /// How columns and enum labels are named in bodies. Default: api.
+    pub naming: Option<Naming>,
+    /// Tables whose changes are sent, by a name of your choice.
+    pub triggers: Option<BTreeMap<String, Trigger>>,
+    /// Cron and one-off events, by a name of your choice.
+    pub schedules: Option<BTreeMap<String, Schedule>>,
+    /// Turns on delivery to tenants' endpoints, even when empty.
+    #[serde(default, deserialize_with = "present")]
+    pub webhooks: Option<Webhooks>,
+    pub delivery: Option<Delivery>,
+    pub actors: Option<Actors>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Install {
+    Auto,
+    Manual,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Naming {
+    Api,
+    Database,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Notify {
+    Auto,
+    Always,
+    Off,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Webhooks {
+    /// How long an endpoint has to answer. Default: 15s.
+    pub timeout: Option<Span<1>>,
+    /// Default: 15 attempts, from 10s to 10h apart.
+    pub retry: Option<Retry>,
+    /// Requests in flight per instance, all endpoints together. Default: 64.
+    pub max_in_flight: Option<Slots>,
+    /// Requests in flight per endpoint and instance.
+    pub concurrency: Option<Slots>,
+    /// Private ranges that endpoints may reach.
+    pub allow_networks: Option<Vec<Network>>,
+    /// An endpoint that has only failed for this long is disabled. Default: 5d.
+    pub disable_after: Option<SpanOrNever>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Delivery {
+    /// Requests in flight per instance, all triggers and schedules together. Default: 4.
+    pub concurrency: Option<Slots>,
+    /// Events per claim. Default: 50.
+    pub batch: Option<Count<10_000>>,
+    /// The longest time between two looks for work. Default: 5s.
+    pub poll: Option<Span<1>>,
+    /// How long a dead instance's events stay claimed. Default: 60s.
+    pub lease: Option<Span<100>>,
+    /// How long delivered events and messages are kept. Default: 7d.
+    pub retention: Option<Span<0>>,
+    /// How long dead events are kept. Default: 30d.
+    pub dead_retention: Option<Span<0>>,
+    /// When writers send NOTIFY. Default: auto, which is only while an instance sleeps.
+    pub notify: Option<Notify>,
+    /// A direct connection for LISTEN, beside a pooler.
+    pub listen_url: Option<Hidden>,
+    /// PEM certificates trusted in addition to the system's, relative to this file.
+    pub ca_file: Option<Text>,
+    /// A larger body is not sent. Default: 10MiB.
+    pub max_body: Option<Size>,
+    /// How long requests in flight get to finish at shutdown. Default: 25s.
+    pub shutdown_grace: Option<Span<0>>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Actors {
+    /// Claim statements that may run at once. Default: 1.
+    pub claimers: Option<Count<64>>,
+    /// Threads that send requests. Default: the number of cores, at most 8.
+    pub dispatcher_threads: Option<Count<256>>,
+}

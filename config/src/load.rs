@@ -1,0 +1,102 @@
+//! Loading takes the file from its text to a [`Config`], one section after another, and stops at
+//! the first mistake.
+
+use std::path::Path;
+
+use graphpg_events_capture::Install;
+use serde::Deserialize;
+
+use crate::config::Config;
+use crate::error::{ConfigError, Mistake};
+use crate::file::{self, File};
+use crate::reader::{Reader, nearest};
+use crate::source::{Secrets, Source, variable};
+use crate::text_file::read_text;
+use crate::values::Text;
+use crate::yaml::{self, Node};
+use crate::{capture, destinations, settings, webhooks};
+
+impl Config {
+    pub fn load(path: &Path, secrets: Secrets) -> Result<Self, ConfigError> {
+        let source =
+            Source { directory: path.parent().unwrap_or(path), variable: &variable, secrets };
+        Self::parse(&read_text(path)?, &source)
+            .map_err(|mistake| ConfigError::Invalid { path: path.into(), mistake })
+    }
+
+    pub fn parse(text: &str, source: &Source<'_>) -> Result<Self, Mistake> {
+        let root = yaml::parse(text)?;
+        let foreign = foreign_sections(&root)?;
+        let file = File::deserialize(Reader::new(&root, source))?;
+        let mut config = from_file(file, source)
+            .map_err(|mistake| Mistake { line: root.line_of(&mistake.path), ..mistake })?;
+        if !foreign.is_empty() {
+            let names = foreign.join(", ");
+            config.warnings.push(format!("ignoring top-level sections that are not ours: {names}"));
+        }
+        Ok(config)
+    }
+
+    pub fn json_schema() -> schemars::Schema {
+        schemars::schema_for!(File)
+    }
+}
+
+/// Lists the top-level sections that belong to another program. One whose name is close to one of
+/// ours is taken for a typing mistake.
+fn foreign_sections(root: &Node) -> Result<Vec<&str>, Mistake> {
+    let mut foreign = Vec::new();
+    for section in root.entries() {
+        let key = section.key.as_str();
+        if file::SECTIONS.contains(&key) {
+            continue;
+        }
+        if let Some(ours) = nearest(key, file::SECTIONS)
+            && (ours.edits <= ours.key.len() / 3 || key == "entity")
+        {
+            let problem = format!("unknown key: did you mean `{}`?", ours.key);
+            return Err(Mistake::on_line(section.line, problem).under(&[key]));
+        }
+        foreign.push(key);
+    }
+    Ok(foreign)
+}
+
+fn from_file(file: File, source: &Source<'_>) -> Result<Config, Mistake> {
+    let events = file.events.unwrap_or_default();
+    let delivery = events.delivery.unwrap_or_default();
+    let actors = events.actors.unwrap_or_default();
+    let mut config = settings::defaults_and_delivery(delivery, actors, source)?;
+    if let Some(enabled) = events.enabled {
+        config.enabled = enabled.0;
+    }
+    if let Some(address) = events.listen {
+        config.listen = address.0;
+    }
+    if let Some(Text(schema)) = events.schema {
+        check_schema(&schema)?;
+        config.schema = schema;
+    }
+    if let Some(file::Install::Manual) = events.install {
+        config.capture.install = Install::Manual;
+    }
+    // Triggers are checked against the rules and against `webhooks`, so those come first.
+    config.capture.rules = capture::rules(events.naming, file.entities, file.types)?;
+    if let Some(keys) = events.webhooks {
+        webhooks::add(&mut config, keys);
+    }
+    let triggers = events.triggers.unwrap_or_default();
+    let schedules = events.schedules.unwrap_or_default();
+    destinations::add_all(&mut config, triggers, schedules)?;
+    Ok(config)
+}
+
+fn check_schema(name: &str) -> Result<(), Mistake> {
+    if name.len() > 63 || name.starts_with("pg_") || name == "public" {
+        return Err(Mistake::at(
+            &["events", "schema"],
+            "name a schema of its own, of at most 63 bytes, not `public` or `pg_…`",
+        ));
+    }
+    Ok(())
+}

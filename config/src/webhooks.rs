@@ -1,0 +1,39 @@
+//! The section `events.webhooks` turns on delivery to tenants' endpoints. Its keys and their
+//! defaults apply to all of them.
+
+use std::time::Duration;
+
+use graphpg_events_claimer::WebhookLimits;
+use graphpg_events_dispatcher::{Policy, RetryPolicy, WebhookPolicy};
+use graphpg_events_outbox::WEBHOOKS;
+
+use crate::config::Config;
+use crate::file;
+use crate::settings::{DAY, HOUR, or_seconds, retry_policy};
+use crate::values::SpanOrNever;
+
+const DEFAULT_RETRY: RetryPolicy = RetryPolicy {
+    max_attempts: 15,
+    backoff: Duration::from_secs(10),
+    max_backoff: Duration::from_secs(10 * HOUR),
+};
+
+pub(crate) fn add(config: &mut Config, keys: file::Webhooks) {
+    let slots = keys.max_in_flight.map_or(64, |count| count.0);
+    let concurrency = keys.concurrency.map(|count| count.0);
+    let disable_after = match keys.disable_after {
+        Some(SpanOrNever(span)) => span,
+        None => Some(Duration::from_secs(5 * DAY)),
+    };
+    let policy = Policy {
+        timeout: or_seconds(keys.timeout, 15),
+        retry: retry_policy(keys.retry, DEFAULT_RETRY),
+        concurrency,
+    };
+    let networks = keys.allow_networks.unwrap_or_default();
+    let allow_networks = networks.into_iter().map(|network| network.0).collect();
+    config.claimer.webhooks =
+        Some(WebhookLimits { slots, concurrency, disable_after, send_triggers: Vec::new() });
+    config.dispatcher.webhooks = Some(WebhookPolicy { slots, policy, allow_networks });
+    config.capture.names.push(WEBHOOKS.into());
+}
