@@ -1,4 +1,5 @@
-//! Endpoints, and the ways to describe one. `Debug` shows no URL, header or secret.
+//! These types describe an endpoint: one that exists, one to create, and the changes to make to
+//! one. Their `Debug` shows no URL, header or secret.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -12,29 +13,29 @@ use tokio_postgres::{Error, Row};
 #[derive(Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Endpoint {
-    /// `ep_…`
+    /// Its id, which starts with `ep_`.
     pub id: String,
-    /// Its owner.
+    /// The tenant that owns it.
     pub tenant_id: String,
     /// Where requests go.
     pub url: String,
-    /// The types that it gets, or none for all.
+    /// The event types that it gets. `None` means all of them.
     pub event_types: Option<Vec<String>>,
     /// What the tenant verifies requests with.
     pub secret: String,
-    /// For people.
+    /// A note for people to read.
     pub description: Option<String>,
-    /// Sent with every request.
+    /// These headers are sent with every request.
     pub headers: BTreeMap<String, String>,
-    /// The application's own.
+    /// Anything that the application keeps with it.
     pub metadata: Value,
     /// Whether it gets messages.
     pub enabled: bool,
-    /// Why it does not.
+    /// Why it was disabled.
     pub disabled_reason: Option<String>,
     /// Since when every attempt has failed.
     pub failing_since: Option<DateTime<Utc>>,
-    /// Requests per second, across all instances.
+    /// The most requests that it gets per second, across all instances.
     pub rate_limit: Option<f64>,
     /// When it was made.
     pub created_at: DateTime<Utc>,
@@ -84,7 +85,7 @@ pub struct NewEndpoint {
 }
 
 impl NewEndpoint {
-    /// One that gets every type, with a generated secret.
+    /// Describes an endpoint that gets every event type, and has a generated secret.
     pub fn new(url: impl Into<String>) -> Self {
         Self {
             url: url.into(),
@@ -96,17 +97,17 @@ impl NewEndpoint {
         }
     }
 
-    /// Only these types, matched exactly.
+    /// Limits it to these event types, which are matched exactly.
     pub fn event_types(self, types: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { event_types: Some(types.into_iter().map(Into::into).collect()), ..self }
     }
 
-    /// A secret of your own, with a key of 24 to 64 bytes.
+    /// Sets a secret of your own, with a key of 24 to 64 bytes.
     pub fn secret(self, secret: impl Into<String>) -> Self {
         Self { secret: Some(secret.into()), ..self }
     }
 
-    /// A note for people.
+    /// Sets a note for people to read.
     pub fn description(self, description: impl Into<String>) -> Self {
         Self { description: Some(description.into()), ..self }
     }
@@ -117,7 +118,7 @@ impl NewEndpoint {
         self
     }
 
-    /// Anything that the application wants to keep with it.
+    /// Sets anything that the application wants to keep with it.
     pub fn metadata(self, metadata: Value) -> Self {
         Self { metadata, ..self }
     }
@@ -142,7 +143,7 @@ impl EndpointPatch {
         self.set("url", json!(url))
     }
 
-    /// Sets the types that it gets, or with none all.
+    /// Sets the event types that it gets. `None` means all of them.
     pub fn event_types(self, types: Option<Vec<String>>) -> Self {
         self.set("event_types", json!(types))
     }
@@ -162,7 +163,7 @@ impl EndpointPatch {
         self.set("metadata", metadata)
     }
 
-    /// Enables or disables it. Disabling ends what waits for it.
+    /// Enables or disables it. Disabling it ends the events that wait for it.
     pub fn enabled(self, enabled: bool) -> Self {
         self.set("enabled", json!(enabled))
     }

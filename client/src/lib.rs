@@ -50,7 +50,7 @@ pub struct Sent {
 }
 
 impl Sent {
-    /// The stored payload, read as any type: [`serde_json::Value`] if in doubt.
+    /// Reads the stored payload as a type of your choice. [`serde_json::Value`] fits any payload.
     pub fn payload<'a, T: serde::Deserialize<'a>>(&'a self) -> serde_json::Result<T> {
         serde_json::from_str(&self.payload)
     }
@@ -63,9 +63,10 @@ impl Default for Outbox {
     }
 }
 
+/// A value with its PostgreSQL type, so that the statement need not be prepared first.
 type Argument<'a> = (&'a (dyn ToSql + Sync), Type);
 
-/// Lets a payload be any `Serialize`: `Json` also wants `Debug`.
+/// Gives a payload the `Debug` that `Json` requires, so that callers need only `Serialize`.
 struct Payload<'a, T: ?Sized>(&'a T);
 
 impl<T: ?Sized> std::fmt::Debug for Payload<'_, T> {
@@ -81,7 +82,7 @@ impl<T: Serialize + ?Sized> Serialize for Payload<'_, T> {
 }
 
 impl Outbox {
-    /// For an engine with another `events.schema`.
+    /// Use this when the engine is configured with another `events.schema`.
     pub fn in_schema(schema: &str) -> Self {
         Self { quoted_schema: format!("\"{}\"", schema.replace('"', "\"\"")) }
     }
@@ -107,13 +108,13 @@ impl Outbox {
         ];
         let row = self.call(client, columns, "send($1, $2, $3, $4)", &arguments).await?;
         Ok(Sent {
-            message_id: row.try_get(0)?,
-            tenant_id: row.try_get(1)?,
-            event_type: row.try_get(2)?,
-            created_at: row.try_get(3)?,
-            delivery_count: row.try_get::<_, i32>(4)?.unsigned_abs(),
-            deduplicated: row.try_get(5)?,
-            payload: row.try_get(6)?,
+            message_id: row.try_get("message_id")?,
+            tenant_id: row.try_get("tenant_id")?,
+            event_type: row.try_get("event_type")?,
+            created_at: row.try_get("created_at")?,
+            delivery_count: row.try_get::<_, i32>("delivery_count")?.unsigned_abs(),
+            deduplicated: row.try_get("deduplicated")?,
+            payload: row.try_get("payload")?,
         })
     }
 
@@ -134,11 +135,8 @@ impl Outbox {
             (&Json(headers), Type::JSONB),
             (metadata, Type::JSONB),
         ];
-        Endpoint::read(
-            &self
-                .call(client, "*", "create_endpoint($1, $2, $3, $4, $5, $6, $7)", &arguments)
-                .await?,
-        )
+        let function = "create_endpoint($1, $2, $3, $4, $5, $6, $7)";
+        Endpoint::read(&self.call(client, "*", function, &arguments).await?)
     }
 
     /// Changes what the patch names, and leaves the rest.
@@ -169,33 +167,20 @@ impl Outbox {
             (&grace.as_secs_f64(), Type::FLOAT8),
             (&secret, Type::TEXT),
         ];
-        Endpoint::read(
-            &self
-                .call(
-                    client,
-                    "*",
-                    "rotate_endpoint_secret($1, $2, make_interval(secs => $3), $4)",
-                    &arguments,
-                )
-                .await?,
-        )
+        let function = "rotate_endpoint_secret($1, $2, make_interval(secs => $3), $4)";
+        Endpoint::read(&self.call(client, "*", function, &arguments).await?)
     }
 
-    /// Returns whether the endpoint existed. What waited for it is never sent.
+    /// Deletes an endpoint, and returns whether it existed. Its waiting events are never sent.
     pub async fn delete_endpoint(
         &self,
         client: &impl GenericClient,
         tenant_id: &str,
         id: &str,
     ) -> Result<bool, Error> {
-        self.call(
-            client,
-            "*",
-            "delete_endpoint($1, $2)",
-            &[(&tenant_id, Type::TEXT), (&id, Type::TEXT)],
-        )
-        .await?
-        .try_get(0)
+        let arguments: [Argument; _] = [(&tenant_id, Type::TEXT), (&id, Type::TEXT)];
+        let row = self.call(client, "*", "delete_endpoint($1, $2)", &arguments).await?;
+        row.try_get("delete_endpoint")
     }
 
     /// Queues an enabled endpoint's dead deliveries, and the messages that it missed while
@@ -209,11 +194,9 @@ impl Outbox {
     ) -> Result<u32, Error> {
         let arguments: [Argument; _] =
             [(&tenant_id, Type::TEXT), (&id, Type::TEXT), (&since, Type::TIMESTAMPTZ)];
-        Ok(self
-            .call(client, "*", "recover_endpoint($1, $2, $3)", &arguments)
-            .await?
-            .try_get::<_, i32>(0)?
-            .unsigned_abs())
+        let row = self.call(client, "*", "recover_endpoint($1, $2, $3)", &arguments).await?;
+        let count: i32 = row.try_get("recover_endpoint")?;
+        Ok(count.unsigned_abs())
     }
 
     /// Queues a one-off event of a schedule, and returns its id. Without a payload it carries the
@@ -227,14 +210,17 @@ impl Outbox {
     ) -> Result<Uuid, Error> {
         let arguments: [Argument; _] =
             [(&name, Type::TEXT), (&at, Type::TIMESTAMPTZ), (&payload, Type::JSONB)];
-        self.call(client, "*", "schedule($1, $2, $3)", &arguments).await?.try_get(0)
+        let row = self.call(client, "*", "schedule($1, $2, $3)", &arguments).await?;
+        row.try_get("schedule")
     }
 
     /// Withdraws a scheduled event, and returns whether it was still waiting.
     pub async fn cancel(&self, client: &impl GenericClient, id: Uuid) -> Result<bool, Error> {
-        self.call(client, "*", "cancel($1)", &[(&id, Type::UUID)]).await?.try_get(0)
+        let row = self.call(client, "*", "cancel($1)", &[(&id, Type::UUID)]).await?;
+        row.try_get("cancel")
     }
 
+    /// Calls one SQL function. If it returns a single value, that column has the function's name.
     async fn call(
         &self,
         client: &impl GenericClient,
@@ -242,11 +228,7 @@ impl Outbox {
         function: &str,
         arguments: &[Argument<'_>],
     ) -> Result<Row, Error> {
-        client
-            .query_typed_one(
-                &format!("SELECT {columns} FROM {}.{function}", self.quoted_schema),
-                arguments,
-            )
-            .await
+        let sql = format!("SELECT {columns} FROM {}.{function}", self.quoted_schema);
+        client.query_typed_one(&sql, arguments).await
     }
 }

@@ -35,7 +35,7 @@ const SIGNATURE_PREFIX: &str = "v1,";
 #[derive(Clone)]
 pub struct Secret(Hmac<Sha256>);
 
-/// Why a text is no [`Secret`].
+/// Why a text cannot be used as a [`Secret`].
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum SecretError {
@@ -63,14 +63,18 @@ pub enum VerifyError {
 }
 
 impl Secret {
-    /// The `whsec_` text for a key, which should be 24 to 64 random bytes.
+    /// Writes the `whsec_` text for a key, which should be 24 to 64 random bytes.
     pub fn encode(key: &[u8]) -> String {
         format!("{SECRET_PREFIX}{}", STANDARD.encode(key))
     }
 
+    /// Computes the HMAC of `id.timestamp.body`, which is what the standard signs.
     fn mac(&self, id: &str, timestamp: &str, body: &[u8]) -> Hmac<Sha256> {
-        let parts = [id.as_bytes(), b".", timestamp.as_bytes(), b".", body];
-        parts.into_iter().fold(self.0.clone(), Mac::chain_update)
+        let mut mac = self.0.clone();
+        for part in [id.as_bytes(), b".", timestamp.as_bytes(), b".", body] {
+            mac.update(part);
+        }
+        mac
     }
 }
 
@@ -79,11 +83,16 @@ impl FromStr for Secret {
 
     fn from_str(text: &str) -> Result<Self, SecretError> {
         let key = match text.strip_prefix(SECRET_PREFIX) {
-            Some(rest) => STANDARD_PAD_INDIFFERENT.decode(rest).or(Err(SecretError::NotBase64))?,
+            Some(rest) => {
+                STANDARD_PAD_INDIFFERENT.decode(rest).map_err(|_| SecretError::NotBase64)?
+            }
             None => text.into(),
         };
-        let mac = Hmac::new_from_slice(&key).ok().filter(|_| !key.is_empty());
-        mac.map(Self).ok_or(SecretError::Empty)
+        match Hmac::new_from_slice(&key) {
+            Ok(mac) if !key.is_empty() => Ok(Self(mac)),
+            // HMAC takes a key of any length, so an empty key is the only way to get here.
+            _ => Err(SecretError::Empty),
+        }
     }
 }
 
@@ -93,7 +102,7 @@ impl fmt::Debug for Secret {
     }
 }
 
-/// The value of `webhook-signature`: one signature per secret, joined by spaces.
+/// Makes the value of `webhook-signature`: one signature per secret, joined by spaces.
 ///
 /// `timestamp` counts seconds since the Unix epoch.
 pub fn sign<'a>(
@@ -129,7 +138,7 @@ pub fn verify(
     verify_at(secret, id, timestamp, signature, body, SystemTime::now())
 }
 
-/// [`verify`], against a clock of the caller's.
+/// Does what [`verify`] does, with the present time given by the caller.
 pub fn verify_at(
     secret: &Secret,
     id: &str,
@@ -138,18 +147,21 @@ pub fn verify_at(
     body: &[u8],
     now: SystemTime,
 ) -> Result<(), VerifyError> {
-    let sent: u64 = timestamp.parse().or(Err(VerifyError::MalformedTimestamp))?;
+    let sent: u64 = timestamp.parse().map_err(|_| VerifyError::MalformedTimestamp)?;
     let now = now.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
     if now.abs_diff(sent) > TOLERANCE.as_secs() {
         return Err(VerifyError::OutsideTolerance);
     }
     let mac = secret.mac(id, timestamp, body);
-    signature
-        .split(' ')
-        .filter_map(|one| STANDARD.decode(one.strip_prefix(SIGNATURE_PREFIX)?).ok())
-        .any(|digest| mac.clone().verify_slice(&digest).is_ok())
-        .then_some(())
-        .ok_or(VerifyError::Mismatch)
+    for candidate in signature.split(' ') {
+        if let Some(encoded) = candidate.strip_prefix(SIGNATURE_PREFIX)
+            && let Ok(digest) = STANDARD.decode(encoded)
+            && mac.clone().verify_slice(&digest).is_ok()
+        {
+            return Ok(());
+        }
+    }
+    Err(VerifyError::Mismatch)
 }
 
 #[cfg(test)]
