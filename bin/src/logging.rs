@@ -1,4 +1,4 @@
-//! Logs, which go to stderr.
+//! This file sets up the log, which goes to stderr, and makes a panic end the process.
 
 use std::io::IsTerminal;
 
@@ -11,22 +11,19 @@ use crate::cli::LogFormat;
 pub(crate) fn start(format: LogFormat) {
     let level =
         EnvFilter::builder().with_default_directive(LevelFilter::INFO.into()).from_env_lossy();
-    // At their finer levels, libraries log parameters, headers and bodies.
+    // At their finer levels, libraries log parameters, headers and bodies, which may hold secrets.
     let is_safe = filter_fn(|event| {
         event.target().starts_with("graphpg_events") || *event.level() <= tracing::Level::WARN
     });
     let layer =
         fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+    let has_colour = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
     let layer = match format {
-        LogFormat::Text => layer
-            .with_ansi(std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none())
-            .boxed(),
+        LogFormat::Text => layer.with_ansi(has_colour).boxed(),
         LogFormat::Json => layer.json().flatten_event(true).boxed(),
     };
-    tracing::subscriber::set_global_default(
-        tracing_subscriber::registry().with(level).with(is_safe).with(layer),
-    )
-    .ok();
+    let subscriber = tracing_subscriber::registry().with(level).with(is_safe).with(layer);
+    tracing::subscriber::set_global_default(subscriber).ok();
 }
 
 /// Makes a panic on any thread end the process. Left alone, an actor would die with its panic and

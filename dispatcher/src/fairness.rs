@@ -1,13 +1,15 @@
-//! Sharing a number of slots among destinations. No I/O.
+//! This file decides how the destinations of one lane share its slots. It does no I/O.
 //!
-//! A free slot goes to the waiting destination with the fewest requests in flight. A request
-//! cannot be taken back, so the less a destination has shown that it answers, the more slots it
-//! must leave free for those that have none.
+//! A free slot goes to the waiting destination with the fewest requests in flight. A request cannot
+//! be taken back, so a destination that hangs keeps its slots until they time out. Therefore a
+//! destination must leave some slots free for those that have none, and the less it has shown that
+//! it answers, the more it must leave.
 
 use std::collections::{BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
-/// An answer within this is quick, and is evidence of that for as long again.
+/// A destination that answers within this time counts as quick. If it then goes this long without
+/// another answer, it counts as slow when it next wants slots.
 pub(crate) const QUICK: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -29,7 +31,7 @@ struct Member {
     wanted: usize,
     pace: Pace,
     answered_at: Instant,
-    /// Breaks ties in favour of whoever has waited longest.
+    /// The lowest ticket has waited longest, and wins a tie.
     ticket: u64,
 }
 
@@ -42,10 +44,11 @@ pub(crate) struct Fairness {
     members: HashMap<MemberId, Member>,
     /// Members with a request in flight.
     busy: usize,
-    /// Requests in flight to members that are hanging.
+    /// Requests in flight to members that are hanging, which test whether they have recovered.
     probes: usize,
 
-    /// By pace: requests in flight, ticket and id.
+    /// The members that want a slot, with one set for each pace. An entry has the member's requests
+    /// in flight, its ticket and its id, so the first entry is the next in turn.
     waiting: [BTreeSet<(usize, u64, MemberId)>; 4],
     tickets: u64,
 }
@@ -137,12 +140,13 @@ impl Fairness {
         let could_come = self.destinations.map_or(self.slots / 2, idle_among);
         let few = (self.slots / 8).max(1);
         let reserve = match (pace, in_flight) {
-            // A few always get their turn, or one that has recovered could never show it.
+            // A few hanging destinations may always have a request in flight, or one that has
+            // recovered could never show it. Any further ones must leave slots free.
             (Pace::Hanging, 0) if self.probes >= few => could_come.min(2 * few),
             (_, 0) => 0,
             (Pace::Quick, _) => idle_among(self.members.len()).min(few),
             (Pace::Slow, _) => could_come.min(few),
-            // One request at a time is enough to find out that it is back.
+            // One request at a time is enough to find out that a hanging destination has recovered.
             (Pace::Hanging, _) if self.members.len() > 1 => return self.slots,
             (Pace::Unknown | Pace::Hanging, _) => could_come,
         };

@@ -1,8 +1,27 @@
-//! Which addresses a tenant's URL may reach.
+//! The address guard keeps a tenant's URL from reaching the operator's own network.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::sync::Arc;
 
 use ipnet::{IpNet, Ipv4Net, Ipv6Net};
+
+/// Which addresses a lane's requests may go to.
+#[derive(Clone)]
+pub(crate) enum AddressPolicy {
+    /// The operator wrote the URL, so it may lead anywhere.
+    Unguarded,
+    /// A tenant wrote the URL, so it must lead to a public address or into one of these networks.
+    Guarded { allow_networks: Arc<[IpNet]> },
+}
+
+impl AddressPolicy {
+    pub(crate) fn permits(&self, address: IpAddr) -> bool {
+        match self {
+            Self::Unguarded => true,
+            Self::Guarded { allow_networks } => permits(address, allow_networks),
+        }
+    }
+}
 
 const fn v4(a: u8, b: u8, c: u8, d: u8, prefix: u8) -> Ipv4Net {
     Ipv4Net::new_assert(Ipv4Addr::new(a, b, c, d), prefix)
@@ -12,7 +31,7 @@ const fn v6(a: u16, b: u16, prefix: u8) -> Ipv6Net {
     Ipv6Net::new_assert(Ipv6Addr::new(a, b, 0, 0, 0, 0, 0, 0), prefix)
 }
 
-/// From IANA's special-purpose registry, with multicast and Azure's host address.
+/// These are the ranges of IANA's special-purpose registry, multicast, and Azure's host address.
 const NOT_PUBLIC_V4: &[Ipv4Net] = &[
     v4(0, 0, 0, 0, 8),
     v4(10, 0, 0, 0, 8),
@@ -31,12 +50,13 @@ const NOT_PUBLIC_V4: &[Ipv4Net] = &[
     v4(224, 0, 0, 0, 3),
 ];
 const GLOBAL_V6: Ipv6Net = v6(0x2000, 0, 3);
-/// Protocol assignments with Teredo, documentation, and 6to4.
+/// These are the ranges for protocol assignments (which include Teredo), documentation and 6to4.
 const NOT_PUBLIC_V6: &[Ipv6Net] =
     &[v6(0x2001, 0, 23), v6(0x2001, 0xdb8, 32), v6(0x3fff, 0, 20), v6(0x2002, 0, 16)];
+/// An address in this range stands for the IPv4 address in its last 32 bits.
 const NAT64: Ipv6Net = v6(0x64, 0xff9b, 96);
 
-pub(crate) fn permits(address: IpAddr, allow_networks: &[IpNet]) -> bool {
+fn permits(address: IpAddr, allow_networks: &[IpNet]) -> bool {
     let address = address.to_canonical();
     is_public(address) || allow_networks.iter().any(|network| network.contains(&address))
 }

@@ -1,63 +1,32 @@
-//! The Dispatchers, one per destination with work: they share out the slots, sign and send
-//! requests, and judge the replies.
+//! This crate holds the Dispatchers. Each destination with work has one, which takes events from the
+//! Claimer, waits for a slot for each, delivers it, and reports the outcome.
+//!
+//! Start with `actor.rs` for what a Dispatcher can be asked, and with `delivery/pipeline.rs` for
+//! what happens to one event.
 //!
 //! Internal to `graphpg-events`: any release may change this API.
 
 mod actor;
 mod connector;
-mod courier;
+mod delivery;
 mod exchange;
+mod factory;
 mod fairness;
 mod guard;
+mod lane;
+mod queue;
+mod reporter;
 mod retry;
 mod route;
+mod settings;
 mod slots;
+#[cfg(test)]
+mod tests;
 mod threads;
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-use std::time::Duration;
-
-use graphpg_events_outbox::{Bodies, Destination};
-use ipnet::IpNet;
-
+pub use actor::GetState;
+pub use queue::DispatcherState;
 pub use retry::RetryPolicy;
 pub use route::{Route, RouteError};
+pub use settings::{ConfiguredDestination, DispatcherSettings, MakeBodies, Policy, WebhookPolicy};
 pub use threads::start_threads;
-
-#[derive(Debug, Clone)]
-pub struct DispatcherSettings {
-    pub threads: usize,
-    pub max_body: usize,
-    /// Trusted in addition to the system's roots.
-    pub extra_roots: Vec<rustls::pki_types::CertificateDer<'static>>,
-    /// Requests in flight for all of `destinations` together.
-    pub slots: usize,
-    pub destinations: BTreeMap<String, ConfiguredDestination>,
-    pub webhooks: Option<WebhookPolicy>,
-}
-
-/// A trigger or schedule of the file.
-#[derive(Debug, Clone)]
-pub struct ConfiguredDestination {
-    pub route: Arc<Route>,
-    pub policy: Policy,
-}
-
-#[derive(Debug, Clone, Copy)]
-pub struct Policy {
-    pub timeout: Duration,
-    pub retry: RetryPolicy,
-    pub concurrency: Option<usize>,
-}
-
-#[derive(Debug, Clone)]
-pub struct WebhookPolicy {
-    /// Requests in flight for all endpoints together.
-    pub slots: usize,
-    pub policy: Policy,
-    pub allow_networks: Vec<IpNet>,
-}
-
-/// Makes a destination's [`Bodies`], on its Dispatcher's thread.
-pub type MakeBodies = Arc<dyn Fn(&Destination) -> Box<dyn Bodies> + Send + Sync>;

@@ -1,4 +1,4 @@
-//! When to try again.
+//! The retry policy decides how long an event waits after a failed attempt, and when it is dead.
 
 use std::time::{Duration, SystemTime};
 
@@ -18,12 +18,13 @@ impl RetryPolicy {
         retry_after: Option<Duration>,
         jitter: f64,
     ) -> Option<Duration> {
+        if failures >= self.max_attempts {
+            return None;
+        }
         let doubled = self.backoff.as_secs_f64() * 2f64.powi(failures.clamp(1, 128) as i32 - 1);
-        let wait = Duration::from_secs_f64(
-            (doubled * (1.0 + 0.2 * jitter)).min(self.max_backoff.as_secs_f64()),
-        );
-        (failures < self.max_attempts)
-            .then(|| wait.max(retry_after.unwrap_or_default()).min(self.max_backoff))
+        let jittered = doubled * (1.0 + 0.2 * jitter);
+        let wait = Duration::from_secs_f64(jittered.min(self.max_backoff.as_secs_f64()));
+        Some(wait.max(retry_after.unwrap_or_default()).min(self.max_backoff))
     }
 }
 

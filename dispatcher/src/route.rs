@@ -1,4 +1,5 @@
-//! Where a destination's requests go, and how they are headed and signed.
+//! A route says where a destination's requests go, which headers they carry, and which secrets sign
+//! them.
 
 use std::fmt;
 use std::io::Write;
@@ -14,7 +15,8 @@ use url::{Position, Url};
 
 const USER_AGENT: &str = concat!("graphpg-events/", env!("CARGO_PKG_VERSION"));
 
-/// With `webhook-*`. The schema's `check_headers` has the same list.
+/// A user may set neither these headers nor any `webhook-*`. The schema's `check_headers` has the
+/// same list.
 const RESERVED_HEADERS: &[&str] = &[
     "connection",
     "content-length",
@@ -72,29 +74,20 @@ impl Route {
         let origin = url.origin().ascii_serialization();
         let uri = origin.parse().or(Err(RouteError::Url("its host cannot be used".into())))?;
 
-        let mut defaults = vec![
-            ("content-type", "application/json".to_owned()),
-            ("user-agent", USER_AGENT.into()),
-        ];
-        if !url.username().is_empty() || url.password().is_some() {
-            let credentials = format!("{}:{}", url.username(), url.password().unwrap_or_default());
-            let encoded = base64::engine::general_purpose::STANDARD
-                .encode(percent_decode_str(&credentials).collect::<Vec<_>>());
-            defaults.push(("authorization", format!("Basic {encoded}")));
-        }
-        let (target, host) = (
-            &url[Position::BeforePath..Position::AfterQuery],
-            &url[Position::BeforeHost..Position::AfterPort],
-        );
+        let mut defaults = default_headers(&url);
+        let target = &url[Position::BeforePath..Position::AfterQuery];
+        let host = &url[Position::BeforeHost..Position::AfterPort];
         let mut head = format!("POST {target} HTTP/1.1\r\nhost: {host}\r\n");
         let mut header_names = Vec::new();
         for (name, value) in headers {
             header_names.push(name.to_owned());
             Self::check_header(name, value)?;
-            defaults.retain(|(default, _)| !name.eq_ignore_ascii_case(default));
+            defaults.retain(|default| !name.eq_ignore_ascii_case(default.name));
             head.extend([name, ": ", value.trim(), "\r\n"]);
         }
-        head.extend(defaults.iter().flat_map(|(name, value)| [name, ": ", value, "\r\n"]));
+        for default in &defaults {
+            head.extend([default.name, ": ", &default.value, "\r\n"]);
+        }
         let secrets = secrets.into_iter().map(str::parse).collect::<Result<_, _>>()?;
         Ok(Self {
             origin: origin.into(),
@@ -118,12 +111,13 @@ impl Route {
         if name.as_str().starts_with("webhook-") || RESERVED_HEADERS.contains(&name.as_str()) {
             return Err(RouteError::ReservedHeader(name.to_string()));
         }
-        HeaderValue::from_bytes(value.trim().as_bytes())
-            .map(drop)
-            .or(Err(RouteError::HeaderValue(name.to_string())))
+        if HeaderValue::from_bytes(value.trim().as_bytes()).is_err() {
+            return Err(RouteError::HeaderValue(name.to_string()));
+        }
+        Ok(())
     }
 
-    /// The whole request, to go out in one write.
+    /// Builds and signs the whole request, so that it can go out in one write.
     pub(crate) fn request(&self, id: &str, timestamp: u64, body: &[u8]) -> Vec<u8> {
         let head = self.head.expose_secret();
         let mut request = Vec::with_capacity(head.len() + body.len() + 200);
@@ -142,6 +136,26 @@ impl Route {
         request.extend_from_slice(body);
         request
     }
+}
+
+/// A header that is sent unless the destination has one of the same name.
+struct DefaultHeader {
+    name: &'static str,
+    value: String,
+}
+
+fn default_headers(url: &Url) -> Vec<DefaultHeader> {
+    let mut headers = vec![
+        DefaultHeader { name: "content-type", value: "application/json".into() },
+        DefaultHeader { name: "user-agent", value: USER_AGENT.into() },
+    ];
+    if !url.username().is_empty() || url.password().is_some() {
+        let credentials = format!("{}:{}", url.username(), url.password().unwrap_or_default());
+        let credentials: Vec<u8> = percent_decode_str(&credentials).collect();
+        let encoded = base64::engine::general_purpose::STANDARD.encode(credentials);
+        headers.push(DefaultHeader { name: "authorization", value: format!("Basic {encoded}") });
+    }
+    headers
 }
 
 #[cfg(test)]

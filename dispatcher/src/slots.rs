@@ -1,4 +1,5 @@
-//! [`Fairness`] shared between threads.
+//! A slot is the right to have one request in flight. [`Fairness`] decides who gets each slot of a
+//! lane, and this file shares it between the Dispatchers' threads.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -12,18 +13,19 @@ use crate::fairness::{Fairness, MemberId, Pace};
 /// To a Dispatcher: another one's release has given it a slot.
 #[derive(Message)]
 #[rtype("()")]
-pub(crate) struct Granted;
+pub(crate) struct SlotGranted;
 
 #[derive(Clone)]
 pub(crate) struct Slots(Arc<Mutex<Shared>>);
 
 struct Shared {
     fairness: Fairness,
-    dispatchers: HashMap<MemberId, WeakRecipient<Granted>>,
+    dispatchers: HashMap<MemberId, WeakRecipient<SlotGranted>>,
 }
 
-/// One Dispatcher's access to the slots. Each call returns how many it has just been given.
-pub(crate) struct Seat {
+/// One Dispatcher's access to its lane's slots. Each call returns how many slots the Dispatcher has
+/// just been given. Dropping this frees every slot that it still holds.
+pub(crate) struct Membership {
     slots: Slots,
     id: MemberId,
 }
@@ -36,27 +38,35 @@ impl Slots {
         })))
     }
 
-    pub(crate) fn join(&self, limit: Option<usize>, dispatcher: WeakRecipient<Granted>) -> Seat {
+    pub(crate) fn join(
+        &self,
+        limit: Option<usize>,
+        dispatcher: WeakRecipient<SlotGranted>,
+    ) -> Membership {
         let mut shared = self.0.lock();
         let id = shared.fairness.join(limit, Instant::now());
         shared.dispatchers.insert(id, dispatcher);
-        Seat { slots: self.clone(), id }
+        Membership { slots: self.clone(), id }
     }
 }
 
-impl Seat {
+impl Membership {
+    /// Asks for a slot for each of `more` further events.
     pub(crate) fn want(&self, more: usize) -> usize {
         self.change(|shared| shared.fairness.want(self.id, more, Instant::now()))
     }
 
+    /// Takes back that many of the requests for a slot.
     pub(crate) fn withdraw(&self, fewer: usize) -> usize {
         self.change(|shared| shared.fairness.withdraw(self.id, fewer))
     }
 
+    /// Frees a slot. `pace` is that of the attempt made in it, if one was.
     pub(crate) fn release(&self, pace: Option<Pace>) -> usize {
         self.change(|shared| shared.fairness.release(self.id, pace, Instant::now()))
     }
 
+    /// Makes a change, and gives out the slots that it allows. Other Dispatchers are told of theirs.
     fn change(&self, change: impl FnOnce(&mut Shared)) -> usize {
         let mut shared = self.slots.0.lock();
         change(&mut shared);
@@ -67,14 +77,14 @@ impl Seat {
             } else if let Some(dispatcher) =
                 shared.dispatchers.get(&id).and_then(WeakRecipient::upgrade)
             {
-                dispatcher.do_send(Granted);
+                dispatcher.do_send(SlotGranted);
             }
         }
         own
     }
 }
 
-impl Drop for Seat {
+impl Drop for Membership {
     fn drop(&mut self) {
         self.change(|shared| {
             shared.fairness.leave(self.id);

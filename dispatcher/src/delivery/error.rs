@@ -1,0 +1,29 @@
+//! These are the ways in which a delivery can end without a reply from the receiver.
+
+use graphpg_events_outbox::BodyError;
+
+use crate::exchange::Failure;
+use crate::route::RouteError;
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum DeliveryError {
+    #[error(transparent)]
+    Body(#[from] BodyError),
+    #[error("the body has {size} bytes, and delivery.max_body is {limit}: raise it, then replay")]
+    BodyOverLimit { size: usize, limit: usize },
+    #[error(transparent)]
+    Route(#[from] RouteError),
+    #[error(transparent)]
+    NoReply(#[from] Failure),
+}
+
+impl DeliveryError {
+    /// Whether trying again cannot help.
+    pub(super) fn is_permanent(&self) -> bool {
+        matches!(self, Self::Body(BodyError::TooLarge) | Self::BodyOverLimit { .. })
+    }
+
+    pub(super) fn is_timeout(&self) -> bool {
+        matches!(self, Self::NoReply(Failure::Timeout(_)))
+    }
+}

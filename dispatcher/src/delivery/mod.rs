@@ -1,0 +1,14 @@
+//! A delivery is one attempt at one event. It has four stages, each in a file of its own, and
+//! `pipeline.rs` runs them in order: shape, sign, send and judge.
+
+mod error;
+mod judge;
+mod pipeline;
+mod send;
+mod shape;
+mod sign;
+
+pub(crate) use judge::Judge;
+pub(crate) use pipeline::Pipeline;
+pub(crate) use send::Sender;
+pub(crate) use shape::Shaper;

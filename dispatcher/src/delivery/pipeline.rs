@@ -1,0 +1,66 @@
+//! The pipeline takes one event through the stages of a delivery:
+//!
+//! ```text
+//! ClaimedEvent ─shape─▶ Body ─sign─▶ SignedRequest ─send─▶ Reply ─judge─▶ Outcome
+//! ```
+//!
+//! When a stage fails, its error goes straight to the judge.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use graphpg_events_outbox::{ClaimedEvent, Destination, Outcome};
+use graphpg_events_pg::DatabaseError;
+use tracing::Instrument;
+
+use super::error::DeliveryError;
+use super::judge::Judge;
+use super::send::Sender;
+use super::shape::Shaper;
+use super::sign::sign;
+use crate::exchange::Reply;
+use crate::route::{Route, RouteError};
+
+/// The stages of one destination's deliveries.
+pub(crate) struct Pipeline {
+    pub destination: Destination,
+    pub shaper: Shaper,
+    pub sender: Sender,
+    pub judge: Judge,
+}
+
+impl Pipeline {
+    /// Fetches what it takes to shape these events. This must come before their deliveries.
+    pub(crate) async fn prepare(&self, events: &[ClaimedEvent]) -> Result<(), DatabaseError> {
+        self.shaper.prepare(events).await
+    }
+
+    pub(crate) async fn deliver(
+        &self,
+        mut event: ClaimedEvent,
+        route: Result<Arc<Route>, RouteError>,
+    ) -> Outcome {
+        // The span has the debug level, so that it costs nothing at the default one.
+        let span = tracing::debug_span!(
+            "delivery",
+            destination = self.destination.key(),
+            event = %event.receipt.id
+        );
+        let stages = async move {
+            let started = Instant::now();
+            let reply = self.request(&mut event, route).await;
+            self.judge.judge(event, started, reply)
+        };
+        stages.instrument(span).await
+    }
+
+    async fn request(
+        &self,
+        event: &mut ClaimedEvent,
+        route: Result<Arc<Route>, RouteError>,
+    ) -> Result<Reply, DeliveryError> {
+        let body = self.shaper.shape(event)?;
+        let request = sign(event, body, route?);
+        Ok(self.sender.send(&request).await?)
+    }
+}

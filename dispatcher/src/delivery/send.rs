@@ -1,0 +1,43 @@
+//! The third stage of a delivery sends the request, and measures how long the receiver takes.
+
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use graphpg_events_outbox::{Destination, metric};
+use metrics::{Gauge, Histogram};
+
+use super::sign::SignedRequest;
+use crate::connector::Connector;
+use crate::exchange::{Failure, Reply, exchange};
+
+pub(crate) struct Sender {
+    connector: Rc<Connector>,
+    timeout: Duration,
+    in_flight: Gauge,
+    request_duration: Histogram,
+}
+
+impl Sender {
+    pub(crate) fn new(
+        destination: &Destination,
+        connector: Rc<Connector>,
+        timeout: Duration,
+    ) -> Self {
+        let label = [(metric::TRIGGER, destination.trigger_name().to_owned())];
+        Self {
+            connector,
+            timeout,
+            in_flight: metrics::gauge!(metric::REQUESTS_IN_FLIGHT, &label),
+            request_duration: metrics::histogram!(metric::REQUEST_DURATION, &label),
+        }
+    }
+
+    pub(super) async fn send(&self, request: &SignedRequest) -> Result<Reply, Failure> {
+        let started = Instant::now();
+        self.in_flight.increment(1);
+        let reply = exchange(&self.connector, &request.route, &request.bytes, self.timeout).await;
+        self.in_flight.decrement(1);
+        self.request_duration.record(started.elapsed());
+        reply
+    }
+}

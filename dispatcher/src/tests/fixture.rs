@@ -1,0 +1,198 @@
+//! The fixture starts Dispatchers as the engine does, with fakes on every side of them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use actix::{Actor, Addr, Arbiter, Context, Handler};
+use chrono::Utc;
+use futures_util::future::LocalBoxFuture;
+use graphpg_events_outbox::messages::{Deliver, Settled};
+use graphpg_events_outbox::{
+    Bodies, BodyError, ClaimedEvent, Destination, EventId, EventKind, Lease, LeaseToken, Outcome,
+    Receipt, Verdict,
+};
+use graphpg_events_pg::DatabaseError;
+use tokio::sync::{Notify, mpsc};
+use uuid::Uuid;
+
+use super::receiver::{Receiver, Request};
+use crate::actor::Dispatcher;
+use crate::factory::Factory;
+use crate::retry::RetryPolicy;
+use crate::route::Route;
+use crate::settings::{
+    ConfiguredDestination, DispatcherSettings, MakeBodies, Policy, WebhookPolicy,
+};
+
+pub(super) const MAX_BODY: usize = 100;
+pub(super) const MAX_ATTEMPTS: i32 = 3;
+pub(super) const BACKOFF: Duration = Duration::from_secs(100);
+/// A batch with this content cannot be prepared.
+pub(super) const FAILS_TO_PREPARE: &str = "fails to prepare";
+/// A batch with this content is prepared only once the test notifies [`Fixture::prepared`].
+pub(super) const SLOW_TO_PREPARE: &str = "slow to prepare";
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// An event's body is its content.
+struct FakeBodies {
+    prepared: Arc<Notify>,
+}
+
+impl Bodies for FakeBodies {
+    fn prepare<'a>(
+        &'a self,
+        events: &'a [ClaimedEvent],
+    ) -> LocalBoxFuture<'a, Result<(), DatabaseError>> {
+        Box::pin(async move {
+            for event in events {
+                match event.content.as_deref() {
+                    Some(FAILS_TO_PREPARE) => return Err(DatabaseError::Silent(PATIENCE)),
+                    Some(SLOW_TO_PREPARE) => self.prepared.notified().await,
+                    _ => {}
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn render(&self, event: &ClaimedEvent) -> Result<Vec<u8>, BodyError> {
+        Ok(event.content.clone().ok_or(BodyError::TooLarge)?.into_bytes())
+    }
+}
+
+/// Stands in for the Claimer, and passes each outcome on to the test.
+struct Mailbox(mpsc::UnboundedSender<Outcome>);
+
+impl Actor for Mailbox {
+    type Context = Context<Self>;
+}
+
+impl Handler<Settled> for Mailbox {
+    type Result = ();
+
+    fn handle(&mut self, settled: Settled, _: &mut Context<Self>) {
+        for outcome in settled.outcomes {
+            self.0.send(outcome).ok();
+        }
+    }
+}
+
+/// Each lane has one slot, so that requests go out one at a time.
+pub(super) struct Fixture {
+    pub receiver: Receiver,
+    pub prepared: Arc<Notify>,
+    factory: Arc<Factory>,
+    thread: Arbiter,
+    mailbox: Addr<Mailbox>,
+    outcomes: mpsc::UnboundedReceiver<Outcome>,
+}
+
+impl Fixture {
+    pub(super) async fn start() -> Self {
+        Self::with_allow_networks(&["127.0.0.0/8"]).await
+    }
+
+    pub(super) async fn with_allow_networks(networks: &[&str]) -> Self {
+        let receiver = Receiver::start().await;
+        let prepared = Arc::new(Notify::new());
+        let make_bodies: MakeBodies = Arc::new({
+            let prepared = prepared.clone();
+            move |_| Box::new(FakeBodies { prepared: prepared.clone() })
+        });
+        let factory = Arc::new(Factory::new(settings(&receiver, networks), make_bodies).unwrap());
+        let (sender, outcomes) = mpsc::unbounded_channel();
+        let mailbox = Mailbox(sender).start();
+        Self { receiver, prepared, factory, thread: Arbiter::new(), mailbox, outcomes }
+    }
+
+    /// Starts a Dispatcher for a trigger whose URL is the receiver's.
+    pub(super) fn trigger(&self) -> Addr<Dispatcher> {
+        self.dispatcher(Destination::Configured("trigger".into()))
+    }
+
+    pub(super) fn endpoint(&self) -> Addr<Dispatcher> {
+        self.dispatcher(Destination::Endpoint("ep_1".into()))
+    }
+
+    fn dispatcher(&self, destination: Destination) -> Addr<Dispatcher> {
+        let (factory, claimer) = (self.factory.clone(), self.mailbox.clone().recipient());
+        Dispatcher::start_in_arbiter(&self.thread.handle(), move |context| {
+            factory.dispatcher(destination, claimer, context)
+        })
+    }
+
+    pub(super) async fn request(&mut self) -> Request {
+        next(&mut self.receiver.requests).await
+    }
+
+    /// Answers the next request with a 200, and returns its body.
+    pub(super) async fn accept(&mut self) -> String {
+        let request = self.request().await;
+        let body = request.body.clone();
+        request.answer(200);
+        body
+    }
+
+    pub(super) async fn outcome(&mut self) -> Outcome {
+        next(&mut self.outcomes).await
+    }
+
+    /// Checks that the next outcomes are those of the events with these numbers, and have this verdict.
+    pub(super) async fn expect(&mut self, numbers: &[u128], verdict: Verdict) {
+        for &number in numbers {
+            let outcome = self.outcome().await;
+            assert_eq!(outcome.receipt.id.0.as_u128(), number);
+            assert_eq!(outcome.verdict, verdict, "event {number}");
+        }
+    }
+}
+
+impl Drop for Fixture {
+    fn drop(&mut self) {
+        self.thread.stop();
+    }
+}
+
+async fn next<T>(channel: &mut mpsc::UnboundedReceiver<T>) -> T {
+    tokio::time::timeout(PATIENCE, channel.recv()).await.unwrap().unwrap()
+}
+
+fn settings(receiver: &Receiver, allow_networks: &[&str]) -> DispatcherSettings {
+    let max_attempts = MAX_ATTEMPTS.unsigned_abs();
+    let retry = RetryPolicy { max_attempts, backoff: BACKOFF, max_backoff: BACKOFF * 100 };
+    let policy = Policy { timeout: PATIENCE, retry, concurrency: None };
+    let route = Arc::new(Route::new(&receiver.url, [], []).unwrap());
+    let allow_networks = allow_networks.iter().map(|network| network.parse().unwrap()).collect();
+    DispatcherSettings {
+        threads: 1,
+        max_body: MAX_BODY,
+        extra_roots: Vec::new(),
+        slots: 1,
+        destinations: BTreeMap::from([("trigger".into(), ConfiguredDestination { route, policy })]),
+        webhooks: Some(WebhookPolicy { slots: 1, policy, allow_networks }),
+    }
+}
+
+/// An event with a number for its id, and a lease that outlasts the test.
+pub(super) fn event(number: u128, content: &str) -> ClaimedEvent {
+    let receipt = Receipt {
+        id: EventId(Uuid::from_u128(number)),
+        lease: Lease::new(LeaseToken(1), Instant::now() + PATIENCE * 10),
+        attempts: 0,
+        was_attempted: false,
+        is_ordered: false,
+        size: content.len(),
+    };
+    ClaimedEvent {
+        receipt,
+        created_at: Utc::now(),
+        deliver_at: Utc::now(),
+        kind: EventKind::RowChange { source: "t".into() },
+        content: Some(content.into()),
+    }
+}
+
+pub(super) fn batch(events: impl Into<Vec<ClaimedEvent>>) -> Deliver {
+    Deliver { events: events.into(), endpoint: None }
+}
