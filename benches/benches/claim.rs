@@ -1,11 +1,12 @@
-//! Claiming and recording against a real PostgreSQL, with no HTTP, by batch size and claimers.
+//! This benchmark claims and records against a real PostgreSQL, with no HTTP. It varies the size of
+//! a claim, and how many claims run at once.
 
 use std::error::Error;
 use std::time::{Duration, Instant};
 
 use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
 use graphpg_events_claimer::ClaimerSettings;
-use graphpg_events_claimer::store::{Ask, Cursor, Store};
+use graphpg_events_claimer::store::{ClaimRequest, Cursor, EventPosition, PostgresStore, Store};
 use graphpg_events_outbox::migrations::MIGRATIONS;
 use graphpg_events_outbox::{Attempt, ClaimedEvent, Destination, Lease, Outcome, Verdict};
 use graphpg_events_pg::Database;
@@ -19,20 +20,21 @@ const LEASE: Duration = Duration::from_secs(60);
 const FILL: &str = "INSERT INTO @schema@.event (id, created_at, deliver_at, ready, trigger_name, content)
     SELECT @schema@.new_id(at), at, at, true, 't', repeat('n', 230) FROM (SELECT clock_timestamp() FROM generate_series(1, $1)) t (at)";
 
-async fn work(store: &Store) -> Result<()> {
+/// Claims events and records them as delivered, until none is left.
+async fn work(store: &PostgresStore, batch: usize) -> Result<()> {
     let destination = Destination::Configured("t".into());
-    let mut ask = Ask {
+    let mut request = ClaimRequest {
         destination,
-        events: store.settings.batch,
+        events: batch,
         bytes: 1 << 30,
         rate_limit: None,
         after: Cursor::default(),
     };
     loop {
         let lease = Lease::new(rand::random::<i64>().into(), Instant::now() + LEASE);
-        let events = store.claim(&lease, std::slice::from_ref(&ask)).await?.remove(0).events;
+        let events = store.claim(&lease, std::slice::from_ref(&request)).await?.remove(0).events;
         let Some(last) = events.last() else { return Ok(()) };
-        ask.after.event = Some((last.deliver_at, last.receipt.id));
+        request.after.event = Some(EventPosition::of(last));
         let attempt = || Attempt {
             started: Instant::now(),
             duration: Duration::ZERO,
@@ -46,15 +48,23 @@ async fn work(store: &Store) -> Result<()> {
             attempt: Some(attempt()),
             error: None,
         };
-        store.record(&events.into_iter().map(delivered).collect::<Vec<_>>()).await?;
+        let outcomes: Vec<_> = events.into_iter().map(delivered).collect();
+        store.record(&outcomes.iter().collect::<Vec<_>>()).await?;
     }
 }
 
-async fn drain(store: &Store, rounds: u64) -> Result<Duration> {
-    store.database.query("TRUNCATE @schema@.event", &[]).await?;
-    store.database.query(FILL, &[&i64::try_from(EVENTS * rounds)?]).await?;
+/// Fills the outbox, and returns how long it takes to empty it.
+async fn drain(
+    database: &Database,
+    store: &PostgresStore,
+    settings: &ClaimerSettings,
+    rounds: u64,
+) -> Result<Duration> {
+    database.query("TRUNCATE @schema@.event", &[]).await?;
+    database.query(FILL, &[&i64::try_from(EVENTS * rounds)?]).await?;
     let started = Instant::now();
-    futures_util::future::try_join_all((0..store.settings.claimers).map(|_| work(store))).await?;
+    let workers = (0..settings.claimers).map(|_| work(store, settings.batch));
+    futures_util::future::try_join_all(workers).await?;
     Ok(started.elapsed())
 }
 
@@ -85,10 +95,12 @@ fn measure(criterion: &mut Criterion) -> Result<()> {
             destinations: Default::default(),
             webhooks: None,
         };
-        let store = Store::new(database.clone(), settings);
+        let store = PostgresStore::new(database.clone(), settings.clone());
         group.bench_function(format!("batch {batch}, claimers {claimers}"), |bencher| {
             bencher.iter_custom(|rounds| {
-                runtime.block_on(drain(&store, rounds)).expect("the database answers")
+                runtime
+                    .block_on(drain(&database, &store, &settings, rounds))
+                    .expect("the database answers")
             });
         });
     }

@@ -1,68 +1,39 @@
-//! The Claimer: finds due events, leases them within each destination's credits, and records what
-//! became of them.
+//! This crate takes due events out of the outbox, and writes back what became of them. Three actors
+//! on one thread share the work, and reach the database only through a [`store::Store`].
+//!
+//! - The Claimer surveys, claims within each destination's credits, and hands the events to the
+//!   Dispatchers. It is the only one of the three that other crates talk to.
+//! - The Recorder gathers outcomes and records them.
+//! - The LeaseKeeper renews the lease of each event from its claim until its outcome is recorded.
+//!
+//! ```text
+//!   Dispatchers ── Settled ──▶ Claimer ─── Record ──▶ Recorder
+//!        ▲                     │ │  ▲ ▲               │    │
+//!        └── Deliver, Recall ──┘ │  │ └── Recorded ───┘    │
+//!                           Hold │  │ Halted               │
+//!                                ▼  │                      │
+//!                            LeaseKeeper ◀──── Release ────┘
+//! ```
 //!
 //! Internal to `graphpg-events`: any release may change this API.
 
-mod actor;
+mod alarm;
+mod claimer;
 mod gauges;
-mod lane;
-mod ledger;
-mod queue;
+mod lease_keeper;
+mod liveness;
+mod planner;
+mod recorder;
+mod settings;
+mod shared;
+mod start;
 pub mod store;
-mod survey;
+#[cfg(test)]
+mod testing;
 
-use std::collections::BTreeMap;
-use std::time::Duration;
-
-use actix::{Actor, Addr};
-use graphpg_events_outbox::Heartbeats;
-use graphpg_events_outbox::messages::StartDispatcher;
-use graphpg_events_pg::Database;
-
-pub use actor::{Claimer, Drain, WhenIdle};
+pub use claimer::{Claimer, ClaimerState, Drain, GetState, WhenIdle};
 pub use gauges::Gauges;
-
-/// Starts the Claimer on this thread.
-pub fn start(
-    database: Database,
-    settings: ClaimerSettings,
-    start_dispatcher: StartDispatcher,
-    _heartbeats: &Heartbeats,
-) -> Addr<Claimer> {
-    Claimer::new(database, settings, start_dispatcher).start()
-}
-
-#[derive(Debug, Clone)]
-pub struct ClaimerSettings {
-    /// Events per claim.
-    pub batch: usize,
-    /// Claim statements that may run at once.
-    pub claimers: usize,
-    pub poll: Duration,
-    pub lease: Duration,
-    /// Stored content larger than this is not fetched.
-    pub largest_content: usize,
-    /// For a single pass: what falls due after this is left.
-    pub due_by: Option<chrono::DateTime<chrono::Utc>>,
-    /// Requests in flight for all of `destinations` together.
-    pub slots: usize,
-    /// The file's triggers and schedules that have a URL.
-    pub destinations: BTreeMap<String, Limits>,
-    pub webhooks: Option<WebhookLimits>,
-}
-
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Limits {
-    pub concurrency: Option<usize>,
-    pub rate_limit: Option<f64>,
-}
-
-#[derive(Debug, Clone)]
-pub struct WebhookLimits {
-    /// Requests in flight for all endpoints together.
-    pub slots: usize,
-    pub concurrency: Option<usize>,
-    pub disable_after: Option<Duration>,
-    /// The triggers with `send`, whose messages this instance can shape.
-    pub send_triggers: Vec<String>,
-}
+pub use lease_keeper::LeaseKeeperState;
+pub use recorder::RecorderState;
+pub use settings::{ClaimerSettings, Limits, WebhookLimits};
+pub use start::start;

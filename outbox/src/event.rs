@@ -1,4 +1,5 @@
-//! An event at each stage of a delivery: claimed, attempted, settled.
+//! These types follow an event through a delivery. A claim leases it as a [`ClaimedEvent`]. A
+//! Dispatcher makes an [`Attempt`] to send it, and returns an [`Outcome`] to be recorded.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -15,6 +16,7 @@ use crate::kind::EventKind;
 /// The `trigger_name` of every event for a tenant's endpoint.
 pub const WEBHOOKS: &str = "_webhooks";
 
+/// Where an event is to be delivered.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Destination {
     /// A trigger or schedule of the file, by name.
@@ -24,7 +26,7 @@ pub enum Destination {
 }
 
 impl Destination {
-    /// What the database files its events under.
+    /// Returns the name or id by which the database finds the destination's events.
     pub fn key(&self) -> &str {
         match self {
             Self::Configured(name) => name,
@@ -32,6 +34,7 @@ impl Destination {
         }
     }
 
+    /// Returns the `trigger_name` of the destination's events, which metrics use as a label.
     pub fn trigger_name(&self) -> &str {
         match self {
             Self::Configured(name) => name,
@@ -40,7 +43,7 @@ impl Destination {
     }
 }
 
-/// A tenant's endpoint as a claim found it. Holds secrets, and so has no `Debug`.
+/// A tenant's endpoint as a claim found it. It holds secrets, so it has no `Debug`.
 #[derive(Clone, PartialEq, serde::Deserialize)]
 pub struct Endpoint {
     pub url: String,
@@ -48,7 +51,8 @@ pub struct Endpoint {
     pub secrets: Vec<String>,
 }
 
-/// One claim's hold on its events. The token fences every later change to them.
+/// The lease on all the events of one claim. Every later change to them must name the token, so a
+/// late outcome cannot overwrite the work of a newer claim.
 #[derive(Debug)]
 pub struct Lease {
     pub token: LeaseToken,
@@ -60,11 +64,13 @@ impl Lease {
         Arc::new(Self { token, until: Mutex::new(until) })
     }
 
+    /// Returns when the lease ends. No attempt may start after that.
     pub fn until(&self) -> Instant {
         *self.until.lock()
     }
 
-    /// A lease that has lapsed stays so: another instance may have taken some of its events.
+    /// Moves the end of the lease after a renewal. A lease that has already ended is left as it is,
+    /// because another instance may have taken some of its events.
     pub fn extend(&self, now: Instant, new_until: Instant) {
         let mut until = self.until.lock();
         if now < *until {
@@ -73,49 +79,54 @@ impl Lease {
     }
 }
 
-/// What it takes to record an event's outcome.
+/// The part of a claimed event that is needed to record its outcome.
 #[derive(Debug, Clone)]
 pub struct Receipt {
     pub id: EventId,
     pub lease: Arc<Lease>,
+    /// How many attempts the event had when it was claimed.
     pub attempts: i32,
-    /// Whether its row holds an attempt, which a replayed event's does with `attempts` at zero.
+    /// Whether its row holds an earlier attempt. After a replay it does, though `attempts` is zero.
     pub was_attempted: bool,
     /// Whether later events with its key wait for it.
     pub is_ordered: bool,
-    /// Bytes of stored content.
+    /// The size of its stored content, in bytes.
     pub size: usize,
 }
 
+/// An event that this instance has leased.
 #[derive(Debug)]
 pub struct ClaimedEvent {
     pub receipt: Receipt,
     pub created_at: DateTime<Utc>,
     pub deliver_at: DateTime<Utc>,
     pub kind: EventKind,
-    /// A row change or a payload, as JSON.
+    /// The row change or the payload, as JSON. Content that is too large to send is not fetched.
     pub content: Option<String>,
 }
 
+/// One try at sending an event to its receiver.
 #[derive(Debug)]
 pub struct Attempt {
     pub started: Instant,
     pub duration: Duration,
     pub status_code: Option<u16>,
     pub timed_out: bool,
-    /// The start of a failure's body.
+    /// If the attempt failed, this is the start of the receiver's reply.
     pub response: Option<String>,
 }
 
+/// What is to become of an event.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Verdict {
     Delivered,
     RetryAt(Instant),
     Dead,
-    /// Not sent, and free for the next claim.
+    /// The event was not sent, and the next claim may take it.
     HandedBack,
 }
 
+/// What a Dispatcher reports about an event that it has finished with.
 #[derive(Debug)]
 pub struct Outcome {
     pub receipt: Receipt,
@@ -130,6 +141,7 @@ impl Outcome {
     }
 }
 
+/// Why an event cannot be turned into a body.
 #[derive(Debug, thiserror::Error)]
 pub enum BodyError {
     #[error(
@@ -142,11 +154,12 @@ pub enum BodyError {
 
 /// Makes one destination's request bodies.
 pub trait Bodies {
-    /// Fetches what it takes to render these events.
+    /// Fetches from the database whatever [`Self::render`] will need for these events.
     fn prepare<'a>(
         &'a self,
         events: &'a [ClaimedEvent],
     ) -> LocalBoxFuture<'a, Result<(), DatabaseError>>;
 
+    /// Shapes an event that has been prepared.
     fn render(&self, event: &ClaimedEvent) -> Result<Vec<u8>, BodyError>;
 }

@@ -1,34 +1,35 @@
-//! Every message between actors.
+//! These are the actor messages that pass between the actors of different crates.
 //!
-//! Mailboxes give no backpressure, so the Claimer keeps credits: each event in a [`Deliver`] comes
-//! back in exactly one [`Settled`], and until then it counts against its destination.
+//! A mailbox never makes its sender wait, so the Claimer limits what it sends by keeping credits.
+//! Each event in a [`Deliver`] comes back in exactly one [`Settled`], and until then it uses one of
+//! its destination's credits.
 
 use actix::{Message, Recipient};
 
 use crate::{ClaimedEvent, Destination, Endpoint, Outcome};
 
-/// To the Claimer: there may be new work.
+/// Tells the Claimer that new events may be due, so that it surveys.
 #[derive(Message)]
 #[rtype("()")]
 pub struct Wake;
 
-/// To a Dispatcher: send these, in this order.
+/// Tells a Dispatcher to send these events, in this order.
 #[derive(Message)]
 #[rtype("()")]
 pub struct Deliver {
     pub events: Vec<ClaimedEvent>,
-    /// For an endpoint, its settings as of this claim.
+    /// If the destination is an endpoint, these are its settings at the time of the claim.
     pub endpoint: Option<Endpoint>,
 }
 
-/// To a Dispatcher: hand back unsent events until it holds no more than `keep`.
+/// Tells a Dispatcher to hand back unsent events until it holds no more than `keep`.
 #[derive(Message)]
 #[rtype("()")]
 pub struct Recall {
     pub keep: usize,
 }
 
-/// To the Claimer: these are finished with.
+/// Tells the Claimer that a Dispatcher has finished with some events, and what became of each.
 #[derive(Message)]
 #[rtype("()")]
 pub struct Settled {
@@ -36,7 +37,7 @@ pub struct Settled {
     pub outcomes: Vec<Outcome>,
 }
 
-/// A running Dispatcher. It stops when this is dropped.
+/// The addresses of a running Dispatcher. The Dispatcher stops when they are dropped.
 pub struct DispatcherHandle {
     pub deliver: Recipient<Deliver>,
     pub recall: Recipient<Recall>,

@@ -1,0 +1,14 @@
+//! The Claimer finds due events, leases them, and hands them to the Dispatchers.
+
+mod actor;
+mod dispatchers;
+mod handlers;
+mod messages;
+mod surveys;
+#[cfg(test)]
+mod tests;
+mod unknown_names;
+
+pub use actor::Claimer;
+pub(crate) use dispatchers::Dispatchers;
+pub use messages::{ClaimerState, Drain, GetState, WhenIdle};

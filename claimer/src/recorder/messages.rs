@@ -1,0 +1,51 @@
+//! These are the actor messages that pass between the Claimer and the Recorder.
+
+use std::collections::BTreeSet;
+use std::time::Instant;
+
+use actix::Message;
+use graphpg_events_outbox::{Destination, Outcome};
+use graphpg_events_pg::DatabaseError;
+
+/// The Recorder is to record these outcomes. It counts each in exactly one [`Recorded`].
+#[derive(Message)]
+#[rtype("()")]
+pub(crate) struct Record {
+    pub destination: Destination,
+    pub outcomes: Vec<Outcome>,
+    /// Urgent outcomes do not wait for others to be recorded with.
+    pub is_urgent: bool,
+}
+
+/// The Recorder sends this to the Claimer after each try at recording, even one that failed.
+///
+/// The count and the new work come in one actor message. Otherwise the Claimer could see that
+/// nothing is unrecorded, and call itself idle, before it had heard of the work.
+#[derive(Debug, Default, Message)]
+#[rtype("()")]
+pub(crate) struct Recorded {
+    pub count: usize,
+    /// These destinations may have events to claim now: ones that were handed back, or ones that
+    /// waited behind an ordered event.
+    pub freed: BTreeSet<Destination>,
+    /// When the first of the recorded retries falls due.
+    pub first_retry: Option<Instant>,
+}
+
+/// The drain has ended. The Recorder writes its last activity totals, and stops even if that fails.
+#[derive(Message)]
+#[rtype("Result<(), DatabaseError>")]
+pub(crate) struct WriteActivityAndStop;
+
+#[derive(Message)]
+#[rtype("RecorderState")]
+pub(crate) struct GetRecorderState;
+
+/// How many outcomes the Recorder has yet to record.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct RecorderState {
+    /// No statement has taken these yet.
+    pub waiting: usize,
+    /// The running statement has these.
+    pub recording: usize,
+}

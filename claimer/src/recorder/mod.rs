@@ -1,0 +1,13 @@
+//! The Recorder writes outcomes to the database, with what they say about endpoints' health and
+//! about each trigger's activity.
+
+mod activity;
+mod actor;
+mod batch;
+mod messages;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use actor::Recorder;
+pub use messages::RecorderState;
+pub(crate) use messages::{GetRecorderState, Record, Recorded, WriteActivityAndStop};

@@ -1,0 +1,179 @@
+//! These tests run the Recorder with a fake store, and test mailboxes for the other two actors.
+
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use actix::{Actor, Addr};
+use graphpg_events_outbox::{Destination, EndpointId, Heartbeats, Lease, Outcome, Verdict};
+
+use super::actor::Recorder;
+use super::messages::{GetRecorderState, Record, Recorded, RecorderState, WriteActivityAndStop};
+use crate::lease_keeper::Release;
+use crate::shared::Shared;
+use crate::store::Activity;
+use crate::testing::{
+    Behaviour, Call, FakeStore, Mailbox, claimed_event, destination, event_id, eventually,
+    is_about_to_be_stuck, outcome, settings,
+};
+
+struct Test {
+    recorder: Addr<Recorder>,
+    claimer: Mailbox<Recorded>,
+    lease_keeper: Mailbox<Release>,
+    heartbeats: Heartbeats,
+}
+
+impl Test {
+    fn start(store: &Rc<FakeStore>) -> Self {
+        let (claimer, lease_keeper) = (Mailbox::new(), Mailbox::new());
+        let heartbeats = Heartbeats::default();
+        let shared = Shared::new(store.clone(), settings());
+        let recorder =
+            Recorder::new(shared, claimer.recipient(), lease_keeper.recipient(), &heartbeats);
+        Self { recorder: recorder.start(), claimer, lease_keeper, heartbeats }
+    }
+
+    fn record(&self, destination: Destination, outcomes: Vec<Outcome>) {
+        self.recorder.do_send(Record { destination, outcomes, is_urgent: false });
+    }
+
+    async fn state(&self) -> RecorderState {
+        self.recorder.send(GetRecorderState).await.unwrap()
+    }
+}
+
+fn ended(number: usize, verdict: Verdict) -> Outcome {
+    outcome(claimed_event(number, &Lease::new(1.into(), Instant::now())), verdict)
+}
+
+fn delivered(number: usize) -> Outcome {
+    ended(number, Verdict::Delivered)
+}
+
+#[actix::test]
+async fn it_gathers_outcomes_into_one_statement_and_releases_their_events() {
+    let store = FakeStore::new();
+    let mut test = Test::start(&store);
+    test.record(destination(), vec![delivered(1)]);
+    test.record(destination(), vec![delivered(2)]);
+    let recorded = test.claimer.next().await;
+    assert_eq!(recorded.count, 2);
+    assert!(recorded.freed.is_empty() && recorded.first_retry.is_none());
+    assert_eq!(store.data.borrow().recorded, [[event_id(1), event_id(2)]]);
+    assert_eq!(test.lease_keeper.next().await.0.len(), 2);
+}
+
+#[actix::test]
+async fn urgent_outcomes_do_not_wait() {
+    let test = Test::start(&FakeStore::new());
+    let outcomes = vec![delivered(1)];
+    test.recorder.do_send(Record { destination: destination(), outcomes, is_urgent: true });
+    assert_eq!(test.state().await, RecorderState { waiting: 0, recording: 1 });
+}
+
+#[actix::test]
+async fn many_outcomes_do_not_wait_and_are_split_into_batches() {
+    let mut test = Test::start(&FakeStore::new());
+    test.record(destination(), (0..2001).map(delivered).collect());
+    assert_eq!(test.state().await, RecorderState { waiting: 1, recording: 2000 });
+    assert_eq!(test.claimer.next().await.count, 2000);
+    assert_eq!(test.claimer.next().await.count, 1);
+}
+
+#[actix::test]
+async fn it_reports_the_freed_destinations_and_the_first_retry() {
+    let store = FakeStore::new();
+    let mut test = Test::start(&store);
+    let named = |name: &str| Destination::Configured(name.into());
+    let soon = Instant::now() + Duration::from_secs(5);
+    let later = soon + Duration::from_secs(5);
+    let mut ordered = delivered(1);
+    ordered.receipt.is_ordered = true;
+    test.record(named("ordered"), vec![ordered]);
+    test.record(named("recalled"), vec![ended(2, Verdict::HandedBack)]);
+    let retries = vec![ended(3, Verdict::RetryAt(soon)), ended(4, Verdict::RetryAt(later))];
+    test.record(named("failing"), retries);
+
+    let recorded = test.claimer.next().await;
+    assert_eq!(recorded.freed, [named("ordered"), named("recalled")].into());
+    assert_eq!(recorded.first_retry, Some(soon));
+    assert_eq!(store.data.borrow().handed_back, [event_id(2)]);
+    assert_eq!(store.data.borrow().recorded, [[1, 3, 4].map(event_id)]);
+}
+
+#[actix::test]
+async fn an_outcome_whose_row_is_locked_is_kept_for_another_try() {
+    let store = FakeStore::new();
+    store.data.borrow_mut().locked = vec![event_id(1)];
+    let mut test = Test::start(&store);
+    test.record(destination(), vec![delivered(1), delivered(2)]);
+    assert_eq!(test.claimer.next().await.count, 1);
+    assert_eq!(test.lease_keeper.next().await.0[0].id, event_id(2));
+    store.data.borrow_mut().locked.clear();
+    while test.claimer.next().await.count == 0 {}
+    assert_eq!(store.data.borrow().recorded.concat(), [event_id(2), event_id(1)]);
+}
+
+#[actix::test]
+async fn a_failed_batch_is_tried_again_and_only_a_refusal_changes_its_text() {
+    for (behaviour, expected) in [(Behaviour::Fail, "café"), (Behaviour::Refuse, "caf?")] {
+        let store = FakeStore::new();
+        store.set(Call::Record, behaviour);
+        let mut test = Test::start(&store);
+        let failure = Outcome { error: Some("café".into()), ..ended(1, Verdict::Dead) };
+        test.record(destination(), vec![failure]);
+        assert_eq!(test.claimer.next().await.count, 0);
+        assert!(test.lease_keeper.is_empty());
+        store.set(Call::Record, Behaviour::Answer);
+        while test.claimer.next().await.count == 0 {}
+        assert_eq!(store.data.borrow().errors, [expected]);
+    }
+}
+
+#[actix::test]
+async fn a_success_cancels_an_endpoints_failures_unless_it_is_gone() {
+    let store = FakeStore::new();
+    let mut test = Test::start(&store);
+    let (mended, gone) = (EndpointId::from("ep_mended"), EndpointId::from("ep_gone"));
+    let mut answered_gone = ended(3, Verdict::Dead);
+    answered_gone.attempt.as_mut().unwrap().status_code = Some(410);
+    test.record(Destination::Endpoint(mended.clone()), vec![ended(1, Verdict::Dead), delivered(2)]);
+    test.record(Destination::Endpoint(gone.clone()), vec![answered_gone, delivered(4)]);
+    test.claimer.next().await;
+    let health = &store.data.borrow().health;
+    assert!(health[&mended].answered && health[&mended].failed_at.is_none());
+    assert!(health[&gone].gone && health[&gone].failed_at.is_some());
+}
+
+#[actix::test]
+async fn it_writes_all_its_activity_before_it_stops() {
+    let store = FakeStore::new();
+    store.set(Call::AddActivity, Behaviour::Hang);
+    let mut test = Test::start(&store);
+    test.record(destination(), vec![delivered(1), ended(2, Verdict::Dead)]);
+    test.claimer.next().await;
+    eventually("a round's write", async || store.count(Call::AddActivity) == 1).await;
+    test.record(destination(), vec![delivered(3), ended(4, Verdict::HandedBack)]);
+    test.claimer.next().await;
+
+    let stopped = test.recorder.send(WriteActivityAndStop);
+    test.state().await;
+    store.set(Call::AddActivity, Behaviour::Answer);
+    stopped.await.unwrap().unwrap();
+    assert_eq!(store.data.borrow().activity, Activity { delivered: 2, failed: 1 });
+    eventually("it to stop", async || !test.recorder.connected()).await;
+    assert_eq!(test.heartbeats.stuck(Instant::now() + Duration::from_secs(3600)), None);
+}
+
+#[actix::test]
+async fn it_is_stuck_while_a_record_does_not_return() {
+    let store = FakeStore::new();
+    store.longest_call.set(Duration::ZERO);
+    store.set(Call::Record, Behaviour::Hang);
+    let test = Test::start(&store);
+    test.record(destination(), vec![delivered(1)]);
+    let is_stuck = || is_about_to_be_stuck(&test.heartbeats, "Recorder");
+    eventually("the beats to end", async || is_stuck()).await;
+    store.set(Call::Record, Behaviour::Fail);
+    eventually("beats in spite of the outage", async || !is_stuck()).await;
+}

@@ -1,0 +1,119 @@
+//! This module reads the rows of the SQL function `claim`. For each destination, that function
+//! returns a row for each event, and then one row that holds only `progress`.
+
+use std::sync::Arc;
+
+use chrono::DateTime;
+use graphpg_events_outbox::{ClaimedEvent, EventKind, KindColumns, Lease, Receipt};
+use graphpg_events_pg::DatabaseError;
+use postgres_types::{Json, Timestamp};
+use tokio_postgres::Row;
+
+use super::interface::{ClaimReply, EventPosition};
+
+pub(super) fn read_replies(
+    rows: Vec<Row>,
+    lease: &Arc<Lease>,
+) -> Result<Vec<ClaimReply>, DatabaseError> {
+    let Some(first) = rows.first() else { return Ok(Vec::new()) };
+    let columns = Columns::of(first);
+    let mut replies = Vec::new();
+    let mut events = Vec::new();
+    for row in rows {
+        match row.try_get(columns.progress)? {
+            None => events.push(columns.read_event(&row, lease, events.last())?),
+            Some(Json(progress)) => {
+                events.sort_by_key(EventPosition::of);
+                replies.push(ClaimReply { events: std::mem::take(&mut events), progress });
+            }
+        }
+    }
+    Ok(replies)
+}
+
+/// The index of each column. Looking a name up for each cell would slow delivery down, so the names
+/// are looked up once for each claim.
+struct Columns {
+    id: usize,
+    created_at: usize,
+    deliver_at: usize,
+    attempts: usize,
+    was_attempted: usize,
+    is_ordered: usize,
+    size: usize,
+    scheduled_for: usize,
+    message_id: usize,
+    event_type: usize,
+    shaped_by: usize,
+    source: usize,
+    content: usize,
+    progress: usize,
+}
+
+impl Columns {
+    fn of(row: &Row) -> Self {
+        // A missing column gets an index past the end, so reading it returns an error.
+        let index = |name: &str| {
+            row.columns().iter().position(|column| column.name() == name).unwrap_or(row.len())
+        };
+        Self {
+            id: index("id"),
+            created_at: index("created_at"),
+            deliver_at: index("deliver_at"),
+            attempts: index("attempts"),
+            was_attempted: index("was_attempted"),
+            is_ordered: index("is_ordered"),
+            size: index("size"),
+            scheduled_for: index("scheduled_for"),
+            message_id: index("message_id"),
+            event_type: index("event_type"),
+            shaped_by: index("shaped_by"),
+            source: index("source"),
+            content: index("content"),
+            progress: index("progress"),
+        }
+    }
+
+    fn read_event(
+        &self,
+        row: &Row,
+        lease: &Arc<Lease>,
+        previous: Option<&ClaimedEvent>,
+    ) -> Result<ClaimedEvent, DatabaseError> {
+        let source: Option<&str> = row.try_get(self.source)?;
+        let content: Option<&[u8]> = row.try_get(self.content)?;
+        let kind = KindColumns {
+            scheduled_for: row.try_get(self.scheduled_for)?,
+            message_id: row.try_get(self.message_id)?,
+            event_type: row.try_get(self.event_type)?,
+            shaped_by: row.try_get(self.shaped_by)?,
+            source: source.map(|source| share_source(source, previous)),
+        };
+        Ok(ClaimedEvent {
+            receipt: Receipt {
+                id: row.try_get(self.id)?,
+                lease: lease.clone(),
+                attempts: row.try_get(self.attempts)?,
+                was_attempted: row.try_get(self.was_attempted)?,
+                is_ordered: row.try_get(self.is_ordered)?,
+                size: row.try_get::<_, i32>(self.size)?.unsigned_abs() as usize,
+            },
+            created_at: row.try_get(self.created_at)?,
+            // An operator may have put the event first by setting '-infinity'.
+            deliver_at: match row.try_get(self.deliver_at)? {
+                Timestamp::Value(due) => DateTime::UNIX_EPOCH.max(due),
+                _ => DateTime::UNIX_EPOCH,
+            },
+            kind: kind.into(),
+            content: content.map(|bytes| String::from_utf8_lossy(bytes).into_owned()),
+        })
+    }
+}
+
+/// Neighbouring events mostly come from one table, so they share one copy of its name.
+fn share_source(source: &str, previous: Option<&ClaimedEvent>) -> Arc<str> {
+    match previous.map(|event| &event.kind) {
+        Some(EventKind::RowChange { source: known }) if **known == *source => known.clone(),
+        _ => source.into(),
+    }
+}

@@ -1,0 +1,83 @@
+//! This module has the settings and events that tests start from, and their way of waiting.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use graphpg_events_outbox::{
+    Attempt, ClaimedEvent, Destination, EventId, EventKind, Heartbeats, Lease, Outcome, Receipt,
+    Verdict,
+};
+use uuid::Uuid;
+
+use crate::settings::{ClaimerSettings, Limits};
+
+/// The one destination that [`settings`] configures.
+pub(crate) fn destination() -> Destination {
+    Destination::Configured("orders".into())
+}
+
+/// The destination may hold four events at first. The poll is too long to hide a missing survey.
+pub(crate) fn settings() -> ClaimerSettings {
+    ClaimerSettings {
+        batch: 10,
+        claimers: 1,
+        poll: Duration::from_secs(3600),
+        lease: Duration::from_secs(3600),
+        largest_content: 1 << 20,
+        due_by: None,
+        slots: 2,
+        destinations: [("orders".into(), Limits::default())].into(),
+        webhooks: None,
+    }
+}
+
+pub(crate) fn event_id(number: usize) -> EventId {
+    Uuid::from_u128(number as u128).into()
+}
+
+pub(crate) fn claimed_event(number: usize, lease: &Arc<Lease>) -> ClaimedEvent {
+    ClaimedEvent {
+        receipt: Receipt {
+            id: event_id(number),
+            lease: lease.clone(),
+            attempts: 0,
+            was_attempted: false,
+            is_ordered: false,
+            size: 1,
+        },
+        created_at: Default::default(),
+        deliver_at: Default::default(),
+        kind: EventKind::Orphan,
+        content: None,
+    }
+}
+
+pub(crate) fn outcome(event: ClaimedEvent, verdict: Verdict) -> Outcome {
+    let status_code = match verdict {
+        Verdict::HandedBack => return Outcome::handed_back(event.receipt),
+        Verdict::Delivered => 204,
+        Verdict::RetryAt(_) | Verdict::Dead => 500,
+    };
+    let attempt = Attempt {
+        started: Instant::now(),
+        duration: Duration::ZERO,
+        status_code: Some(status_code),
+        timed_out: false,
+        response: None,
+    };
+    Outcome { receipt: event.receipt, verdict, attempt: Some(attempt), error: None }
+}
+
+/// Waits until the condition holds, and fails the test if that takes very long.
+pub(crate) async fn eventually(what: &str, mut condition: impl AsyncFnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(20);
+    while !condition().await {
+        assert!(Instant::now() < deadline, "gave up waiting for {what}");
+        actix_rt::time::sleep(Duration::from_millis(1)).await;
+    }
+}
+
+/// Whether the actor has missed several beats. `/live` tolerates 30 s of that, so this looks ahead.
+pub(crate) fn is_about_to_be_stuck(heartbeats: &Heartbeats, actor: &str) -> bool {
+    heartbeats.stuck(Instant::now() + Duration::from_secs(29)) == Some(actor)
+}
