@@ -1,15 +1,15 @@
-//! Everything that ends a command, and its exit code.
+//! This is every error that ends a command, and the exit code of each.
 
 use std::io;
 use std::net::SocketAddr;
 
+use graphpg_events_admin as admin;
 use graphpg_events_capture::{BackfillError, InstallError, Problem};
+use graphpg_events_config::ConfigError;
 use graphpg_events_pg::DatabaseError;
 use graphpg_events_pg::connect::TargetError;
-
-use crate::inspect::BadInput;
-use graphpg_events_config::ConfigError;
 use graphpg_events_pg::throwaway::ThrowawayError;
+use graphpg_events_web::ShortToken;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
@@ -18,7 +18,9 @@ pub(crate) enum Error {
     #[error(transparent)]
     Target(#[from] TargetError),
     #[error(transparent)]
-    Input(#[from] BadInput),
+    ShortToken(#[from] ShortToken),
+    #[error(transparent)]
+    Admin(admin::Error),
     /// A call that could not work against any database.
     #[error("{0}")]
     WrongCall(String),
@@ -59,6 +61,22 @@ impl From<tokio_postgres::Error> for Error {
     }
 }
 
+impl From<admin::Error> for Error {
+    fn from(error: admin::Error) -> Self {
+        match error {
+            admin::Error::Database(error) => Self::Database(error),
+            admin::Error::Misfit { trigger, problem } => Self::Misfit(vec![(trigger, *problem)]),
+            error => Self::Admin(error),
+        }
+    }
+}
+
+impl From<admin::BadInput> for Error {
+    fn from(error: admin::BadInput) -> Self {
+        Self::Admin(error.into())
+    }
+}
+
 impl Error {
     pub(crate) fn system(action: impl Into<String>) -> impl FnOnce(io::Error) -> Self {
         move |cause| Self::System { action: action.into(), cause }
@@ -68,7 +86,8 @@ impl Error {
         match self {
             Self::Config(_)
             | Self::Target(_)
-            | Self::Input(_)
+            | Self::ShortToken(_)
+            | Self::Admin(admin::Error::Input(_))
             | Self::WrongCall(_)
             | Self::Roots(_) => 2,
             _ => 1,

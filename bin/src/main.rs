@@ -1,3 +1,5 @@
+//! The executable chooses its allocator, and leaves the rest to the library.
+
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

@@ -1,7 +1,8 @@
-//! The metrics' descriptions, and their two ways out: Prometheus and OTLP.
+//! This describes the metrics, and exports them to Prometheus and over OTLP.
 
 use std::time::Duration;
 
+use graphpg_events_config::variable;
 use graphpg_events_outbox::metric;
 use metrics::KeyName;
 use metrics_exporter_otel::OpenTelemetryRecorder;
@@ -13,7 +14,6 @@ use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::metrics::SdkMeterProvider;
 
 use crate::error::Error;
-use graphpg_events_config::variable;
 
 const SECONDS: &[f64] =
     &[0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0];
@@ -22,11 +22,29 @@ const LAG: &[f64] =
 const EVENTS: &[f64] =
     &[0.0, 1.0, 2.0, 5.0, 10.0, 25.0, 50.0, 100.0, 250.0, 500.0, 1000.0, 10_000.0];
 
-const HISTOGRAMS: [(&str, &[f64], &str); 4] = [
-    (metric::REQUEST_DURATION, SECONDS, "Time from starting a request to its reply or failure."),
-    (metric::DELIVERY_LAG, LAG, "Time from when an event was first due to its acknowledgement."),
-    (metric::CLAIM_DURATION, SECONDS, "Time that a claim statement takes."),
-    (metric::CLAIM_SIZE, EVENTS, "Events per claim."),
+struct Histogram {
+    name: &'static str,
+    buckets: &'static [f64],
+    help: &'static str,
+}
+
+const HISTOGRAMS: [Histogram; 4] = [
+    Histogram {
+        name: metric::REQUEST_DURATION,
+        buckets: SECONDS,
+        help: "Time from starting a request to its reply or failure.",
+    },
+    Histogram {
+        name: metric::DELIVERY_LAG,
+        buckets: LAG,
+        help: "Time from when an event was first due to its acknowledgement.",
+    },
+    Histogram {
+        name: metric::CLAIM_DURATION,
+        buckets: SECONDS,
+        help: "Time that a claim statement takes.",
+    },
+    Histogram { name: metric::CLAIM_SIZE, buckets: EVENTS, help: "Events per claim." },
 ];
 
 pub(crate) struct Telemetry {
@@ -38,24 +56,25 @@ impl Telemetry {
     /// `names` get their series at zero, so that a rate sees their first event.
     pub(crate) fn start(names: &[String]) -> Result<Self, Error> {
         let failed = |error: &dyn std::fmt::Display| Error::Telemetry(error.to_string());
-        let prometheus = HISTOGRAMS
-            .iter()
-            .try_fold(PrometheusBuilder::new(), |builder, (name, buckets, _)| {
-                builder.set_buckets_for_metric(Matcher::Full(name.to_string()), buckets)
-            })
-            .map_err(|error| failed(&error))?
-            .build_recorder();
+        let mut builder = PrometheusBuilder::new();
+        for Histogram { name, buckets, .. } in HISTOGRAMS {
+            builder = builder
+                .set_buckets_for_metric(Matcher::Full(name.into()), buckets)
+                .map_err(|error| failed(&error))?;
+        }
+        let prometheus = builder.build_recorder();
         let telemetry = Self { prometheus: prometheus.handle(), otlp: otlp_provider()? };
         let mut recorders = FanoutBuilder::default().add_recorder(prometheus);
         if let Some(provider) = &telemetry.otlp {
             let recorder = OpenTelemetryRecorder::new(provider.meter("graphpg-events"));
-            HISTOGRAMS.iter().for_each(|(name, buckets, _)| {
-                recorder.set_histogram_bounds(&KeyName::from(*name), buckets.to_vec())
-            });
+            for Histogram { name, buckets, .. } in HISTOGRAMS {
+                recorder.set_histogram_bounds(&KeyName::from(name), buckets.to_vec());
+            }
             recorders = recorders.add_recorder(recorder);
         }
         metrics::set_global_recorder(recorders.build()).map_err(|error| failed(&error))?;
-        describe(names);
+        describe();
+        start_at_zero(names);
 
         // Samples pile up until they are folded into buckets, scraped or not.
         let handle = telemetry.prometheus.clone();
@@ -77,7 +96,7 @@ impl Telemetry {
     }
 }
 
-fn describe(names: &[String]) {
+fn describe() {
     metrics::describe_counter!(
         metric::DELIVERIES,
         "Attempts by outcome, and sightings of due events under an unknown name."
@@ -91,22 +110,30 @@ fn describe(names: &[String]) {
         metric::TRIGGERS_MISSING,
         "Configured triggers that are dropped or disabled."
     );
-    HISTOGRAMS.iter().for_each(|(name, _, help)| metrics::describe_histogram!(*name, *help));
+    for Histogram { name, help, .. } in HISTOGRAMS {
+        metrics::describe_histogram!(name, help);
+    }
+}
 
+/// A histogram has no zero to set: asking for its handle is what registers it.
+fn start_at_zero(names: &[String]) {
     metrics::counter!(metric::SWEPT).increment(0);
     metrics::counter!(metric::DATABASE_ERRORS).increment(0);
     metrics::gauge!(metric::TRIGGERS_MISSING).set(0);
-    _ = [metric::CLAIM_DURATION, metric::CLAIM_SIZE].map(|name| metrics::histogram!(name));
+    for histogram in [metric::CLAIM_DURATION, metric::CLAIM_SIZE] {
+        let _handle = metrics::histogram!(histogram);
+    }
     for name in names {
         let label = [(metric::TRIGGER, name.clone())];
-        ["delivered", "retry", "dead"]
-            .into_iter()
-            .for_each(|outcome| metric::deliveries(name, outcome).increment(0));
-        [metric::BACKLOG, metric::OLDEST_DUE, metric::REQUESTS_IN_FLIGHT]
-            .into_iter()
-            .for_each(|gauge| metrics::gauge!(gauge, &label).set(0));
-        _ = [metric::REQUEST_DURATION, metric::DELIVERY_LAG]
-            .map(|histogram| metrics::histogram!(histogram, &label));
+        for outcome in ["delivered", "retry", "dead"] {
+            metric::deliveries(name, outcome).increment(0);
+        }
+        for gauge in [metric::BACKLOG, metric::OLDEST_DUE, metric::REQUESTS_IN_FLIGHT] {
+            metrics::gauge!(gauge, &label).set(0);
+        }
+        for histogram in [metric::REQUEST_DURATION, metric::DELIVERY_LAG] {
+            let _handle = metrics::histogram!(histogram, &label);
+        }
     }
 }
 

@@ -20,6 +20,7 @@ mod ordering;
 mod replies;
 mod retention;
 mod schedules;
+mod scopes;
 mod secrets;
 mod send;
 mod shaping;

@@ -1,4 +1,5 @@
-//! `demo`.
+//! This is the command `demo`, which runs the engine on a throw-away PostgreSQL, changes some rows,
+//! and prints the requests that arrive.
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -8,15 +9,17 @@ use graphpg_events_capture::Start;
 use graphpg_events_pg::Database;
 use graphpg_events_pg::connect::Target;
 use graphpg_events_pg::sql::fill;
-use tokio::sync::mpsc::Receiver;
+use graphpg_events_pg::throwaway::Postgres;
+use tokio::sync::mpsc;
 
-use super::listen::{Arrival, receive};
-use super::{new_secret, parse_own, stop_signal};
+use super::options::parse_built_in;
+use super::receiver::{Arrival, Receiver, Signature, receive};
+use super::secret::new_secret;
+use super::signals::stop_signal;
 use crate::cli::{Mode, Options};
 use crate::engine::Engine;
 use crate::error::Error;
 use crate::output::say;
-use graphpg_events_pg::throwaway::Postgres;
 
 const TABLE: &str = "CREATE TABLE orders (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, customer text NOT NULL,
     status text NOT NULL DEFAULT 'new', total numeric(12, 2), card_token text)";
@@ -24,30 +27,40 @@ const ENDPOINTS: &str =
     "SELECT @schema@.create_endpoint('acme', $1 || '/acme/everything', NULL, $2),
     @schema@.create_endpoint('acme', $1 || '/acme/invoices', ARRAY['invoice.paid'], $2)";
 
-/// What happens, its SQL, and how many requests that causes.
-const STEPS: &[(&str, &str, usize)] = &[
-    (
-        "A row is inserted. The card token is omitted.",
-        "INSERT INTO orders (customer, total, card_token) VALUES ('acme', 19.90, 'tok_1')",
-        1,
-    ),
-    (
-        "It is updated, and its customer is told too, with fewer columns.",
-        "UPDATE orders SET status = 'paid'",
-        2,
-    ),
-    ("A transaction rolls back, so nothing is sent.", "BEGIN; DELETE FROM orders; ROLLBACK", 0),
-    ("The row is deleted.", "DELETE FROM orders", 1),
-    (
-        "The tenant acme gets a message at both its endpoints.",
-        r#"SELECT graphpg_events.send('acme', 'invoice.paid', '{"invoiceId": "in_9"}')"#,
-        2,
-    ),
-    (
-        "A one-off event is scheduled for a second from now.",
-        r#"SELECT graphpg_events.schedule('reminder', now() + '1 second', '{"order": 1}')"#,
-        1,
-    ),
+struct Step {
+    story: &'static str,
+    sql: &'static str,
+    /// How many requests it causes.
+    requests: usize,
+}
+
+const STEPS: &[Step] = &[
+    Step {
+        story: "A row is inserted. The card token is omitted.",
+        sql: "INSERT INTO orders (customer, total, card_token) VALUES ('acme', 19.90, 'tok_1')",
+        requests: 1,
+    },
+    Step {
+        story: "It is updated, and its customer is told too, with fewer columns.",
+        sql: "UPDATE orders SET status = 'paid'",
+        requests: 2,
+    },
+    Step {
+        story: "A transaction rolls back, so nothing is sent.",
+        sql: "BEGIN; DELETE FROM orders; ROLLBACK",
+        requests: 0,
+    },
+    Step { story: "The row is deleted.", sql: "DELETE FROM orders", requests: 1 },
+    Step {
+        story: "The tenant acme gets a message at both its endpoints.",
+        sql: r#"SELECT graphpg_events.send('acme', 'invoice.paid', '{"invoiceId": "in_9"}')"#,
+        requests: 2,
+    },
+    Step {
+        story: "A one-off event is scheduled for a second from now.",
+        sql: r#"SELECT graphpg_events.schedule('reminder', now() + '1 second', '{"order": 1}')"#,
+        requests: 1,
+    },
 ];
 
 pub(super) async fn demo(options: &Options, once: bool) -> Result<(), Error> {
@@ -55,12 +68,11 @@ pub(super) async fn demo(options: &Options, once: bool) -> Result<(), Error> {
     say!("Starting a throw-away PostgreSQL, a verifying receiver and the engine.\n")?;
     let postgres = Postgres::start("fsync = off")?;
     let secret = new_secret();
-    let (address, mut arrivals) = receive(
-        options.listen.unwrap_or(([127, 0, 0, 1], 0).into()),
-        secret.parse().into_iter().collect(),
-    )?;
+    let address = options.listen.unwrap_or(([127, 0, 0, 1], 0).into());
+    let Receiver { address, mut arrivals } =
+        receive(address, secret.parse().into_iter().collect())?;
     let receiver = format!("http://127.0.0.1:{}", address.port());
-    let config = parse_own(&fill(
+    let config = parse_built_in(&fill(
         include_str!("demo.yaml"),
         &[("receiver", &receiver), ("secret", &secret)],
     ))?;
@@ -93,26 +105,21 @@ pub(super) async fn demo(options: &Options, once: bool) -> Result<(), Error> {
     result
 }
 
-async fn play(database: &Database, arrivals: &mut Receiver<Arrival>) -> Result<(), Error> {
-    for (story, sql, requests) in STEPS {
+async fn play(database: &Database, arrivals: &mut mpsc::Receiver<Arrival>) -> Result<(), Error> {
+    for Step { story, sql, requests } in STEPS {
         say!("# {story}\n{sql};\n")?;
         database.session().await?.run_script(sql).await?;
         for _ in 0..*requests {
-            let arrival = actix_rt::time::timeout(Duration::from_secs(30), arrivals.recv())
-                .await
-                .ok()
-                .flatten();
-            let arrival = arrival.ok_or_else(|| {
-                Error::Refused("a request did not arrive within 30 seconds".into())
-            })?;
+            let arrival = actix_rt::time::timeout(Duration::from_secs(30), arrivals.recv()).await;
+            let Ok(Some(arrival)) = arrival else {
+                return Err(Error::Refused("a request did not arrive within 30 seconds".into()));
+            };
             arrival.print()?;
-            if arrival.verdict != Some(Ok(())) {
+            if !matches!(arrival.signature, Signature::Verified) {
                 return Err(Error::Refused("a signature did not verify".into()));
             }
         }
     }
-    Ok(say!(
-        "All {} requests arrived, and their signatures verified.",
-        STEPS.iter().map(|(.., requests)| requests).sum::<usize>()
-    )?)
+    let requests: usize = STEPS.iter().map(|step| step.requests).sum();
+    Ok(say!("All {requests} requests arrived, and their signatures verified.")?)
 }

@@ -1,55 +1,64 @@
-//! The commands about events: `list`, `show`, `replay`, `discard`, `pause`, `resume` and `backfill`.
+//! These are the commands about events: `list`, `show`, `replay`, `discard`, `pause` and `resume`.
 
-use graphpg_events_capture::{Backfill, Conditions, Problem, check};
+use std::io;
+
+use graphpg_events_admin::text::{count, shortened, time};
+use graphpg_events_admin::{
+    Admin, Change, EventDetail, EventSummary, Fact, Filter, Operator, Subject,
+};
 use serde_json::json;
 
-use super::Outbox;
 use crate::cli::{Format, Selection};
 use crate::error::Error;
-use crate::inspect::{self, Action, Batch, EventDetail, Filter, Subject};
-use crate::output::{self, count, say, shortened, time};
+use crate::output::{self, say};
 
 pub(super) async fn list(
-    Outbox { database, config }: &Outbox,
+    admin: &Admin<Operator>,
     filter: &Filter,
     limit: u32,
     format: Format,
 ) -> Result<(), Error> {
-    filter.check(database, config).await?;
-    let events = inspect::events(database, config, filter, limit).await?;
+    admin.check_filter(filter).await?;
+    let events = admin.events(filter, limit).await?;
     if format.json {
-        return Ok(output::json(&events)?);
+        output::json(&events)?;
     } else if events.is_empty() {
-        return Ok(say!("No events match.")?);
+        say!("No events match.")?;
+    } else {
+        let titles = ["ID", "DESTINATION", "STATUS", "ATTEMPTS", "CREATED", "LAST ERROR"];
+        output::table(titles, events.iter().map(row))?;
     }
-    let rows = events.iter().map(|event| {
-        let tenant = event
-            .tenant_id
-            .as_ref()
-            .map(|tenant| format!(" ({})", shortened(tenant, 30)))
-            .unwrap_or_default();
-        [
-            event.id.to_string(),
-            format!("{}{tenant}", event.destination()),
-            event.status.as_str().into(),
-            event.attempts.to_string(),
-            time(event.created_at),
-            shortened(event.last_error.as_deref().unwrap_or_default(), 70),
-        ]
-    });
-    Ok(output::table(["ID", "DESTINATION", "STATUS", "ATTEMPTS", "CREATED", "LAST ERROR"], rows)?)
+    Ok(())
 }
 
-pub(super) async fn show(outbox: &Outbox, id: &str, format: Format) -> Result<(), Error> {
-    let detail = inspect::detail(&outbox.database, &outbox.config, id).await?;
+fn row(event: &EventSummary) -> [String; 6] {
+    let mut destination = event.destination().to_owned();
+    if let Some(tenant) = &event.tenant_id {
+        destination += &format!(" ({})", shortened(tenant.as_str(), 30));
+    }
+    [
+        event.id.to_string(),
+        destination,
+        event.status.as_str().into(),
+        event.attempts.to_string(),
+        time(event.created_at),
+        shortened(event.last_error.as_deref().unwrap_or_default(), 70),
+    ]
+}
+
+pub(super) async fn show(admin: &Admin<Operator>, id: &str, format: Format) -> Result<(), Error> {
+    let detail = admin.detail(&id.parse()?).await?;
     if format.json {
         return Ok(output::json(&detail)?);
     }
     match &detail.subject {
-        Subject::Event(event) => show_event(event)?,
+        Subject::Event(event) => print_event(event)?,
         Subject::Message { message, events } => {
-            facts(message.facts())?;
-            events.iter().try_for_each(|event| say!("").and_then(|()| show_event(event)))?;
+            print_facts(&message.facts())?;
+            for event in events {
+                say!("")?;
+                print_event(event)?;
+            }
         }
     }
     match &detail.body {
@@ -58,12 +67,12 @@ pub(super) async fn show(outbox: &Outbox, id: &str, format: Format) -> Result<()
     }
 }
 
-fn facts(facts: Vec<(&str, String)>) -> std::io::Result<()> {
-    output::table(["", ""], facts.into_iter().map(|(name, value)| [name.into(), value]))
+fn print_facts(facts: &[Fact]) -> io::Result<()> {
+    output::table(["", ""], facts.iter().map(|fact| [fact.label.into(), fact.value.to_string()]))
 }
 
-fn show_event(EventDetail { event, history }: &EventDetail) -> std::io::Result<()> {
-    facts(event.facts())?;
+fn print_event(EventDetail { event, history }: &EventDetail) -> io::Result<()> {
+    print_facts(&event.facts())?;
     if history.is_empty() {
         return Ok(());
     }
@@ -80,72 +89,45 @@ fn show_event(EventDetail { event, history }: &EventDetail) -> std::io::Result<(
     output::table(["ATTEMPT", "STATUS", "TOOK", "ERROR", "RESPONSE"], rows)
 }
 
+/// Runs `replay` or `discard`.
 pub(super) async fn change(
-    Outbox { database, config }: &Outbox,
-    action: Action,
-    selection: Selection,
+    admin: &Admin<Operator>,
+    change: Change,
+    Selection { ids, filter, format }: Selection,
 ) -> Result<(), Error> {
-    selection.filter.check(database, config).await?;
-    let batch = Batch::select(database, &selection.ids, &selection.filter).await?;
+    let filter = Filter::from(filter);
+    admin.check_filter(&filter).await?;
+    let batch = admin.select(&ids, &filter).await?;
     let progress = output::progress(batch.size());
-    let changed = batch.apply(database, action, |done| progress.inc(done)).await?;
+    let changed = batch.apply(change, |done| progress.inc(done)).await?;
     progress.finish_and_clear();
-    let (key, verb) = match action {
-        Action::Replay => ("replayed", "Replayed"),
-        Action::Discard => ("discarded", "Discarded"),
+
+    let verb = match change {
+        Change::Replay => "Replayed",
+        Change::Discard => "Discarded",
     };
-    Ok(if selection.format.json {
-        output::json(&json!({ key: changed }))
+    if format.json {
+        output::json(&json!({ verb.to_lowercase(): changed }))?;
     } else {
-        say!("{verb} {}.", count(changed, "event"))
-    }?)
+        say!("{verb} {}.", count(changed, "event"))?;
+    }
+    Ok(())
 }
 
-pub(super) async fn set_paused(outbox: &Outbox, name: &str, paused: bool) -> Result<(), Error> {
-    match (paused, inspect::set_paused(&outbox.database, &outbox.config, name, paused).await?) {
-        (true, true) => Ok(say!("Paused {name}.")?),
-        (true, false) => Ok(say!("{name} was paused already.")?),
-        (false, true) => Ok(say!("Resumed {name}.")?),
-        (false, false) => Ok(say!("{name} was not paused.")?),
+pub(super) async fn pause(admin: &Admin<Operator>, name: &str) -> Result<(), Error> {
+    if admin.pause(name).await? {
+        say!("Paused {name}.")?;
+    } else {
+        say!("{name} was paused already.")?;
     }
+    Ok(())
 }
 
-pub(super) async fn backfill(
-    Outbox { database, config }: &Outbox,
-    name: &str,
-    condition: Option<&str>,
-) -> Result<(), Error> {
-    let trigger = config.trigger(name).ok_or_else(|| {
-        let names: Vec<_> =
-            config.capture.triggers.iter().map(|trigger| trigger.name.as_str()).collect();
-        Error::WrongCall(format!(
-            "the configuration file has no trigger `{name}`: it has [{}]",
-            names.join(", ")
-        ))
-    })?;
-    let findings = check(database, &config.capture, Conditions::NotYetInstalled).await?;
-    let needed = |(trigger, problem): &(String, _)| {
-        trigger == name && !matches!(problem, Problem::NoRight(_))
-    };
-    let problems: Vec<_> = findings.problems.into_iter().filter(needed).collect();
-    if !problems.is_empty() {
-        return Err(Error::Misfit(problems));
+pub(super) async fn resume(admin: &Admin<Operator>, name: &str) -> Result<(), Error> {
+    if admin.resume(name).await? {
+        say!("Resumed {name}.")?;
+    } else {
+        say!("{name} was not paused.")?;
     }
-
-    let mut backfill = Backfill::open(
-        &database.with_deadline(std::time::Duration::from_secs(300)),
-        trigger,
-        condition,
-    )
-    .await?;
-    if backfill.seen > 0 {
-        tracing::info!("resuming after {}", count(backfill.seen, "row"));
-    }
-    let progress = output::progress(backfill.estimate).with_position(backfill.seen);
-    while backfill.advance().await? {
-        progress.set_length(backfill.estimate.max(backfill.seen));
-        progress.set_position(backfill.seen);
-    }
-    progress.finish_and_clear();
-    Ok(say!("Queued {}.", count(backfill.queued, "row"))?)
+    Ok(())
 }

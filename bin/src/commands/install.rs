@@ -1,56 +1,61 @@
-//! The commands about the file and the schema: `init`, `check`, `sql`, `openapi` and `uninstall`.
+//! These are the commands about the file and the schema: `init`, `sql`, `openapi`, `check` and
+//! `uninstall`.
 
-use std::io::Write;
+use std::fs::File;
+use std::io::{ErrorKind, Write};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use actix_rt::time::sleep;
+use graphpg_events_admin::Admin;
+use graphpg_events_admin::text::{count, time};
 use graphpg_events_capture::{Conditions, INSTANCE_TIMEOUT, Install, InstallError, Installer};
+use graphpg_events_config::{Config, Secrets};
 use graphpg_events_outbox::Outage;
+use graphpg_events_pg::{Database, DatabaseError};
 
 use crate::cli::{Mode, Options};
 use crate::error::Error;
-use crate::output::{self, count, say};
-use graphpg_events_config::{Config, Secrets};
+use crate::output::{self, say};
+
+const OCCURRENCES_SHOWN: usize = 3;
 
 pub(super) fn init(path: &Path) -> Result<(), Error> {
-    let written = std::fs::File::create_new(path)
-        .and_then(|mut file| file.write_all(include_bytes!("graphpg.yaml")));
-    written.map_err(|cause| match cause.kind() {
-        std::io::ErrorKind::AlreadyExists => Error::Refused(format!(
-            "{} exists already: edit it, or name another with --config",
-            path.display()
-        )),
-        _ => Error::system(format!("write {}", path.display()))(cause),
-    })?;
-    Ok(say!(
-        "Wrote {}. Name your table in it, and put DATABASE_URL and WEBHOOK_SECRET in .env.",
-        path.display()
-    )?)
+    let name = path.display();
+    let example = include_bytes!("graphpg.yaml");
+    match File::create_new(path).and_then(|mut file| file.write_all(example)) {
+        Ok(()) => Ok(say!(
+            "Wrote {name}. Name your table in it, and put DATABASE_URL and WEBHOOK_SECRET in .env."
+        )?),
+        Err(cause) if cause.kind() == ErrorKind::AlreadyExists => Err(Error::Refused(format!(
+            "{name} exists already: edit it, or name another with --config"
+        ))),
+        Err(cause) => Err(Error::System { action: format!("write {name}"), cause }),
+    }
 }
 
 pub(super) fn sql(options: &Options) -> Result<(), Error> {
     let config = options.load(Secrets::Unneeded)?;
-    match config.idle_reason() {
-        Some(reason) => say!("-- Nothing to install: {reason}.")?,
-        None => {
-            say!(
-                "-- graphpg-events {}. Apply in one transaction; applying again changes nothing.",
-                env!("CARGO_PKG_VERSION")
-            )?;
-            output::write(
-                graphpg_events_capture::script(&config.schema, &config.capture).trim_end(),
-            )?;
-        }
+    if let Some(reason) = config.idle_reason() {
+        return Ok(say!("-- Nothing to install: {reason}.")?);
     }
-    Ok(())
+    say!(
+        "-- graphpg-events {}. Apply in one transaction; applying again changes nothing.",
+        env!("CARGO_PKG_VERSION")
+    )?;
+    let script = graphpg_events_capture::script(&config.schema, &config.capture);
+    Ok(output::write(script.trim_end())?)
 }
 
 pub(super) async fn openapi(options: &Options) -> Result<(), Error> {
     let config = options.load(Secrets::Unneeded)?;
-    let database =
-        (!config.capture.triggers.is_empty()).then(|| options.database(&config)).transpose()?;
-    Ok(output::json(&crate::http::openapi::document(&config, database.as_ref()).await?)?)
+    let document = if config.capture.triggers.is_empty() {
+        Admin::openapi_without_triggers(&config)
+    } else {
+        Admin::operator(options.database(&config)?, Arc::new(config)).openapi().await?
+    };
+    Ok(output::json(&document)?)
 }
 
 pub(super) async fn check(options: &Options) -> Result<(), Error> {
@@ -61,77 +66,58 @@ pub(super) async fn check(options: &Options) -> Result<(), Error> {
     let database = options.database(&config)?;
     let findings =
         graphpg_events_capture::check(&database, &config.capture, Conditions::All).await?;
-    findings.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    for warning in &findings.warnings {
+        tracing::warn!("{warning}");
+    }
     if !findings.problems.is_empty() {
         return Err(Error::Misfit(findings.problems));
     }
+
     let installer = Installer::new(database, Arc::new(config.capture.clone()));
-    match (installer.differences().await?, config.capture.install, options.mode()?) {
-        (pieces, Install::Manual, Mode::Prod) if !pieces.is_empty() => {
-            return Err(Error::NotInstalled(pieces));
+    let differences = installer.differences().await?;
+    let mode = options.mode()?;
+    if config.capture.install == Install::Manual && !differences.is_empty() {
+        match mode {
+            Mode::Prod => return Err(Error::NotInstalled(differences)),
+            Mode::Dev => tracing::warn!("{}", Error::NotInstalled(differences)),
         }
-        (pieces, Install::Manual, Mode::Dev) if !pieces.is_empty() => {
-            tracing::warn!("{}", Error::NotInstalled(pieces))
+    } else {
+        for difference in differences {
+            say!("{difference}, and the next start will install it")?;
         }
-        (pieces, ..) => pieces
-            .iter()
-            .try_for_each(|piece| say!("{piece}, and the next start will install it"))?,
     }
     if let Some(name) = installer.disabled().await?.first() {
         return Err(Error::Refused(format!(
             "trigger {name} is disabled, so changes are not captured: run ALTER TABLE … ENABLE TRIGGER"
         )));
     }
-    print_slots(&config)?;
+    print_next_occurrences(&config)?;
     Ok(say!("{} fits the database.", options.file().display())?)
 }
 
-fn print_slots(config: &Config) -> Result<(), Error> {
+fn print_next_occurrences(config: &Config) -> Result<(), Error> {
     for schedule in &config.scheduler.schedules {
-        let slots = std::iter::successors(schedule.cron.next(chrono::Utc::now()), |&slot| {
-            schedule.cron.next(slot)
-        });
-        say!(
-            "schedule {} fires next at {}",
-            schedule.name,
-            slots.take(3).map(output::time).collect::<Vec<_>>().join(", ")
-        )?;
+        let first = schedule.cron.next(chrono::Utc::now());
+        let occurrences = std::iter::successors(first, |&previous| schedule.cron.next(previous));
+        let times: Vec<_> = occurrences.take(OCCURRENCES_SHOWN).map(time).collect();
+        say!("schedule {} fires next at {}", schedule.name, times.join(", "))?;
     }
     Ok(())
 }
 
 pub(super) async fn uninstall(options: &Options, force: bool) -> Result<(), Error> {
     let config = options.load_or_default(Secrets::Unneeded)?;
-    let (database, schema) =
-        (options.database(&config)?.with_deadline(Duration::from_secs(600)), &config.schema);
+    let schema = &config.schema;
+    let database = options.database(&config)?.with_deadline(Duration::from_secs(600));
     if !database.session().await?.has_schema().await? {
         return Ok(say!("Schema {schema} is not installed.")?);
     }
-    let remove = async || {
-        let mut session = database.session().await?;
-        session.begin().await?;
-        session.query("SELECT set_config('lock_timeout', '200ms', true)", &[]).await?;
-        // Taken first, so that no event can arrive between counting and dropping.
-        session.query("LOCK @schema@.event IN EXCLUSIVE MODE", &[]).await?;
-        let row = session
-            .query_one(include_str!("undelivered.sql"), &[&INSTANCE_TIMEOUT.as_secs_f64()])
-            .await?;
-        let (undelivered, instances) =
-            (row.get::<_, i64>(0).unsigned_abs(), row.get::<_, i64>(1).unsigned_abs());
-        if force || undelivered == 0 {
-            session.query("DROP SCHEMA @schema@ CASCADE", &[]).await?;
-            session.commit().await?;
-        }
-        Ok::<_, InstallError>((undelivered, instances))
-    };
+
     let mut outage = Outage::default();
-    let (undelivered, instances) = loop {
-        match remove().await {
+    let Usage { undelivered, instances } = loop {
+        match drop_schema(&database, force).await.map_err(InstallError::from) {
             Err(error @ InstallError::Locked) => {
-                actix_rt::time::sleep(
-                    outage.failed("uninstall", &error).max(Duration::from_secs(1)),
-                )
-                .await
+                sleep(outage.failed("uninstall", &error).max(Duration::from_secs(1))).await
             }
             result => break result?,
         }
@@ -143,10 +129,36 @@ pub(super) async fn uninstall(options: &Options, force: bool) -> Result<(), Erro
         )));
     }
     if instances > 0 {
+        let instances = count(instances, "instance");
         tracing::warn!(
-            "{} may still be running, and would install again at the next start",
-            count(instances, "instance")
+            "{instances} may still be running, and would install again at the next start"
         );
     }
     Ok(say!("Removed the triggers and schema {schema}.")?)
+}
+
+/// What was using the schema when `uninstall` looked.
+struct Usage {
+    undelivered: u64,
+    instances: u64,
+}
+
+/// Drops the schema, unless it has undelivered events and `force` is off.
+async fn drop_schema(database: &Database, force: bool) -> Result<Usage, DatabaseError> {
+    let mut session = database.session().await?;
+    session.begin().await?;
+    session.query("SELECT set_config('lock_timeout', '200ms', true)", &[]).await?;
+    // The lock is taken first, so that no event can arrive between counting and dropping.
+    session.query("LOCK @schema@.event IN EXCLUSIVE MODE", &[]).await?;
+    let sql = include_str!("undelivered.sql");
+    let row = session.query_one(sql, &[&INSTANCE_TIMEOUT.as_secs_f64()]).await?;
+    let usage = Usage {
+        undelivered: row.try_get::<_, i64>("undelivered")?.unsigned_abs(),
+        instances: row.try_get::<_, i64>("instances")?.unsigned_abs(),
+    };
+    if force || usage.undelivered == 0 {
+        session.query("DROP SCHEMA @schema@ CASCADE", &[]).await?;
+        session.commit().await?;
+    }
+    Ok(usage)
 }

@@ -1,24 +1,25 @@
-//! `run`.
+//! This is the command `run`, which starts the engine and the HTTP server, and stops them at a
+//! signal.
 
-use graphpg_events_outbox::Heartbeats;
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use graphpg_events_admin::Admin;
 use graphpg_events_capture::Start;
+use graphpg_events_config::{Config, Secrets, variable};
+use graphpg_events_outbox::Heartbeats;
 use graphpg_events_outbox::migrations::RELEASE;
 use graphpg_events_pg::Database;
 use graphpg_events_pg::connect::Target;
+use graphpg_events_web::{self as web, Console, Probes};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
-use super::stop_signal;
+use super::signals::stop_signal;
 use crate::cli::{Mode, Options};
-use crate::console::Console;
 use crate::engine::Engine;
 use crate::error::Error;
-use crate::http::{self, Service};
 use crate::telemetry::Telemetry;
-use graphpg_events_config::{Config, Secrets, variable};
 
 pub(super) async fn run(options: &Options, once: bool) -> Result<(), Error> {
     let mut config = options.load(Secrets::Needed)?;
@@ -32,9 +33,9 @@ pub(super) async fn run(options: &Options, once: bool) -> Result<(), Error> {
         None => Some(options.target()?),
     };
     // Every request in flight is a descriptor, and the usual soft limit is only 1,024.
-    getrlimit(Resource::RLIMIT_NOFILE)
-        .and_then(|(_, hard)| setrlimit(Resource::RLIMIT_NOFILE, hard, hard))
-        .ok();
+    if let Ok((_, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
+        setrlimit(Resource::RLIMIT_NOFILE, hard, hard).ok();
+    }
 
     let telemetry = Telemetry::start(&config.capture.names)?;
     let result = match (once, target) {
@@ -54,18 +55,19 @@ async fn serve(
 ) -> Result<(), Error> {
     let mut stop = pin!(stop_signal()?);
     let database = target.clone().map(|target| Database::new(target, &config.schema, 3));
-    let console = variable("GRAPHPG_CONSOLE_TOKEN").zip(database.clone());
-    let console = console
-        .map(|(token, database)| Console::new(&token, database, config.clone()))
-        .transpose()?;
-    let service = Arc::new(Service {
+    let mut console = None;
+    if let (Some(token), Some(database)) = (variable("GRAPHPG_CONSOLE_TOKEN"), &database) {
+        console = Some(Console::new(&token, Admin::operator(database.clone(), config.clone()))?);
+    }
+    let probes = Arc::new(Probes {
         config: config.clone(),
         database,
         prometheus: telemetry.prometheus.clone(),
         heartbeats: Heartbeats::default(),
         is_installed: AtomicBool::new(false),
     });
-    let address = http::serve(config.listen, service.clone(), console)?;
+    let address = web::serve(config.listen, probes.clone(), console)
+        .map_err(|cause| Error::Listen { address: config.listen, cause })?;
     tracing::info!("graphpg-events {RELEASE} is listening on http://{address}");
     let Some(target) = target else {
         stop.await;
@@ -73,10 +75,10 @@ async fn serve(
     };
 
     let engine = tokio::select! {
-        started = Engine::start(config.clone(), target, mode, Start::Service, &service.heartbeats) => started?,
+        started = Engine::start(config.clone(), target, mode, Start::Service, &probes.heartbeats) => started?,
         () = &mut stop => return Ok(()),
     };
-    service.is_installed.store(true, Ordering::Relaxed);
+    probes.is_installed.store(true, Ordering::Relaxed);
     tracing::info!("ready, and delivering for {}", config.capture.names.join(", "));
     stop.await;
     tracing::info!(

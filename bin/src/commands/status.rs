@@ -1,13 +1,26 @@
-//! `status`.
+//! This is the command `status`, which prints the state of every destination.
 
-use super::Outbox;
+use graphpg_events_admin::text::{age, count, shortened};
+use graphpg_events_admin::{Admin, Operator};
+
 use crate::cli::Format;
 use crate::error::Error;
-use crate::inspect;
-use crate::output::{self, age, count, say, shortened};
+use crate::output::{self, say};
 
-pub(super) async fn status(outbox: &Outbox, format: Format) -> Result<(), Error> {
-    let overview = inspect::overview(&outbox.database, &outbox.config).await?;
+const TITLES: [&str; 9] = [
+    "DESTINATION",
+    "PENDING",
+    "OLDEST",
+    "RETRYING",
+    "DEAD",
+    "SENT 1H",
+    "FAILED 1H",
+    "NOTES",
+    "LAST ERROR",
+];
+
+pub(super) async fn status(admin: &Admin<Operator>, format: Format) -> Result<(), Error> {
+    let overview = admin.overview().await?;
     if format.json {
         return Ok(output::json(&overview)?);
     }
@@ -24,27 +37,13 @@ pub(super) async fn status(outbox: &Outbox, format: Format) -> Result<(), Error>
             shortened(status.last_error.as_deref().unwrap_or_default(), 70),
         ]
     });
-    output::table(
-        [
-            "DESTINATION",
-            "PENDING",
-            "OLDEST",
-            "RETRYING",
-            "DEAD",
-            "SENT 1H",
-            "FAILED 1H",
-            "NOTES",
-            "LAST ERROR",
-        ],
-        rows,
-    )?;
+    output::table(TITLES, rows)?;
     if !overview.troubled_endpoints.is_empty() {
         say!("")?;
-        let rows = overview
-            .troubled_endpoints
-            .iter()
-            .map(|endpoint| [endpoint.id.clone(), endpoint.tenant_id.clone(), endpoint.state()]);
+        let rows = overview.troubled_endpoints.iter().map(|endpoint| {
+            [endpoint.id.to_string(), endpoint.tenant_id.to_string(), endpoint.state().to_string()]
+        });
         output::table(["ENDPOINT", "TENANT", "STATE"], rows)?;
     }
-    Ok(say!("\n{} running.", count(overview.instances.unsigned_abs(), "instance"))?)
+    Ok(say!("\n{} running.", count(overview.instances, "instance"))?)
 }

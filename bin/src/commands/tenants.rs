@@ -1,189 +1,87 @@
-//! The commands about tenants: `send` and `endpoint`.
+//! These are the commands about tenants: `send` and `endpoint`. Each that names a tenant works in
+//! that tenant's scope.
 
 use std::collections::BTreeMap;
+use std::io::{self, Read};
 
-use chrono::DateTime;
-use graphpg_events_client::{self as client, EndpointPatch, NewEndpoint};
-use serde_json::json;
+use graphpg_events_admin::text::{count, shortened};
+use graphpg_events_admin::{Admin, EndpointSearch, EndpointSummary, Operator};
+use graphpg_events_client::{Endpoint, EndpointPatch, NewEndpoint};
 use serde_json::value::RawValue;
-use tokio_postgres::Client;
+use serde_json::{Value, json};
 
-use super::Outbox;
-use crate::cli::{EndpointCommand, EndpointDetails, Format};
+use crate::cli::{EndpointCommand, EndpointDetails, EndpointUpdate, Format, NewMessage};
 use crate::error::Error;
-use crate::inspect::{self, EndpointSearch};
-use crate::output::{self, count, say};
+use crate::output::{self, say};
 
-impl Outbox {
-    async fn call<T>(
-        &self,
-        call: impl AsyncFnOnce(client::Outbox, &Client) -> Result<T, tokio_postgres::Error>,
-    ) -> Result<T, Error> {
-        let api = client::Outbox::in_schema(&self.config.schema);
-        Ok(self
-            .database
-            .session()
-            .await?
-            .call(async |connection| call(api, connection).await)
-            .await?)
+/// No more than this many bytes are read from stdin.
+const LARGEST_PAYLOAD: u64 = 64 << 20;
+
+pub(super) async fn send(admin: &Admin<Operator>, message: NewMessage) -> Result<(), Error> {
+    let NewMessage { tenant, event_type, mut payload, idempotency_key, format } = message;
+    if payload == "-" {
+        payload = io::read_to_string(io::stdin().take(LARGEST_PAYLOAD))
+            .map_err(Error::system("read the payload"))?;
     }
-}
+    let payload: &RawValue = serde_json::from_str(payload.trim_start_matches('\u{feff}'))
+        .map_err(|error| Error::WrongCall(format!("the payload is not JSON: {error}")))?;
+    let tenant = admin.for_tenant(tenant);
+    let sent = tenant.send(&event_type, payload, idempotency_key.as_deref()).await?;
 
-fn not_json(what: &'static str) -> impl Fn(serde_json::Error) -> Error {
-    move |error| Error::WrongCall(format!("{what} is not JSON: {error}"))
-}
-
-pub(super) async fn send(
-    outbox: &Outbox,
-    [tenant, event_type]: [&str; 2],
-    payload: &str,
-    key: Option<&str>,
-    format: Format,
-) -> Result<(), Error> {
-    let text = match payload {
-        "-" => std::io::read_to_string(std::io::Read::take(std::io::stdin(), 64 << 20))
-            .map_err(Error::system("read the payload"))?,
-        _ => payload.into(),
+    let id = &sent.message_id;
+    let words = if sent.deduplicated {
+        format!("That key was used for {id}, so nothing was sent.")
+    } else {
+        format!("Queued {id} for {}.", count(sent.delivery_count.into(), "endpoint"))
     };
-    let payload: &RawValue = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-        .map_err(not_json("the payload"))?;
-    let sent = outbox
-        .call(async |api, client| api.send(client, tenant, event_type, payload, key).await)
-        .await?;
-    let (id, endpoints) = (&sent.message_id, count(sent.delivery_count.into(), "endpoint"));
-    Ok(match (format.json, sent.deduplicated) {
-        (true, _) => output::json(
-            &json!({ "message_id": id, "delivery_count": sent.delivery_count, "deduplicated": sent.deduplicated }),
-        ),
-        (_, true) => say!("That key was used for {id}, so nothing was sent."),
-        (_, false) => say!("Queued {id} for {endpoints}."),
-    }?)
+    let value = json!({
+        "message_id": id,
+        "delivery_count": sent.delivery_count,
+        "deduplicated": sent.deduplicated,
+    });
+    print(format, &value, &words)
 }
 
 pub(super) async fn endpoint(
-    outbox: &Outbox,
+    admin: &Admin<Operator>,
     command: EndpointCommand,
     format: Format,
 ) -> Result<(), Error> {
-    let list = async |search| {
-        let endpoints = inspect::endpoints(&outbox.database, search).await?;
-        let rows = endpoints.iter().map(|endpoint| {
-            let types =
-                endpoint.event_types.as_ref().map_or("all".into(), |types| types.join(", "));
-            [
-                endpoint.id.clone(),
-                endpoint.tenant_id.clone(),
-                endpoint.url.clone(),
-                output::shortened(&types, 60),
-                endpoint.state(),
-            ]
-        });
-        Ok(if format.json {
-            output::json(&endpoints)
-        } else {
-            output::table(["ID", "TENANT", "URL", "TYPES", "STATE"], rows)
-        }?)
-    };
-    let report = |value: serde_json::Value, words: String| {
-        Ok(if format.json { output::json(&value) } else { say!("{words}") }?)
-    };
-    let reveal = |client::Endpoint { id, secret, .. }| {
-        report(json!({ "id": id, "secret": secret }), format!("id      {id}\nsecret  {secret}"))
-    };
-
     match command {
         EndpointCommand::Create { tenant, url, secret, details } => {
             let new = new_endpoint(url, secret, details)?;
-            reveal(
-                outbox
-                    .call(async |api, client| api.create_endpoint(client, &tenant, &new).await)
-                    .await?,
-            )
+            print_secret(format, &admin.for_tenant(tenant).create_endpoint(&new).await?)
         }
         EndpointCommand::List { tenant } => {
-            list(EndpointSearch { tenant: tenant.as_deref(), ..Default::default() }).await
+            let all = EndpointSearch::default();
+            let endpoints = match tenant {
+                Some(tenant) => admin.for_tenant(tenant).endpoints(&all).await?,
+                None => admin.endpoints(&all).await?,
+            };
+            print_endpoints(format, &endpoints)
         }
-        EndpointCommand::Update {
-            tenant,
-            id,
-            url,
-            details,
-            all_event_types,
-            enabled,
-            rate_limit,
-        } => {
-            let mut patch = details_patch(details)?;
-            patch = url.iter().fold(patch, |patch, url| patch.url(url));
-            patch = enabled.into_iter().fold(patch, EndpointPatch::enabled);
-            patch = rate_limit
-                .as_deref()
-                .map(rate)
-                .transpose()?
-                .into_iter()
-                .fold(patch, EndpointPatch::rate_limit);
-            patch = if all_event_types { patch.event_types(None) } else { patch };
-            outbox
-                .call(async |api, client| api.update_endpoint(client, &tenant, &id, &patch).await)
-                .await?;
-            list(EndpointSearch { id: Some(&id), ..Default::default() }).await
+        EndpointCommand::Update(update) => {
+            let patch = patch(&update)?;
+            let tenant = admin.for_tenant(update.tenant);
+            tenant.update_endpoint(&update.id, &patch).await?;
+            let updated = EndpointSearch { id: Some(update.id), ..Default::default() };
+            print_endpoints(format, &tenant.endpoints(&updated).await?)
         }
-        EndpointCommand::Rotate { tenant, id, grace, secret } => reveal(
-            outbox
-                .call(async |api, client| {
-                    api.rotate_endpoint_secret(client, &tenant, &id, *grace, secret.as_deref())
-                        .await
-                })
-                .await?,
-        ),
+        EndpointCommand::Rotate { tenant, id, grace, secret } => {
+            let tenant = admin.for_tenant(tenant);
+            let rotated = tenant.rotate_endpoint_secret(&id, *grace, secret.as_deref()).await?;
+            print_secret(format, &rotated)
+        }
         EndpointCommand::Recover { tenant, id, since } => {
-            let since = since.unwrap_or(DateTime::UNIX_EPOCH);
-            let queued = outbox
-                .call(async |api, client| api.recover_endpoint(client, &tenant, &id, since).await)
-                .await?;
-            report(
-                json!({ "queued": queued }),
-                format!("Queued {}.", count(queued.into(), "event")),
-            )
+            let queued = admin.for_tenant(tenant).recover_endpoint(&id, since).await?;
+            let words = format!("Queued {}.", count(queued, "event"));
+            print(format, &json!({ "queued": queued }), &words)
         }
-        EndpointCommand::Delete { tenant, id } => match outbox
-            .call(async |api, client| api.delete_endpoint(client, &tenant, &id).await)
-            .await?
-        {
-            true => report(json!({ "deleted": id }), format!("Deleted {id}.")),
-            false => Err(Error::Refused(format!(
-                "{id} is not an endpoint of tenant {tenant}: `graphpg-events endpoint list` shows them"
-            ))),
-        },
+        EndpointCommand::Delete { tenant, id } => {
+            admin.for_tenant(tenant).delete_endpoint(&id).await?;
+            print(format, &json!({ "deleted": id }), &format!("Deleted {id}."))
+        }
     }
-}
-
-fn rate(text: &str) -> Result<Option<f64>, Error> {
-    let rate = || text.parse().ok().filter(|rate: &f64| rate.is_finite());
-    (text != "none")
-        .then(|| {
-            rate().ok_or_else(|| Error::WrongCall("--rate-limit takes a number, or `none`".into()))
-        })
-        .transpose()
-}
-
-fn headers(lines: &[String]) -> Result<BTreeMap<String, String>, Error> {
-    let header = |line: &String| {
-        line.split_once(':').map(|(name, value)| (name.trim().into(), value.trim().into()))
-    };
-    lines
-        .iter()
-        .map(header)
-        .collect::<Option<_>>()
-        .ok_or_else(|| Error::WrongCall("write each --header as 'Name: value'".into()))
-}
-
-fn metadata(details: &EndpointDetails) -> Result<Option<serde_json::Value>, Error> {
-    details
-        .metadata
-        .as_deref()
-        .map(serde_json::from_str)
-        .transpose()
-        .map_err(not_json("--metadata"))
 }
 
 fn new_endpoint(
@@ -191,27 +89,108 @@ fn new_endpoint(
     secret: Option<String>,
     details: EndpointDetails,
 ) -> Result<NewEndpoint, Error> {
-    let mut new = secret.into_iter().fold(NewEndpoint::new(url), NewEndpoint::secret);
-    new = metadata(&details)?.into_iter().fold(new, NewEndpoint::metadata);
-    new = headers(&details.header)?
-        .into_iter()
-        .fold(new, |new, (name, value)| new.header(name, value));
-    new = details.description.into_iter().fold(new, NewEndpoint::description);
-    Ok(if details.event_type.is_empty() { new } else { new.event_types(details.event_type) })
+    let mut new = NewEndpoint::new(url);
+    if let Some(secret) = secret {
+        new = new.secret(secret);
+    }
+    if let Some(text) = &details.metadata {
+        new = new.metadata(parse_metadata(text)?);
+    }
+    for (name, value) in parse_headers(&details.header)? {
+        new = new.header(name, value);
+    }
+    if let Some(description) = details.description {
+        new = new.description(description);
+    }
+    if !details.event_type.is_empty() {
+        new = new.event_types(details.event_type);
+    }
+    Ok(new)
 }
 
-fn details_patch(details: EndpointDetails) -> Result<EndpointPatch, Error> {
-    let mut patch =
-        metadata(&details)?.into_iter().fold(EndpointPatch::default(), EndpointPatch::metadata);
-    patch = details
-        .description
-        .iter()
-        .fold(patch, |patch, description| patch.description(Some(description)));
-    patch =
-        if details.header.is_empty() { patch } else { patch.headers(headers(&details.header)?) };
-    Ok(if details.event_type.is_empty() {
-        patch
+fn patch(update: &EndpointUpdate) -> Result<EndpointPatch, Error> {
+    let details = &update.details;
+    let mut patch = EndpointPatch::default();
+    if let Some(text) = &details.metadata {
+        patch = patch.metadata(parse_metadata(text)?);
+    }
+    if let Some(description) = &details.description {
+        patch = patch.description(Some(description));
+    }
+    if !details.header.is_empty() {
+        patch = patch.headers(parse_headers(&details.header)?);
+    }
+    if update.all_event_types {
+        patch = patch.event_types(None);
+    } else if !details.event_type.is_empty() {
+        patch = patch.event_types(Some(details.event_type.clone()));
+    }
+    if let Some(url) = &update.url {
+        patch = patch.url(url);
+    }
+    if let Some(enabled) = update.enabled {
+        patch = patch.enabled(enabled);
+    }
+    if let Some(text) = &update.rate_limit {
+        patch = patch.rate_limit(parse_rate_limit(text)?);
+    }
+    Ok(patch)
+}
+
+fn parse_rate_limit(text: &str) -> Result<Option<f64>, Error> {
+    if text == "none" {
+        return Ok(None);
+    }
+    match text.parse::<f64>() {
+        Ok(rate) if rate.is_finite() => Ok(Some(rate)),
+        _ => Err(Error::WrongCall("--rate-limit takes a number, or `none`".into())),
+    }
+}
+
+fn parse_headers(lines: &[String]) -> Result<BTreeMap<String, String>, Error> {
+    let mut headers = BTreeMap::new();
+    for line in lines {
+        let Some((name, value)) = line.split_once(':') else {
+            return Err(Error::WrongCall("write each --header as 'Name: value'".into()));
+        };
+        headers.insert(name.trim().into(), value.trim().into());
+    }
+    Ok(headers)
+}
+
+fn parse_metadata(text: &str) -> Result<Value, Error> {
+    serde_json::from_str(text)
+        .map_err(|error| Error::WrongCall(format!("--metadata is not JSON: {error}")))
+}
+
+/// Prints the value under `--json`, and the words otherwise.
+fn print(format: Format, value: &Value, words: &str) -> Result<(), Error> {
+    if format.json {
+        output::json(value)?;
     } else {
-        patch.event_types(Some(details.event_type))
-    })
+        say!("{words}")?;
+    }
+    Ok(())
+}
+
+fn print_secret(format: Format, Endpoint { id, secret, .. }: &Endpoint) -> Result<(), Error> {
+    let words = format!("id      {id}\nsecret  {secret}");
+    print(format, &json!({ "id": id, "secret": secret }), &words)
+}
+
+fn print_endpoints(format: Format, endpoints: &[EndpointSummary]) -> Result<(), Error> {
+    if format.json {
+        return Ok(output::json(&endpoints)?);
+    }
+    let rows = endpoints.iter().map(|endpoint| {
+        let types = endpoint.event_types.as_ref().map_or("all".into(), |types| types.join(", "));
+        [
+            endpoint.id.to_string(),
+            endpoint.tenant_id.to_string(),
+            endpoint.url.clone(),
+            shortened(&types, 60),
+            endpoint.state().to_string(),
+        ]
+    });
+    Ok(output::table(["ID", "TENANT", "URL", "TYPES", "STATE"], rows)?)
 }

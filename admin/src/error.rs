@@ -1,0 +1,41 @@
+//! This is every way in which a query or an action can fail.
+
+use graphpg_events_capture::Problem;
+use graphpg_events_outbox::{EndpointId, TenantId};
+use graphpg_events_pg::DatabaseError;
+
+use crate::input::{BadInput, Id};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Input(#[from] BadInput),
+    #[error(
+        "there is no {} {}: retention may have deleted it, and `graphpg-events list` shows what exists",
+        .0.noun(), .0
+    )]
+    UnknownId(Id),
+    #[error("there is no endpoint {0}: `graphpg-events endpoint list` shows them")]
+    UnknownEndpoint(EndpointId),
+    #[error(
+        "{id} is not an endpoint of tenant {tenant}: `graphpg-events endpoint list` shows them"
+    )]
+    NotTenantsEndpoint { tenant: TenantId, id: EndpointId },
+    #[error("no trigger or schedule is named `{name}`: there are {}", list_or_none(known))]
+    UnknownName { name: String, known: Vec<String> },
+    /// A trigger of the configuration file does not fit the database.
+    #[error("trigger {trigger}: {problem}")]
+    Misfit { trigger: String, problem: Box<Problem> },
+    #[error(transparent)]
+    Database(#[from] DatabaseError),
+}
+
+fn list_or_none(names: &[String]) -> String {
+    if names.is_empty() { "none".into() } else { names.join(", ") }
+}
+
+impl From<tokio_postgres::Error> for Error {
+    fn from(error: tokio_postgres::Error) -> Self {
+        Self::Database(error.into())
+    }
+}

@@ -1,0 +1,103 @@
+//! [`Admin`] is the handle that carries a scope. The other files add their calls to it, and build
+//! their statements from the conditions here.
+
+use std::sync::Arc;
+
+use graphpg_events_config::Config;
+use graphpg_events_outbox::TenantId;
+use graphpg_events_pg::sql::literal;
+use graphpg_events_pg::{Database, DatabaseError, Param, Session};
+use postgres_types::Json;
+use serde::de::DeserializeOwned;
+
+use crate::scope::{Operator, Scope, Tenant};
+
+/// An outbox as the scope `S` may see and change it.
+///
+/// A handle for a tenant gives no way back to the operator's, and lacks the operator's calls:
+///
+/// ```compile_fail,E0599
+/// # use graphpg_events_admin::{Admin, Tenant};
+/// async fn page(admin: Admin<Tenant>) {
+///     admin.overview().await;
+/// }
+/// ```
+#[derive(Clone)]
+pub struct Admin<S> {
+    pub(crate) database: Database,
+    pub(crate) config: Arc<Config>,
+    pub(crate) scope: S,
+}
+
+impl Admin<Operator> {
+    pub fn operator(database: Database, config: Arc<Config>) -> Self {
+        Self { database, config, scope: Operator }
+    }
+
+    /// A handle on the same connections that reaches only what this tenant owns.
+    pub fn for_tenant(&self, tenant: TenantId) -> Admin<Tenant> {
+        Admin {
+            database: self.database.clone(),
+            config: self.config.clone(),
+            scope: Tenant(tenant),
+        }
+    }
+}
+
+impl<S: Scope> Admin<S> {
+    /// SQL that holds if the event `e` is in the scope.
+    pub(crate) fn event_in_scope(&self) -> String {
+        match self.scope.tenant() {
+            Some(tenant) => event_of_tenant(tenant),
+            None => "true".into(),
+        }
+    }
+
+    /// SQL that holds if a row of `message` or `endpoint` is in the scope.
+    pub(crate) fn row_in_scope(&self) -> String {
+        match self.scope.tenant() {
+            Some(tenant) => format!("tenant_id = {}", literal(tenant.as_str())),
+            None => "true".into(),
+        }
+    }
+
+    /// Starts a transaction that uses the indexes even when the outbox's statistics are stale, as
+    /// they mostly are.
+    pub(crate) async fn begin_with_indexes(&self) -> Result<Session, DatabaseError> {
+        let settings = "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;
+            SET LOCAL jit = off; SET LOCAL TimeZone = UTC";
+        let mut session = self.database.session().await?;
+        session.begin().await?;
+        session.run_script(settings).await?;
+        Ok(session)
+    }
+
+    /// Runs a query, and reads each row into a `T` by its column names.
+    pub(crate) async fn rows<T: DeserializeOwned>(
+        &self,
+        sql: &str,
+        params: &[&dyn Param],
+    ) -> Result<Vec<T>, DatabaseError> {
+        let sql = format!("SELECT to_json(found) AS columns FROM ({sql}) found");
+        let mut session = self.begin_with_indexes().await?;
+        let rows = session.query(&sql, params).await?;
+        session.commit().await?;
+        rows.iter().map(|row| Ok(row.try_get::<_, Json<T>>("columns")?.0)).collect()
+    }
+
+    /// Whether a query finds any row.
+    pub(crate) async fn exists(
+        &self,
+        sql: &str,
+        params: &[&dyn Param],
+    ) -> Result<bool, DatabaseError> {
+        Ok(!self.rows::<serde_json::Value>(sql, params).await?.is_empty())
+    }
+}
+
+/// SQL that holds if the event `e` is a tenant's. Its message decides that, because its endpoint
+/// may have been deleted. An event with no message is no tenant's.
+pub(crate) fn event_of_tenant(tenant: &TenantId) -> String {
+    let tenant = literal(tenant.as_str());
+    format!("(SELECT tenant_id FROM @schema@.message WHERE id = e.message_id) = {tenant}")
+}

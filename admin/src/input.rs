@@ -1,0 +1,88 @@
+//! This reads the ids, statuses and times that people type into a command or a form.
+
+use std::fmt;
+use std::str::FromStr;
+
+use chrono::{DateTime, NaiveDate, NaiveTime, TimeDelta, Utc};
+use graphpg_events_outbox::{EventId, MessageId, Status};
+
+/// Later times are refused, so that a year has four digits. This is in seconds since the epoch.
+const LATEST_TIME: i64 = 250_000_000_000;
+
+/// Input that could not work against any database.
+#[derive(Debug, thiserror::Error)]
+pub enum BadInput {
+    #[error("`{0}` is not an id: give an event's UUID, or a message's msg_…")]
+    Id(String),
+    #[error(
+        "`{0}` is not a time: give a time ago such as 2h, a date such as 2026-12-01, or an RFC 3339 time"
+    )]
+    Time(String),
+    #[error("`{0}` is not a status: give pending, delivered or dead")]
+    Status(String),
+    #[error("give ids, or a filter such as --status dead")]
+    NothingSelected,
+}
+
+/// The id of an event or of a message. People may give either wherever one is asked for.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Id {
+    Event(EventId),
+    Message(MessageId),
+}
+
+impl Id {
+    pub(crate) fn noun(&self) -> &'static str {
+        match self {
+            Self::Event(_) => "event",
+            Self::Message(_) => "message",
+        }
+    }
+}
+
+impl FromStr for Id {
+    type Err = BadInput;
+
+    fn from_str(text: &str) -> Result<Self, BadInput> {
+        let id = text.trim();
+        if id.starts_with("msg_") && !id.contains('\0') {
+            return Ok(Self::Message(id.into()));
+        }
+        match id.parse() {
+            Ok(uuid) => Ok(Self::Event(EventId(uuid))),
+            Err(_) => Err(BadInput::Id(text.into())),
+        }
+    }
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Event(id) => id.fmt(f),
+            Self::Message(id) => id.fmt(f),
+        }
+    }
+}
+
+pub fn parse_status(text: &str) -> Result<Status, BadInput> {
+    let status = Status::ALL.into_iter().find(|status| status.as_str() == text);
+    status.ok_or_else(|| BadInput::Status(text.into()))
+}
+
+/// Reads an RFC 3339 time, a date, or a time ago such as `2h`.
+pub fn parse_time(text: &str) -> Result<DateTime<Utc>, BadInput> {
+    match text.parse().ok().or_else(|| start_of_date(text)).or_else(|| time_ago(text)) {
+        Some(time) if time.timestamp() < LATEST_TIME => Ok(time.max(DateTime::UNIX_EPOCH)),
+        _ => Err(BadInput::Time(text.into())),
+    }
+}
+
+fn start_of_date(text: &str) -> Option<DateTime<Utc>> {
+    let date: NaiveDate = text.parse().ok()?;
+    Some(date.and_time(NaiveTime::MIN).and_utc())
+}
+
+fn time_ago(text: &str) -> Option<DateTime<Utc>> {
+    let duration = humantime::parse_duration(text).ok()?;
+    Utc::now().checked_sub_signed(TimeDelta::from_std(duration).ok()?)
+}

@@ -1,0 +1,38 @@
+//! The queries and actions that the commands and the web pages share.
+//!
+//! Each is a method of [`Admin`], whose type says for whom it acts. An `Admin<Operator>` reaches
+//! everything. An `Admin<Tenant>` reaches one tenant's events, messages and endpoints, and treats
+//! another tenant's id exactly as one that does not exist.
+//!
+//! Internal to `graphpg-events`: any release may change this API.
+
+mod batch;
+mod candidates;
+mod detail;
+mod endpoints;
+mod error;
+mod facts;
+mod filter;
+mod handle;
+mod input;
+mod list;
+mod names;
+mod openapi;
+mod overview;
+mod pause;
+mod scope;
+mod summary;
+mod tenant;
+pub mod text;
+
+pub use batch::{Batch, Change};
+pub use detail::{Attempt, Detail, EventDetail, Subject};
+pub use endpoints::{EndpointSearch, EndpointState, EndpointSummary};
+pub use error::Error;
+pub use facts::{Fact, FactValue};
+pub use filter::Filter;
+pub use handle::Admin;
+pub use input::{BadInput, Id, parse_status, parse_time};
+pub use overview::{DestinationStatus, Minute, Overview, Tally, TriggerProblem};
+pub use scope::{Operator, Scope, Tenant};
+pub use summary::{EventSummary, MessageSummary};

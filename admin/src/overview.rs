@@ -1,0 +1,133 @@
+//! This reads the state of every destination and the last hour's activity, for the operator.
+
+use std::fmt;
+
+use chrono::{DateTime, Utc};
+use graphpg_events_capture::INSTANCE_TIMEOUT;
+use serde::{Deserialize, Serialize};
+
+use crate::endpoints::{EndpointSearch, EndpointSummary};
+use crate::error::Error;
+use crate::handle::Admin;
+use crate::scope::Operator;
+use crate::text::number;
+
+/// Counting stops about here, so that an overview stays quick.
+const MOST_COUNTED: i64 = 100_000;
+const MOST_ENDPOINTS: u32 = 50;
+
+#[derive(Serialize)]
+pub struct Overview {
+    /// How many instances are running.
+    pub instances: u64,
+    pub destinations: Vec<DestinationStatus>,
+    /// Some of the endpoints that are disabled, paused or failing.
+    pub troubled_endpoints: Vec<EndpointSummary>,
+}
+
+/// The figures of one trigger or schedule, or of all endpoints together.
+#[derive(Serialize, Deserialize)]
+pub struct DestinationStatus {
+    pub name: String,
+    pub pending: Tally,
+    pub retrying: Tally,
+    pub dead: Tally,
+    pub oldest_due_seconds: Option<f64>,
+    pub delivered_last_hour: u64,
+    pub failed_last_hour: u64,
+    pub last_error: Option<String>,
+    pub paused: bool,
+    pub trigger_problem: Option<TriggerProblem>,
+    #[serde(skip_serializing)]
+    is_installed: bool,
+    pub known_to_an_instance: bool,
+}
+
+/// Why a trigger captures nothing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TriggerProblem {
+    Dropped,
+    Disabled,
+    #[serde(rename = "not installed")]
+    NotInstalled,
+}
+
+/// A count of events that may have stopped early.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Tally {
+    pub count: u64,
+    pub or_more: bool,
+}
+
+/// The outcomes of one minute's attempts.
+#[derive(Deserialize)]
+pub struct Minute {
+    pub minute: DateTime<Utc>,
+    pub delivered: u64,
+    pub failed: u64,
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", number(self.count), if self.or_more { "+" } else { "" })
+    }
+}
+
+impl DestinationStatus {
+    /// What an operator should know beyond the figures.
+    pub fn notes(&self) -> Vec<&'static str> {
+        let mut notes = Vec::new();
+        if let Some(problem) = self.trigger_problem {
+            notes.push(match problem {
+                TriggerProblem::Dropped => "trigger dropped",
+                TriggerProblem::Disabled => "trigger disabled",
+                TriggerProblem::NotInstalled => "trigger not installed",
+            });
+        }
+        if self.paused {
+            notes.push("paused");
+        }
+        if !self.known_to_an_instance && self.pending.count > 0 {
+            notes.push("unknown to every running instance");
+        }
+        notes
+    }
+}
+
+impl Admin<Operator> {
+    pub async fn overview(&self) -> Result<Overview, Error> {
+        let destinations = self.destinations().await?;
+        let instances = self.running_instances().await?;
+        let troubled =
+            EndpointSearch { id: None, only_troubled: true, limit: Some(MOST_ENDPOINTS) };
+        let troubled_endpoints = self.endpoints(&troubled).await?;
+        Ok(Overview { instances, destinations, troubled_endpoints })
+    }
+
+    /// Each of the last sixty minutes, oldest first.
+    pub async fn activity(&self) -> Result<Vec<Minute>, Error> {
+        Ok(self.rows(include_str!("sql/activity.sql"), &[]).await?)
+    }
+
+    async fn destinations(&self) -> Result<Vec<DestinationStatus>, Error> {
+        let names = self.known_names().await?;
+        let most_each = (MOST_COUNTED * 2 / names.len().max(1) as i64).clamp(1000, MOST_COUNTED);
+        let sql = include_str!("sql/destinations.sql");
+        let mut destinations: Vec<DestinationStatus> =
+            self.rows(sql, &[&names, &most_each, &INSTANCE_TIMEOUT.as_secs_f64()]).await?;
+        for status in &mut destinations {
+            if !status.is_installed && self.config.trigger(&status.name).is_some() {
+                status.trigger_problem = Some(TriggerProblem::NotInstalled);
+            }
+        }
+        Ok(destinations)
+    }
+
+    async fn running_instances(&self) -> Result<u64, Error> {
+        let sql = "SELECT count(*) AS instances FROM @schema@.instance
+                   WHERE seen_at > now() - make_interval(secs => $1)";
+        let row = self.database.query_one(sql, &[&INSTANCE_TIMEOUT.as_secs_f64()]).await?;
+        Ok(row.try_get::<_, i64>("instances")?.unsigned_abs())
+    }
+}

@@ -1,0 +1,40 @@
+//! These write times, ages and counts for people, so that commands and pages agree.
+
+use chrono::{DateTime, SecondsFormat, Utc};
+use indicatif::HumanCount;
+
+const MINUTE: f64 = 60.0;
+const HOUR: f64 = 60.0 * MINUTE;
+const DAY: f64 = 24.0 * HOUR;
+
+pub fn time(time: DateTime<Utc>) -> String {
+    time.to_rfc3339_opts(SecondsFormat::Secs, true)
+}
+
+/// A length of time, in the largest unit of which it has at least two.
+pub fn age(seconds: f64) -> String {
+    for (length, unit) in [(DAY, "d"), (HOUR, "h"), (MINUTE, "m")] {
+        if seconds >= 2.0 * length {
+            return format!("{:.0}{unit}", (seconds / length).floor());
+        }
+    }
+    format!("{:.0}s", seconds.floor())
+}
+
+/// A number with commas between its thousands.
+pub fn number(number: u64) -> String {
+    HumanCount(number).to_string()
+}
+
+/// A number of things, such as `1 event` or `2,500 events`.
+pub fn count(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", number(count), if count == 1 { "" } else { "s" })
+}
+
+/// The first `most` characters of a text, with `…` if it has more.
+pub fn shortened(text: &str, most: usize) -> String {
+    match text.char_indices().nth(most) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.into(),
+    }
+}

@@ -1,0 +1,138 @@
+//! These are the commands. Their doc comments are the text of `--help`.
+
+use clap::{Parser, Subcommand};
+
+use super::filter::{FilterOptions, Selection};
+use super::options::{Format, Options};
+use super::tenants::{EndpointCommand, NewMessage};
+
+const EXAMPLES: &str = "\
+Getting started:
+  graphpg-events demo     see it work, on a throw-away PostgreSQL
+  graphpg-events init     write a graphpg.yaml, then name your table in it
+  graphpg-events listen   in a second terminal: a receiver that prints what it gets
+  DATABASE_URL=postgres://user@host/db graphpg-events
+
+When something fails:
+  graphpg-events status
+  graphpg-events list --status dead
+  graphpg-events replay --status dead
+
+Exit codes: 0 success, 1 failure, 2 a wrong call or an invalid file.";
+
+/// Turns a PostgreSQL database into a reliable webhook sender.
+///
+/// Row changes, cron occurrences and send() calls are stored in the application's own transaction, then
+/// signed, delivered and retried. With no command, it runs.
+#[derive(Parser)]
+#[command(name = "graphpg-events", version, after_help = EXAMPLES)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    /// As `run --once`
+    #[arg(long, hide = true)]
+    pub once: bool,
+    #[command(flatten)]
+    pub options: Options,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Install or check the schema, then deliver until stopped (the default)
+    Run {
+        /// Deliver what is due and exit, dropping no trigger
+        #[arg(long)]
+        once: bool,
+    },
+    /// Watch events arrive, with a throw-away PostgreSQL and a verifying receiver
+    Demo {
+        /// Exit once all have arrived
+        #[arg(long)]
+        once: bool,
+    },
+    /// Write a short, commented graphpg.yaml
+    Init,
+    /// Check the file against the database, change nothing, and print each schedule's next occurrences
+    Check,
+    /// Print the DDL for a migration tool; needs no connection and no secrets
+    Sql,
+    /// As in graphpg: `events sql`
+    #[command(subcommand, hide = true)]
+    Events(EventsCommand),
+    /// Show the backlog, its age and the failures of each destination
+    Status(Format),
+    /// List the latest events that match the filters
+    List {
+        #[command(flatten)]
+        filter: FilterOptions,
+        /// How many to list
+        #[arg(long, default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..=10_000))]
+        limit: u32,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Show one event or message, with its body and attempts
+    Show {
+        /// An event's UUID, or a message's msg_…
+        id: String,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Send events again, by ids or filters
+    Replay(Selection),
+    /// Delete events, by ids or filters
+    Discard(Selection),
+    /// Hold a destination's events on all instances; capture goes on
+    Pause {
+        /// A trigger, a schedule or an endpoint's id
+        name: String,
+    },
+    /// Let a paused destination's events go
+    Resume {
+        /// A trigger, a schedule or an endpoint's id
+        name: String,
+    },
+    /// Queue a trigger's existing rows; run it again to resume after an interruption
+    Backfill {
+        /// The trigger
+        name: String,
+        /// Only rows for which this SQL condition holds
+        #[arg(long = "where", value_name = "SQL")]
+        condition: Option<String>,
+    },
+    /// Send a message to a tenant's endpoints
+    Send(NewMessage),
+    /// Manage tenants' endpoints
+    Endpoint {
+        #[command(subcommand)]
+        command: EndpointCommand,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Receive requests on 127.0.0.1:9000 (or --listen), verify them and print them
+    Listen {
+        /// Verify with this, in place of the secrets in the file
+        #[arg(long)]
+        secret: Vec<String>,
+    },
+    /// Print a new whsec_ secret
+    Secret,
+    /// Print the OpenAPI document of the requests that are sent
+    Openapi,
+    /// Print the JSON Schema of graphpg.yaml, for editors
+    ConfigSchema,
+    /// Print shell completions
+    Completions { shell: clap_complete::Shell },
+    /// Remove the triggers and the schema, with every event, message and endpoint
+    Uninstall {
+        /// Even though undelivered events exist
+        #[arg(long)]
+        force: bool,
+    },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum EventsCommand {
+    /// Print the DDL for a migration tool
+    Sql,
+}

@@ -1,0 +1,11 @@
+//! This is the command line. The doc comments on its commands and options are the text of `--help`.
+
+mod commands;
+mod filter;
+mod options;
+mod tenants;
+
+pub(crate) use commands::{Cli, Command, EventsCommand};
+pub(crate) use filter::Selection;
+pub(crate) use options::{Format, LogFormat, Mode, Options};
+pub(crate) use tenants::{EndpointCommand, EndpointDetails, EndpointUpdate, NewMessage};

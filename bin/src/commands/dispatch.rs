@@ -1,0 +1,57 @@
+//! This calls the function of the command that was given.
+
+use clap::CommandFactory;
+use graphpg_events_admin::Change;
+use graphpg_events_config::Config;
+
+use super::{backfill, demo, events, install, listen, run, secret, status, tenants};
+use crate::cli::{Cli, Command, EventsCommand};
+use crate::error::Error;
+use crate::output;
+
+pub(crate) async fn dispatch(Cli { command, once, options }: Cli) -> Result<(), Error> {
+    let command = match command {
+        None => Command::Run { once },
+        Some(Command::Run { .. }) if once => Command::Run { once },
+        Some(_) if once => {
+            return Err(Error::WrongCall("--once goes after `run` or `demo`".into()));
+        }
+        Some(command) => command,
+    };
+    let admin = async || options.open_admin().await;
+    match command {
+        Command::Run { once } => run::run(&options, once).await,
+        Command::Demo { once } => demo::demo(&options, once).await,
+        Command::Init => install::init(options.file()),
+        Command::Check => install::check(&options).await,
+        Command::Sql | Command::Events(EventsCommand::Sql) => install::sql(&options),
+        Command::Openapi => install::openapi(&options).await,
+        Command::Uninstall { force } => install::uninstall(&options, force).await,
+        Command::Status(format) => status::status(&admin().await?, format).await,
+        Command::List { filter, limit, format } => {
+            events::list(&admin().await?, &filter.into(), limit, format).await
+        }
+        Command::Show { id, format } => events::show(&admin().await?, &id, format).await,
+        Command::Replay(which) => events::change(&admin().await?, Change::Replay, which).await,
+        Command::Discard(which) => events::change(&admin().await?, Change::Discard, which).await,
+        Command::Pause { name } => events::pause(&admin().await?, &name).await,
+        Command::Resume { name } => events::resume(&admin().await?, &name).await,
+        Command::Backfill { name, condition } => {
+            backfill::backfill(&options.open().await?, &name, condition.as_deref()).await
+        }
+        Command::Send(message) => tenants::send(&admin().await?, message).await,
+        Command::Endpoint { command, format } => {
+            tenants::endpoint(&admin().await?, command, format).await
+        }
+        Command::Listen { secret } => listen::listen(&options, &secret).await,
+        Command::Secret => Ok(output::write(&secret::new_secret())?),
+        Command::ConfigSchema => Ok(output::json(&Config::json_schema())?),
+        Command::Completions { shell } => completions(shell),
+    }
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<(), Error> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "graphpg-events", &mut script);
+    Ok(output::write(String::from_utf8_lossy(&script).trim_end())?)
+}

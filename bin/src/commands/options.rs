@@ -1,0 +1,100 @@
+//! This turns the options that every command has into a configuration, a database and an opened
+//! outbox.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use clap::ValueEnum;
+use graphpg_events_admin::{Admin, Operator};
+use graphpg_events_config::{Config, ConfigError, Secrets, Source, variable};
+use graphpg_events_pg::Database;
+use graphpg_events_pg::connect::Target;
+
+use crate::cli::{Mode, Options};
+use crate::error::Error;
+
+const DEFAULT_FILE: &str = "graphpg.yaml";
+
+/// Any of these names a database without a connection string, as it does for psql.
+const PG_VARIABLES: [&str; 6] =
+    ["PGHOST", "PGHOSTADDR", "PGPORT", "PGDATABASE", "PGUSER", "PGSERVICE"];
+
+/// An outbox that is known to be installed.
+pub(super) struct Outbox {
+    pub database: Database,
+    pub config: Config,
+}
+
+impl Options {
+    pub(super) fn file(&self) -> &Path {
+        self.config.as_deref().unwrap_or(Path::new(DEFAULT_FILE))
+    }
+
+    pub(super) fn load(&self, secrets: Secrets) -> Result<Config, Error> {
+        let config = Config::load(self.file(), secrets)?;
+        for warning in &config.warnings {
+            tracing::warn!("{warning}");
+        }
+        Ok(config)
+    }
+
+    /// The file, or the defaults if none was named and there is none here.
+    pub(super) fn load_or_default(&self, secrets: Secrets) -> Result<Config, Error> {
+        match Config::load(self.file(), secrets) {
+            Err(ConfigError::Missing(_)) if self.config.is_none() => parse_built_in(""),
+            result => Ok(result?),
+        }
+    }
+
+    pub(super) fn target(&self) -> Result<Target, Error> {
+        let text = match self.database_url.clone().or_else(|| variable("DATABASE_URL")) {
+            Some(text) => text,
+            None if PG_VARIABLES.iter().any(|name| variable(name).is_some()) => String::new(),
+            None => {
+                return Err(Error::WrongCall(
+                    "no database is named: set DATABASE_URL, in the environment or in .env, or pass --database-url".into(),
+                ));
+            }
+        };
+        Ok(Target::parse(&text, &variable)?)
+    }
+
+    pub(super) fn database(&self, config: &Config) -> Result<Database, Error> {
+        Ok(Database::new(self.target()?, &config.schema, 2))
+    }
+
+    pub(super) fn mode(&self) -> Result<Mode, Error> {
+        if let Some(mode) = self.mode {
+            return Ok(mode);
+        }
+        let Some(text) = variable("GRAPHPG_MODE") else { return Ok(Mode::Prod) };
+        Mode::from_str(&text, true)
+            .map_err(|_| Error::WrongCall("GRAPHPG_MODE must be dev or prod".into()))
+    }
+
+    pub(super) async fn open(&self) -> Result<Outbox, Error> {
+        let config = self.load_or_default(Secrets::Unneeded)?;
+        let database = self.database(&config)?;
+        if !database.session().await?.has_schema().await? {
+            let schema = &config.schema;
+            return Err(Error::Refused(format!(
+                "schema {schema} is not installed: run `graphpg-events` first, or apply what `graphpg-events sql` prints"
+            )));
+        }
+        Ok(Outbox { database, config })
+    }
+
+    /// Opens the outbox with the operator's scope, which whoever runs a command has.
+    pub(super) async fn open_admin(&self) -> Result<Admin<Operator>, Error> {
+        let Outbox { database, config } = self.open().await?;
+        Ok(Admin::operator(database, Arc::new(config)))
+    }
+}
+
+/// Reads a configuration that the program itself wrote.
+pub(super) fn parse_built_in(text: &str) -> Result<Config, Error> {
+    let source =
+        Source { directory: Path::new("."), variable: &|_| None, secrets: Secrets::Needed };
+    Config::parse(text, &source)
+        .map_err(|mistake| ConfigError::Invalid { path: "(built in)".into(), mistake }.into())
+}

@@ -1,0 +1,181 @@
+//! These are the console's routes. They check who is asking, and then show a page or perform an
+//! action.
+
+use actix_web::http::{StatusCode, header};
+use actix_web::middleware::DefaultHeaders;
+use actix_web::web::{self, Data, Form, Query, ServiceConfig};
+use actix_web::{HttpRequest, HttpResponse, HttpResponseBuilder};
+use graphpg_events_admin::{Admin, Operator};
+use maud::{Markup, html};
+
+use super::action::Action;
+use super::error::{Error, SHORTEST_TOKEN, ShortToken};
+use super::layout::{Page, frame};
+use super::pages;
+use super::perform::perform;
+use super::session::{self, Keys};
+use super::visit::Visit;
+use crate::fields::Fields;
+
+const POLICY: &str = "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'";
+
+pub struct Console {
+    keys: Keys,
+    admin: Admin<Operator>,
+}
+
+impl Console {
+    /// Whoever knows the token can sign in.
+    pub fn new(token: &str, admin: Admin<Operator>) -> Result<Self, ShortToken> {
+        if token.chars().count() < SHORTEST_TOKEN {
+            return Err(ShortToken);
+        }
+        Ok(Self { keys: Keys::new(token).ok_or(ShortToken)?, admin })
+    }
+
+    /// Returns nothing unless the request is signed in.
+    fn visit<'a>(&'a self, request: &'a HttpRequest, fields: Fields) -> Option<Visit<'a>> {
+        let session = self.keys.session(request)?;
+        Some(Visit { admin: &self.admin, session, path: request.path(), fields })
+    }
+}
+
+pub(crate) fn routes(routes: &mut ServiceConfig, console: Data<Console>) {
+    let headers = DefaultHeaders::new()
+        .add((header::CONTENT_SECURITY_POLICY, POLICY))
+        .add((header::X_CONTENT_TYPE_OPTIONS, "nosniff"))
+        .add((header::REFERRER_POLICY, "same-origin"))
+        .add((header::CACHE_CONTROL, "no-store"));
+    let asset = |kind: &'static str, text: &'static str| {
+        web::get().to(move || async move { HttpResponse::Ok().content_type(kind).body(text) })
+    };
+    routes.service(
+        web::scope("/console")
+            .app_data(console)
+            .wrap(headers)
+            .route("/style.css", asset("text/css", include_str!("style.css")))
+            .route("/icon.svg", asset("image/svg+xml", include_str!("icon.svg")))
+            .route("/sign-in", web::post().to(sign_in))
+            .route("/sign-out", web::post().to(sign_out))
+            .route("", web::get().to(view))
+            .route("/{page:.*}", web::get().to(view))
+            .route("/{action}", web::post().to(act)),
+    );
+}
+
+async fn sign_in(
+    console: Data<Console>,
+    request: HttpRequest,
+    Form(fields): Form<Fields>,
+) -> HttpResponse {
+    match console.keys.sign_in(fields.get("token").unwrap_or_default(), &request) {
+        Some(cookie) if !is_cross_site(&request) => redirect("/console").cookie(cookie).finish(),
+        _ => respond(StatusCode::UNAUTHORIZED, pages::sign_in(Some("That is not the token."))),
+    }
+}
+
+async fn sign_out(
+    console: Data<Console>,
+    request: HttpRequest,
+    form: Option<Form<Fields>>,
+) -> HttpResponse {
+    match check_form(&console, &request, form) {
+        Ok(_) => redirect("/console").cookie(session::sign_out(&request)).finish(),
+        Err(refusal) => refusal.response(),
+    }
+}
+
+async fn view(
+    console: Data<Console>,
+    request: HttpRequest,
+    Query(fields): Query<Fields>,
+) -> HttpResponse {
+    let path = request.match_info().query("page").trim_matches('/');
+    let Some(visit) = console.visit(&request, fields) else {
+        let status = if path.is_empty() { StatusCode::OK } else { StatusCode::UNAUTHORIZED };
+        return respond(status, pages::sign_in(None));
+    };
+    let page = match path.split_once('/').unwrap_or((path, "")) {
+        ("", "") => pages::overview(&visit).await,
+        ("events", "") if let Some(id) = visit.fields.get("id") => pages::detail(&visit, id).await,
+        ("events", "") => pages::events(&visit).await,
+        ("events", id) => pages::detail(&visit, id).await,
+        ("messages", "") => pages::messages(&visit).await,
+        ("endpoints", "") => pages::endpoints(&visit).await,
+        _ => Err(Error::NoPage),
+    };
+    match page {
+        Ok(page) => respond(StatusCode::OK, frame(&visit, page)),
+        Err(error) => failure(&visit, &error),
+    }
+}
+
+async fn act(
+    console: Data<Console>,
+    request: HttpRequest,
+    form: Option<Form<Fields>>,
+) -> HttpResponse {
+    let visit = match check_form(&console, &request, form) {
+        Ok(visit) => visit,
+        Err(refusal) => return refusal.response(),
+    };
+    let Some(action) = Action::named(request.match_info().query("action")) else {
+        return failure(&visit, &Error::NoAction);
+    };
+    match perform(&visit, action).await {
+        Ok(count) => redirect(&visit.address_after(action, count)).finish(),
+        Err(error) => failure(&visit, &error),
+    }
+}
+
+/// Why a posted form is not acted on.
+enum Refusal {
+    SignedOut,
+    ForeignForm,
+}
+
+impl Refusal {
+    fn response(self) -> HttpResponse {
+        match self {
+            Self::SignedOut => respond(StatusCode::UNAUTHORIZED, pages::sign_in(None)),
+            Self::ForeignForm => HttpResponse::Forbidden()
+                .body("This form is not from this console: reload the page, and try again.\n"),
+        }
+    }
+}
+
+/// Accepts a form only from a signed-in operator, and only from one of the console's own pages.
+fn check_form<'a>(
+    console: &'a Console,
+    request: &'a HttpRequest,
+    form: Option<Form<Fields>>,
+) -> Result<Visit<'a>, Refusal> {
+    let fields = form.map(Form::into_inner).unwrap_or_default();
+    let visit = console.visit(request, fields).ok_or(Refusal::SignedOut)?;
+    let form_token = visit.fields.get("form_token").unwrap_or_default();
+    if is_cross_site(request) || !visit.session.has_form_token(form_token) {
+        return Err(Refusal::ForeignForm);
+    }
+    Ok(visit)
+}
+
+/// Browsers say when another site made them send a request.
+fn is_cross_site(request: &HttpRequest) -> bool {
+    let site = request.headers().get("sec-fetch-site");
+    site.is_some_and(|site| site != "same-origin" && site != "none")
+}
+
+fn respond(status: StatusCode, markup: Markup) -> HttpResponse {
+    HttpResponse::build(status).content_type("text/html; charset=utf-8").body(markup.into_string())
+}
+
+fn redirect(to: &str) -> HttpResponseBuilder {
+    let mut response = HttpResponse::SeeOther();
+    response.insert_header((header::LOCATION, to));
+    response
+}
+
+fn failure(visit: &Visit<'_>, error: &Error) -> HttpResponse {
+    let page = Page::titled("That did not work", html! { p.notice.bad { (error) } });
+    respond(error.status(), frame(visit, page))
+}

@@ -1,0 +1,8 @@
+//! These are the parts that pages are built from. None knows the site that shows it: not its
+//! addresses, its sessions or its scope.
+
+pub(crate) mod badge;
+pub(crate) mod chart;
+pub(crate) mod event;
+pub(crate) mod form;
+pub(crate) mod table;

@@ -1,0 +1,33 @@
+//! This binds the address, and serves the probes and the console on it.
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use actix_web::web::Data;
+use actix_web::{App, HttpServer};
+
+use crate::console::{self, Console};
+use crate::probes::{self, Probes};
+
+/// Serves until the process ends, and returns the address that it bound.
+pub fn serve(
+    address: SocketAddr,
+    probes: Arc<Probes>,
+    console: Option<Console>,
+) -> io::Result<SocketAddr> {
+    let (probes, console) = (Data::from(probes), console.map(Data::new));
+    let app = move || {
+        App::new().configure(|routes| {
+            probes::routes(routes, probes.clone());
+            if let Some(console) = &console {
+                console::routes(routes, console.clone());
+            }
+        })
+    };
+    let server =
+        HttpServer::new(app).workers(1).max_connections(256).disable_signals().bind(address)?;
+    let bound = server.addrs().first().copied().unwrap_or(address);
+    actix_rt::spawn(server.run());
+    Ok(bound)
+}
