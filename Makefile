@@ -1,5 +1,5 @@
 # Each target first installs what it needs and the machine lacks.
-.PHONY: demo test soak lint bench dist
+.PHONY: demo test test-upgrade soak lint bench dist
 
 MINUTES ?= 20
 SEED ?= 1
@@ -15,6 +15,11 @@ demo:
 test:
 	scripts/need postgres pgbouncer prometheus chromium
 	cargo test --locked --workspace -- --test-threads=8
+
+# Builds release 0.1.0, and runs it beside today's binary.
+test-upgrade:
+	scripts/need postgres
+	released=$$(scripts/released-binary) && RELEASED_BINARY=$$released cargo test --locked --workspace --test all -- --ignored upgrade::
 
 soak:
 	scripts/need postgres

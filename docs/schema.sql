@@ -1,4 +1,4 @@
--- The schema as the migrations in outbox/migrations leave it. Generated; for reading only.
+-- The schema that outbox/schema makes. Generated; for reading only.
 -- Only what the manual documents is public.
 
 CREATE TABLE activity (
@@ -72,6 +72,24 @@ CREATE TABLE endpoint (
     PRIMARY KEY (id)
 );
 CREATE INDEX endpoint_of_tenant ON graphpg_events.endpoint USING btree (tenant_id);
+
+CREATE TYPE endpoint_result (
+    id text,
+    tenant_id text,
+    url text,
+    event_types text[],
+    secret text,
+    description text,
+    headers jsonb,
+    metadata jsonb,
+    enabled boolean,
+    disabled_reason text,
+    failing_since timestamp with time zone,
+    rate_limit double precision,
+    created_at timestamp with time zone,
+    changed_at timestamp with time zone,
+    retired_secrets jsonb
+);
 
 CREATE TABLE event (
     id uuid NOT NULL,
@@ -183,7 +201,8 @@ CREATE TYPE sent (
 CREATE TABLE version (
     migration integer NOT NULL,
     oldest_release text NOT NULL,
-    notify text NOT NULL
+    notify text NOT NULL,
+    release text NOT NULL DEFAULT '0.1.0'::text
 );
 
 CREATE FUNCTION abandon(endpoint text, reason text, most bigint) RETURNS bigint;
@@ -196,6 +215,8 @@ CREATE FUNCTION after_event_truncate() RETURNS trigger SECURITY DEFINER;
 
 CREATE FUNCTION after_message_delete() RETURNS trigger SECURITY DEFINER;
 
+CREATE FUNCTION as_result(e endpoint) RETURNS endpoint_result;
+
 CREATE FUNCTION backlog(most bigint) RETURNS TABLE(trigger_name text, endpoint_id text, events bigint, retrying bigint, oldest_due timestamp with time zone, is_partial boolean) SECURITY DEFINER;
 
 CREATE FUNCTION blank_message(tenant text, type text, payload jsonb) RETURNS message;
@@ -205,6 +226,8 @@ CREATE FUNCTION bounded_json(r record) RETURNS text;
 CREATE FUNCTION cancel(id uuid) RETURNS boolean SECURITY DEFINER;
 
 CREATE FUNCTION capture_health() RETURNS TABLE(name text, fingerprint text, source text, relation oid, problem text) SECURITY DEFINER;
+
+CREATE FUNCTION carry_rights_over(before jsonb, after jsonb) RETURNS void;
 
 CREATE FUNCTION check_endpoint(e endpoint) RETURNS void;
 
@@ -220,7 +243,7 @@ CREATE FUNCTION checked_secret(secret text) RETURNS text;
 
 CREATE FUNCTION claim(token bigint, lease double precision, asks jsonb, byte_budget bigint, shapers text[], largest integer, due_by timestamp with time zone) RETURNS TABLE(id uuid, created_at timestamp with time zone, deliver_at timestamp with time zone, attempts integer, was_attempted boolean, is_ordered boolean, size integer, scheduled_for timestamp with time zone, message_id text, event_type text, shaped_by text, source text, content bytea, progress jsonb);
 
-CREATE FUNCTION create_endpoint(tenant_id text, url text, event_types text[] DEFAULT NULL::text[], secret text DEFAULT NULL::text, description text DEFAULT NULL::text, headers jsonb DEFAULT '{}'::jsonb, metadata jsonb DEFAULT '{}'::jsonb) RETURNS endpoint SECURITY DEFINER;
+CREATE FUNCTION create_endpoint(tenant_id text, url text, event_types text[] DEFAULT NULL::text[], secret text DEFAULT NULL::text, description text DEFAULT NULL::text, headers jsonb DEFAULT '{}'::jsonb, metadata jsonb DEFAULT '{}'::jsonb) RETURNS endpoint_result SECURITY DEFINER;
 
 CREATE FUNCTION current_names(capture_name text, names text[]) RETURNS text[];
 
@@ -232,9 +255,13 @@ CREATE FUNCTION fan_out(new_message message) RETURNS integer;
 
 CREATE FUNCTION fill_bucket(target text, rate double precision) RETURNS double precision;
 
+CREATE FUNCTION give_right(kind text, reference text, column_name name, privilege text, grantee oid, may_grant boolean) RETURNS void;
+
 CREATE FUNCTION grant_access(role name, level text) RETURNS void SECURITY DEFINER;
 
 CREATE FUNCTION install_capture(capture_name text, wanted text, target regclass, operations text[], per_row boolean, watched text[], required text[], optional text[], body text) RETURNS void;
+
+CREATE FUNCTION install_cleanup() RETURNS void;
 
 CREATE FUNCTION install_wake(mode text) RETURNS void;
 
@@ -252,6 +279,12 @@ CREATE FUNCTION key_heads(target text, after bigint, most integer, due_by timest
 
 CREATE FUNCTION layout_stamp(schema_name name, table_name name, relations oid[]) RETURNS text;
 
+CREATE FUNCTION level_holders(level text, objects jsonb) RETURNS SETOF oid;
+
+CREATE FUNCTION level_rights(level text) RETURNS TABLE(kind text, name name, column_name name, reference text, privilege text);
+
+CREATE FUNCTION listed_objects(list jsonb) RETURNS TABLE(kind text, name name, column_name name, id oid, reference text, owner oid, acl aclitem[]);
+
 CREATE FUNCTION new_id(at timestamp with time zone) RETURNS uuid;
 
 CREATE FUNCTION own_endpoint(tenant text, endpoint_id text) RETURNS endpoint;
@@ -259,6 +292,8 @@ CREATE FUNCTION own_endpoint(tenant text, endpoint_id text) RETURNS endpoint;
 CREATE FUNCTION pause(name text) RETURNS boolean SECURITY DEFINER;
 
 CREATE FUNCTION payload_size(payload jsonb) RETURNS integer;
+
+CREATE FUNCTION pick_events(target text, room integer, byte_room bigint, after_due timestamp with time zone, after_id uuid, after_key bigint, due_by timestamp with time zone, send_triggers text[], OUT picked tid[], OUT bytes bigint, OUT more boolean, OUT reached_key bigint) RETURNS record;
 
 CREATE FUNCTION plain_text(value anyelement) RETURNS text;
 
@@ -274,15 +309,15 @@ CREATE FUNCTION refuse(code text, problem text, VARIADIC details text[] DEFAULT 
 
 CREATE FUNCTION renew(ids uuid[], tokens bigint[], lease double precision) RETURNS void;
 
-CREATE FUNCTION reset_access(levels jsonb) RETURNS void;
-
 CREATE FUNCTION resume(name text) RETURNS boolean SECURITY DEFINER;
 
-CREATE FUNCTION rotate_endpoint_secret(tenant_id text, id text, grace interval DEFAULT '24:00:00'::interval, secret text DEFAULT NULL::text) RETURNS endpoint SECURITY DEFINER;
+CREATE FUNCTION rotate_endpoint_secret(tenant_id text, id text, grace interval DEFAULT '24:00:00'::interval, secret text DEFAULT NULL::text) RETURNS endpoint_result SECURITY DEFINER;
 
 CREATE FUNCTION row_json_sql(relation oid, kept text[], left_out text[]) RETURNS text;
 
 CREATE FUNCTION schedule(name text, at timestamp with time zone, payload jsonb DEFAULT NULL::jsonb) RETURNS uuid SECURITY DEFINER;
+
+CREATE FUNCTION secrets_in_grace(retired_secrets jsonb) RETURNS jsonb;
 
 CREATE FUNCTION send(tenant_id text, event_type text, payload jsonb, idempotency_key text DEFAULT NULL::text) RETURNS sent SECURITY DEFINER;
 
@@ -296,6 +331,6 @@ CREATE FUNCTION sweep_messages(retention double precision, most integer) RETURNS
 
 CREATE FUNCTION tenant_text(value anyelement) RETURNS text;
 
-CREATE FUNCTION update_endpoint(tenant_id text, id text, patch jsonb) RETURNS endpoint SECURITY DEFINER;
+CREATE FUNCTION update_endpoint(tenant_id text, id text, patch jsonb) RETURNS endpoint_result SECURITY DEFINER;
 
 CREATE FUNCTION wake() RETURNS boolean;

@@ -4,7 +4,7 @@
 use graphpg_events_capture::{Problem, Trigger, describe};
 use graphpg_events_config::Config;
 use graphpg_events_outbox::WEBHOOKS;
-use graphpg_events_outbox::migrations::RELEASE;
+use graphpg_events_outbox::schema::RELEASE;
 use graphpg_events_shape::schema;
 use serde_json::{Map, Value, json};
 

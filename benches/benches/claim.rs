@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
 use graphpg_events_claimer::ClaimerSettings;
 use graphpg_events_claimer::store::{ClaimRequest, Cursor, EventPosition, PostgresStore, Store};
-use graphpg_events_outbox::migrations::MIGRATIONS;
+use graphpg_events_outbox::schema::SCHEMA;
 use graphpg_events_outbox::{Attempt, ClaimedEvent, Destination, Lease, Outcome, Verdict};
 use graphpg_events_pg::Database;
 use graphpg_events_pg::connect::Target;
@@ -72,11 +72,8 @@ fn measure(criterion: &mut Criterion) -> Result<()> {
     let postgres = Postgres::start("shared_buffers = 1GB\nmax_wal_size = 4GB")?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let database = Database::new(Target::parse(&postgres.url("postgres"), &|_| None)?, "bench", 4);
-    for migration in MIGRATIONS {
-        runtime.block_on(async {
-            database.session().await?.run_script(&migration.script("bench")).await
-        })?;
-    }
+    runtime
+        .block_on(async { database.session().await?.run_script(&SCHEMA.script("bench")).await })?;
     let mut group = criterion.benchmark_group("claim");
     group
         .throughput(Throughput::Elements(EVENTS))

@@ -8,7 +8,7 @@ use graphpg_events_pg::connect::Connection;
 
 use crate::lab::{Lab, Process, Setup, insert_orders, number};
 use crate::sink::Sink;
-use crate::{Result, chart, median, per_second};
+use crate::{Result, chart, median, per_second, quantile};
 
 const EVENTS: usize = 200_000;
 const ROUNDS: usize = 3;
@@ -105,6 +105,20 @@ pub(crate) async fn standard(lab: &mut Lab) -> Result<()> {
         format!("{:.0} B per event", figure(|round| round.wal_per_event)),
     );
     lab.report("Peak memory in that drain", format!("{:.0} MB", figure(|round| round.megabytes)));
+    Ok(())
+}
+
+pub(crate) async fn beside_the_release(lab: &mut Lab) -> Result<()> {
+    let mut ratios = Vec::new();
+    for _ in 0..7 {
+        let released = lab.with_the_release(async |lab| drain(lab, STANDARD).await).await?;
+        ratios.push(drain(lab, STANDARD).await?.rate / released.rate);
+    }
+    let (lowest, highest) = (quantile(&ratios, 0.0), quantile(&ratios, 1.0));
+    lab.report(
+        "The drain, over that of release 0.1.0",
+        format!("{:.2}, and from {lowest:.2} to {highest:.2} in seven rounds", median(&ratios)),
+    );
     Ok(())
 }
 

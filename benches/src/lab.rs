@@ -18,6 +18,7 @@ const ORDERS: &str = "CREATE TABLE orders (id bigint GENERATED ALWAYS AS IDENTIT
 
 pub(crate) struct Lab {
     pub binary: PathBuf,
+    released: Option<PathBuf>,
     pub postgres: Postgres,
     pub tiny: bool,
     pub results: Vec<[String; 2]>,
@@ -52,14 +53,27 @@ impl Setup {
 }
 
 impl Lab {
-    pub(crate) fn start(binary: PathBuf, tiny: bool) -> Result<Self> {
+    pub(crate) fn start(binary: PathBuf, released: Option<PathBuf>, tiny: bool) -> Result<Self> {
         Ok(Self {
             binary,
+            released,
             postgres: Postgres::start(SERVER)?,
             tiny,
             results: Vec::new(),
             directory: tempfile::tempdir()?,
         })
+    }
+
+    /// Takes a measurement with the binary of release 0.1.0 in place of today's.
+    pub(crate) async fn with_the_release<T>(
+        &mut self,
+        measure: impl AsyncFnOnce(&Lab) -> Result<T>,
+    ) -> Result<T> {
+        let released = self.released.clone().ok_or("this part needs --released")?;
+        let today = std::mem::replace(&mut self.binary, released);
+        let result = measure(self).await;
+        self.binary = today;
+        result
     }
 
     pub(crate) fn scaled(&self, count: usize) -> usize {

@@ -22,6 +22,9 @@ struct Arguments {
     /// The binary to measure
     #[arg(long)]
     binary: std::path::PathBuf,
+    /// The binary of release 0.1.0, for the parts that compare with it
+    #[arg(long)]
+    released: Option<std::path::PathBuf>,
     /// A hundredth of the work, to check that the benchmarks run
     #[arg(long)]
     tiny: bool,
@@ -33,6 +36,8 @@ enum Part {
     Drain,
     /// The same in turn with pg-boss and graphile-worker, and the chart
     Peers,
+    /// The same in turn with release 0.1.0
+    Release,
     Large,
     Snapshot,
     Endpoints,
@@ -50,13 +55,14 @@ enum Part {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
-    let Arguments { parts, binary, tiny } = Arguments::parse();
-    let mut lab = Lab::start(binary.canonicalize()?, tiny)?;
+    let Arguments { parts, binary, released, tiny } = Arguments::parse();
+    let mut lab = Lab::start(binary.canonicalize()?, released, tiny)?;
     for part in if parts.is_empty() { Part::value_variants() } else { &parts } {
         eprintln!("{part:?}");
         match part {
             Part::Drain => drains::standard(&mut lab).await,
             Part::Peers => drains::peers(&mut lab).await,
+            Part::Release => drains::beside_the_release(&mut lab).await,
             Part::Large => drains::large(&mut lab).await,
             Part::Snapshot => drains::snapshot(&mut lab).await,
             Part::Endpoints => drains::endpoints(&mut lab).await,

@@ -15,8 +15,8 @@ use graphpg_events_claimer::{Claimer, Drain, Gauges, WhenIdle};
 use graphpg_events_config::Config;
 use graphpg_events_dispatcher::{MakeBodies, start_threads};
 use graphpg_events_listener::Listener;
-use graphpg_events_outbox::messages::StartDispatcher;
-use graphpg_events_outbox::{Heartbeats, Outage, Periodic, Rounds, RunNow, Stop};
+use graphpg_events_outbox::messages::{StartDispatcher, Stop};
+use graphpg_events_outbox::{Heartbeats, Outage, Periodic, Rounds, RunNow};
 use graphpg_events_pg::Database;
 use graphpg_events_pg::connect::Target;
 use graphpg_events_scheduler::Scheduler;
@@ -183,8 +183,8 @@ async fn try_install(
     start: Start,
 ) -> Result<(), Error> {
     let findings = check(database, settings, Conditions::NotYetInstalled).await?;
-    if !findings.problems.is_empty() {
-        return Err(Error::Misfit(findings.problems));
+    if !findings.misfits.is_empty() {
+        return Err(Error::Misfit(findings.misfits));
     }
     if settings.install == Install::Manual {
         let differences = installer.differences().await?;

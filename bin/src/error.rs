@@ -4,7 +4,7 @@ use std::io;
 use std::net::SocketAddr;
 
 use graphpg_events_admin as admin;
-use graphpg_events_capture::{BackfillError, InstallError, Problem};
+use graphpg_events_capture::{BackfillError, InstallError, Misfit};
 use graphpg_events_config::ConfigError;
 use graphpg_events_pg::DatabaseError;
 use graphpg_events_pg::connect::TargetError;
@@ -35,8 +35,8 @@ pub(crate) enum Error {
     Backfill(#[from] BackfillError),
     #[error(transparent)]
     Throwaway(#[from] ThrowawayError),
-    #[error("the file does not fit the database:{}", bullets(.0.iter().map(|(name, problem)| format!("trigger {name}: {problem}"))))]
-    Misfit(Vec<(String, Problem)>),
+    #[error("the file does not fit the database:{}", bullets(.0.iter().map(Misfit::to_string)))]
+    Misfit(Vec<Misfit>),
     #[error("under `install: manual` the database needs the DDL that `graphpg-events sql` prints:{}", bullets(.0.iter().cloned()))]
     NotInstalled(Vec<String>),
     #[error("cannot listen on {address}: {cause}. Choose another address with --listen")]
@@ -65,7 +65,9 @@ impl From<admin::Error> for Error {
     fn from(error: admin::Error) -> Self {
         match error {
             admin::Error::Database(error) => Self::Database(error),
-            admin::Error::Misfit { trigger, problem } => Self::Misfit(vec![(trigger, *problem)]),
+            admin::Error::Misfit { trigger, problem } => {
+                Self::Misfit(vec![Misfit { trigger, problem: *problem }])
+            }
             error => Self::Admin(error),
         }
     }

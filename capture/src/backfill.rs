@@ -8,8 +8,9 @@ use postgres_types::Json;
 use sha2::{Digest, Sha256};
 use tokio_postgres::error::SqlState;
 
-use crate::catalog::{Relation, find_relations};
-use crate::{Trigger, function};
+use crate::catalog::{Relation, RelationKind, find_relation};
+use crate::function;
+use crate::trigger::Trigger;
 
 const ROWS_PER_TRANSACTION: i64 = 2000;
 
@@ -25,12 +26,17 @@ pub enum BackfillError {
     Unreadable(QualifiedName, DatabaseError),
 }
 
+#[derive(serde::Deserialize)]
+struct KeyColumn {
+    name: String,
+    r#type: String,
+}
+
 pub struct Backfill {
     database: Database,
     trigger: Trigger,
     table: Relation,
-    /// Each column's name and type.
-    primary_key: Vec<(String, String)>,
+    primary_key: Vec<KeyColumn>,
     condition: String,
     condition_hash: String,
     may_lock_rows: bool,
@@ -50,11 +56,10 @@ impl Backfill {
         condition: Option<&str>,
     ) -> Result<Self, BackfillError> {
         let mut session = database.session().await?;
-        let table = find_relations(&mut session, [&trigger.table]).await?.pop().flatten();
+        let table = find_relation(&mut session, &trigger.table).await?;
         let table = table.ok_or_else(|| BackfillError::NoTable(trigger.table.clone()))?;
         let row = session.query_one(include_str!("sql/primary_key.sql"), &[&table.oid]).await?;
-        let primary_key: Vec<_> =
-            row.get::<_, Vec<Json<_>>>(0).into_iter().map(|Json(column)| column).collect();
+        let Json::<Vec<KeyColumn>>(primary_key) = row.get("columns");
         if primary_key.is_empty() {
             return Err(BackfillError::NoPrimaryKey(table.name));
         }
@@ -66,8 +71,8 @@ impl Backfill {
             primary_key,
             condition: condition.into(),
             condition_hash: hex::encode(Sha256::digest(condition)),
-            may_lock_rows: row.get(2),
-            estimate: row.get::<_, i64>(1).unsigned_abs(),
+            may_lock_rows: row.get("may_lock_rows"),
+            estimate: row.get::<_, i64>("estimate").unsigned_abs(),
             seen: 0,
             queued: 0,
         };
@@ -78,10 +83,10 @@ impl Backfill {
             .query_verbatim(&trial, &[])
             .await
             .map_err(|cause| BackfillError::Unreadable(trigger.table.clone(), cause))?;
-        let sql = "INSERT INTO @schema@.backfill AS b VALUES ($1, $2)
+        let sql = "INSERT INTO @schema@.backfill AS b (name, condition_hash) VALUES ($1, $2)
                    ON CONFLICT (name, condition_hash) DO UPDATE SET name = b.name RETURNING rows_seen";
         let row = session.query_one(sql, &[&trigger.name, &backfill.condition_hash]).await?;
-        backfill.seen = row.get::<_, i64>(0).unsigned_abs();
+        backfill.seen = row.get::<_, i64>("rows_seen").unsigned_abs();
         session.commit().await?;
         Ok(backfill)
     }
@@ -103,9 +108,9 @@ impl Backfill {
         let Some(state) = session.query(sql, &[name, hash]).await?.pop() else { return Ok(false) };
 
         let key = self.key_columns().join(", ");
-        let after = self.key_bound(">", state.get(0));
+        let after = self.key_bound(">", state.get("last_key"));
         let last = format!(
-            "SELECT ARRAY[{}] FROM (SELECT {key} FROM {} WHERE {after} ORDER BY {key} OFFSET {} LIMIT 1) r",
+            "SELECT ARRAY[{}] AS last_key FROM (SELECT {key} FROM {} WHERE {after} ORDER BY {key} OFFSET {} LIMIT 1) r",
             self.key_columns()
                 .iter()
                 .map(|column| format!("concat({column})"))
@@ -115,13 +120,13 @@ impl Backfill {
             ROWS_PER_TRANSACTION - 1,
         );
         let last: Option<Vec<String>> =
-            session.query_verbatim(&last, &[]).await?.pop().map(|row| row.get(0));
+            session.query_verbatim(&last, &[]).await?.pop().map(|row| row.get("last_key"));
         let range = format!("{after} AND {}", self.key_bound("<=", last.clone()));
         let queue = self.queue_statement(&mut session, &range).await?;
         let queued: i64 =
-            session.query_verbatim(&queue, &[]).await?.first().map_or(0, |row| row.get(0));
+            session.query_verbatim(&queue, &[]).await?.first().map_or(0, |row| row.get("count"));
 
-        let seen = state.get::<_, i64>(1) + ROWS_PER_TRANSACTION;
+        let seen = state.get::<_, i64>("rows_seen") + ROWS_PER_TRANSACTION;
         let sql = match last {
             Some(_) => "UPDATE @schema@.backfill SET last_key = $3, rows_seen = $4",
             None => "DELETE FROM @schema@.backfill",
@@ -144,11 +149,15 @@ impl Backfill {
 
     /// The rows that the trigger sees, as `new`: an inheritance child's are not among them.
     fn rows(&self) -> String {
-        format!("{} {} new", if self.table.kind == "p" { "" } else { "ONLY" }, self.table.source)
+        format!(
+            "{} {} new",
+            if self.table.kind == RelationKind::PartitionedTable { "" } else { "ONLY" },
+            self.table.source
+        )
     }
 
     fn key_columns(&self) -> Vec<String> {
-        self.primary_key.iter().map(|(name, _)| identifier(name)).collect()
+        self.primary_key.iter().map(|column| identifier(&column.name)).collect()
     }
 
     fn key_bound(&self, comparison: &str, key: Option<Vec<String>>) -> String {
@@ -156,7 +165,7 @@ impl Backfill {
         let typed = key
             .iter()
             .zip(&self.primary_key)
-            .map(|(value, (_, r#type))| format!("{}::{type}", literal(value)));
+            .map(|(value, KeyColumn { r#type, .. })| format!("{}::{type}", literal(value)));
         format!(
             "({}) {comparison} ({})",
             self.key_columns().join(", "),
@@ -172,11 +181,12 @@ impl Backfill {
         let trigger = &self.trigger;
         let (kept, left_out) =
             (trigger.included().map(<[_]>::to_vec), trigger.excluded().map(<[_]>::to_vec));
-        let sql = "SELECT @schema@.row_json_sql($1, $2, $3 || @schema@.current_names($4, $3))";
+        let sql =
+            "SELECT @schema@.row_json_sql($1, $2, $3 || @schema@.current_names($4, $3)) AS sql";
         let json: String = session
             .query_one(sql, &[&self.table.oid, &kept, &left_out, &trigger.name])
             .await?
-            .get(0);
+            .get("sql");
 
         // Without the lock, a row could be queued as it was before a change that is numbered earlier.
         let lock =

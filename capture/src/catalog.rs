@@ -7,15 +7,52 @@ use graphpg_events_shape::{Column, QualifiedName, Record, Type};
 use postgres_types::Json;
 use serde::Deserialize;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Deserialize)]
 pub(crate) struct Relation {
     pub oid: u32,
     pub name: QualifiedName,
     /// Its name as events store it.
     pub source: String,
-    /// `pg_class.relkind`.
-    pub kind: String,
+    pub kind: RelationKind,
     pub may_add_triggers: bool,
+}
+
+/// `pg_class.relkind`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+pub(crate) enum RelationKind {
+    #[serde(rename = "r")]
+    Table,
+    #[serde(rename = "p")]
+    PartitionedTable,
+    #[serde(rename = "v")]
+    View,
+    #[serde(rename = "m")]
+    MaterializedView,
+    #[serde(rename = "f")]
+    ForeignTable,
+    #[serde(other)]
+    Other,
+}
+
+impl RelationKind {
+    /// What to call a relation that cannot be captured, or nothing if it can be.
+    pub(crate) fn uncapturable(self) -> Option<&'static str> {
+        match self {
+            Self::Table | Self::PartitionedTable => None,
+            Self::View => Some("a view"),
+            Self::MaterializedView => Some("a materialized view"),
+            Self::ForeignTable => Some("a foreign table"),
+            Self::Other => Some("not a table"),
+        }
+    }
+}
+
+/// A table's columns.
+#[derive(Default)]
+pub(crate) struct Layout {
+    pub record: Record,
+    /// The oids of the relations that it was read from: the table and its composite types.
+    pub relations: Vec<u32>,
 }
 
 /// The relation that each name means, if any.
@@ -26,26 +63,30 @@ pub(crate) async fn find_relations<'a>(
     let (schemas, names): (Vec<_>, Vec<_>) =
         names.into_iter().map(|name| (name.schema.as_deref(), name.name.as_str())).unzip();
     let rows = session.query(include_str!("sql/find_tables.sql"), &[&schemas, &names]).await?;
-    let relation = |row: tokio_postgres::Row| {
-        Some(Relation {
-            oid: row.get::<_, Option<u32>>(0)?,
-            name: QualifiedName { schema: row.get(1), name: row.get(2) },
-            kind: row.get(3),
-            may_add_triggers: row.get(4),
-            source: row.get(5),
-        })
-    };
-    Ok(rows.into_iter().map(relation).collect())
+    let mut relations = Vec::new();
+    for row in rows {
+        let found: Option<Json<Relation>> = row.try_get("relation")?;
+        relations.push(found.map(|Json(relation)| relation));
+    }
+    Ok(relations)
 }
 
-/// A table's record, and the relations that make it up: the table and its composite types.
-pub(crate) async fn read_record(
+/// The relation that one name means, if any.
+pub(crate) async fn find_relation(
+    session: &mut Session,
+    name: &QualifiedName,
+) -> Result<Option<Relation>, DatabaseError> {
+    Ok(find_relations(session, [name]).await?.pop().flatten())
+}
+
+/// Returns nothing if the table no longer exists.
+pub(crate) async fn read_layout(
     session: &mut Session,
     table: u32,
-) -> Result<Option<(Record, Vec<u32>)>, DatabaseError> {
+) -> Result<Option<Layout>, DatabaseError> {
     let row = session.query_one(include_str!("sql/types.sql"), &[&table]).await?;
     let (Some(row_type), Some(Json(types))) =
-        (row.try_get(0)?, row.try_get::<_, Option<Json<Types>>>(1)?)
+        (row.try_get("row_type")?, row.try_get::<_, Option<Json<Types>>>("types")?)
     else {
         return Ok(None);
     };
@@ -53,11 +94,12 @@ pub(crate) async fn read_record(
         types.0.values().filter_map(|entry| Some(entry.relation.as_ref()?.oid)).collect();
     relations.sort_unstable();
     Ok(match types.resolve(row_type) {
-        Type::Composite(record) => Some((record, relations)),
+        Type::Composite(record) => Some(Layout { record, relations }),
         _ => None,
     })
 }
 
+/// The types that a table uses, by oid.
 #[derive(Deserialize)]
 struct Types(HashMap<u32, Entry>);
 
@@ -76,8 +118,16 @@ struct RelationEntry {
     oid: u32,
     identity: String,
     width: i16,
-    /// Number, name, type unless it is virtual, and whether it is NOT NULL.
-    columns: Vec<(i16, String, Option<u32>, bool)>,
+    columns: Vec<ColumnEntry>,
+}
+
+#[derive(Deserialize)]
+struct ColumnEntry {
+    number: i16,
+    name: String,
+    /// A virtual generated column has none.
+    r#type: Option<u32>,
+    not_null: bool,
 }
 
 impl Types {
@@ -110,12 +160,13 @@ impl Types {
     }
 
     fn record(&self, name: &QualifiedName, relation: &RelationEntry) -> Record {
-        let columns = relation.columns.iter().map(|(number, name, r#type, not_null)| Column {
-            names: vec![name.clone()],
-            number: Some(*number),
-            nullable: !not_null,
-            r#type: r#type.map_or(Type::Virtual, |oid| self.resolve(oid)),
-        });
+        let columns =
+            relation.columns.iter().map(|ColumnEntry { number, name, r#type, not_null }| Column {
+                names: vec![name.clone()],
+                number: Some(*number),
+                nullable: !not_null,
+                r#type: r#type.map_or(Type::Virtual, |oid| self.resolve(oid)),
+            });
         let RelationEntry { identity, width, .. } = relation;
         Record {
             names: vec![name.clone()],

@@ -1,18 +1,29 @@
-//! The file against the database: everything that is wrong, at once.
+//! Checking the file against the database, and reporting everything that is wrong at once.
 
+use graphpg_events_outbox::schema::is_installed;
 use graphpg_events_pg::{Database, DatabaseError, Session};
-use graphpg_events_shape::{FieldClash, Plan, QualifiedName, Type};
+use graphpg_events_shape::{FieldClash, Plan, QualifiedName, Rules, Type};
 use tokio_postgres::error::SqlState;
 
-use crate::catalog::{Relation, find_relations};
+use crate::catalog::{Relation, RelationKind, find_relations};
+use crate::definition::{Definition, condition_check};
 use crate::layouts::recall;
-use crate::{CaptureSettings, Install, Operation, Trigger};
+use crate::settings::{CaptureSettings, Install};
+use crate::trigger::{NamedColumn, Operation, Trigger};
 
 #[derive(Debug, Default)]
 pub struct Findings {
-    /// Each with its trigger's name. Any of these stops the start.
-    pub problems: Vec<(String, Problem)>,
+    /// Any of these stops the start.
+    pub misfits: Vec<Misfit>,
     pub warnings: Vec<String>,
+}
+
+/// A way in which a trigger does not fit the database.
+#[derive(Debug, thiserror::Error)]
+#[error("trigger {trigger}: {problem}")]
+pub struct Misfit {
+    pub trigger: String,
+    pub problem: Problem,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -53,7 +64,7 @@ pub enum Conditions {
     NotYetInstalled,
 }
 
-/// Changes nothing.
+/// This changes nothing in the database.
 pub async fn check(
     database: &Database,
     settings: &CaptureSettings,
@@ -62,20 +73,20 @@ pub async fn check(
     let mut session = database.session().await?;
     let mut findings = Findings::default();
     let mut installed = Vec::<String>::new();
-    if conditions == Conditions::NotYetInstalled && session.has_schema().await? {
-        installed = session
-            .query_one("SELECT ARRAY(SELECT fingerprint FROM @schema@.capture)", &[])
-            .await?
-            .get(0);
+    if conditions == Conditions::NotYetInstalled && is_installed(&mut session).await? {
+        let sql = "SELECT ARRAY(SELECT fingerprint FROM @schema@.capture) AS fingerprints";
+        installed = session.query_one(sql, &[]).await?.try_get("fingerprints")?;
     }
     let relations =
         find_relations(&mut session, settings.triggers.iter().map(|trigger| &trigger.table))
             .await?;
-    for (trigger, relation) in settings.triggers.iter().zip(relations) {
+    for (Definition { trigger, version, .. }, relation) in
+        Definition::all(settings).iter().zip(relations)
+    {
         let problems = match relation {
             None => vec![Problem::NoTable(trigger.table.clone())],
-            Some(Relation { kind, name, .. }) if kind != "r" && kind != "p" => {
-                vec![Problem::NotATable(name, kind_name(&kind))]
+            Some(Relation { kind, name, .. }) if let Some(what) = kind.uncapturable() => {
+                vec![Problem::NotATable(name, what)]
             }
             Some(Relation { name, .. }) if name.schema.as_deref() == Some(database.schema()) => {
                 vec![Problem::OwnTable(name)]
@@ -84,7 +95,7 @@ pub async fn check(
                 let mut problems =
                     check_columns(&mut session, settings, trigger, &table, &mut findings.warnings)
                         .await?;
-                if !installed.contains(&trigger.fingerprint()) {
+                if !installed.contains(&version.fingerprint) {
                     problems
                         .extend(check_conditions(&mut session, settings.install, trigger).await?);
                 }
@@ -94,37 +105,32 @@ pub async fn check(
                 problems
             }
         };
-        findings
-            .problems
-            .extend(problems.into_iter().map(|problem| (trigger.name.clone(), problem)));
-    }
-
-    let hiding = settings
-        .rules
-        .by_type
-        .iter()
-        .filter(|(_, rule)| rule.columns.values().any(|column| column.omit));
-    for (name, _) in hiding {
-        let sql = "SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-                   WHERE relname = $2::name AND nspname = coalesce($1::name, nspname)";
-        if session.query(sql, &[&name.schema, &name.name]).await?.is_empty() {
-            findings
-                .warnings
-                .push(format!("columns of {name} are omitted, but no table or type has that name"));
+        for problem in problems {
+            findings.misfits.push(Misfit { trigger: trigger.name.clone(), problem });
         }
     }
+    findings.warnings.extend(unmatched_omissions(&mut session, &settings.rules).await?);
     findings.warnings.sort();
     findings.warnings.dedup();
     Ok(findings)
 }
 
-fn kind_name(kind: &str) -> &'static str {
-    match kind {
-        "v" => "a view",
-        "m" => "a materialized view",
-        "f" => "a foreign table",
-        _ => "not a table",
+/// Warns of rules that omit columns of nothing, since a slip in the name would let those columns out.
+async fn unmatched_omissions(
+    session: &mut Session,
+    rules: &Rules,
+) -> Result<Vec<String>, DatabaseError> {
+    let sql = "SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+               WHERE relname = $2::name AND nspname = coalesce($1::name, nspname)";
+    let mut warnings = Vec::new();
+    for (name, rule) in &rules.by_type {
+        let omits = rule.columns.values().any(|column| column.omit);
+        if omits && session.query(sql, &[&name.schema, &name.name]).await?.is_empty() {
+            warnings
+                .push(format!("columns of {name} are omitted, but no table or type has that name"));
+        }
     }
+    Ok(warnings)
 }
 
 async fn check_columns(
@@ -134,7 +140,7 @@ async fn check_columns(
     table: &Relation,
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Problem>, DatabaseError> {
-    let record = recall(session, &table.name, &table.source).await?.record;
+    let record = recall(session, &table.name, &table.source).await?.layout.record;
     let present: Vec<_> = record.present_columns().map(|column| column.name()).collect();
     let is_virtual = |name: &str| {
         record
@@ -142,11 +148,11 @@ async fn check_columns(
             .any(|column| column.name() == name && column.r#type == Type::Virtual)
     };
     let mut problems = Vec::new();
-    for (key, column) in trigger.required_columns() {
+    for NamedColumn { setting: key, name: column } in trigger.required_columns() {
         if is_virtual(column) {
-            problems.push(Problem::Virtual { key, column: column.clone() });
-        } else if !present.contains(&column.as_str()) {
-            let (column, table, present) = (column.clone(), table.name.clone(), present.join(", "));
+            problems.push(Problem::Virtual { key, column: column.into() });
+        } else if !present.contains(&column) {
+            let (column, table, present) = (column.into(), table.name.clone(), present.join(", "));
             problems.push(Problem::NoColumn { key, column, table, present });
         }
     }
@@ -169,7 +175,7 @@ async fn check_columns(
             ),
         });
     }
-    if table.kind == "p"
+    if table.kind == RelationKind::PartitionedTable
         && trigger.operations.contains_key(&Operation::Update)
         && trigger.operations.len() < Operation::ALL.len()
     {
@@ -193,9 +199,8 @@ async fn check_conditions(
     trigger: &Trigger,
 ) -> Result<Vec<Problem>, DatabaseError> {
     let mut problems = Vec::new();
-    for (&operation, condition) in &trigger.operations {
-        let Some(condition) = condition else { continue };
-        match session.run_script(&trigger.condition_check(operation, condition)).await {
+    for (operation, condition) in trigger.conditions() {
+        match session.run_script(&condition_check(trigger, operation, condition)).await {
             Ok(()) => {}
             Err(cause) if cause.is_outage() => return Err(cause),
             // It runs with the rights of whoever applied the DDL, which checked it too.

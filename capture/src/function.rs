@@ -1,10 +1,10 @@
 //! The body of a trigger's function: `sql/function.sql`, with the parts that its settings decide.
 
+use graphpg_events_outbox::schema::without_comments;
 use graphpg_events_pg::sql::{fill, identifier, literal, text_array};
-
 use graphpg_events_shape::Projection;
 
-use crate::Trigger;
+use crate::trigger::{TenantRoute, Trigger};
 
 pub(crate) fn body(trigger: &Trigger) -> String {
     let skip = "    IF lower(current_setting('graphpg_events.skip', true)) IN ('on', 'true', 'yes', '1') THEN RETURN NULL; END IF;";
@@ -24,7 +24,7 @@ pub(crate) fn body(trigger: &Trigger) -> String {
         ),
     };
     fill(
-        include_str!("sql/function.sql"),
+        &without_comments(include_str!("sql/function.sql")),
         &[
             ("name", &literal(&trigger.name)),
             ("skip", if trigger.skippable { skip } else { "" }),
@@ -58,7 +58,7 @@ fn conditions(trigger: &Trigger, leave: &str) -> String {
                 ("replanned", &replanned),
                 ("leave", leave),
             ];
-            sql += &fill(include_str!("sql/condition.sql"), &values);
+            sql += &fill(&without_comments(include_str!("sql/condition.sql")), &values);
         }
     }
     sql
@@ -75,7 +75,10 @@ fn read(trigger: &Trigger, row: &str) -> String {
         // Blanking keeps the columns that are added later, and never fetches the large ones.
         (_, Some(names)) => {
             let blank = |name: &String| {
-                fill(include_str!("sql/blank.sql"), &[("column", &identifier(name))])
+                fill(
+                    &without_comments(include_str!("sql/blank.sql")),
+                    &[("column", &identifier(name))],
+                )
             };
             let blanks: String = names.iter().map(blank).collect();
             format!("blanked_row := {row};\n{blanks}{row}_row := to_json(blanked_row);")
@@ -104,9 +107,8 @@ pub(crate) fn key(trigger: &Trigger, row: &str) -> String {
 
 /// The text of a row's tenant, or NULL without `send`.
 pub(crate) fn tenant(trigger: &Trigger, row: &str) -> String {
-    let column = |send: &crate::TenantRoute| {
-        format!("tenant_text({row}.{})", identifier(&send.tenant_column))
-    };
+    let column =
+        |send: &TenantRoute| format!("tenant_text({row}.{})", identifier(&send.tenant_column));
     trigger.send.as_ref().map_or("NULL::text".into(), column)
 }
 

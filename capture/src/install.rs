@@ -8,71 +8,26 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use graphpg_events_outbox::migrations::{RELEASE, accepts_this_release};
-use graphpg_events_pg::sql::{identifier, literal, text_array};
+use graphpg_events_outbox::schema::{IndexBuild, InstalledSchema, Schema};
+use graphpg_events_pg::sql::literal;
 use graphpg_events_pg::{Database, DatabaseError, Session};
-use postgres_types::Json;
-use tokio_postgres::error::SqlState;
 
-use crate::catalog::{Relation, find_relations};
+use crate::definition::{Definition, Version};
+use crate::error::InstallError;
+use crate::instances::{INSTANCE_TIMEOUT, Registration};
 use crate::layouts::remember;
-use crate::plan::{Health, Installed, Plan, Version, Wanted, plan};
-use crate::{CaptureSettings, INSTANCE_TIMEOUT, Install};
+use crate::plan::{Health, Missing, Plan, Wanted, plan};
+use crate::script::wake_statement;
+use crate::settings::{CaptureSettings, Install};
+use crate::state::State;
 
 /// The longest that a writer queues behind one of our locks.
 const LOCK_TIMEOUT: &str = "200ms";
-/// For locks that no writer queues behind. Longer than `deadlock_timeout`, after which autovacuum gives way.
+/// The wait for locks that no writer queues behind. It is longer than `deadlock_timeout`, after
+/// which autovacuum gives way.
 const HARMLESS_LOCK_TIMEOUT: &str = "5s";
-/// A migration may build an index on a large outbox.
+/// A migration may have to change many rows.
 const INSTALL_DEADLINE: Duration = Duration::from_secs(600);
-
-#[derive(Debug, thiserror::Error)]
-pub enum InstallError {
-    #[error(transparent)]
-    Database(DatabaseError),
-    #[error("a table is in use by a long transaction or a vacuum, so the install has to wait")]
-    Locked,
-    #[error(
-        "{0}. This role needs CREATE on the database to install the schema, and to own it to change it; or else use `install: manual` and grant_access(role, 'manage')"
-    )]
-    NoRight(DatabaseError),
-    #[error("the schema needs release {0} or later, and this is {RELEASE}: upgrade graphpg-events")]
-    TooOld(String),
-}
-
-impl From<DatabaseError> for InstallError {
-    fn from(error: DatabaseError) -> Self {
-        match error.code() {
-            Some(&SqlState::LOCK_NOT_AVAILABLE | &SqlState::T_R_DEADLOCK_DETECTED) => Self::Locked,
-            Some(&SqlState::INSUFFICIENT_PRIVILEGE) => Self::NoRight(error),
-            _ => Self::Database(error),
-        }
-    }
-}
-
-/// All the DDL, for a migration tool. Each statement does nothing if its piece is in place.
-pub fn script(schema: &str, settings: &CaptureSettings) -> String {
-    let mut sql: String =
-        settings.migrations.iter().map(|migration| migration.script(schema)).collect();
-    sql += &wake_statement(schema, settings);
-    for trigger in &settings.triggers {
-        for (&operation, condition) in &trigger.operations {
-            sql.extend(
-                condition.as_ref().map(|condition| trigger.condition_check(operation, condition)),
-            );
-        }
-        sql += &trigger.install_statement(schema);
-    }
-    let (schema, names) =
-        (identifier(schema), text_array(settings.triggers.iter().map(|trigger| &trigger.name)));
-    sql + &format!(
-        "SELECT {schema}.drop_capture(name) FROM {schema}.capture WHERE name <> ALL ({names});\n"
-    )
-}
-
-fn wake_statement(schema: &str, settings: &CaptureSettings) -> String {
-    format!("SELECT {}.install_wake('{}');\n", identifier(schema), settings.notify.as_str())
-}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Start {
@@ -81,57 +36,45 @@ pub enum Start {
     Once,
 }
 
-/// What is in the database.
-#[derive(Default)]
-struct State {
-    migration: i32,
-    notify: String,
-    installed: Vec<Installed>,
-    in_use: BTreeSet<Version>,
-    /// The table of each of our triggers.
-    relations: Vec<Option<Relation>>,
-}
-
 pub struct Installer {
     database: Database,
     settings: Arc<CaptureSettings>,
-    instance: i64,
-    versions: Vec<Version>,
+    definitions: Vec<Definition>,
+    registration: Registration,
     /// What instances that started earlier kept us from changing.
     inherited: BTreeSet<Version>,
 }
 
 impl Installer {
     pub fn new(database: Database, settings: Arc<CaptureSettings>) -> Self {
-        let versions = settings
-            .triggers
-            .iter()
-            .map(|trigger| (trigger.name.clone(), trigger.fingerprint()))
-            .collect();
-        Self { database, settings, instance: rand::random(), versions, inherited: BTreeSet::new() }
+        let definitions = Definition::all(&settings);
+        let versions = definitions.iter().map(|definition| &definition.version);
+        let registration = Registration::new(versions, &settings.names);
+        Self { database, settings, definitions, registration, inherited: BTreeSet::new() }
     }
 
-    /// The pieces that are missing or outdated, in words. Changes nothing.
+    /// Says in words which pieces are missing or outdated. It changes nothing.
     pub async fn differences(&self) -> Result<Vec<String>, InstallError> {
-        let mut state = self.read(&mut self.database.session().await?).await?;
+        let mut state = self.read(&mut self.database.session().await?, INSTANCE_TIMEOUT).await?;
         let mut pieces = Vec::new();
-        let schema = self.database.schema();
-        if state.migration == 0 {
-            pieces.push(format!("schema {schema} is missing"));
-        } else if self
-            .settings
-            .migrations
-            .iter()
-            .any(|migration| migration.number > state.migration)
-        {
-            pieces.push(format!("schema {schema} is outdated"));
-        } else if state.notify != self.settings.notify.as_str() {
-            pieces.push(format!("schema {schema} is set up for `notify: {}`", state.notify));
+        let (name, wanted) = (self.database.schema(), &self.settings.schema);
+        match &state.schema {
+            None => pieces.push(format!("schema {name} is missing")),
+            Some(schema)
+                if schema.is_behind(wanted) || !schema.missing_indexes(wanted).is_empty() =>
+            {
+                pieces.push(format!("schema {name} is outdated"));
+            }
+            Some(schema) if schema.notify != self.settings.notify.as_str() => {
+                pieces.push(format!("schema {name} is set up for `notify: {}`", schema.notify));
+            }
+            Some(_) => {}
         }
         state.in_use.clear();
         let plan = self.plan(&state, |_| true);
         for name in &plan.install {
-            let is_missing = plan.missing.contains(&(name.clone(), Health::Dropped));
+            let is_missing =
+                plan.missing.contains(&Missing { name: name.clone(), health: Health::Dropped });
             pieces.push(format!(
                 "trigger {name} is {}",
                 if is_missing { "missing" } else { "outdated" }
@@ -142,37 +85,32 @@ impl Installer {
 
     /// The names of our triggers that someone has disabled.
     pub async fn disabled(&self) -> Result<Vec<String>, InstallError> {
-        let state = self.read(&mut self.database.session().await?).await?;
+        let state = self.read(&mut self.database.session().await?, INSTANCE_TIMEOUT).await?;
         let missing = self.plan(&state, |_| false).missing.into_iter();
         Ok(missing
-            .filter(|(_, health)| *health == Health::Disabled)
-            .map(|(name, _)| name)
+            .filter(|missing| missing.health == Health::Disabled)
+            .map(|missing| missing.name)
             .collect())
     }
 
-    /// Registers this instance, and under `auto` installs. One try: [`InstallError::Locked`] asks for another.
+    /// Registers this instance, and under `auto` installs. This is one try, and after
+    /// [`InstallError::Locked`] the caller should make another.
     pub async fn start(&mut self, start: Start) -> Result<(), InstallError> {
-        let mut session = self.lock().await?;
-        let mut state = self.read(&mut session).await?;
         if self.settings.install == Install::Auto {
-            let schema = self.database.schema();
-            for migration in self
-                .settings
-                .migrations
-                .iter()
-                .filter(|migration| migration.number > state.migration)
-            {
-                session.run_script(&migration.script(schema)).await?;
-                tracing::info!("applying migration {} to schema {schema}", migration.number);
-            }
-            state = self.read(&mut session).await?;
-            if state.notify != self.settings.notify.as_str() {
-                session.run_script(&wake_statement(schema, &self.settings)).await?;
-            }
-            let is_ours = |(name, _): &Version| self.versions.iter().any(|ours| ours.0 == *name);
+            self.upgrade_schema().await?;
+        }
+        let mut session = self.lock().await?;
+        let state = self.read(&mut session, INSTANCE_TIMEOUT).await?;
+        if self.settings.install == Install::Auto {
+            session
+                .run_script(&wake_statement(self.database.schema(), self.settings.notify))
+                .await?;
+            let is_ours = |found: &Version| {
+                self.definitions.iter().any(|ours| ours.version.name == found.name)
+            };
             let plan = self.plan(&state, |found| start == Start::Service || is_ours(found));
             self.apply(&mut session, &plan).await?;
-            for (name, _) in &plan.deferred {
+            for Version { name, .. } in &plan.deferred {
                 tracing::info!(
                     "trigger {name} stays as it is while another instance configures it that way"
                 );
@@ -181,28 +119,61 @@ impl Installer {
                 self.inherited = plan.deferred;
             }
         }
-        if state.migration > 0 {
-            self.register(&mut session).await?;
+        if state.schema.is_some() {
+            self.registration.renew(&mut session).await?;
             // From here on, an omitted column is known under any later name.
-            for table in state.relations.iter().flatten() {
+            for table in state.tables.iter().flatten() {
                 remember(&mut session, &table.name, &table.source).await?;
             }
         }
         Ok(session.commit().await?)
     }
 
+    /// Applies the migrations, replaces the functions that differ, and then builds the indexes.
+    async fn upgrade_schema(&self) -> Result<(), InstallError> {
+        let (name, wanted) = (self.database.schema(), self.settings.schema);
+        let mut session = self.lock().await?;
+        match InstalledSchema::read(&mut session).await? {
+            None => {
+                session.run_script(&wanted.script(name)).await?;
+                tracing::info!("creating schema {name}");
+            }
+            Some(schema) if schema.is_newer_than(&wanted) => {}
+            Some(schema) if schema.is_behind(&wanted) || schema.release != wanted.release => {
+                let without_indexes = Schema { indexes: &[], ..wanted };
+                session.run_script(&without_indexes.script(name)).await?;
+                tracing::info!(
+                    "upgrading schema {name} from release {} to {}",
+                    schema.release,
+                    wanted.release
+                );
+            }
+            Some(_) => {}
+        }
+        let schema = InstalledSchema::read(&mut session).await?;
+        session.commit().await?;
+        drop(session);
+
+        let lacks_indexes =
+            schema.is_some_and(|schema| !schema.missing_indexes(&wanted).is_empty());
+        if lacks_indexes && wanted.build_indexes(&self.database).await? == IndexBuild::Elsewhere {
+            return Err(InstallError::Locked);
+        }
+        Ok(())
+    }
+
     /// Renews the registration, mends what it may, and reports the triggers that capture nothing.
-    /// `may_replace` says whether other instances' silence can be trusted to mean that they are gone.
-    pub(crate) async fn tend(
+    /// `trusts_silence` says whether an instance that has not been seen lately counts as gone.
+    pub(crate) async fn keep_in_place(
         &mut self,
-        may_replace: bool,
-        report: &mut impl FnMut(&[(String, Health)]),
+        trusts_silence: bool,
+        report: &mut impl FnMut(&[Missing]),
     ) -> Result<(), InstallError> {
         let mut session = self.database.session().await?;
-        self.register(&mut session).await?;
-        let timeout = if may_replace { INSTANCE_TIMEOUT } else { Duration::from_secs(86_400) };
-        let inherited = |version: &Version| self.inherited.contains(version);
-        let plan = self.plan(&self.read_with(&mut session, timeout).await?, inherited);
+        self.registration.renew(&mut session).await?;
+        let timeout = if trusts_silence { INSTANCE_TIMEOUT } else { Duration::from_secs(86_400) };
+        let is_inherited = |version: &Version| self.inherited.contains(version);
+        let plan = self.plan(&self.read(&mut session, timeout).await?, is_inherited);
         report(&plan.missing);
         if self.settings.install == Install::Manual
             || (plan.install.is_empty() && plan.drop.is_empty())
@@ -210,24 +181,23 @@ impl Installer {
             return Ok(());
         }
         drop(session);
+
         let mut session = self.lock().await?;
-        let plan = self.plan(&self.read_with(&mut session, timeout).await?, inherited);
+        let plan = self.plan(&self.read(&mut session, timeout).await?, is_inherited);
         self.apply(&mut session, &plan).await?;
         session.commit().await?;
-        self.inherited
-            .retain(|(name, _)| !plan.install.contains(name) && !plan.drop.contains(name));
+        self.inherited.retain(|Version { name, .. }| {
+            !plan.install.contains(name) && !plan.drop.contains(name)
+        });
         Ok(())
     }
 
     /// Stops this instance counting as live.
     pub(crate) async fn leave(&self) -> Result<(), DatabaseError> {
-        self.database
-            .query("DELETE FROM @schema@.instance WHERE id = $1", &[&self.instance])
-            .await
-            .map(drop)
+        self.registration.remove(&mut self.database.session().await?).await
     }
 
-    /// A transaction in which no other instance installs.
+    /// Starts a transaction in which no other instance installs.
     async fn lock(&self) -> Result<Session, DatabaseError> {
         let mut session = self.database.session().await?;
         session.begin().await?;
@@ -238,83 +208,38 @@ impl Installer {
         Ok(session)
     }
 
-    async fn register(&self, session: &mut Session) -> Result<(), DatabaseError> {
-        let triggers: serde_json::Value = self.versions.iter().cloned().collect();
-        let sql = include_str!("sql/register.sql");
-        session
-            .query(sql, &[&self.instance, &RELEASE, &triggers, &self.settings.names])
-            .await
-            .map(drop)
-    }
-
-    async fn read(&self, session: &mut Session) -> Result<State, InstallError> {
-        self.read_with(session, INSTANCE_TIMEOUT).await
-    }
-
-    async fn read_with(
+    async fn read(
         &self,
         session: &mut Session,
         instance_timeout: Duration,
     ) -> Result<State, InstallError> {
-        let relations =
-            find_relations(session, self.settings.triggers.iter().map(|trigger| &trigger.table))
-                .await?;
-        if !session.has_schema().await? {
-            return Ok(State { relations, ..State::default() });
-        }
-        let row = session
-            .query_one(
-                include_str!("sql/state.sql"),
-                &[&self.instance, &instance_timeout.as_secs_f64()],
-            )
-            .await?;
-        if !accepts_this_release(row.get(1)) {
-            return Err(InstallError::TooOld(row.get(1)));
-        }
-        let Json::<Vec<(_, _, _, Option<String>)>>(installed) = row.get(3);
-        let installed =
-            installed.into_iter().map(|(name, fingerprint, relation, problem)| Installed {
-                version: (name, fingerprint),
-                relation,
-                health: match problem.as_deref() {
-                    None => Health::Sound,
-                    Some("disabled") => Health::Disabled,
-                    Some(_) => Health::Dropped,
-                },
-            });
-        let Json(in_use) = row.get(4);
-        Ok(State {
-            migration: row.get(0),
-            notify: row.get(2),
-            installed: installed.collect(),
-            in_use,
-            relations,
-        })
+        State::read(session, &self.settings, self.registration.id, instance_timeout).await
     }
 
     fn plan(&self, state: &State, may_replace: impl Fn(&Version) -> bool) -> Plan {
-        let wanted = self.versions.iter().zip(&state.relations).map(|(version, relation)| Wanted {
-            version: version.clone(),
-            relation: relation.as_ref().map(|relation| relation.oid),
+        let wanted = self.definitions.iter().zip(&state.tables).map(|(definition, table)| Wanted {
+            version: definition.version.clone(),
+            relation: table.as_ref().map(|table| table.oid),
         });
         plan(&wanted.collect::<Vec<_>>(), &state.installed, &state.in_use, may_replace)
     }
 
     async fn apply(&self, session: &mut Session, plan: &Plan) -> Result<(), DatabaseError> {
         // Autovacuum never gives way to a wait as short as ours, and can run for hours.
-        let sql = include_str!("sql/hold_off_vacuum.sql");
-        let locks: String = session.query_one(sql, &[&plan.tables]).await?.get(0);
-        wait_harmlessly(session, &locks).await?;
+        let row =
+            session.query_one(include_str!("sql/hold_off_vacuum.sql"), &[&plan.tables]).await?;
+        wait_harmlessly(session, row.try_get("statements")?).await?;
 
         for name in &plan.drop {
             session.query("SELECT @schema@.drop_capture($1)", &[name]).await?;
             tracing::info!("dropping trigger {name}, which no instance configures");
         }
-        for trigger in
-            self.settings.triggers.iter().filter(|trigger| plan.install.contains(&trigger.name))
-        {
-            session.run_script(&trigger.install_statement(self.database.schema())).await?;
-            tracing::info!("installing trigger {} on {}", trigger.name, trigger.table);
+        for definition in &self.definitions {
+            let trigger = &definition.trigger;
+            if plan.install.contains(&trigger.name) {
+                session.run_script(&definition.install_statement(self.database.schema())).await?;
+                tracing::info!("installing trigger {} on {}", trigger.name, trigger.table);
+            }
         }
         Ok(())
     }

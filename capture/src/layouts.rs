@@ -1,26 +1,36 @@
-//! The captured tables' columns, kept fresh and remembered in `layout`.
+//! The captured tables' layouts: the columns that each has now, and every name that they have had.
+//! The catalog gives the first, and the table `layout` remembers the second.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use graphpg_events_outbox::schema::is_installed;
 use graphpg_events_pg::{Database, DatabaseError, Session};
 use graphpg_events_shape::body::Table;
 use graphpg_events_shape::{Plan, QualifiedName, Record, Rules};
 use parking_lot::Mutex;
 use postgres_types::Json;
 
-use crate::catalog::{find_relations, read_record};
-use crate::{CaptureSettings, Trigger};
+use crate::catalog::{Layout, find_relation, read_layout};
+use crate::settings::CaptureSettings;
+use crate::trigger::Trigger;
 
-/// Shared by every Dispatcher.
+/// A cache of how to shape each trigger's changes, which every Dispatcher shares.
 pub struct Layouts {
     database: Database,
     settings: Arc<CaptureSettings>,
-    /// By trigger and table: waiting events can be from a table that the trigger has since left.
-    known: Mutex<HashMap<(String, String), Arc<Known>>>,
+    cache: Mutex<HashMap<Origin, Arc<Cached>>>,
 }
 
-struct Known {
+/// Waiting events can be from a table that their trigger has since left, so both count.
+#[derive(PartialEq, Eq, Hash)]
+struct Origin {
+    trigger: String,
+    source: String,
+}
+
+struct Cached {
+    /// What `layout_stamp` returned for `relations`. The entry is good while that stays the same.
     stamp: String,
     relations: Vec<u32>,
     table: Arc<Table>,
@@ -28,41 +38,47 @@ struct Known {
 
 impl Layouts {
     pub fn new(database: Database, settings: Arc<CaptureSettings>) -> Self {
-        Self { database, settings, known: Mutex::default() }
+        Self { database, settings, cache: Mutex::default() }
     }
 
     /// How to shape a trigger's changes to `source`, as the catalog stands now. Asking after a
     /// claim covers every migration that its events can have seen.
     pub async fn current(&self, trigger: &str, source: &str) -> Result<Arc<Table>, DatabaseError> {
-        let key = (trigger.to_owned(), source.to_owned());
+        let origin = Origin { trigger: trigger.into(), source: source.into() };
         let name: QualifiedName = source.parse().unwrap_or_default();
-        let known = self.known.lock().get(&key).cloned();
-        let mut relations = known.as_ref().map(|known| known.relations.clone()).unwrap_or_default();
+        let cached = self.cache.lock().get(&origin).cloned();
+        let mut relations =
+            cached.as_ref().map(|cached| cached.relations.clone()).unwrap_or_default();
         let mut session = self.database.session().await?;
         loop {
-            let sql = "SELECT @schema@.layout_stamp($1::name, $2::name, $3)";
-            let stamp: String =
-                session.query_one(sql, &[&name.schema, &name.name, &relations]).await?.get(0);
-            if let Some(known) = known.as_ref().filter(|known| known.stamp == stamp) {
-                return Ok(known.table.clone());
+            let sql = "SELECT @schema@.layout_stamp($1::name, $2::name, $3) AS stamp";
+            let row = session.query_one(sql, &[&name.schema, &name.name, &relations]).await?;
+            let stamp: String = row.try_get("stamp")?;
+            if let Some(cached) = &cached
+                && cached.stamp == stamp
+            {
+                return Ok(cached.table.clone());
             }
-            let (record, parts) = remember(&mut session, &name, source).await?;
-            // The stamp must be of the right relations, and older than the record.
-            if parts == relations {
-                let trigger = self.settings.triggers.iter().find(|known| known.name == trigger);
-                let table = Arc::new(table(name, &record, &self.settings.rules, trigger));
-                table.plan.clashes.iter().for_each(|clash| tracing::warn!("{source}: {clash}"));
-                self.known
-                    .lock()
-                    .insert(key, Arc::new(Known { stamp, relations, table: table.clone() }));
-                return Ok(table);
+            let layout = remember(&mut session, &name, source).await?;
+            // The stamp must be of the right relations, and must be taken before they are read.
+            if layout.relations != relations {
+                relations = layout.relations;
+                continue;
             }
-            relations = parts;
+            let trigger = self.settings.triggers.iter().find(|known| known.name == trigger);
+            let table = Arc::new(table(name, &layout.record, &self.settings.rules, trigger));
+            for clash in &table.plan.clashes {
+                tracing::warn!("{source}: {clash}");
+            }
+            self.cache
+                .lock()
+                .insert(origin, Arc::new(Cached { stamp, relations, table: table.clone() }));
+            return Ok(table);
         }
     }
 }
 
-/// How a trigger's changes to `source` are shaped, or those to its own table. Writes nothing.
+/// How a trigger's changes to `source` are shaped, or those to its own table. It writes nothing.
 pub async fn describe(
     database: &Database,
     rules: &Rules,
@@ -72,14 +88,14 @@ pub async fn describe(
     let mut session = database.session().await?;
     let source = match source {
         Some(source) => source.to_owned(),
-        None => match find_relations(&mut session, [&trigger.table]).await?.pop().flatten() {
+        None => match find_relation(&mut session, &trigger.table).await? {
             Some(relation) => relation.source,
             None => return Ok(None),
         },
     };
     let name = source.parse().unwrap_or_default();
     let recalled = recall(&mut session, &name, &source).await?;
-    Ok(Some(table(name, &recalled.record, rules, Some(trigger))))
+    Ok(Some(table(name, &recalled.layout.record, rules, Some(trigger))))
 }
 
 fn table(name: QualifiedName, record: &Record, rules: &Rules, trigger: Option<&Trigger>) -> Table {
@@ -88,55 +104,59 @@ fn table(name: QualifiedName, record: &Record, rules: &Rules, trigger: Option<&T
 }
 
 pub(crate) struct Recalled {
-    pub record: Record,
-    relations: Vec<u32>,
+    pub layout: Layout,
+    /// What the table `layout` holds, if it has a row for this table.
     stored: Option<Record>,
 }
 
-/// The table of this name, or the one that had it last, with all that is remembered of it.
+/// Reads the table of this name, or the one that had the name last, and adds what is remembered of it.
 pub(crate) async fn recall(
     session: &mut Session,
     name: &QualifiedName,
     source: &str,
 ) -> Result<Recalled, DatabaseError> {
-    let (mut last_relation, mut stored) = (None, None);
-    if session.has_schema().await? {
+    let (mut relation, mut stored) = (None, None);
+    if is_installed(session).await? {
         let sql = "SELECT relation::oid, columns FROM @schema@.layout WHERE source = $1";
         if let Some(row) = session.query(sql, &[&source]).await?.pop() {
-            (last_relation, stored) =
-                (Some(row.get(0)), Some(row.try_get::<_, Json<Record>>(1)?.0));
+            let Json::<Record>(record) = row.try_get("columns")?;
+            stored = Some(record);
+            relation = Some(row.try_get("relation")?);
         }
     }
-    let named = find_relations(session, [name]).await?.pop().flatten().map(|relation| relation.oid);
-    let fresh = match named.or(last_relation) {
-        Some(relation) => read_record(session, relation).await?,
+    if let Some(named) = find_relation(session, name).await? {
+        relation = Some(named.oid);
+    }
+    let fresh = match relation {
+        Some(relation) => read_layout(session, relation).await?,
         None => None,
     };
-    let (mut record, relations) = match (fresh, &stored) {
-        (Some((mut record, relations)), Some(stored)) => {
-            record.remember(stored);
-            (record, relations)
+    let mut layout = match (fresh, &stored) {
+        (Some(mut fresh), Some(stored)) => {
+            fresh.record.remember(stored);
+            fresh
         }
-        (fresh, stored) => {
-            fresh.unwrap_or_else(|| (stored.clone().unwrap_or_default(), Vec::new()))
+        (Some(fresh), None) => fresh,
+        (None, stored) => {
+            Layout { record: stored.clone().unwrap_or_default(), relations: Vec::new() }
         }
     };
-    if !record.names.contains(name) {
-        record.names.push(name.clone());
+    if !layout.record.names.contains(name) {
+        layout.record.names.push(name.clone());
     }
-    Ok(Recalled { record, relations, stored })
+    Ok(Recalled { layout, stored })
 }
 
-/// [`recall`], which also stores what it learns.
+/// Does what [`recall`] does, and stores what it has learnt.
 pub(crate) async fn remember(
     session: &mut Session,
     name: &QualifiedName,
     source: &str,
-) -> Result<(Record, Vec<u32>), DatabaseError> {
-    let Recalled { record, relations, stored } = recall(session, name, source).await?;
-    if stored.is_some_and(|stored| stored != record) {
+) -> Result<Layout, DatabaseError> {
+    let Recalled { layout, stored } = recall(session, name, source).await?;
+    if stored.is_some_and(|stored| stored != layout.record) {
         let sql = "UPDATE @schema@.layout SET columns = $2 WHERE source = $1";
-        session.query(sql, &[&source, &serde_json::json!(record)]).await?;
+        session.query(sql, &[&source, &serde_json::json!(layout.record)]).await?;
     }
-    Ok((record, relations))
+    Ok(layout)
 }

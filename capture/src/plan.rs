@@ -1,29 +1,41 @@
-//! Which triggers to install or drop, given what is there and who else is running.
+//! Deciding which triggers to install or drop, given what is there and who else is running. No I/O.
 
 use std::collections::BTreeSet;
 
-/// A trigger's name and fingerprint.
-pub(crate) type Version = (String, String);
+use serde::Deserialize;
 
+use crate::definition::Version;
+
+/// A trigger of the file.
 pub(crate) struct Wanted {
     pub version: Version,
-    /// The table that its `table` names now, if any.
+    /// The oid of the table that its `table` names now, if there is one.
     pub relation: Option<u32>,
 }
 
-#[derive(Debug)]
+/// A trigger in the database.
+#[derive(Debug, Deserialize)]
 pub(crate) struct Installed {
+    #[serde(flatten)]
     pub version: Version,
     pub relation: Option<u32>,
     pub health: Health,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Health {
     Sound,
     Dropped,
-    /// Someone meant that, so it is reported and left.
+    /// Someone disabled it on purpose, so it is reported and left as it is.
     Disabled,
+}
+
+/// A trigger of the file that captures nothing.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Missing {
+    pub name: String,
+    pub health: Health,
 }
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -32,14 +44,13 @@ pub(crate) struct Plan {
     pub drop: Vec<String>,
     /// The tables that installing and dropping will lock.
     pub tables: Vec<u32>,
-    /// Not as we want them, but in use.
+    /// The triggers that we would change or drop, but that another instance uses.
     pub deferred: BTreeSet<Version>,
-    /// Ours, and capturing nothing.
-    pub missing: Vec<(String, Health)>,
+    pub missing: Vec<Missing>,
 }
 
-/// `in_use` is what other live instances configure. Nothing else is dropped or redefined unless
-/// `may_replace` says so.
+/// `in_use` is what other live instances configure, and none of that is dropped or redefined. The
+/// rest is only if `may_replace` says so.
 pub(crate) fn plan(
     wanted: &[Wanted],
     installed: &[Installed],
@@ -47,49 +58,49 @@ pub(crate) fn plan(
     may_replace: impl Fn(&Version) -> bool,
 ) -> Plan {
     let mut plan = Plan::default();
-    let mut replaceable = |found: &Installed| {
-        let is_in_use = in_use.contains(&found.version);
-        if is_in_use {
-            plan.deferred.insert(found.version.clone());
-        }
-        !is_in_use && may_replace(&found.version)
-    };
-    let (mut install, mut drop, mut missing) = (Vec::new(), Vec::new(), Vec::new());
-    let mut tables = Vec::new();
-
     for found in installed {
-        if !wanted.iter().any(|ours| ours.version.0 == found.version.0) && replaceable(found) {
-            drop.push(found.version.0.clone());
-            tables.extend(found.relation);
+        if wanted.iter().any(|ours| ours.version == found.version) {
+            continue;
+        }
+        let is_unwanted = !wanted.iter().any(|ours| ours.version.name == found.version.name);
+        if in_use.contains(&found.version) {
+            plan.deferred.insert(found.version.clone());
+        } else if is_unwanted && may_replace(&found.version) {
+            plan.drop.push(found.version.name.clone());
+            plan.tables.extend(found.relation);
         }
     }
     for ours in wanted {
-        let name = &ours.version.0;
-        let found = installed.iter().find(|found| found.version.0 == *name);
-        // After a rename the trigger has gone with its table, and is right there until another takes the name.
-        let was_replaced =
-            |found: &Installed| ours.relation.is_some() && ours.relation != found.relation;
-        let (health, is_due) = match found {
-            None => (Health::Dropped, true),
-            Some(found) if found.version != ours.version => (
-                found.health,
-                replaceable(found)
-                    || (found.health == Health::Dropped && !in_use.contains(&found.version)),
-            ),
-            Some(found) if found.health == Health::Dropped || was_replaced(found) => {
-                (Health::Dropped, true)
+        let name = &ours.version.name;
+        let found = installed.iter().find(|found| found.version.name == *name);
+        let health = health(ours, found);
+        let is_due = match found {
+            Some(found) if in_use.contains(&found.version) && found.version != ours.version => {
+                false
             }
-            Some(found) => (found.health, false),
+            Some(found) if found.version != ours.version => {
+                health == Health::Dropped || may_replace(&found.version)
+            }
+            _ => health == Health::Dropped,
         };
         if health != Health::Sound {
-            missing.push((name.clone(), health));
+            plan.missing.push(Missing { name: name.clone(), health });
         }
-        if is_due && ours.relation.is_some() {
-            install.push(name.clone());
-            tables.extend(ours.relation.into_iter().chain(found.and_then(|found| found.relation)));
+        if is_due && let Some(relation) = ours.relation {
+            plan.install.push(name.clone());
+            plan.tables.push(relation);
+            plan.tables.extend(found.and_then(|found| found.relation));
         }
     }
-    Plan { install, drop, tables, missing, ..plan }
+    plan
+}
+
+fn health(ours: &Wanted, found: Option<&Installed>) -> Health {
+    let Some(found) = found else { return Health::Dropped };
+    // After a rename the trigger has gone along with its table. That is the right place for it,
+    // until another table takes the name.
+    let name_was_taken = ours.relation.is_some() && ours.relation != found.relation;
+    if found.version == ours.version && name_was_taken { Health::Dropped } else { found.health }
 }
 
 #[cfg(test)]
@@ -97,7 +108,7 @@ mod tests {
     use super::*;
 
     fn version(text: &str) -> Version {
-        (text[..1].into(), text[1..].into())
+        Version { name: text[..1].into(), fingerprint: text[1..].into() }
     }
 
     fn wanted(text: &str, relation: Option<u32>) -> Wanted {
@@ -131,7 +142,11 @@ mod tests {
         let found = [installed("a1", Health::Dropped), installed("b1", Health::Disabled)];
         let plan = plan(&ours, &found, &BTreeSet::new(), |_| false);
         assert_eq!(plan.install, ["a"]);
-        assert_eq!(plan.missing, [("a".into(), Health::Dropped), ("b".into(), Health::Disabled)]);
+        assert_eq!(
+            plan.missing,
+            [("a", Health::Dropped), ("b", Health::Disabled)]
+                .map(|(name, health)| Missing { name: name.into(), health })
+        );
     }
 
     #[test]

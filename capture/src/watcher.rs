@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 
 use graphpg_events_outbox::{Heartbeat, LastRound, OnStop, PeriodicWork, metric};
 
-use crate::INSTANCE_TIMEOUT;
-use crate::install::{InstallError, Installer};
-use crate::plan::Health;
+use crate::error::InstallError;
+use crate::install::Installer;
+use crate::instances::INSTANCE_TIMEOUT;
+use crate::plan::{Health, Missing};
 
 const INTERVAL: Duration = Duration::from_secs(5);
 
@@ -16,7 +17,7 @@ pub struct Watcher {
     /// When the Watcher started, or last found the database away.
     connected_since: Instant,
     /// The triggers that captured nothing at the latest round, which have been logged already.
-    reported: Vec<(String, Health)>,
+    reported: Vec<Missing>,
 }
 
 impl Watcher {
@@ -35,12 +36,13 @@ impl PeriodicWork for Watcher {
 
     async fn round(&mut self, heartbeat: &Heartbeat) -> Result<(), InstallError> {
         // After an outage every instance looks dead, until each has had the time to register again.
-        let may_replace = self.connected_since.elapsed() > INSTANCE_TIMEOUT;
-        let mut report = |missing: &[(String, Health)]| {
+        let trusts_silence = self.connected_since.elapsed() > INSTANCE_TIMEOUT;
+        let mut report = |missing: &[Missing]| {
             report_missing(missing, &self.reported);
             self.reported = missing.to_vec();
         };
-        let result = heartbeat.beat_during(self.installer.tend(may_replace, &mut report)).await;
+        let result =
+            heartbeat.beat_during(self.installer.keep_in_place(trusts_silence, &mut report)).await;
         if matches!(&result, Err(InstallError::Database(cause)) if cause.is_outage()) {
             self.connected_since = Instant::now();
         }
@@ -61,9 +63,9 @@ impl PeriodicWork for Watcher {
 }
 
 /// Counts the triggers that capture nothing, and logs those that are not in `reported`.
-fn report_missing(missing: &[(String, Health)], reported: &[(String, Health)]) {
+fn report_missing(missing: &[Missing], reported: &[Missing]) {
     metrics::gauge!(metric::TRIGGERS_MISSING).set(missing.len() as f64);
-    for (name, health) in missing.iter().filter(|trigger| !reported.contains(trigger)) {
+    for Missing { name, health } in missing.iter().filter(|trigger| !reported.contains(trigger)) {
         if *health == Health::Disabled {
             tracing::error!(
                 "trigger {name} is disabled, so changes are not captured: run ALTER TABLE … ENABLE TRIGGER"

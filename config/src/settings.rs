@@ -7,7 +7,7 @@ use std::time::Duration;
 use graphpg_events_capture::{CaptureSettings, Install, Notify};
 use graphpg_events_claimer::ClaimerSettings;
 use graphpg_events_dispatcher::{DispatcherSettings, RetryPolicy};
-use graphpg_events_outbox::migrations::MIGRATIONS;
+use graphpg_events_outbox::schema::SCHEMA;
 use graphpg_events_pg::connect::Target;
 use graphpg_events_scheduler::SchedulerSettings;
 use graphpg_events_sweeper::SweeperSettings;
@@ -49,7 +49,7 @@ pub(crate) fn defaults_and_delivery(
                 Some(file::Notify::Off) => Notify::Off,
             },
             names: Vec::new(),
-            migrations: MIGRATIONS,
+            schema: SCHEMA,
         },
         claimer: ClaimerSettings {
             batch: delivery.batch.map_or(50, |count| count.0),

@@ -6,8 +6,8 @@ use std::rc::Rc;
 use actix::{
     Actor, ActorContext, ActorFutureExt, AsyncContext, Context, Handler, Recipient, WrapFuture,
 };
-use graphpg_events_outbox::messages::Wake;
-use graphpg_events_outbox::{Heartbeat, Heartbeats, Outage, Stop};
+use graphpg_events_outbox::messages::{Stop, Wake};
+use graphpg_events_outbox::{Heartbeat, Heartbeats, Outage};
 use graphpg_events_pg::connect::Target;
 use graphpg_events_pg::{Database, DatabaseError};
 

@@ -3,13 +3,16 @@
 //! At each turn of its loop, an actor says how soon it will turn again. The probe reads those
 //! promises from another thread, so it also notices an actor whose whole thread is blocked.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use actix_rt::time::timeout;
 use parking_lot::Mutex;
 
 /// How late a beat may be before its actor counts as stuck. A busy machine stays well within this.
 const TOLERANCE: Duration = Duration::from_secs(30);
+const BEAT_INTERVAL: Duration = Duration::from_secs(5);
 
 /// The heartbeats of all of an instance's actors.
 #[derive(Debug, Clone, Default)]
@@ -61,6 +64,20 @@ impl Heartbeat {
     /// Says that the loop has turned, and that it will turn again within `next_within`.
     pub fn beat(&self, next_within: Duration) {
         self.change(State::DueBy(Instant::now() + next_within + TOLERANCE));
+    }
+
+    /// Awaits `wait`, and beats at its start and every few seconds until it ends.
+    ///
+    /// Use it for a wait that is bound to end, such as a sleep or a database call, which has a
+    /// deadline. The actor still counts as stuck if its thread is blocked, or if it hangs elsewhere.
+    pub async fn beat_during<T>(&self, wait: impl Future<Output = T>) -> T {
+        let mut wait = pin!(wait);
+        loop {
+            self.beat(BEAT_INTERVAL);
+            if let Ok(output) = timeout(BEAT_INTERVAL, &mut wait).await {
+                return output;
+            }
+        }
     }
 
     /// Says that the actor has stopped on request, so that no more beats are expected.

@@ -3,17 +3,15 @@
 //!
 //! Internal to `graphpg-events`: any release may change this API.
 
-mod beating;
 mod event;
 mod heartbeat;
 mod ids;
 mod kind;
 pub mod messages;
 pub mod metric;
-pub mod migrations;
 mod outage;
 mod periodic;
-mod stop;
+pub mod schema;
 
 pub use event::{
     Attempt, Bodies, BodyError, ClaimedEvent, Destination, Endpoint, Lease, Outcome, Receipt,
@@ -24,4 +22,3 @@ pub use ids::{EndpointId, EventId, LeaseToken, MessageId, TenantId};
 pub use kind::{EventKind, KindColumns, Status};
 pub use outage::Outage;
 pub use periodic::{LastRound, OnStop, Periodic, PeriodicWork, Rounds, RunNow};
-pub use stop::Stop;

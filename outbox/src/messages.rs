@@ -45,3 +45,8 @@ pub struct DispatcherHandle {
 
 /// Starts a destination's Dispatcher, which reports to the given recipient.
 pub type StartDispatcher = Box<dyn FnMut(&Destination, Recipient<Settled>) -> DispatcherHandle>;
+
+/// Asks an actor to stop. It answers once it has done its last work.
+#[derive(Message)]
+#[rtype("()")]
+pub struct Stop;

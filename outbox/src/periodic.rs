@@ -18,8 +18,8 @@ use actix_rt::time::sleep;
 use tokio::sync::Mutex;
 
 use crate::heartbeat::{Heartbeat, Heartbeats};
+use crate::messages::Stop;
 use crate::outage::Outage;
-use crate::stop::Stop;
 
 /// What one periodic actor does.
 pub trait PeriodicWork: 'static {

@@ -72,9 +72,18 @@ impl Database {
         self.pool.manager()
     }
 
+    /// The longest that one call can take, with the wait for its connection.
+    pub fn longest_call(&self) -> Duration {
+        self.longest_wait_for_connection() + self.deadline
+    }
+
+    fn longest_wait_for_connection(&self) -> Duration {
+        self.deadline.max(self.target().longest_connect())
+    }
+
     /// Takes one connection from the pool, as a transaction needs.
     pub async fn session(&self) -> Result<Session, DatabaseError> {
-        let timeout = self.deadline.max(self.target().longest_connect());
+        let timeout = self.longest_wait_for_connection();
         match tokio::time::timeout(timeout, self.pool.get()).await {
             Ok(Ok(connection)) => Ok(Session {
                 connection: Some(connection),
@@ -140,12 +149,9 @@ impl Session {
         self.database.deadline = deadline;
     }
 
-    /// Whether our schema is installed. Asking needs no rights on it.
-    pub async fn has_schema(&mut self) -> Result<bool, DatabaseError> {
-        let sql = "SELECT FROM pg_proc JOIN pg_namespace n ON n.oid = pronamespace
-                   WHERE proname = 'access_levels' AND nspname = $1::name";
-        let schema = self.database.schema.clone();
-        Ok(!self.query(sql, &[&&*schema]).await?.is_empty())
+    /// The name of our schema.
+    pub fn schema(&self) -> &str {
+        self.database.schema()
     }
 
     /// Runs several statements, exactly as given.

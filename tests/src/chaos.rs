@@ -120,7 +120,7 @@ fn nothing_committed_is_lost_and_nothing_else_arrives() {
             let (url, done) = (&world.url, &done);
             scope.spawn(move || write(url, writer, seed, done));
         }
-        let _stop_writers = OpenOnDrop(&done);
+        let _stop_writers = done.open_on_drop();
         for fault in ["freeze", "kill", "freeze", "restart", "freeze", "crash"]
             .into_iter()
             .cycle()
@@ -179,12 +179,4 @@ fn nothing_committed_is_lost_and_nothing_else_arrives() {
         format!("delivered|{}", promised.len())
     );
     assert_eq!(world.sql("SELECT count(*) FROM stale_outcome"), "0");
-}
-
-struct OpenOnDrop<'a>(&'a Gate);
-
-impl Drop for OpenOnDrop<'_> {
-    fn drop(&mut self) {
-        self.0.open();
-    }
 }

@@ -12,8 +12,8 @@ use std::time::{Duration, Instant};
 
 use actix::{Actor, Arbiter, Context, Handler, System};
 use graphpg_events_listener::Listener;
-use graphpg_events_outbox::messages::Wake;
-use graphpg_events_outbox::{Heartbeats, Stop};
+use graphpg_events_outbox::Heartbeats;
+use graphpg_events_outbox::messages::{Stop, Wake};
 use graphpg_events_pg::Database;
 use graphpg_events_pg::connect::Target;
 

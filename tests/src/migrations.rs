@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use graphpg_events_capture::{CaptureSettings, Install, Installer, Notify, Start, script};
-use graphpg_events_outbox::migrations::{MIGRATIONS, Migration};
+use graphpg_events_outbox::schema::{Migration, SCHEMA, Schema};
 use graphpg_events_pg::Database;
 use graphpg_events_pg::connect::Target;
 
@@ -12,16 +12,19 @@ use crate::support::*;
 /// The settings of a later release, which has one more migration.
 fn next_release() -> CaptureSettings {
     let statements = "ALTER TABLE event ADD extra text; CREATE TABLE more (n int); CREATE FUNCTION newer() RETURNS int LANGUAGE sql RETURN 1";
-    let next =
-        Migration { number: MIGRATIONS.len() as i32 + 1, oldest_release: "0.1.0", statements };
-    let migrations = [MIGRATIONS, &[next]].concat().leak();
+    let next = Migration {
+        number: SCHEMA.migrations.len() as i32 + 1,
+        oldest_release: "0.1.0",
+        statements,
+    };
+    let migrations = [SCHEMA.migrations, &[next]].concat().leak();
     CaptureSettings {
         triggers: vec![],
         rules: Default::default(),
         install: Install::Auto,
         notify: Notify::Auto,
         names: vec![],
-        migrations,
+        schema: Schema { migrations, ..SCHEMA },
     }
 }
 

@@ -24,13 +24,12 @@ pub(super) async fn backfill(
             names.join(", ")
         )));
     };
-    let mut problems =
-        check(database, &config.capture, Conditions::NotYetInstalled).await?.problems;
+    let mut misfits = check(database, &config.capture, Conditions::NotYetInstalled).await?.misfits;
     // A backfill creates no trigger, so it does not need the right to create one.
-    problems
-        .retain(|(trigger, problem)| trigger == name && !matches!(problem, Problem::NoRight(_)));
-    if !problems.is_empty() {
-        return Err(Error::Misfit(problems));
+    misfits
+        .retain(|misfit| misfit.trigger == name && !matches!(misfit.problem, Problem::NoRight(_)));
+    if !misfits.is_empty() {
+        return Err(Error::Misfit(misfits));
     }
 
     let database = database.with_deadline(STATEMENT_DEADLINE);

@@ -13,6 +13,7 @@ use graphpg_events_admin::text::{count, time};
 use graphpg_events_capture::{Conditions, INSTANCE_TIMEOUT, Install, InstallError, Installer};
 use graphpg_events_config::{Config, Secrets};
 use graphpg_events_outbox::Outage;
+use graphpg_events_outbox::schema::is_installed;
 use graphpg_events_pg::{Database, DatabaseError};
 
 use crate::cli::{Mode, Options};
@@ -69,8 +70,8 @@ pub(super) async fn check(options: &Options) -> Result<(), Error> {
     for warning in &findings.warnings {
         tracing::warn!("{warning}");
     }
-    if !findings.problems.is_empty() {
-        return Err(Error::Misfit(findings.problems));
+    if !findings.misfits.is_empty() {
+        return Err(Error::Misfit(findings.misfits));
     }
 
     let installer = Installer::new(database, Arc::new(config.capture.clone()));
@@ -109,7 +110,7 @@ pub(super) async fn uninstall(options: &Options, force: bool) -> Result<(), Erro
     let config = options.load_or_default(Secrets::Unneeded)?;
     let schema = &config.schema;
     let database = options.database(&config)?.with_deadline(Duration::from_secs(600));
-    if !database.session().await?.has_schema().await? {
+    if !is_installed(&mut database.session().await?).await? {
         return Ok(say!("Schema {schema} is not installed.")?);
     }
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use clap::ValueEnum;
 use graphpg_events_admin::{Admin, Operator};
 use graphpg_events_config::{Config, ConfigError, Secrets, Source, variable};
+use graphpg_events_outbox::schema::is_installed;
 use graphpg_events_pg::Database;
 use graphpg_events_pg::connect::Target;
 
@@ -75,7 +76,7 @@ impl Options {
     pub(super) async fn open(&self) -> Result<Outbox, Error> {
         let config = self.load_or_default(Secrets::Unneeded)?;
         let database = self.database(&config)?;
-        if !database.session().await?.has_schema().await? {
+        if !is_installed(&mut database.session().await?).await? {
             let schema = &config.schema;
             return Err(Error::Refused(format!(
                 "schema {schema} is not installed: run `graphpg-events` first, or apply what `graphpg-events sql` prints"

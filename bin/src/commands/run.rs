@@ -9,7 +9,7 @@ use graphpg_events_admin::Admin;
 use graphpg_events_capture::Start;
 use graphpg_events_config::{Config, Secrets, variable};
 use graphpg_events_outbox::Heartbeats;
-use graphpg_events_outbox::migrations::RELEASE;
+use graphpg_events_outbox::schema::RELEASE;
 use graphpg_events_pg::Database;
 use graphpg_events_pg::connect::Target;
 use graphpg_events_web::{self as web, Console, Probes};

@@ -1,4 +1,4 @@
-
+-- The body of a trigger's function. function.rs fills in the parts that the settings decide.
 #variable_conflict use_variable
 DECLARE
     the_context text := coalesce(',"context":' || to_json(nullif(current_setting('graphpg_events.context', true), ''))::text, '');

@@ -1,7 +1,9 @@
-SELECT migration, oldest_release, notify,
+-- The installed triggers, and the versions that live instances other than $1 configure.
+SELECT
     to_jsonb(ARRAY(
-        SELECT jsonb_build_array(name, fingerprint, relation::bigint, problem) FROM @schema@.capture_health())),
+        SELECT jsonb_build_object('name', name, 'fingerprint', fingerprint, 'relation', relation::bigint,
+            'health', coalesce(problem, 'sound'))
+        FROM @schema@.capture_health())) AS installed,
     to_jsonb(ARRAY(
-        SELECT jsonb_build_array(key, value) FROM @schema@.instance, jsonb_each_text(triggers)
-        WHERE id <> $1 AND seen_at > clock_timestamp() - make_interval(secs => $2)))
-FROM @schema@.version
+        SELECT jsonb_build_object('name', key, 'fingerprint', value) FROM @schema@.instance, jsonb_each_text(triggers)
+        WHERE id <> $1 AND seen_at > clock_timestamp() - make_interval(secs => $2))) AS in_use

@@ -6,7 +6,7 @@ WITH RECURSIVE used (type) AS (
         VALUES (t.typbasetype), (t.typelem)
         UNION ALL SELECT atttypid FROM pg_attribute WHERE attrelid = t.typrelid AND attnum > 0) i (inner_type)
 )
-SELECT (SELECT reltype FROM pg_class WHERE oid = $1), jsonb_object_agg(t.oid, jsonb_build_object(
+SELECT (SELECT reltype FROM pg_class WHERE oid = $1) AS row_type, jsonb_object_agg(t.oid, jsonb_build_object(
     'name', jsonb_build_object('schema', n.nspname, 'name', t.typname),
     'base', nullif(t.typbasetype, 0)::bigint,
     'element', CASE WHEN t.typsubscript = 'array_subscript_handler'::regproc THEN t.typelem::bigint END,
@@ -18,8 +18,9 @@ SELECT (SELECT reltype FROM pg_class WHERE oid = $1), jsonb_object_agg(t.oid, js
             'identity', concat(c.oid, '/', (SELECT oid FROM pg_database WHERE datname = current_database())),
             'width', c.relnatts,
             'columns', ARRAY(
-                SELECT jsonb_build_array(attnum, attname, CASE WHEN attgenerated <> 'v' THEN atttypid::bigint END, attnotnull)
+                SELECT jsonb_build_object('number', attnum, 'name', attname, 'not_null', attnotnull,
+                    'type', CASE WHEN attgenerated <> 'v' THEN atttypid::bigint END)
                 FROM pg_attribute
                 WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum))
-        FROM pg_class c WHERE c.oid = t.typrelid)))
+        FROM pg_class c WHERE c.oid = t.typrelid))) AS types
 FROM used JOIN pg_type t ON t.oid = type JOIN pg_namespace n ON n.oid = t.typnamespace

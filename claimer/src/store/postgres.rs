@@ -19,9 +19,6 @@ use crate::settings::ClaimerSettings;
 const DESTINATIONS_PER_PAGE: i32 = 1000;
 /// One claim returns no more content than this, apart from its last event.
 const BYTES_PER_CLAIM: i64 = 8 << 20;
-/// A call has 15 s for its statement, and before that 5 s to connect to each host. This leaves room
-/// for many hosts, or for a long `connect_timeout`.
-const LONGEST_CALL: Duration = Duration::from_secs(120);
 
 pub struct PostgresStore {
     database: Database,
@@ -169,7 +166,7 @@ impl Store for PostgresStore {
     }
 
     fn longest_call(&self) -> Duration {
-        LONGEST_CALL
+        self.database.longest_call()
     }
 }
 

@@ -7,9 +7,8 @@ use actix::Addr;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::oneshot;
 
-use crate::{
-    Heartbeat, Heartbeats, LastRound, OnStop, Periodic, PeriodicWork, Rounds, RunNow, Stop,
-};
+use crate::messages::Stop;
+use crate::{Heartbeat, Heartbeats, LastRound, OnStop, Periodic, PeriodicWork, Rounds, RunNow};
 
 const HOUR: Duration = Duration::from_secs(3600);
 

@@ -88,6 +88,17 @@ impl Gate {
         self.0.store(true, SeqCst);
     }
 
+    /// Opens the gate when the result is dropped, so that a failing test does not wait for ever.
+    pub(crate) fn open_on_drop(&self) -> impl Drop {
+        struct Opener(Gate);
+        impl Drop for Opener {
+            fn drop(&mut self) {
+                self.0.open();
+            }
+        }
+        Opener(self.clone())
+    }
+
     pub(crate) fn is_open(&self) -> bool {
         self.0.load(SeqCst)
     }

@@ -120,7 +120,11 @@ impl World {
 
     /// The binary, with arguments split at spaces.
     pub(crate) fn command(&self, arguments: &str) -> Command {
-        let mut command = built("graphpg-events");
+        self.command_of(built("graphpg-events"), arguments)
+    }
+
+    /// The same for another build of the binary.
+    pub(crate) fn command_of(&self, mut command: Command, arguments: &str) -> Command {
         command
             .env_clear()
             .env("PATH", std::env::var_os("PATH").unwrap())
@@ -162,6 +166,11 @@ impl World {
 
     pub(crate) fn dump(&self, arguments: &[&str]) -> String {
         Finished::run(server().program("pg_dump").args(arguments).arg(self.url_of("postgres"))).ok()
+    }
+
+    /// Every right that a role other than the owner has in our schema, one to a line.
+    pub(crate) fn rights(&self) -> String {
+        self.sql(include_str!("rights.sql"))
     }
 
     /// Once nothing is pending, the bodies that have arrived since the last call, in the order of their ids.

@@ -1,5 +1,8 @@
--- Pending events by destination. With `most`, about that many are read per trigger name, and
--- `is_partial` marks the counts that stopped there.
+-- Counting pending events, for the metrics and for `status`.
+
+-- Counts pending events by destination. With `most`, it reads only about that many for each trigger
+-- name, and `is_partial` marks the counts that stopped there. It finds the destinations by stepping down
+-- the two indexes of due events, from '~', which sorts after every name.
 CREATE FUNCTION backlog(most bigint) RETURNS TABLE (
     trigger_name text, endpoint_id text, events bigint, retrying bigint, oldest_due timestamptz, is_partial boolean
 ) LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT SET enable_seqscan = off

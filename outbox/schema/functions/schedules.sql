@@ -1,23 +1,4 @@
-CREATE FUNCTION refuse(code text, problem text, VARIADIC details text[] DEFAULT '{}') RETURNS void
-LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
-BEGIN
-    RAISE EXCEPTION USING ERRCODE = code, MESSAGE = format(problem, VARIADIC details);
-END $$;
-
-CREATE FUNCTION is_name(name text) RETURNS boolean LANGUAGE sql IMMUTABLE
-RETURN (name COLLATE "C" ~ '^[a-z][a-z0-9_-]{0,39}$') IS TRUE;
-
--- The size of a payload as JSON, which must be within the limit.
-CREATE FUNCTION payload_size(payload jsonb) RETURNS integer LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
-DECLARE
-    size integer := octet_length(payload::text);
-BEGIN
-    IF size > 8 * 1024 * 1024 THEN
-        PERFORM refuse('program_limit_exceeded',
-            'payload has %s bytes, and the limit is 8 MiB: send a reference to the data', size::text);
-    END IF;
-    RETURN size;
-END $$;
+-- One-off events.
 
 CREATE FUNCTION schedule(name text, at timestamptz, payload jsonb DEFAULT NULL) RETURNS uuid
 LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
@@ -48,27 +29,5 @@ CREATE FUNCTION cancel(id uuid) RETURNS boolean LANGUAGE plpgsql SECURITY DEFINE
 BEGIN
     DELETE FROM event e WHERE e.id = cancel.id AND scheduled_for IS NOT NULL AND status = 'pending'
         AND is_free(lease_until, lease_due, deliver_at);
-    RETURN FOUND;
-END $$;
-
-CREATE FUNCTION check_pausable(name text) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
-BEGIN
-    IF NOT is_name(name) THEN
-        PERFORM refuse('invalid_parameter_value',
-            'name %L is not the name of a trigger or schedule, or the id of an endpoint', left(name, 80));
-    END IF;
-END $$;
-
-CREATE FUNCTION pause(name text) RETURNS boolean LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
-BEGIN
-    PERFORM check_pausable(name);
-    INSERT INTO paused VALUES (name) ON CONFLICT DO NOTHING;
-    RETURN FOUND;
-END $$;
-
-CREATE FUNCTION resume(name text) RETURNS boolean LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
-BEGIN
-    PERFORM check_pausable(name), wake();
-    DELETE FROM paused WHERE paused.name = resume.name;
     RETURN FOUND;
 END $$;

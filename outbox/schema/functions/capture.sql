@@ -1,13 +1,6 @@
 -- What the generated trigger functions lean on when the quick way to a row's JSON is closed: after
 -- a column was renamed, for a huge row, or where a type has its own cast to json.
 
--- to_json() runs such casts. One can fail on a valid value, and one written by a role with fewer
--- rights than ours must not run with ours.
-CREATE VIEW json_cast AS
-    SELECT castsource AS type, owner.rolsuper OR pg_has_role(owner.oid, current_user, 'MEMBER') AS is_trusted
-    FROM pg_cast JOIN pg_proc ON pg_proc.oid = castfunc JOIN pg_roles owner ON owner.oid = proowner
-    WHERE castsource >= 16384 AND casttarget = 'json'::regtype;
-
 -- A row as JSON, or NULL if that is too large to store.
 CREATE FUNCTION bounded_json(r record) RETURNS text LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE

@@ -1,20 +1,22 @@
-CREATE FUNCTION check_text(argument text, value text, longest integer) RETURNS boolean
+-- Messages to tenants.
+
+-- Starts a message that is not stored yet.
+CREATE FUNCTION blank_message(tenant text, type text, payload jsonb) RETURNS message
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    blank message;
 BEGIN
-    IF value IS NULL THEN
-        PERFORM refuse('null_value_not_allowed', '%s is NULL: give it a value', argument);
-    ELSIF value = '' THEN
-        PERFORM refuse('invalid_parameter_value', '%s is empty: give it a value', argument);
-    ELSIF octet_length(value) > longest THEN
-        PERFORM refuse('program_limit_exceeded', '%s has %s bytes, and the limit is %s',
-            argument, octet_length(value)::text, longest::text);
-    END IF;
-    RETURN true;
+    blank.created_at := clock_timestamp();
+    blank.id := 'msg_' || replace(new_id(blank.created_at)::text, '-', '');
+    blank.tenant_id := tenant;
+    blank.event_type := type;
+    blank.payload := payload;
+    RETURN blank;
 END $$;
 
--- Stores a message and one event per matching endpoint, and returns the number of events: NULL if
--- the message's idempotency key is taken. Takes no lock on an endpoint, so that changing one never
--- holds up a sender.
+-- Stores a message and one event for each matching endpoint, and returns the number of events. It
+-- returns NULL if the message's idempotency key is taken. It takes no lock on an endpoint, so changing
+-- one never holds up a sender.
 CREATE FUNCTION fan_out(new_message message) RETURNS integer LANGUAGE plpgsql
 SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
 DECLARE
@@ -25,7 +27,11 @@ BEGIN
     INTO receivers, new_message.missed_by FROM endpoint
     WHERE tenant_id = new_message.tenant_id AND (event_types IS NULL OR new_message.event_type = ANY (event_types));
 
-    INSERT INTO message VALUES (new_message.*)
+    INSERT INTO message (id, tenant_id, event_type, payload, idempotency_key, created_at, size, missed_by,
+        order_key, order_seq, shaped_by, source, content)
+    VALUES (new_message.id, new_message.tenant_id, new_message.event_type, new_message.payload,
+        new_message.idempotency_key, new_message.created_at, new_message.size, new_message.missed_by,
+        new_message.order_key, new_message.order_seq, new_message.shaped_by, new_message.source, new_message.content)
     ON CONFLICT (tenant_id, idempotency_key) WHERE idempotency_key IS NOT NULL DO NOTHING;
     IF NOT FOUND THEN
         RETURN NULL;
@@ -41,30 +47,6 @@ BEGIN
     woke := wake();
     RETURN cardinality(receivers);
 END $$;
-
-CREATE FUNCTION blank_message(tenant text, type text, payload jsonb) RETURNS message
-LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
-DECLARE
-    blank message;
-BEGIN
-    blank.created_at := clock_timestamp();
-    blank.id := 'msg_' || replace(new_id(blank.created_at)::text, '-', '');
-    blank.tenant_id := tenant;
-    blank.event_type := type;
-    blank.payload := payload;
-    blank.spared := false;
-    RETURN blank;
-END $$;
-
-CREATE TYPE sent AS (
-    message_id text,
-    tenant_id text,
-    event_type text,
-    payload jsonb,
-    created_at timestamptz,
-    delivery_count integer,
-    deduplicated boolean
-);
 
 CREATE FUNCTION send(tenant_id text, event_type text, payload jsonb, idempotency_key text DEFAULT NULL) RETURNS sent
 LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$

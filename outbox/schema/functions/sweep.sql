@@ -1,6 +1,7 @@
--- Retention. Each call is one small transaction that waits for nobody, and returns how many rows
--- it dealt with.
+-- Retention. Each call is one small transaction that waits for nobody, and returns how many rows it
+-- dealt with. `retention` is in seconds.
 
+-- Deletes up to `most` expired events whose status is `ended_as`.
 CREATE FUNCTION sweep_events(ended_as text, retention double precision, most integer) RETURNS integer
 LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 DECLARE
@@ -23,6 +24,8 @@ BEGIN
     RETURN swept;
 END $$;
 
+-- Deletes up to `most` expired messages. One that an event still refers to is marked `spared` instead,
+-- which takes it out of the index that this reads.
 CREATE FUNCTION sweep_messages(retention double precision, most integer) RETURNS integer
 LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET enable_bitmapscan = off
 SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$

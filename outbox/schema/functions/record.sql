@@ -1,7 +1,8 @@
--- Ending a lease. Every change is fenced by the claim's token, so a late result changes nothing.
+-- Ending a lease. Every change must name the claim's token, so a late result changes nothing.
 
--- Records outcomes, and returns the ids that it could not record because someone holds their rows.
--- Times are given as seconds before now, so that only the database's clock is ever stored.
+-- Records outcomes, and returns the ids that it could not record because another transaction holds their
+-- rows. The arrays have one entry for each outcome. Times are given as seconds before now, so that only
+-- the database's clock is ever stored.
 CREATE FUNCTION record(
     ids uuid[], tokens bigint[], claimed_attempts integer[], were_attempted boolean[], statuses text[],
     started_ago double precision[], durations_ms integer[], status_codes integer[], errors text[], responses text[],
@@ -32,7 +33,7 @@ BEGIN
                 RETURNING o.id, o.was_attempted
             )
             -- This part still sees the rows as they were before the update.
-            INSERT INTO earlier_attempt
+            INSERT INTO earlier_attempt (event_id, attempted_at, status_code, duration_ms, error, response)
             SELECT e.id, e.attempted_at, e.status_code, e.duration_ms, e.last_error, e.response
             FROM recorded JOIN event e USING (id) WHERE was_attempted AND e.attempted_at IS NOT NULL;
             RETURN held;
@@ -43,7 +44,7 @@ BEGIN
     END LOOP;
 END $$;
 
--- Extends leases by `lease` seconds from now, or hands the events back when it is NULL.
+-- Extends leases to `lease` seconds from now. When `lease` is NULL, it hands the events back.
 CREATE FUNCTION renew(ids uuid[], tokens bigint[], lease double precision) RETURNS void
 LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET enable_bitmapscan = off
 SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
@@ -53,41 +54,4 @@ BEGIN
     WHERE id = ANY (ARRAY(
         SELECT e.id FROM unnest(ids, tokens) o (id, token) JOIN event e ON e.id = o.id AND e.lease_token = o.token
         FOR UPDATE OF e SKIP LOCKED));
-END $$;
-
--- Notes which endpoints answered and which only failed, and disables those that are gone or have
--- failed for `disable_after` seconds. Returns how many waiting events that ended.
-CREATE FUNCTION record_health(answered text[], failed text[], failed_ago double precision[], gone boolean[],
-    disable_after double precision) RETURNS bigint
-LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET enable_hashjoin = off
-SET enable_mergejoin = off SET jit = off AS $$
-DECLARE
-    failure record;
-    reason text;
-    ended bigint := 0;
-BEGIN
-    UPDATE endpoint SET failing_since = NULL WHERE id = ANY (ARRAY(
-        SELECT id FROM endpoint WHERE id = ANY (answered) AND failing_since IS NOT NULL FOR UPDATE SKIP LOCKED));
-
-    FOR failure IN
-        SELECT e.id, e.disabled_reason, e.failing_since, f.gone, f.at, f.at >= e.changed_at AS counts
-        FROM (SELECT *, now() - make_interval(secs => ago) AS at FROM unnest(failed, failed_ago, gone) u (id, ago, gone)) f
-        JOIN endpoint e USING (id) FOR UPDATE OF e SKIP LOCKED
-    LOOP
-        reason := CASE
-            WHEN failure.disabled_reason IS NOT NULL OR NOT failure.counts THEN NULL
-            WHEN failure.gone THEN 'it answered 410 Gone'
-            WHEN date_part('epoch', now() - failure.failing_since) >= disable_after
-                THEN 'every attempt has failed for longer than webhooks.disable_after' END;
-        IF reason IS NOT NULL OR (failure.counts AND failure.failing_since IS NULL) THEN
-            UPDATE endpoint SET failing_since = coalesce(failing_since, failure.at),
-                enabled = enabled AND reason IS NULL, disabled_reason = coalesce(reason, disabled_reason)
-            WHERE id = failure.id;
-        END IF;
-        reason := coalesce(reason, failure.disabled_reason);
-        IF reason IS NOT NULL THEN
-            ended := ended + abandon(failure.id, 'the endpoint is disabled: ' || reason, 10000);
-        END IF;
-    END LOOP;
-    RETURN ended;
 END $$;

@@ -1,7 +1,9 @@
+-- The tables of release 0.1.0.
+--
 -- Every table has a primary key or a replica identity: a publication FOR ALL TABLES would otherwise
 -- make PostgreSQL refuse its updates and deletes.
 
--- One row.
+-- What is installed. This table has one row.
 CREATE TABLE version (
     migration integer NOT NULL,
     -- The oldest release that can run on the schema.
@@ -35,7 +37,8 @@ CREATE TABLE event (
     attempts integer NOT NULL DEFAULT 0,
     ready boolean NOT NULL DEFAULT false,
     from_cron boolean NOT NULL DEFAULT false,
-    -- Set from the first claim until the event ends, since a lower order_seq can commit late.
+    -- Whether this event keeps the first place in its key. It does from its first claim until it ends,
+    -- because an event with a lower order_seq can commit later.
     holds_key boolean NOT NULL DEFAULT false,
     status text COLLATE "C" NOT NULL DEFAULT 'pending' CHECK (status IN ('pending', 'delivered', 'dead')),
     last_error text,
@@ -121,7 +124,7 @@ CREATE TABLE message (
     size integer NOT NULL,
     -- Endpoints that matched but were disabled, until recover_endpoint() queues it for them.
     missed_by text[],
-    -- Past retention, but an event refers to it. Keeps the sweep from looking at it again and again.
+    -- Whether the message is past its retention but an event still refers to it. The sweep skips these.
     spared boolean NOT NULL DEFAULT false,
     -- For a message made from a row, as in event.
     order_key bigint,
@@ -207,46 +210,20 @@ CREATE TABLE activity (
     PRIMARY KEY (minute, trigger_name)
 ) WITH (fillfactor = 50);
 
--- A UUIDv7 whose twelve bits after the milliseconds hold the fraction, so that ids sort as their times.
-CREATE FUNCTION new_id(at timestamptz) RETURNS uuid LANGUAGE sql VOLATILE
-RETURN encode(
-    overlay(uuid_send(gen_random_uuid()) PLACING int8send(
-        (date_part('epoch', at) * 1000000)::bigint / 1000 * 65536
-        + 28672
-        + (date_part('epoch', at) * 1000000)::bigint % 1000 * 4
-    ) FROM 1),
-    'hex'
-)::uuid;
+-- The casts to json that users have made, which to_json() runs. One can fail on a valid value, and
+-- one written by a role with fewer rights than ours must not run with ours.
+CREATE VIEW json_cast AS
+    SELECT castsource AS type, owner.rolsuper OR pg_has_role(owner.oid, current_user, 'MEMBER') AS is_trusted
+    FROM pg_cast JOIN pg_proc ON pg_proc.oid = castfunc JOIN pg_roles owner ON owner.oid = proowner
+    WHERE castsource >= 16384 AND casttarget = 'json'::regtype;
 
--- Writers call this after adding work. The install replaces it to suit `delivery.notify`.
-CREATE FUNCTION wake() RETURNS boolean LANGUAGE sql VOLATILE RETURN false;
-
-CREATE FUNCTION after_event_delete() RETURNS trigger
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
-BEGIN
-    DELETE FROM earlier_attempt WHERE event_id = ANY (ARRAY(
-        SELECT id FROM gone WHERE attempted_at IS NOT NULL OR last_error IS NOT NULL));
-    UPDATE message SET spared = false
-    WHERE spared AND id = ANY (ARRAY(SELECT message_id FROM gone WHERE message_id IS NOT NULL));
-    RETURN NULL;
-END $$;
-CREATE TRIGGER after_delete AFTER DELETE ON event REFERENCING OLD TABLE AS gone
-    FOR EACH STATEMENT EXECUTE FUNCTION after_event_delete();
-
-CREATE FUNCTION after_message_delete() RETURNS trigger
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
-BEGIN
-    DELETE FROM event WHERE message_id = ANY (ARRAY(SELECT id FROM gone));
-    RETURN NULL;
-END $$;
-CREATE TRIGGER after_delete AFTER DELETE ON message REFERENCING OLD TABLE AS gone
-    FOR EACH STATEMENT EXECUTE FUNCTION after_message_delete();
-
-CREATE FUNCTION after_event_truncate() RETURNS trigger
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
-BEGIN
-    DELETE FROM earlier_attempt;
-    UPDATE message SET spared = false WHERE spared;
-    RETURN NULL;
-END $$;
-CREATE TRIGGER after_truncate AFTER TRUNCATE ON event EXECUTE FUNCTION after_event_truncate();
+-- What send() returns.
+CREATE TYPE sent AS (
+    message_id text,
+    tenant_id text,
+    event_type text,
+    payload jsonb,
+    created_at timestamptz,
+    delivery_count integer,
+    deduplicated boolean
+);

@@ -102,24 +102,10 @@ BEGIN
         EXECUTE format('GRANT EXECUTE ON FUNCTION %I TO %s', handler, captured.relowner::regrole);
     END IF;
 
-    INSERT INTO capture VALUES (capture_name, wanted, source, ARRAY(SELECT prefix || jsonb_object_keys(parts)), named);
+    INSERT INTO capture (name, fingerprint, source, parts, named)
+    VALUES (capture_name, wanted, source, ARRAY(SELECT prefix || jsonb_object_keys(parts)), named);
     -- A renamed table keeps what is remembered of its columns.
-    INSERT INTO layout
+    INSERT INTO layout (source, relation, columns)
     VALUES (source, target, coalesce((SELECT columns FROM layout WHERE relation = target AND columns <> '{}' LIMIT 1), '{}'))
     ON CONFLICT ON CONSTRAINT layout_pkey DO UPDATE SET relation = target;
-END $$;
-
--- Sets how writers wake the engine. With `auto` they notify only when the engine holds the lock,
--- which it does while it sleeps: NOTIFY makes PostgreSQL commit one transaction at a time.
-CREATE FUNCTION install_wake(mode text) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
-DECLARE
-    notify text := format('pg_notify(%L, '''') IS NULL', current_schema);
-BEGIN
-    IF mode <> (SELECT version.notify FROM version) THEN
-        EXECUTE 'CREATE OR REPLACE FUNCTION wake() RETURNS boolean LANGUAGE sql VOLATILE RETURN ' || CASE mode
-            WHEN 'auto' THEN format('pg_try_advisory_xact_lock_shared(1735421545, hashtext(%L)) OR %s', current_schema, notify)
-            WHEN 'always' THEN notify
-            ELSE 'false' END;
-        UPDATE version SET notify = mode;
-    END IF;
 END $$;

@@ -1,0 +1,103 @@
+//! The statements that install a trigger, and the fingerprint that says whether it is installed.
+
+use graphpg_events_pg::sql::{dollar_quoted, fill, identifier, literal, text_array};
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+
+use crate::function;
+use crate::settings::CaptureSettings;
+use crate::trigger::{Operation, Trigger};
+
+/// The schema's functions that decide what gets installed. When they change, so does every trigger.
+const INSTALLING_FUNCTIONS: &[&str] = &["install_capture", "is_in_tree"];
+
+/// One way in which a trigger is or could be installed.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+pub(crate) struct Version {
+    pub name: String,
+    /// Two triggers have the same fingerprint exactly when they install the same thing.
+    pub fingerprint: String,
+}
+
+/// A trigger of the file, ready to install.
+pub(crate) struct Definition {
+    pub trigger: Trigger,
+    pub version: Version,
+    /// The arguments of `install_capture`, from the table on.
+    arguments: String,
+}
+
+impl Definition {
+    /// The definitions of all triggers, in the order of the settings.
+    pub(crate) fn all(settings: &CaptureSettings) -> Vec<Self> {
+        let installer = settings.schema.checksum_of(INSTALLING_FUNCTIONS);
+        settings.triggers.iter().map(|trigger| Self::new(trigger, &installer)).collect()
+    }
+
+    fn new(trigger: &Trigger, installer: &str) -> Self {
+        let arguments = arguments(trigger);
+        let digest = Sha256::new().chain_update(installer).chain_update(&arguments).finalize();
+        let version =
+            Version { name: trigger.name.clone(), fingerprint: hex::encode(&digest[..12]) };
+        Self { trigger: trigger.clone(), version, arguments }
+    }
+
+    pub(crate) fn install_statement(&self, schema: &str) -> String {
+        let Version { name, fingerprint } = &self.version;
+        format!(
+            "SELECT {}.install_capture({}, '{fingerprint}', {});\n",
+            identifier(schema),
+            literal(name),
+            self.arguments
+        )
+    }
+}
+
+fn arguments(trigger: &Trigger) -> String {
+    let mut operations: Vec<_> =
+        trigger.operations.keys().map(|operation| operation.as_str()).collect();
+    let mut watched = trigger.columns.clone();
+    // A change of tenant is a delete and an insert, whichever updates are captured.
+    if let Some(send) = &trigger.send {
+        let has_update = trigger.operations.contains_key(&Operation::Update);
+        if !has_update {
+            operations.push("update");
+        }
+        if !has_update || !watched.is_empty() {
+            watched.push(send.tenant_column.clone());
+        }
+    }
+    [
+        literal(&quoted_table(trigger)),
+        text_array(operations),
+        trigger.is_per_row().to_string(),
+        text_array(watched),
+        text_array(trigger.read_columns().iter().map(|column| column.name)),
+        text_array(trigger.excluded().unwrap_or_default()),
+        dollar_quoted(&function::body(trigger)),
+    ]
+    .join(", ")
+}
+
+/// A statement that fails if the condition does not compile, and evaluates nothing.
+pub(crate) fn condition_check(trigger: &Trigger, operation: Operation, condition: &str) -> String {
+    let rows: &[_] = match operation {
+        Operation::Insert => &["new"],
+        Operation::Update => &["old", "new"],
+        Operation::Delete => &["old"],
+    };
+    let table = quoted_table(trigger);
+    let declare: String = rows.iter().map(|row| format!("{row} record; ")).collect();
+    let assign: String =
+        rows.iter().map(|row| format!("SELECT (NULL::{table}).* INTO {row}; ")).collect();
+    let values = [("declare", declare.as_str()), ("assign", &assign), ("condition", condition)];
+    format!("DO {};\n", dollar_quoted(&fill(include_str!("sql/check_condition.sql"), &values)))
+}
+
+fn quoted_table(trigger: &Trigger) -> String {
+    let name = identifier(&trigger.table.name);
+    match &trigger.table.schema {
+        Some(schema) => format!("{}.{name}", identifier(schema)),
+        None => name,
+    }
+}

@@ -1,0 +1,43 @@
+//! The table `instance`, through which running instances know of each other.
+
+use std::time::Duration;
+
+use graphpg_events_outbox::schema::RELEASE;
+use graphpg_events_pg::{DatabaseError, Session};
+
+use crate::definition::Version;
+
+/// An instance counts as live for this long after it was last seen.
+pub const INSTANCE_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// This instance's row.
+pub(crate) struct Registration {
+    pub id: i64,
+    /// The fingerprint of each trigger that it configures, by name.
+    triggers: serde_json::Value,
+    /// Every `trigger_name` that it delivers.
+    names: Vec<String>,
+}
+
+impl Registration {
+    pub(crate) fn new<'a>(versions: impl Iterator<Item = &'a Version>, names: &[String]) -> Self {
+        let triggers = versions.map(|version| (version.name.clone(), version.fingerprint.clone()));
+        Self { id: rand::random(), triggers: triggers.collect(), names: names.to_vec() }
+    }
+
+    /// Says that this instance is live now.
+    pub(crate) async fn renew(&self, session: &mut Session) -> Result<(), DatabaseError> {
+        session
+            .query(
+                include_str!("sql/register.sql"),
+                &[&self.id, &RELEASE, &self.triggers, &self.names],
+            )
+            .await?;
+        Ok(())
+    }
+
+    pub(crate) async fn remove(&self, session: &mut Session) -> Result<(), DatabaseError> {
+        session.query("DELETE FROM @schema@.instance WHERE id = $1", &[&self.id]).await?;
+        Ok(())
+    }
+}

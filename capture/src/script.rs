@@ -1,0 +1,31 @@
+//! The DDL that `graphpg-events sql` prints, for a migration tool to apply.
+
+use graphpg_events_pg::sql::{identifier, text_array};
+
+use crate::definition::{Definition, condition_check};
+use crate::settings::{CaptureSettings, Notify};
+
+/// All the DDL for the outbox in `schema`. Each statement does nothing if its piece is in place.
+pub fn script(schema: &str, settings: &CaptureSettings) -> String {
+    let mut sql = settings.schema.script(schema);
+    sql += &wake_statement(schema, settings.notify);
+    for definition in Definition::all(settings) {
+        let trigger = &definition.trigger;
+        for (operation, condition) in trigger.conditions() {
+            sql += &condition_check(trigger, operation, condition);
+        }
+        sql += &definition.install_statement(schema);
+    }
+    let schema = identifier(schema);
+    let names = text_array(settings.triggers.iter().map(|trigger| &trigger.name));
+    sql + &format!(
+        "SELECT {schema}.drop_capture(name) FROM {schema}.capture WHERE name <> ALL ({names});\n"
+    )
+}
+
+pub(crate) fn wake_statement(schema: &str, notify: Notify) -> String {
+    let (schema, mode) = (identifier(schema), notify.as_str());
+    format!(
+        "SELECT {schema}.install_wake('{mode}') FROM {schema}.version WHERE notify <> '{mode}';\n"
+    )
+}

@@ -1,0 +1,207 @@
+-- Leasing events. A claim is a function so that it is one round trip with cached plans, also behind a
+-- pooler, and so that it carries its planner settings. Without them, statistics taken from an empty
+-- outbox would turn each of its statements into a sequential scan.
+
+-- Refills and locks a destination's token bucket, and returns how many tokens it holds. While another
+-- claim has the bucket, that is none. A bucket holds a tenth of a second's tokens, which bounds a burst.
+CREATE FUNCTION fill_bucket(target text, rate double precision) RETURNS double precision
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    capacity double precision := greatest(1, rate / 10);
+    filled double precision;
+BEGIN
+    IF NOT pg_try_advisory_xact_lock(hashtextextended(current_schema || '.' || target, 0)) THEN
+        RETURN 0;
+    END IF;
+    INSERT INTO bucket AS b (destination, tokens, filled_at) VALUES (target, capacity, clock_timestamp())
+    ON CONFLICT (destination) DO UPDATE SET filled_at = excluded.filled_at,
+        tokens = least(capacity, b.tokens + rate * greatest(0, date_part('epoch', excluded.filled_at - b.filled_at)))
+    RETURNING tokens INTO filled;
+    RETURN filled;
+END $$;
+
+-- Walks a destination's keys upward from `after`, and returns each key's first event if it can be sent.
+-- `reached` is the key to go on from, or NULL at the end. `shapers` are as for claim().
+CREATE FUNCTION key_heads(target text, after bigint, most integer, due_by timestamptz, shapers text[],
+    OUT heads uuid[], OUT reached bigint)
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    longest_walk integer := most + 2000;
+BEGIN
+    -- One claim at a time, each with a snapshot taken after the last one's commit. Two at once could
+    -- see different first events for one key.
+    IF NOT pg_try_advisory_xact_lock(hashtextextended(current_schema || '.' || target, 0)) THEN
+        reached := coalesce(after, -1);
+        RETURN;
+    END IF;
+    WITH RECURSIVE walk (key, id, can_go, taken, steps) AS (
+        SELECT coalesce(after, -1), NULL::uuid, false, 0, 0
+        UNION ALL
+        SELECT head.*, taken + head.can_go::integer, steps + 1 FROM walk, LATERAL (
+            SELECT order_key, e.id, ready AND deliver_at <= due_by AND is_free(lease_until, lease_due, deliver_at)
+                AND (shaped_by IS NULL OR shaped_by = ANY (shapers)) AS can_go
+            FROM event e
+            WHERE coalesce(endpoint_id, trigger_name) = target AND status = 'pending' AND order_key > walk.key
+            ORDER BY order_key, holds_key DESC, order_seq LIMIT 1) head
+        WHERE taken < most AND steps < longest_walk
+    )
+    SELECT array_agg(id) FILTER (WHERE can_go), CASE WHEN max(taken) = most OR max(steps) = longest_walk THEN max(key) END
+    INTO heads, reached FROM walk;
+END $$;
+
+-- Chooses and locks up to `room` of one destination's events, within `byte_room`. The first event
+-- always fits. Events with no key are taken from after the cursor (`after_due`, `after_id`), and keys
+-- from after `after_key`. `more` says whether another claim may find more.
+CREATE FUNCTION pick_events(target text, room integer, byte_room bigint, after_due timestamptz, after_id uuid,
+    after_key bigint, due_by timestamptz, send_triggers text[],
+    OUT picked tid[], OUT bytes bigint, OUT more boolean, OUT reached_key bigint)
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    room_for_keys integer := room;
+    heads uuid[];
+    candidates integer;
+BEGIN
+    PERFORM FROM event WHERE coalesce(endpoint_id, trigger_name) = target
+        AND status = 'pending' AND order_key IS NOT NULL ORDER BY order_key DESC LIMIT 1;
+    IF FOUND THEN
+        -- Where events with and without a key both wait, half of the claims leave room for those without.
+        IF random() < 0.5 THEN
+            PERFORM FROM event WHERE coalesce(endpoint_id, trigger_name) = target
+                AND status = 'pending' AND ready AND order_key IS NULL LIMIT 1;
+            room_for_keys := CASE WHEN FOUND THEN room / 2 ELSE room END;
+        END IF;
+        SELECT * INTO heads, reached_key FROM key_heads(target, after_key, room_for_keys, due_by, send_triggers);
+    END IF;
+
+    WITH keyed AS (
+        -- `|| ''` keeps the partial indexes out of the plan, so that it uses the primary key.
+        SELECT ctid, coalesce(octet_length(content), message_size, 0) AS size FROM event
+        WHERE id = ANY (heads) AND status || '' = 'pending' AND deliver_at <= due_by
+            AND is_free(lease_until, lease_due, deliver_at)
+        FOR UPDATE SKIP LOCKED
+    ), unkeyed AS (
+        SELECT ctid, coalesce(octet_length(content), message_size, 0) AS size FROM event
+        WHERE coalesce(endpoint_id, trigger_name) = target
+            AND status = 'pending' AND ready AND order_key IS NULL AND deliver_at <= due_by
+            AND (deliver_at, id) > (coalesce(after_due, '-infinity'), coalesce(after_id, '00000000-0000-0000-0000-000000000000'))
+            AND is_free(lease_until, lease_due, deliver_at) AND (shaped_by IS NULL OR shaped_by = ANY (send_triggers))
+        ORDER BY deliver_at, id LIMIT room - coalesce(cardinality(heads), 0) FOR UPDATE SKIP LOCKED
+    ), counted AS (
+        SELECT *, sum(size) OVER (ROWS UNBOUNDED PRECEDING) - size < byte_room AS fits
+        FROM (TABLE keyed UNION ALL TABLE unkeyed) candidate
+    )
+    SELECT array_agg(ctid) FILTER (WHERE fits), count(*), coalesce(sum(size) FILTER (WHERE fits), 0)
+    INTO picked, candidates, bytes FROM counted;
+    more := candidates = room OR candidates > cardinality(picked) IS TRUE OR reached_key IS NOT NULL;
+END $$;
+
+-- The secrets that an endpoint has rotated out and that still sign, as a JSON array.
+CREATE FUNCTION secrets_in_grace(retired_secrets jsonb) RETURNS jsonb LANGUAGE sql STABLE
+RETURN (
+    SELECT coalesce(jsonb_agg(secret), '[]')
+    FROM jsonb_to_recordset(retired_secrets) retired (secret text, until timestamptz) WHERE until > now());
+
+-- Leases events for several destinations.
+--   token, lease  what the leases are fenced by, and how many seconds they last
+--   asks          for each destination, its credits in events and bytes, and where its last claim ended
+--   byte_budget   the bytes for all destinations together
+--   shapers       the triggers with `send` whose messages the caller can shape
+--   largest       content larger than this is not returned
+--   due_by        events that fell due later are left
+-- For each destination it returns the leased events, and then one row that has only `progress`,
+-- which says how to go on. Instances of release 0.1.0 call it too, and read its columns by position.
+CREATE FUNCTION claim(token bigint, lease double precision, asks jsonb, byte_budget bigint, shapers text[],
+    largest integer, due_by timestamptz)
+RETURNS TABLE (
+    id uuid, created_at timestamptz, deliver_at timestamptz, attempts integer, was_attempted boolean,
+    is_ordered boolean, size integer, scheduled_for timestamptz, message_id text, event_type text,
+    shaped_by text, source text, content bytea, progress jsonb
+) LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET enable_bitmapscan = off
+SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off SET plan_cache_mode = force_generic_plan
+SET work_mem = '32MB' AS $$
+#variable_conflict use_column
+DECLARE
+    -- SQL_ASCII can hold bytes that are not UTF-8, and converting one would fail the whole claim.
+    encoding name := CASE getdatabaseencoding() WHEN 'SQL_ASCII' THEN 'SQL_ASCII' ELSE 'UTF8' END;
+    expiry timestamptz := now() + make_interval(secs => lease);
+    request record;
+BEGIN
+    -- A claim lost in a crash costs a repeat at worst, and waiting for the disk would delay every event.
+    PERFORM set_config('synchronous_commit', 'off', true);
+    due_by := least(due_by, now());
+    shapers := ARRAY(SELECT s FROM unnest(shapers) s WHERE NOT EXISTS (SELECT FROM paused WHERE name = s));
+
+    FOR request IN
+        SELECT a.*, p.name IS NOT NULL AS is_paused FROM jsonb_to_recordset(asks) a (
+            destination text, is_endpoint boolean, events integer, bytes bigint, rate_limit double precision,
+            after_due timestamptz, after_id uuid, after_key bigint)
+        LEFT JOIN paused p ON p.name = a.destination
+    LOOP
+        EXIT WHEN byte_budget <= 0;
+        DECLARE
+            room integer := CASE WHEN request.is_paused THEN 0 ELSE request.events END;
+            rate double precision := request.rate_limit;
+            tokens double precision;
+            target endpoint;
+            abandoned bigint := 0;
+            pick record;
+            more boolean := false;
+            reached_key bigint;
+        BEGIN
+            IF request.is_endpoint THEN
+                SELECT * INTO target FROM endpoint WHERE id = request.destination;
+                rate := target.rate_limit;
+                IF target.enabled IS NOT TRUE THEN
+                    abandoned := abandon(request.destination,
+                        coalesce('the endpoint is disabled: ' || target.disabled_reason, 'the endpoint was deleted'), 1000);
+                    more := abandoned = 1000;
+                    room := 0;
+                END IF;
+            END IF;
+            IF rate IS NOT NULL AND room > 0 THEN
+                tokens := fill_bucket(request.destination, rate);
+                room := least(room, floor(tokens));
+                more := room = 0;
+            END IF;
+
+            IF room > 0 THEN
+                pick := pick_events(request.destination, room, least(request.bytes, byte_budget),
+                    request.after_due, request.after_id, request.after_key, due_by, shapers);
+                byte_budget := byte_budget - pick.bytes;
+                more := pick.more;
+                reached_key := pick.reached_key;
+                IF pick.picked IS NOT NULL THEN
+                    RETURN QUERY WITH leased AS (
+                        UPDATE event SET lease_token = token, lease_until = expiry, lease_due = deliver_at,
+                            holds_key = order_key IS NOT NULL
+                        WHERE ctid = ANY (pick.picked)
+                        RETURNING id, created_at, deliver_at, attempts, attempted_at, order_key, scheduled_for, message_id,
+                            shaped_by, source, content, coalesce(octet_length(content), message_size, 0) AS size
+                    )
+                    SELECT e.id, coalesce(m.created_at, e.created_at), e.deliver_at, e.attempts, e.attempted_at IS NOT NULL,
+                        e.order_key IS NOT NULL, e.size, e.scheduled_for, e.message_id::text COLLATE "default", m.event_type,
+                        e.shaped_by::text COLLATE "default", coalesce(e.source, m.source),
+                        CASE WHEN e.size <= largest THEN convert_to(coalesce(e.content, m.content,
+                            CASE WHEN m.source IS NULL THEN m.payload::text END), encoding) END,
+                        NULL::jsonb
+                    FROM leased e LEFT JOIN LATERAL (
+                        SELECT * FROM message WHERE e.message_id IS NOT NULL AND id = e.message_id OFFSET 0) m ON true;
+                    IF tokens IS NOT NULL THEN
+                        UPDATE bucket SET tokens = tokens - cardinality(pick.picked) WHERE destination = request.destination
+                        RETURNING tokens INTO tokens;
+                    END IF;
+                END IF;
+            END IF;
+
+            progress := jsonb_build_object(
+                'halted', request.is_paused OR (request.is_endpoint AND target.enabled IS NOT TRUE),
+                'more', more, 'reached_key', reached_key, 'abandoned', abandoned,
+                'wait', CASE WHEN more AND tokens < 1 THEN (greatest(1, rate / 40) - tokens) / rate END,
+                'endpoint', CASE WHEN target.enabled THEN jsonb_build_object(
+                    'url', target.url, 'headers', target.headers,
+                    'secrets', to_jsonb(ARRAY[target.secret]) || CASE target.retired_secrets
+                        WHEN '[]' THEN '[]' ELSE secrets_in_grace(target.retired_secrets) END) END);
+            RETURN NEXT;
+        END;
+    END LOOP;
+END $$;

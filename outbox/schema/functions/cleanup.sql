@@ -1,0 +1,46 @@
+-- Deleting an event or a message takes along what belongs to it. Triggers do this in place of
+-- foreign keys, which every writer would pay for.
+
+-- Deletes the events' attempts, and lets the sweep look at their messages again.
+CREATE FUNCTION after_event_delete() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
+BEGIN
+    DELETE FROM earlier_attempt WHERE event_id = ANY (ARRAY(
+        SELECT id FROM gone WHERE attempted_at IS NOT NULL OR last_error IS NOT NULL));
+    UPDATE message SET spared = false
+    WHERE spared AND id = ANY (ARRAY(SELECT message_id FROM gone WHERE message_id IS NOT NULL));
+    RETURN NULL;
+END $$;
+
+CREATE FUNCTION after_message_delete() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
+BEGIN
+    DELETE FROM event WHERE message_id = ANY (ARRAY(SELECT id FROM gone));
+    RETURN NULL;
+END $$;
+
+CREATE FUNCTION after_event_truncate() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+BEGIN
+    DELETE FROM earlier_attempt;
+    UPDATE message SET spared = false WHERE spared;
+    RETURN NULL;
+END $$;
+
+-- Creates those of the triggers that are missing. It leaves the others, because creating a trigger
+-- waits for every writer.
+CREATE FUNCTION install_cleanup() RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    missing record;
+BEGIN
+    FOR missing IN
+        SELECT * FROM (VALUES
+            ('after_delete', 'AFTER DELETE ON event REFERENCING OLD TABLE AS gone', 'after_event_delete'),
+            ('after_delete', 'AFTER DELETE ON message REFERENCING OLD TABLE AS gone', 'after_message_delete'),
+            ('after_truncate', 'AFTER TRUNCATE ON event', 'after_event_truncate')
+        ) wanted (name, timing, handler)
+        WHERE NOT EXISTS (SELECT FROM pg_trigger WHERE tgfoid = handler::regproc)
+    LOOP
+        EXECUTE format('CREATE TRIGGER %I %s EXECUTE FUNCTION %I()', missing.name, missing.timing, missing.handler);
+    END LOOP;
+END $$;

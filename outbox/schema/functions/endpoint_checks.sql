@@ -1,0 +1,87 @@
+-- Checking an endpoint's settings. No error here repeats a URL, a header's value or a secret, because
+-- errors end up in logs.
+
+CREATE FUNCTION check_url(url text) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    parts text[];
+BEGIN
+    PERFORM check_text('url', url, 4096);
+    parts := regexp_match(url COLLATE "C",
+        '^https?://(?:[^/?#\\]*@)?(\[[0-9a-f:.]+\]|[^][/?#\\@:<>^|]+)(?::([0-9]{0,5}))?(?:[/?#].*)?$', 'i');
+    IF parts IS NULL OR url COLLATE "C" ~ '[\x01-\x20\x7f]' OR nullif(parts[2], '')::integer NOT BETWEEN 1 AND 65535 THEN
+        PERFORM refuse('invalid_parameter_value',
+            'url is not an http(s) URL: write it as https://host[:port]/path, with no spaces');
+    END IF;
+END $$;
+
+CREATE FUNCTION check_headers(headers jsonb) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    name text COLLATE "C";
+    value jsonb;
+BEGIN
+    IF jsonb_typeof(headers) IS DISTINCT FROM 'object' THEN
+        PERFORM refuse('invalid_parameter_value', 'headers is not a JSON object: write it as {"x-team": "billing"}');
+    END IF;
+    PERFORM check_text('headers', headers::text, 16384);
+    IF (SELECT count(*) FROM jsonb_object_keys(headers)) > 64 THEN
+        PERFORM refuse('program_limit_exceeded', 'headers has more than 64 entries, which is the limit');
+    END IF;
+    FOR name, value IN SELECT * FROM jsonb_each(headers) LOOP
+        IF name !~ '^[A-Za-z0-9!#$%&''*+.^_`|~-]+$' THEN
+            PERFORM refuse('invalid_parameter_value',
+                'headers has a key that is not a header name: use letters, digits and hyphens');
+        ELSIF lower(name) LIKE 'webhook-%' OR lower(name) IN ('host', 'expect', 'content-length', 'transfer-encoding',
+            'connection', 'keep-alive', 'proxy-authenticate', 'proxy-authorization', 'proxy-connection', 'te',
+            'trailer', 'upgrade')
+        THEN
+            PERFORM refuse('invalid_parameter_value', 'headers may not set %s, which belongs to the sender: remove it', name);
+        ELSIF jsonb_typeof(value) <> 'string' OR value #>> '{}' COLLATE "C" ~ '[\x01-\x08\x0a-\x1f\x7f]' THEN
+            PERFORM refuse('invalid_parameter_value',
+                'headers has an invalid value for %s: give a string with no line breaks or control characters', name);
+        END IF;
+    END LOOP;
+END $$;
+
+-- Returns the given secret once it is checked, or a new one in place of NULL.
+CREATE FUNCTION checked_secret(secret text) RETURNS text LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    encoded text := rtrim(substr(secret, 7), '=');
+    key_bytes integer := octet_length(secret);
+BEGIN
+    IF secret IS NULL THEN
+        -- gen_random_uuid() is the one strong source in plain PostgreSQL. Hashing spreads its fixed bits.
+        RETURN 'whsec_' || encode(sha256(
+            uuid_send(gen_random_uuid()) || uuid_send(gen_random_uuid()) || uuid_send(gen_random_uuid())), 'base64');
+    END IF;
+    IF starts_with(secret, 'whsec_') THEN
+        key_bytes := length(encoded) * 3 / 4;
+        IF key_bytes <= 64 AND (encoded COLLATE "C" !~ '^[A-Za-z0-9+/]*$' OR length(encoded) % 4 = 1) THEN
+            PERFORM refuse('invalid_parameter_value', 'secret starts with whsec_, but the rest is not base64');
+        ELSIF key_bytes <= 64 AND substr(secret, 7) NOT IN (
+            SELECT unnest(ARRAY[canonical, rtrim(canonical, '=')])
+            FROM replace(encode(decode(encoded || repeat('=', (4 - length(encoded) % 4) % 4), 'base64'), 'base64'), E'\n', '') canonical)
+        THEN
+            PERFORM refuse('invalid_parameter_value', 'secret starts with whsec_, but its base64 is cut short or wrongly padded');
+        END IF;
+    END IF;
+    IF key_bytes NOT BETWEEN 24 AND 64 THEN
+        PERFORM refuse('invalid_parameter_value',
+            'secret has a key of %s bytes: give 24 to 64, or NULL to have one generated', key_bytes::text);
+    END IF;
+    RETURN secret;
+END $$;
+
+CREATE FUNCTION check_endpoint(e endpoint) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    PERFORM check_text('tenant_id', e.tenant_id, 512), check_url(e.url), check_headers(e.headers),
+        check_text('description', coalesce(nullif(e.description, ''), 'none'), 4096),
+        check_text('metadata', e.metadata::text, 65536);
+    IF cardinality(e.event_types) = 0 OR array_ndims(e.event_types) > 1 THEN
+        PERFORM refuse('invalid_parameter_value', 'event_types is empty or nested: list a type, or give NULL for all');
+    ELSIF cardinality(e.event_types) > 1000 THEN
+        PERFORM refuse('program_limit_exceeded', 'event_types has more than 1000 entries: give NULL for all');
+    ELSIF e.rate_limit NOT BETWEEN 0.001 AND 1000000 THEN
+        PERFORM refuse('invalid_parameter_value', 'rate_limit must be from 0.001 to 1000000 requests a second, or null');
+    END IF;
+    PERFORM check_text('an entry of event_types', type, 512) FROM unnest(e.event_types) type;
+END $$;

@@ -1,0 +1,63 @@
+-- Disabling endpoints that fail, and ending the events that wait for them.
+
+-- Makes up to `most` of a deleted or disabled endpoint's events dead, and returns how many. Events in
+-- flight are left to their claims.
+CREATE FUNCTION abandon(endpoint text, reason text, most bigint) RETURNS bigint
+LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET enable_hashjoin = off
+SET enable_mergejoin = off SET jit = off AS $$
+DECLARE
+    ended bigint;
+BEGIN
+    -- last_error is about to stop describing the last attempt, so that attempt moves out first.
+    WITH waiting AS (
+        SELECT id, attempted_at, status_code, duration_ms, last_error, response FROM event
+        WHERE endpoint_id = endpoint AND status = 'pending' AND is_free(lease_until, lease_due, deliver_at)
+        LIMIT most FOR UPDATE SKIP LOCKED
+    ), moved AS (
+        INSERT INTO earlier_attempt (event_id, attempted_at, status_code, duration_ms, error, response)
+        SELECT * FROM waiting WHERE attempted_at IS NOT NULL
+    )
+    UPDATE event SET status = 'dead', last_error = reason, settled_at = now(), ready = false, holds_key = false,
+        lease_token = NULL, lease_until = NULL, attempted_at = NULL, status_code = NULL, duration_ms = NULL,
+        response = NULL
+    FROM waiting WHERE event.id = waiting.id;
+    GET DIAGNOSTICS ended = ROW_COUNT;
+    RETURN ended;
+END $$;
+
+-- Notes which endpoints answered and which only failed. It disables those that answered 410 or have
+-- failed for `disable_after` seconds, and returns how many of their waiting events it made dead.
+CREATE FUNCTION record_health(answered text[], failed text[], failed_ago double precision[], gone boolean[],
+    disable_after double precision) RETURNS bigint
+LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET enable_hashjoin = off
+SET enable_mergejoin = off SET jit = off AS $$
+DECLARE
+    failure record;
+    reason text;
+    ended bigint := 0;
+BEGIN
+    UPDATE endpoint SET failing_since = NULL WHERE id = ANY (ARRAY(
+        SELECT id FROM endpoint WHERE id = ANY (answered) AND failing_since IS NOT NULL FOR UPDATE SKIP LOCKED));
+
+    FOR failure IN
+        SELECT e.id, e.disabled_reason, e.failing_since, f.gone, f.at, f.at >= e.changed_at AS counts
+        FROM (SELECT *, now() - make_interval(secs => ago) AS at FROM unnest(failed, failed_ago, gone) u (id, ago, gone)) f
+        JOIN endpoint e USING (id) FOR UPDATE OF e SKIP LOCKED
+    LOOP
+        reason := CASE
+            WHEN failure.disabled_reason IS NOT NULL OR NOT failure.counts THEN NULL
+            WHEN failure.gone THEN 'it answered 410 Gone'
+            WHEN date_part('epoch', now() - failure.failing_since) >= disable_after
+                THEN 'every attempt has failed for longer than webhooks.disable_after' END;
+        IF reason IS NOT NULL OR (failure.counts AND failure.failing_since IS NULL) THEN
+            UPDATE endpoint SET failing_since = coalesce(failing_since, failure.at),
+                enabled = enabled AND reason IS NULL, disabled_reason = coalesce(reason, disabled_reason)
+            WHERE id = failure.id;
+        END IF;
+        reason := coalesce(reason, failure.disabled_reason);
+        IF reason IS NOT NULL THEN
+            ended := ended + abandon(failure.id, 'the endpoint is disabled: ' || reason, 10000);
+        END IF;
+    END LOOP;
+    RETURN ended;
+END $$;

@@ -1,0 +1,15 @@
+-- How writers tell a sleeping engine of new events. They call wake(), which this function defines.
+-- The Listener has the other half of the protocol.
+
+-- Defines wake() to suit `delivery.notify`. With `auto`, a writer notifies only when the engine holds
+-- the lock, which it does while it sleeps: NOTIFY makes PostgreSQL commit one transaction at a time.
+CREATE FUNCTION install_wake(mode text) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    notify text := format('pg_notify(%L, '''') IS NULL', current_schema);
+BEGIN
+    EXECUTE 'CREATE OR REPLACE FUNCTION wake() RETURNS boolean LANGUAGE sql VOLATILE RETURN ' || CASE mode
+        WHEN 'auto' THEN format('pg_try_advisory_xact_lock_shared(1735421545, hashtext(%L)) OR %s', current_schema, notify)
+        WHEN 'always' THEN notify
+        ELSE 'false' END;
+    UPDATE version SET notify = mode;
+END $$;

@@ -1,0 +1,92 @@
+-- The body of the one statement that installs or upgrades the schema. It changes nothing where the
+-- schema is current, or where a newer release has installed it. `Schema::script` fills it in.
+DECLARE
+    callers_path text := current_setting('search_path');
+    callers_role text := current_setting('role');
+    owner name;
+    applied integer := 0;
+    installed_release text := '0.0.0';
+    objects_before jsonb;
+    wanted record;
+    rows_before tid[];
+    defined regprocedure;
+    checksums text[] := '{}';
+    names name[] := '{}';
+    is_changed boolean;
+BEGIN
+    PERFORM pg_advisory_xact_lock(1735421544, hashtext(@name@));
+    IF to_regnamespace(@path@) IS NULL THEN
+        EXECUTE 'CREATE SCHEMA ' || @path@;
+    END IF;
+    -- Functions take this as their own search_path.
+    PERFORM set_config('search_path', @path@ || ', pg_temp', true);
+    owner := (SELECT pg_get_userbyid(proowner) FROM pg_proc WHERE oid = to_regprocedure(@path@ || '.access_levels()'));
+    IF owner IS NOT NULL THEN
+        -- The table had no column `release` before migration 2.
+        SELECT migration, coalesce(to_jsonb(version) ->> 'release', '0.1.0') INTO applied, installed_release FROM version;
+        objects_before := (@objects@);
+    ELSIF EXISTS (SELECT FROM pg_depend WHERE refclassid = 'pg_namespace'::regclass
+        AND refobjid = to_regnamespace(@path@) AND deptype = 'n')
+    THEN
+        RAISE EXCEPTION 'schema % holds other objects: give events.schema a schema of its own', @path@;
+    END IF;
+    IF applied > @latest_migration@
+        OR string_to_array(split_part(installed_release, '-', 1), '.')::integer[] > @release_numbers@
+    THEN
+        PERFORM set_config('search_path', callers_path, true);
+        RETURN;
+    END IF;
+    -- What the upgrade makes must belong to the role that owns the rest, also if a superuser applies it.
+    IF owner <> current_user THEN
+        PERFORM set_config('role', owner, true);
+    END IF;
+
+    is_changed := applied < @latest_migration@;
+    FOR wanted IN SELECT * FROM (VALUES @migrations@) m (number, oldest_release, statements) WHERE number > applied LOOP
+        EXECUTE wanted.statements;
+        UPDATE version SET migration = wanted.number, oldest_release = wanted.oldest_release;
+    END LOOP;
+
+    -- Each function's comment holds the checksum of its definition.
+    FOR wanted IN SELECT * FROM (VALUES @functions@) f (name, checksum, statement) LOOP
+        names := names || wanted.name::name;
+        checksums := checksums || wanted.checksum;
+        CONTINUE WHEN EXISTS (SELECT FROM pg_proc WHERE proname = wanted.name::name
+            AND pronamespace = to_regnamespace(@path@) AND obj_description(oid, 'pg_proc') = wanted.checksum);
+        is_changed := true;
+        rows_before := ARRAY(SELECT ctid FROM pg_proc WHERE proname = wanted.name::name);
+        BEGIN
+            EXECUTE wanted.statement;
+        -- PostgreSQL cannot replace a function whose result or parameter names change.
+        EXCEPTION WHEN invalid_function_definition THEN
+            EXECUTE format('DROP FUNCTION %s.%I', @path@, wanted.name);
+            EXECUTE wanted.statement;
+        END;
+        -- A name can have several functions, and the one just defined has the row that is new.
+        defined := (SELECT oid FROM pg_proc WHERE proname = wanted.name::name
+            AND pronamespace = to_regnamespace(@path@) AND ctid <> ALL (rows_before));
+        EXECUTE format('COMMENT ON FUNCTION %s IS %L', defined, wanted.checksum);
+    END LOOP;
+    -- This drops the functions that the release no longer has, and the old signatures of the others.
+    FOR defined IN
+        SELECT oid FROM pg_proc, concat(obj_description(oid, 'pg_proc')) checksum
+        WHERE pronamespace = to_regnamespace(@path@) AND checksum <> ALL (checksums)
+            AND (proname = ANY (names) OR starts_with(checksum, @checksum_prefix@))
+    LOOP
+        is_changed := true;
+        EXECUTE format('DROP FUNCTION %s', defined);
+    END LOOP;
+
+    IF is_changed THEN
+        PERFORM install_cleanup(), install_wake((SELECT notify FROM version));
+        PERFORM carry_rights_over(objects_before, (@objects@));
+    END IF;
+    UPDATE version SET release = @release@ WHERE release <> @release@;
+
+    FOR wanted IN SELECT * FROM unnest(@index_names@, @index_statements@) i (name, statement) LOOP
+        CONTINUE WHEN (SELECT indisvalid FROM pg_index WHERE indexrelid = to_regclass(wanted.name));
+        EXECUTE format('DROP INDEX IF EXISTS %I', wanted.name);
+        EXECUTE wanted.statement;
+    END LOOP;
+    PERFORM set_config('role', callers_role, true), set_config('search_path', callers_path, true);
+END

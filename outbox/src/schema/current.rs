@@ -1,0 +1,90 @@
+//! This release's schema.
+
+use super::definition::{Migration, Schema};
+
+pub const RELEASE: &str = env!("CARGO_PKG_VERSION");
+
+pub const SCHEMA: Schema = Schema {
+    release: RELEASE,
+    migrations: &[
+        Migration {
+            number: 1,
+            oldest_release: "0.1.0",
+            statements: include_str!("../../schema/migrations/0001.sql"),
+        },
+        Migration {
+            number: 2,
+            oldest_release: "0.1.0",
+            statements: include_str!("../../schema/migrations/0002.sql"),
+        },
+    ],
+    function_files: &[
+        include_str!("../../schema/functions/common.sql"),
+        include_str!("../../schema/functions/wake.sql"),
+        include_str!("../../schema/functions/cleanup.sql"),
+        include_str!("../../schema/functions/survey.sql"),
+        include_str!("../../schema/functions/claim.sql"),
+        include_str!("../../schema/functions/record.sql"),
+        include_str!("../../schema/functions/health.sql"),
+        include_str!("../../schema/functions/backlog.sql"),
+        include_str!("../../schema/functions/sweep.sql"),
+        include_str!("../../schema/functions/schedules.sql"),
+        include_str!("../../schema/functions/pause.sql"),
+        include_str!("../../schema/functions/send.sql"),
+        include_str!("../../schema/functions/endpoint_checks.sql"),
+        include_str!("../../schema/functions/endpoints.sql"),
+        include_str!("../../schema/functions/capture.sql"),
+        include_str!("../../schema/functions/install.sql"),
+        include_str!("../../schema/functions/access.sql"),
+    ],
+    indexes: &[],
+};
+
+#[cfg(test)]
+mod tests {
+    use super::super::functions::{checksum, without_comments};
+    use super::*;
+
+    /// Databases have applied these, so a change would never reach them. Add a migration instead.
+    #[test]
+    fn migrations_are_frozen() {
+        let frozen = ["819a5fa6e7569a88e4bf90c8", "b887029631bd507acb85f55b"];
+        let found: Vec<_> = SCHEMA
+            .migrations
+            .iter()
+            .map(|migration| checksum(&without_comments(migration.statements)))
+            .collect();
+        assert_eq!(found, frozen);
+        assert!(
+            SCHEMA.migrations.iter().zip(1..).all(|(migration, number)| migration.number == number)
+        );
+    }
+
+    #[test]
+    fn migrations_define_no_function() {
+        for migration in SCHEMA.migrations {
+            assert!(!migration.statements.contains("CREATE FUNCTION"), "{}", migration.number);
+        }
+    }
+
+    #[test]
+    fn each_function_is_defined_once() {
+        let mut signatures = std::collections::BTreeSet::new();
+        for function in SCHEMA.functions() {
+            let signature = function.statement.split(')').next().unwrap().to_owned();
+            assert!(signatures.insert(signature), "{}", function.name);
+        }
+    }
+
+    #[test]
+    fn every_function_file_is_listed_and_keeps_to_the_format() {
+        let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("schema/functions");
+        assert_eq!(folder.read_dir().unwrap().count(), SCHEMA.function_files.len());
+        for file in SCHEMA.function_files {
+            let code = without_comments(file);
+            assert!(file.is_ascii(), "it must load in any server encoding");
+            assert!(code.starts_with("CREATE FUNCTION "), "{code}");
+            assert!(!code.contains("--"), "a comment after code would count as a change:\n{code}");
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! The schema that a database has, and how it compares with a release's.
+
+use std::collections::BTreeSet;
+
+use graphpg_events_pg::{DatabaseError, Session};
+use postgres_types::Json;
+use serde::Deserialize;
+
+use super::definition::{Index, Schema, release_numbers};
+use super::functions::CHECKSUM_PREFIX;
+
+/// Whether our schema is there at all. Asking needs no rights on it.
+pub async fn is_installed(session: &mut Session) -> Result<bool, DatabaseError> {
+    let sql = "SELECT FROM pg_proc JOIN pg_namespace n ON n.oid = pronamespace
+               WHERE proname = 'access_levels' AND nspname = $1::name";
+    let schema = session.schema().to_owned();
+    Ok(!session.query(sql, &[&schema]).await?.is_empty())
+}
+
+#[derive(Debug, Deserialize)]
+pub struct InstalledSchema {
+    pub migration: i32,
+    /// The release that installed the functions.
+    pub release: String,
+    /// The oldest release that can run on it.
+    pub oldest_release: String,
+    /// The `delivery.notify` that `wake()` was defined for.
+    pub notify: String,
+    checksums: BTreeSet<String>,
+    valid_indexes: BTreeSet<String>,
+}
+
+impl InstalledSchema {
+    /// Returns nothing if the schema is not installed.
+    pub async fn read(session: &mut Session) -> Result<Option<Self>, DatabaseError> {
+        if !is_installed(session).await? {
+            return Ok(None);
+        }
+        let row = session.query_one(include_str!("installed.sql"), &[&CHECKSUM_PREFIX]).await?;
+        let Json(installed) = row.try_get("installed")?;
+        Ok(Some(installed))
+    }
+
+    /// Whether the release of `schema` may run on this.
+    pub fn accepts(&self, schema: &Schema) -> bool {
+        release_numbers(schema.release) >= release_numbers(&self.oldest_release)
+    }
+
+    /// Whether a later release than that of `schema` installed this, so that it must be left alone.
+    pub fn is_newer_than(&self, schema: &Schema) -> bool {
+        self.migration > schema.latest_migration()
+            || release_numbers(&self.release) > release_numbers(schema.release)
+    }
+
+    /// Whether it lacks a migration of `schema`, or its functions differ.
+    pub fn is_behind(&self, schema: &Schema) -> bool {
+        let wanted: BTreeSet<_> =
+            schema.functions().into_iter().map(|function| function.checksum).collect();
+        !self.is_newer_than(schema)
+            && (self.migration < schema.latest_migration() || self.checksums != wanted)
+    }
+
+    /// The indexes of `schema` that it lacks. A newer release may have dropped them on purpose.
+    pub fn missing_indexes(&self, schema: &Schema) -> Vec<Index> {
+        if self.is_newer_than(schema) {
+            return Vec::new();
+        }
+        schema
+            .indexes
+            .iter()
+            .filter(|index| !self.valid_indexes.contains(index.name))
+            .copied()
+            .collect()
+    }
+}
