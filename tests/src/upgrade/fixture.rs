@@ -83,9 +83,10 @@ fn today() -> Command {
     built("graphpg-events")
 }
 
-/// The definitions of everything in the database, with no rights and no data.
+/// The definitions of everything in the database, with no rights and no data. Compression is left
+/// out, because it depends on how the server that first installed the schema was built.
 fn definitions(world: &World) -> Vec<String> {
-    let dump = world.dump(&["--schema-only", "--no-acl"]);
+    let dump = world.dump(&["--schema-only", "--no-acl", "--no-toast-compression"]);
     dump.lines().filter(|line| !line.starts_with('\\')).map(String::from).collect()
 }
 
