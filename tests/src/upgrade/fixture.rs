@@ -94,7 +94,7 @@ fn definitions(world: &World) -> Vec<String> {
 fn the_released_dump_upgrades_to_a_fresh_install_and_delivers_the_same_bytes() {
     let server = server_with_roles();
     let fresh = empty_world(&server, Receiver::ok());
-    fresh.sql(TABLES);
+    fresh.sql(&TABLES.replace("card_token", "token"));
     fresh.once().sql(&fixture("grants.sql"));
 
     for install in ["auto", "manual"] {
