@@ -13,7 +13,8 @@ demo:
 
 # Tests mostly wait, so more run at once than there are cores.
 test:
-	scripts/need postgres pgbouncer prometheus chromium
+	scripts/need postgres pgbouncer prometheus chromium python
+	scripts/python-tools
 	cargo test --locked --workspace -- --test-threads=8
 
 # Builds release 0.1.0, and runs it beside today's binary.
@@ -26,11 +27,13 @@ soak:
 	CHAOS_SECONDS=$$(($(MINUTES) * 60)) CHAOS_SEED=$(SEED) cargo test --locked --workspace --test all -- --nocapture chaos::
 
 lint:
-	scripts/need shellcheck
+	scripts/need shellcheck python
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- --deny warnings
 	RUSTDOCFLAGS="--deny warnings" cargo doc --locked --workspace --no-deps --lib
 	shellcheck .ci/run scripts/*
+	tools=$$(scripts/python-tools) && cd tests/django && $$tools/ruff check --no-cache && $$tools/ruff format --no-cache --check \
+		&& $$tools/mypy --cache-dir=/dev/null --check-untyped-defs --ignore-missing-imports .
 	scripts/with-node sh -c 'cd benches/peers && npm ci --silent && npm run --silent check'
 
 bench:

@@ -9,6 +9,12 @@ CREATE TABLE activity (
     PRIMARY KEY (minute, trigger_name)
 ) WITH (fillfactor=50);
 
+CREATE TABLE applied (
+    name text NOT NULL,
+    fingerprint text NOT NULL,
+    PRIMARY KEY (name, fingerprint)
+);
+
 CREATE VIEW attempt (
     event_id uuid,
     attempted_at timestamp with time zone,
@@ -39,7 +45,18 @@ CREATE TABLE capture (
     source text NOT NULL,
     parts name[] NOT NULL,
     named text[] NOT NULL,
+    part_definitions jsonb,
+    stamp text,
+    misfit text,
     PRIMARY KEY (name)
+);
+
+CREATE VIEW change (
+    id text,
+    trigger_name text,
+    op text,
+    old json,
+    new json
 );
 
 CREATE TABLE earlier_attempt (
@@ -91,6 +108,11 @@ CREATE TYPE endpoint_result (
     retired_secrets jsonb
 );
 
+CREATE TABLE environment (
+    name text NOT NULL,
+    PRIMARY KEY (name)
+);
+
 CREATE TABLE event (
     id uuid NOT NULL,
     created_at timestamp with time zone NOT NULL,
@@ -119,7 +141,7 @@ CREATE TABLE event (
     shaped_by text,
     source text,
     content text,
-    CHECK ((status = ANY (ARRAY['pending'::text, 'delivered'::text, 'dead'::text]))),
+    CHECK ((status = ANY (ARRAY['pending'::text, 'delivered'::text, 'dead'::text]))) NO INHERIT NOT VALID,
     PRIMARY KEY (id)
 ) WITH (fillfactor=50, autovacuum_vacuum_scale_factor=0.02, autovacuum_vacuum_threshold=10000, vacuum_truncate=false);
 CREATE INDEX event_ended ON graphpg_events.event USING btree (status, trigger_name, settled_at) WHERE (status <> 'pending'::text);
@@ -132,6 +154,13 @@ CREATE TRIGGER after_delete AFTER DELETE ON graphpg_events.event REFERENCING OLD
 CREATE TRIGGER after_truncate AFTER TRUNCATE ON graphpg_events.event FOR EACH STATEMENT EXECUTE FUNCTION after_event_truncate();
 CREATE UNIQUE INDEX event_slot ON graphpg_events.event USING btree (trigger_name, scheduled_for) WHERE from_cron;
 
+CREATE TABLE fault (
+    trigger_name text NOT NULL,
+    problem text NOT NULL,
+    raised_at timestamp with time zone NOT NULL DEFAULT clock_timestamp()
+);
+CREATE INDEX fault_of_trigger ON graphpg_events.fault USING btree (trigger_name, raised_at);
+
 CREATE TABLE instance (
     id bigint NOT NULL,
     release text NOT NULL,
@@ -139,8 +168,41 @@ CREATE TABLE instance (
     seen_at timestamp with time zone NOT NULL DEFAULT clock_timestamp(),
     triggers jsonb NOT NULL,
     names text[] NOT NULL,
+    database text,
+    application_name text,
     PRIMARY KEY (id)
 ) WITH (fillfactor=20);
+
+CREATE TABLE intake (
+    id uuid NOT NULL,
+    created_at timestamp with time zone NOT NULL,
+    deliver_at timestamp with time zone NOT NULL,
+    settled_at timestamp with time zone NOT NULL DEFAULT now(),
+    scheduled_for timestamp with time zone,
+    lease_token bigint,
+    lease_until timestamp with time zone,
+    lease_due timestamp with time zone,
+    attempted_at timestamp with time zone,
+    duration_ms integer,
+    status_code integer,
+    attempts integer NOT NULL DEFAULT 0,
+    ready boolean NOT NULL DEFAULT false,
+    from_cron boolean NOT NULL DEFAULT false,
+    holds_key boolean NOT NULL DEFAULT false,
+    status text NOT NULL DEFAULT 'pending'::text,
+    last_error text,
+    response text,
+    order_key bigint,
+    order_seq bigint,
+    trigger_name text NOT NULL,
+    endpoint_id text,
+    message_id text,
+    message_size integer,
+    shaped_by text,
+    source text,
+    content text,
+    PRIMARY KEY (id)
+) WITH (autovacuum_vacuum_scale_factor=0, autovacuum_vacuum_threshold=10000, vacuum_truncate=false);
 
 CREATE VIEW json_cast (
     type oid,
@@ -198,11 +260,32 @@ CREATE TYPE sent (
     deduplicated boolean
 );
 
+CREATE TYPE trigger_settings (
+    name text,
+    source text,
+    operations jsonb,
+    columns text[],
+    include text[],
+    exclude text[],
+    ordered_by text[],
+    tenant_column text,
+    event_type text,
+    skippable boolean
+);
+
+CREATE TABLE unchecked (
+    event_id uuid NOT NULL,
+    tenant_id text,
+    event_type text NOT NULL,
+    op text NOT NULL,
+    PRIMARY KEY (event_id)
+);
+
 CREATE TABLE version (
-    migration integer NOT NULL,
-    oldest_release text NOT NULL,
+    migration integer NOT NULL DEFAULT 2,
+    oldest_release text NOT NULL DEFAULT '0.1.0'::text,
     notify text NOT NULL,
-    release text NOT NULL DEFAULT '0.1.0'::text
+    release text NOT NULL DEFAULT '0.2.0'::text
 );
 
 CREATE FUNCTION abandon(endpoint text, reason text, most bigint) RETURNS bigint;
@@ -221,19 +304,35 @@ CREATE FUNCTION backlog(most bigint) RETURNS TABLE(trigger_name text, endpoint_i
 
 CREATE FUNCTION blank_message(tenant text, type text, payload jsonb) RETURNS message;
 
+CREATE FUNCTION blanking_sql(fitted trigger_settings, row_name text) RETURNS text;
+
 CREATE FUNCTION bounded_json(r record) RETURNS text;
 
 CREATE FUNCTION cancel(id uuid) RETURNS boolean SECURITY DEFINER;
 
-CREATE FUNCTION capture_health() RETURNS TABLE(name text, fingerprint text, source text, relation oid, problem text) SECURITY DEFINER;
+CREATE FUNCTION capture_carefully(written jsonb, op text, relation oid, old_row anyelement, new_row anyelement) RETURNS void;
+
+CREATE FUNCTION capture_health() RETURNS TABLE(name text, fingerprint text, source text, relation oid, problem text, stamp text, is_stale boolean, broken text) SECURITY DEFINER;
+
+CREATE FUNCTION capture_state(capture_name text, OUT fingerprint text, OUT source text, OUT relation oid, OUT problem text, OUT stamp text, OUT is_stale boolean, OUT broken text) RETURNS record;
+
+CREATE FUNCTION captured_table(capture_name text, fired_for oid) RETURNS oid;
+
+CREATE FUNCTION captures_statements(settings trigger_settings, relation oid) RETURNS boolean;
+
+CREATE FUNCTION careful_statement_sql(capture_name text, source text, op text, relation oid, stored bigint) RETURNS text;
 
 CREATE FUNCTION carry_rights_over(before jsonb, after jsonb) RETURNS void;
+
+CREATE FUNCTION change_json(op text, old_json text, new_json text, more_fields text) RETURNS text;
 
 CREATE FUNCTION check_endpoint(e endpoint) RETURNS void;
 
 CREATE FUNCTION check_headers(headers jsonb) RETURNS void;
 
 CREATE FUNCTION check_pausable(name text) RETURNS void;
+
+CREATE FUNCTION check_restored() RETURNS void;
 
 CREATE FUNCTION check_text(argument text, value text, longest integer) RETURNS boolean;
 
@@ -243,25 +342,57 @@ CREATE FUNCTION checked_secret(secret text) RETURNS text;
 
 CREATE FUNCTION claim(token bigint, lease double precision, asks jsonb, byte_budget bigint, shapers text[], largest integer, due_by timestamp with time zone) RETURNS TABLE(id uuid, created_at timestamp with time zone, deliver_at timestamp with time zone, attempts integer, was_attempted boolean, is_ordered boolean, size integer, scheduled_for timestamp with time zone, message_id text, event_type text, shaped_by text, source text, content bytea, progress jsonb);
 
+CREATE FUNCTION close_loose_rights() RETURNS void;
+
+CREATE FUNCTION columns_sql(row_name text, names text[]) RETURNS text;
+
+CREATE FUNCTION context_field() RETURNS text;
+
+CREATE FUNCTION convertible(value text, replacement text) RETURNS text;
+
 CREATE FUNCTION create_endpoint(tenant_id text, url text, event_types text[] DEFAULT NULL::text[], secret text DEFAULT NULL::text, description text DEFAULT NULL::text, headers jsonb DEFAULT '{}'::jsonb, metadata jsonb DEFAULT '{}'::jsonb) RETURNS endpoint_result SECURITY DEFINER;
+
+CREATE FUNCTION current_layout(settings trigger_settings, relation oid) RETURNS jsonb;
 
 CREATE FUNCTION current_names(capture_name text, names text[]) RETURNS text[];
 
+CREATE FUNCTION database_identity() RETURNS text;
+
 CREATE FUNCTION delete_endpoint(tenant_id text, id text) RETURNS boolean SECURITY DEFINER;
+
+CREATE FUNCTION disarm_copy() RETURNS void;
 
 CREATE FUNCTION drop_capture(capture_name text) RETURNS void;
 
+CREATE FUNCTION drop_handlers(capture_name text) RETURNS void;
+
+CREATE FUNCTION evaluate(expression text, old_row anyelement, new_row anyelement) RETURNS text;
+
+CREATE FUNCTION evaluate_or_null(expression text, old_row anyelement, new_row anyelement) RETURNS text;
+
 CREATE FUNCTION fan_out(new_message message) RETURNS integer;
 
+CREATE FUNCTION fill(template text, parts jsonb) RETURNS text;
+
 CREATE FUNCTION fill_bucket(target text, rate double precision) RETURNS double precision;
+
+CREATE FUNCTION fitted(settings trigger_settings, relation oid) RETURNS trigger_settings;
 
 CREATE FUNCTION give_right(kind text, reference text, column_name name, privilege text, grantee oid, may_grant boolean) RETURNS void;
 
 CREATE FUNCTION grant_access(role name, level text) RETURNS void SECURITY DEFINER;
 
+CREATE FUNCTION handled_operations(settings trigger_settings) RETURNS text[];
+
+CREATE FUNCTION handlers_of(capture_name text) RETURNS oid[];
+
+CREATE FUNCTION has_plain_types(relation oid) RETURNS boolean;
+
 CREATE FUNCTION install_capture(capture_name text, wanted text, target regclass, operations text[], per_row boolean, watched text[], required text[], optional text[], body text) RETURNS void;
 
 CREATE FUNCTION install_cleanup() RETURNS void;
+
+CREATE FUNCTION install_trigger(capture_name text, wanted text, target regclass, written jsonb) RETURNS void;
 
 CREATE FUNCTION install_wake(mode text) RETURNS void;
 
@@ -271,11 +402,21 @@ CREATE FUNCTION is_in_tree(relation oid) RETURNS boolean;
 
 CREATE FUNCTION is_name(name text) RETURNS boolean;
 
+CREATE FUNCTION is_storable(old_json text, new_json text, has_casts boolean) RETURNS boolean;
+
+CREATE FUNCTION is_unchecked(shaped_by text, message_id text) RETURNS boolean;
+
 CREATE FUNCTION json_or_text(value anyelement) RETURNS json;
+
+CREATE FUNCTION judge(condition text, old_row anyelement, new_row anyelement, OUT passes boolean, OUT problem text) RETURNS record;
 
 CREATE FUNCTION key_hash(capture_name text, key text) RETURNS bigint;
 
 CREATE FUNCTION key_heads(target text, after bigint, most integer, due_by timestamp with time zone, shapers text[], OUT heads uuid[], OUT reached bigint) RETURNS record;
+
+CREATE FUNCTION key_sql(fitted trigger_settings, row_name text) RETURNS text;
+
+CREATE FUNCTION labels(settings trigger_settings, fitted trigger_settings) RETURNS text[];
 
 CREATE FUNCTION layout_stamp(schema_name name, table_name name, relations oid[]) RETURNS text;
 
@@ -285,9 +426,21 @@ CREATE FUNCTION level_rights(level text) RETURNS TABLE(kind text, name name, col
 
 CREATE FUNCTION listed_objects(list jsonb) RETURNS TABLE(kind text, name name, column_name name, id oid, reference text, owner oid, acl aclitem[]);
 
+CREATE FUNCTION live_columns(relation oid) RETURNS TABLE(number smallint, name text, type oid);
+
+CREATE FUNCTION lock_tree(relation oid, mode text) RETURNS void;
+
+CREATE FUNCTION may_send(own_environment text) RETURNS boolean;
+
+CREATE FUNCTION needs_row_handlers(relation oid) RETURNS boolean;
+
 CREATE FUNCTION new_id(at timestamp with time zone) RETURNS uuid;
 
 CREATE FUNCTION own_endpoint(tenant text, endpoint_id text) RETURNS endpoint;
+
+CREATE FUNCTION paired_rows_sql(columns text) RETURNS text;
+
+CREATE FUNCTION parts_of(capture_name text) RETURNS TABLE(name name, relation oid, is_original boolean, is_enabled boolean);
 
 CREATE FUNCTION pause(name text) RETURNS boolean SECURITY DEFINER;
 
@@ -297,7 +450,13 @@ CREATE FUNCTION pick_events(target text, room integer, byte_room bigint, after_d
 
 CREATE FUNCTION plain_text(value anyelement) RETURNS text;
 
+CREATE FUNCTION quick_json_sql(fitted trigger_settings, labels text[], row_name text) RETURNS text;
+
 CREATE FUNCTION read_row(r anyelement, relation oid, capture_name text, kept text[], left_out text[], ordered_by text[], tenant_column text, OUT stored text, OUT key text, OUT tenant text) RETURNS record;
+
+CREATE FUNCTION read_rows(json_sql text, op text, old_row anyelement, new_row anyelement, OUT old_json text, OUT new_json text) RETURNS record;
+
+CREATE FUNCTION reading_sql(written jsonb, relation oid, OUT stored text, OUT key text, OUT tenant text) RETURNS record;
 
 CREATE FUNCTION record(ids uuid[], tokens bigint[], claimed_attempts integer[], were_attempted boolean[], statuses text[], started_ago double precision[], durations_ms integer[], status_codes integer[], errors text[], responses text[], retry_in double precision[]) RETURNS uuid[];
 
@@ -307,13 +466,21 @@ CREATE FUNCTION recover_endpoint(tenant_id text, id text, since timestamp with t
 
 CREATE FUNCTION refuse(code text, problem text, VARIADIC details text[] DEFAULT '{}'::text[]) RETURNS void;
 
+CREATE FUNCTION renamed(given text[], layout jsonb) RETURNS text[];
+
 CREATE FUNCTION renew(ids uuid[], tokens bigint[], lease double precision) RETURNS void;
+
+CREATE FUNCTION replay(ids uuid[]) RETURNS integer SECURITY DEFINER;
 
 CREATE FUNCTION resume(name text) RETURNS boolean SECURITY DEFINER;
 
 CREATE FUNCTION rotate_endpoint_secret(tenant_id text, id text, grace interval DEFAULT '24:00:00'::interval, secret text DEFAULT NULL::text) RETURNS endpoint_result SECURITY DEFINER;
 
-CREATE FUNCTION row_json_sql(relation oid, kept text[], left_out text[]) RETURNS text;
+CREATE FUNCTION row_handler(settings trigger_settings, fitted trigger_settings, op text) RETURNS text;
+
+CREATE FUNCTION row_json_sql(relation oid, kept text[], left_out text[], labels text[] DEFAULT NULL::text[], runs_casts boolean DEFAULT true) RETURNS text;
+
+CREATE FUNCTION row_message(capture_name text, source text, tenant text, type text, op text, order_key bigint, content text) RETURNS message;
 
 CREATE FUNCTION schedule(name text, at timestamp with time zone, payload jsonb DEFAULT NULL::jsonb) RETURNS uuid SECURITY DEFINER;
 
@@ -323,14 +490,50 @@ CREATE FUNCTION send(tenant_id text, event_type text, payload jsonb, idempotency
 
 CREATE FUNCTION send_change(capture_name text, source text, tenant text, type text, op text, key text, content text) RETURNS void;
 
+CREATE FUNCTION send_unchecked(ids uuid[]) RETURNS integer;
+
+CREATE FUNCTION settled_table(capture_name text) RETURNS regclass;
+
+CREATE FUNCTION skip_sql(settings trigger_settings) RETURNS text;
+
+CREATE FUNCTION statement_handler(settings trigger_settings, op text, is_pinned boolean) RETURNS text;
+
+CREATE FUNCTION store_change(capture_name text, source text, key text, content text) RETURNS boolean;
+
+CREATE FUNCTION storing_sql(target text, capture_name text, source text) RETURNS text;
+
 CREATE FUNCTION survey(below text, page integer, OUT destinations text[], OUT trigger_names text[], OUT last_seen text, OUT next_due_in double precision) RETURNS record;
 
 CREATE FUNCTION sweep_events(ended_as text, retention double precision, most integer) RETURNS integer;
 
 CREATE FUNCTION sweep_messages(retention double precision, most integer) RETURNS integer;
 
+CREATE FUNCTION table_of_built_in_types(capture_name text) RETURNS regclass;
+
+CREATE FUNCTION table_of_plain_types(capture_name text) RETURNS regclass;
+
+CREATE FUNCTION table_stamp(relation oid) RETURNS text;
+
+CREATE FUNCTION table_that_fits(written jsonb, expected jsonb) RETURNS regclass;
+
+CREATE FUNCTION take_in() RETURNS boolean;
+
+CREATE FUNCTION tenant_sql(fitted trigger_settings, row_name text) RETURNS text;
+
 CREATE FUNCTION tenant_text(value anyelement) RETURNS text;
+
+CREATE FUNCTION trusts_casts(relation oid) RETURNS boolean;
+
+CREATE FUNCTION unchanged_sql(names text[]) RETURNS text;
 
 CREATE FUNCTION update_endpoint(tenant_id text, id text, patch jsonb) RETURNS endpoint_result SECURITY DEFINER;
 
+CREATE FUNCTION uuidv7() RETURNS uuid;
+
 CREATE FUNCTION wake() RETURNS boolean;
+
+CREATE FUNCTION wanted_parts(settings trigger_settings, per_statement boolean) RETURNS jsonb;
+
+CREATE FUNCTION withhold_change(settings trigger_settings, tenant text, op text, key text, content text, problem text) RETURNS void;
+
+CREATE FUNCTION write_handlers(settings trigger_settings, relation oid, per_statement boolean, layout jsonb) RETURNS void;

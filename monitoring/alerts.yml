@@ -16,6 +16,13 @@ groups:
         annotations:
           summary: A trigger is dropped or disabled, so changes are not captured. Run graphpg-events status.
 
+      - alert: GraphpgEventsTriggerBroken
+        expr: max(graphpg_event_triggers_broken) > 0
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: A trigger's settings no longer fit its table. Run graphpg-events status.
+
       - alert: GraphpgEventsLate
         expr: max by (graphpg_event_trigger) (graphpg_event_oldest_due_seconds) > 300
         for: 5m

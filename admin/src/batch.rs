@@ -20,6 +20,8 @@ const SELECT_DEADLINE: Duration = Duration::from_secs(600);
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Change {
     Replay,
+    /// A replay that also sends the rows which their trigger could not judge.
+    ReplayWithUnchecked,
     Discard,
 }
 
@@ -65,7 +67,7 @@ impl<S: Scope> Admin<S> {
             }
             Id::Message(id) => {
                 let sql = format!(
-                    "SELECT ARRAY(SELECT id FROM @schema@.event WHERE message_id = $1) AS ids
+                    "SELECT ARRAY(SELECT id FROM ONLY @schema@.event WHERE message_id = $1) AS ids
                      FROM @schema@.message WHERE id = $1 AND {}",
                     self.row_in_scope()
                 );
@@ -82,22 +84,29 @@ impl<S: Scope> Batch<'_, S> {
         self.ids.len() as u64
     }
 
+    /// How many of its events are rows that their trigger could not judge.
+    pub async fn unchecked(&self) -> Result<u64, Error> {
+        let sql = "SELECT count(*) AS events FROM @schema@.unchecked WHERE event_id IN (SELECT unnest($1))";
+        let row = self.admin.database.query_one(sql, &[&self.ids]).await?;
+        Ok(row.try_get::<_, i64>("events")?.unsigned_abs())
+    }
+
     /// Returns how many events it changed. After each transaction, it tells `on_progress` how
     /// many events that one covered.
     pub async fn apply(&self, change: Change, on_progress: impl Fn(u64)) -> Result<u64, Error> {
         // As an expression, the condition cannot tempt the planner away from the primary key.
         let selected = format!("id = ANY ($1) AND ({}) IS TRUE", self.condition);
-        let statement = match change {
-            // An event that has never been due has nothing to send again.
-            Change::Replay => format!(
-                "UPDATE @schema@.event e SET status = 'pending', attempts = 0, deliver_at = now(), ready = true
-                 WHERE (status <> 'pending' OR attempts > 0 OR deliver_at <= now()) AND {selected}"
+        let ids = format!("ARRAY(SELECT id FROM @schema@.event e WHERE {selected})");
+        let sql = match change {
+            Change::Replay => format!("SELECT @schema@.replay({ids})::bigint AS events"),
+            Change::ReplayWithUnchecked => format!(
+                "SELECT (@schema@.replay(ids) + @schema@.send_unchecked(ids))::bigint AS events FROM (SELECT {ids}) selected (ids)"
             ),
-            Change::Discard => format!("DELETE FROM @schema@.event e WHERE {selected}"),
+            Change::Discard => format!(
+                "WITH changed AS (DELETE FROM @schema@.event e WHERE {selected} RETURNING 1)
+                 SELECT count(*) AS events, @schema@.wake() FROM changed"
+            ),
         };
-        let sql = format!(
-            "WITH changed AS ({statement} RETURNING 1) SELECT count(*) AS events, @schema@.wake() FROM changed"
-        );
 
         let mut changed = 0;
         for ids in self.ids.chunks(EVENTS_PER_TRANSACTION) {

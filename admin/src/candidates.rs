@@ -32,9 +32,16 @@ impl Candidates<'_> {
         }
     }
 
-    /// The latest events of any kind. This reads the primary key backwards.
+    /// The latest events of any kind. This reads the primary keys of `event` and `intake` backwards.
     pub(crate) fn latest(&self) -> String {
-        format!("{} LIMIT {}", self.read_then_filter("true", "id DESC", MOST_READ), self.limit)
+        let read = format!("SELECT * FROM @schema@.event ORDER BY id DESC LIMIT {MOST_READ}");
+        format!("SELECT id FROM ({read}) e WHERE {} LIMIT {}", self.condition, self.limit)
+    }
+
+    /// Pending events that no engine has seen yet. This reads the primary key of `intake`.
+    pub(crate) fn in_intake(&self) -> String {
+        let read = format!("SELECT * FROM @schema@.intake ORDER BY id DESC LIMIT {MOST_READ}");
+        format!("SELECT id FROM ({read}) e WHERE {}", self.condition)
     }
 
     /// The events of the message that the filter names. This reads `event_of_message`.
@@ -126,13 +133,14 @@ impl Candidates<'_> {
 
     /// Selects the matches in a range of an index. The caller adds the limit.
     fn matching(&self, range: &str) -> String {
-        format!("SELECT id FROM @schema@.event e WHERE {range} AND {}", self.condition)
+        format!("SELECT id FROM ONLY @schema@.event e WHERE {range} AND {}", self.condition)
     }
 
     /// Reads at most `most` rows from a range of an index, and then keeps the matches among them.
     fn read_then_filter(&self, range: &str, order: &str, most: u32) -> String {
-        let read =
-            format!("SELECT * FROM @schema@.event WHERE {range} ORDER BY {order} LIMIT {most}");
+        let read = format!(
+            "SELECT * FROM ONLY @schema@.event WHERE {range} ORDER BY {order} LIMIT {most}"
+        );
         format!("SELECT id FROM ({read}) e WHERE {}", self.condition)
     }
 }

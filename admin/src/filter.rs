@@ -22,6 +22,8 @@ pub struct Filter {
     pub message: Option<MessageId>,
     /// The earliest time of creation.
     pub since: Option<DateTime<Utc>>,
+    /// Only rows that their trigger could not judge.
+    pub unchecked: bool,
 }
 
 impl<S: Scope> Admin<S> {
@@ -42,6 +44,9 @@ impl<S: Scope> Admin<S> {
         }
         if let Some(tenant) = &filter.tenant {
             terms.push(event_of_tenant(tenant));
+        }
+        if filter.unchecked {
+            terms.push("e.id IN (SELECT event_id FROM @schema@.unchecked)".into());
         }
         if let Some(since) = filter.since {
             // Ids start with their time, which lets an index do the work.
@@ -65,7 +70,7 @@ impl<S: Scope> Admin<S> {
             let sql = format!(
                 "SELECT FROM @schema@.endpoint WHERE id = $1 AND {}
                  UNION ALL
-                 SELECT FROM (SELECT message_id FROM @schema@.event WHERE endpoint_id = $1 LIMIT 1) e WHERE {}",
+                 SELECT FROM (SELECT message_id FROM ONLY @schema@.event WHERE endpoint_id = $1 LIMIT 1) e WHERE {}",
                 self.row_in_scope(),
                 self.event_in_scope()
             );

@@ -57,7 +57,12 @@ impl<S: Scope> Admin<S> {
         };
         for status in candidates.statuses() {
             if status == Status::Pending {
-                queries.extend([candidates.ready(), candidates.ordered(), candidates.waiting()]);
+                queries.extend([
+                    candidates.in_intake(),
+                    candidates.ready(),
+                    candidates.ordered(),
+                    candidates.waiting(),
+                ]);
             } else {
                 queries.extend(candidates.ended(status, &names));
             }

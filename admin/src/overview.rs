@@ -38,6 +38,8 @@ pub struct DestinationStatus {
     pub last_error: Option<String>,
     pub paused: bool,
     pub trigger_problem: Option<TriggerProblem>,
+    /// How a trigger's settings no longer fit its table.
+    pub broken: Option<String>,
     #[serde(skip_serializing)]
     is_installed: bool,
     pub known_to_an_instance: bool,
@@ -84,6 +86,9 @@ impl DestinationStatus {
                 TriggerProblem::Disabled => "trigger disabled",
                 TriggerProblem::NotInstalled => "trigger not installed",
             });
+        }
+        if self.broken.is_some() {
+            notes.push("trigger broken");
         }
         if self.paused {
             notes.push("paused");

@@ -88,6 +88,7 @@ fn measure(criterion: &mut Criterion) -> Result<()> {
             lease: LEASE,
             largest_content: 1 << 20,
             due_by: None,
+            environment: None,
             slots: 1,
             destinations: Default::default(),
             webhooks: None,

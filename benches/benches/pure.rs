@@ -19,6 +19,7 @@ fn pure(criterion: &mut Criterion) {
     let column = |((name, r#type), number): ((&str, Type), i16)| Column {
         names: vec![name.into()],
         number: Some(number),
+        is_guess: false,
         nullable: true,
         r#type,
     };

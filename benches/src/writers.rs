@@ -63,41 +63,97 @@ pub(crate) async fn notify(lab: &mut Lab) -> Result<()> {
     Ok(())
 }
 
+/// The rates of one measure: today's, and those that it is compared with, a round each.
+#[derive(Default)]
+struct Rounds {
+    today: Vec<f64>,
+    released: Vec<f64>,
+    without_capture: Vec<f64>,
+}
+
+impl Rounds {
+    fn describe(&self) -> String {
+        let ratio = |rates: &[f64], others: &[f64]| {
+            median(&Vec::from_iter(rates.iter().zip(others).map(|(rate, other)| rate / other)))
+        };
+        let mut text = format!(
+            "{}, {:.2} × release 0.1.0",
+            per_second(median(&self.today)),
+            ratio(&self.today, &self.released)
+        );
+        if !self.without_capture.is_empty() {
+            let (kept, by_release) = (
+                ratio(&self.today, &self.without_capture),
+                ratio(&self.released, &self.without_capture),
+            );
+            text += &format!(", {kept:.2} of the rate without capture (0.1.0: {by_release:.2})");
+        }
+        text
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Write {
+    SingleRows,
+    BulkInsert,
+    BulkUpdate,
+    Send,
+}
+
 /// With no engine running, so that this is the cost of capture alone.
 pub(crate) async fn writes(lab: &mut Lab) -> Result<()> {
-    let rows = lab.scaled(200_000);
-    let mut figures = Vec::new();
-    for setup in [Setup::default(), Setup::trigger("http://127.0.0.1:1/", "")] {
-        let database = lab.prepare(&setup).await?;
-        let bulk = async |statement: &str| -> Result<f64> {
-            let started = Instant::now();
-            database.client.batch_execute(statement).await?;
-            Ok(rows as f64 / started.elapsed().as_secs_f64())
+    for (measure, write, keys) in [
+        ("Single-row inserts by 32 writers, limited by the CPU", Write::SingleRows, ""),
+        ("Rows of a bulk insert", Write::BulkInsert, ""),
+        ("Rows of a bulk update", Write::BulkUpdate, ""),
+        ("Rows of a bulk insert with `when`", Write::BulkInsert, "when: { insert: new.total > 0 }"),
+        ("Rows of a bulk insert with `include`", Write::BulkInsert, "include: [id, status, total]"),
+        ("Rows of a bulk insert with `ordered_by`", Write::BulkInsert, "ordered_by: [id]"),
+        ("`send()` calls by 32 writers, with a key and one endpoint", Write::Send, ""),
+    ] {
+        let setup = match write {
+            Write::Send => Setup::webhooks(),
+            _ => Setup::trigger("http://127.0.0.1:1/", keys),
         };
-        let (insert, update) =
-            (bulk(&insert_orders(rows)).await?, bulk("UPDATE orders SET status = 'paid'").await?);
-        figures.push([rate(&mut pgbench(lab, INSERT_ONE, 8, 5)?)?, insert, update]);
+        let mut rounds = Rounds::default();
+        for _ in 0..if write == Write::SingleRows { 7 } else { 3 } {
+            if write != Write::Send && keys.is_empty() {
+                rounds.without_capture.push(write_rate(lab, &Setup::default(), write).await?);
+            }
+            rounds.today.push(write_rate(lab, &setup, write).await?);
+            rounds.released.push(
+                lab.with_the_release(async |lab| write_rate(lab, &setup, write).await).await?,
+            );
+        }
+        lab.report(measure, rounds.describe());
     }
-    for (index, measure) in
-        ["Single-row inserts by 8 writers", "Rows of a bulk insert", "Rows of a bulk update"]
-            .into_iter()
-            .enumerate()
-    {
-        lab.report(
-            measure,
-            format!(
-                "{} with capture, {} without",
-                per_second(figures[1][index]),
-                per_second(figures[0][index])
-            ),
-        );
-    }
-
-    let database = lab.prepare(&Setup::webhooks()).await?;
-    let endpoints = "SELECT count(graphpg_events.create_endpoint(g::text, 'http://127.0.0.1:1/')) FROM generate_series(1, 1000) g";
-    database.client.batch_execute(endpoints).await?;
-    let send = "\\set tenant random(1, 1000)\nSELECT message_id FROM graphpg_events.send(:tenant, 'e', '{\"id\": 1}', gen_random_uuid()::text)";
-    let sends = rate(&mut pgbench(lab, send, 8, 5)?)?;
-    lab.report("`send()` calls by 8 writers, with a key and one endpoint", per_second(sends));
     Ok(())
+}
+
+async fn write_rate(lab: &Lab, setup: &Setup, write: Write) -> Result<f64> {
+    const ENDPOINTS: &str = "SELECT count(graphpg_events.create_endpoint(g::text, 'http://127.0.0.1:1/')) FROM generate_series(1, 1000) g";
+    const SEND: &str = "\\set tenant random(1, 1000)\nSELECT message_id FROM graphpg_events.send(:tenant, 'e', '{\"id\": 1}', gen_random_uuid()::text)";
+    let database = lab.prepare(setup).await?;
+    let rows = lab.scaled(100_000);
+    let bulk = async |statement: &str| -> Result<f64> {
+        let started = Instant::now();
+        database.client.batch_execute(statement).await?;
+        Ok(rows as f64 / started.elapsed().as_secs_f64())
+    };
+    // Waiting for the disk would hide what capture costs.
+    let many_writers = |statement| {
+        rate(pgbench(lab, statement, 32, 5)?.env("PGOPTIONS", "-c synchronous_commit=off"))
+    };
+    match write {
+        Write::SingleRows => many_writers(INSERT_ONE),
+        Write::BulkInsert => bulk(&insert_orders(rows)).await,
+        Write::BulkUpdate => {
+            bulk(&insert_orders(rows)).await?;
+            bulk("UPDATE orders SET status = 'paid'").await
+        }
+        Write::Send => {
+            database.client.batch_execute(ENDPOINTS).await?;
+            many_writers(SEND)
+        }
+    }
 }

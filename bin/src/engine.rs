@@ -8,8 +8,8 @@ use actix::{Actor, Addr, Recipient};
 use actix_rt::time::{sleep, timeout};
 use futures_util::future::join_all;
 use graphpg_events_capture::{
-    CaptureSettings, Conditions, Install, InstallError, Installer, Layouts, Notify, Start, Watcher,
-    check,
+    CaptureSettings, Differences, Install, InstallError, InstalledTriggers, Installer, Layouts,
+    Notify, Standing, Start, Watcher, check,
 };
 use graphpg_events_claimer::{Claimer, Drain, Gauges, WhenIdle};
 use graphpg_events_config::Config;
@@ -21,7 +21,7 @@ use graphpg_events_pg::Database;
 use graphpg_events_pg::connect::Target;
 use graphpg_events_scheduler::Scheduler;
 use graphpg_events_sweeper::Sweeper;
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 
 use crate::bodies::DestinationBodies;
 use crate::cli::Mode;
@@ -35,6 +35,7 @@ const PAUSE_WHEN_LOCKED: Duration = Duration::from_secs(1);
 
 pub(crate) struct Engine {
     shutdown_grace: Duration,
+    standing: watch::Receiver<Standing>,
     claimer: Addr<Claimer>,
     sweeper: Addr<Periodic<Sweeper>>,
     /// Every actor but the Claimer and its Dispatchers.
@@ -42,7 +43,8 @@ pub(crate) struct Engine {
 }
 
 impl Engine {
-    /// Installs or checks, then starts delivering. As a service it waits for the database.
+    /// Installs or checks the schema, then starts delivering. A service waits for the database, and
+    /// installs its triggers while it delivers.
     pub(crate) async fn start(
         config: Arc<Config>,
         target: Target,
@@ -70,7 +72,8 @@ impl Engine {
             let scheduler = Scheduler::new(upkeep.clone(), config.scheduler.clone(), wake);
             others.push(start_scheduler(scheduler, start, heartbeats).await?);
         }
-        let watcher = Watcher::new(installer);
+        let watcher = Watcher::new(installer, start);
+        let standing = watcher.standing();
         others.push(Periodic::spawn(watcher, Rounds::Repeated, heartbeats).recipient());
         let sweeper = Sweeper::new(upkeep.clone(), config.sweeper);
         let sweeper = Periodic::spawn(sweeper, rounds(start), heartbeats);
@@ -84,7 +87,20 @@ impl Engine {
             let listener = Listener::new(upkeep, target, claimer.clone().recipient(), heartbeats);
             others.push(listener.start().recipient());
         }
-        Ok(Self { shutdown_grace: config.shutdown_grace, claimer, sweeper, others })
+        Ok(Self { shutdown_grace: config.shutdown_grace, standing, claimer, sweeper, others })
+    }
+
+    /// Waits until the engine becomes ready or stops being so, and returns which. It fails if the
+    /// engine finds that it must not use its database.
+    pub(crate) async fn readiness_changed(&mut self) -> Result<bool, Error> {
+        if self.standing.changed().await.is_err() {
+            // The Watcher has died, which `/live` reports.
+            std::future::pending::<()>().await;
+        }
+        match &*self.standing.borrow_and_update() {
+            Standing::Refused(reason) => Err(Error::Refused(reason.clone())),
+            standing => Ok(*standing == Standing::Ready),
+        }
     }
 
     /// Returns once everything that is due has had its attempt, and retention has run.
@@ -167,6 +183,9 @@ async fn install(
             Error::Install(InstallError::Locked) => {
                 outage.failed("install", &error).max(PAUSE_WHEN_LOCKED)
             }
+            Error::Install(InstallError::Restoring) if start == Start::Service => {
+                outage.failed("start", &error)
+            }
             _ if error.is_outage() && start == Start::Service => outage.failed("start", &error),
             _ => return Err(error),
         };
@@ -182,21 +201,25 @@ async fn try_install(
     mode: Mode,
     start: Start,
 ) -> Result<(), Error> {
-    let findings = check(database, settings, Conditions::NotYetInstalled).await?;
+    // This comes first, because it refuses a database of another environment.
+    let differences = Differences::read(database, settings).await?;
+    let findings = check(database, settings, InstalledTriggers::Leniently).await?;
     if !findings.misfits.is_empty() {
         return Err(Error::Misfit(findings.misfits));
     }
     if settings.install == Install::Manual {
-        let differences = installer.differences().await?;
-        if !differences.is_empty() {
-            let error = Error::NotInstalled(differences);
-            match mode {
-                Mode::Prod => return Err(error),
-                Mode::Dev => tracing::warn!("{error}"),
-            }
+        let stops_the_start = mode == Mode::Prod && !differences.needed.is_empty();
+        let all = [differences.needed, differences.tolerated].concat();
+        if stops_the_start {
+            return Err(InstallError::NotApplied(all).into());
+        } else if !all.is_empty() {
+            tracing::warn!("{}", InstallError::NotApplied(all));
         }
     }
-    installer.start(start).await?;
+    match start {
+        Start::Service => installer.prepare(start).await?,
+        Start::Once => installer.start(start).await?,
+    }
     for warning in &findings.warnings {
         tracing::warn!("{warning}");
     }

@@ -37,8 +37,6 @@ pub(crate) enum Error {
     Throwaway(#[from] ThrowawayError),
     #[error("the file does not fit the database:{}", bullets(.0.iter().map(Misfit::to_string)))]
     Misfit(Vec<Misfit>),
-    #[error("under `install: manual` the database needs the DDL that `graphpg-events sql` prints:{}", bullets(.0.iter().cloned()))]
-    NotInstalled(Vec<String>),
     #[error("cannot listen on {address}: {cause}. Choose another address with --listen")]
     Listen { address: SocketAddr, cause: io::Error },
     #[error("cannot use delivery.ca_file: {0}")]

@@ -110,6 +110,10 @@ fn describe() {
         metric::TRIGGERS_MISSING,
         "Configured triggers that are dropped or disabled."
     );
+    metrics::describe_gauge!(
+        metric::TRIGGERS_BROKEN,
+        "Configured triggers whose settings no longer fit their table."
+    );
     for Histogram { name, help, .. } in HISTOGRAMS {
         metrics::describe_histogram!(name, help);
     }
@@ -120,6 +124,7 @@ fn start_at_zero(names: &[String]) {
     metrics::counter!(metric::SWEPT).increment(0);
     metrics::counter!(metric::DATABASE_ERRORS).increment(0);
     metrics::gauge!(metric::TRIGGERS_MISSING).set(0);
+    metrics::gauge!(metric::TRIGGERS_BROKEN).set(0);
     for histogram in [metric::CLAIM_DURATION, metric::CLAIM_SIZE] {
         let _handle = metrics::histogram!(histogram);
     }

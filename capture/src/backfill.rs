@@ -9,7 +9,6 @@ use sha2::{Digest, Sha256};
 use tokio_postgres::error::SqlState;
 
 use crate::catalog::{Relation, RelationKind, find_relation};
-use crate::function;
 use crate::trigger::Trigger;
 
 const ROWS_PER_TRANSACTION: i64 = 2000;
@@ -30,6 +29,8 @@ pub enum BackfillError {
 struct KeyColumn {
     name: String,
     r#type: String,
+    /// The quoted name of the schema that has the operators by which its index is ordered.
+    operators_in: String,
 }
 
 pub struct Backfill {
@@ -144,7 +145,11 @@ impl Backfill {
         session.begin().await?;
         session.run_script(include_str!("sql/backfill_settings.sql")).await?;
         let sql = "SELECT set_config('search_path', concat_ws(', ', nullif(current_setting('search_path'), ''), $1), true)";
-        session.query(sql, &[&identifier(self.database.schema())]).await.map(drop)
+        // An extension's type is compared by the extension's operators, wherever those are.
+        let mut schemas = vec![identifier(self.database.schema())];
+        let operators = self.primary_key.iter().map(|column| column.operators_in.clone());
+        schemas.extend(operators.filter(|schema| schema != "pg_catalog"));
+        session.query(sql, &[&schemas.join(", ")]).await.map(drop)
     }
 
     /// The rows that the trigger sees, as `new`: an inheritance child's are not among them.
@@ -179,19 +184,17 @@ impl Backfill {
         range: &str,
     ) -> Result<String, DatabaseError> {
         let trigger = &self.trigger;
-        let (kept, left_out) =
-            (trigger.included().map(<[_]>::to_vec), trigger.excluded().map(<[_]>::to_vec));
-        let sql =
-            "SELECT @schema@.row_json_sql($1, $2, $3 || @schema@.current_names($4, $3)) AS sql";
-        let json: String = session
-            .query_one(sql, &[&self.table.oid, &kept, &left_out, &trigger.name])
-            .await?
-            .get("sql");
+        let mut settings = trigger.settings_as_json();
+        settings["name"] = trigger.name.clone().into();
+        settings["source"] = self.table.source.clone().into();
+        let sql = "SELECT * FROM @schema@.reading_sql($1, $2)";
+        let reading = session.query_one(sql, &[&settings, &self.table.oid]).await?;
+        let (json, key, tenant): (&str, &str, &str) =
+            (reading.try_get("stored")?, reading.try_get("key")?, reading.try_get("tenant")?);
 
         // Without the lock, a row could be queued as it was before a change that is numbered earlier.
         let lock =
             if self.may_lock_rows && !trigger.ordered_by.is_empty() { "FOR SHARE" } else { "" };
-        let (key, tenant) = (function::key(trigger, "r"), function::tenant(trigger, "r"));
         let rows = format!(
             r#"(SELECT clock_timestamp() AS at, {key} AS key, {tenant} AS tenant, '{{"op":"backfill","new":' || {json} || '}}' AS content
                 FROM (SELECT * FROM {} WHERE {range} AND ({}

@@ -79,24 +79,22 @@ pub(crate) async fn find_relation(
     Ok(find_relations(session, [name]).await?.pop().flatten())
 }
 
-/// Returns nothing if the table no longer exists.
-pub(crate) async fn read_layout(
+/// The layouts of those of the tables that still exist, by oid.
+pub(crate) async fn read_layouts(
     session: &mut Session,
-    table: u32,
-) -> Result<Option<Layout>, DatabaseError> {
-    let row = session.query_one(include_str!("sql/types.sql"), &[&table]).await?;
-    let (Some(row_type), Some(Json(types))) =
-        (row.try_get("row_type")?, row.try_get::<_, Option<Json<Types>>>("types")?)
-    else {
-        return Ok(None);
-    };
-    let mut relations: Vec<_> =
-        types.0.values().filter_map(|entry| Some(entry.relation.as_ref()?.oid)).collect();
-    relations.sort_unstable();
-    Ok(match types.resolve(row_type) {
-        Type::Composite(record) => Some(Layout { record, relations }),
-        _ => None,
-    })
+    tables: Vec<u32>,
+) -> Result<HashMap<u32, Layout>, DatabaseError> {
+    let mut layouts = HashMap::new();
+    for row in session.query(include_str!("sql/types.sql"), &[&tables]).await? {
+        let Json::<Types>(types) = row.try_get("types")?;
+        let mut relations: Vec<_> =
+            types.0.values().filter_map(|entry| Some(entry.relation.as_ref()?.oid)).collect();
+        relations.sort_unstable();
+        if let Type::Composite(record) = types.resolve(row.try_get("row_type")?) {
+            layouts.insert(row.try_get("relation")?, Layout { record, relations });
+        }
+    }
+    Ok(layouts)
 }
 
 /// The types that a table uses, by oid.
@@ -164,6 +162,7 @@ impl Types {
             relation.columns.iter().map(|ColumnEntry { number, name, r#type, not_null }| Column {
                 names: vec![name.clone()],
                 number: Some(*number),
+                is_guess: false,
                 nullable: !not_null,
                 r#type: r#type.map_or(Type::Virtual, |oid| self.resolve(oid)),
             });

@@ -1,15 +1,19 @@
 //! Checking the file against the database, and reporting everything that is wrong at once.
 
-use graphpg_events_outbox::schema::is_installed;
+use std::collections::BTreeSet;
+
+use graphpg_events_outbox::schema::has_relations;
 use graphpg_events_pg::{Database, DatabaseError, Session};
-use graphpg_events_shape::{FieldClash, Plan, QualifiedName, Rules, Type};
+use graphpg_events_shape::Rules;
 use tokio_postgres::error::SqlState;
 
 use crate::catalog::{Relation, RelationKind, find_relations};
+use crate::columns::check_columns;
 use crate::definition::{Definition, condition_check};
-use crate::layouts::recall;
+use crate::layouts::recall_tables;
+use crate::problem::{Misfit, Problem};
 use crate::settings::{CaptureSettings, Install};
-use crate::trigger::{NamedColumn, Operation, Trigger};
+use crate::trigger::{Operation, Trigger};
 
 #[derive(Debug, Default)]
 pub struct Findings {
@@ -18,71 +22,37 @@ pub struct Findings {
     pub warnings: Vec<String>,
 }
 
-/// A way in which a trigger does not fit the database.
-#[derive(Debug, thiserror::Error)]
-#[error("trigger {trigger}: {problem}")]
-pub struct Misfit {
-    pub trigger: String,
-    pub problem: Problem,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum Problem {
-    #[error(
-        "table {0} does not exist: create it, or correct `table` (an unqualified name follows search_path)"
-    )]
-    NoTable(QualifiedName),
-    #[error("{0} is {1}, and only tables can be captured: name the table behind it")]
-    NotATable(QualifiedName, &'static str),
-    #[error("{0} belongs to graphpg-events itself: name one of the application's tables")]
-    OwnTable(QualifiedName),
-    #[error(
-        "this role has no permission to create triggers on {0}: run GRANT TRIGGER ON {0} TO the role, or use `install: manual`"
-    )]
-    NoRight(QualifiedName),
-    #[error("`{key}` names the column {column}, which {table} does not have: it has {present}")]
-    NoColumn { key: &'static str, column: String, table: QualifiedName, present: String },
-    #[error(
-        "`{key}` names {column}, a virtual column, which triggers cannot see: name the columns that it is computed from"
-    )]
-    Virtual { key: &'static str, column: String },
-    #[error("{0} is captured, but `entities` omits it: remove `omit`, or the trigger")]
-    Omitted(QualifiedName),
-    #[error(transparent)]
-    Clash(FieldClash),
-    #[error(
-        "`when` for {operation} does not compile: {cause} (an insert has only `new`, a delete only `old`, \
-         and functions, types and tables need their schema)"
-    )]
-    Condition { operation: &'static str, cause: DatabaseError },
-}
-
-/// Which `when` conditions to compile. That shares a lock on the table, as a SELECT would.
+/// How to judge a trigger that is installed already.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Conditions {
-    All,
-    NotYetInstalled,
+pub enum InstalledTriggers {
+    /// Its conditions are compiled, which shares a lock on its table as a SELECT would.
+    LikeOthers,
+    /// What a migration has done to it is only a warning, because it still captures.
+    Leniently,
 }
 
 /// This changes nothing in the database.
 pub async fn check(
     database: &Database,
     settings: &CaptureSettings,
-    conditions: Conditions,
+    judged: InstalledTriggers,
 ) -> Result<Findings, DatabaseError> {
     let mut session = database.session().await?;
     let mut findings = Findings::default();
-    let mut installed = Vec::<String>::new();
-    if conditions == Conditions::NotYetInstalled && is_installed(&mut session).await? {
-        let sql = "SELECT ARRAY(SELECT fingerprint FROM @schema@.capture) AS fingerprints";
-        installed = session.query_one(sql, &[]).await?.try_get("fingerprints")?;
-    }
+    let spared = match judged {
+        InstalledTriggers::LikeOthers => BTreeSet::new(),
+        InstalledTriggers::Leniently => {
+            installed_fingerprints(&mut session, settings.install).await?
+        }
+    };
     let relations =
         find_relations(&mut session, settings.triggers.iter().map(|trigger| &trigger.table))
             .await?;
+    let records = recall_tables(&mut session, relations.iter().flatten()).await?;
     for (Definition { trigger, version, .. }, relation) in
         Definition::all(settings).iter().zip(relations)
     {
+        let is_spared = spared.contains(&version.fingerprint);
         let problems = match relation {
             None => vec![Problem::NoTable(trigger.table.clone())],
             Some(Relation { kind, name, .. }) if let Some(what) = kind.uncapturable() => {
@@ -92,12 +62,15 @@ pub async fn check(
                 vec![Problem::OwnTable(name)]
             }
             Some(table) => {
-                let mut problems =
-                    check_columns(&mut session, settings, trigger, &table, &mut findings.warnings)
-                        .await?;
-                if !installed.contains(&version.fingerprint) {
-                    problems
-                        .extend(check_conditions(&mut session, settings.install, trigger).await?);
+                let record = records.get(&table.oid).cloned().unwrap_or_default();
+                let columns = check_columns(settings, trigger, &table.name, &record);
+                findings.warnings.extend(columns.warnings.into_iter().chain(columns.troubles));
+                findings.warnings.extend(unseen_moves(trigger, &table));
+                let mut problems = columns.problems;
+                if !is_spared {
+                    problems.extend(
+                        check_conditions(&mut session, settings.install, trigger, "").await?,
+                    );
                 }
                 if settings.install == Install::Auto && !table.may_add_triggers {
                     problems.push(Problem::NoRight(table.name));
@@ -106,13 +79,42 @@ pub async fn check(
             }
         };
         for problem in problems {
-            findings.misfits.push(Misfit { trigger: trigger.name.clone(), problem });
+            let misfit = Misfit { trigger: trigger.name.clone(), problem };
+            if is_spared && misfit.problem.follows_a_migration() {
+                findings.warnings.push(misfit.to_string());
+            } else {
+                findings.misfits.push(misfit);
+            }
         }
     }
     findings.warnings.extend(unmatched_omissions(&mut session, &settings.rules).await?);
     findings.warnings.sort();
     findings.warnings.dedup();
     Ok(findings)
+}
+
+/// Under `manual`, a file may also start with the triggers that later DDL has replaced.
+async fn installed_fingerprints(
+    session: &mut Session,
+    install: Install,
+) -> Result<BTreeSet<String>, DatabaseError> {
+    let table = match install {
+        Install::Auto => "capture",
+        Install::Manual => "applied",
+    };
+    if !has_relations(session, &[table]).await? {
+        return Ok(BTreeSet::new());
+    }
+    let rows = session.query(&format!("SELECT fingerprint FROM @schema@.{table}"), &[]).await?;
+    rows.iter().map(|row| Ok(row.try_get("fingerprint")?)).collect()
+}
+
+fn unseen_moves(trigger: &Trigger, table: &Relation) -> Option<String> {
+    let misses_moves = table.kind == RelationKind::PartitionedTable
+        && trigger.operations.contains_key(&Operation::Update)
+        && trigger.operations.len() < Operation::ALL.len();
+    let name = &trigger.name;
+    misses_moves.then(|| format!("trigger {name}: a row that moves between partitions is a delete and an insert, and `operations` lacks one"))
 }
 
 /// Warns of rules that omit columns of nothing, since a slip in the name would let those columns out.
@@ -133,76 +135,23 @@ async fn unmatched_omissions(
     Ok(warnings)
 }
 
-async fn check_columns(
-    session: &mut Session,
-    settings: &CaptureSettings,
-    trigger: &Trigger,
-    table: &Relation,
-    warnings: &mut Vec<String>,
-) -> Result<Vec<Problem>, DatabaseError> {
-    let record = recall(session, &table.name, &table.source).await?.layout.record;
-    let present: Vec<_> = record.present_columns().map(|column| column.name()).collect();
-    let is_virtual = |name: &str| {
-        record
-            .present_columns()
-            .any(|column| column.name() == name && column.r#type == Type::Virtual)
-    };
-    let mut problems = Vec::new();
-    for NamedColumn { setting: key, name: column } in trigger.required_columns() {
-        if is_virtual(column) {
-            problems.push(Problem::Virtual { key, column: column.into() });
-        } else if !present.contains(&column) {
-            let (column, table, present) = (column.into(), table.name.clone(), present.join(", "));
-            problems.push(Problem::NoColumn { key, column, table, present });
-        }
-    }
-
-    let rules = settings.rules.matching(&record.names);
-    let optional = rules
-        .iter()
-        .flat_map(|rule| rule.columns.keys())
-        .chain(trigger.excluded().unwrap_or_default());
-    for column in optional.filter(|column| !present.contains(&column.as_str())) {
-        warnings.push(match record.present_columns().find(|present| present.has_had(column)) {
-            Some(renamed) => format!(
-                "{}: the settings for column {column} follow it to {}",
-                table.name,
-                renamed.name()
-            ),
-            None => format!(
-                "{} has no column {column}; its settings apply once it is added",
-                table.name
-            ),
-        });
-    }
-    if table.kind == RelationKind::PartitionedTable
-        && trigger.operations.contains_key(&Operation::Update)
-        && trigger.operations.len() < Operation::ALL.len()
-    {
-        warnings.push(format!("trigger {}: a row that moves between partitions is a delete and an insert, and `operations` lacks one", trigger.name));
-    }
-    if rules.iter().any(|rule| rule.omit) {
-        problems.push(Problem::Omitted(table.name.clone()));
-    }
-    problems.extend(
-        Plan::new(&record, &settings.rules, &trigger.projection)
-            .clashes
-            .into_iter()
-            .map(Problem::Clash),
-    );
-    Ok(problems)
-}
-
-async fn check_conditions(
+/// Compiles each condition, after the statements in `preamble`.
+pub(crate) async fn check_conditions(
     session: &mut Session,
     install: Install,
     trigger: &Trigger,
+    preamble: &str,
 ) -> Result<Vec<Problem>, DatabaseError> {
     let mut problems = Vec::new();
     for (operation, condition) in trigger.conditions() {
-        match session.run_script(&condition_check(trigger, operation, condition)).await {
+        let script = format!("{preamble}{}", condition_check(trigger, operation, condition));
+        match session.run_script(&script).await {
             Ok(()) => {}
-            Err(cause) if cause.is_outage() => return Err(cause),
+            Err(cause)
+                if cause.is_outage() || cause.code() == Some(&SqlState::LOCK_NOT_AVAILABLE) =>
+            {
+                return Err(cause);
+            }
             // It runs with the rights of whoever applied the DDL, which checked it too.
             Err(cause)
                 if install == Install::Manual

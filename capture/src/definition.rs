@@ -1,15 +1,34 @@
 //! The statements that install a trigger, and the fingerprint that says whether it is installed.
 
-use graphpg_events_pg::sql::{dollar_quoted, fill, identifier, literal, text_array};
+use graphpg_events_pg::sql::{dollar_quoted, fill, identifier, literal};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
-use crate::function;
 use crate::settings::CaptureSettings;
 use crate::trigger::{Operation, Trigger};
 
 /// The schema's functions that decide what gets installed. When they change, so does every trigger.
-const INSTALLING_FUNCTIONS: &[&str] = &["install_capture", "is_in_tree"];
+const INSTALLING_FUNCTIONS: &[&str] = &[
+    "install_trigger",
+    "wanted_parts",
+    "write_handlers",
+    "handled_operations",
+    "captures_statements",
+    "statement_handler",
+    "storing_sql",
+    "paired_rows_sql",
+    "row_handler",
+    "row_capture_sql",
+    "handler_name",
+    "blanking_sql",
+    "quick_json_sql",
+    "skip_sql",
+    "columns_sql",
+    "unchanged_sql",
+    "key_sql",
+    "tenant_sql",
+    "labels",
+];
 
 /// One way in which a trigger is or could be installed.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
@@ -23,7 +42,7 @@ pub(crate) struct Version {
 pub(crate) struct Definition {
     pub trigger: Trigger,
     pub version: Version,
-    /// The arguments of `install_capture`, from the table on.
+    /// The arguments of `install_trigger`, from the table on.
     arguments: String,
 }
 
@@ -35,7 +54,8 @@ impl Definition {
     }
 
     fn new(trigger: &Trigger, installer: &str) -> Self {
-        let arguments = arguments(trigger);
+        let settings = dollar_quoted(&trigger.settings_as_json().to_string());
+        let arguments = format!("{}, {settings}", literal(&quoted_table(trigger)));
         let digest = Sha256::new().chain_update(installer).chain_update(&arguments).finalize();
         let version =
             Version { name: trigger.name.clone(), fingerprint: hex::encode(&digest[..12]) };
@@ -45,38 +65,12 @@ impl Definition {
     pub(crate) fn install_statement(&self, schema: &str) -> String {
         let Version { name, fingerprint } = &self.version;
         format!(
-            "SELECT {}.install_capture({}, '{fingerprint}', {});\n",
+            "SELECT {}.install_trigger({}, '{fingerprint}', {});\n",
             identifier(schema),
             literal(name),
             self.arguments
         )
     }
-}
-
-fn arguments(trigger: &Trigger) -> String {
-    let mut operations: Vec<_> =
-        trigger.operations.keys().map(|operation| operation.as_str()).collect();
-    let mut watched = trigger.columns.clone();
-    // A change of tenant is a delete and an insert, whichever updates are captured.
-    if let Some(send) = &trigger.send {
-        let has_update = trigger.operations.contains_key(&Operation::Update);
-        if !has_update {
-            operations.push("update");
-        }
-        if !has_update || !watched.is_empty() {
-            watched.push(send.tenant_column.clone());
-        }
-    }
-    [
-        literal(&quoted_table(trigger)),
-        text_array(operations),
-        trigger.is_per_row().to_string(),
-        text_array(watched),
-        text_array(trigger.read_columns().iter().map(|column| column.name)),
-        text_array(trigger.excluded().unwrap_or_default()),
-        dollar_quoted(&function::body(trigger)),
-    ]
-    .join(", ")
 }
 
 /// A statement that fails if the condition does not compile, and evaluates nothing.
@@ -99,5 +93,19 @@ fn quoted_table(trigger: &Trigger) -> String {
     match &trigger.table.schema {
         Some(schema) => format!("{}.{name}", identifier(schema)),
         None => name,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use graphpg_events_outbox::schema::SCHEMA;
+
+    use super::*;
+
+    #[test]
+    fn every_installing_function_exists() {
+        for name in INSTALLING_FUNCTIONS {
+            assert_ne!(SCHEMA.checksum_of(&[name]), SCHEMA.checksum_of(&[]), "{name}");
+        }
     }
 }

@@ -18,6 +18,24 @@ pub enum InstallError {
     NoRight(DatabaseError),
     #[error("the schema needs release {0} or later, and this is {RELEASE}: upgrade graphpg-events")]
     TooOld(String),
+    #[error(
+        "this database belongs to the environment `{stored}`, and {}. If the environment was only renamed, \
+         run `graphpg-events adopt --keep`. If the database is a copy, run `graphpg-events adopt`, which \
+         makes it safe by deleting its undelivered events and disabling its endpoints",
+        .configured.as_ref().map_or("the file has no `environment`".into(), |name| format!("the file says `{name}`"))
+    )]
+    OtherEnvironment { stored: String, configured: Option<String> },
+    #[error(
+        "the outbox's tables lack their keys, so a restore is under way or has failed: let it finish, or repeat it"
+    )]
+    Restoring,
+    #[error("the schema is gone: {0}")]
+    SchemaGone(&'static str),
+    #[error(
+        "under `install: manual` the database needs the DDL that `graphpg-events sql` prints:{}",
+        .0.iter().map(|difference| format!("\n  - {difference}")).collect::<String>()
+    )]
+    NotApplied(Vec<String>),
 }
 
 impl From<DatabaseError> for InstallError {
@@ -27,5 +45,17 @@ impl From<DatabaseError> for InstallError {
             Some(&SqlState::INSUFFICIENT_PRIVILEGE) => Self::NoRight(error),
             _ => Self::Database(error),
         }
+    }
+}
+
+impl From<tokio_postgres::Error> for InstallError {
+    fn from(error: tokio_postgres::Error) -> Self {
+        DatabaseError::from(error).into()
+    }
+}
+
+impl InstallError {
+    pub fn is_outage(&self) -> bool {
+        matches!(self, Self::Database(error) if error.is_outage())
     }
 }

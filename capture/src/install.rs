@@ -1,33 +1,26 @@
-//! Bringing the database in line with the file.
+//! Bringing the database in line with the file, one trigger at a time.
 //!
 //! Every instance registers what it configures, and renews that while it lives. At its start it
-//! drops or redefines whatever no live instance wants, and notes what it had to leave. Later it
-//! touches only what it noted, so it never undoes a newer instance that is merely restarting.
+//! notes the triggers that it would drop or redefine, and does so as soon as no live instance wants
+//! them. It touches no others, so it never undoes a newer instance that is merely restarting.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use graphpg_events_outbox::schema::{IndexBuild, InstalledSchema, Schema};
-use graphpg_events_pg::sql::literal;
-use graphpg_events_pg::{Database, DatabaseError, Session};
+use graphpg_events_pg::{Database, DatabaseError};
 
 use crate::definition::{Definition, Version};
+use crate::environment::store_environment;
 use crate::error::InstallError;
+use crate::examine::{Examined, Examiner};
 use crate::instances::{INSTANCE_TIMEOUT, Registration};
-use crate::layouts::remember;
-use crate::plan::{Health, Missing, Plan, Wanted, plan};
+use crate::locks::Tries;
+use crate::plan::{Action, Plan, Step};
+use crate::schema::upgrade_schema;
 use crate::script::wake_statement;
 use crate::settings::{CaptureSettings, Install};
-use crate::state::State;
-
-/// The longest that a writer queues behind one of our locks.
-const LOCK_TIMEOUT: &str = "200ms";
-/// The wait for locks that no writer queues behind. It is longer than `deadlock_timeout`, after
-/// which autovacuum gives way.
-const HARMLESS_LOCK_TIMEOUT: &str = "5s";
-/// A migration may have to change many rows.
-const INSTALL_DEADLINE: Duration = Duration::from_secs(600);
+use crate::state::{State, read_schema};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Start {
@@ -37,12 +30,36 @@ pub enum Start {
 }
 
 pub struct Installer {
-    database: Database,
-    settings: Arc<CaptureSettings>,
+    pub(crate) database: Database,
+    pub(crate) settings: Arc<CaptureSettings>,
     definitions: Vec<Definition>,
     registration: Registration,
-    /// What instances that started earlier kept us from changing.
+    /// What was installed when this instance started, and may be replaced by it.
     inherited: BTreeSet<Version>,
+    schema_tries: Tries,
+    /// The tries of each trigger whose last one failed.
+    trigger_tries: BTreeMap<String, Tries>,
+    examiner: Examiner,
+}
+
+/// How far a pass over the triggers got.
+#[derive(Default)]
+pub(crate) struct Progress {
+    /// Whether any trigger is still to be installed or dropped.
+    pub has_triggers_left: bool,
+    /// Whether a trigger was examined, which may have found it broken or mended.
+    pub has_examined: bool,
+    /// If any work is left, this is how soon there is more to do.
+    pub next_in: Option<Duration>,
+    /// Why the first trigger that failed did so.
+    pub error: Option<InstallError>,
+}
+
+impl Progress {
+    fn left(&mut self, step: &Step, next_in: Duration) {
+        self.has_triggers_left |= step.action != Action::Refresh;
+        self.next_in = Some(self.next_in.map_or(next_in, |sooner| sooner.min(next_in)));
+    }
 }
 
 impl Installer {
@@ -50,145 +67,184 @@ impl Installer {
         let definitions = Definition::all(&settings);
         let versions = definitions.iter().map(|definition| &definition.version);
         let registration = Registration::new(versions, &settings.names);
-        Self { database, settings, definitions, registration, inherited: BTreeSet::new() }
+        Self {
+            database,
+            settings,
+            definitions,
+            registration,
+            inherited: BTreeSet::new(),
+            schema_tries: Tries::default(),
+            trigger_tries: BTreeMap::new(),
+            examiner: Examiner::default(),
+        }
     }
 
-    /// Says in words which pieces are missing or outdated. It changes nothing.
-    pub async fn differences(&self) -> Result<Vec<String>, InstallError> {
-        let mut state = self.read(&mut self.database.session().await?, INSTANCE_TIMEOUT).await?;
-        let mut pieces = Vec::new();
-        let (name, wanted) = (self.database.schema(), &self.settings.schema);
-        match &state.schema {
-            None => pieces.push(format!("schema {name} is missing")),
-            Some(schema)
-                if schema.is_behind(wanted) || !schema.missing_indexes(wanted).is_empty() =>
-            {
-                pieces.push(format!("schema {name} is outdated"));
-            }
-            Some(schema) if schema.notify != self.settings.notify.as_str() => {
-                pieces.push(format!("schema {name} is set up for `notify: {}`", schema.notify));
-            }
-            Some(_) => {}
+    /// Under `auto`, installs the schema. Then it registers this instance, which may deliver from
+    /// here on. This is one try, and after [`InstallError::Locked`] the caller should make another.
+    pub async fn prepare(&mut self, start: Start) -> Result<(), InstallError> {
+        let is_auto = self.settings.install == Install::Auto;
+        let schema = read_schema(&mut self.database.session().await?, &self.settings).await?;
+        if is_auto {
+            upgrade_schema(&self.database, self.settings.schema, &mut self.schema_tries).await?;
+        } else if schema
+            .is_none_or(|schema| schema.migration < self.settings.schema.latest_migration())
+        {
+            // Only `--mode dev` gets this far without the DDL.
+            return Ok(());
         }
-        state.in_use.clear();
-        let plan = self.plan(&state, |_| true);
-        for name in &plan.install {
-            let is_missing =
-                plan.missing.contains(&Missing { name: name.clone(), health: Health::Dropped });
-            pieces.push(format!(
-                "trigger {name} is {}",
-                if is_missing { "missing" } else { "outdated" }
-            ));
-        }
-        Ok(pieces)
-    }
 
-    /// The names of our triggers that someone has disabled.
-    pub async fn disabled(&self) -> Result<Vec<String>, InstallError> {
-        let state = self.read(&mut self.database.session().await?, INSTANCE_TIMEOUT).await?;
-        let missing = self.plan(&state, |_| false).missing.into_iter();
-        Ok(missing
-            .filter(|missing| missing.health == Health::Disabled)
-            .map(|missing| missing.name)
-            .collect())
-    }
-
-    /// Registers this instance, and under `auto` installs. This is one try, and after
-    /// [`InstallError::Locked`] the caller should make another.
-    pub async fn start(&mut self, start: Start) -> Result<(), InstallError> {
-        if self.settings.install == Install::Auto {
-            self.upgrade_schema().await?;
-        }
-        let mut session = self.lock().await?;
-        let state = self.read(&mut session, INSTANCE_TIMEOUT).await?;
-        if self.settings.install == Install::Auto {
+        let mut session = Tries::default().begin(&self.database, &[]).await?;
+        let state =
+            State::read(&mut session, &self.settings, self.registration.id, INSTANCE_TIMEOUT)
+                .await?;
+        store_environment(&mut session, &self.settings.environment).await?;
+        self.registration.renew(&mut session).await?;
+        if is_auto {
             session
                 .run_script(&wake_statement(self.database.schema(), self.settings.notify))
                 .await?;
-            let is_ours = |found: &Version| {
-                self.definitions.iter().any(|ours| ours.version.name == found.name)
-            };
-            let plan = self.plan(&state, |found| start == Start::Service || is_ours(found));
-            self.apply(&mut session, &plan).await?;
-            for Version { name, .. } in &plan.deferred {
-                tracing::info!(
-                    "trigger {name} stays as it is while another instance configures it that way"
-                );
-            }
-            if start == Start::Service {
-                self.inherited = plan.deferred;
-            }
-        }
-        if state.schema.is_some() {
-            self.registration.renew(&mut session).await?;
-            // From here on, an omitted column is known under any later name.
-            for table in state.tables.iter().flatten() {
-                remember(&mut session, &table.name, &table.source).await?;
-            }
+            self.inherit(&state, start);
         }
         Ok(session.commit().await?)
     }
 
-    /// Applies the migrations, replaces the functions that differ, and then builds the indexes.
-    async fn upgrade_schema(&self) -> Result<(), InstallError> {
-        let (name, wanted) = (self.database.schema(), self.settings.schema);
-        let mut session = self.lock().await?;
-        match InstalledSchema::read(&mut session).await? {
-            None => {
-                session.run_script(&wanted.script(name)).await?;
-                tracing::info!("creating schema {name}");
-            }
-            Some(schema) if schema.is_newer_than(&wanted) => {}
-            Some(schema) if schema.is_behind(&wanted) || schema.release != wanted.release => {
-                let without_indexes = Schema { indexes: &[], ..wanted };
-                session.run_script(&without_indexes.script(name)).await?;
-                tracing::info!(
-                    "upgrading schema {name} from release {} to {}",
-                    schema.release,
-                    wanted.release
-                );
-            }
-            Some(_) => {}
+    fn inherit(&mut self, state: &State, start: Start) {
+        let plan = state.plan(&self.definitions, |_| true);
+        for Version { name, .. } in &plan.deferred {
+            tracing::info!(
+                "trigger {name} stays as it is while another instance configures it that way"
+            );
         }
-        let schema = InstalledSchema::read(&mut session).await?;
-        session.commit().await?;
-        drop(session);
+        let mut names: BTreeSet<_> = plan.deferred.iter().map(|version| &version.name).collect();
+        if start == Start::Once {
+            names.clear();
+        }
+        for step in &plan.steps {
+            if step.action == Action::Install
+                || (step.action == Action::Drop && start == Start::Service)
+            {
+                names.insert(&step.name);
+            }
+        }
+        let found = state.installed.iter().map(|found| &found.version);
+        self.inherited = found.filter(|version| names.contains(&version.name)).cloned().collect();
+    }
 
-        let lacks_indexes =
-            schema.is_some_and(|schema| !schema.missing_indexes(&wanted).is_empty());
-        if lacks_indexes && wanted.build_indexes(&self.database).await? == IndexBuild::Elsewhere {
-            return Err(InstallError::Locked);
+    /// Prepares, and then installs every trigger. This is one try, as [`Self::prepare`] is.
+    pub async fn start(&mut self, start: Start) -> Result<(), InstallError> {
+        self.prepare(start).await?;
+        let (state, plan) = self.look(INSTANCE_TIMEOUT).await?;
+        let progress = self.advance(state, plan, Duration::MAX).await?;
+        if progress.has_triggers_left {
+            return Err(progress.error.unwrap_or(InstallError::Locked));
         }
         Ok(())
     }
 
-    /// Renews the registration, mends what it may, and reports the triggers that capture nothing.
-    /// `trusts_silence` says whether an instance that has not been seen lately counts as gone.
-    pub(crate) async fn keep_in_place(
+    /// Reads what is installed, and plans the rest. Other instances count as live if they were seen
+    /// within `instance_timeout`.
+    pub(crate) async fn look(
+        &self,
+        instance_timeout: Duration,
+    ) -> Result<(State, Plan), InstallError> {
+        let mut session = self.database.session().await?;
+        let state =
+            State::read(&mut session, &self.settings, self.registration.id, instance_timeout)
+                .await?;
+        let mut plan = state.plan(&self.definitions, |version| self.inherited.contains(version));
+        if self.settings.install == Install::Manual {
+            plan.steps.clear();
+        }
+        Ok((state, plan))
+    }
+
+    /// Renews the registration, takes the plan's steps, and examines the triggers whose tables have
+    /// changed. What does not fit into `time` is left for the next pass.
+    pub(crate) async fn advance(
         &mut self,
-        trusts_silence: bool,
-        report: &mut impl FnMut(&[Missing]),
-    ) -> Result<(), InstallError> {
+        mut state: State,
+        plan: Plan,
+        time: Duration,
+    ) -> Result<Progress, InstallError> {
+        let mut progress = Progress::default();
+        let wanted = self.settings.schema.latest_migration();
+        if state
+            .schema
+            .as_ref()
+            .is_none_or(|schema| schema.has_one_version && schema.migration < wanted)
+        {
+            return Ok(progress);
+        }
         let mut session = self.database.session().await?;
         self.registration.renew(&mut session).await?;
-        let timeout = if trusts_silence { INSTANCE_TIMEOUT } else { Duration::from_secs(86_400) };
-        let is_inherited = |version: &Version| self.inherited.contains(version);
-        let plan = self.plan(&self.read(&mut session, timeout).await?, is_inherited);
-        report(&plan.missing);
-        if self.settings.install == Install::Manual
-            || (plan.install.is_empty() && plan.drop.is_empty())
-        {
-            return Ok(());
-        }
+        store_environment(&mut session, &self.settings.environment).await?;
         drop(session);
 
-        let mut session = self.lock().await?;
-        let plan = self.plan(&self.read(&mut session, timeout).await?, is_inherited);
-        self.apply(&mut session, &plan).await?;
-        session.commit().await?;
-        self.inherited.retain(|Version { name, .. }| {
-            !plan.install.contains(name) && !plan.drop.contains(name)
-        });
+        let started = Instant::now();
+        let mut failed_before = std::mem::take(&mut self.trigger_tries);
+        // First tries go first, so that a table that is always locked keeps no other waiting.
+        let mut steps = Vec::from_iter(&plan.steps);
+        steps.sort_by_key(|step| failed_before.get(&step.name).map(Tries::last_failure));
+        for step in steps {
+            let mut tries = failed_before.remove(&step.name).unwrap_or_default();
+            if started.elapsed() < time && tries.pause_left().is_zero() {
+                match self.take_step(step, &tries).await {
+                    Ok(()) => continue,
+                    Err(error) if error.is_outage() => return Err(error),
+                    Err(error) => {
+                        if !tries.has_failed() {
+                            tracing::warn!("cannot change trigger {} yet: {error}", step.name);
+                        }
+                        tries.failed(&self.database, &step.tables).await?;
+                        progress.error.get_or_insert(error);
+                    }
+                }
+            }
+            progress.left(step, tries.pause_left());
+            if tries.has_failed() {
+                self.trigger_tries.insert(step.name.clone(), tries);
+            }
+        }
+
+        if !plan.steps.is_empty() {
+            state = self.look(INSTANCE_TIMEOUT).await?.0;
+        }
+        let examined = self
+            .examiner
+            .examine(&self.database, &self.settings, &self.definitions, &state, time / 4)
+            .await?;
+        progress.has_examined = examined != Examined::Nothing;
+        if examined == Examined::Some {
+            progress.next_in = Some(Duration::ZERO);
+        }
+        Ok(progress)
+    }
+
+    async fn take_step(&mut self, step: &Step, tries: &Tries) -> Result<(), InstallError> {
+        let name = &step.name;
+        let mut session = tries.begin(&self.database, &step.tables).await?;
+        // An instance may have started since the plan was made.
+        if self.registration.is_in_use_elsewhere(&mut session, name).await? {
+            return Ok(session.commit().await?);
+        }
+        match self.definitions.iter().find(|definition| definition.trigger.name == *name) {
+            Some(definition) => {
+                session.run_script(&definition.install_statement(self.database.schema())).await?;
+                session.commit().await?;
+                let table = &definition.trigger.table;
+                if step.action == Action::Refresh {
+                    tracing::info!("fitting trigger {name} to {table} as it is now");
+                } else {
+                    tracing::info!("installing trigger {name} on {table}");
+                }
+            }
+            None => {
+                session.query("SELECT @schema@.drop_capture($1)", &[name]).await?;
+                session.commit().await?;
+                tracing::info!("dropping trigger {name}, which no instance configures");
+            }
+        }
+        self.inherited.retain(|version| version.name != *name);
         Ok(())
     }
 
@@ -196,59 +252,4 @@ impl Installer {
     pub(crate) async fn leave(&self) -> Result<(), DatabaseError> {
         self.registration.remove(&mut self.database.session().await?).await
     }
-
-    /// Starts a transaction in which no other instance installs.
-    async fn lock(&self) -> Result<Session, DatabaseError> {
-        let mut session = self.database.session().await?;
-        session.begin().await?;
-        session.set_deadline(INSTALL_DEADLINE);
-        let key = literal(self.database.schema());
-        let lock = format!("SELECT pg_advisory_xact_lock(1735421544, hashtext({key}));");
-        wait_harmlessly(&mut session, &lock).await?;
-        Ok(session)
-    }
-
-    async fn read(
-        &self,
-        session: &mut Session,
-        instance_timeout: Duration,
-    ) -> Result<State, InstallError> {
-        State::read(session, &self.settings, self.registration.id, instance_timeout).await
-    }
-
-    fn plan(&self, state: &State, may_replace: impl Fn(&Version) -> bool) -> Plan {
-        let wanted = self.definitions.iter().zip(&state.tables).map(|(definition, table)| Wanted {
-            version: definition.version.clone(),
-            relation: table.as_ref().map(|table| table.oid),
-        });
-        plan(&wanted.collect::<Vec<_>>(), &state.installed, &state.in_use, may_replace)
-    }
-
-    async fn apply(&self, session: &mut Session, plan: &Plan) -> Result<(), DatabaseError> {
-        // Autovacuum never gives way to a wait as short as ours, and can run for hours.
-        let row =
-            session.query_one(include_str!("sql/hold_off_vacuum.sql"), &[&plan.tables]).await?;
-        wait_harmlessly(session, row.try_get("statements")?).await?;
-
-        for name in &plan.drop {
-            session.query("SELECT @schema@.drop_capture($1)", &[name]).await?;
-            tracing::info!("dropping trigger {name}, which no instance configures");
-        }
-        for definition in &self.definitions {
-            let trigger = &definition.trigger;
-            if plan.install.contains(&trigger.name) {
-                session.run_script(&definition.install_statement(self.database.schema())).await?;
-                tracing::info!("installing trigger {} on {}", trigger.name, trigger.table);
-            }
-        }
-        Ok(())
-    }
-}
-
-/// Runs statements whose locks hold up no writer. Those after them wait only briefly.
-async fn wait_harmlessly(session: &mut Session, locks: &str) -> Result<(), DatabaseError> {
-    let sql = format!(
-        "SET LOCAL lock_timeout = '{HARMLESS_LOCK_TIMEOUT}'; {locks} SET LOCAL lock_timeout = '{LOCK_TIMEOUT}'"
-    );
-    session.run_script(&sql).await
 }

@@ -36,6 +36,19 @@ impl Registration {
         Ok(())
     }
 
+    /// Whether another live instance configures a trigger as it is installed, and this one does not.
+    pub(crate) async fn is_in_use_elsewhere(
+        &self,
+        session: &mut Session,
+        name: &str,
+    ) -> Result<bool, DatabaseError> {
+        let sql = "SELECT FROM @schema@.capture, @schema@.instance
+                   WHERE name = $1 AND triggers ->> name = fingerprint AND fingerprint IS DISTINCT FROM $2
+                       AND seen_at > clock_timestamp() - make_interval(secs => $3)";
+        let own = self.triggers[name].as_str();
+        Ok(!session.query(sql, &[&name, &own, &INSTANCE_TIMEOUT.as_secs_f64()]).await?.is_empty())
+    }
+
     pub(crate) async fn remove(&self, session: &mut Session) -> Result<(), DatabaseError> {
         session.query("DELETE FROM @schema@.instance WHERE id = $1", &[&self.id]).await?;
         Ok(())

@@ -4,14 +4,14 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use graphpg_events_outbox::schema::is_installed;
+use graphpg_events_outbox::schema::has_relations;
 use graphpg_events_pg::{Database, DatabaseError, Session};
 use graphpg_events_shape::body::Table;
 use graphpg_events_shape::{Plan, QualifiedName, Record, Rules};
 use parking_lot::Mutex;
 use postgres_types::Json;
 
-use crate::catalog::{Layout, find_relation, read_layout};
+use crate::catalog::{Layout, Relation, find_relation, read_layouts};
 use crate::settings::CaptureSettings;
 use crate::trigger::Trigger;
 
@@ -100,23 +100,27 @@ pub async fn describe(
 
 fn table(name: QualifiedName, record: &Record, rules: &Rules, trigger: Option<&Trigger>) -> Table {
     let projection = trigger.map(|trigger| trigger.projection.clone()).unwrap_or_default();
-    Table::new(name, Plan::new(record, rules, &projection))
+    // Tenants get an included column under the name in the file, even after a rename.
+    let for_tenants = trigger.filter(|trigger| trigger.send.is_some());
+    let record =
+        record.with_names_kept(for_tenants.and_then(Trigger::included).unwrap_or_default());
+    Table::new(name, Plan::new(&record, rules, &projection))
 }
 
-pub(crate) struct Recalled {
-    pub layout: Layout,
+struct Recalled {
+    layout: Layout,
     /// What the table `layout` holds, if it has a row for this table.
     stored: Option<Record>,
 }
 
 /// Reads the table of this name, or the one that had the name last, and adds what is remembered of it.
-pub(crate) async fn recall(
+async fn recall(
     session: &mut Session,
     name: &QualifiedName,
     source: &str,
 ) -> Result<Recalled, DatabaseError> {
     let (mut relation, mut stored) = (None, None);
-    if is_installed(session).await? {
+    if has_relations(session, &["layout"]).await? {
         let sql = "SELECT relation::oid, columns FROM @schema@.layout WHERE source = $1";
         if let Some(row) = session.query(sql, &[&source]).await?.pop() {
             let Json::<Record>(record) = row.try_get("columns")?;
@@ -128,23 +132,52 @@ pub(crate) async fn recall(
         relation = Some(named.oid);
     }
     let fresh = match relation {
-        Some(relation) => read_layout(session, relation).await?,
+        Some(relation) => read_layouts(session, vec![relation]).await?.remove(&relation),
         None => None,
     };
-    let mut layout = match (fresh, &stored) {
+    Ok(Recalled { layout: merge(name, fresh, stored.as_ref()), stored })
+}
+
+/// Does what [`recall`] does for many tables at once, and returns their columns by oid.
+pub(crate) async fn recall_tables<'a>(
+    session: &mut Session,
+    tables: impl Iterator<Item = &'a Relation>,
+) -> Result<HashMap<u32, Record>, DatabaseError> {
+    let mut stored = HashMap::<String, Record>::new();
+    if has_relations(session, &["layout"]).await? {
+        for row in session.query("SELECT source, columns FROM @schema@.layout", &[]).await? {
+            stored.insert(row.try_get("source")?, row.try_get::<_, Json<_>>("columns")?.0);
+        }
+    }
+    let tables = Vec::from_iter(tables);
+    let mut fresh = read_layouts(session, tables.iter().map(|table| table.oid).collect()).await?;
+    let mut records = HashMap::new();
+    for table in tables {
+        if let Some(layout) = fresh.remove(&table.oid) {
+            records.insert(
+                table.oid,
+                merge(&table.name, Some(layout), stored.get(&table.source)).record,
+            );
+        }
+    }
+    Ok(records)
+}
+
+fn merge(name: &QualifiedName, fresh: Option<Layout>, stored: Option<&Record>) -> Layout {
+    let mut layout = match (fresh, stored) {
         (Some(mut fresh), Some(stored)) => {
             fresh.record.remember(stored);
             fresh
         }
         (Some(fresh), None) => fresh,
         (None, stored) => {
-            Layout { record: stored.clone().unwrap_or_default(), relations: Vec::new() }
+            Layout { record: stored.cloned().unwrap_or_default(), relations: Vec::new() }
         }
     };
     if !layout.record.names.contains(name) {
         layout.record.names.push(name.clone());
     }
-    Ok(Recalled { layout, stored })
+    layout
 }
 
 /// Does what [`recall`] does, and stores what it has learnt.

@@ -1,6 +1,6 @@
 //! Deciding which triggers to install or drop, given what is there and who else is running. No I/O.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 
@@ -20,6 +20,15 @@ pub(crate) struct Installed {
     pub version: Version,
     pub relation: Option<u32>,
     pub health: Health,
+    /// The name of its table, as events store it.
+    pub source: String,
+    /// This changes with every migration of its table that could matter to it.
+    pub stamp: Option<String>,
+    /// Whether its functions were written for the table as it was before a migration.
+    #[serde(default)]
+    pub is_stale: bool,
+    /// How its settings no longer fit its table.
+    pub broken: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -38,12 +47,26 @@ pub(crate) struct Missing {
     pub health: Health,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Action {
+    Install,
+    /// The trigger captures as it is, but more quickly once it is written for its migrated table.
+    Refresh,
+    Drop,
+}
+
+/// The work on one trigger, which gets a transaction of its own.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Step {
+    pub name: String,
+    pub action: Action,
+    /// The tables that it may lock.
+    pub tables: Vec<u32>,
+}
+
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(crate) struct Plan {
-    pub install: Vec<String>,
-    pub drop: Vec<String>,
-    /// The tables that installing and dropping will lock.
-    pub tables: Vec<u32>,
+    pub steps: Vec<Step>,
     /// The triggers that we would change or drop, but that another instance uses.
     pub deferred: BTreeSet<Version>,
     pub missing: Vec<Missing>,
@@ -58,38 +81,43 @@ pub(crate) fn plan(
     may_replace: impl Fn(&Version) -> bool,
 ) -> Plan {
     let mut plan = Plan::default();
-    for found in installed {
-        if wanted.iter().any(|ours| ours.version == found.version) {
-            continue;
-        }
-        let is_unwanted = !wanted.iter().any(|ours| ours.version.name == found.version.name);
-        if in_use.contains(&found.version) {
-            plan.deferred.insert(found.version.clone());
-        } else if is_unwanted && may_replace(&found.version) {
-            plan.drop.push(found.version.name.clone());
-            plan.tables.extend(found.relation);
-        }
-    }
+    let mut unwanted: BTreeMap<_, _> =
+        installed.iter().map(|found| (&found.version.name, found)).collect();
     for ours in wanted {
         let name = &ours.version.name;
-        let found = installed.iter().find(|found| found.version.name == *name);
+        let found = unwanted.remove(name);
         let health = health(ours, found);
-        let is_due = match found {
-            Some(found) if in_use.contains(&found.version) && found.version != ours.version => {
-                false
-            }
-            Some(found) if found.version != ours.version => {
-                health == Health::Dropped || may_replace(&found.version)
-            }
-            _ => health == Health::Dropped,
-        };
         if health != Health::Sound {
             plan.missing.push(Missing { name: name.clone(), health });
         }
-        if is_due && let Some(relation) = ours.relation {
-            plan.install.push(name.clone());
-            plan.tables.push(relation);
-            plan.tables.extend(found.and_then(|found| found.relation));
+        let action = match found {
+            Some(found) if found.version != ours.version && in_use.contains(&found.version) => {
+                plan.deferred.insert(found.version.clone());
+                continue;
+            }
+            _ if health == Health::Dropped => Action::Install,
+            Some(found) if found.version != ours.version && may_replace(&found.version) => {
+                Action::Install
+            }
+            Some(found)
+                if found.version == ours.version && found.is_stale && health == Health::Sound =>
+            {
+                Action::Refresh
+            }
+            _ => continue,
+        };
+        if let Some(relation) = ours.relation {
+            let mut tables = vec![relation];
+            tables.extend(found.and_then(|found| found.relation));
+            plan.steps.push(Step { name: name.clone(), action, tables });
+        }
+    }
+    for (name, found) in unwanted {
+        if in_use.contains(&found.version) {
+            plan.deferred.insert(found.version.clone());
+        } else if may_replace(&found.version) {
+            let tables = Vec::from_iter(found.relation);
+            plan.steps.push(Step { name: name.clone(), action: Action::Drop, tables });
         }
     }
     plan
@@ -116,7 +144,30 @@ mod tests {
     }
 
     fn installed(text: &str, health: Health) -> Installed {
-        Installed { version: version(text), relation: Some(1), health }
+        Installed {
+            version: version(text),
+            relation: Some(1),
+            health,
+            source: "t".into(),
+            stamp: None,
+            is_stale: false,
+            broken: None,
+        }
+    }
+
+    fn steps(plan: &Plan) -> Vec<(&str, Action)> {
+        plan.steps.iter().map(|step| (&*step.name, step.action)).collect()
+    }
+
+    #[test]
+    fn a_stale_trigger_is_refreshed_unless_it_is_disabled() {
+        let ours = [wanted("a1", Some(1)), wanted("b1", Some(1))];
+        let found = [installed("a1", Health::Sound), installed("b1", Health::Disabled)]
+            .map(|found| Installed { is_stale: true, ..found });
+        assert_eq!(
+            steps(&plan(&ours, &found, &BTreeSet::new(), |_| false)),
+            [("a", Action::Refresh)]
+        );
     }
 
     #[test]
@@ -132,7 +183,7 @@ mod tests {
         );
 
         let alone = plan(&ours, &found, &BTreeSet::new(), |_| true);
-        assert_eq!((alone.install, alone.drop), (vec!["a".to_owned()], vec!["b".to_owned()]));
+        assert_eq!(steps(&alone), [("a", Action::Install), ("b", Action::Drop)]);
         assert_eq!(plan(&ours, &found, &BTreeSet::new(), |_| false), Plan::default());
     }
 
@@ -141,7 +192,7 @@ mod tests {
         let ours = [wanted("a1", Some(1)), wanted("b1", Some(1))];
         let found = [installed("a1", Health::Dropped), installed("b1", Health::Disabled)];
         let plan = plan(&ours, &found, &BTreeSet::new(), |_| false);
-        assert_eq!(plan.install, ["a"]);
+        assert_eq!(steps(&plan), [("a", Action::Install)]);
         assert_eq!(
             plan.missing,
             [("a", Health::Dropped), ("b", Health::Disabled)]
@@ -157,8 +208,8 @@ mod tests {
             Plan::default()
         );
         assert_eq!(
-            plan(&[wanted("a1", Some(2))], &found, &BTreeSet::new(), |_| false).install,
-            ["a"]
+            steps(&plan(&[wanted("a1", Some(2))], &found, &BTreeSet::new(), |_| false)),
+            [("a", Action::Install)]
         );
     }
 }

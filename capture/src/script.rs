@@ -10,17 +10,21 @@ pub fn script(schema: &str, settings: &CaptureSettings) -> String {
     let mut sql = settings.schema.script(schema);
     sql += &wake_statement(schema, settings.notify);
     for definition in Definition::all(settings) {
-        let trigger = &definition.trigger;
-        for (operation, condition) in trigger.conditions() {
-            sql += &condition_check(trigger, operation, condition);
-        }
-        sql += &definition.install_statement(schema);
+        sql += &trigger_statements(schema, &definition);
     }
     let schema = identifier(schema);
     let names = text_array(settings.triggers.iter().map(|trigger| &trigger.name));
     sql + &format!(
         "SELECT {schema}.drop_capture(name) FROM {schema}.capture WHERE name <> ALL ({names});\n"
     )
+}
+
+/// Compiles a trigger's conditions, and then installs it.
+pub(crate) fn trigger_statements(schema: &str, definition: &Definition) -> String {
+    let trigger = &definition.trigger;
+    let checks =
+        trigger.conditions().map(|(operation, when)| condition_check(trigger, operation, when));
+    checks.collect::<String>() + &definition.install_statement(schema)
 }
 
 pub(crate) fn wake_statement(schema: &str, notify: Notify) -> String {

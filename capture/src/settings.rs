@@ -11,6 +11,8 @@ pub struct CaptureSettings {
     pub rules: Rules,
     pub install: Install,
     pub notify: Notify,
+    /// The environment that the database must belong to.
+    pub environment: Option<String>,
     /// Every `trigger_name` that this instance delivers.
     pub names: Vec<String>,
     /// The schema to install, which is this release's except in tests of upgrades.

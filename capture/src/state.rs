@@ -3,18 +3,21 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use graphpg_events_outbox::schema::InstalledSchema;
-use graphpg_events_pg::{DatabaseError, Session};
+use graphpg_events_outbox::schema::{InstalledSchema, has_keys, is_installed};
+use graphpg_events_pg::Session;
 use postgres_types::Json;
 
 use crate::catalog::{Relation, find_relations};
-use crate::definition::Version;
+use crate::definition::{Definition, Version};
+use crate::environment::check_environment;
 use crate::error::InstallError;
-use crate::plan::Installed;
+use crate::plan::{Installed, Plan, Wanted, plan};
 use crate::settings::CaptureSettings;
 
 #[derive(Default)]
 pub(crate) struct State {
+    /// The database's oid, which changes when it is dropped and created again.
+    pub database: u32,
     pub schema: Option<InstalledSchema>,
     pub installed: Vec<Installed>,
     /// The triggers as other live instances configure them.
@@ -31,22 +34,50 @@ impl State {
         own_instance: i64,
         instance_timeout: Duration,
     ) -> Result<Self, InstallError> {
+        let sql = "SELECT oid FROM pg_database WHERE datname = current_database()";
+        let database = session.query_one(sql, &[]).await?.try_get("oid")?;
         let tables =
             find_relations(session, settings.triggers.iter().map(|trigger| &trigger.table)).await?;
-        let Some(schema) = InstalledSchema::read(session).await? else {
-            return Ok(Self { tables, ..Self::default() });
+        let Some(schema) = read_schema(session, settings).await? else {
+            return Ok(Self { database, tables, ..Self::default() });
         };
-        if !schema.accepts(&settings.schema) {
-            return Err(InstallError::TooOld(schema.oldest_release));
-        }
         let row = session
             .query_one(
                 include_str!("sql/state.sql"),
                 &[&own_instance, &instance_timeout.as_secs_f64()],
             )
             .await?;
-        let Json(installed) = row.try_get("installed").map_err(DatabaseError::from)?;
-        let Json(in_use) = row.try_get("in_use").map_err(DatabaseError::from)?;
-        Ok(Self { schema: Some(schema), installed, in_use, tables })
+        let Json(installed) = row.try_get("installed")?;
+        let Json(in_use) = row.try_get("in_use")?;
+        Ok(Self { database, schema: Some(schema), installed, in_use, tables })
     }
+
+    /// `may_replace` is as for [`plan`].
+    pub(crate) fn plan(
+        &self,
+        definitions: &[Definition],
+        may_replace: impl Fn(&Version) -> bool,
+    ) -> Plan {
+        let wanted = definitions.iter().zip(&self.tables).map(|(definition, table)| Wanted {
+            version: definition.version.clone(),
+            relation: table.as_ref().map(|table| table.oid),
+        });
+        plan(&wanted.collect::<Vec<_>>(), &self.installed, &self.in_use, may_replace)
+    }
+}
+
+/// Reads the installed schema, and fails if this instance must leave it alone.
+pub(crate) async fn read_schema(
+    session: &mut Session,
+    settings: &CaptureSettings,
+) -> Result<Option<InstalledSchema>, InstallError> {
+    if is_installed(session).await? && !has_keys(session).await? {
+        return Err(InstallError::Restoring);
+    }
+    let Some(schema) = InstalledSchema::read(session).await? else { return Ok(None) };
+    check_environment(session, &settings.environment).await?;
+    if !schema.accepts(&settings.schema) {
+        return Err(InstallError::TooOld(schema.oldest_release));
+    }
+    Ok(Some(schema))
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use graphpg_events_shape::{Projection, QualifiedName};
+use serde_json::{Value, json};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Operation {
@@ -59,19 +60,16 @@ impl Trigger {
 
     /// The columns that the table must have.
     pub(crate) fn required_columns(&self) -> Vec<NamedColumn<'_>> {
-        let watched = self.columns.iter().map(|name| NamedColumn { setting: "columns", name });
-        watched.chain(self.read_columns()).collect()
-    }
-
-    /// The columns that the trigger's function reads by name.
-    pub(crate) fn read_columns(&self) -> Vec<NamedColumn<'_>> {
-        let included = self.included().unwrap_or_default();
-        let mut columns: Vec<_> =
-            included.iter().map(|name| NamedColumn { setting: "include", name }).collect();
-        columns
-            .extend(self.ordered_by.iter().map(|name| NamedColumn { setting: "ordered_by", name }));
-        if let Some(send) = &self.send {
-            columns.push(NamedColumn { setting: "tenant_column", name: &send.tenant_column });
+        let tenant = self.send.as_ref().map(|send| std::slice::from_ref(&send.tenant_column));
+        let lists = [
+            ("columns", &self.columns[..]),
+            ("include", self.included().unwrap_or_default()),
+            ("ordered_by", &self.ordered_by),
+            ("tenant_column", tenant.unwrap_or_default()),
+        ];
+        let mut columns = Vec::new();
+        for (setting, names) in lists {
+            columns.extend(names.iter().map(|name| NamedColumn { setting, name }));
         }
         columns
     }
@@ -90,11 +88,28 @@ impl Trigger {
         }
     }
 
-    /// Whatever names a column or runs a condition can raise. Catching that around a statement
-    /// that writes would cost a subtransaction id, so such triggers go row by row.
-    pub(crate) fn is_per_row(&self) -> bool {
-        !self.read_columns().is_empty()
-            || self.excluded().is_some()
-            || self.operations.values().any(Option::is_some)
+    /// The fields of the schema's type `trigger_settings`. What is not set is left out.
+    pub(crate) fn settings_as_json(&self) -> Value {
+        let operations =
+            self.operations.iter().map(|(operation, when)| (operation.as_str(), when.clone()));
+        let mut settings = json!({ "operations": operations.collect::<Value>() });
+        for (key, names) in [
+            ("columns", &self.columns[..]),
+            ("include", self.included().unwrap_or_default()),
+            ("exclude", self.excluded().unwrap_or_default()),
+            ("ordered_by", &self.ordered_by),
+        ] {
+            if !names.is_empty() {
+                settings[key] = json!(names);
+            }
+        }
+        if let Some(send) = &self.send {
+            settings["tenant_column"] = json!(send.tenant_column);
+            settings["event_type"] = json!(send.event_type);
+        }
+        if self.skippable {
+            settings["skippable"] = json!(true);
+        }
+        settings
     }
 }

@@ -20,6 +20,8 @@ pub struct ClaimerSettings {
     pub largest_content: usize,
     /// `run --once` sets this, and leaves the events that fall due later.
     pub due_by: Option<chrono::DateTime<chrono::Utc>>,
+    /// Nothing is claimed from a database that belongs to another environment.
+    pub environment: Option<String>,
     /// How many requests may be in flight for all of `destinations` together.
     pub slots: usize,
     /// The file's triggers and schedules that have a URL.

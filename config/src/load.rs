@@ -80,6 +80,16 @@ fn from_file(file: File, source: &Source<'_>) -> Result<Config, Mistake> {
     if let Some(file::Install::Manual) = events.install {
         config.capture.install = Install::Manual;
     }
+    if let Some(Text(environment)) = events.environment {
+        if environment.len() > 100 {
+            return Err(Mistake::at(
+                &["events", "environment"],
+                "this is longer than the limit of 100 bytes",
+            ));
+        }
+        config.claimer.environment = Some(environment.clone());
+        config.capture.environment = Some(environment);
+    }
     // Triggers are checked against the rules and against `webhooks`, so those come first.
     config.capture.rules = capture::rules(events.naming, file.entities, file.types)?;
     if let Some(keys) = events.webhooks {

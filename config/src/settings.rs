@@ -48,6 +48,7 @@ pub(crate) fn defaults_and_delivery(
                 Some(file::Notify::Always) => Notify::Always,
                 Some(file::Notify::Off) => Notify::Off,
             },
+            environment: None,
             names: Vec::new(),
             schema: SCHEMA,
         },
@@ -59,6 +60,7 @@ pub(crate) fn defaults_and_delivery(
             // Shaping can shrink a row to fit, so some are fetched that then turn out too large.
             largest_content: (2 * max_body).max(32 << 20),
             due_by: None,
+            environment: None,
             slots,
             destinations: BTreeMap::new(),
             webhooks: None,

@@ -12,7 +12,7 @@ DECLARE
     defined regprocedure;
     checksums text[] := '{}';
     names name[] := '{}';
-    is_changed boolean;
+    is_changed boolean := false;
 BEGIN
     PERFORM pg_advisory_xact_lock(1735421544, hashtext(@name@));
     IF to_regnamespace(@path@) IS NULL THEN
@@ -22,6 +22,17 @@ BEGIN
     PERFORM set_config('search_path', @path@ || ', pg_temp', true);
     owner := (SELECT pg_get_userbyid(proowner) FROM pg_proc WHERE oid = to_regprocedure(@path@ || '.access_levels()'));
     IF owner IS NOT NULL THEN
+        -- A dump without data leaves no row, and a dump of only data adds one. The defaults of the
+        -- columns then say what is installed. Release 0.1.0 set none.
+        is_changed := (SELECT count(*) FROM version) <> 1;
+        IF is_changed THEN
+            DELETE FROM version;
+            IF EXISTS (SELECT FROM pg_attrdef WHERE adrelid = 'version'::regclass) THEN
+                INSERT INTO version (notify) VALUES ('off');
+            ELSE
+                INSERT INTO version VALUES (1, '0.1.0', 'off');
+            END IF;
+        END IF;
         -- The table had no column `release` before migration 2.
         SELECT migration, coalesce(to_jsonb(version) ->> 'release', '0.1.0') INTO applied, installed_release FROM version;
         objects_before := (@objects@);
@@ -41,10 +52,12 @@ BEGIN
         PERFORM set_config('role', owner, true);
     END IF;
 
-    is_changed := applied < @latest_migration@;
+    is_changed := is_changed OR applied < @latest_migration@;
     FOR wanted IN SELECT * FROM (VALUES @migrations@) m (number, oldest_release, statements) WHERE number > applied LOOP
         EXECUTE wanted.statements;
         UPDATE version SET migration = wanted.number, oldest_release = wanted.oldest_release;
+        EXECUTE format('ALTER TABLE version ALTER migration SET DEFAULT %s, ALTER oldest_release SET DEFAULT %L',
+            wanted.number, wanted.oldest_release);
     END LOOP;
 
     -- Each function's comment holds the checksum of its definition.
@@ -81,7 +94,11 @@ BEGIN
         PERFORM install_cleanup(), install_wake((SELECT notify FROM version));
         PERFORM carry_rights_over(objects_before, (@objects@));
     END IF;
+    PERFORM close_loose_rights();
     UPDATE version SET release = @release@ WHERE release <> @release@;
+    IF FOUND THEN
+        EXECUTE format('ALTER TABLE version ALTER release SET DEFAULT %L', @release@);
+    END IF;
 
     FOR wanted IN SELECT * FROM unnest(@index_names@, @index_statements@) i (name, statement) LOOP
         CONTINUE WHEN (SELECT indisvalid FROM pg_index WHERE indexrelid = to_regclass(wanted.name));

@@ -4,5 +4,5 @@ WITH moved AS (
 )
 INSERT INTO @schema@.event (id, created_at, deliver_at, scheduled_for, ready, from_cron, trigger_name)
 SELECT @schema@.new_id(now()), now(), $2, $2, true, true, name FROM moved
-ON CONFLICT DO NOTHING
+ON CONFLICT (trigger_name, scheduled_for) WHERE from_cron DO NOTHING
 RETURNING @schema@.wake()

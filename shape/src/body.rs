@@ -154,6 +154,7 @@ mod tests {
         let columns = columns.into_iter().zip(1..).map(|((names, r#type), number)| Column {
             names: names.iter().map(|name| name.to_string()).collect(),
             number: Some(number),
+            is_guess: false,
             nullable: true,
             r#type,
         });

@@ -54,6 +54,9 @@ pub struct Record {
 pub struct Column {
     /// Every name that it has had. The latest one comes first.
     pub names: Vec<String>,
+    /// Whether its former names are only assumed, because it first appeared after a restore.
+    #[serde(default)]
+    pub is_guess: bool,
     /// PostgreSQL's number for it. A dropped column has none.
     pub number: Option<i16>,
     pub nullable: bool,
@@ -77,6 +80,26 @@ impl Column {
 impl Record {
     pub fn present_columns(&self) -> impl Iterator<Item = &Column> {
         self.columns.iter().filter(|column| column.is_present())
+    }
+
+    /// The present column that has this name, or else the one that is known to have had it.
+    pub fn column_once_named(&self, name: &str) -> Option<&Column> {
+        let renamed =
+            self.present_columns().filter(|column| column.has_had(name) && !column.is_guess);
+        self.present_columns().find(|column| column.name() == name).or(renamed.last())
+    }
+
+    /// The record as if each renamed column that had one of these names still had it.
+    pub fn with_names_kept(&self, names: &[String]) -> Self {
+        let mut record = self.clone();
+        for name in names {
+            let Some(renamed) = self.column_once_named(name) else { continue };
+            for column in record.columns.iter_mut().filter(|column| column.number == renamed.number)
+            {
+                column.names.sort_by_key(|had| had != name);
+            }
+        }
+        record
     }
 
     /// Adds what was known before to a record that has just been read from the catalog.
@@ -109,6 +132,7 @@ impl Record {
             unmatched.is_new[index] = false;
             let column = &mut self.columns[index];
             add_missing(&mut column.names, &before.names);
+            column.is_guess = before.is_guess;
             column.r#type.remember(&before.r#type);
         }
         unmatched
@@ -134,6 +158,7 @@ impl Record {
             for before in &unmatched.gone {
                 if is_new && before.is_present() {
                     add_missing(&mut column.names, &before.names);
+                    column.is_guess = true;
                 }
             }
         }
@@ -191,6 +216,7 @@ mod tests {
         let column = |&(number, name): &(i16, &str)| Column {
             names: vec![name.into()],
             number: Some(number),
+            is_guess: false,
             nullable: true,
             r#type: Type::Text,
         };

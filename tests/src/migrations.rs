@@ -23,6 +23,7 @@ fn next_release() -> CaptureSettings {
         rules: Default::default(),
         install: Install::Auto,
         notify: Notify::Auto,
+        environment: None,
         names: vec![],
         schema: Schema { migrations, ..SCHEMA },
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use graphpg_events_capture::{
-    CaptureSettings, Install, Installer, Notify, Operation, Start, Trigger, script,
+    CaptureSettings, Differences, Install, Installer, Notify, Operation, Start, Trigger, script,
 };
 use graphpg_events_outbox::schema::{Index, Migration, SCHEMA, Schema};
 use graphpg_events_pg::Database;
@@ -29,14 +29,22 @@ fn settings(schema: Schema) -> CaptureSettings {
         rules: Default::default(),
         install: Install::Auto,
         notify: Notify::Auto,
+        environment: None,
         names: vec![],
         schema,
     }
 }
 
+fn database(url: &str) -> Database {
+    Database::new(Target::parse(url, &|_| None).unwrap(), "graphpg_events", 2)
+}
+
 fn installer(url: &str, schema: Schema) -> Installer {
-    let database = Database::new(Target::parse(url, &|_| None).unwrap(), "graphpg_events", 2);
-    Installer::new(database, Arc::new(settings(schema)))
+    Installer::new(database(url), Arc::new(settings(schema)))
+}
+
+fn differences(world: &World, schema: Schema) -> Vec<String> {
+    block_on(Differences::read(&database(&world.url), &settings(schema))).unwrap().needed
 }
 
 fn by_auto(world: &World, schema: Schema) {
@@ -85,10 +93,7 @@ fn an_edit_replaces_its_function_and_a_comment_replaces_nothing() {
         assert_eq!(redefined_by(&world, || upgrade(&world, reworded)), "");
 
         let next = edited(SCHEMA, "payload is NULL: give JSON", "no payload: give JSON");
-        assert_eq!(
-            block_on(installer(&world.url, next).differences()).unwrap(),
-            ["schema graphpg_events is outdated"]
-        );
+        assert_eq!(differences(&world, next), ["schema graphpg_events is outdated"]);
         assert_eq!(redefined_by(&world, || upgrade(&world, next)), "send, wake");
         assert_has(&world.refusal("SELECT ge.send('a', 'e', NULL)"), &["no payload"]);
     }
@@ -100,7 +105,7 @@ fn a_change_to_how_triggers_are_installed_installs_them_again() {
         let world = World::new();
         upgrade(&world, SCHEMA);
         let next = edited(SCHEMA, "is not a table", "is no table");
-        assert_has(&redefined_by(&world, || upgrade(&world, next)), &["a trigger on t"]);
+        assert_has(&redefined_by(&world, || upgrade(&world, next)), &["insert_of_t"]);
     }
 }
 
@@ -112,7 +117,7 @@ fn an_older_release_leaves_newer_functions_alone() {
             let world = World::new();
             install(&world, newer);
             assert_eq!(redefined_by(&world, || install(&world, SCHEMA)), "");
-            assert!(block_on(installer(&world.url, WITH_INDEX).differences()).unwrap().is_empty());
+            assert!(differences(&world, WITH_INDEX).is_empty());
         }
     }
 }
@@ -222,7 +227,7 @@ fn auto_builds_an_index_while_writers_go_on_and_resumes_after_an_interruption() 
     let world = World::new();
     by_auto(&world, SCHEMA);
     let (url, holder) = (&world.url, world.session());
-    holder.sql("BEGIN; INSERT INTO t DEFAULT VALUES");
+    holder.sql("BEGIN; SELECT ge.schedule('s', now())");
     let waiting = "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
     std::thread::scope(|scope| {
         let interrupted =
@@ -245,7 +250,7 @@ fn auto_builds_an_index_while_writers_go_on_and_resumes_after_an_interruption() 
 fn printed_ddl_builds_an_index_in_its_transaction() {
     let world = World::new();
     by_sql(&world, SCHEMA);
-    assert_eq!(block_on(installer(&world.url, WITH_INDEX).differences()).unwrap().len(), 1);
+    assert_eq!(differences(&world, WITH_INDEX).len(), 1);
     by_sql(&world, WITH_INDEX);
     by_sql(&world, WITH_INDEX);
     assert_eq!(world.sql(INDEX_IS_VALID), "t");

@@ -1,6 +1,6 @@
 //! These are the commands. Their doc comments are the text of `--help`.
 
-use clap::{Parser, Subcommand};
+use clap::{Args, Parser, Subcommand};
 
 use super::filter::{FilterOptions, Selection};
 use super::options::{Format, Options};
@@ -55,7 +55,7 @@ pub(crate) enum Command {
     /// Check the file against the database, change nothing, and print each schedule's next occurrences
     Check,
     /// Print the DDL for a migration tool; needs no connection and no secrets
-    Sql,
+    Sql(SqlOptions),
     /// As in graphpg: `events sql`
     #[command(subcommand, hide = true)]
     Events(EventsCommand),
@@ -79,7 +79,13 @@ pub(crate) enum Command {
         format: Format,
     },
     /// Send events again, by ids or filters
-    Replay(Selection),
+    Replay {
+        #[command(flatten)]
+        selection: Selection,
+        /// Also send tenants the rows that a broken trigger could not judge; alone, send all of those
+        #[arg(long)]
+        unchecked: bool,
+    },
     /// Delete events, by ids or filters
     Discard(Selection),
     /// Hold a destination's events on all instances; capture goes on
@@ -123,9 +129,18 @@ pub(crate) enum Command {
     ConfigSchema,
     /// Print shell completions
     Completions { shell: clap_complete::Shell },
+    /// Make a restored copy of a database safe to send from, and give it the file's environment
+    Adopt {
+        /// Only change the environment's name, and keep every event and endpoint
+        #[arg(long)]
+        keep: bool,
+        /// Do not ask first
+        #[arg(long)]
+        yes: bool,
+    },
     /// Remove the triggers and the schema, with every event, message and endpoint
     Uninstall {
-        /// Even though undelivered events exist
+        /// Even though undelivered events exist, or objects of yours depend on the schema
         #[arg(long)]
         force: bool,
     },
@@ -134,5 +149,12 @@ pub(crate) enum Command {
 #[derive(Subcommand)]
 pub(crate) enum EventsCommand {
     /// Print the DDL for a migration tool
-    Sql,
+    Sql(SqlOptions),
+}
+
+#[derive(Args)]
+pub(crate) struct SqlOptions {
+    /// Connect, and print only what the database lacks
+    #[arg(long)]
+    pub pending: bool,
 }

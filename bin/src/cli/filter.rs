@@ -32,7 +32,7 @@ pub(crate) struct FilterOptions {
 impl From<FilterOptions> for Filter {
     fn from(options: FilterOptions) -> Self {
         let FilterOptions { status, trigger, tenant, endpoint, message, since } = options;
-        Self { status, trigger, tenant, endpoint, message, since }
+        Self { status, trigger, tenant, endpoint, message, since, unchecked: false }
     }
 }
 

@@ -25,7 +25,7 @@ pub(crate) struct Options {
     pub log_format: LogFormat,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub(crate) enum Mode {
     Dev,
     Prod,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use graphpg_events_admin::text::count;
-use graphpg_events_capture::{Backfill, Conditions, Problem, check};
+use graphpg_events_capture::{Backfill, InstalledTriggers, Problem, check};
 
 use super::options::Outbox;
 use crate::error::Error;
@@ -24,7 +24,7 @@ pub(super) async fn backfill(
             names.join(", ")
         )));
     };
-    let mut misfits = check(database, &config.capture, Conditions::NotYetInstalled).await?.misfits;
+    let mut misfits = check(database, &config.capture, InstalledTriggers::Leniently).await?.misfits;
     // A backfill creates no trigger, so it does not need the right to create one.
     misfits
         .retain(|misfit| misfit.trigger == name && !matches!(misfit.problem, Problem::NoRight(_)));

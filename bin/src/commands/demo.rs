@@ -79,9 +79,10 @@ pub(super) async fn demo(options: &Options, once: bool) -> Result<(), Error> {
     let target = Target::parse(&postgres.url("postgres"), &|_| None)?;
     let database = Database::new(target.clone(), &config.schema, 1);
     database.query(TABLE, &[]).await?;
-    let engine =
+    let mut engine =
         Engine::start(Arc::new(config), target, Mode::Prod, Start::Service, &Default::default())
             .await?;
+    while !engine.readiness_changed().await? {}
     database.query(ENDPOINTS, &[&receiver, &secret]).await?;
 
     let show = async {

@@ -4,7 +4,9 @@ use clap::CommandFactory;
 use graphpg_events_admin::Change;
 use graphpg_events_config::Config;
 
-use super::{backfill, demo, events, install, listen, run, secret, status, tenants};
+use super::{
+    adopt, backfill, demo, events, install, listen, run, secret, status, tenants, uninstall,
+};
 use crate::cli::{Cli, Command, EventsCommand};
 use crate::error::Error;
 use crate::output;
@@ -24,15 +26,21 @@ pub(crate) async fn dispatch(Cli { command, once, options }: Cli) -> Result<(), 
         Command::Demo { once } => demo::demo(&options, once).await,
         Command::Init => install::init(options.file()),
         Command::Check => install::check(&options).await,
-        Command::Sql | Command::Events(EventsCommand::Sql) => install::sql(&options),
+        Command::Sql(sql) | Command::Events(EventsCommand::Sql(sql)) => {
+            install::sql(&options, sql.pending).await
+        }
+        Command::Adopt { keep, yes } => adopt::adopt(&options, keep, yes).await,
         Command::Openapi => install::openapi(&options).await,
-        Command::Uninstall { force } => install::uninstall(&options, force).await,
+        Command::Uninstall { force } => uninstall::uninstall(&options, force).await,
         Command::Status(format) => status::status(&admin().await?, format).await,
         Command::List { filter, limit, format } => {
             events::list(&admin().await?, &filter.into(), limit, format).await
         }
         Command::Show { id, format } => events::show(&admin().await?, &id, format).await,
-        Command::Replay(which) => events::change(&admin().await?, Change::Replay, which).await,
+        Command::Replay { selection, unchecked } => {
+            let change = if unchecked { Change::ReplayWithUnchecked } else { Change::Replay };
+            events::change(&admin().await?, change, selection).await
+        }
         Command::Discard(which) => events::change(&admin().await?, Change::Discard, which).await,
         Command::Pause { name } => events::pause(&admin().await?, &name).await,
         Command::Resume { name } => events::resume(&admin().await?, &name).await,

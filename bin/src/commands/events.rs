@@ -95,7 +95,9 @@ pub(super) async fn change(
     change: Change,
     Selection { ids, filter, format }: Selection,
 ) -> Result<(), Error> {
-    let filter = Filter::from(filter);
+    let mut filter = Filter::from(filter);
+    filter.unchecked =
+        change == Change::ReplayWithUnchecked && ids.is_empty() && filter == Filter::default();
     admin.check_filter(&filter).await?;
     let batch = admin.select(&ids, &filter).await?;
     let progress = output::progress(batch.size());
@@ -103,13 +105,22 @@ pub(super) async fn change(
     progress.finish_and_clear();
 
     let verb = match change {
-        Change::Replay => "Replayed",
+        Change::Replay | Change::ReplayWithUnchecked => "Replayed",
         Change::Discard => "Discarded",
     };
     if format.json {
         output::json(&json!({ verb.to_lowercase(): changed }))?;
     } else {
         say!("{verb} {}.", count(changed, "event"))?;
+    }
+    let left = batch.unchecked().await?;
+    if left > 0 && change == Change::Replay {
+        tracing::warn!(
+            "left out {} that a broken trigger could not judge: look at them with `show`, then pass --unchecked",
+            count(left, "row")
+        );
+    } else if left > 0 {
+        tracing::warn!("left out {} whose tenant is not known", count(left, "row"));
     }
     Ok(())
 }

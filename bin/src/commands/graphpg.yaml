@@ -1,6 +1,9 @@
 # `graphpg-events check` tries this file against the database in DATABASE_URL.
 # `graphpg-events config-schema` lists every key.
 events:
+  # With this, an engine of another environment refuses a copy of this database.
+  # environment: production
+
   triggers:
     order_changed:
       table: orders                  # or schema.table

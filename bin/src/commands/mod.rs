@@ -1,5 +1,6 @@
 //! These are the commands. `dispatch.rs` says which file has each.
 
+mod adopt;
 mod backfill;
 mod demo;
 mod dispatch;
@@ -14,6 +15,7 @@ mod secret;
 mod signals;
 mod status;
 mod tenants;
+mod uninstall;
 
 pub(crate) use dispatch::dispatch;
 pub(crate) use dotenv::load_dotenv;

@@ -74,7 +74,10 @@ impl Options {
     }
 
     pub(super) async fn open(&self) -> Result<Outbox, Error> {
-        let config = self.load_or_default(Secrets::Unneeded)?;
+        self.open_with(self.load_or_default(Secrets::Unneeded)?).await
+    }
+
+    pub(super) async fn open_with(&self, config: Config) -> Result<Outbox, Error> {
         let database = self.database(&config)?;
         if !is_installed(&mut database.session().await?).await? {
             let schema = &config.schema;

@@ -74,19 +74,30 @@ async fn serve(
         return Ok(());
     };
 
-    let engine = tokio::select! {
+    let mut engine = tokio::select! {
         started = Engine::start(config.clone(), target, mode, Start::Service, &probes.heartbeats) => started?,
         () = &mut stop => return Ok(()),
     };
-    probes.is_installed.store(true, Ordering::Relaxed);
-    tracing::info!("ready, and delivering for {}", config.capture.names.join(", "));
-    stop.await;
+    let result = loop {
+        let changed = tokio::select! {
+            changed = engine.readiness_changed() => changed,
+            () = &mut stop => break Ok(()),
+        };
+        probes.is_installed.store(matches!(changed, Ok(true)), Ordering::Relaxed);
+        match changed {
+            Ok(true) => {
+                tracing::info!("ready, and delivering for {}", config.capture.names.join(", "))
+            }
+            Ok(false) => {}
+            Err(error) => break Err(error),
+        }
+    };
     tracing::info!(
         "stopping: requests in flight get {}",
         humantime::format_duration(config.shutdown_grace)
     );
     engine.stop().await;
-    Ok(())
+    result
 }
 
 /// Serves nothing, so that it can run beside an instance.

@@ -38,6 +38,11 @@ pub(super) async fn status(admin: &Admin<Operator>, format: Format) -> Result<()
         ]
     });
     output::table(TITLES, rows)?;
+    for status in &overview.destinations {
+        if let Some(problem) = &status.broken {
+            say!("\nTrigger {} is broken: {}", status.name, output::line(problem))?;
+        }
+    }
     if !overview.troubled_endpoints.is_empty() {
         say!("")?;
         let rows = overview.troubled_endpoints.iter().map(|endpoint| {

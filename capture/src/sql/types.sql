@@ -1,12 +1,13 @@
--- Every type that a relation's rows can hold, by oid.
-WITH RECURSIVE used (type) AS (
-    SELECT reltype FROM pg_class WHERE oid = $1
+-- For each relation, every type that its rows can hold, by oid. `OFFSET 0` keeps the planner from
+-- reading all of pg_type for one table.
+WITH RECURSIVE used (relation, row_type, type) AS (
+    SELECT oid, reltype, reltype FROM pg_class WHERE oid = ANY ($1)
     UNION
-    SELECT inner_type FROM used JOIN pg_type t ON t.oid = type, LATERAL (
+    SELECT relation, row_type, inner_type FROM used, LATERAL (SELECT * FROM pg_type WHERE oid = type OFFSET 0) t, LATERAL (
         VALUES (t.typbasetype), (t.typelem)
         UNION ALL SELECT atttypid FROM pg_attribute WHERE attrelid = t.typrelid AND attnum > 0) i (inner_type)
 )
-SELECT (SELECT reltype FROM pg_class WHERE oid = $1) AS row_type, jsonb_object_agg(t.oid, jsonb_build_object(
+SELECT relation, row_type, jsonb_object_agg(t.oid, jsonb_build_object(
     'name', jsonb_build_object('schema', n.nspname, 'name', t.typname),
     'base', nullif(t.typbasetype, 0)::bigint,
     'element', CASE WHEN t.typsubscript = 'array_subscript_handler'::regproc THEN t.typelem::bigint END,
@@ -23,4 +24,5 @@ SELECT (SELECT reltype FROM pg_class WHERE oid = $1) AS row_type, jsonb_object_a
                 FROM pg_attribute
                 WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum))
         FROM pg_class c WHERE c.oid = t.typrelid))) AS types
-FROM used JOIN pg_type t ON t.oid = type JOIN pg_namespace n ON n.oid = t.typnamespace
+FROM used CROSS JOIN LATERAL (SELECT * FROM pg_type WHERE oid = type OFFSET 0) t JOIN pg_namespace n ON n.oid = t.typnamespace
+GROUP BY relation, row_type

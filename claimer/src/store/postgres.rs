@@ -84,7 +84,7 @@ impl Store for PostgresStore {
                 None => Vec::new(),
             };
             let largest_content = i32::try_from(settings.largest_content).unwrap_or(i32::MAX);
-            let params: [&dyn Param; 7] = [
+            let params: [&dyn Param; 8] = [
                 &lease.token,
                 &settings.lease.as_secs_f64(),
                 &requests,
@@ -92,8 +92,9 @@ impl Store for PostgresStore {
                 &send_triggers,
                 &largest_content,
                 &settings.due_by,
+                &settings.environment,
             ];
-            let sql = "SELECT * FROM @schema@.claim($1, $2, $3, $4, $5, $6, $7)";
+            let sql = "SELECT * FROM @schema@.claim($1, $2, $3, $4, $5, $6, $7) WHERE @schema@.may_send($8)";
             read_replies(self.claims.query(sql, &params).await?, lease)
         })
     }

@@ -25,6 +25,7 @@ pub(crate) fn settings() -> ClaimerSettings {
         lease: Duration::from_secs(3600),
         largest_content: 1 << 20,
         due_by: None,
+        environment: None,
         slots: 2,
         destinations: [("orders".into(), Limits::default())].into(),
         webhooks: None,

@@ -37,6 +37,8 @@ pub(crate) struct Events {
     pub schema: Option<Text>,
     /// Whether the engine installs the schema and triggers, or only checks them. Default: auto.
     pub install: Option<Install>,
+    /// The name of this deployment. A database that has it refuses an engine with another, or with none.
+    pub environment: Option<Text>,
     /// Where /metrics, /live, /ready, /openapi.json and /console are served. Default: 127.0.0.1:9464.
     pub listen: Option<Address>,
     /// How columns and enum labels are named in bodies. Default: api.

@@ -20,7 +20,8 @@ LANGUAGE sql STABLE SET search_path FROM CURRENT AS $$
         WHEN level = 'manage' THEN ARRAY['SELECT', 'INSERT', 'UPDATE', 'DELETE']
         WHEN level = 'endpoints' AND relname = 'endpoint' THEN ARRAY['SELECT']
         WHEN level = 'read' AND relname IN ('event', 'attempt', 'earlier_attempt', 'message', 'schedule_state', 'paused',
-            'capture', 'layout', 'instance', 'backfill', 'activity', 'version') THEN ARRAY['SELECT'] END) privilege
+            'capture', 'layout', 'instance', 'backfill', 'activity', 'version', 'change', 'intake', 'applied',
+            'environment') THEN ARRAY['SELECT'] END) privilege
     WHERE relnamespace = quote_ident(current_schema)::regnamespace AND relkind IN ('r', 'p', 'v', 'S')
     UNION ALL
     SELECT 'TABLE', 'endpoint', readable, 'endpoint', 'SELECT' FROM unnest(ARRAY['id', 'tenant_id', 'url', 'event_types',
@@ -39,6 +40,15 @@ BEGIN
         CASE WHEN may_grant THEN 'WITH GRANT OPTION' END);
 END $$;
 
+-- A restore without rights leaves every function open to PUBLIC, which is PostgreSQL's default. Then any
+-- role that may use the schema could give itself every level. This takes those rights away again.
+CREATE FUNCTION close_loose_rights() RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    IF has_function_privilege('public', 'grant_access(name, text)', 'EXECUTE') THEN
+        EXECUTE format('REVOKE ALL ON ALL FUNCTIONS IN SCHEMA %I FROM PUBLIC', current_schema);
+    END IF;
+END $$;
+
 CREATE FUNCTION grant_access(role name, level text) RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
 DECLARE
@@ -49,6 +59,7 @@ BEGIN
     ELSIF grantee IS NULL THEN
         PERFORM refuse('undefined_object', 'role %L does not exist: create it first', role::text);
     END IF;
+    PERFORM close_loose_rights();
     PERFORM give_right(kind, reference, column_name, privilege, grantee, false) FROM level_rights(level);
 END $$;
 

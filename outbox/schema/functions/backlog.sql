@@ -11,11 +11,11 @@ SET enable_bitmapscan = off SET jit = off AS $$
         VALUES (false, '~'::text COLLATE "C", NULL::text COLLATE "C"), (true, '~', NULL)
         UNION ALL
         SELECT is_ordered, next.* FROM queue, LATERAL (
-            (SELECT coalesce(endpoint_id, e.trigger_name), e.trigger_name FROM event e
+            (SELECT coalesce(endpoint_id, e.trigger_name), e.trigger_name FROM ONLY event e
             WHERE NOT is_ordered AND status = 'pending' AND ready AND order_key IS NULL
                 AND coalesce(endpoint_id, e.trigger_name) < destination ORDER BY 1 DESC LIMIT 1)
             UNION ALL
-            (SELECT coalesce(endpoint_id, e.trigger_name), e.trigger_name FROM event e
+            (SELECT coalesce(endpoint_id, e.trigger_name), e.trigger_name FROM ONLY event e
             WHERE is_ordered AND status = 'pending' AND order_key IS NOT NULL
                 AND coalesce(endpoint_id, e.trigger_name) < destination ORDER BY 1 DESC LIMIT 1)) next
     ), share AS (
@@ -23,18 +23,22 @@ SET enable_bitmapscan = off SET jit = off AS $$
     ), counted (trigger_name, destination, events, retrying, oldest, is_partial) AS (
         SELECT trigger_name, destination, c.*, c.count = share.events FROM share, LATERAL (
             SELECT count(*), count(*) FILTER (WHERE attempts > 0) AS retrying, min(deliver_at) FROM (
-                (SELECT attempts, deliver_at FROM event e
+                (SELECT attempts, deliver_at FROM ONLY event e
                 WHERE NOT is_ordered AND coalesce(endpoint_id, e.trigger_name) = destination
                     AND status = 'pending' AND ready AND order_key IS NULL ORDER BY deliver_at LIMIT share.events)
                 UNION ALL
-                (SELECT attempts, deliver_at FROM event e
+                (SELECT attempts, deliver_at FROM ONLY event e
                 WHERE is_ordered AND coalesce(endpoint_id, e.trigger_name) = destination
                     AND status = 'pending' AND order_key IS NOT NULL LIMIT share.events)) rows) c
         UNION ALL
         SELECT trigger_name, coalesce(endpoint_id, trigger_name), count(*), count(*) FILTER (WHERE attempts > 0),
             min(deliver_at), sum(count(*)) OVER () = most
-        FROM (SELECT * FROM event WHERE status = 'pending' AND NOT ready AND order_key IS NULL ORDER BY deliver_at LIMIT most) waiting
+        FROM (SELECT * FROM ONLY event WHERE status = 'pending' AND NOT ready AND order_key IS NULL ORDER BY deliver_at LIMIT most) waiting
         GROUP BY 1, 2
+        UNION ALL
+        SELECT trigger_name, trigger_name, count(*), 0, min(deliver_at), sum(count(*)) OVER () = most
+        FROM (SELECT * FROM intake WHERE status = 'pending' ORDER BY id LIMIT most) not_yet_moved
+        GROUP BY 1
     )
     SELECT trigger_name, nullif(destination, trigger_name), sum(events)::bigint, sum(retrying)::bigint,
         min(oldest) FILTER (WHERE oldest <= now() AND isfinite(oldest)), bool_or(is_partial) IS TRUE

@@ -40,7 +40,7 @@ BEGIN
         SELECT head.*, taken + head.can_go::integer, steps + 1 FROM walk, LATERAL (
             SELECT order_key, e.id, ready AND deliver_at <= due_by AND is_free(lease_until, lease_due, deliver_at)
                 AND (shaped_by IS NULL OR shaped_by = ANY (shapers)) AS can_go
-            FROM event e
+            FROM ONLY event e
             WHERE coalesce(endpoint_id, trigger_name) = target AND status = 'pending' AND order_key > walk.key
             ORDER BY order_key, holds_key DESC, order_seq LIMIT 1) head
         WHERE taken < most AND steps < longest_walk
@@ -61,12 +61,12 @@ DECLARE
     heads uuid[];
     candidates integer;
 BEGIN
-    PERFORM FROM event WHERE coalesce(endpoint_id, trigger_name) = target
+    PERFORM FROM ONLY event WHERE coalesce(endpoint_id, trigger_name) = target
         AND status = 'pending' AND order_key IS NOT NULL ORDER BY order_key DESC LIMIT 1;
     IF FOUND THEN
         -- Where events with and without a key both wait, half of the claims leave room for those without.
         IF random() < 0.5 THEN
-            PERFORM FROM event WHERE coalesce(endpoint_id, trigger_name) = target
+            PERFORM FROM ONLY event WHERE coalesce(endpoint_id, trigger_name) = target
                 AND status = 'pending' AND ready AND order_key IS NULL LIMIT 1;
             room_for_keys := CASE WHEN FOUND THEN room / 2 ELSE room END;
         END IF;
@@ -75,12 +75,12 @@ BEGIN
 
     WITH keyed AS (
         -- `|| ''` keeps the partial indexes out of the plan, so that it uses the primary key.
-        SELECT ctid, coalesce(octet_length(content), message_size, 0) AS size FROM event
+        SELECT ctid, coalesce(octet_length(content), message_size, 0) AS size FROM ONLY event
         WHERE id = ANY (heads) AND status || '' = 'pending' AND deliver_at <= due_by
             AND is_free(lease_until, lease_due, deliver_at)
         FOR UPDATE SKIP LOCKED
     ), unkeyed AS (
-        SELECT ctid, coalesce(octet_length(content), message_size, 0) AS size FROM event
+        SELECT ctid, coalesce(octet_length(content), message_size, 0) AS size FROM ONLY event
         WHERE coalesce(endpoint_id, trigger_name) = target
             AND status = 'pending' AND ready AND order_key IS NULL AND deliver_at <= due_by
             AND (deliver_at, id) > (coalesce(after_due, '-infinity'), coalesce(after_id, '00000000-0000-0000-0000-000000000000'))
@@ -100,6 +100,25 @@ CREATE FUNCTION secrets_in_grace(retired_secrets jsonb) RETURNS jsonb LANGUAGE s
 RETURN (
     SELECT coalesce(jsonb_agg(secret), '[]')
     FROM jsonb_to_recordset(retired_secrets) retired (secret text, until timestamptz) WHERE until > now());
+
+-- Replaces each character that has no equivalent in UTF-8, which some server encodings allow. Sending
+-- one would fail the whole claim.
+CREATE FUNCTION convertible(value text, replacement text) RETURNS text LANGUAGE plpgsql STRICT SET search_path FROM CURRENT AS $$
+DECLARE
+    letter text;
+BEGIN
+    PERFORM convert_to(value, 'UTF8');
+    RETURN value;
+EXCEPTION WHEN untranslatable_character THEN
+    FOR letter IN SELECT DISTINCT c FROM string_to_table(value, NULL) c LOOP
+        BEGIN
+            PERFORM convert_to(letter, 'UTF8');
+        EXCEPTION WHEN untranslatable_character THEN
+            value := replace(value, letter, replacement);
+        END;
+    END LOOP;
+    RETURN value;
+END $$;
 
 -- Leases events for several destinations.
 --   token, lease  what the leases are fenced by, and how many seconds they last
@@ -123,6 +142,7 @@ SET work_mem = '32MB' AS $$
 DECLARE
     -- SQL_ASCII can hold bytes that are not UTF-8, and converting one would fail the whole claim.
     encoding name := CASE getdatabaseencoding() WHEN 'SQL_ASCII' THEN 'SQL_ASCII' ELSE 'UTF8' END;
+    is_converted boolean := getdatabaseencoding() <> encoding;
     expiry timestamptz := now() + make_interval(secs => lease);
     request record;
 BEGIN
@@ -172,20 +192,22 @@ BEGIN
                 reached_key := pick.reached_key;
                 IF pick.picked IS NOT NULL THEN
                     RETURN QUERY WITH leased AS (
-                        UPDATE event SET lease_token = token, lease_until = expiry, lease_due = deliver_at,
+                        UPDATE ONLY event SET lease_token = token, lease_until = expiry, lease_due = deliver_at,
                             holds_key = order_key IS NOT NULL
                         WHERE ctid = ANY (pick.picked)
                         RETURNING id, created_at, deliver_at, attempts, attempted_at, order_key, scheduled_for, message_id,
                             shaped_by, source, content, coalesce(octet_length(content), message_size, 0) AS size
                     )
                     SELECT e.id, coalesce(m.created_at, e.created_at), e.deliver_at, e.attempts, e.attempted_at IS NOT NULL,
-                        e.order_key IS NOT NULL, e.size, e.scheduled_for, e.message_id::text COLLATE "default", m.event_type,
+                        e.order_key IS NOT NULL, e.size, e.scheduled_for, e.message_id::text COLLATE "default",
+                        CASE WHEN is_converted THEN convertible(m.event_type, '?') ELSE m.event_type END,
                         e.shaped_by::text COLLATE "default", coalesce(e.source, m.source),
-                        CASE WHEN e.size <= largest THEN convert_to(coalesce(e.content, m.content,
-                            CASE WHEN m.source IS NULL THEN m.payload::text END), encoding) END,
+                        CASE WHEN e.size <= largest THEN convert_to(
+                            CASE WHEN is_converted THEN convertible(stored, E'\\ufffd') ELSE stored END, encoding) END,
                         NULL::jsonb
                     FROM leased e LEFT JOIN LATERAL (
-                        SELECT * FROM message WHERE e.message_id IS NOT NULL AND id = e.message_id OFFSET 0) m ON true;
+                        SELECT * FROM message WHERE e.message_id IS NOT NULL AND id = e.message_id OFFSET 0) m ON true,
+                    LATERAL (SELECT coalesce(e.content, m.content, CASE WHEN m.source IS NULL THEN m.payload::text END)) c (stored);
                     IF tokens IS NOT NULL THEN
                         UPDATE bucket SET tokens = tokens - cardinality(pick.picked) WHERE destination = request.destination
                         RETURNING tokens INTO tokens;
@@ -201,6 +223,9 @@ BEGIN
                     'url', target.url, 'headers', target.headers,
                     'secrets', to_jsonb(ARRAY[target.secret]) || CASE target.retired_secrets
                         WHEN '[]' THEN '[]' ELSE secrets_in_grace(target.retired_secrets) END) END);
+            IF is_converted THEN
+                progress := convertible(progress::text, '?');
+            END IF;
             RETURN NEXT;
         END;
     END LOOP;

@@ -1,12 +1,13 @@
 -- Deleting an event or a message takes along what belongs to it. Triggers do this in place of
 -- foreign keys, which every writer would pay for.
 
--- Deletes the events' attempts, and lets the sweep look at their messages again.
+-- Deletes what belongs to the events, and lets the sweep look at their messages again.
 CREATE FUNCTION after_event_delete() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
 BEGIN
     DELETE FROM earlier_attempt WHERE event_id = ANY (ARRAY(
         SELECT id FROM gone WHERE attempted_at IS NOT NULL OR last_error IS NOT NULL));
+    DELETE FROM unchecked WHERE event_id = ANY (ARRAY(SELECT id FROM gone WHERE is_unchecked(shaped_by, message_id)));
     UPDATE message SET spared = false
     WHERE spared AND id = ANY (ARRAY(SELECT message_id FROM gone WHERE message_id IS NOT NULL));
     RETURN NULL;
@@ -15,7 +16,7 @@ END $$;
 CREATE FUNCTION after_message_delete() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
 BEGIN
-    DELETE FROM event WHERE message_id = ANY (ARRAY(SELECT id FROM gone));
+    DELETE FROM ONLY event WHERE message_id = ANY (ARRAY(SELECT id FROM gone));
     RETURN NULL;
 END $$;
 
@@ -23,6 +24,7 @@ CREATE FUNCTION after_event_truncate() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
 BEGIN
     DELETE FROM earlier_attempt;
+    DELETE FROM unchecked;
     UPDATE message SET spared = false WHERE spared;
     RETURN NULL;
 END $$;

@@ -3,14 +3,11 @@
 -- Makes a UUID of version 7. The twelve bits after the milliseconds hold the fraction of the
 -- millisecond, so that ids sort as their times do.
 CREATE FUNCTION new_id(at timestamptz) RETURNS uuid LANGUAGE sql VOLATILE
-RETURN encode(
-    overlay(uuid_send(gen_random_uuid()) PLACING int8send(
-        (date_part('epoch', at) * 1000000)::bigint / 1000 * 65536
-        + 28672
-        + (date_part('epoch', at) * 1000000)::bigint % 1000 * 4
-    ) FROM 1),
-    'hex'
-)::uuid;
+RETURN (overlay(lpad(to_hex((date_part('epoch', at) * 4096000)::bigint), 15, '0') PLACING '7' FROM 13 FOR 0)
+    || right(gen_random_uuid()::text, 17))::uuid;
+
+-- The id for this moment. PostgreSQL 18 has a quicker function of this name, which is found first.
+CREATE FUNCTION uuidv7() RETURNS uuid LANGUAGE sql VOLATILE RETURN new_id(clock_timestamp());
 
 -- Raises an error. `problem` is a template for format(), and `details` fill it.
 CREATE FUNCTION refuse(code text, problem text, VARIADIC details text[] DEFAULT '{}') RETURNS void
@@ -53,3 +50,7 @@ END $$;
 -- Whether no claim holds an event. A replay changes deliver_at, which voids the lease.
 CREATE FUNCTION is_free(lease_until timestamptz, lease_due timestamptz, deliver_at timestamptz) RETURNS boolean
 LANGUAGE sql STABLE RETURN lease_until IS NULL OR lease_until <= now() OR lease_due <> deliver_at;
+
+-- Whether an event is a row that was meant for a tenant, and that its trigger could not judge.
+CREATE FUNCTION is_unchecked(shaped_by text, message_id text) RETURNS boolean LANGUAGE sql IMMUTABLE
+RETURN shaped_by IS NOT NULL AND message_id IS NULL;

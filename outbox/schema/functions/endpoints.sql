@@ -135,10 +135,8 @@ BEGIN
         PERFORM refuse('object_not_in_prerequisite_state', 'endpoint %L is disabled: enable it, then recover it', own.id);
     END IF;
 
-    -- They count as due since they were created, so that they go out in their first order.
-    UPDATE event SET status = 'pending', attempts = 0, deliver_at = created_at, ready = true, lease_until = NULL
-    WHERE endpoint_id = own.id AND status = 'dead' AND created_at >= since;
-    GET DIAGNOSTICS replayed = ROW_COUNT;
+    -- All are due at the same moment, so they go out in the order of their ids, which is their first order.
+    replayed := replay(ARRAY(SELECT e.id FROM ONLY event e WHERE endpoint_id = own.id AND status = 'dead' AND created_at >= since));
 
     WITH missed AS (
         UPDATE message m SET missed_by = nullif(array_remove(missed_by, own.id), '{}')
@@ -147,7 +145,7 @@ BEGIN
     )
     INSERT INTO event (id, created_at, deliver_at, ready, trigger_name, endpoint_id, message_id, message_size,
         order_key, order_seq, shaped_by)
-    SELECT new_id(created_at), created_at, created_at, true, '_webhooks', own.id, missed.id, size,
+    SELECT new_id(created_at), created_at, now(), true, '_webhooks', own.id, missed.id, size,
         order_key, order_seq, shaped_by
     FROM missed;
     GET DIAGNOSTICS added = ROW_COUNT;

@@ -10,14 +10,14 @@ DECLARE
 BEGIN
     -- last_error is about to stop describing the last attempt, so that attempt moves out first.
     WITH waiting AS (
-        SELECT id, attempted_at, status_code, duration_ms, last_error, response FROM event
+        SELECT id, attempted_at, status_code, duration_ms, last_error, response FROM ONLY event
         WHERE endpoint_id = endpoint AND status = 'pending' AND is_free(lease_until, lease_due, deliver_at)
         LIMIT most FOR UPDATE SKIP LOCKED
     ), moved AS (
         INSERT INTO earlier_attempt (event_id, attempted_at, status_code, duration_ms, error, response)
         SELECT * FROM waiting WHERE attempted_at IS NOT NULL
     )
-    UPDATE event SET status = 'dead', last_error = reason, settled_at = now(), ready = false, holds_key = false,
+    UPDATE ONLY event SET status = 'dead', last_error = reason, settled_at = now(), ready = false, holds_key = false,
         lease_token = NULL, lease_until = NULL, attempted_at = NULL, status_code = NULL, duration_ms = NULL,
         response = NULL
     FROM waiting WHERE event.id = waiting.id;

@@ -16,7 +16,7 @@ BEGIN
     LOOP
         BEGIN
             WITH recorded AS (
-                UPDATE event e SET status = o.status, attempts = e.attempts + (o.started_ago IS NOT NULL)::integer,
+                UPDATE ONLY event e SET status = o.status, attempts = e.attempts + (o.started_ago IS NOT NULL)::integer,
                     deliver_at = coalesce(now() + make_interval(secs => o.retry_in), e.deliver_at),
                     ready = false, holds_key = e.holds_key AND o.status = 'pending', settled_at = now(),
                     lease_token = NULL, lease_until = NULL, lease_due = NULL,
@@ -35,11 +35,11 @@ BEGIN
             -- This part still sees the rows as they were before the update.
             INSERT INTO earlier_attempt (event_id, attempted_at, status_code, duration_ms, error, response)
             SELECT e.id, e.attempted_at, e.status_code, e.duration_ms, e.last_error, e.response
-            FROM recorded JOIN event e USING (id) WHERE was_attempted AND e.attempted_at IS NOT NULL;
+            FROM recorded JOIN ONLY event e USING (id) WHERE was_attempted AND e.attempted_at IS NOT NULL;
             RETURN held;
         EXCEPTION WHEN lock_not_available OR deadlock_detected THEN
-            held := ARRAY(SELECT id FROM event WHERE id = ANY (ids)
-                EXCEPT SELECT id FROM (SELECT id FROM event WHERE id = ANY (ids) FOR UPDATE SKIP LOCKED) free);
+            held := ARRAY(SELECT id FROM ONLY event WHERE id = ANY (ids)
+                EXCEPT SELECT id FROM (SELECT id FROM ONLY event WHERE id = ANY (ids) FOR UPDATE SKIP LOCKED) free);
         END;
     END LOOP;
 END $$;
@@ -49,9 +49,9 @@ CREATE FUNCTION renew(ids uuid[], tokens bigint[], lease double precision) RETUR
 LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET enable_bitmapscan = off
 SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
 BEGIN
-    UPDATE event SET lease_until = now() + make_interval(secs => lease),
+    UPDATE ONLY event SET lease_until = now() + make_interval(secs => lease),
         lease_token = CASE WHEN lease IS NOT NULL THEN lease_token END
     WHERE id = ANY (ARRAY(
-        SELECT e.id FROM unnest(ids, tokens) o (id, token) JOIN event e ON e.id = o.id AND e.lease_token = o.token
+        SELECT e.id FROM unnest(ids, tokens) o (id, token) JOIN ONLY event e ON e.id = o.id AND e.lease_token = o.token
         FOR UPDATE OF e SKIP LOCKED));
 END $$;

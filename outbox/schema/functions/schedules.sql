@@ -27,7 +27,7 @@ END $$;
 
 CREATE FUNCTION cancel(id uuid) RETURNS boolean LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
 BEGIN
-    DELETE FROM event e WHERE e.id = cancel.id AND scheduled_for IS NOT NULL AND status = 'pending'
+    DELETE FROM ONLY event e WHERE e.id = cancel.id AND scheduled_for IS NOT NULL AND status = 'pending'
         AND is_free(lease_until, lease_due, deliver_at);
     RETURN FOUND;
 END $$;

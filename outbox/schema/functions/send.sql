@@ -6,12 +6,29 @@ LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     blank message;
 BEGIN
+    blank.id := 'msg_' || replace(uuidv7()::text, '-', '');
     blank.created_at := clock_timestamp();
-    blank.id := 'msg_' || replace(new_id(blank.created_at)::text, '-', '');
     blank.tenant_id := tenant;
     blank.event_type := type;
     blank.payload := payload;
     RETURN blank;
+END $$;
+
+-- Makes the message for a row change, and does not store it.
+CREATE FUNCTION row_message(capture_name text, source text, tenant text, type text, op text, order_key bigint, content text)
+RETURNS message LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    change message := blank_message(tenant, type, jsonb_build_object('table', source, 'op', op));
+BEGIN
+    change.shaped_by := capture_name;
+    change.source := source;
+    change.content := content;
+    change.size := coalesce(octet_length(content), 0);
+    IF order_key IS NOT NULL THEN
+        change.order_key := order_key;
+        change.order_seq := nextval('order_seq');
+    END IF;
+    RETURN change;
 END $$;
 
 -- Stores a message and one event for each matching endpoint, and returns the number of events. It
@@ -41,7 +58,7 @@ BEGIN
 
     INSERT INTO event (id, created_at, deliver_at, ready, trigger_name, endpoint_id, message_id, message_size,
         order_key, order_seq, shaped_by)
-    SELECT new_id(new_message.created_at), new_message.created_at, new_message.created_at, true, '_webhooks', receiver,
+    SELECT uuidv7(), new_message.created_at, new_message.created_at, true, '_webhooks', receiver,
         new_message.id, new_message.size, new_message.order_key, new_message.order_seq, new_message.shaped_by
     FROM unnest(receivers) receiver;
     woke := wake();
@@ -55,12 +72,15 @@ DECLARE
     original message;
     deliveries integer;
 BEGIN
-    PERFORM check_text('tenant_id', tenant_id, 512), check_text('event_type', event_type, 512),
-        check_text('idempotency_key', coalesce(idempotency_key, 'none'), 1024);
-    IF payload IS NULL THEN
+    -- Each call of a check costs the sender time, so they run only to name what is wrong.
+    stored.size := octet_length(payload::text);
+    IF (tenant_id <> '' AND event_type <> '' AND greatest(octet_length(tenant_id), octet_length(event_type)) <= 512
+        AND coalesce(octet_length(idempotency_key), 1) BETWEEN 1 AND 1024 AND stored.size <= 8 * 1024 * 1024) IS NOT TRUE
+    THEN
+        PERFORM check_text('tenant_id', tenant_id, 512), check_text('event_type', event_type, 512),
+            check_text('idempotency_key', coalesce(idempotency_key, 'none'), 1024), payload_size(payload);
         PERFORM refuse('null_value_not_allowed', 'payload is NULL: give JSON, such as ''{}'' or ''null''');
     END IF;
-    stored.size := payload_size(payload);
     stored.idempotency_key := idempotency_key;
 
     -- Retention can delete the original between these two statements; then the key is free again.

@@ -7,15 +7,16 @@ LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET enabl
 DECLARE
     swept integer;
 BEGIN
+    PERFORM check_restored();
     WITH RECURSIVE names (name) AS (
         SELECT ''::text COLLATE "C"
         UNION ALL
-        SELECT (SELECT min(trigger_name) FROM event WHERE status <> 'pending' AND status = ended_as AND trigger_name > name)
+        SELECT (SELECT min(trigger_name) FROM ONLY event WHERE status <> 'pending' AND status = ended_as AND trigger_name > name)
         FROM names WHERE name IS NOT NULL
     )
-    DELETE FROM event WHERE ctid = ANY (ARRAY(
+    DELETE FROM ONLY event WHERE ctid = ANY (ARRAY(
         SELECT expired.ctid FROM names, LATERAL (
-            SELECT ctid FROM event
+            SELECT ctid FROM ONLY event
             WHERE status <> 'pending' AND status = ended_as AND trigger_name = name
                 AND settled_at < now() - make_interval(secs => retention)
             ORDER BY settled_at LIMIT most FOR UPDATE SKIP LOCKED) expired
@@ -36,11 +37,12 @@ DECLARE
     deleted integer;
     kept integer;
 BEGIN
-    DELETE FROM message m WHERE id = ANY (expired) AND NOT EXISTS (SELECT FROM event WHERE message_id = m.id);
+    PERFORM check_restored();
+    DELETE FROM message m WHERE id = ANY (expired) AND NOT EXISTS (SELECT FROM ONLY event WHERE message_id = m.id);
     GET DIAGNOSTICS deleted = ROW_COUNT;
     -- The lock makes whoever deletes that event see `spared`, and clear it.
     UPDATE message m SET spared = true
-    WHERE id = ANY (expired) AND EXISTS (SELECT FROM event WHERE message_id = m.id LIMIT 1 FOR KEY SHARE SKIP LOCKED);
+    WHERE id = ANY (expired) AND EXISTS (SELECT FROM ONLY event WHERE message_id = m.id LIMIT 1 FOR KEY SHARE SKIP LOCKED);
     GET DIAGNOSTICS kept = ROW_COUNT;
     RETURN deleted + kept;
 END $$;

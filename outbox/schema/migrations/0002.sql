@@ -22,4 +22,83 @@ CREATE TYPE endpoint_result AS (
 );
 
 -- Release 0.1.0 did not mark its functions, so an upgrade cannot tell that this one is ours.
-DROP FUNCTION IF EXISTS reset_access;
+DO $$ BEGIN IF to_regproc('reset_access') IS NOT NULL THEN DROP FUNCTION reset_access; END IF; END $$;
+
+-- A child would inherit the constraint, and its writers would pay for it. The rows have passed it.
+ALTER TABLE event DROP CONSTRAINT event_status_check,
+    ADD CONSTRAINT event_status_check CHECK (status IN ('pending', 'delivered', 'dead')) NO INHERIT NOT VALID;
+
+-- Where a small write puts its row changes. Every statement that inserts into `event` prepares all of
+-- that table's indexes, which costs more than the rest of capture. Here there is only one index.
+-- These rows show in `event`, and survey() moves them there, many at a time.
+CREATE TABLE intake (PRIMARY KEY (id)) INHERITS (event)
+WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000, vacuum_truncate = false);
+
+-- A trigger's settings, under the names that the configuration file has for them.
+CREATE TYPE trigger_settings AS (
+    name text,
+    source text,
+    -- Each operation that is captured, with its `when` or null.
+    operations jsonb,
+    columns text[],
+    include text[],
+    exclude text[],
+    ordered_by text[],
+    tenant_column text,
+    event_type text,
+    skippable boolean
+);
+
+ALTER TABLE capture
+    -- The definitions of its parts. While they stay the same, an install takes no lock on the table.
+    ADD part_definitions jsonb,
+    -- What table_stamp() returned when its functions were written.
+    ADD stamp text,
+    -- How its settings fail to fit the table, as an engine last found.
+    ADD misfit text;
+
+-- Every version of a trigger that was ever installed. Under `install: manual` a file with one may start.
+CREATE TABLE applied (
+    name text COLLATE "C" NOT NULL,
+    fingerprint text NOT NULL,
+    PRIMARY KEY (name, fingerprint)
+);
+
+-- The times that a trigger could not apply its settings to a row. It has no key, so that no writer
+-- waits for another.
+CREATE TABLE fault (
+    trigger_name text COLLATE "C" NOT NULL,
+    problem text NOT NULL,
+    raised_at timestamptz NOT NULL DEFAULT clock_timestamp()
+);
+ALTER TABLE fault REPLICA IDENTITY FULL;
+CREATE INDEX fault_of_trigger ON fault (trigger_name, raised_at);
+
+-- The message that a row would have become, if its trigger had been able to judge it. The row
+-- itself is a dead event that has `shaped_by` and no message.
+CREATE TABLE unchecked (
+    event_id uuid PRIMARY KEY,
+    tenant_id text COLLATE "C",
+    event_type text NOT NULL,
+    op text NOT NULL
+);
+
+-- The environment whose data this is. A dump takes it along, and so a copy is recognised.
+CREATE TABLE environment (
+    name text COLLATE "C" PRIMARY KEY
+);
+
+-- These tell a running instance from the copy of one in a dump, and from one that was killed.
+ALTER TABLE instance ADD database text, ADD application_name text;
+
+-- PostgreSQL refuses to take a field out of JSON that holds \u0000, so each \u is disguised meanwhile.
+CREATE VIEW change AS
+    SELECT id, trigger_name, disguised ->> 'op' AS op,
+        replace(replace((disguised -> 'old')::text, E'\\/u', E'\\u'), E'\\//', E'\\/')::json AS old,
+        replace(replace((disguised -> 'new')::text, E'\\/u', E'\\u'), E'\\//', E'\\/')::json AS new
+    FROM (
+        SELECT id::text COLLATE "C", trigger_name, content FROM event WHERE source IS NOT NULL
+        UNION ALL
+        SELECT id, shaped_by, content FROM message WHERE source IS NOT NULL
+    ) stored,
+    LATERAL (SELECT replace(replace(content, E'\\/', E'\\//'), E'\\u', E'\\/u')::json) parsed (disguised);

@@ -17,6 +17,27 @@ pub async fn is_installed(session: &mut Session) -> Result<bool, DatabaseError> 
     Ok(!session.query(sql, &[&schema]).await?.is_empty())
 }
 
+/// Whether the schema has a table or an index of each of these names.
+pub async fn has_relations(session: &mut Session, names: &[&str]) -> Result<bool, DatabaseError> {
+    let sql = "SELECT FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
+               WHERE relname = ANY ($1::name[]) AND nspname = $2::name";
+    let schema = session.schema().to_owned();
+    Ok(session.query(sql, &[&names.to_vec(), &schema]).await?.len() == names.len())
+}
+
+/// Whether the tables have their keys, which a restore adds only after it has loaded every row.
+pub async fn has_keys(session: &mut Session) -> Result<bool, DatabaseError> {
+    let keys = [
+        "capture_pkey",
+        "endpoint_pkey",
+        "event_pkey",
+        "instance_pkey",
+        "layout_pkey",
+        "message_pkey",
+    ];
+    has_relations(session, &keys).await
+}
+
 #[derive(Debug, Deserialize)]
 pub struct InstalledSchema {
     pub migration: i32,
@@ -26,6 +47,11 @@ pub struct InstalledSchema {
     pub oldest_release: String,
     /// The `delivery.notify` that `wake()` was defined for.
     pub notify: String,
+    /// Emptying the tables, or loading a dump of only the schema or only the data, makes this false.
+    /// The fields above then mean nothing.
+    pub has_one_version: bool,
+    /// Whether every role may call its functions, as after a restore without rights.
+    pub has_loose_rights: bool,
     checksums: BTreeSet<String>,
     valid_indexes: BTreeSet<String>,
 }
@@ -36,7 +62,9 @@ impl InstalledSchema {
         if !is_installed(session).await? {
             return Ok(None);
         }
-        let row = session.query_one(include_str!("installed.sql"), &[&CHECKSUM_PREFIX]).await?;
+        let schema = session.schema().to_owned();
+        let row =
+            session.query_one(include_str!("installed.sql"), &[&CHECKSUM_PREFIX, &schema]).await?;
         let Json(installed) = row.try_get("installed")?;
         Ok(Some(installed))
     }

@@ -17,4 +17,4 @@ pub use current::{RELEASE, SCHEMA};
 pub use definition::{Index, Migration, Schema};
 pub use functions::without_comments;
 pub use indexes::IndexBuild;
-pub use installed::{InstalledSchema, is_installed};
+pub use installed::{InstalledSchema, has_keys, has_relations, is_installed};

@@ -87,7 +87,13 @@ fn today() -> Command {
 /// out, because it depends on how the server that first installed the schema was built.
 fn definitions(world: &World) -> Vec<String> {
     let dump = world.dump(&["--schema-only", "--no-acl", "--no-toast-compression"]);
-    dump.lines().filter(|line| !line.starts_with('\\')).map(String::from).collect()
+    // A trigger's function has its table's history in its comment.
+    let is_history =
+        |line: &str| line.starts_with("COMMENT ON FUNCTION") && line.contains("\"columns\"");
+    dump.lines()
+        .filter(|line| !line.starts_with('\\') && !is_history(line))
+        .map(String::from)
+        .collect()
 }
 
 #[test]

@@ -1,0 +1,88 @@
+//! This is the command `uninstall`, which removes the triggers and the schema.
+
+use std::time::Duration;
+
+use actix_rt::time::sleep;
+use graphpg_events_admin::text::count;
+use graphpg_events_capture::{INSTANCE_TIMEOUT, InstallError};
+use graphpg_events_config::Secrets;
+use graphpg_events_outbox::Outage;
+use graphpg_events_outbox::schema::is_installed;
+use graphpg_events_pg::{Database, DatabaseError};
+
+use crate::cli::Options;
+use crate::error::Error;
+use crate::output::say;
+
+pub(super) async fn uninstall(options: &Options, force: bool) -> Result<(), Error> {
+    let config = options.load_or_default(Secrets::Unneeded)?;
+    let schema = &config.schema;
+    let database = options.database(&config)?.with_deadline(Duration::from_secs(600));
+    if !is_installed(&mut database.session().await?).await? {
+        return Ok(say!("Schema {schema} is not installed.")?);
+    }
+
+    let mut outage = Outage::default();
+    let Usage { undelivered, instances, dependents } = loop {
+        match drop_schema(&database, force).await.map_err(InstallError::from) {
+            Err(error @ InstallError::Locked) => {
+                sleep(outage.failed("uninstall", &error).max(Duration::from_secs(1))).await
+            }
+            result => break result?,
+        }
+    };
+    let mut losses = Vec::new();
+    if undelivered > 0 {
+        let events = count(undelivered, "undelivered event");
+        losses.push(format!(
+            "{events} would be lost: deliver or discard them first, or pass --force"
+        ));
+    }
+    let dependents = dependents.join(", ");
+    if !dependents.is_empty() {
+        losses.push(format!("these depend on schema {schema}, and would be dropped with it: {dependents}. Drop them first, or pass --force"));
+    }
+    if !force && !losses.is_empty() {
+        return Err(Error::Refused(losses.join("\n")));
+    }
+    if !dependents.is_empty() {
+        say!("Dropped what depended on the schema: {dependents}.")?;
+    }
+    if instances > 0 {
+        let instances = count(instances, "instance");
+        tracing::warn!(
+            "{instances} may still be running, and would install again at the next start"
+        );
+    }
+    Ok(say!("Removed the triggers and schema {schema}.")?)
+}
+
+/// What was using the schema when `uninstall` looked.
+struct Usage {
+    undelivered: u64,
+    instances: u64,
+    /// The objects outside the schema that depend on it, apart from our own triggers.
+    dependents: Vec<String>,
+}
+
+/// Drops the schema, unless something would be lost and `force` is off.
+async fn drop_schema(database: &Database, force: bool) -> Result<Usage, DatabaseError> {
+    let mut session = database.session().await?;
+    session.begin().await?;
+    session.query("SELECT set_config('lock_timeout', '200ms', true)", &[]).await?;
+    // The lock is taken first, so that no event can arrive between counting and dropping.
+    session.query("LOCK @schema@.event IN EXCLUSIVE MODE", &[]).await?;
+    let sql = include_str!("usage.sql");
+    let row =
+        session.query_one(sql, &[&INSTANCE_TIMEOUT.as_secs_f64(), &database.schema()]).await?;
+    let usage = Usage {
+        undelivered: row.try_get::<_, i64>("undelivered")?.unsigned_abs(),
+        instances: row.try_get::<_, i64>("instances")?.unsigned_abs(),
+        dependents: row.try_get("dependents")?,
+    };
+    if force || (usage.undelivered == 0 && usage.dependents.is_empty()) {
+        session.query("DROP SCHEMA @schema@ CASCADE", &[]).await?;
+        session.commit().await?;
+    }
+    Ok(usage)
+}

@@ -1,0 +1,119 @@
+-- Writing the function of a trigger that goes row by row.
+
+-- Replaces each @name@ in a template. What it puts in is not searched again, so it may be users' text.
+CREATE FUNCTION fill(template text, parts jsonb) RETURNS text LANGUAGE sql IMMUTABLE
+RETURN (
+    SELECT string_agg(CASE WHEN position % 2 = 0 THEN parts ->> piece ELSE piece END, '' ORDER BY position)
+    FROM string_to_table(template, '@') WITH ORDINALITY p (piece, position));
+
+-- The statement that ends a trigger's function if the writer has asked to skip capture, and may.
+CREATE FUNCTION skip_sql(settings trigger_settings) RETURNS text LANGUAGE sql IMMUTABLE
+RETURN CASE WHEN (settings).skippable THEN
+    $$IF lower(current_setting('graphpg_events.skip', true)) IN ('on', 'true', 'yes', '1') THEN RETURN NULL; END IF;$$ END;
+
+-- SQL for the JSON of the columns that are stored of `old` or `new`. It is right only where casts are safe.
+CREATE FUNCTION quick_json_sql(fitted trigger_settings, labels text[], row_name text) RETURNS text
+LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
+BEGIN
+    IF fitted.exclude IS NOT NULL THEN
+        RETURN format('to_json(blanked_%s)', row_name);
+    ELSIF fitted.include IS NULL THEN
+        RETURN format('to_json(%s)', row_name);
+    END IF;
+    RETURN (
+        SELECT format($f$'{' || array_to_string(ARRAY[%s]::text[], ',') || '}'$f$,
+            string_agg(format($f$%L || coalesce(to_json(%s.%I), 'null')::text$f$, to_json(label)::text || ':', row_name, name), ', '))
+        FROM unnest(fitted.include, labels) c (name, label) WHERE name IS NOT NULL);
+END $$;
+
+-- Statements that copy `old` or `new` with its excluded columns set to NULL. That keeps the columns
+-- which are added later, and never fetches the large ones.
+CREATE FUNCTION blanking_sql(fitted trigger_settings, row_name text) RETURNS text LANGUAGE sql STABLE
+RETURN (
+    SELECT format('blanked_%1$s := %1$s; %2$s', row_name, string_agg(format('blanked_%s.%I := NULL;', row_name, name), ' '))
+    FROM unnest((fitted).exclude) name HAVING (fitted).exclude IS NOT NULL);
+
+-- The statements that capture one operation's row.
+CREATE FUNCTION row_capture_sql(settings trigger_settings, fitted trigger_settings, op text) RETURNS text
+LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
+DECLARE
+    written text := quote_literal(jsonb_strip_nulls(to_jsonb(settings)) || jsonb_build_object('operations', settings.operations));
+    row_name text := CASE op WHEN 'delete' THEN 'old' ELSE 'new' END;
+    -- TG_RELID keeps PostgreSQL from folding the table's oid out of the plan. See planned_checks.sql.
+    is_quick text := format('num_nulls(table_that_fits(%s, %L), TG_RELID) = 0', written, jsonb_strip_nulls(to_jsonb(fitted)));
+    is_unchanged text;
+    reading text;
+    storing text;
+BEGIN
+    IF settings.tenant_column IS NOT NULL AND fitted.tenant_column IS NULL THEN
+        is_quick := 'false';
+    ELSIF settings.tenant_column IS NOT NULL AND op = 'update' THEN
+        is_quick := format('%s AND %s = %s', is_quick, tenant_sql(fitted, 'old'), tenant_sql(fitted, 'new'));
+    END IF;
+
+    IF NOT settings.operations ? op THEN
+        -- This function is only there to notice a change of tenant.
+        is_unchanged := 'true';
+    ELSIF op = 'update' THEN
+        is_unchanged := unchanged_sql(fitted.columns) || ' OR ' || CASE
+            WHEN fitted.include IS NOT NULL THEN unchanged_sql(fitted.include)
+            WHEN fitted.exclude IS NOT NULL THEN 'blanked_old *= blanked_new'
+            ELSE 'old *= new' END;
+    END IF;
+
+    reading := concat_ws(E'\n            ',
+        CASE WHEN op <> 'insert' THEN blanking_sql(fitted, 'old') END,
+        CASE WHEN op <> 'delete' THEN blanking_sql(fitted, 'new') END,
+        'IF ' || is_unchanged || ' THEN RETURN NULL; END IF;',
+        'IF (' || (settings.operations ->> op) || E'\n            ) IS NOT TRUE THEN RETURN NULL; END IF;',
+        CASE WHEN op <> 'insert' THEN format('the_old := %s;', quick_json_sql(fitted, labels(settings, fitted), 'old')) END,
+        CASE WHEN op <> 'delete' THEN format('the_new := %s;', quick_json_sql(fitted, labels(settings, fitted), 'new')) END,
+        CASE WHEN fitted.ordered_by IS NOT NULL THEN format('the_key := %s;', key_sql(fitted, row_name)) END,
+        CASE WHEN fitted.tenant_column IS NOT NULL THEN format('the_tenant := %s;', tenant_sql(fitted, row_name)) END);
+
+    IF settings.event_type IS NULL THEN
+        storing := format('did_wake := store_change(%L, %L, the_key, change_json(%L, the_old, the_new, context_field() || %L));',
+            settings.name, settings.source, op, coalesce(',"without":' || to_json(fitted.exclude), ''));
+    ELSE
+        storing := format($f$PERFORM send_change(%L, %L, the_tenant, %L, %4$L, the_key, change_json(%4$L, the_old, the_new, ''));$f$,
+            settings.name, settings.source, settings.event_type, op);
+    END IF;
+
+    -- Nothing is written inside the inner block, so catching its errors costs no subtransaction id.
+    RETURN fill($template$
+    BEGIN
+        casts_trusted := CASE WHEN num_nulls(table_of_built_in_types(@name@), TG_RELID) > 0 THEN trusts_casts(TG_RELID) END;
+        IF casts_trusted IS NOT FALSE AND @is_quick@ THEN
+            @reading@
+            was_read := is_storable(the_old, the_new, casts_trusted);
+        END IF;
+    EXCEPTION WHEN OTHERS OR assert_failure THEN
+        NULL;
+    END;
+    IF was_read THEN
+        @storing@
+    ELSE
+        PERFORM capture_carefully(@written@, @op@, TG_RELID, old, new);
+    END IF;
+$template$, jsonb_build_object('name', quote_literal(settings.name), 'is_quick', is_quick,
+        'reading', reading, 'storing', storing, 'written', written, 'op', quote_literal(op)));
+END $$;
+
+CREATE FUNCTION row_handler(settings trigger_settings, fitted trigger_settings) RETURNS text
+LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
+BEGIN
+    RETURN fill($template$
+#variable_conflict use_variable
+DECLARE
+    casts_trusted boolean;
+    blanked_old record; blanked_new record;
+    the_old text; the_new text; the_key text; the_tenant text;
+    was_read boolean; did_wake boolean;
+BEGIN
+@skip@
+IF @operations@END IF;
+RETURN NULL;
+END$template$, jsonb_build_object('skip', skip_sql(settings), 'operations', (
+        SELECT string_agg(format('TG_OP = %L THEN%s', upper(op), row_capture_sql(settings, fitted, op)), 'ELSIF ')
+        FROM unnest(handled_operations(settings)) op)));
+END $$;

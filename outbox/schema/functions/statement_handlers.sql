@@ -1,0 +1,113 @@
+-- Writing the function of a trigger that captures a whole statement at once. The changed rows are in the
+-- transition tables `old_rows` and `new_rows`. A few rows go to `intake`. Many go straight to `event`,
+-- where they share the cost of its indexes.
+
+-- The start of a statement that stores changes. The caller adds their content and where they come from.
+CREATE FUNCTION storing_sql(target text, capture_name text, source text) RETURNS text LANGUAGE sql STABLE
+RETURN format('INSERT INTO %s (id, created_at, deliver_at, ready, trigger_name, source, content)
+    SELECT uuidv7(), clock_timestamp(), clock_timestamp(), %s, %L, %L,',
+    target, CASE target WHEN 'intake' THEN 'wake() IS NOT NULL' ELSE 'true' END, capture_name, source);
+
+-- SQL for the pairs of an update's rows, as `o` and `n`, with these columns for each.
+-- PostgreSQL adds both versions of a row to the transition tables in one step, so they pair by position.
+-- A full join cannot become a nested loop, which a plan made for a few rows would otherwise be.
+CREATE FUNCTION paired_rows_sql(columns text) RETURNS text LANGUAGE sql STABLE
+RETURN format('(SELECT row_number() OVER (), %1$s FROM old_rows r) o
+    FULL JOIN (SELECT row_number() OVER (), %1$s FROM new_rows r) n USING (row_number)
+    WHERE (o.whole *= n.whole) IS NOT TRUE', columns);
+
+-- The statement that captures a table which has gained a type with a cast to json. It leaves out the
+-- first `stored` rows.
+CREATE FUNCTION careful_statement_sql(capture_name text, source text, op text, relation oid, stored bigint) RETURNS text
+LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
+DECLARE
+    storing text := storing_sql('event', capture_name, source);
+    json_sql text := row_json_sql(relation, NULL, NULL);
+BEGIN
+    IF op <> 'update' THEN
+        RETURN format('%s change_json(%L, c.stored, c.stored, context_field()) FROM (SELECT %s AS stored FROM %s r OFFSET %s) c',
+            storing, op, json_sql, CASE op WHEN 'insert' THEN 'new_rows' ELSE 'old_rows' END, stored);
+    END IF;
+    -- Where a cast has left out the part of a value that changed, the value goes as text.
+    RETURN format($f$%s CASE WHEN o.stored = n.stored THEN change_json('update', o.as_text, n.as_text, context_field())
+        ELSE change_json('update', o.stored, n.stored, context_field()) END FROM %s$f$, storing,
+        paired_rows_sql(format('coalesce(r.*) AS whole, %s AS stored, %s AS as_text', json_sql, row_json_sql(relation, NULL, NULL, NULL, false))));
+END $$;
+
+-- `is_pinned` says whether the function will have every setting that can change a value's text.
+CREATE FUNCTION statement_handler(settings trigger_settings, op text, relation oid, is_pinned boolean) RETURNS text
+LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
+DECLARE
+    name text := quote_literal(settings.name);
+    -- Catching an error around a statement that writes would cost a subtransaction id, so only
+    -- rows that cannot fail go to to_json() directly.
+    json_sql text := format('CASE WHEN %s AND pg_column_size(%%1$s) < 262144 THEN to_json(%%1$s)::text ELSE bounded_json(%%1$s) END',
+        CASE WHEN is_pinned THEN 'true' ELSE format('table_of_plain_types(%s) IS NOT NULL', name) END);
+    parts jsonb := jsonb_build_object(
+        'skip', skip_sql(settings),
+        'op', op,
+        'side', CASE op WHEN 'insert' THEN 'new' ELSE 'old' END,
+        'to_intake', storing_sql('intake', settings.name, settings.source),
+        'to_event', storing_sql('event', settings.name, settings.source),
+        -- With a variable such as TG_RELID, each session plans the statement six times and not once.
+        'has_no_casts', CASE WHEN has_built_in_types(relation) THEN format('table_of_built_in_types(%s) IS NOT NULL', name)
+            ELSE '(SELECT trusts_casts(TG_RELID) IS NULL)' END,
+        'careful_statement', format('careful_statement_sql(%s, %L, %L, TG_RELID, stored)', name, settings.source, op),
+        'paired_rows', paired_rows_sql('coalesce(r.*) AS whole'),
+        'r', format(json_sql, 'r.*'), 'o', format(json_sql, 'o.*'), 'n', format(json_sql, 'n.*'),
+        'o.whole', format(json_sql, 'o.whole'), 'n.whole', format(json_sql, 'n.whole'));
+BEGIN
+    IF op <> 'update' THEN
+        RETURN fill($template$
+#variable_conflict use_variable
+DECLARE
+    stored bigint;
+BEGIN
+    @skip@
+    @to_intake@ '{"op":"@op@","@side@":' || @r@ || context_field() || '}'
+    FROM @side@_rows r WHERE @has_no_casts@ LIMIT 16;
+    GET DIAGNOSTICS stored = ROW_COUNT;
+    IF stored BETWEEN 1 AND 15 THEN
+        RETURN NULL;
+    ELSIF trusts_casts(TG_RELID) IS NOT NULL THEN
+        EXECUTE @careful_statement@;
+    ELSE
+        @to_event@ '{"op":"@op@","@side@":' || @r@ || (SELECT context_field() || '}')
+        FROM (SELECT * FROM @side@_rows OFFSET stored) r;
+    END IF;
+    GET DIAGNOSTICS stored = ROW_COUNT;
+    PERFORM wake() WHERE stored > 0;
+    RETURN NULL;
+END$template$, parts);
+    END IF;
+
+    RETURN fill($template$
+#variable_conflict use_variable
+DECLARE
+    stored bigint := 0;
+    updated bigint;
+BEGIN
+    @skip@
+    PERFORM FROM new_rows LIMIT 2;
+    GET DIAGNOSTICS updated = ROW_COUNT;
+    IF updated = 0 THEN
+        RETURN NULL;
+    ELSIF updated = 1 THEN
+        @to_intake@ '{"op":"update","old":' || @o@ || ',"new":' || @n@ || context_field() || '}'
+        FROM old_rows o, new_rows n WHERE @has_no_casts@ AND record_image_ne(o.*, n.*);
+        IF FOUND THEN
+            RETURN NULL;
+        ELSIF (SELECT record_image_eq(o.*, n.*) FROM old_rows o, new_rows n) THEN
+            RETURN NULL;
+        END IF;
+    END IF;
+    IF trusts_casts(TG_RELID) IS NOT NULL THEN
+        EXECUTE @careful_statement@;
+    ELSE
+        @to_event@ '{"op":"update","old":' || @o.whole@ || ',"new":' || @n.whole@ || (SELECT context_field() || '}')
+        FROM @paired_rows@;
+    END IF;
+    PERFORM wake();
+    RETURN NULL;
+END$template$, parts);
+END $$;
