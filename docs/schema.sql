@@ -157,6 +157,7 @@ CREATE UNIQUE INDEX event_slot ON graphpg_events.event USING btree (trigger_name
 CREATE TABLE fault (
     trigger_name text NOT NULL,
     problem text NOT NULL,
+    stamp text,
     raised_at timestamp with time zone NOT NULL DEFAULT clock_timestamp()
 );
 CREATE INDEX fault_of_trigger ON graphpg_events.fault USING btree (trigger_name, raised_at);
@@ -368,8 +369,6 @@ CREATE FUNCTION drop_handlers(capture_name text) RETURNS void;
 
 CREATE FUNCTION evaluate(expression text, old_row anyelement, new_row anyelement) RETURNS text;
 
-CREATE FUNCTION evaluate_or_null(expression text, old_row anyelement, new_row anyelement) RETURNS text;
-
 CREATE FUNCTION fan_out(new_message message) RETURNS integer;
 
 CREATE FUNCTION fill(template text, parts jsonb) RETURNS text;
@@ -384,7 +383,11 @@ CREATE FUNCTION grant_access(role name, level text) RETURNS void SECURITY DEFINE
 
 CREATE FUNCTION handled_operations(settings trigger_settings) RETURNS text[];
 
+CREATE FUNCTION handler_name(capture_name text, op text, per_statement boolean) RETURNS text;
+
 CREATE FUNCTION handlers_of(capture_name text) RETURNS oid[];
+
+CREATE FUNCTION has_built_in_types(relation oid) RETURNS boolean;
 
 CREATE FUNCTION has_plain_types(relation oid) RETURNS boolean;
 
@@ -395,6 +398,8 @@ CREATE FUNCTION install_cleanup() RETURNS void;
 CREATE FUNCTION install_trigger(capture_name text, wanted text, target regclass, written jsonb) RETURNS void;
 
 CREATE FUNCTION install_wake(mode text) RETURNS void;
+
+CREATE FUNCTION is_before_snapshot(transaction xid) RETURNS boolean;
 
 CREATE FUNCTION is_free(lease_until timestamp with time zone, lease_due timestamp with time zone, deliver_at timestamp with time zone) RETURNS boolean;
 
@@ -431,6 +436,8 @@ CREATE FUNCTION live_columns(relation oid) RETURNS TABLE(number smallint, name t
 CREATE FUNCTION lock_tree(relation oid, mode text) RETURNS void;
 
 CREATE FUNCTION may_send(own_environment text) RETURNS boolean;
+
+CREATE FUNCTION names_columns(settings trigger_settings) RETURNS boolean;
 
 CREATE FUNCTION needs_row_handlers(relation oid) RETURNS boolean;
 
@@ -476,11 +483,13 @@ CREATE FUNCTION resume(name text) RETURNS boolean SECURITY DEFINER;
 
 CREATE FUNCTION rotate_endpoint_secret(tenant_id text, id text, grace interval DEFAULT '24:00:00'::interval, secret text DEFAULT NULL::text) RETURNS endpoint_result SECURITY DEFINER;
 
-CREATE FUNCTION row_handler(settings trigger_settings, fitted trigger_settings, op text) RETURNS text;
+CREATE FUNCTION row_handler(settings trigger_settings, fitted trigger_settings) RETURNS text;
 
 CREATE FUNCTION row_json_sql(relation oid, kept text[], left_out text[], labels text[] DEFAULT NULL::text[], runs_casts boolean DEFAULT true) RETURNS text;
 
 CREATE FUNCTION row_message(capture_name text, source text, tenant text, type text, op text, order_key bigint, content text) RETURNS message;
+
+CREATE FUNCTION row_reading_sql(settings trigger_settings, fitted trigger_settings, op text) RETURNS text;
 
 CREATE FUNCTION schedule(name text, at timestamp with time zone, payload jsonb DEFAULT NULL::jsonb) RETURNS uuid SECURITY DEFINER;
 
@@ -496,9 +505,9 @@ CREATE FUNCTION settled_table(capture_name text) RETURNS regclass;
 
 CREATE FUNCTION skip_sql(settings trigger_settings) RETURNS text;
 
-CREATE FUNCTION statement_handler(settings trigger_settings, op text, is_pinned boolean) RETURNS text;
+CREATE FUNCTION statement_handler(settings trigger_settings, op text, relation oid, is_pinned boolean) RETURNS text;
 
-CREATE FUNCTION store_change(capture_name text, source text, key text, content text) RETURNS boolean;
+CREATE FUNCTION store_change(capture_name text, source text, op text, key text, old_json text, new_json text, more_fields text) RETURNS boolean;
 
 CREATE FUNCTION storing_sql(target text, capture_name text, source text) RETURNS text;
 
@@ -507,6 +516,8 @@ CREATE FUNCTION survey(below text, page integer, OUT destinations text[], OUT tr
 CREATE FUNCTION sweep_events(ended_as text, retention double precision, most integer) RETURNS integer;
 
 CREATE FUNCTION sweep_messages(retention double precision, most integer) RETURNS integer;
+
+CREATE FUNCTION table_of(capture_name text) RETURNS oid;
 
 CREATE FUNCTION table_of_built_in_types(capture_name text) RETURNS regclass;
 

@@ -18,7 +18,7 @@ const INSTALLING_FUNCTIONS: &[&str] = &[
     "storing_sql",
     "paired_rows_sql",
     "row_handler",
-    "row_capture_sql",
+    "row_reading_sql",
     "handler_name",
     "blanking_sql",
     "quick_json_sql",

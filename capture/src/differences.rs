@@ -10,7 +10,7 @@ use graphpg_events_pg::{Database, Session};
 use crate::definition::{Definition, Version};
 use crate::error::InstallError;
 use crate::plan::{Action, Health, Missing};
-use crate::script::{trigger_statements, wake_statement};
+use crate::script::{schema_statements, trigger_statements, wake_statement};
 use crate::settings::CaptureSettings;
 use crate::state::State;
 
@@ -69,7 +69,7 @@ impl Differences {
             ));
         }
         if !self.needed.is_empty() || self.has_loose_rights {
-            self.ddl = wanted.script(name) + &wake_statement(name, settings.notify);
+            self.ddl = schema_statements(name, settings);
         }
         if let Some(schema) = installed
             && self.needed.is_empty()

@@ -79,10 +79,7 @@ impl Examiner {
                     .chain(&conditions)
                     .filter(|problem| problem.follows_a_migration());
                 let misfit = misfits.map(Problem::to_string).chain(columns.troubles).next();
-                let was_migrated = earlier.is_some_and(|earlier| earlier != stamp);
-                session
-                    .query(include_str!("sql/note_misfit.sql"), &[name, &misfit, &was_migrated])
-                    .await?;
+                session.query(include_str!("sql/note_misfit.sql"), &[name, &misfit]).await?;
             }
             self.stamps.insert(name.clone(), stamp.clone());
         }

@@ -1,6 +1,6 @@
--- Only a trigger's latest fault is ever shown. None is kept past a migration ($3), which may have cured it.
+-- Only a trigger's latest fault is ever shown.
 WITH forgotten AS (
-    DELETE FROM @schema@.fault WHERE trigger_name = $1
-        AND ($3 OR raised_at < (SELECT max(raised_at) FROM @schema@.fault WHERE trigger_name = $1))
+    DELETE FROM @schema@.fault
+    WHERE trigger_name = $1 AND raised_at < (SELECT max(raised_at) FROM @schema@.fault WHERE trigger_name = $1)
 )
 UPDATE @schema@.capture SET misfit = $2 WHERE name = $1 AND misfit IS DISTINCT FROM $2

@@ -24,8 +24,10 @@ RETURN CASE op
 
 -- Stores a change for a trigger's own URL. One with a key skips `intake`, because a claim must never
 -- see a key's later event without the earlier ones.
-CREATE FUNCTION store_change(capture_name text, source text, key text, content text) RETURNS boolean
-LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+CREATE FUNCTION store_change(capture_name text, source text, op text, key text, old_json text, new_json text, more_fields text)
+RETURNS boolean LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    content text := change_json(op, old_json, new_json, context_field() || more_fields);
 BEGIN
     IF key IS NULL THEN
         INSERT INTO intake (id, created_at, deliver_at, ready, trigger_name, source, content)

@@ -13,22 +13,16 @@ BEGIN
     VALUES (event_id, CASE WHEN octet_length(tenant) BETWEEN 1 AND 512 THEN tenant END, replace(settings.event_type, '{op}', op), op);
 END $$;
 
--- The value of some SQL on the rows `old` and `new`, as text.
+-- The value of some SQL on the rows `old` and `new`, as text. It is NULL in place of an error, such as
+-- that of a value which is too large.
 CREATE FUNCTION evaluate(expression text, old_row anyelement, new_row anyelement) RETURNS text
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     result text;
 BEGIN
-    EXECUTE format(E'SELECT (%s\n)::text FROM (SELECT ($1).*) old, (SELECT ($2).*) new', expression)
+    EXECUTE format('SELECT (%s)::text FROM (SELECT ($1).*) old, (SELECT ($2).*) new', expression)
     INTO result USING old_row, new_row;
     RETURN result;
-END $$;
-
--- The same, but NULL in place of an error, such as that of a value which is too large.
-CREATE FUNCTION evaluate_or_null(expression text, old_row anyelement, new_row anyelement) RETURNS text
-LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
-BEGIN
-    RETURN evaluate(expression, old_row, new_row);
 EXCEPTION WHEN OTHERS THEN
     RETURN NULL;
 END $$;
@@ -39,7 +33,9 @@ LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
     passes := true;
     IF condition IS NOT NULL THEN
-        passes := evaluate(format(E'(%s\n) IS TRUE', condition), old_row, new_row);
+        -- Outside a WHERE, `new.count` would mean count(new) once the column of that name is gone.
+        EXECUTE format(E'SELECT EXISTS (SELECT FROM (SELECT ($1).*) old, (SELECT ($2).*) new WHERE (%s\n))', condition)
+        INTO passes USING old_row, new_row;
     END IF;
 EXCEPTION WHEN OTHERS OR assert_failure THEN
     -- Errors of class 42 quote names. Others can quote a value, which may be of a column that is never stored.
@@ -71,7 +67,8 @@ RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     settings trigger_settings := jsonb_populate_record(NULL::trigger_settings, written);
     -- A partition has the names of the captured table's columns, but numbers of its own.
-    fitted trigger_settings := fitted(settings, captured_table(settings.name, relation));
+    captured oid := captured_table(settings.name, relation);
+    fitted trigger_settings := fitted(settings, captured);
     stored_columns text[] := coalesce(fitted.include,
         ARRAY(SELECT name FROM live_columns(relation) WHERE name <> ALL (coalesce(fitted.exclude, '{}'))));
     ops text[] := ARRAY[op];
@@ -84,10 +81,10 @@ DECLARE
 BEGIN
     IF op = 'update' THEN
         IF fitted.tenant_column IS NOT NULL
-            AND evaluate_or_null(tenant_sql(fitted, 'old') || ' <> ' || tenant_sql(fitted, 'new'), old_row, new_row)::boolean
+            AND evaluate(tenant_sql(fitted, 'old') || ' <> ' || tenant_sql(fitted, 'new'), old_row, new_row)::boolean
         THEN
             ops := '{delete,insert}';
-        ELSIF evaluate_or_null(unchanged_sql(fitted.columns) || ' OR ' || unchanged_sql(stored_columns), old_row, new_row) THEN
+        ELSIF evaluate(unchanged_sql(fitted.columns) || ' OR ' || unchanged_sql(stored_columns), old_row, new_row) THEN
             RETURN;
         END IF;
     END IF;
@@ -100,16 +97,16 @@ BEGIN
 
         row_name := CASE op WHEN 'delete' THEN 'old' ELSE 'new' END;
         IF fitted.ordered_by IS NOT NULL THEN
-            key := coalesce(evaluate_or_null(key_sql(fitted, row_name), old_row, new_row), '');
+            key := coalesce(evaluate(key_sql(fitted, row_name), old_row, new_row), '');
         END IF;
         IF settings.tenant_column IS NOT NULL THEN
-            tenant := evaluate_or_null(tenant_sql(fitted, row_name), old_row, new_row);
+            tenant := evaluate(tenant_sql(fitted, row_name), old_row, new_row);
             IF tenant IS NULL THEN
                 problem := format('the `tenant_column` %I is gone', settings.tenant_column);
             END IF;
         END IF;
         IF problem IS NOT NULL THEN
-            INSERT INTO fault (trigger_name, problem) VALUES (settings.name, problem);
+            INSERT INTO fault (trigger_name, problem, stamp) VALUES (settings.name, problem, table_stamp(captured));
         END IF;
 
         SELECT * INTO rows
@@ -121,7 +118,7 @@ BEGIN
         END IF;
 
         IF settings.event_type IS NULL THEN
-            PERFORM store_change(settings.name, settings.source, key, change_json(op, rows.old_json, rows.new_json, context_field()));
+            PERFORM store_change(settings.name, settings.source, op, key, rows.old_json, rows.new_json, '');
         ELSIF problem IS NULL THEN
             PERFORM send_change(settings.name, settings.source, tenant, settings.event_type, op, key,
                 change_json(op, rows.old_json, rows.new_json, ''));

@@ -1,15 +1,23 @@
 -- Following the columns that a trigger's settings name through migrations. No trigger mentions a column
 -- where PostgreSQL would see it, because PostgreSQL would then refuse to retype or drop that column.
 
+-- Whether a transaction had ended before ours took its snapshot. Given the `xmax` of a catalog's row that
+-- we can see, it says that no migration has replaced the row.
+CREATE FUNCTION is_before_snapshot(transaction xid) RETURNS boolean LANGUAGE sql STABLE
+RETURN age(transaction) > age(pg_snapshot_xmin(pg_current_snapshot())::xid);
+
 -- A relation's columns. The names come from PostgreSQL's cache, which is current even in a transaction
--- whose snapshot is older than a migration.
+-- whose snapshot is older than a migration. The type is NULL for a column that the snapshot lacks.
 CREATE FUNCTION live_columns(relation oid) RETURNS TABLE (number smallint, name text, type oid)
 LANGUAGE plpgsql STABLE ROWS 20 SET search_path FROM CURRENT AS $$
+DECLARE
+    -- A table has at most 1,600 columns.
+    highest integer := coalesce((SELECT relnatts FROM pg_class WHERE oid = relation AND is_before_snapshot(xmax)), 1600);
 BEGIN
     RETURN QUERY
-    SELECT attnum, (pg_identify_object_as_address('pg_class'::regclass, relation, attnum)).object_names[3], atttypid
-    FROM pg_attribute
-    WHERE attrelid = relation AND attnum > 0 AND has_column_privilege(relation, attnum, 'SELECT') IS NOT NULL;
+    SELECT n::smallint, (pg_identify_object_as_address('pg_class'::regclass, relation, n)).object_names[3],
+        (SELECT atttypid FROM pg_attribute WHERE attrelid = relation AND attnum = n)
+    FROM generate_series(1, highest) n WHERE has_column_privilege(relation, n::smallint, 'SELECT') IS NOT NULL;
 END $$;
 
 -- The columns of a captured table, in the form in which the table `layout` remembers them. Each has
@@ -60,13 +68,17 @@ BEGIN
         FROM unnest(given) WITH ORDINALITY g (name, position) ORDER BY position);
 END $$;
 
+-- Whether the settings list any column. Those with a `tenant_column` always have `include`.
+CREATE FUNCTION names_columns(settings trigger_settings) RETURNS boolean LANGUAGE sql IMMUTABLE
+RETURN num_nonnulls((settings).columns, (settings).include, (settings).exclude, (settings).ordered_by) > 0;
+
 -- The settings as they would be written for the table as it is now.
 CREATE FUNCTION fitted(settings trigger_settings, relation oid) RETURNS trigger_settings
 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET jit = off AS $$
 DECLARE
     layout jsonb;
 BEGIN
-    IF num_nonnulls(settings.columns, settings.include, settings.exclude, settings.ordered_by) = 0 THEN
+    IF NOT names_columns(settings) THEN
         RETURN settings;
     END IF;
     layout := current_layout(settings, relation);

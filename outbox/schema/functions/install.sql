@@ -48,8 +48,7 @@ END $$;
 -- table can be put under a parent.
 CREATE FUNCTION captures_statements(settings trigger_settings, relation oid) RETURNS boolean
 LANGUAGE sql STABLE SET search_path FROM CURRENT AS $$
-    SELECT num_nonnulls(settings.columns, settings.include, settings.exclude, settings.ordered_by) = 0
-        AND jsonb_strip_nulls(settings.operations) = '{}' AND settings.operations ?| '{insert,delete}'
+    SELECT NOT names_columns(settings) AND jsonb_strip_nulls(settings.operations) = '{}' AND settings.operations ?| '{insert,delete}'
         AND NOT needs_row_handlers(relation)
 $$;
 
@@ -63,7 +62,7 @@ RETURN ARRAY(
 -- Row by row, one handler serves every operation. Whole statements have one for each, which saves
 -- their writers the test of which operation it is.
 CREATE FUNCTION handler_name(capture_name text, op text, per_statement boolean) RETURNS text LANGUAGE sql IMMUTABLE
-RETURN quote_ident(CASE WHEN per_statement THEN op || '_of_' ELSE 'on_' END || capture_name);
+RETURN quote_ident(CASE WHEN per_statement THEN op || '_of_' ELSE 'on_' END || capture_name) || '()';
 
 -- The name of each part that a trigger needs, with what follows that name in CREATE TRIGGER.
 CREATE FUNCTION wanted_parts(settings trigger_settings, per_statement boolean) RETURNS jsonb
@@ -78,7 +77,7 @@ DECLARE
 BEGIN
     FOREACH op IN ARRAY handled_operations(settings) LOOP
         timing := format('AFTER %s ON %s', op, settings.source);
-        call := format(' EXECUTE FUNCTION %s()', handler_name(settings.name, op, per_statement));
+        call := format(' EXECUTE FUNCTION %s', handler_name(settings.name, op, per_statement));
         IF per_statement THEN
             timing := concat(timing, ' REFERENCING', CASE WHEN op <> 'insert' THEN ' OLD TABLE old_rows' END,
                 CASE WHEN op <> 'delete' THEN ' NEW TABLE new_rows' END);
@@ -110,7 +109,7 @@ BEGIN
         handler := handler_name(settings.name, op, per_statement);
         -- With JIT, a plan made for a large update would be compiled anew for each later one. The memory
         -- is for pairing the rows.
-        EXECUTE format($f$CREATE OR REPLACE FUNCTION %s() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER
+        EXECUTE format($f$CREATE OR REPLACE FUNCTION %s RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER
             SET search_path FROM CURRENT SET TimeZone = 'UTC' %s %s AS %L$f$,
             handler, pins, CASE WHEN per_statement AND op = 'update' THEN $f$SET jit = off SET work_mem = '32MB'$f$ END,
             CASE WHEN per_statement THEN statement_handler(settings, op, relation, is_pinned) ELSE row_handler(settings, fitted) END);
@@ -118,7 +117,7 @@ BEGIN
 
         FOR grantee IN SELECT CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END
             FROM pg_proc, aclexplode(coalesce(proacl, acldefault('f', proowner))) a
-            WHERE oid = handler::regproc AND a.grantee <> proowner
+            WHERE oid = handler::regprocedure AND a.grantee <> proowner
         LOOP
             EXECUTE format('REVOKE ALL ON FUNCTION %s FROM %s', handler, grantee);
         END LOOP;

@@ -9,10 +9,9 @@
 CREATE FUNCTION settled_table(capture_name text) RETURNS regclass LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 DECLARE
     target oid := table_of(capture_name);
-    horizon integer := age(pg_snapshot_xmin(pg_current_snapshot())::xid);
 BEGIN
-    PERFORM FROM pg_class WHERE oid = target AND age(xmax) <= horizon
-    UNION ALL SELECT FROM pg_attribute WHERE attrelid = target AND age(xmax) <= horizon;
+    PERFORM FROM pg_class WHERE oid = target AND NOT is_before_snapshot(xmax)
+    UNION ALL SELECT FROM pg_attribute WHERE attrelid = target AND NOT is_before_snapshot(xmax);
     RETURN CASE WHEN NOT FOUND THEN target END;
 END $$;
 

@@ -33,26 +33,15 @@ RETURN (
     SELECT format('blanked_%1$s := %1$s; %2$s', row_name, string_agg(format('blanked_%s.%I := NULL;', row_name, name), ' '))
     FROM unnest((fitted).exclude) name HAVING (fitted).exclude IS NOT NULL);
 
--- The statements that capture one operation's row.
-CREATE FUNCTION row_capture_sql(settings trigger_settings, fitted trigger_settings, op text) RETURNS text
+-- The statements that read one operation's rows, or return if the change is not wanted.
+CREATE FUNCTION row_reading_sql(settings trigger_settings, fitted trigger_settings, op text) RETURNS text
 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 DECLARE
-    written text := quote_literal(jsonb_strip_nulls(to_jsonb(settings)) || jsonb_build_object('operations', settings.operations));
     row_name text := CASE op WHEN 'delete' THEN 'old' ELSE 'new' END;
-    -- TG_RELID keeps PostgreSQL from folding the table's oid out of the plan. See planned_checks.sql.
-    is_quick text := format('num_nulls(table_that_fits(%s, %L), TG_RELID) = 0', written, jsonb_strip_nulls(to_jsonb(fitted)));
     is_unchanged text;
-    reading text;
-    storing text;
 BEGIN
-    IF settings.tenant_column IS NOT NULL AND fitted.tenant_column IS NULL THEN
-        is_quick := 'false';
-    ELSIF settings.tenant_column IS NOT NULL AND op = 'update' THEN
-        is_quick := format('%s AND %s = %s', is_quick, tenant_sql(fitted, 'old'), tenant_sql(fitted, 'new'));
-    END IF;
-
     IF NOT settings.operations ? op THEN
-        -- This function is only there to notice a change of tenant.
+        -- This operation is only handled to notice a change of tenant.
         is_unchanged := 'true';
     ELSIF op = 'update' THEN
         is_unchanged := unchanged_sql(fitted.columns) || ' OR ' || CASE
@@ -60,31 +49,61 @@ BEGIN
             WHEN fitted.exclude IS NOT NULL THEN 'blanked_old *= blanked_new'
             ELSE 'old *= new' END;
     END IF;
-
-    reading := concat_ws(E'\n            ',
+    RETURN concat_ws(E'\n                ', '',
+        CASE WHEN op = 'update' AND fitted.tenant_column IS NOT NULL THEN
+            format('EXIT quick_way WHEN %s <> %s;', tenant_sql(fitted, 'old'), tenant_sql(fitted, 'new')) END,
         CASE WHEN op <> 'insert' THEN blanking_sql(fitted, 'old') END,
         CASE WHEN op <> 'delete' THEN blanking_sql(fitted, 'new') END,
         'IF ' || is_unchanged || ' THEN RETURN NULL; END IF;',
-        'IF (' || (settings.operations ->> op) || E'\n            ) IS NOT TRUE THEN RETURN NULL; END IF;',
+        'IF (' || (settings.operations ->> op) || E'\n                ) IS NOT TRUE THEN RETURN NULL; END IF;',
         CASE WHEN op <> 'insert' THEN format('the_old := %s;', quick_json_sql(fitted, labels(settings, fitted), 'old')) END,
         CASE WHEN op <> 'delete' THEN format('the_new := %s;', quick_json_sql(fitted, labels(settings, fitted), 'new')) END,
         CASE WHEN fitted.ordered_by IS NOT NULL THEN format('the_key := %s;', key_sql(fitted, row_name)) END,
         CASE WHEN fitted.tenant_column IS NOT NULL THEN format('the_tenant := %s;', tenant_sql(fitted, row_name)) END);
+END $$;
 
-    IF settings.event_type IS NULL THEN
-        storing := format('did_wake := store_change(%L, %L, the_key, change_json(%L, the_old, the_new, context_field() || %L));',
-            settings.name, settings.source, op, coalesce(',"without":' || to_json(fitted.exclude), ''));
+CREATE FUNCTION row_handler(settings trigger_settings, fitted trigger_settings) RETURNS text
+LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
+DECLARE
+    fits text;
+    reading text;
+    storing text;
+BEGIN
+    IF NOT names_columns(settings) THEN
+        fits := 'true';
+    ELSIF settings.tenant_column IS NOT NULL AND fitted.tenant_column IS NULL THEN
+        fits := 'false';
     ELSE
-        storing := format($f$PERFORM send_change(%L, %L, the_tenant, %L, %4$L, the_key, change_json(%4$L, the_old, the_new, ''));$f$,
-            settings.name, settings.source, settings.event_type, op);
+        -- TG_RELID keeps PostgreSQL from folding the table's oid out of the plan. See planned_checks.sql.
+        fits := format('num_nulls(table_that_fits(%L, %L), TG_RELID) = 0',
+            jsonb_strip_nulls(to_jsonb(settings) - 'operations'), jsonb_strip_nulls(to_jsonb(fitted) - 'operations'));
+    END IF;
+    SELECT string_agg(format('TG_OP = %L THEN%s', upper(op), row_reading_sql(settings, fitted, op)), E'\n            ELSIF ')
+    INTO reading FROM unnest(handled_operations(settings)) op;
+    IF settings.event_type IS NULL THEN
+        storing := format('did_wake := store_change(%L, %L, lower(TG_OP), the_key, the_old, the_new, %L);',
+            settings.name, settings.source, coalesce(',"without":' || to_json(fitted.exclude), ''));
+    ELSE
+        storing := format($f$PERFORM send_change(%L, %L, the_tenant, %L, lower(TG_OP), the_key, change_json(lower(TG_OP), the_old, the_new, ''));$f$,
+            settings.name, settings.source, settings.event_type);
     END IF;
 
     -- Nothing is written inside the inner block, so catching its errors costs no subtransaction id.
     RETURN fill($template$
+#variable_conflict use_column
+DECLARE
+    casts_trusted boolean;
+    @blanked@
+    the_old text; the_new text; the_key text; the_tenant text;
+    was_read boolean; did_wake boolean;
+BEGIN
+    @skip@
+    <<quick_way>>
     BEGIN
         casts_trusted := CASE WHEN num_nulls(table_of_built_in_types(@name@), TG_RELID) > 0 THEN trusts_casts(TG_RELID) END;
-        IF casts_trusted IS NOT FALSE AND @is_quick@ THEN
-            @reading@
+        IF casts_trusted IS NOT FALSE AND @fits@ THEN
+            IF @reading@
+            END IF;
             was_read := is_storable(the_old, the_new, casts_trusted);
         END IF;
     EXCEPTION WHEN OTHERS OR assert_failure THEN
@@ -93,27 +112,10 @@ BEGIN
     IF was_read THEN
         @storing@
     ELSE
-        PERFORM capture_carefully(@written@, @op@, TG_RELID, old, new);
+        PERFORM capture_carefully(@written@, lower(TG_OP), TG_RELID, old, new);
     END IF;
-$template$, jsonb_build_object('name', quote_literal(settings.name), 'is_quick', is_quick,
-        'reading', reading, 'storing', storing, 'written', written, 'op', quote_literal(op)));
-END $$;
-
-CREATE FUNCTION row_handler(settings trigger_settings, fitted trigger_settings) RETURNS text
-LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
-BEGIN
-    RETURN fill($template$
-#variable_conflict use_variable
-DECLARE
-    casts_trusted boolean;
-    blanked_old record; blanked_new record;
-    the_old text; the_new text; the_key text; the_tenant text;
-    was_read boolean; did_wake boolean;
-BEGIN
-@skip@
-IF @operations@END IF;
-RETURN NULL;
-END$template$, jsonb_build_object('skip', skip_sql(settings), 'operations', (
-        SELECT string_agg(format('TG_OP = %L THEN%s', upper(op), row_capture_sql(settings, fitted, op)), 'ELSIF ')
-        FROM unnest(handled_operations(settings)) op)));
+    RETURN NULL;
+END$template$, jsonb_build_object('skip', skip_sql(settings), 'name', quote_literal(settings.name), 'fits', fits,
+        'blanked', CASE WHEN fitted.exclude IS NOT NULL THEN 'blanked_old record; blanked_new record;' END,
+        'reading', reading, 'storing', storing, 'written', quote_literal(jsonb_strip_nulls(to_jsonb(settings)) || jsonb_build_object('operations', settings.operations))));
 END $$;

@@ -45,10 +45,17 @@ END $$;
 
 -- Whether JSON that was read without care can be stored. A cast may give invalid JSON, for which this
 -- raises, or may leave out the very part of a value that has changed.
-CREATE FUNCTION is_storable(old_json text, new_json text, has_casts boolean) RETURNS boolean LANGUAGE sql STABLE
-RETURN coalesce(octet_length(old_json), 0)::bigint + coalesce(octet_length(new_json), 0) < 256 * 1024 * 1024
-    AND CASE WHEN has_casts THEN num_nonnulls(old_json::json, new_json::json) > 0 AND old_json IS DISTINCT FROM new_json
-        ELSE true END;
+CREATE FUNCTION is_storable(old_json text, new_json text, has_casts boolean) RETURNS boolean
+LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
+BEGIN
+    IF has_casts THEN
+        PERFORM old_json::json, new_json::json;
+        IF old_json = new_json THEN
+            RETURN false;
+        END IF;
+    END IF;
+    RETURN coalesce(octet_length(old_json), 0)::bigint + coalesce(octet_length(new_json), 0) < 256 * 1024 * 1024;
+END $$;
 
 -- SQL for the JSON of row `r` of a relation: of the columns `kept`, or else of all but `left_out`.
 -- `labels` are the keys for `kept`. A type whose cast we do not trust is stored as text.
@@ -72,7 +79,8 @@ BEGIN
             CASE (SELECT bool_and(is_trusted AND runs_casts) FROM part JOIN json_cast USING (type) WHERE part.number = chosen.number)
                 WHEN true THEN 'json_or_text(r.%I) AS %I'
                 WHEN false THEN 'plain_text(r.%I) AS %I'
-                ELSE 'r.%I AS %I' END,
+                ELSE CASE WHEN type IS NOT NULL THEN 'r.%I AS %I'
+                    ELSE 'CASE WHEN pg_typeof(r.%1$I)::oid < 16384 THEN to_json(r.%1$I) ELSE to_json(plain_text(r.%1$I)) END AS %2$I' END END,
             name, coalesce(labels[array_position(kept, name)], name)), ', ' ORDER BY number))
         FROM chosen);
 END $$;

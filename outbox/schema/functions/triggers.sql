@@ -90,7 +90,8 @@ BEGIN
     stamp := table_stamp(relation);
     is_stale := (stamp <> installed.stamp) IS TRUE;
     broken := coalesce(installed.misfit, (
-        SELECT f.problem FROM fault f WHERE trigger_name = capture_name AND raised_at > now() - interval '5 minutes'
+        SELECT f.problem FROM fault f
+        WHERE trigger_name = capture_name AND f.stamp = capture_state.stamp AND raised_at > now() - interval '5 minutes'
         ORDER BY raised_at DESC LIMIT 1));
 END $$;
 

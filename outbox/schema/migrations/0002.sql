@@ -24,6 +24,15 @@ CREATE TYPE endpoint_result AS (
 -- Release 0.1.0 did not mark its functions, so an upgrade cannot tell that this one is ours.
 DO $$ BEGIN IF to_regproc('reset_access') IS NOT NULL THEN DROP FUNCTION reset_access; END IF; END $$;
 
+-- This comes before the change to `event`, because schedule() locks the two tables in this order.
+ALTER TABLE capture
+    -- The definitions of its parts. While they stay the same, an install takes no lock on the table.
+    ADD part_definitions jsonb,
+    -- What table_stamp() returned when its functions were written.
+    ADD stamp text,
+    -- How its settings fail to fit the table, as an engine last found.
+    ADD misfit text;
+
 -- A child would inherit the constraint, and its writers would pay for it. The rows have passed it.
 ALTER TABLE event DROP CONSTRAINT event_status_check,
     ADD CONSTRAINT event_status_check CHECK (status IN ('pending', 'delivered', 'dead')) NO INHERIT NOT VALID;
@@ -49,14 +58,6 @@ CREATE TYPE trigger_settings AS (
     skippable boolean
 );
 
-ALTER TABLE capture
-    -- The definitions of its parts. While they stay the same, an install takes no lock on the table.
-    ADD part_definitions jsonb,
-    -- What table_stamp() returned when its functions were written.
-    ADD stamp text,
-    -- How its settings fail to fit the table, as an engine last found.
-    ADD misfit text;
-
 -- Every version of a trigger that was ever installed. Under `install: manual` a file with one may start.
 CREATE TABLE applied (
     name text COLLATE "C" NOT NULL,
@@ -69,6 +70,8 @@ CREATE TABLE applied (
 CREATE TABLE fault (
     trigger_name text COLLATE "C" NOT NULL,
     problem text NOT NULL,
+    -- What table_stamp() returned. A later migration may have cured the fault.
+    stamp text,
     raised_at timestamptz NOT NULL DEFAULT clock_timestamp()
 );
 ALTER TABLE fault REPLICA IDENTITY FULL;

@@ -163,7 +163,7 @@ fn a_writer_whose_snapshot_is_older_than_a_migration_is_captured_rightly() {
     writer.sql("INSERT INTO t (w) VALUES ('a'); COMMIT; INSERT INTO t (w) VALUES ('b')");
     assert_eq!(
         world.sql("SELECT trigger_name, new ->> 'w', new ->> 'renamed', new ->> 'span' FROM ge.change ORDER BY 1, 2"),
-        "all|a|hidden|P1D\nall|b|hidden|P1D\nt|a||\nt|b||P1D"
+        "all|a|hidden|P1D\nall|b|hidden|P1D\nt|a||P1D\nt|b||P1D"
     );
 }
 
@@ -180,4 +180,42 @@ fn a_trigger_goes_row_by_row_once_its_table_has_a_row_trigger() {
         world.changes()[1..],
         ["update {id:1,v:a} {id:1,v:b}", "update {id:1,v:b} {id:1,v:c}"]
     );
+}
+
+#[test]
+fn a_writer_whose_snapshot_is_older_than_a_column_captures_that_column() {
+    let world = World::new();
+    world.sql("ALTER TABLE t ADD n int; INSERT INTO t VALUES (1)");
+    world.trigger("exclude: [v]", "").once();
+    let writer = world.session();
+    writer.sql("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1");
+    world.sql("ALTER TABLE t DROP n, ADD added int");
+    writer.sql("UPDATE t SET added = 5; COMMIT");
+    assert_eq!(world.once().changes(), ["update {id:1,added:null} {id:1,added:5}"]);
+}
+
+#[test]
+fn a_name_in_a_condition_is_never_taken_for_a_function_or_a_variable() {
+    let world =
+        to_tenant("ADD count int", "include: [id], operations: [insert], when: new.count > 0");
+    world.sql("ALTER TABLE t RENAME count TO quantity; INSERT INTO t (quantity) VALUES (0)");
+    assert_eq!(world.sql("SELECT trigger_name, status FROM ge.event"), "t|dead");
+
+    let world = World::new();
+    world.sql("CREATE TABLE lost AS SELECT true AS found");
+    // PostgreSQL has a function `on_sl` of its own.
+    world.configure("triggers: { sl: { table: t, TO, when: 'EXISTS (SELECT FROM public.lost WHERE NOT found)' } }");
+    world.once().insert(1);
+    assert_eq!(world.sql("SELECT count(*) FROM ge.event"), "0");
+}
+
+#[test]
+fn a_fault_in_the_transaction_of_a_migration_stays_reported() {
+    let world = World::new();
+    let engine = world.trigger("operations: [insert], when: '1 / new.id > 0'", "").start();
+    world.sql("ALTER TABLE t ADD n int; INSERT INTO t VALUES (0)");
+    engine.process.says("fitting trigger t");
+    let fitted_at = world.sql("SELECT clock_timestamp()");
+    world.until(&format!("SELECT seen_at > '{fitted_at}' FROM ge.instance"), "t");
+    is_reported(&world, &engine, "division by zero");
 }
