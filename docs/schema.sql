@@ -141,14 +141,15 @@ CREATE TABLE event (
     shaped_by text,
     source text,
     content text,
+    parked boolean NOT NULL DEFAULT false,
     CHECK ((status = ANY (ARRAY['pending'::text, 'delivered'::text, 'dead'::text]))) NO INHERIT NOT VALID,
     PRIMARY KEY (id)
 ) WITH (fillfactor=50, autovacuum_vacuum_scale_factor=0.02, autovacuum_vacuum_threshold=10000, vacuum_truncate=false);
+CREATE INDEX event_due ON graphpg_events.event USING btree (COALESCE(((shaped_by || '/'::text) || endpoint_id), endpoint_id, trigger_name), deliver_at, id) WHERE ((status = 'pending'::text) AND ready AND (order_key IS NULL));
 CREATE INDEX event_ended ON graphpg_events.event USING btree (status, trigger_name, settled_at) WHERE (status <> 'pending'::text);
+CREATE INDEX event_keyed ON graphpg_events.event USING btree (parked, COALESCE(((shaped_by || '/'::text) || endpoint_id), endpoint_id, trigger_name), order_key, holds_key DESC, order_seq, deliver_at) WHERE ((status = 'pending'::text) AND (order_key IS NOT NULL));
 CREATE INDEX event_of_endpoint ON graphpg_events.event USING btree (endpoint_id, status, id) WHERE (endpoint_id IS NOT NULL);
 CREATE INDEX event_of_message ON graphpg_events.event USING btree (message_id) WHERE (message_id IS NOT NULL);
-CREATE INDEX event_ordered ON graphpg_events.event USING btree (COALESCE(endpoint_id, trigger_name), order_key, holds_key DESC, order_seq) WHERE ((status = 'pending'::text) AND (order_key IS NOT NULL));
-CREATE INDEX event_ready ON graphpg_events.event USING btree (COALESCE(endpoint_id, trigger_name), deliver_at, id) WHERE ((status = 'pending'::text) AND ready AND (order_key IS NULL));
 CREATE INDEX event_waiting ON graphpg_events.event USING btree (deliver_at) WHERE ((status = 'pending'::text) AND (NOT ready));
 CREATE TRIGGER after_delete AFTER DELETE ON graphpg_events.event REFERENCING OLD TABLE AS gone FOR EACH STATEMENT EXECUTE FUNCTION after_event_delete();
 CREATE TRIGGER after_truncate AFTER TRUNCATE ON graphpg_events.event FOR EACH STATEMENT EXECUTE FUNCTION after_event_truncate();
@@ -161,6 +162,10 @@ CREATE TABLE fault (
     raised_at timestamp with time zone NOT NULL DEFAULT clock_timestamp()
 );
 CREATE INDEX fault_of_trigger ON graphpg_events.fault USING btree (trigger_name, raised_at);
+
+CREATE VIEW halted (
+    name text
+);
 
 CREATE TABLE instance (
     id bigint NOT NULL,
@@ -202,6 +207,7 @@ CREATE TABLE intake (
     shaped_by text,
     source text,
     content text,
+    parked boolean NOT NULL DEFAULT false,
     PRIMARY KEY (id)
 ) WITH (autovacuum_vacuum_scale_factor=0, autovacuum_vacuum_threshold=10000, vacuum_truncate=false);
 
@@ -244,6 +250,12 @@ CREATE TABLE paused (
     since timestamp with time zone NOT NULL DEFAULT now(),
     PRIMARY KEY (name)
 );
+
+CREATE TABLE rest (
+    destination text NOT NULL,
+    until timestamp with time zone NOT NULL
+);
+CREATE INDEX rest_end ON graphpg_events.rest USING btree (until);
 
 CREATE TABLE schedule_state (
     name text NOT NULL,
@@ -375,6 +387,8 @@ CREATE FUNCTION fill(template text, parts jsonb) RETURNS text;
 
 CREATE FUNCTION fill_bucket(target text, rate double precision) RETURNS double precision;
 
+CREATE FUNCTION find_work(after text, page integer, least_age double precision, most_age double precision, OUT destinations text[], OUT trigger_names text[], OUT tenants text[], OUT due_since timestamp with time zone[], OUT last_seen text, OUT next_due_in double precision) RETURNS record;
+
 CREATE FUNCTION fitted(settings trigger_settings, relation oid) RETURNS trigger_settings;
 
 CREATE FUNCTION give_right(kind text, reference text, column_name name, privilege text, grantee oid, may_grant boolean) RETURNS void;
@@ -443,6 +457,8 @@ CREATE FUNCTION needs_row_handlers(relation oid) RETURNS boolean;
 
 CREATE FUNCTION new_id(at timestamp with time zone) RETURNS uuid;
 
+CREATE FUNCTION note_health(answered text[], failed text[], failed_ago double precision[], gone boolean[], disable_after double precision, OUT disabled jsonb, OUT abandoned bigint, OUT locked text[]) RETURNS record;
+
 CREATE FUNCTION own_endpoint(tenant text, endpoint_id text) RETURNS endpoint;
 
 CREATE FUNCTION paired_rows_sql(columns text) RETURNS text;
@@ -453,9 +469,11 @@ CREATE FUNCTION pause(name text) RETURNS boolean SECURITY DEFINER;
 
 CREATE FUNCTION payload_size(payload jsonb) RETURNS integer;
 
-CREATE FUNCTION pick_events(target text, room integer, byte_room bigint, after_due timestamp with time zone, after_id uuid, after_key bigint, due_by timestamp with time zone, send_triggers text[], OUT picked tid[], OUT bytes bigint, OUT more boolean, OUT reached_key bigint) RETURNS record;
+CREATE FUNCTION pick_events(target text, queues text[], room integer, byte_room bigint, is_strict boolean, after_due timestamp with time zone, after_id uuid, after_key bigint, keys_since timestamp with time zone, due_by timestamp with time zone, OUT picked tid[], OUT bytes bigint, OUT more boolean, OUT reached_key bigint, OUT is_too_large boolean) RETURNS record;
 
 CREATE FUNCTION plain_text(value anyelement) RETURNS text;
+
+CREATE FUNCTION promote(since timestamp with time zone) RETURNS timestamp with time zone;
 
 CREATE FUNCTION quick_json_sql(fitted trigger_settings, labels text[], row_name text) RETURNS text;
 
@@ -468,6 +486,8 @@ CREATE FUNCTION reading_sql(written jsonb, relation oid, OUT stored text, OUT ke
 CREATE FUNCTION record(ids uuid[], tokens bigint[], claimed_attempts integer[], were_attempted boolean[], statuses text[], started_ago double precision[], durations_ms integer[], status_codes integer[], errors text[], responses text[], retry_in double precision[]) RETURNS uuid[];
 
 CREATE FUNCTION record_health(answered text[], failed text[], failed_ago double precision[], gone boolean[], disable_after double precision) RETURNS bigint;
+
+CREATE FUNCTION record_outcomes(ids uuid[], tokens bigint[], claimed_attempts integer[], were_attempted boolean[], statuses text[], started_ago double precision[], durations_ms integer[], status_codes integer[], errors text[], responses text[], retry_in double precision[], is_repeat boolean, OUT locked uuid[], OUT rejected integer[]) RETURNS record;
 
 CREATE FUNCTION recover_endpoint(tenant_id text, id text, since timestamp with time zone) RETURNS integer SECURITY DEFINER;
 
@@ -501,6 +521,8 @@ CREATE FUNCTION send_change(capture_name text, source text, tenant text, type te
 
 CREATE FUNCTION send_unchecked(ids uuid[]) RETURNS integer;
 
+CREATE FUNCTION set_leases(ids uuid[], tokens bigint[], lease double precision) RETURNS uuid[];
+
 CREATE FUNCTION settled_table(capture_name text) RETURNS regclass;
 
 CREATE FUNCTION skip_sql(settings trigger_settings) RETURNS text;
@@ -527,7 +549,7 @@ CREATE FUNCTION table_stamp(relation oid) RETURNS text;
 
 CREATE FUNCTION table_that_fits(written jsonb, expected jsonb) RETURNS regclass;
 
-CREATE FUNCTION take_in() RETURNS boolean;
+CREATE FUNCTION take_in(since timestamp with time zone, until timestamp with time zone) RETURNS boolean;
 
 CREATE FUNCTION tenant_sql(fitted trigger_settings, row_name text) RETURNS text;
 
@@ -537,11 +559,17 @@ CREATE FUNCTION trusts_casts(relation oid) RETURNS boolean;
 
 CREATE FUNCTION unchanged_sql(names text[]) RETURNS text;
 
+CREATE FUNCTION unpark_forgotten_keys() RETURNS bigint;
+
+CREATE FUNCTION unpark_key(queue text, key bigint) RETURNS boolean;
+
 CREATE FUNCTION update_endpoint(tenant_id text, id text, patch jsonb) RETURNS endpoint_result SECURITY DEFINER;
 
 CREATE FUNCTION uuidv7() RETURNS uuid;
 
 CREATE FUNCTION wake() RETURNS boolean;
+
+CREATE FUNCTION walk_keys(target text, queues text[], after bigint, since timestamp with time zone, most integer, due_by timestamp with time zone, OUT heads uuid[], OUT reached bigint, OUT has_parked boolean) RETURNS record;
 
 CREATE FUNCTION wanted_parts(settings trigger_settings, per_statement boolean) RETURNS jsonb;
 

@@ -91,6 +91,14 @@ impl<S: Scope> Batch<'_, S> {
         Ok(row.try_get::<_, i64>("events")?.unsigned_abs())
     }
 
+    /// How many of its events an instance is sending. A replay leaves those alone.
+    pub async fn in_flight(&self) -> Result<u64, Error> {
+        let sql = "SELECT count(*) AS events FROM ONLY @schema@.event
+            WHERE id IN (SELECT unnest($1)) AND lease_until > now() AND lease_due = deliver_at";
+        let row = self.admin.database.query_one(sql, &[&self.ids]).await?;
+        Ok(row.try_get::<_, i64>("events")?.unsigned_abs())
+    }
+
     /// Returns how many events it changed. After each transaction, it tells `on_progress` how
     /// many events that one covered.
     pub async fn apply(&self, change: Change, on_progress: impl Fn(u64)) -> Result<u64, Error> {

@@ -12,8 +12,8 @@ const MOST_READ: u32 = 20_000;
 /// How many waiting events, or messages of a tenant, are read even for a short list.
 const LEAST_READ: u32 = 2000;
 
-/// The first column of the indexes `event_ready` and `event_ordered`.
-const DESTINATION: &str = "coalesce(endpoint_id, trigger_name)";
+/// What the indexes `event_due` and `event_keyed` keep events by.
+const QUEUE: &str = "coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name)";
 
 pub(crate) struct Candidates<'a> {
     pub filter: &'a Filter,
@@ -91,19 +91,20 @@ impl Candidates<'_> {
         names.iter().map(query).collect()
     }
 
-    /// Pending events that are due and have no key. This reads `event_ready`.
+    /// Pending events that are due and have no key. This reads `event_due`.
     pub(crate) fn ready(&self) -> String {
-        let destinations = self.destinations();
-        let range =
-            format!("status = 'pending' AND ready AND order_key IS NULL AND {destinations}");
-        self.read_then_filter(&range, &format!("{DESTINATION} DESC, deliver_at DESC"), MOST_READ)
+        let queues = self.queues();
+        let range = format!("status = 'pending' AND ready AND order_key IS NULL AND {queues}");
+        self.read_then_filter(&range, &format!("{QUEUE} DESC, deliver_at DESC"), MOST_READ)
     }
 
-    /// Pending events that have a key. This reads `event_ordered`.
-    pub(crate) fn ordered(&self) -> String {
-        let destinations = self.destinations();
-        let range = format!("status = 'pending' AND order_key IS NOT NULL AND {destinations}");
-        self.read_then_filter(&range, DESTINATION, MOST_READ)
+    /// Pending events that have a key, and are parked or not. This reads `event_keyed`.
+    pub(crate) fn ordered(&self, is_parked: bool) -> String {
+        let queues = self.queues();
+        let range = format!(
+            "status = 'pending' AND order_key IS NOT NULL AND parked = {is_parked} AND {queues}"
+        );
+        self.read_then_filter(&range, QUEUE, MOST_READ)
     }
 
     /// Retries and future events. This reads `event_waiting`.
@@ -115,13 +116,13 @@ impl Candidates<'_> {
         self.read_then_filter(&range, "deliver_at DESC", self.limit.max(LEAST_READ))
     }
 
-    /// SQL that holds for the destinations of the trigger that the filter names.
-    fn destinations(&self) -> String {
+    /// SQL that holds for the queues of the trigger that the filter names.
+    fn queues(&self) -> String {
         match self.filter.trigger.as_deref() {
             None => "true".into(),
-            // An endpoint's id is `ep_` and hexadecimal digits.
-            Some(WEBHOOKS) => format!("{DESTINATION} BETWEEN 'ep_' AND 'ep_g'"),
-            Some(name) => format!("{DESTINATION} = {}", literal(name)),
+            // Endpoints' queues are spread over the index, so the other triggers' are read too.
+            Some(WEBHOOKS) => "endpoint_id IS NOT NULL".into(),
+            Some(name) => format!("{QUEUE} = {}", literal(name)),
         }
     }
 

@@ -60,7 +60,8 @@ impl<S: Scope> Admin<S> {
                 queries.extend([
                     candidates.in_intake(),
                     candidates.ready(),
-                    candidates.ordered(),
+                    candidates.ordered(false),
+                    candidates.ordered(true),
                     candidates.waiting(),
                 ]);
             } else {

@@ -8,7 +8,7 @@ use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_
 use graphpg_events_claimer::ClaimerSettings;
 use graphpg_events_claimer::store::{ClaimRequest, Cursor, EventPosition, PostgresStore, Store};
 use graphpg_events_outbox::schema::SCHEMA;
-use graphpg_events_outbox::{Attempt, ClaimedEvent, Destination, Lease, Outcome, Verdict};
+use graphpg_events_outbox::{Attempt, ClaimedEvent, Destination, Ending, Lease, Outcome, Verdict};
 use graphpg_events_pg::Database;
 use graphpg_events_pg::connect::Target;
 use graphpg_events_pg::throwaway::Postgres;
@@ -27,6 +27,7 @@ async fn work(store: &PostgresStore, batch: usize) -> Result<()> {
         destination,
         events: batch,
         bytes: 1 << 30,
+        is_strict: false,
         rate_limit: None,
         after: Cursor::default(),
     };
@@ -39,7 +40,7 @@ async fn work(store: &PostgresStore, batch: usize) -> Result<()> {
             started: Instant::now(),
             duration: Duration::ZERO,
             status_code: Some(204),
-            timed_out: false,
+            ending: Ending::Accepted { lag: Duration::ZERO },
             response: None,
         };
         let delivered = |event: ClaimedEvent| Outcome {
@@ -49,7 +50,7 @@ async fn work(store: &PostgresStore, batch: usize) -> Result<()> {
             error: None,
         };
         let outcomes: Vec<_> = events.into_iter().map(delivered).collect();
-        store.record(&outcomes.iter().collect::<Vec<_>>()).await?;
+        store.record(&outcomes.iter().collect::<Vec<_>>(), false).await?;
     }
 }
 

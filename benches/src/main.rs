@@ -4,6 +4,7 @@ mod chart;
 mod drains;
 mod lab;
 mod latency;
+mod neighbours;
 mod operations;
 mod sink;
 mod writers;
@@ -45,6 +46,8 @@ enum Part {
     Instances,
     Latency,
     Neighbours,
+    /// The lag of delivery while an old snapshot stays open
+    Lag,
     Notify,
     Writes,
     Idle,
@@ -69,7 +72,8 @@ async fn main() -> Result<()> {
             Part::Ordered => drains::ordered(&mut lab).await,
             Part::Instances => drains::instances(&mut lab).await,
             Part::Latency => latency::idle(&mut lab).await,
-            Part::Neighbours => latency::neighbours(&mut lab).await,
+            Part::Neighbours => neighbours::neighbours(&mut lab).await,
+            Part::Lag => neighbours::lag_under_a_snapshot(&mut lab).await,
             Part::Notify => writers::notify(&mut lab).await,
             Part::Writes => writers::writes(&mut lab).await,
             Part::Idle => operations::idle(&mut lab).await,

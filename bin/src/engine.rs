@@ -11,7 +11,7 @@ use graphpg_events_capture::{
     CaptureSettings, Differences, Install, InstallError, InstalledTriggers, Installer, Layouts,
     Notify, Standing, Start, Watcher, check,
 };
-use graphpg_events_claimer::{Claimer, Drain, Gauges, WhenIdle};
+use graphpg_events_claimer::{Claimer, Drain, ForgottenKeys, Gauges, WhenIdle};
 use graphpg_events_config::Config;
 use graphpg_events_dispatcher::{MakeBodies, start_threads};
 use graphpg_events_listener::Listener;
@@ -64,9 +64,15 @@ impl Engine {
         if start == Start::Once {
             settings.due_by = upkeep.query_one("SELECT now()", &[]).await?.try_get("now")?;
         }
+        let keys = Periodic::spawn(ForgottenKeys::new(&upkeep), rounds(start), heartbeats);
+        if start == Start::Once
+            && let Ok(result) = keys.send(RunNow::default()).await
+        {
+            result?;
+        }
         let claimer = graphpg_events_claimer::start(delivery, settings, dispatchers, heartbeats);
 
-        let mut others = Vec::new();
+        let mut others = vec![keys.recipient()];
         if !config.scheduler.schedules.is_empty() {
             let wake = claimer.clone().recipient();
             let scheduler = Scheduler::new(upkeep.clone(), config.scheduler.clone(), wake);

@@ -6,6 +6,7 @@
 mod bodies;
 mod cli;
 mod commands;
+mod descriptors;
 mod engine;
 mod error;
 mod logging;

@@ -101,6 +101,7 @@ fn describe() {
         metric::DELIVERIES,
         "Attempts by outcome, and sightings of due events under an unknown name."
     );
+    metrics::describe_counter!(metric::ENDPOINTS_DISABLED, "Endpoints that the engine disabled.");
     metrics::describe_counter!(metric::SWEPT, "Events deleted by retention.");
     metrics::describe_counter!(metric::DATABASE_ERRORS, "Database calls that failed.");
     metrics::describe_gauge!(metric::BACKLOG, "Pending events.");
@@ -121,6 +122,7 @@ fn describe() {
 
 /// A histogram has no zero to set: asking for its handle is what registers it.
 fn start_at_zero(names: &[String]) {
+    metrics::counter!(metric::ENDPOINTS_DISABLED).increment(0);
     metrics::counter!(metric::SWEPT).increment(0);
     metrics::counter!(metric::DATABASE_ERRORS).increment(0);
     metrics::gauge!(metric::TRIGGERS_MISSING).set(0);

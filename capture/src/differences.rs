@@ -56,7 +56,7 @@ impl Differences {
                     .push(format!("schema {name} was emptied, or its data was loaded twice"));
             }
             Some(schema)
-                if schema.is_behind(wanted) || !schema.missing_indexes(wanted).is_empty() =>
+                if schema.is_behind(wanted) || !schema.unfinished_indexes(wanted).is_empty() =>
             {
                 self.needed.push(format!("schema {name} is outdated"));
             }

@@ -33,7 +33,8 @@ pub(crate) async fn upgrade_schema(
     };
     *tries = Tries::default();
 
-    let lacks_indexes = installed.is_some_and(|schema| !schema.missing_indexes(&wanted).is_empty());
+    let lacks_indexes =
+        installed.is_some_and(|schema| !schema.unfinished_indexes(&wanted).is_empty());
     if lacks_indexes && wanted.build_indexes(database).await? == IndexBuild::Elsewhere {
         return Err(InstallError::Locked);
     }

@@ -134,7 +134,6 @@ fn add_destination(
     let policy = Policy {
         timeout: or_seconds(keys.timeout, 10),
         retry: retry_policy(keys.retry, DEFAULT_RETRY),
-        concurrency,
     };
     let limits = Limits { concurrency, rate_limit: keys.rate_limit.map(|rate| rate.0) };
     config.dispatcher.destinations.insert(name.into(), ConfiguredDestination { route, policy });

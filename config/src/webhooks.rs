@@ -28,7 +28,6 @@ pub(crate) fn add(config: &mut Config, keys: file::Webhooks) {
     let policy = Policy {
         timeout: or_seconds(keys.timeout, 15),
         retry: retry_policy(keys.retry, DEFAULT_RETRY),
-        concurrency,
     };
     let networks = keys.allow_networks.unwrap_or_default();
     let allow_networks = networks.into_iter().map(|network| network.0).collect();

@@ -9,11 +9,10 @@ use std::sync::Arc;
 
 use actix::{Actor, Context, Handler, Message, MessageResult};
 use graphpg_events_outbox::Endpoint;
-use graphpg_events_outbox::messages::{Deliver, Recall};
+use graphpg_events_outbox::messages::{Deliver, GrantSlots, Recall};
 
 use crate::queue::{DispatcherState, Queue};
 use crate::route::Route;
-use crate::slots::SlotGranted;
 
 /// To a Dispatcher: say how many events it holds at each stage.
 #[derive(Message)]
@@ -44,7 +43,7 @@ impl Actor for Dispatcher {
     type Context = Context<Self>;
 
     fn stopped(&mut self, _: &mut Context<Self>) {
-        self.queue.close();
+        self.queue.recall(0);
     }
 }
 
@@ -61,11 +60,11 @@ impl Handler<Deliver> for Dispatcher {
     }
 }
 
-impl Handler<SlotGranted> for Dispatcher {
+impl Handler<GrantSlots> for Dispatcher {
     type Result = ();
 
-    fn handle(&mut self, _: SlotGranted, _: &mut Context<Self>) {
-        self.queue.use_slots(1);
+    fn handle(&mut self, GrantSlots(count): GrantSlots, _: &mut Context<Self>) {
+        self.queue.use_slots(count);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use actix::{AsyncContext, Context, Recipient};
+use actix::Recipient;
 use graphpg_events_outbox::Destination;
 use graphpg_events_outbox::messages::Settled;
 use graphpg_events_pg::connect::crypto_provider;
@@ -52,18 +52,15 @@ impl Factory {
         &self,
         destination: Destination,
         claimer: Recipient<Settled>,
-        context: &Context<Dispatcher>,
     ) -> Dispatcher {
         let DestinationSettings { lane, policy, route } = self.settings_of(&destination);
-        // The address is weak, so that the slots do not keep the Dispatcher running.
-        let slots = lane.slots.join(policy.concurrency, context.address().downgrade().recipient());
         let pipeline = Pipeline {
             destination: destination.clone(),
             shaper: Shaper::new((self.make_bodies)(&destination), self.settings.max_body),
             sender: Sender::new(&destination, lane.connector(&self.tls), policy.timeout),
-            judge: Judge::new(&destination, policy.retry),
+            judge: Judge::new(policy.retry),
         };
-        Dispatcher::new(Queue::new(pipeline, route, slots, Reporter::new(destination, claimer)))
+        Dispatcher::new(Queue::new(pipeline, route, Reporter::new(destination, claimer)))
     }
 
     fn settings_of(&self, destination: &Destination) -> DestinationSettings<'_> {

@@ -10,7 +10,6 @@ use rustls::ClientConfig;
 use crate::connector::Connector;
 use crate::guard::AddressPolicy;
 use crate::settings::{DispatcherSettings, WebhookPolicy};
-use crate::slots::Slots;
 
 /// A Connector may keep an idle connection for each slot, and at least this many.
 const LEAST_IDLE_LIMIT: usize = 32;
@@ -28,7 +27,6 @@ thread_local! {
 }
 
 pub(crate) struct Lane {
-    pub slots: Slots,
     addresses: AddressPolicy,
     most_idle: usize,
 }
@@ -37,7 +35,6 @@ impl Lane {
     /// The lane of the file's triggers and schedules.
     pub(crate) fn configured(settings: &DispatcherSettings) -> Self {
         Self {
-            slots: Slots::new(settings.slots, Some(settings.destinations.len())),
             addresses: AddressPolicy::Unguarded,
             most_idle: settings.slots.max(LEAST_IDLE_LIMIT),
         }
@@ -46,7 +43,6 @@ impl Lane {
     /// The lane of tenants' endpoints.
     pub(crate) fn endpoints(webhooks: &WebhookPolicy) -> Self {
         Self {
-            slots: Slots::new(webhooks.slots, None),
             addresses: AddressPolicy::Guarded {
                 allow_networks: webhooks.allow_networks[..].into(),
             },

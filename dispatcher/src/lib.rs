@@ -1,5 +1,5 @@
-//! This crate holds the Dispatchers. Each destination with work has one, which takes events from the
-//! Claimer, waits for a slot for each, delivers it, and reports the outcome.
+//! This crate holds the Dispatchers. Each destination with work has one, which takes events and
+//! slots from the Claimer, delivers the events, and reports the outcomes.
 //!
 //! Start with `actor.rs` for what a Dispatcher can be asked, and with `delivery/pipeline.rs` for
 //! what happens to one event.
@@ -11,7 +11,6 @@ mod connector;
 mod delivery;
 mod exchange;
 mod factory;
-mod fairness;
 mod guard;
 mod lane;
 mod queue;
@@ -19,7 +18,6 @@ mod reporter;
 mod retry;
 mod route;
 mod settings;
-mod slots;
 #[cfg(test)]
 mod tests;
 mod threads;

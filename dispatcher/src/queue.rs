@@ -10,13 +10,12 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
 
+use graphpg_events_outbox::messages::TURN;
 use graphpg_events_outbox::{Attempt, ClaimedEvent, Outage, Outcome};
 
 use crate::delivery::Pipeline;
-use crate::fairness::{Pace, QUICK};
 use crate::reporter::Reporter;
 use crate::route::{Route, RouteError};
-use crate::slots::Membership;
 
 const PREPARE_TASK: &str = "read a table's columns";
 
@@ -33,7 +32,6 @@ pub struct DispatcherState {
 
 pub(crate) struct Queue {
     pipeline: Pipeline,
-    slots: Membership,
     reporter: Rc<Reporter>,
     /// An endpoint whose settings are invalid has an error here, and each of its attempts fails with it.
     route: RefCell<Result<Arc<Route>, RouteError>>,
@@ -44,19 +42,17 @@ pub(crate) struct Queue {
     preparing: Cell<usize>,
     waiting: RefCell<VecDeque<ClaimedEvent>>,
     in_flight: Cell<usize>,
+    /// Slots that came while their events were still being prepared.
+    early_slots: Cell<usize>,
+    /// After a 429, no request starts before this time.
+    held_back_until: Cell<Instant>,
 }
 
 impl Queue {
     /// An endpoint has no route until its first batch brings one.
-    pub(crate) fn new(
-        pipeline: Pipeline,
-        route: Option<Arc<Route>>,
-        slots: Membership,
-        reporter: Reporter,
-    ) -> Self {
+    pub(crate) fn new(pipeline: Pipeline, route: Option<Arc<Route>>, reporter: Reporter) -> Self {
         Self {
             pipeline,
-            slots,
             reporter: Rc::new(reporter),
             route: RefCell::new(route.ok_or_else(|| RouteError::Url("it is not known".into()))),
             prepare_outage: Default::default(),
@@ -64,6 +60,8 @@ impl Queue {
             preparing: Cell::new(0),
             waiting: RefCell::default(),
             in_flight: Cell::new(0),
+            early_slots: Cell::new(0),
+            held_back_until: Cell::new(Instant::now()),
         }
     }
 
@@ -86,19 +84,11 @@ impl Queue {
     }
 
     /// Hands back the latest of the waiting events, until no more than `keep` wait or are in flight.
-    pub(crate) fn recall(self: &Rc<Self>, keep: usize) {
+    pub(crate) fn recall(&self, keep: usize) {
         self.recalls.update(|count| count + 1);
         let kept = keep.saturating_sub(self.in_flight.get()).min(self.waiting.borrow().len());
         let recalled = self.waiting.borrow_mut().split_off(kept);
-        self.use_slots(self.slots.withdraw(recalled.len()));
         self.hand_back(recalled);
-    }
-
-    /// Hands back every event that is not in flight, and asks for no more slots.
-    pub(crate) fn close(&self) {
-        self.recalls.update(|count| count + 1);
-        self.slots.withdraw(usize::MAX);
-        self.hand_back(self.waiting.take());
     }
 
     /// Starts a task for each of `count` slots that the Dispatcher has just been given.
@@ -120,65 +110,56 @@ impl Queue {
         if prepared.is_ok() && self.recalls.get() == recalls_before {
             outage.ended(PREPARE_TASK);
             self.waiting.borrow_mut().extend(events);
-            self.use_slots(self.slots.want(count));
         } else {
             self.hand_back(events);
         }
+        self.use_slots(self.early_slots.take());
     }
 
-    /// Delivers an event and releases the slot, and goes on for as long as it is given a slot back.
+    /// Delivers one event after another, until none is waiting or the slot's turn is over.
     async fn use_slot(self: Rc<Self>) {
+        let turn_ends = Instant::now() + TURN;
         loop {
-            let next = self.waiting.borrow_mut().pop_front();
-            let pace = match next {
-                Some(event) => self.deliver(event).await,
-                None => None,
-            };
-            let granted = self.slots.release(pace);
-            if granted == 0 {
+            let now = Instant::now();
+            if now >= turn_ends {
+                self.reporter.add_free_slot();
+                self.reporter.flush();
                 return;
             }
-            self.use_slots(granted - 1);
+            let Some(event) = self.waiting.borrow_mut().pop_front() else { break };
+            if event.may_start(now) && now >= self.held_back_until.get() {
+                self.deliver(event).await;
+            } else {
+                self.reporter.add_outcome(Outcome::handed_back(event.receipt));
+            }
+        }
+        if self.preparing.get() > 0 {
+            self.early_slots.update(|count| count + 1);
+            return;
+        }
+        self.reporter.add_free_slot();
+        if self.in_flight.get() == 0 {
+            self.reporter.flush();
         }
     }
 
-    /// Returns how quickly the attempt ended, if one was made.
-    async fn deliver(&self, event: ClaimedEvent) -> Option<Pace> {
-        // After a pause of the process or the database, another instance may have the event by now.
-        if event.receipt.lease.until() <= Instant::now() {
-            self.report(Outcome::handed_back(event.receipt));
-            return None;
-        }
+    async fn deliver(&self, event: ClaimedEvent) {
         let route = self.route.borrow().clone();
         self.in_flight.update(|count| count + 1);
         let outcome = self.pipeline.deliver(event, route).await;
         self.in_flight.update(|count| count - 1);
-        let pace = outcome.attempt.as_ref().map(pace_of);
-        self.report(outcome);
-        pace
-    }
-
-    fn report(&self, outcome: Outcome) {
-        let is_last = self.in_flight.get() == 0 && self.waiting.borrow().is_empty();
-        if is_last {
-            self.reporter.report_now([outcome]);
-        } else {
-            self.reporter.report_soon(outcome);
+        let held_back_until = outcome.attempt.as_ref().and_then(Attempt::holds_back_until);
+        self.reporter.add_outcome(outcome);
+        if let Some(until) = held_back_until {
+            self.held_back_until.update(|earlier| earlier.max(until));
+            self.recall(0);
         }
     }
 
     fn hand_back(&self, events: impl IntoIterator<Item = ClaimedEvent>) {
-        self.reporter
-            .report_now(events.into_iter().map(|event| Outcome::handed_back(event.receipt)));
-    }
-}
-
-fn pace_of(attempt: &Attempt) -> Pace {
-    if attempt.timed_out {
-        Pace::Hanging
-    } else if attempt.duration < QUICK {
-        Pace::Quick
-    } else {
-        Pace::Slow
+        for event in events {
+            self.reporter.add_outcome(Outcome::handed_back(event.receipt));
+        }
+        self.reporter.flush();
     }
 }

@@ -1,7 +1,7 @@
-//! The Reporter sends one Dispatcher's outcomes to the Claimer. It gathers them for a moment first,
-//! so that many outcomes share one actor message.
+//! The Reporter sends one Dispatcher's outcomes and free slots to the Claimer. It gathers them for a
+//! moment first, so that many share one actor message.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -18,41 +18,60 @@ pub(crate) struct Reporter {
     destination: Destination,
     claimer: Recipient<Settled>,
     gathered: RefCell<Vec<Outcome>>,
+    free_slots: Cell<usize>,
+    is_flush_planned: Cell<bool>,
 }
 
 impl Reporter {
     pub(crate) fn new(destination: Destination, claimer: Recipient<Settled>) -> Self {
-        Self { destination, claimer, gathered: RefCell::default() }
+        Self {
+            destination,
+            claimer,
+            gathered: RefCell::default(),
+            free_slots: Cell::new(0),
+            is_flush_planned: Cell::new(false),
+        }
     }
 
     pub(crate) fn unreported(&self) -> usize {
         self.gathered.borrow().len()
     }
 
-    /// Reports these outcomes, together with any that have been gathered.
-    pub(crate) fn report_now(&self, outcomes: impl IntoIterator<Item = Outcome>) {
-        self.gathered.borrow_mut().extend(outcomes);
-        self.flush();
+    pub(crate) fn add_outcome(self: &Rc<Self>, outcome: Outcome) {
+        self.gathered.borrow_mut().push(outcome);
+        if self.unreported() >= GATHER_COUNT {
+            self.flush();
+        } else {
+            self.flush_soon();
+        }
     }
 
-    pub(crate) fn report_soon(self: &Rc<Self>, outcome: Outcome) {
-        self.gathered.borrow_mut().push(outcome);
-        let count = self.unreported();
-        if count >= GATHER_COUNT {
-            self.flush();
-        } else if count == 1 {
-            let this = self.clone();
-            actix_rt::spawn(async move {
-                actix_rt::time::sleep(GATHER_TIME).await;
-                this.flush();
+    pub(crate) fn add_free_slot(self: &Rc<Self>) {
+        self.free_slots.update(|count| count + 1);
+        self.flush_soon();
+    }
+
+    /// Reports all that has been gathered, without waiting for more.
+    pub(crate) fn flush(&self) {
+        let (outcomes, slots) = (self.gathered.take(), self.free_slots.take());
+        if !outcomes.is_empty() || slots > 0 {
+            self.claimer.do_send(Settled {
+                destination: self.destination.clone(),
+                outcomes,
+                slots,
             });
         }
     }
 
-    fn flush(&self) {
-        let outcomes = self.gathered.take();
-        if !outcomes.is_empty() {
-            self.claimer.do_send(Settled { destination: self.destination.clone(), outcomes });
+    fn flush_soon(self: &Rc<Self>) {
+        if self.is_flush_planned.replace(true) {
+            return;
         }
+        let this = self.clone();
+        actix_rt::spawn(async move {
+            actix_rt::time::sleep(GATHER_TIME).await;
+            this.is_flush_planned.set(false);
+            this.flush();
+        });
     }
 }

@@ -2,6 +2,8 @@
 
 use std::time::{Duration, SystemTime};
 
+const LONGEST_REST: Duration = Duration::from_secs(60);
+
 #[derive(Debug, Clone, Copy)]
 pub struct RetryPolicy {
     pub max_attempts: u32,
@@ -25,6 +27,11 @@ impl RetryPolicy {
         let jittered = doubled * (1.0 + 0.2 * jitter);
         let wait = Duration::from_secs_f64(jittered.min(self.max_backoff.as_secs_f64()));
         Some(wait.max(retry_after.unwrap_or_default()).min(self.max_backoff))
+    }
+
+    /// How long a destination gets no request after it has answered 429.
+    pub(crate) fn rest(&self, retry_after: Option<Duration>) -> Duration {
+        retry_after.unwrap_or(self.backoff).min(self.max_backoff).min(LONGEST_REST)
     }
 }
 
@@ -68,6 +75,16 @@ mod tests {
             [120, 10, 300, 3600]
         );
         assert_eq!(["", "soon", "-5", "1.5", "Tue, 01 Dec 2026 07:00:00 GMT"].map(wait), [10; 5]);
+    }
+
+    #[test]
+    fn a_rest_is_the_least_of_what_was_asked_the_cap_and_a_minute() {
+        let seconds = Duration::from_secs;
+        assert_eq!(DEFAULT.rest(None), seconds(10));
+        assert_eq!(DEFAULT.rest(Some(seconds(3))), seconds(3));
+        assert_eq!(DEFAULT.rest(Some(seconds(600))), seconds(60));
+        let capped = RetryPolicy { max_backoff: seconds(20), ..DEFAULT };
+        assert_eq!(capped.rest(Some(seconds(30))), seconds(20));
     }
 
     proptest! {

@@ -33,7 +33,6 @@ pub struct ConfiguredDestination {
 pub struct Policy {
     pub timeout: Duration,
     pub retry: RetryPolicy,
-    pub concurrency: Option<usize>,
 }
 
 #[derive(Debug, Clone)]

@@ -24,10 +24,13 @@ pub fn start_threads(
         started += 1;
         let thread = &threads[started % threads.len()];
         let (factory, destination) = (factory.clone(), destination.clone());
-        let address = Dispatcher::start_in_arbiter(thread, move |context| {
-            factory.dispatcher(destination, claimer, context)
-        });
-        DispatcherHandle { deliver: address.clone().recipient(), recall: address.recipient() }
+        let address =
+            Dispatcher::start_in_arbiter(thread, move |_| factory.dispatcher(destination, claimer));
+        DispatcherHandle {
+            deliver: address.clone().recipient(),
+            grant_slots: address.clone().recipient(),
+            recall: address.recipient(),
+        }
     }))
 }
 

@@ -105,5 +105,8 @@ BEGIN
         EXECUTE format('DROP INDEX IF EXISTS %I', wanted.name);
         EXECUTE wanted.statement;
     END LOOP;
+    FOR wanted IN SELECT name FROM unnest(@replaced_indexes@) name WHERE to_regclass(name) IS NOT NULL LOOP
+        EXECUTE format('DROP INDEX %I', wanted.name);
+    END LOOP;
     PERFORM set_config('role', callers_role, true), set_config('search_path', callers_path, true);
 END

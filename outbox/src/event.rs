@@ -92,6 +92,8 @@ pub struct Receipt {
     pub is_ordered: bool,
     /// The size of its stored content, in bytes.
     pub size: usize,
+    /// When it was raised, or when it fell due if that was earlier. Its key's next event is no older.
+    pub pending_since: DateTime<Utc>,
 }
 
 /// An event that this instance has leased.
@@ -103,6 +105,16 @@ pub struct ClaimedEvent {
     pub kind: EventKind,
     /// The row change or the payload, as JSON. Content that is too large to send is not fetched.
     pub content: Option<String>,
+    /// Under a rate limit, the event may go out only until this time. Requests would otherwise leave
+    /// in a burst after any delay.
+    pub send_by: Option<Instant>,
+}
+
+impl ClaimedEvent {
+    /// Whether an attempt may still start. Once the lease has ended, another instance may have the event.
+    pub fn may_start(&self, now: Instant) -> bool {
+        now < self.receipt.lease.until() && self.send_by.is_none_or(|at| now <= at)
+    }
 }
 
 /// One try at sending an event to its receiver.
@@ -111,9 +123,43 @@ pub struct Attempt {
     pub started: Instant,
     pub duration: Duration,
     pub status_code: Option<u16>,
-    pub timed_out: bool,
+    pub ending: Ending,
     /// If the attempt failed, this is the start of the receiver's reply.
     pub response: Option<String>,
+}
+
+/// How an attempt ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    /// The receiver took the event, this long after it first fell due.
+    Accepted {
+        lag: Duration,
+    },
+    /// The receiver answered 429, so its destination is to rest for this long.
+    TooManyRequests {
+        rest: Duration,
+    },
+    TimedOut,
+    /// The receiver refused the event, or could not be reached.
+    Failed,
+    /// We could not make the request, which says nothing about the receiver.
+    OurFault,
+}
+
+impl Attempt {
+    /// A rest is kept in the database. The instance that was refused also holds its requests back
+    /// for up to this long, which leaves it the time to record that.
+    const LONGEST_OWN_REST: Duration = Duration::from_secs(1);
+
+    pub fn ended_at(&self) -> Instant {
+        self.started + self.duration
+    }
+
+    /// After a 429, returns until when this instance must send nothing, whatever the database says.
+    pub fn holds_back_until(&self) -> Option<Instant> {
+        let Ending::TooManyRequests { rest } = self.ending else { return None };
+        Some(self.ended_at() + rest.min(Self::LONGEST_OWN_REST))
+    }
 }
 
 /// What is to become of an event.

@@ -59,6 +59,14 @@ impl EventKind {
             Self::RowChange { .. } | Self::Scheduled { .. } | Self::Orphan => None,
         }
     }
+
+    /// The trigger with `send` that made the message, if one did.
+    pub fn send_trigger(&self) -> Option<&str> {
+        match self {
+            Self::RowMessage { trigger, .. } => Some(trigger),
+            _ => None,
+        }
+    }
 }
 
 /// The column `event.status`. An event in flight is still pending.

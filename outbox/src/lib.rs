@@ -14,8 +14,8 @@ mod periodic;
 pub mod schema;
 
 pub use event::{
-    Attempt, Bodies, BodyError, ClaimedEvent, Destination, Endpoint, Lease, Outcome, Receipt,
-    Verdict, WEBHOOKS,
+    Attempt, Bodies, BodyError, ClaimedEvent, Destination, Ending, Endpoint, Lease, Outcome,
+    Receipt, Verdict, WEBHOOKS,
 };
 pub use heartbeat::{Heartbeat, Heartbeats};
 pub use ids::{EndpointId, EventId, LeaseToken, MessageId, TenantId};

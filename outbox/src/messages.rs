@@ -2,7 +2,9 @@
 //!
 //! A mailbox never makes its sender wait, so the Claimer limits what it sends by keeping credits.
 //! Each event in a [`Deliver`] comes back in exactly one [`Settled`], and until then it uses one of
-//! its destination's credits.
+//! its destination's credits. Each slot in a [`GrantSlots`] comes back in the same way.
+
+use std::time::Duration;
 
 use actix::{Message, Recipient};
 
@@ -22,6 +24,15 @@ pub struct Deliver {
     pub endpoint: Option<Endpoint>,
 }
 
+/// Lets a Dispatcher have this many more requests in flight. It gives each slot back when no event
+/// is waiting, or else after the first request that ends past the slot's [`TURN`].
+#[derive(Message)]
+#[rtype("()")]
+pub struct GrantSlots(pub usize);
+
+/// A slot serves many quick requests in a row, so that they do not each cost two actor messages.
+pub const TURN: Duration = Duration::from_millis(50);
+
 /// Tells a Dispatcher to hand back unsent events until it holds no more than `keep`.
 #[derive(Message)]
 #[rtype("()")]
@@ -35,11 +46,14 @@ pub struct Recall {
 pub struct Settled {
     pub destination: Destination,
     pub outcomes: Vec<Outcome>,
+    /// How many slots it gives back.
+    pub slots: usize,
 }
 
 /// The addresses of a running Dispatcher. The Dispatcher stops when they are dropped.
 pub struct DispatcherHandle {
     pub deliver: Recipient<Deliver>,
+    pub grant_slots: Recipient<GrantSlots>,
     pub recall: Recipient<Recall>,
 }
 

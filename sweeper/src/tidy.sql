@@ -1,6 +1,8 @@
--- This deletes idle rate limit buckets and old activity counts. A bucket that nobody has used for an
--- hour is full, and a new bucket starts full, so deleting it changes no limit.
-WITH buckets AS (
+-- This deletes rests that have ended, idle rate limit buckets and old activity counts. A bucket that nobody
+-- has used for an hour is full, and a new bucket starts full, so deleting it changes no limit.
+WITH rests AS (
+    DELETE FROM @schema@.rest WHERE ctid = ANY (ARRAY(SELECT ctid FROM @schema@.rest WHERE until < now() FOR UPDATE SKIP LOCKED))
+), buckets AS (
     DELETE FROM @schema@.bucket WHERE destination IN (
         SELECT destination FROM @schema@.bucket WHERE filled_at < now() - interval '1 hour' FOR UPDATE SKIP LOCKED)
 )

@@ -1,5 +1,6 @@
-//! Everything at once: writers, instances that die and freeze, a database that crashes and
-//! receivers that fail. `CHAOS_SECONDS` and `CHAOS_SEED` make a soak of it.
+//! Everything at once: writers, instances that die and freeze, a database that crashes, an operator
+//! who pauses and locks, and receivers that fail or are slow.
+//! `CHAOS_SECONDS` and `CHAOS_SEED` make a soak of it.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, Mutex};
@@ -19,6 +20,9 @@ const FILE: &str = "
     delivery: { lease: 1s, concurrency: 16, shutdown_grace: 1s }";
 const POLICY: &str =
     "timeout: 20s, retry: { max_attempts: 9999, backoff: 10ms, max_backoff: 200ms }";
+const LOCK_SOME_ROWS: &str = "BEGIN;
+    SELECT FROM ge.event WHERE status = 'pending' ORDER BY lease_until LIMIT 20 FOR UPDATE SKIP LOCKED;
+    SELECT FROM ge.endpoint LIMIT 4 FOR NO KEY UPDATE SKIP LOCKED";
 
 /// What the receiver saw.
 #[derive(Default)]
@@ -54,9 +58,11 @@ fn receiver(seen: Arc<Mutex<Seen>>, seed: u64) -> Receiver {
         *seen.accepted.entry(name).or_default() += u32::from(is_accepted);
         drop(seen);
         match fate {
+            _ if is_accepted && request.path == "/slow" => Reply::after(700, 200),
             0..80 => Reply::Status(200),
             80..85 => Reply::after(150, 200),
-            85..89 => Reply::Status(503),
+            85 => Reply::Status(429),
+            86..89 => Reply::Status(503),
             // Slow, so that a fault often finds an event in flight that has yet to be accepted.
             89..97 => Reply::after(400, 503),
             _ => Reply::Reset,
@@ -73,7 +79,7 @@ fn write(url: &str, writer: u64, seed: u64, done: &Gate) {
             0 => format!("INSERT INTO t (v) VALUES ('{name}') RETURNING v"),
             1 => format!(
                 "SELECT '{name}' FROM ge.send('tenant {}', 'e', '\"{name}\"', '{name}')",
-                round % 5
+                round % 8
             ),
             2 => format!(
                 "SELECT '{name}' FROM ge.schedule('s', now() + random() * interval '1 s', '\"{name}\"')"
@@ -110,7 +116,9 @@ fn nothing_committed_is_lost_and_nothing_else_arrives() {
     world.sql(&format!("CREATE TABLE promised (name text); CREATE TABLE counter AS SELECT generate_series(1, {KEYS}) AS id, 0 AS n"));
     let mut engines = [(); 3].map(|()| world.configure(&FILE.replace("POLICY", POLICY)).start());
     world.sql(include_str!("audit.sql"));
-    (0..5).for_each(|tenant| drop(world.endpoint(&format!("tenant {tenant}"), "/")));
+    for tenant in 0..8 {
+        world.endpoint(&format!("tenant {tenant}"), if tenant < 3 { "/slow" } else { "/" });
+    }
 
     let (done, started, mut random) =
         (Gate::default(), Instant::now(), StdRng::seed_from_u64(seed));
@@ -121,7 +129,7 @@ fn nothing_committed_is_lost_and_nothing_else_arrives() {
             scope.spawn(move || write(url, writer, seed, done));
         }
         let _stop_writers = done.open_on_drop();
-        for fault in ["freeze", "kill", "freeze", "restart", "freeze", "crash"]
+        for fault in ["freeze", "kill", "lock", "freeze", "restart", "pause", "freeze", "crash"]
             .into_iter()
             .cycle()
             .take_while(|_| started.elapsed() < length)
@@ -134,6 +142,18 @@ fn nothing_committed_is_lost_and_nothing_else_arrives() {
                     victim.process.signal(Signal::SIGSTOP);
                     std::thread::sleep(LEASE * 2);
                     victim.process.signal(Signal::SIGCONT);
+                }
+                "lock" => {
+                    let operator = world.session();
+                    operator.sql(LOCK_SOME_ROWS);
+                    std::thread::sleep(LEASE * 2);
+                    operator.sql("ROLLBACK");
+                }
+                "pause" => {
+                    let name = ["t", "counted", "s"][random.random_range(0..3)];
+                    world.run(&format!("pause {name}")).ok();
+                    std::thread::sleep(LEASE);
+                    world.run(&format!("resume {name}")).ok();
                 }
                 "kill" => victim.process.signal(Signal::SIGKILL),
                 "restart" => victim.process.signal(Signal::SIGTERM),

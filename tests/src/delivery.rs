@@ -143,7 +143,7 @@ fn a_kill_during_the_only_attempt_does_not_kill_the_event() {
 }
 
 #[test]
-fn a_result_from_past_the_lease_changes_nothing() {
+fn a_result_from_past_the_lease_only_joins_the_history() {
     let gate = Gate::default();
     let world = World::with(holding_the_first(&gate, 500));
     let frozen = world.trigger("retry: { max_attempts: 1 }, timeout: 1h", "lease: 1s").start();
@@ -157,7 +157,7 @@ fn a_result_from_past_the_lease_changes_nothing() {
     frozen.stop();
     assert_eq!(
         world.sql("SELECT status, attempts, (SELECT count(*) FROM ge.attempt) FROM ge.event"),
-        "delivered|1|1"
+        "delivered|1|2"
     );
 }
 
@@ -171,6 +171,8 @@ fn a_replay_outranks_the_request_in_flight() {
     world.sql(REPLAY);
     world.settle();
     gate.open();
+    world.until("SELECT status_code FROM ge.attempt ORDER BY 1", "200\n500");
+    assert_eq!(engine.metric("deliveries_total", "dead"), 0.0);
     engine.stop();
     assert_eq!(world.sql("SELECT status, attempts FROM ge.event"), "delivered|1");
 }

@@ -30,7 +30,9 @@ impl UnreadEngine {
     /// Returns once the engine is ready and the pipe is full, so that its next line blocks.
     fn start(world: &World) -> Self {
         let (log, stderr) = io::pipe().unwrap();
-        let child = world.command("").stdin(Stdio::null()).stderr(stderr).spawn().unwrap();
+        let mut command = world.command("");
+        command.env("RUST_LOG", "info,graphpg_events_dispatcher=debug");
+        let child = command.stdin(Stdio::null()).stderr(stderr).spawn().unwrap();
         let mut engine = Self { child, log, live_url: String::new() };
         for line in BufReader::new(&engine.log).lines() {
             let line = line.unwrap();
@@ -78,9 +80,9 @@ impl Drop for UnreadEngine {
 
 #[test]
 fn live_fails_while_a_dispatchers_thread_is_blocked() {
-    let world = World::with(Receiver::new(|_| Reply::Status(500)));
+    let world = World::new();
     let engine = UnreadEngine::start(world.trigger("", ""));
-    // The Dispatcher logs the failed attempt.
+    // The Dispatcher logs the attempt.
     world.insert(1);
     assert_eq!(engine.stuck_actor(), "Dispatcher");
     engine.recover();

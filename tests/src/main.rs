@@ -12,6 +12,7 @@ mod delivery;
 mod endpoints;
 mod faults;
 mod install;
+mod isolation;
 mod life_cycle;
 mod liveness;
 mod manual;

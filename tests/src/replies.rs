@@ -83,7 +83,7 @@ fn connections_are_reused_and_closed_when_idle() {
 
 #[test]
 fn retry_after_lengthens_the_wait_up_to_the_cap() {
-    let world = by_value(|value| Reply::with(429, &format!("retry-after: {value}\r\n"), b""));
+    let world = by_value(|value| Reply::with(503, &format!("retry-after: {value}\r\n"), b""));
     world.trigger("retry: { backoff: 1h, max_backoff: 100h }", "").once();
     world.sql(r#"INSERT INTO t (v) VALUES ('36000'), (to_char((now() + '20 hours') AT TIME ZONE 'UTC', 'Dy, DD Mon YYYY HH24:MI:SS "GMT"')), ('soon'), ('1'), (repeat('9', 30))"#);
     assert_eq!(

@@ -13,7 +13,12 @@ use graphpg_events_pg::connect::Target;
 use crate::support::*;
 
 const WITH_INDEX: Schema = Schema {
-    indexes: &[Index { name: "event_by_age", table: "event", definition: "(created_at)" }],
+    indexes: &[Index {
+        name: "event_by_age",
+        table: "event",
+        definition: "(created_at)",
+        replaces: None,
+    }],
     ..SCHEMA
 };
 const INDEX_IS_VALID: &str =

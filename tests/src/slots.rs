@@ -58,7 +58,7 @@ fn claimers_is_how_many_claims_run_at_once() {
         world.configure(&format!("triggers: {{ t: {{ table: t, TO }} }}, delivery: {{ batch: 2 }}, actors: {{ claimers: {claimers} }}")).once().insert(50);
         // Only claims read this table.
         let holder = world.session();
-        holder.sql("BEGIN; LOCK ge.endpoint, ge.message");
+        holder.sql("BEGIN; LOCK ge.message");
         let _engine = world.start();
         world.until("SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock' AND query LIKE '%.claim(%'", &claimers.to_string());
         holder.sql("COMMIT");

@@ -100,6 +100,7 @@ pub(super) async fn change(
         change == Change::ReplayWithUnchecked && ids.is_empty() && filter == Filter::default();
     admin.check_filter(&filter).await?;
     let batch = admin.select(&ids, &filter).await?;
+    let in_flight = if change == Change::Discard { 0 } else { batch.in_flight().await? };
     let progress = output::progress(batch.size());
     let changed = batch.apply(change, |done| progress.inc(done)).await?;
     progress.finish_and_clear();
@@ -112,6 +113,9 @@ pub(super) async fn change(
         output::json(&json!({ verb.to_lowercase(): changed }))?;
     } else {
         say!("{verb} {}.", count(changed, "event"))?;
+    }
+    if in_flight > 0 {
+        tracing::warn!("left out {} that an instance is sending now", count(in_flight, "event"));
     }
     let left = batch.unchecked().await?;
     if left > 0 && change == Change::Replay {

@@ -13,10 +13,10 @@ use graphpg_events_outbox::schema::RELEASE;
 use graphpg_events_pg::Database;
 use graphpg_events_pg::connect::Target;
 use graphpg_events_web::{self as web, Console, Probes};
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 use super::signals::stop_signal;
 use crate::cli::{Mode, Options};
+use crate::descriptors;
 use crate::engine::Engine;
 use crate::error::Error;
 use crate::telemetry::Telemetry;
@@ -32,10 +32,7 @@ pub(super) async fn run(options: &Options, once: bool) -> Result<(), Error> {
         }
         None => Some(options.target()?),
     };
-    // Every request in flight is a descriptor, and the usual soft limit is only 1,024.
-    if let Ok((_, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
-        setrlimit(Resource::RLIMIT_NOFILE, hard, hard).ok();
-    }
+    descriptors::fit_slots(&mut config);
 
     let telemetry = Telemetry::start(&config.capture.names)?;
     let result = match (once, target) {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use actix::{Actor, ActorContext, ActorFutureExt, Addr, AsyncContext, Context, WrapFuture};
-use graphpg_events_outbox::messages::Deliver;
+use graphpg_events_outbox::messages::{Deliver, Settled};
 use graphpg_events_outbox::{Destination, Heartbeats, Lease, Outcome, WEBHOOKS, metric};
 use graphpg_events_pg::DatabaseError;
 use tokio::sync::oneshot;
@@ -20,7 +20,10 @@ use crate::liveness::Liveness;
 use crate::planner::Planner;
 use crate::recorder::{Record, Recorder, WriteActivityAndStop};
 use crate::shared::Shared;
-use crate::store::{ClaimReply, ClaimRequest, SurveyPage};
+use crate::store::{Ages, ClaimReply, ClaimRequest, EventQueue, SurveyPage, SurveyRequest};
+
+/// Under a rate limit, an event must go out within this time of its claim, or else is handed back.
+const RATE_LIMIT_SLACK: Duration = Duration::from_millis(100);
 
 pub struct Claimer {
     shared: Shared,
@@ -92,10 +95,15 @@ impl Claimer {
             self.stop_if_drained(now, context);
             return;
         }
-        if self.surveys.is_due(now) {
-            self.survey(now, context);
+        while let Some(request) = self.surveys.start(now) {
+            self.survey(request, context);
         }
-        while let Some(requests) = self.planner.next_claim(now) {
+        loop {
+            // Planning a claim can free slots, and granting slots can make a claim possible.
+            for (destination, count) in self.planner.grant_slots(now) {
+                self.dispatchers.grant_slots(&destination, count);
+            }
+            let Some(requests) = self.planner.next_claim(now) else { break };
             self.claim(requests, context);
         }
         self.report_if_idle(now);
@@ -109,28 +117,28 @@ impl Claimer {
         }
     }
 
-    fn survey(&mut self, now: Instant, context: &mut Context<Self>) {
-        let below = self.surveys.start(now);
+    fn survey(&mut self, request: SurveyRequest, context: &mut Context<Self>) {
+        let (started, ages) = (Instant::now(), request.ages);
         let store = self.shared.store.clone();
-        let task = self.liveness.watch(async move { store.survey(below).await });
+        let task = self.liveness.watch(async move { store.survey(request).await });
         context.spawn(task.into_actor(self).map(move |result, this, context| {
             match result {
-                Ok(page) => this.surveyed(page, now.elapsed()),
-                Err(error) => this.surveys.failed(this.retry_time(&error)),
+                Ok(page) => this.surveyed(ages, &page, started.elapsed()),
+                Err(error) => this.surveys.failed(ages, this.retry_time(&error)),
             }
             this.advance(context);
         }));
     }
 
-    fn surveyed(&mut self, page: SurveyPage, took: Duration) {
+    fn surveyed(&mut self, ages: Ages, page: &SurveyPage, took: Duration) {
         let now = Instant::now();
         let mut unknown = BTreeSet::new();
         let mut found_work = false;
-        for destination in &page.destinations {
-            if self.planner.announce(destination, now) {
+        for work in &page.work {
+            if self.planner.announce(work, now) {
                 found_work = true;
             } else {
-                unknown.insert(destination.trigger_name());
+                unknown.insert(work.destination.trigger_name());
             }
         }
         for name in unknown {
@@ -138,13 +146,10 @@ impl Claimer {
         }
         // Where there is work, only a claim shows that an outage is over. A survey may succeed on
         // a database that refuses writes.
-        if !found_work {
+        if !found_work && ages != Ages::Recent {
             self.shared.outage.ended();
         }
-        if let Some(wait) = page.next_due_in {
-            self.surveys.request(wait, now);
-        }
-        self.surveys.finished(page.next, found_work, took, now);
+        self.surveys.finished(ages, page, found_work, took, now);
     }
 
     fn claim(&mut self, requests: Vec<ClaimRequest>, context: &mut Context<Self>) {
@@ -188,14 +193,21 @@ impl Claimer {
             let mut events = HashMap::with_capacity(count);
             for (request, reply) in requests.iter().zip(&replies) {
                 for event in &reply.events {
-                    events.insert(event.receipt.id, request.destination.clone());
+                    let destination = request.destination.clone();
+                    let send_trigger = event.kind.send_trigger().map(String::from);
+                    events.insert(event.receipt.id, EventQueue { destination, send_trigger });
                 }
             }
             self.lease_keeper.do_send(Hold { lease, events });
         }
         let emptied_a_backlog =
             replies.iter().any(|reply| !reply.events.is_empty() && !reply.progress.more);
-        for (request, reply) in requests.iter().zip(replies) {
+        // A Dispatcher may need the database too, so the slack grows with the distance to that.
+        let send_by = now + RATE_LIMIT_SLACK.max(took * 4);
+        for (request, mut reply) in requests.iter().zip(replies) {
+            if reply.progress.is_rate_limited {
+                reply.events.iter_mut().for_each(|event| event.send_by = Some(send_by));
+            }
             self.dispatch(&request.destination, reply);
         }
         if emptied_a_backlog && !self.planner.has_turns_left() {
@@ -212,16 +224,20 @@ impl Claimer {
         }
         if self.is_draining() {
             let outcomes = events.into_iter().map(|event| Outcome::handed_back(event.receipt));
-            self.settle(destination.clone(), outcomes.collect());
+            self.settle(Settled {
+                destination: destination.clone(),
+                outcomes: outcomes.collect(),
+                slots: 0,
+            });
         } else if !events.is_empty() {
             self.dispatchers.deliver(destination, Deliver { events, endpoint: progress.endpoint });
         }
     }
 
-    /// Gives the destination its credits back, and passes the outcomes on to the Recorder.
-    pub(super) fn settle(&mut self, destination: Destination, outcomes: Vec<Outcome>) {
+    /// Tells the planner what has come back, and passes the outcomes on to the Recorder.
+    pub(super) fn settle(&mut self, Settled { destination, outcomes, slots }: Settled) {
+        let is_urgent = self.planner.settled(&destination, &outcomes, slots, Instant::now());
         if !outcomes.is_empty() {
-            let is_urgent = self.planner.settled(&destination, &outcomes, Instant::now());
             self.recorder.do_send(Record { destination, outcomes, is_urgent });
         }
     }

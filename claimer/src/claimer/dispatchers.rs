@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use actix::Recipient;
 use graphpg_events_outbox::Destination;
 use graphpg_events_outbox::messages::{
-    Deliver, DispatcherHandle, Recall, Settled, StartDispatcher,
+    Deliver, DispatcherHandle, GrantSlots, Recall, Settled, StartDispatcher,
 };
 
 pub(crate) struct Dispatchers {
@@ -23,6 +23,12 @@ impl Dispatchers {
     pub(super) fn deliver(&mut self, destination: &Destination, deliver: Deliver) {
         let start = || (self.start)(destination, self.claimer.clone());
         self.running.entry(destination.clone()).or_insert_with(start).deliver.do_send(deliver);
+    }
+
+    pub(super) fn grant_slots(&self, destination: &Destination, count: usize) {
+        if let Some(dispatcher) = self.running.get(destination) {
+            dispatcher.grant_slots.do_send(GrantSlots(count));
+        }
     }
 
     /// Makes a Dispatcher hand back unsent events until it holds no more than `keep`.

@@ -23,8 +23,8 @@ impl Handler<Wake> for Claimer {
 impl Handler<Settled> for Claimer {
     type Result = ();
 
-    fn handle(&mut self, Settled { destination, outcomes }: Settled, context: &mut Context<Self>) {
-        self.settle(destination, outcomes);
+    fn handle(&mut self, settled: Settled, context: &mut Context<Self>) {
+        self.settle(settled);
         self.advance(context);
     }
 }
@@ -34,11 +34,13 @@ impl Handler<Recorded> for Claimer {
 
     fn handle(&mut self, recorded: Recorded, context: &mut Context<Self>) {
         let now = Instant::now();
-        self.planner.recorded(recorded.count);
-        for destination in &recorded.freed {
-            self.planner.announce(destination, now);
+        self.planner.recorded(recorded.count, recorded.locked);
+        for (destination, &pending_since) in &recorded.freed {
+            if !self.planner.announce_again(destination, self.surveys.since(pending_since), now) {
+                self.surveys.request(Duration::ZERO, now);
+            }
         }
-        if let Some(at) = recorded.first_retry {
+        if let Some(at) = recorded.next_due {
             self.surveys.request(at.saturating_duration_since(now), now);
         }
         self.advance(context);

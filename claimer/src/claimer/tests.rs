@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 
 use actix::Addr;
 use actix_rt::time::timeout;
-use graphpg_events_outbox::messages::{Deliver, DispatcherHandle, Recall, Settled, Wake};
+use graphpg_events_outbox::messages::{
+    Deliver, DispatcherHandle, GrantSlots, Recall, Settled, Wake,
+};
 use graphpg_events_outbox::{ClaimedEvent, Heartbeats, Verdict};
 use tokio::sync::oneshot;
 
@@ -24,13 +26,15 @@ const HOUR: Duration = Duration::from_secs(3600);
 struct Test {
     claimer: Addr<Claimer>,
     deliveries: Mailbox<Deliver>,
+    grants: Mailbox<GrantSlots>,
     recalls: Mailbox<Recall>,
     heartbeats: Heartbeats,
 }
 
 impl Test {
     fn start(store: &Rc<FakeStore>, settings: ClaimerSettings) -> Self {
-        let (deliveries, recalls) = (Mailbox::new(), Mailbox::new());
+        let (deliveries, grants, recalls) = (Mailbox::new(), Mailbox::new(), Mailbox::new());
+        let grant_slots = grants.recipient();
         let (deliver, recall) = (deliveries.recipient(), recalls.recipient());
         let heartbeats = Heartbeats::default();
         let claimer = start_with_store(
@@ -38,11 +42,12 @@ impl Test {
             settings,
             Box::new(move |_, _| DispatcherHandle {
                 deliver: deliver.clone(),
+                grant_slots: grant_slots.clone(),
                 recall: recall.clone(),
             }),
             &heartbeats,
         );
-        Self { claimer, deliveries, recalls, heartbeats }
+        Self { claimer, deliveries, grants, recalls, heartbeats }
     }
 
     async fn next_events(&mut self) -> Vec<ClaimedEvent> {
@@ -51,7 +56,7 @@ impl Test {
 
     fn settle(&self, events: Vec<ClaimedEvent>, verdict: Verdict) {
         let outcomes = events.into_iter().map(|event| outcome(event, verdict)).collect();
-        self.claimer.do_send(Settled { destination: destination(), outcomes });
+        self.claimer.do_send(Settled { destination: destination(), outcomes, slots: 0 });
     }
 
     async fn state(&self) -> ClaimerState {
@@ -96,6 +101,16 @@ async fn it_claims_within_the_credits_and_outcomes_give_them_back() {
     assert_eq!((state.claims_running, state.dispatchers, state.lease_keeper.events), (0, 1, 4));
     test.settle(events, Verdict::Delivered);
     assert_eq!(test.next_events().await[0].receipt.id, event_id(4));
+}
+
+#[actix::test]
+async fn it_grants_a_slot_again_while_events_wait_for_it() {
+    let mut test = Test::start(&store_with(3), settings());
+    let mut events = test.next_events().await;
+    assert_eq!(test.grants.next().await.0, 2);
+    let outcomes = vec![outcome(events.remove(0), Verdict::Delivered)];
+    test.claimer.do_send(Settled { destination: destination(), outcomes, slots: 1 });
+    assert_eq!(test.grants.next().await.0, 1);
 }
 
 #[actix::test]

@@ -15,14 +15,14 @@ use graphpg_events_pg::DatabaseError;
 
 use crate::liveness::Liveness;
 use crate::shared::Shared;
-use crate::store::LeasedEvent;
+use crate::store::{EventQueue, LeasedEvent};
 
-/// The Claimer has leased these events, each of which is for the destination given.
+/// The Claimer has leased these events, each of which is from the queue given.
 #[derive(Message)]
 #[rtype("()")]
 pub(crate) struct Hold {
     pub lease: Arc<Lease>,
-    pub events: HashMap<EventId, Destination>,
+    pub events: HashMap<EventId, EventQueue>,
 }
 
 /// The Recorder has recorded the outcomes of these events, so their leases are over.
@@ -46,7 +46,7 @@ pub struct LeaseKeeperState {
     pub events: usize,
 }
 
-/// The LeaseKeeper tells the Claimer that these destinations are paused, disabled or deleted.
+/// The LeaseKeeper tells the Claimer that these destinations hold events that must not go out now.
 #[derive(Message)]
 #[rtype("()")]
 pub(crate) struct Halted(pub Vec<Destination>);
@@ -85,11 +85,11 @@ impl LeaseKeeper {
         }
         self.is_renewing = true;
         let renew = self.renew_leases(now);
-        let destinations = self.destinations();
+        let queues = self.queues();
         let store = self.shared.store.clone();
         let task = self.liveness.watch(async move {
             renew.await?;
-            store.halted(destinations).await
+            store.halted(queues).await
         });
         context.spawn(task.into_actor(self).map(|halted, this, _| {
             this.is_renewing = false;
@@ -131,8 +131,8 @@ impl LeaseKeeper {
         }
     }
 
-    /// Lists the destinations of the held events, each once.
-    fn destinations(&self) -> Vec<Destination> {
+    /// Lists the queues of the held events, each once.
+    fn queues(&self) -> Vec<EventQueue> {
         let distinct: HashSet<_> =
             self.held.values().flat_map(|hold| hold.events.values()).collect();
         distinct.into_iter().cloned().collect()
@@ -178,7 +178,7 @@ impl Handler<HandBackAndStop> for LeaseKeeper {
         let held = std::mem::take(&mut self.held);
         let events = held.values().flat_map(Hold::leased_events).collect();
         let store = self.shared.store.clone();
-        let task = self.liveness.watch(async move { store.hand_back(events).await });
+        let task = self.liveness.watch(async move { store.hand_back(events).await.map(drop) });
         Box::pin(task.into_actor(self).map(|result, this, context| {
             this.liveness.stop();
             context.stop();

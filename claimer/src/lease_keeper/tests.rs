@@ -11,7 +11,7 @@ use super::actor::{
     GetLeaseKeeperState, Halted, HandBackAndStop, Hold, LeaseKeeper, LeaseKeeperState, Release,
 };
 use crate::shared::Shared;
-use crate::store::LeasedEvent;
+use crate::store::{EventQueue, LeasedEvent};
 use crate::testing::{
     Behaviour, Call, FakeStore, Mailbox, destination, event_id, eventually, is_about_to_be_stuck,
     settings,
@@ -36,7 +36,8 @@ impl Test {
     /// Holds events under a lease that has `left` to run, of the hour that a lease lasts.
     fn hold(&self, token: i64, left: Duration, numbers: &[usize]) -> Arc<Lease> {
         let lease = Lease::new(token.into(), Instant::now() + left);
-        let events = numbers.iter().map(|&number| (event_id(number), destination())).collect();
+        let queue = EventQueue { destination: destination(), send_trigger: None };
+        let events = numbers.iter().map(|&number| (event_id(number), queue.clone())).collect();
         self.keeper.do_send(Hold { lease: lease.clone(), events });
         lease
     }

@@ -1,5 +1,6 @@
 //! The [`Planner`] decides whether another claim may start, and gives the two lanes turns at it.
 
+use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -7,7 +8,8 @@ use graphpg_events_outbox::{Destination, Outcome};
 
 use super::lane::{DispatcherChanges, Lane};
 use crate::settings::ClaimerSettings;
-use crate::store::{ClaimReply, ClaimRequest};
+use crate::sharing::Slots;
+use crate::store::{ClaimReply, ClaimRequest, Since, Work};
 
 pub(crate) struct Planner {
     settings: Rc<ClaimerSettings>,
@@ -19,6 +21,8 @@ pub(crate) struct Planner {
     resumes_at: Instant,
     /// How many outcomes have come back from the Dispatchers and are not known to be recorded.
     unrecorded: usize,
+    /// How many of those wait for another transaction's lock.
+    locked: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -46,29 +50,49 @@ impl LaneKind {
 impl Planner {
     pub(crate) fn new(settings: Rc<ClaimerSettings>, now: Instant) -> Self {
         let endpoint_slots = settings.webhooks.as_ref().map_or(1, |webhooks| webhooks.slots);
+        let configured = Slots::new(settings.slots, Some(settings.destinations.len()));
         Self {
-            configured: Lane::new(settings.slots, settings.batch),
-            endpoints: Lane::new(endpoint_slots, settings.batch),
+            configured: Lane::new(configured, settings.batch),
+            endpoints: Lane::new(Slots::new(endpoint_slots, None), settings.batch),
             next_turn: LaneKind::Configured,
             claims_running: 0,
             resumes_at: now,
             unrecorded: 0,
+            locked: 0,
             settings,
         }
     }
 
-    /// Notes that a destination may have due events. Returns whether this instance delivers to it.
-    pub(crate) fn announce(&mut self, destination: &Destination, now: Instant) -> bool {
-        let Some(limits) = self.settings.limits(destination) else { return false };
-        self.lane(LaneKind::of(destination)).announce(destination, limits, now);
+    /// Notes work that a survey has found. Returns whether this instance delivers to its destination.
+    pub(crate) fn announce(&mut self, work: &Work, now: Instant) -> bool {
+        let Some(limits) = self.settings.limits(&work.destination) else { return false };
+        self.lane(LaneKind::of(&work.destination)).announce(work, limits, now);
         true
+    }
+
+    /// Notes more work for a destination. Returns `false` if it has been forgotten meanwhile.
+    pub(crate) fn announce_again(
+        &mut self,
+        destination: &Destination,
+        since: Since,
+        now: Instant,
+    ) -> bool {
+        self.lane(LaneKind::of(destination)).announce_again(destination, since, now)
+    }
+
+    /// Gives out the free slots, and returns how many are to be sent to each Dispatcher.
+    pub(crate) fn grant_slots(&mut self, now: Instant) -> HashMap<Destination, usize> {
+        let mut grants = self.configured.grant_slots(now);
+        grants.extend(self.endpoints.grant_slots(now));
+        grants
     }
 
     /// Returns the requests of the next claim, if one may start. They must come back through
     /// [`Self::claimed`].
     pub(crate) fn next_claim(&mut self, now: Instant) -> Option<Vec<ClaimRequest>> {
         // Outcomes would pile up in memory if claims went on while recording is behind.
-        let is_recording_behind = self.unrecorded > (4 * self.settings.batch).max(1000);
+        let is_recording_behind =
+            self.unrecorded - self.locked > (4 * self.settings.batch).max(1000);
         if is_recording_behind
             || now < self.resumes_at
             || self.claims_running >= self.settings.claimers
@@ -105,24 +129,26 @@ impl Planner {
         self.resumes_at = until;
     }
 
-    /// Gives the destination its credits back, and returns whether the outcomes are urgent. They
+    /// Takes back a Dispatcher's events and slots, and returns whether the outcomes are urgent. They
     /// are once it holds nothing more, if either the next events of its keys wait for them to be
     /// recorded, or the lane has no work left whose outcomes could join them.
     pub(crate) fn settled(
         &mut self,
         destination: &Destination,
         outcomes: &[Outcome],
+        slots: usize,
         now: Instant,
     ) -> bool {
         self.unrecorded += outcomes.len();
         let lane = self.lane(LaneKind::of(destination));
-        lane.settled(destination, outcomes, now);
+        lane.settled(destination, outcomes, slots, now);
         let is_ordered = outcomes.first().is_some_and(|first| first.receipt.is_ordered);
         !lane.holds_events_of(destination) && (is_ordered || lane.is_idle())
     }
 
-    pub(crate) fn recorded(&mut self, count: usize) {
+    pub(crate) fn recorded(&mut self, count: usize, locked: usize) {
         self.unrecorded -= count;
+        self.locked = locked;
     }
 
     /// The Claimer calls this in each round.

@@ -1,175 +1,153 @@
-//! A lane keeps this state for each destination: its credits, and its place in its backlog.
+//! A lane keeps this state for each destination: the events and slots that it holds, and from those
+//! its credits, which are how many more events may be claimed for it.
+//!
+//! Events are claimed only for a destination that holds a slot. One that is likely to keep its slots
+//! has events claimed ahead, so that its slots never wait for the database. Any other gets only the
+//! events that its idle slots can start on at once.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use graphpg_events_outbox::{Destination, Outcome};
+use graphpg_events_outbox::Outcome;
+use graphpg_events_outbox::messages::TURN;
 
+use super::backlog::Backlog;
 use crate::settings::Limits;
-use crate::store::{ClaimReply, ClaimRequest, Cursor, EventPosition};
+use crate::sharing::{Outlook, Pace};
+use crate::store::{ClaimReply, Since, Tenant};
 
-const BYTES_PER_DESTINATION: usize = 16 << 20;
-/// A claim that was slower than this and found nothing is not repeated at once.
-const SLOW_CLAIM: Duration = Duration::from_millis(5);
+pub(super) const BYTES_PER_DESTINATION: usize = 16 << 20;
+/// A claim for fewer events than this costs nearly as much as one for this many.
+pub(super) const SMALL_CLAIM: usize = 10;
 
 #[derive(Debug)]
 pub(super) struct DestinationState {
-    limits: Limits,
-    /// How many events its Dispatcher has, plus those that a running claim has asked for.
-    pub held: usize,
-    pub held_bytes: usize,
-    /// Whether its latest attempt timed out.
-    pub is_hanging: bool,
+    pub tenant: Tenant,
+    pub limits: Limits,
+    pub backlog: Backlog,
+    /// How many events its Dispatcher has.
+    pub events: usize,
+    pub bytes: usize,
+    /// How many events the running claims have asked for.
+    pub asked: usize,
+    /// How many slots its Dispatcher has.
+    pub busy_slots: usize,
+    /// How many more slots it holds, which wait for a claim to bring their events.
+    pub idle_slots: usize,
     pub is_in_rotation: bool,
     pub last_active: Instant,
+    /// An endpoint's rate limit is in its row, so only a claim tells of it.
+    is_rate_limited: bool,
     attempts_this_round: usize,
     attempts_last_round: usize,
-    has_work: bool,
-    /// Whether work was announced after the latest claim began.
-    is_announced: bool,
-    cursor: Cursor,
-    /// A claim that starts from the cursor skips the dead entries at the head of the index, but it
-    /// also skips events that committed late. So after each announcement, one claim must rescan
-    /// from the head.
-    needs_rescan: bool,
-    /// Rescans are spaced so that they take a tenth of the time at most.
-    next_rescan: Instant,
-    /// Nothing is claimed for the destination before this time.
-    delayed_until: Instant,
 }
 
 impl DestinationState {
-    pub(super) fn new(limits: Limits, now: Instant) -> Self {
+    pub(super) fn new(tenant: Tenant, limits: Limits, since: Since, now: Instant) -> Self {
         Self {
+            tenant,
             limits,
-            held: 0,
-            held_bytes: 0,
-            is_hanging: false,
+            backlog: Backlog::new(since, now),
+            events: 0,
+            bytes: 0,
+            asked: 0,
+            busy_slots: 0,
+            idle_slots: 0,
             is_in_rotation: false,
             last_active: now,
+            is_rate_limited: limits.rate_limit.is_some(),
             attempts_this_round: 0,
             attempts_last_round: 0,
-            has_work: false,
-            is_announced: false,
-            cursor: Cursor::default(),
-            needs_rescan: false,
-            next_rescan: now,
-            delayed_until: now,
         }
     }
 
-    /// Notes that the destination may have due events.
-    pub(super) fn announce(&mut self) {
-        self.has_work = true;
-        self.is_announced = true;
-        self.needs_rescan = true;
+    pub(super) fn holds_events(&self) -> bool {
+        self.events + self.asked > 0
     }
 
-    /// Returns when it next wants a claim, if it has the credits then.
-    pub(super) fn next_claim_at(&self) -> Option<Instant> {
-        if self.has_work {
-            Some(self.delayed_until)
-        } else if self.needs_rescan {
-            Some(self.delayed_until.max(self.next_rescan))
-        } else {
-            None
-        }
+    pub(super) fn slots(&self) -> usize {
+        self.busy_slots + self.idle_slots
     }
 
-    /// Returns how many events it may hold: enough to keep its `share` of the slots busy, or as
-    /// many as it has sent in about the last half second.
-    pub(super) fn most_held(&self, share: usize, batch: usize) -> usize {
-        let slots = self.limits.concurrency.map_or(share, |limit| limit.min(share));
-        let lately = self.attempts_this_round + self.attempts_last_round;
-        if self.is_hanging { slots } else { (2 * slots).max(lately.min(3 * batch)) }
-    }
-
-    /// Returns its credits, or zero if they are not worth a claim. A small claim costs nearly as
-    /// much as a large one.
-    pub(super) fn credits(&self, share: usize, batch: usize) -> usize {
-        let most_held = self.most_held(share, batch);
-        let free = most_held.saturating_sub(self.held);
-        if free >= batch.min(most_held / 2) && self.held_bytes < BYTES_PER_DESTINATION {
-            free
-        } else {
+    /// Returns how many slots it can use: one for each event, and those that a claim would fill.
+    pub(super) fn wanted_slots(&self, outlook: Outlook, now: Instant) -> usize {
+        let is_claiming = self.asked > 0 || self.is_claim_due(now);
+        let for_claim = if !is_claiming {
             0
-        }
-    }
-
-    /// Spends credits on a request for `events` events.
-    pub(super) fn request(
-        &mut self,
-        destination: Destination,
-        events: usize,
-        now: Instant,
-    ) -> ClaimRequest {
-        if self.needs_rescan && now >= self.next_rescan {
-            self.cursor.event = None;
-            // A walk through the keys goes on to its end before it starts again.
-            self.needs_rescan = self.cursor.key.is_some();
-        }
-        self.is_announced = false;
-        self.held += events;
-        ClaimRequest {
-            destination,
-            events,
-            bytes: BYTES_PER_DESTINATION - self.held_bytes,
-            rate_limit: self.limits.rate_limit,
-            after: self.cursor,
-        }
-    }
-
-    /// Takes the reply to a request. If there is none, the destination will ask again.
-    pub(super) fn claimed(
-        &mut self,
-        request: &ClaimRequest,
-        reply: Option<&ClaimReply>,
-        took: Duration,
-        now: Instant,
-    ) {
-        self.held -= request.events;
-        let Some(ClaimReply { events, progress }) = reply else {
-            self.announce();
-            return;
+        } else if self.claims_ahead(outlook) {
+            1
+        } else {
+            outlook.share.max(1)
         };
-        self.held += events.len();
-        self.held_bytes += events.iter().map(|event| event.receipt.size).sum::<usize>();
-        self.has_work = progress.more || self.is_announced;
+        self.within_limit(self.events.max(for_claim))
+    }
 
-        let last = events.iter().rfind(|event| !event.receipt.is_ordered);
-        self.cursor.event = self.cursor.event.max(last.map(EventPosition::of));
-        self.cursor.key = progress.reached_key;
-        if request.after.event.is_none() {
-            self.next_rescan = now + took * 10;
+    /// Returns how many events are worth claiming for it now.
+    pub(super) fn credits(&self, outlook: Outlook, batch: usize, now: Instant) -> usize {
+        if self.slots() == 0 || !self.is_claim_due(now) {
+            return 0;
         }
-        if !events.is_empty() {
+        if !self.claims_ahead(outlook) {
+            return if self.asked > 0 { 0 } else { self.idle_slots * self.per_turn(outlook) };
+        }
+        let most_held = self.most_held(outlook, batch);
+        let free = most_held.saturating_sub(self.events + self.asked);
+        if free >= batch.min(most_held / 2) { free } else { 0 }
+    }
+
+    /// Returns how many events it may hold. With events claimed ahead, that is enough to keep its
+    /// share of the slots busy, or as many as it has sent in about the last half second.
+    pub(super) fn most_held(&self, outlook: Outlook, batch: usize) -> usize {
+        if !self.claims_ahead(outlook) {
+            return self.slots().max(1) * self.per_turn(outlook);
+        }
+        let lately = self.attempts_this_round + self.attempts_last_round;
+        (2 * self.within_limit(outlook.share)).max(lately.min(3 * batch))
+    }
+
+    pub(super) fn claimed(&mut self, reply: &ClaimReply, now: Instant) {
+        self.events += reply.events.len();
+        self.is_rate_limited = reply.progress.is_rate_limited;
+        if !reply.events.is_empty() {
             self.last_active = now;
         }
-        let found_nothing = events.is_empty() && progress.abandoned == 0;
-        if let Some(wait) = progress.wait {
-            self.delay_until(now + Duration::from_secs_f64(wait.clamp(0.001, 1.0)));
-        } else if found_nothing && (progress.more || took > SLOW_CLAIM) {
-            self.delay_until(now + took * 4);
-        }
     }
 
-    pub(super) fn delay_until(&mut self, until: Instant) {
-        self.delayed_until = until;
-    }
-
-    /// Gives back the credits of events that the Dispatcher has finished with.
-    pub(super) fn settled(&mut self, outcomes: &[Outcome], now: Instant) {
-        self.held -= outcomes.len();
+    /// Takes back the events and the slots that the Dispatcher has finished with.
+    pub(super) fn settled(&mut self, outcomes: &[Outcome], slots: usize, now: Instant) {
+        self.events -= outcomes.len();
+        self.busy_slots -= slots;
         self.last_active = now;
-        for outcome in outcomes {
-            self.held_bytes -= outcome.receipt.size;
-            if let Some(attempt) = &outcome.attempt {
-                self.attempts_this_round += 1;
-                self.is_hanging = attempt.timed_out;
+        for attempt in outcomes.iter().filter_map(|outcome| outcome.attempt.as_ref()) {
+            self.attempts_this_round += 1;
+            if let Some(until) = attempt.holds_back_until() {
+                self.backlog.delay_until(until);
             }
         }
     }
 
     pub(super) fn start_round(&mut self) {
         self.attempts_last_round = std::mem::take(&mut self.attempts_this_round);
+    }
+
+    fn is_claim_due(&self, now: Instant) -> bool {
+        self.bytes < BYTES_PER_DESTINATION
+            && self.backlog.next_claim_at().is_some_and(|at| at <= now)
+    }
+
+    fn claims_ahead(&self, outlook: Outlook) -> bool {
+        outlook.share > 0 && outlook.pace != Pace::Silent && !self.is_rate_limited
+    }
+
+    /// Returns how many events one slot can start on in its turn.
+    fn per_turn(&self, outlook: Outlook) -> usize {
+        match outlook.reply_time {
+            Some(time) => (TURN.div_duration_f64(time) as usize).clamp(1, 500),
+            None if self.is_rate_limited => 1,
+            None => SMALL_CLAIM,
+        }
+    }
+
+    fn within_limit(&self, slots: usize) -> usize {
+        self.limits.concurrency.map_or(slots, |limit| limit.min(slots))
     }
 }

@@ -1,9 +1,13 @@
 //! The planner decides what the Claimer claims next, and when. It does no I/O.
 //!
-//! The [`Planner`] has two lanes, and each lane keeps the credits of each of its destinations.
+//! The [`Planner`] has two lanes. Each lane shares out its slots, and keeps the credits of each of
+//! its destinations.
 
+mod backlog;
 mod claims;
 mod destination;
 mod lane;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use claims::Planner;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use graphpg_events_outbox::{Verdict, metric};
+use graphpg_events_outbox::{Attempt, Ending, Verdict, metric};
 
 use super::batch::Entry;
 use crate::store::Activity;
@@ -21,6 +21,7 @@ struct Counts {
     delivered: u64,
     retried: u64,
     dead: u64,
+    lags: Vec<Duration>,
 }
 
 impl ActivityTotals {
@@ -32,7 +33,7 @@ impl ActivityTotals {
     pub(super) fn count(&mut self, recorded: &[Entry]) {
         // Finding a counter allocates, so that is done for each trigger and not for each outcome.
         let mut by_trigger: BTreeMap<&str, Counts> = BTreeMap::new();
-        for Entry { destination, outcome } in recorded {
+        for Entry { destination, outcome, .. } in recorded {
             let counts = by_trigger.entry(destination.trigger_name()).or_default();
             match outcome.verdict {
                 Verdict::Delivered => counts.delivered += 1,
@@ -40,8 +41,14 @@ impl ActivityTotals {
                 Verdict::Dead => counts.dead += 1,
                 Verdict::HandedBack => {}
             }
+            if let Some(Attempt { ending: Ending::Accepted { lag }, .. }) = outcome.attempt {
+                counts.lags.push(lag);
+            }
         }
-        for (trigger, Counts { delivered, retried, dead }) in by_trigger {
+        for (trigger, Counts { delivered, retried, dead, lags }) in by_trigger {
+            let histogram =
+                metrics::histogram!(metric::DELIVERY_LAG, metric::TRIGGER => trigger.to_owned());
+            lags.into_iter().for_each(|lag| histogram.record(lag));
             metric::deliveries(trigger, "delivered").increment(delivered);
             metric::deliveries(trigger, "retry").increment(retried);
             metric::deliveries(trigger, "dead").increment(dead);

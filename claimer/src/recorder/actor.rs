@@ -1,7 +1,6 @@
 //! The Recorder actor gathers outcomes and records them, one batch at a time. It keeps an outcome
 //! until the database has taken it. Then it tells the LeaseKeeper and the Claimer.
 
-use std::collections::HashSet;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -9,13 +8,16 @@ use actix::{
     Actor, ActorContext, ActorFutureExt, AsyncContext, Context, Handler, MessageResult, Recipient,
     ResponseActFuture, WrapFuture,
 };
-use graphpg_events_outbox::{EventId, Heartbeats, Verdict};
+use graphpg_events_outbox::{Heartbeats, Verdict};
 use graphpg_events_pg::DatabaseError;
 use tokio::sync::Mutex;
 
 use super::activity::ActivityTotals;
-use super::batch::{self, Entry};
-use super::messages::{GetRecorderState, Record, Recorded, RecorderState, WriteActivityAndStop};
+use super::batch::{self, Entry, Written};
+use super::failure_log::FailureLog;
+use super::health::Health;
+use super::messages::{GetRecorderState, Record, Recorded, WriteActivityAndStop};
+use super::unrecorded::Unrecorded;
 use crate::alarm::Alarm;
 use crate::lease_keeper::Release;
 use crate::liveness::Liveness;
@@ -24,9 +26,8 @@ use crate::store::LeasedEvent;
 
 /// How long an outcome waits for others to be recorded with.
 const GATHER: Duration = Duration::from_millis(20);
-/// How long an outcome waits for its next try when another transaction has locked its row.
+/// How long a write waits for its next try when another transaction has locked its row.
 const RETRY_LOCKED_AFTER: Duration = Duration::from_millis(250);
-const LARGEST_BATCH: usize = 2000;
 
 pub(crate) struct Recorder {
     shared: Shared,
@@ -34,36 +35,13 @@ pub(crate) struct Recorder {
     claimer: Recipient<Recorded>,
     lease_keeper: Recipient<Release>,
     unrecorded: Unrecorded,
+    /// The running write has this.
+    health: Option<Health>,
+    failure_log: FailureLog,
     activity: ActivityTotals,
     /// A write of the totals holds this, so that the last write waits for the one before it.
     activity_lock: Rc<Mutex<()>>,
     alarm: Alarm,
-}
-
-#[derive(Default)]
-struct Unrecorded {
-    waiting: Vec<Entry>,
-    /// When the waiting outcomes are to be recorded. It is `None` while there are none.
-    due: Option<Instant>,
-    /// How many outcomes the running statement has.
-    recording: usize,
-}
-
-impl Unrecorded {
-    /// Takes the next batch. Whatever does not fit is due as soon as the batch has been written.
-    fn take_batch(&mut self, now: Instant) -> Vec<Entry> {
-        self.recording = self.waiting.len().min(LARGEST_BATCH);
-        let batch = self.waiting.drain(..self.recording).collect();
-        self.due = if self.waiting.is_empty() { None } else { Some(now) };
-        batch
-    }
-
-    fn retry_at(&mut self, at: Instant, entries: Vec<Entry>) {
-        if !entries.is_empty() {
-            self.waiting.extend(entries);
-            self.due = Some(at);
-        }
-    }
 }
 
 impl Recorder {
@@ -79,6 +57,8 @@ impl Recorder {
             claimer,
             lease_keeper,
             unrecorded: Unrecorded::default(),
+            health: Some(Health::default()),
+            failure_log: FailureLog::default(),
             activity: ActivityTotals::new(Instant::now()),
             activity_lock: Rc::default(),
             alarm: Alarm::default(),
@@ -87,10 +67,7 @@ impl Recorder {
 
     /// Starts to write a batch if one is due, and otherwise sets the alarm for when one will be.
     fn record_when_due(&mut self, context: &mut Context<Self>) {
-        if self.unrecorded.recording > 0 {
-            return;
-        }
-        let Some(due) = self.unrecorded.due else { return };
+        let Some(due) = self.unrecorded.due() else { return };
         let now = Instant::now();
         if due > now {
             self.alarm.set(due, context, |this, context| {
@@ -99,57 +76,61 @@ impl Recorder {
             });
             return;
         }
-        let mut batch = self.unrecorded.take_batch(now);
+        let Some(mut health) = self.health.take() else { return };
+        let batch = self.unrecorded.take_batch(now);
         let store = self.shared.store.clone();
         let task = self.liveness.watch(async move {
-            let result = batch::write(&mut batch, &*store).await;
-            (batch, result)
+            let written = batch::write(batch, &mut health, &*store).await;
+            (written, health)
         });
-        context.spawn(task.into_actor(self).map(|(batch, result), this, context| {
-            this.written(batch, result);
+        context.spawn(task.into_actor(self).map(|(written, health), this, context| {
+            this.written(written, health);
             this.record_when_due(context);
         }));
     }
 
-    fn written(&mut self, mut batch: Vec<Entry>, result: Result<HashSet<EventId>, DatabaseError>) {
+    fn written(&mut self, written: Written, health: Health) {
         let now = Instant::now();
-        self.unrecorded.recording = 0;
-        match result {
-            Ok(locked) => {
-                let is_locked = |entry: &mut Entry| locked.contains(&entry.outcome.receipt.id);
-                let left = batch.extract_if(.., is_locked).collect();
-                self.unrecorded.retry_at(now + RETRY_LOCKED_AFTER, left);
-                self.activity.count(&batch);
-                self.report(&batch);
-            }
-            Err(error) => {
-                self.unrecorded.retry_at(now + self.shared.outage.failed(&error), batch);
-                // The Claimer may have to report that the failure has lasted.
-                self.claimer.do_send(Recorded::default());
-            }
+        let Written { recorded, rejected, locked, unwritten, error } = written;
+        self.unrecorded.end_batch();
+        if let Some(error) = error {
+            self.unrecorded.retry_at(now + self.shared.outage.failed(&error), unwritten);
         }
+        if !locked.is_empty() || !health.is_empty() {
+            self.unrecorded.keep_locked(now + RETRY_LOCKED_AFTER, locked);
+        }
+        self.health = Some(health);
+        self.activity.count(&recorded);
+        self.failure_log.add(&recorded, now);
+        self.report(recorded.iter().chain(&rejected));
     }
 
-    fn report(&self, recorded: &[Entry]) {
-        let mut report = Recorded { count: recorded.len(), ..Recorded::default() };
-        for Entry { destination, outcome } in recorded {
-            if let Verdict::RetryAt(at) = outcome.verdict {
-                report.first_retry = Some(report.first_retry.map_or(at, |first| first.min(at)));
-            }
-            let frees_events = outcome.receipt.is_ordered || outcome.verdict == Verdict::HandedBack;
-            if frees_events && !report.freed.contains(destination) {
-                report.freed.insert(destination.clone());
+    /// The Claimer also hears of a try that failed, as it may have to report that the failure has lasted.
+    fn report<'a>(&self, entries: impl Iterator<Item = &'a Entry>) {
+        let mut report = Recorded { locked: self.unrecorded.locked(), ..Recorded::default() };
+        let mut released = Vec::new();
+        for entry @ Entry { destination, outcome, .. } in entries {
+            released.push(LeasedEvent::of(&outcome.receipt));
+            let times = [report.next_due, entry.retry_at(), entry.rests_until()];
+            report.next_due = times.into_iter().flatten().min();
+            if outcome.receipt.is_ordered || outcome.verdict == Verdict::HandedBack {
+                let pending_since = outcome.receipt.pending_since;
+                let earliest = report.freed.entry(destination.clone()).or_insert(pending_since);
+                *earliest = pending_since.min(*earliest);
             }
         }
+        report.count = released.len();
         // The LeaseKeeper hears first, because the Claimer may go on to make it hand back the rest.
-        let events = recorded.iter().map(|entry| LeasedEvent::of(&entry.outcome.receipt));
-        self.lease_keeper.do_send(Release(events.collect()));
+        if !released.is_empty() {
+            self.lease_keeper.do_send(Release(released));
+        }
         self.claimer.do_send(report);
     }
 
     fn round(&mut self, context: &mut Context<Self>) {
         let now = Instant::now();
         self.liveness.beat(now);
+        self.failure_log.log_counts(now);
         let is_writing_activity = self.activity_lock.try_lock().is_err();
         if self.activity.is_due(now) && !is_writing_activity {
             context.spawn(self.write_activity(now).into_actor(self).map(|result, this, _| {
@@ -191,14 +172,12 @@ impl Handler<Record> for Recorder {
         if outcomes.is_empty() {
             return;
         }
-        let Unrecorded { waiting, due, .. } = &mut self.unrecorded;
-        let entry = |outcome| Entry { destination: destination.clone(), outcome };
-        waiting.extend(outcomes.into_iter().map(entry));
-
-        let has_enough = waiting.len() >= self.shared.settings.batch.max(100);
+        let waiting = self.unrecorded.state().waiting + outcomes.len();
+        let has_enough = waiting >= self.shared.settings.batch.max(100);
         let now = Instant::now();
         let at = if is_urgent || has_enough { now } else { now + GATHER };
-        *due = Some(due.map_or(at, |earlier| earlier.min(at)));
+        let entry = |outcome| Entry { destination: destination.clone(), outcome, is_repeat: false };
+        self.unrecorded.add(at, outcomes.into_iter().map(entry));
         self.record_when_due(context);
     }
 }
@@ -207,6 +186,7 @@ impl Handler<WriteActivityAndStop> for Recorder {
     type Result = ResponseActFuture<Self, Result<(), DatabaseError>>;
 
     fn handle(&mut self, _: WriteActivityAndStop, _: &mut Context<Self>) -> Self::Result {
+        self.failure_log.log_all_counts();
         let task = self.write_activity(Instant::now());
         Box::pin(task.into_actor(self).map(|result, this, context| {
             this.liveness.stop();
@@ -220,7 +200,6 @@ impl Handler<GetRecorderState> for Recorder {
     type Result = MessageResult<GetRecorderState>;
 
     fn handle(&mut self, _: GetRecorderState, _: &mut Context<Self>) -> Self::Result {
-        let Unrecorded { waiting, recording, .. } = &self.unrecorded;
-        MessageResult(RecorderState { waiting: waiting.len(), recording: *recording })
+        MessageResult(self.unrecorded.state())
     }
 }

@@ -1,9 +1,10 @@
 //! These are the actor messages that pass between the Claimer and the Recorder.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::time::Instant;
 
 use actix::Message;
+use chrono::{DateTime, Utc};
 use graphpg_events_outbox::{Destination, Outcome};
 use graphpg_events_pg::DatabaseError;
 
@@ -25,11 +26,13 @@ pub(crate) struct Record {
 #[rtype("()")]
 pub(crate) struct Recorded {
     pub count: usize,
+    /// How many outcomes it now keeps because another transaction has locked their rows.
+    pub locked: usize,
     /// These destinations may have events to claim now: ones that were handed back, or ones that
-    /// waited behind an ordered event.
-    pub freed: BTreeSet<Destination>,
-    /// When the first of the recorded retries falls due.
-    pub first_retry: Option<Instant>,
+    /// waited behind an ordered event. Each has the earliest `pending_since` of its outcomes.
+    pub freed: BTreeMap<Destination, DateTime<Utc>>,
+    /// When the first of the recorded retries falls due, or the first of the rests ends.
+    pub next_due: Option<Instant>,
 }
 
 /// The drain has ended. The Recorder writes its last activity totals, and stops even if that fails.

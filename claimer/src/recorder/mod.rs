@@ -4,9 +4,13 @@
 mod activity;
 mod actor;
 mod batch;
+mod failure_log;
+mod health;
 mod messages;
 #[cfg(test)]
 mod tests;
+
+mod unrecorded;
 
 pub(crate) use actor::Recorder;
 pub use messages::RecorderState;

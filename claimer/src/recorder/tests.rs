@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use actix::{Actor, Addr};
-use graphpg_events_outbox::{Destination, EndpointId, Heartbeats, Lease, Outcome, Verdict};
+use graphpg_events_outbox::{Destination, Ending, EndpointId, Heartbeats, Lease, Outcome, Verdict};
 
 use super::actor::Recorder;
 use super::messages::{GetRecorderState, Record, Recorded, RecorderState, WriteActivityAndStop};
@@ -58,7 +58,7 @@ async fn it_gathers_outcomes_into_one_statement_and_releases_their_events() {
     test.record(destination(), vec![delivered(2)]);
     let recorded = test.claimer.next().await;
     assert_eq!(recorded.count, 2);
-    assert!(recorded.freed.is_empty() && recorded.first_retry.is_none());
+    assert!(recorded.freed.is_empty() && recorded.next_due.is_none());
     assert_eq!(store.data.borrow().recorded, [[event_id(1), event_id(2)]]);
     assert_eq!(test.lease_keeper.next().await.0.len(), 2);
 }
@@ -95,8 +95,8 @@ async fn it_reports_the_freed_destinations_and_the_first_retry() {
     test.record(named("failing"), retries);
 
     let recorded = test.claimer.next().await;
-    assert_eq!(recorded.freed, [named("ordered"), named("recalled")].into());
-    assert_eq!(recorded.first_retry, Some(soon));
+    assert_eq!(Vec::from_iter(recorded.freed.into_keys()), [named("ordered"), named("recalled")]);
+    assert_eq!(recorded.next_due, Some(soon));
     assert_eq!(store.data.borrow().handed_back, [event_id(2)]);
     assert_eq!(store.data.borrow().recorded, [[1, 3, 4].map(event_id)]);
 }
@@ -104,14 +104,57 @@ async fn it_reports_the_freed_destinations_and_the_first_retry() {
 #[actix::test]
 async fn an_outcome_whose_row_is_locked_is_kept_for_another_try() {
     let store = FakeStore::new();
-    store.data.borrow_mut().locked = vec![event_id(1)];
+    store.data.borrow_mut().locked = vec![event_id(1), event_id(3)];
     let mut test = Test::start(&store);
-    test.record(destination(), vec![delivered(1), delivered(2)]);
-    assert_eq!(test.claimer.next().await.count, 1);
+    test.record(destination(), vec![delivered(1), delivered(2), ended(3, Verdict::HandedBack)]);
+    let recorded = test.claimer.next().await;
+    assert_eq!((recorded.count, recorded.locked), (1, 2));
     assert_eq!(test.lease_keeper.next().await.0[0].id, event_id(2));
     store.data.borrow_mut().locked.clear();
     while test.claimer.next().await.count == 0 {}
     assert_eq!(store.data.borrow().recorded.concat(), [event_id(2), event_id(1)]);
+    assert_eq!(store.data.borrow().handed_back, [event_id(3)]);
+}
+
+#[actix::test]
+async fn a_rest_is_stored_before_its_events_are_handed_back() {
+    let store = FakeStore::new();
+    store.set(Call::Rest, Behaviour::Hang);
+    let mut test = Test::start(&store);
+    let mut refused = ended(1, Verdict::Dead);
+    refused.attempt.as_mut().unwrap().ending =
+        Ending::TooManyRequests { rest: Duration::from_secs(60) };
+    test.record(destination(), vec![ended(2, Verdict::HandedBack), refused]);
+    eventually("the rest", async || store.count(Call::Rest) == 1).await;
+    assert_eq!(store.count(Call::HandBack), 0);
+    store.set(Call::Rest, Behaviour::Answer);
+    assert_eq!(test.claimer.next().await.next_due, Some(store.data.borrow().rests[&destination()]));
+}
+
+#[actix::test]
+async fn neither_a_rejected_outcome_nor_our_own_fault_counts_against_an_endpoint() {
+    let store = FakeStore::new();
+    store.data.borrow_mut().fenced = vec![event_id(2)];
+    let mut test = Test::start(&store);
+    let mut our_fault = ended(3, Verdict::Dead);
+    our_fault.attempt.as_mut().unwrap().ending = Ending::OurFault;
+    let outcomes = vec![ended(1, Verdict::HandedBack), ended(2, Verdict::Dead), our_fault];
+    test.record(Destination::Endpoint("ep_1".into()), outcomes);
+    assert_eq!(test.claimer.next().await.count, 3);
+    test.recorder.send(WriteActivityAndStop).await.unwrap().unwrap();
+    assert!(store.data.borrow().health.is_empty());
+    assert_eq!(store.data.borrow().activity, Activity { delivered: 0, failed: 1 });
+}
+
+#[actix::test]
+async fn what_is_known_of_a_locked_endpoint_is_kept_for_another_try() {
+    let (store, id) = (FakeStore::new(), EndpointId::from("ep_1"));
+    store.data.borrow_mut().locked_endpoints = vec![id.clone()];
+    let mut test = Test::start(&store);
+    test.record(Destination::Endpoint(id.clone()), vec![delivered(1)]);
+    assert_eq!(test.claimer.next().await.count, 1);
+    store.data.borrow_mut().locked_endpoints.clear();
+    eventually("the health", async || store.data.borrow().health.contains_key(&id)).await;
 }
 
 #[actix::test]

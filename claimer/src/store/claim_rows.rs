@@ -9,7 +9,7 @@ use graphpg_events_pg::DatabaseError;
 use postgres_types::{Json, Timestamp};
 use tokio_postgres::Row;
 
-use super::interface::{ClaimReply, EventPosition};
+use super::finding::{ClaimReply, EventPosition};
 
 pub(super) fn read_replies(
     rows: Vec<Row>,
@@ -89,6 +89,12 @@ impl Columns {
             shaped_by: row.try_get(self.shaped_by)?,
             source: source.map(|source| share_source(source, previous)),
         };
+        let created_at = row.try_get(self.created_at)?;
+        // An operator may have put the event first by setting '-infinity'.
+        let deliver_at = match row.try_get(self.deliver_at)? {
+            Timestamp::Value(due) => DateTime::UNIX_EPOCH.max(due),
+            _ => DateTime::UNIX_EPOCH,
+        };
         Ok(ClaimedEvent {
             receipt: Receipt {
                 id: row.try_get(self.id)?,
@@ -97,15 +103,13 @@ impl Columns {
                 was_attempted: row.try_get(self.was_attempted)?,
                 is_ordered: row.try_get(self.is_ordered)?,
                 size: row.try_get::<_, i32>(self.size)?.unsigned_abs() as usize,
+                pending_since: deliver_at.min(created_at),
             },
-            created_at: row.try_get(self.created_at)?,
-            // An operator may have put the event first by setting '-infinity'.
-            deliver_at: match row.try_get(self.deliver_at)? {
-                Timestamp::Value(due) => DateTime::UNIX_EPOCH.max(due),
-                _ => DateTime::UNIX_EPOCH,
-            },
+            created_at,
+            deliver_at,
             kind: kind.into(),
             content: content.map(|bytes| String::from_utf8_lossy(bytes).into_owned()),
+            send_by: None,
         })
     }
 }

@@ -1,24 +1,24 @@
-//! The [`Store`] trait lists the calls to the database, and the types here are what they take and
-//! return.
+//! The [`Store`] trait lists the calls to the database. The types here are for the calls that write
+//! what became of events.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use chrono::{DateTime, Utc};
 use futures_util::future::LocalBoxFuture;
 use graphpg_events_outbox::{
-    ClaimedEvent, Destination, Endpoint, EndpointId, EventId, Lease, LeaseToken, Outcome, Receipt,
+    Destination, EndpointId, EventId, Lease, LeaseToken, Outcome, Receipt,
 };
 use graphpg_events_pg::DatabaseError;
 use serde::Deserialize;
 
+use super::finding::{ClaimReply, ClaimRequest, SurveyPage, SurveyRequest};
+
 pub type StoreCall<'a, T> = LocalBoxFuture<'a, Result<T, DatabaseError>>;
 
 pub trait Store {
-    /// Returns a page of the destinations that have due events. Pages go down the destinations'
-    /// keys, and `below` is the [`SurveyPage::next`] of the page before.
-    fn survey(&self, below: Option<String>) -> StoreCall<'_, SurveyPage>;
+    /// Returns a page of the destinations that have due events.
+    fn survey(&self, request: SurveyRequest) -> StoreCall<'_, SurveyPage>;
 
     /// Leases events. It replies to the requests in order, and leaves out the last ones if the
     /// replies have grown too large.
@@ -28,22 +28,31 @@ pub trait Store {
         requests: &'a [ClaimRequest],
     ) -> StoreCall<'a, Vec<ClaimReply>>;
 
-    /// Records outcomes. It returns the ids that it could not record, because another transaction
-    /// has locked their rows.
-    fn record<'a>(&'a self, outcomes: &'a [&'a Outcome]) -> StoreCall<'a, Vec<EventId>>;
+    /// Records outcomes. With `is_repeat`, a call that failed may have recorded some of them already.
+    fn record<'a>(
+        &'a self,
+        outcomes: &'a [&'a Outcome],
+        is_repeat: bool,
+    ) -> StoreCall<'a, NotRecorded>;
 
-    /// Notes how endpoints have answered, and disables those that are gone or keep failing. It
-    /// returns how many waiting events died with them.
-    fn record_health(&self, health: BTreeMap<EndpointId, EndpointHealth>) -> StoreCall<'_, u64>;
+    /// Notes how endpoints have answered, and disables those that are gone or keep failing.
+    fn record_health<'a>(
+        &'a self,
+        health: &'a BTreeMap<EndpointId, EndpointHealth>,
+    ) -> StoreCall<'a, HealthReply>;
+
+    /// Stops all claims for each of these destinations until the time given.
+    fn rest(&self, rests: BTreeMap<Destination, Instant>) -> StoreCall<'_, ()>;
 
     /// Makes the events' leases last for `duration` from now.
     fn renew(&self, events: Vec<LeasedEvent>, duration: Duration) -> StoreCall<'_, ()>;
 
-    /// Ends the events' leases with no attempt.
-    fn hand_back(&self, events: Vec<LeasedEvent>) -> StoreCall<'_, ()>;
+    /// Ends the events' leases with no attempt. It returns the ids that it had to leave, because
+    /// another transaction has locked their rows.
+    fn hand_back(&self, events: Vec<LeasedEvent>) -> StoreCall<'_, Vec<EventId>>;
 
-    /// Returns those of the destinations that are halted: paused, disabled or deleted.
-    fn halted(&self, destinations: Vec<Destination>) -> StoreCall<'_, Vec<Destination>>;
+    /// Returns the destinations of those queues that are halted: paused, resting, disabled or deleted.
+    fn halted(&self, queues: Vec<EventQueue>) -> StoreCall<'_, Vec<Destination>>;
 
     /// Adds to this minute's totals, which are kept by trigger name.
     fn add_activity(&self, totals: BTreeMap<String, Activity>) -> StoreCall<'_, ()>;
@@ -52,68 +61,21 @@ pub trait Store {
     fn longest_call(&self) -> Duration;
 }
 
-#[derive(Debug)]
-pub struct SurveyPage {
-    pub destinations: Vec<Destination>,
-    /// Where the next page starts, if there is one.
-    pub next: Option<String>,
-    /// How long it is until the next retry or future event falls due.
-    pub next_due_in: Option<Duration>,
+/// The outcomes that a call did not record.
+#[derive(Debug, Default)]
+pub struct NotRecorded {
+    /// Another transaction has locked these events' rows.
+    pub locked: Vec<EventId>,
+    /// The outcomes with these indexes came too late, as their leases were void.
+    pub rejected: Vec<usize>,
 }
 
-/// What a claim is to take for one destination.
-#[derive(Debug, Clone)]
-pub struct ClaimRequest {
+/// The events of one destination that can be paused together.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct EventQueue {
     pub destination: Destination,
-    pub events: usize,
-    pub bytes: usize,
-    pub rate_limit: Option<f64>,
-    pub after: Cursor,
-}
-
-/// Where a destination's last claim ended. `None` starts the next claim from the beginning.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Cursor {
-    /// The place among the events that have no key.
-    pub event: Option<EventPosition>,
-    /// The place among the keys of ordered events.
-    pub key: Option<i64>,
-}
-
-/// An event's place in its destination's backlog. Positions sort as the backlog does.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct EventPosition {
-    pub deliver_at: DateTime<Utc>,
-    pub id: EventId,
-}
-
-impl EventPosition {
-    pub fn of(event: &ClaimedEvent) -> Self {
-        Self { deliver_at: event.deliver_at, id: event.receipt.id }
-    }
-}
-
-/// What a claim took for one [`ClaimRequest`].
-pub struct ClaimReply {
-    /// The events are in the order in which to send them.
-    pub events: Vec<ClaimedEvent>,
-    pub progress: Progress,
-}
-
-/// What a claim says about a destination, besides its events.
-#[derive(Default, Deserialize)]
-pub struct Progress {
-    /// Whether another claim from where this one ended may find more.
-    pub more: bool,
-    /// Whether the destination is paused, disabled or deleted.
-    pub halted: bool,
-    /// Where the walk through the keys stopped, unless it reached the end.
-    pub reached_key: Option<i64>,
-    /// How many seconds it is until the rate limit allows more.
-    pub wait: Option<f64>,
-    /// How many events died because their endpoint is disabled or deleted.
-    pub abandoned: u64,
-    pub endpoint: Option<Endpoint>,
+    /// The trigger with `send` that made them, if one did.
+    pub send_trigger: Option<String>,
 }
 
 /// An event, and the token that every change to it must name.
@@ -130,7 +92,7 @@ impl LeasedEvent {
 }
 
 /// What a batch of outcomes says about one endpoint.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Copy, Default)]
 pub struct EndpointHealth {
     /// Whether an attempt succeeded.
     pub answered: bool,
@@ -138,6 +100,22 @@ pub struct EndpointHealth {
     pub failed_at: Option<Instant>,
     /// Whether the receiver answered 410 Gone.
     pub gone: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct HealthReply {
+    pub disabled: Vec<DisabledEndpoint>,
+    /// How many waiting events died with the endpoints.
+    pub abandoned: u64,
+    /// Nothing was noted for these endpoints, because another transaction has locked their rows.
+    pub locked: Vec<EndpointId>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct DisabledEndpoint {
+    pub id: String,
+    pub tenant: String,
+    pub reason: String,
 }
 
 /// How many of one trigger's outcomes were deliveries, and how many were failures.

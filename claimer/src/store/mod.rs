@@ -2,12 +2,17 @@
 //! [`PostgresStore`] makes them.
 
 mod claim_rows;
+mod finding;
 mod interface;
 mod postgres;
 mod record_params;
 
+pub use finding::{
+    Ages, ClaimReply, ClaimRequest, Cursor, EventPosition, Progress, Since, SurveyPage,
+    SurveyRequest, Tenant, Work,
+};
 pub use interface::{
-    Activity, ClaimReply, ClaimRequest, Cursor, EndpointHealth, EventPosition, LeasedEvent,
-    Progress, Store, StoreCall, SurveyPage,
+    Activity, DisabledEndpoint, EndpointHealth, EventQueue, HealthReply, LeasedEvent, NotRecorded,
+    Store, StoreCall,
 };
 pub use postgres::PostgresStore;

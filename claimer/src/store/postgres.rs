@@ -1,17 +1,21 @@
-//! This is the [`Store`] that the engine uses. Most of its calls run a function of the outbox's
-//! schema that has the same name.
+//! This is the [`Store`] that the engine uses. Most of its calls run one function of the outbox's
+//! schema.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use chrono::{DateTime, Utc};
 use graphpg_events_outbox::{Destination, EndpointId, EventId, Lease, Outcome, WEBHOOKS};
 use graphpg_events_pg::{Database, DatabaseError, Param};
+use postgres_types::Json;
 use serde_json::{Value, json};
+use tokio_postgres::Row;
 
 use super::claim_rows::read_replies;
+use super::finding::{Ages, ClaimReply, ClaimRequest, Since, SurveyPage, SurveyRequest, Work};
 use super::interface::{
-    Activity, ClaimReply, ClaimRequest, EndpointHealth, LeasedEvent, Store, StoreCall, SurveyPage,
+    Activity, EndpointHealth, EventQueue, HealthReply, LeasedEvent, NotRecorded, Store, StoreCall,
 };
 use super::record_params::RecordParams;
 use crate::settings::ClaimerSettings;
@@ -33,37 +37,31 @@ impl PostgresStore {
         Self { database, claims, settings }
     }
 
-    /// Makes the leases last for `duration`, or ends them if there is none.
+    /// Makes the leases last for `duration`, or ends them if there is none. Returns the locked ids.
     async fn set_leases(
         &self,
         events: Vec<LeasedEvent>,
         duration: Option<Duration>,
-    ) -> Result<(), DatabaseError> {
+    ) -> Result<Vec<EventId>, DatabaseError> {
         let ids: Vec<_> = events.iter().map(|event| event.id).collect();
         let tokens: Vec<_> = events.iter().map(|event| event.token).collect();
         let seconds = duration.map(|duration| duration.as_secs_f64());
-        self.database
-            .query("SELECT @schema@.renew($1, $2, $3)", &[&ids, &tokens, &seconds])
-            .await?;
-        Ok(())
+        let sql = "SELECT @schema@.set_leases($1, $2, $3) AS locked";
+        Ok(self.database.query_one(sql, &[&ids, &tokens, &seconds]).await?.try_get("locked")?)
     }
 }
 
 impl Store for PostgresStore {
-    fn survey(&self, below: Option<String>) -> StoreCall<'_, SurveyPage> {
+    fn survey(&self, SurveyRequest { ages, after }: SurveyRequest) -> StoreCall<'_, SurveyPage> {
         Box::pin(async move {
-            let sql = "SELECT * FROM @schema@.survey($1, $2)";
-            let row = self.database.query_one(sql, &[&below, &DESTINATIONS_PER_PAGE]).await?;
-            let keys: Vec<&str> = row.try_get("destinations")?;
-            let trigger_names: Vec<&str> = row.try_get("trigger_names")?;
+            let least_age = (ages == Ages::Older).then(|| Ages::LEAST_OLDER_AGE.as_secs_f64());
+            let most_age = (ages == Ages::Recent).then(|| Ages::MOST_RECENT_AGE.as_secs_f64());
+            let sql = "SELECT * FROM @schema@.find_work($1, $2, $3, $4)";
+            let params: [&dyn Param; 4] = [&after, &DESTINATIONS_PER_PAGE, &least_age, &most_age];
+            let row = self.database.query_one(sql, &params).await?;
             let next_due_in: Option<f64> = row.try_get("next_due_in")?;
-            let destinations =
-                keys.into_iter().zip(trigger_names).map(|(key, trigger_name)| match trigger_name {
-                    WEBHOOKS => Destination::Endpoint(key.into()),
-                    _ => Destination::Configured(key.into()),
-                });
             Ok(SurveyPage {
-                destinations: destinations.collect(),
+                work: read_work(&row)?,
                 next: row.try_get("last_seen")?,
                 next_due_in: next_due_in
                     .map(|seconds| Duration::from_secs_f64(seconds.clamp(0.0, 1e9))),
@@ -99,23 +97,32 @@ impl Store for PostgresStore {
         })
     }
 
-    fn record<'a>(&'a self, outcomes: &'a [&'a Outcome]) -> StoreCall<'a, Vec<EventId>> {
+    fn record<'a>(
+        &'a self,
+        outcomes: &'a [&'a Outcome],
+        is_repeat: bool,
+    ) -> StoreCall<'a, NotRecorded> {
         Box::pin(async move {
             // The times are relative to now, so the wait for a connection has to come first.
             let mut session = self.database.session().await?;
-            let params = RecordParams::new(outcomes, Instant::now());
+            let params = RecordParams::new(outcomes, is_repeat, Instant::now());
             let row = session.query_one(include_str!("sql/record.sql"), &params.in_order()).await?;
-            Ok(row.try_get("locked")?)
+            let positions: Vec<i32> = row.try_get("rejected")?;
+            let rejected = positions.into_iter().map(|position| position as usize - 1).collect();
+            Ok(NotRecorded { locked: row.try_get("locked")?, rejected })
         })
     }
 
-    fn record_health(&self, health: BTreeMap<EndpointId, EndpointHealth>) -> StoreCall<'_, u64> {
+    fn record_health<'a>(
+        &'a self,
+        health: &'a BTreeMap<EndpointId, EndpointHealth>,
+    ) -> StoreCall<'a, HealthReply> {
         Box::pin(async move {
             let mut answered = Vec::new();
             let mut failed = Vec::new();
             let mut failed_ago = Vec::new();
             let mut gone = Vec::new();
-            for (id, health) in &health {
+            for (id, health) in health {
                 if health.answered {
                     answered.push(id);
                 }
@@ -127,31 +134,48 @@ impl Store for PostgresStore {
             }
             let webhooks = self.settings.webhooks.as_ref();
             let disable_after = webhooks.and_then(|all| Some(all.disable_after?.as_secs_f64()));
-            let sql = "SELECT @schema@.record_health($1, $2, $3, $4, $5) AS abandoned";
+            let sql = "SELECT * FROM @schema@.note_health($1, $2, $3, $4, $5)";
             let params: [&dyn Param; 5] = [&answered, &failed, &failed_ago, &gone, &disable_after];
             let row = self.database.query_one(sql, &params).await?;
-            Ok(row.try_get::<_, i64>("abandoned")?.unsigned_abs())
+            Ok(HealthReply {
+                disabled: row.try_get::<_, Json<_>>("disabled")?.0,
+                abandoned: row.try_get::<_, i64>("abandoned")?.unsigned_abs(),
+                locked: row.try_get("locked")?,
+            })
+        })
+    }
+
+    fn rest(&self, rests: BTreeMap<Destination, Instant>) -> StoreCall<'_, ()> {
+        Box::pin(async move {
+            let now = Instant::now();
+            let keys: Vec<_> = rests.keys().map(Destination::key).collect();
+            let seconds: Vec<_> =
+                rests.values().map(|until| (*until - now).as_secs_f64()).collect();
+            self.database.query(include_str!("sql/rest.sql"), &[&keys, &seconds]).await?;
+            Ok(())
         })
     }
 
     fn renew(&self, events: Vec<LeasedEvent>, duration: Duration) -> StoreCall<'_, ()> {
-        Box::pin(self.set_leases(events, Some(duration)))
+        Box::pin(async move { self.set_leases(events, Some(duration)).await.map(drop) })
     }
 
-    fn hand_back(&self, events: Vec<LeasedEvent>) -> StoreCall<'_, ()> {
+    fn hand_back(&self, events: Vec<LeasedEvent>) -> StoreCall<'_, Vec<EventId>> {
         Box::pin(self.set_leases(events, None))
     }
 
-    fn halted(&self, mut destinations: Vec<Destination>) -> StoreCall<'_, Vec<Destination>> {
+    fn halted(&self, queues: Vec<EventQueue>) -> StoreCall<'_, Vec<Destination>> {
         Box::pin(async move {
-            let keys: Vec<_> = destinations.iter().map(Destination::key).collect();
-            let are_endpoints: Vec<_> = destinations.iter().map(is_endpoint).collect();
+            let keys: Vec<_> = queues.iter().map(|queue| queue.destination.key()).collect();
+            let are_endpoints: Vec<_> =
+                queues.iter().map(|queue| is_endpoint(&queue.destination)).collect();
+            let triggers: Vec<_> = queues.iter().map(|queue| &queue.send_trigger).collect();
             let sql = include_str!("sql/halted.sql");
-            let rows = self.database.query(sql, &[&keys, &are_endpoints]).await?;
+            let rows = self.database.query(sql, &[&keys, &are_endpoints, &triggers]).await?;
             let halted: Vec<&str> =
                 rows.iter().map(|row| row.try_get("key")).collect::<Result<_, _>>()?;
-            destinations.retain(|destination| halted.contains(&destination.key()));
-            Ok(destinations)
+            let destinations = queues.into_iter().map(|queue| queue.destination);
+            Ok(destinations.filter(|destination| halted.contains(&destination.key())).collect())
         })
     }
 
@@ -171,6 +195,23 @@ impl Store for PostgresStore {
     }
 }
 
+fn read_work(row: &Row) -> Result<Vec<Work>, DatabaseError> {
+    let keys: Vec<&str> = row.try_get("destinations")?;
+    let trigger_names: Vec<&str> = row.try_get("trigger_names")?;
+    let tenants: Vec<&str> = row.try_get("tenants")?;
+    let due_since: Vec<Option<DateTime<Utc>>> = row.try_get("due_since")?;
+    let columns = keys.into_iter().zip(trigger_names).zip(tenants).zip(due_since);
+    let work = columns.map(|(((key, trigger_name), tenant), due_since)| Work {
+        destination: match trigger_name {
+            WEBHOOKS => Destination::Endpoint(key.into()),
+            _ => Destination::Configured(key.into()),
+        },
+        tenant: tenant.into(),
+        since: due_since.map_or(Since::Start, Since::Time),
+    });
+    Ok(work.collect())
+}
+
 fn is_endpoint(destination: &Destination) -> bool {
     matches!(destination, Destination::Endpoint(_))
 }
@@ -181,8 +222,10 @@ fn request_as_json(request: &ClaimRequest) -> Value {
         "is_endpoint": is_endpoint(&request.destination),
         "events": request.events,
         "bytes": request.bytes,
+        "is_strict": request.is_strict,
         "rate_limit": request.rate_limit,
         "after_key": request.after.key,
+        "keys_since": request.after.keys_since.time(),
         "after_due": request.after.event.map(|position| position.deliver_at),
         "after_id": request.after.event.map(|position| position.id),
     })

@@ -1,11 +1,11 @@
-//! This module turns outcomes into the parameters of the SQL function `record`.
+//! This module turns outcomes into the parameters of the SQL function `record_outcomes`.
 
 use std::time::Instant;
 
 use graphpg_events_outbox::{EventId, LeaseToken, Outcome, Status, Verdict};
 use graphpg_events_pg::Param;
 
-/// Each field is an array with an element for each outcome, and is named as its parameter is.
+/// Each field is named as its parameter is. Each array has an element for each outcome.
 pub(super) struct RecordParams<'a> {
     ids: Vec<EventId>,
     tokens: Vec<LeaseToken>,
@@ -20,11 +20,12 @@ pub(super) struct RecordParams<'a> {
     errors: Vec<Option<&'a str>>,
     responses: Vec<Option<&'a str>>,
     retry_in: Vec<Option<f64>>,
+    is_repeat: bool,
 }
 
 impl<'a> RecordParams<'a> {
     /// Times become seconds from `now`, so that the database stores only its own clock's times.
-    pub(super) fn new(outcomes: &[&'a Outcome], now: Instant) -> Self {
+    pub(super) fn new(outcomes: &[&'a Outcome], is_repeat: bool, now: Instant) -> Self {
         let up_to_last_failure = match outcomes.iter().rposition(|one| one.error.is_some()) {
             Some(last) => &outcomes[..=last],
             None => &[],
@@ -48,11 +49,12 @@ impl<'a> RecordParams<'a> {
                 Verdict::RetryAt(at) => Some((at - now).as_secs_f64()),
                 _ => None,
             }),
+            is_repeat,
         }
     }
 
     /// Lists the parameters as `sql/record.sql` numbers them.
-    pub(super) fn in_order(&self) -> [&dyn Param; 11] {
+    pub(super) fn in_order(&self) -> [&dyn Param; 12] {
         [
             &self.ids,
             &self.tokens,
@@ -65,6 +67,7 @@ impl<'a> RecordParams<'a> {
             &self.errors,
             &self.responses,
             &self.retry_in,
+            &self.is_repeat,
         ]
     }
 }

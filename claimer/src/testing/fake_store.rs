@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use graphpg_events_outbox::{Destination, EndpointId, EventId, Lease, Outcome};
 use graphpg_events_pg::DatabaseError;
@@ -13,8 +13,8 @@ use tokio::sync::Notify;
 
 use super::fixtures::{claimed_event, destination};
 use crate::store::{
-    Activity, ClaimReply, ClaimRequest, EndpointHealth, LeasedEvent, Progress, Store, StoreCall,
-    SurveyPage,
+    Activity, ClaimReply, ClaimRequest, EndpointHealth, EventQueue, HealthReply, LeasedEvent,
+    NotRecorded, Progress, Since, Store, StoreCall, SurveyPage, SurveyRequest, Work,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -23,6 +23,7 @@ pub(crate) enum Call {
     Claim,
     Record,
     RecordHealth,
+    Rest,
     Renew,
     HandBack,
     Halted,
@@ -54,6 +55,10 @@ pub(crate) struct Data {
     /// The numbers of the events that a claim can take.
     pub due: BTreeSet<usize>,
     pub locked: Vec<EventId>,
+    pub locked_endpoints: Vec<EndpointId>,
+    /// The events whose leases are void.
+    pub fenced: Vec<EventId>,
+    pub rests: BTreeMap<Destination, Instant>,
     pub halted: Vec<Destination>,
     /// The ids that each call has recorded.
     pub recorded: Vec<Vec<EventId>>,
@@ -100,10 +105,12 @@ impl FakeStore {
 }
 
 impl Store for FakeStore {
-    fn survey(&self, _: Option<String>) -> StoreCall<'_, SurveyPage> {
+    fn survey(&self, _: SurveyRequest) -> StoreCall<'_, SurveyPage> {
         self.call(Call::Survey, |data| {
-            let destinations = if data.due.is_empty() { vec![] } else { vec![destination()] };
-            SurveyPage { destinations, next: None, next_due_in: None }
+            let work =
+                Work { destination: destination(), tenant: "orders".into(), since: Since::Start };
+            let work = if data.due.is_empty() { vec![] } else { vec![work] };
+            SurveyPage { work, ..SurveyPage::default() }
         })
     }
 
@@ -120,36 +127,49 @@ impl Store for FakeStore {
         })
     }
 
-    fn record<'a>(&'a self, outcomes: &'a [&'a Outcome]) -> StoreCall<'a, Vec<EventId>> {
+    fn record<'a>(&'a self, outcomes: &'a [&'a Outcome], _: bool) -> StoreCall<'a, NotRecorded> {
         self.call(Call::Record, |data| {
             let ids = outcomes.iter().map(|outcome| outcome.receipt.id);
             let (locked, recorded) = ids.partition(|id| data.locked.contains(id));
             data.recorded.push(recorded);
             data.errors.extend(outcomes.iter().filter_map(|outcome| outcome.error.clone()));
-            locked
+            let is_fenced = |index: &usize| data.fenced.contains(&outcomes[*index].receipt.id);
+            NotRecorded { locked, rejected: (0..outcomes.len()).filter(is_fenced).collect() }
         })
     }
 
-    fn record_health(&self, health: BTreeMap<EndpointId, EndpointHealth>) -> StoreCall<'_, u64> {
+    fn record_health<'a>(
+        &'a self,
+        health: &'a BTreeMap<EndpointId, EndpointHealth>,
+    ) -> StoreCall<'a, HealthReply> {
         self.call(Call::RecordHealth, |data| {
-            data.health.extend(health);
-            0
+            let free = health.iter().filter(|(id, _)| !data.locked_endpoints.contains(id));
+            data.health.extend(free.map(|(id, health)| (id.clone(), *health)));
+            HealthReply { locked: data.locked_endpoints.clone(), ..HealthReply::default() }
         })
+    }
+
+    fn rest(&self, rests: BTreeMap<Destination, Instant>) -> StoreCall<'_, ()> {
+        self.call(Call::Rest, |data| data.rests.extend(rests))
     }
 
     fn renew(&self, events: Vec<LeasedEvent>, _: Duration) -> StoreCall<'_, ()> {
         self.call(Call::Renew, move |data| data.renewed.extend(events.iter().map(|one| one.id)))
     }
 
-    fn hand_back(&self, events: Vec<LeasedEvent>) -> StoreCall<'_, ()> {
+    fn hand_back(&self, events: Vec<LeasedEvent>) -> StoreCall<'_, Vec<EventId>> {
         self.call(Call::HandBack, move |data| {
-            data.handed_back.extend(events.iter().map(|event| event.id));
+            let ids = events.iter().map(|event| event.id);
+            let (locked, free): (_, Vec<_>) = ids.partition(|id| data.locked.contains(id));
+            data.handed_back.extend(free);
+            locked
         })
     }
 
-    fn halted(&self, destinations: Vec<Destination>) -> StoreCall<'_, Vec<Destination>> {
+    fn halted(&self, queues: Vec<EventQueue>) -> StoreCall<'_, Vec<Destination>> {
         self.call(Call::Halted, |data| {
-            destinations.into_iter().filter(|one| data.halted.contains(one)).collect()
+            let destinations = queues.into_iter().map(|queue| queue.destination);
+            destinations.filter(|one| data.halted.contains(one)).collect()
         })
     }
 

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use graphpg_events_outbox::{
-    Attempt, ClaimedEvent, Destination, EventId, EventKind, Heartbeats, Lease, Outcome, Receipt,
-    Verdict,
+    Attempt, ClaimedEvent, Destination, Ending, EventId, EventKind, Heartbeats, Lease, Outcome,
+    Receipt, Verdict,
 };
 use uuid::Uuid;
 
@@ -45,25 +45,27 @@ pub(crate) fn claimed_event(number: usize, lease: &Arc<Lease>) -> ClaimedEvent {
             was_attempted: false,
             is_ordered: false,
             size: 1,
+            pending_since: Default::default(),
         },
         created_at: Default::default(),
         deliver_at: Default::default(),
         kind: EventKind::Orphan,
         content: None,
+        send_by: None,
     }
 }
 
 pub(crate) fn outcome(event: ClaimedEvent, verdict: Verdict) -> Outcome {
-    let status_code = match verdict {
+    let (status_code, ending) = match verdict {
         Verdict::HandedBack => return Outcome::handed_back(event.receipt),
-        Verdict::Delivered => 204,
-        Verdict::RetryAt(_) | Verdict::Dead => 500,
+        Verdict::Delivered => (204, Ending::Accepted { lag: Duration::ZERO }),
+        Verdict::RetryAt(_) | Verdict::Dead => (500, Ending::Failed),
     };
     let attempt = Attempt {
         started: Instant::now(),
         duration: Duration::ZERO,
         status_code: Some(status_code),
-        timed_out: false,
+        ending,
         response: None,
     };
     Outcome { receipt: event.receipt, verdict, attempt: Some(attempt), error: None }

@@ -1,6 +1,6 @@
 //! These are the ways in which a delivery can end without a reply from the receiver.
 
-use graphpg_events_outbox::BodyError;
+use graphpg_events_outbox::{BodyError, Ending};
 
 use crate::exchange::Failure;
 use crate::route::RouteError;
@@ -23,7 +23,11 @@ impl DeliveryError {
         matches!(self, Self::Body(BodyError::TooLarge) | Self::BodyOverLimit { .. })
     }
 
-    pub(super) fn is_timeout(&self) -> bool {
-        matches!(self, Self::NoReply(Failure::Timeout(_)))
+    pub(super) fn ending(&self) -> Ending {
+        match self {
+            Self::NoReply(Failure::Timeout(_)) => Ending::TimedOut,
+            Self::NoReply(_) | Self::Route(_) => Ending::Failed,
+            Self::Body(_) | Self::BodyOverLimit { .. } => Ending::OurFault,
+        }
     }
 }

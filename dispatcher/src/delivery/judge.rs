@@ -1,40 +1,25 @@
 //! The last stage of a delivery decides the outcome: the event is delivered, will be tried again, or
 //! is dead.
 
-use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use chrono::Utc;
-use graphpg_events_outbox::{
-    Attempt, ClaimedEvent, Destination, EventId, EventKind, Outcome, Receipt, Verdict, metric,
-};
-use metrics::Histogram;
+use graphpg_events_outbox::{Attempt, ClaimedEvent, Ending, EventKind, Outcome, Receipt, Verdict};
 
 use super::error::DeliveryError;
 use crate::exchange::Reply;
 use crate::retry::RetryPolicy;
 
-/// A destination logs at most one failure in this time. The database has every attempt.
-const LOG_INTERVAL: Duration = Duration::from_secs(1);
 /// How much of an error or of a reply's body is stored.
 const STORED_BYTES: usize = 1024;
 
 pub(crate) struct Judge {
-    destination: Destination,
     retry: RetryPolicy,
-    delivery_lag: Histogram,
-    logged_at: Cell<Option<Instant>>,
 }
 
 impl Judge {
-    pub(crate) fn new(destination: &Destination, retry: RetryPolicy) -> Self {
-        let label = [(metric::TRIGGER, destination.trigger_name().to_owned())];
-        Self {
-            destination: destination.clone(),
-            retry,
-            delivery_lag: metrics::histogram!(metric::DELIVERY_LAG, &label),
-            logged_at: Cell::new(None),
-        }
+    pub(crate) fn new(retry: RetryPolicy) -> Self {
+        Self { retry }
     }
 
     pub(super) fn judge(
@@ -47,30 +32,38 @@ impl Judge {
             started,
             duration: started.elapsed(),
             status_code: reply.as_ref().ok().map(|reply| reply.status.as_u16()),
-            timed_out: reply.as_ref().is_err_and(DeliveryError::is_timeout),
+            ending: self.ending(&event, &reply),
             response: None,
         };
+        let receipt = event.receipt;
         match reply {
-            Ok(reply) if reply.status.is_success() => self.delivered(event, attempt),
+            Ok(reply) if reply.status.is_success() => Outcome {
+                receipt,
+                verdict: Verdict::Delivered,
+                attempt: Some(attempt),
+                error: None,
+            },
             Ok(reply) => {
                 attempt.response = Some(storable(&reply.body));
-                self.failed(event.receipt, attempt, &describe_refusal(&reply), reply.retry_after)
+                self.failed(receipt, attempt, &describe_refusal(&reply), reply.retry_after)
             }
             Err(error) if error.is_permanent() => {
-                self.dead_unsent(event.receipt, error.to_string())
+                let error = Some(error.to_string());
+                Outcome { receipt, verdict: Verdict::Dead, attempt: None, error }
             }
-            Err(error) => self.failed(event.receipt, attempt, &error.to_string(), None),
+            Err(error) => self.failed(receipt, attempt, &error.to_string(), None),
         }
     }
 
-    fn delivered(&self, event: ClaimedEvent, attempt: Attempt) -> Outcome {
-        let first_due = match event.kind {
-            EventKind::Scheduled { scheduled_for } => scheduled_for.max(event.created_at),
-            _ => event.created_at,
-        };
-        self.delivery_lag.record((Utc::now() - first_due).as_seconds_f64().max(0.0));
-        let receipt = event.receipt;
-        Outcome { receipt, verdict: Verdict::Delivered, attempt: Some(attempt), error: None }
+    fn ending(&self, event: &ClaimedEvent, reply: &Result<Reply, DeliveryError>) -> Ending {
+        match reply {
+            Ok(reply) if reply.status.is_success() => Ending::Accepted { lag: lag(event) },
+            Ok(reply) if reply.status.as_u16() == 429 => {
+                Ending::TooManyRequests { rest: self.retry.rest(reply.retry_after) }
+            }
+            Ok(_) => Ending::Failed,
+            Err(error) => error.ending(),
+        }
     }
 
     /// The event is tried again later, unless this was its last attempt.
@@ -82,9 +75,7 @@ impl Judge {
         retry_after: Option<Duration>,
     ) -> Outcome {
         let failures = receipt.attempts.max(0).unsigned_abs() + 1;
-        let retry_in = self.retry.wait(failures, retry_after, rand::random_range(-1.0..=1.0));
-        self.log(receipt.id, error, retry_in);
-        let verdict = match retry_in {
+        let verdict = match self.retry.wait(failures, retry_after, rand::random_range(-1.0..=1.0)) {
             Some(wait) => Verdict::RetryAt(Instant::now() + wait),
             None => Verdict::Dead,
         };
@@ -95,25 +86,15 @@ impl Judge {
             error: Some(storable(error.as_bytes())),
         }
     }
+}
 
-    fn dead_unsent(&self, receipt: Receipt, error: String) -> Outcome {
-        self.log(receipt.id, &error, None);
-        Outcome { receipt, verdict: Verdict::Dead, attempt: None, error: Some(error) }
-    }
-
-    fn log(&self, event: EventId, error: &str, retry_in: Option<Duration>) {
-        if self.logged_at.get().is_some_and(|at| at.elapsed() < LOG_INTERVAL) {
-            return;
-        }
-        self.logged_at.set(Some(Instant::now()));
-        let destination = self.destination.key();
-        match retry_in {
-            Some(wait) => {
-                tracing::warn!(destination, %event, "delivery failed, next try in {wait:.1?}: {error}")
-            }
-            None => tracing::error!(destination, %event, "the event is dead: {error}"),
-        }
-    }
+/// The time since the event first fell due.
+fn lag(event: &ClaimedEvent) -> Duration {
+    let first_due = match event.kind {
+        EventKind::Scheduled { scheduled_for } => scheduled_for.max(event.created_at),
+        _ => event.created_at,
+    };
+    (Utc::now() - first_due).to_std().unwrap_or_default()
 }
 
 fn describe_refusal(reply: &Reply) -> String {

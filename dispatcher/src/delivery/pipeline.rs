@@ -49,7 +49,9 @@ impl Pipeline {
         let stages = async move {
             let started = Instant::now();
             let reply = self.request(&mut event, route).await;
-            self.judge.judge(event, started, reply)
+            let outcome = self.judge.judge(event, started, reply);
+            tracing::debug!(error = outcome.error, "the attempt has ended");
+            outcome
         };
         stages.instrument(span).await
     }

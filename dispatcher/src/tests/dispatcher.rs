@@ -1,11 +1,11 @@
 //! These tests check what a Dispatcher sends and reports for each thing that it can be asked.
 
 use std::collections::BTreeMap;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use graphpg_events_outbox::Verdict::{Dead, Delivered, HandedBack, RetryAt};
 use graphpg_events_outbox::messages::{Deliver, Recall};
-use graphpg_events_outbox::{ClaimedEvent, Endpoint, Lease, LeaseToken};
+use graphpg_events_outbox::{ClaimedEvent, Ending, Endpoint, Lease, LeaseToken};
 
 use super::fixture::*;
 use crate::actor::GetState;
@@ -171,16 +171,35 @@ async fn an_event_is_dead_when_its_last_attempt_fails() {
 }
 
 #[actix_rt::test]
-async fn a_dropped_dispatcher_hands_back_what_waits_and_frees_its_slot() {
+async fn a_dropped_dispatcher_hands_back_what_waits() {
     let mut fixture = Fixture::start().await;
-    let (dropped, other) = (fixture.trigger(), fixture.trigger());
-    dropped.do_send(batch([event(1, "a"), event(2, "b")]));
+    let dispatcher = fixture.trigger();
+    dispatcher.do_send(batch([event(1, "a"), event(2, "b")]));
     let in_flight = fixture.request().await;
-    other.do_send(batch([event(3, "c")]));
 
-    drop(dropped);
+    drop(dispatcher);
     fixture.expect(&[2], HandedBack).await;
     in_flight.answer(200);
     fixture.expect(&[1], Delivered).await;
-    assert_eq!(fixture.accept().await, "c");
+}
+
+#[actix_rt::test]
+async fn a_429_hands_back_the_events_that_wait() {
+    let mut fixture = Fixture::start().await;
+    let dispatcher = fixture.trigger();
+    dispatcher.do_send(batch([event(1, "a"), event(2, "b")]));
+    fixture.request().await.answer_with(429, "retry-after: 7\r\n", "");
+    let ending = fixture.outcome().await.attempt.unwrap().ending;
+    assert_eq!(ending, Ending::TooManyRequests { rest: Duration::from_secs(7) });
+    fixture.expect(&[2], HandedBack).await;
+}
+
+#[actix_rt::test]
+async fn an_event_that_has_missed_its_time_under_a_rate_limit_is_not_sent() {
+    let mut fixture = Fixture::start().await;
+    let dispatcher = fixture.trigger();
+    let late = ClaimedEvent { send_by: Some(Instant::now()), ..event(1, "a") };
+    dispatcher.do_send(batch([late, event(2, "b")]));
+    assert_eq!(fixture.accept().await, "b");
+    fixture.expect(&[1], HandedBack).await;
 }

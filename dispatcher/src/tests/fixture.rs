@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use actix::{Actor, Addr, Arbiter, Context, Handler};
+use actix::{Actor, Addr, Arbiter, AsyncContext, Context, Handler, WeakAddr};
 use chrono::Utc;
 use futures_util::future::LocalBoxFuture;
-use graphpg_events_outbox::messages::{Deliver, Settled};
+use graphpg_events_outbox::messages::{Deliver, GrantSlots, Settled};
 use graphpg_events_outbox::{
     Bodies, BodyError, ClaimedEvent, Destination, EventId, EventKind, Lease, LeaseToken, Outcome,
     Receipt, Verdict,
@@ -61,8 +61,12 @@ impl Bodies for FakeBodies {
     }
 }
 
-/// Stands in for the Claimer, and passes each outcome on to the test.
-struct Mailbox(mpsc::UnboundedSender<Outcome>);
+/// Stands in for one Dispatcher's Claimer. It passes each outcome on to the test, and grants each slot
+/// that comes back again after a moment.
+struct Mailbox {
+    outcomes: mpsc::UnboundedSender<Outcome>,
+    dispatcher: WeakAddr<Dispatcher>,
+}
 
 impl Actor for Mailbox {
     type Context = Context<Self>;
@@ -71,20 +75,25 @@ impl Actor for Mailbox {
 impl Handler<Settled> for Mailbox {
     type Result = ();
 
-    fn handle(&mut self, settled: Settled, _: &mut Context<Self>) {
+    fn handle(&mut self, settled: Settled, context: &mut Context<Self>) {
         for outcome in settled.outcomes {
-            self.0.send(outcome).ok();
+            self.outcomes.send(outcome).ok();
         }
+        context.run_later(Duration::from_millis(1), move |this, _| {
+            if let Some(dispatcher) = this.dispatcher.upgrade() {
+                dispatcher.do_send(GrantSlots(settled.slots));
+            }
+        });
     }
 }
 
-/// Each lane has one slot, so that requests go out one at a time.
+/// Each Dispatcher has one slot, so that requests go out one at a time.
 pub(super) struct Fixture {
     pub receiver: Receiver,
     pub prepared: Arc<Notify>,
     factory: Arc<Factory>,
     thread: Arbiter,
-    mailbox: Addr<Mailbox>,
+    sender: mpsc::UnboundedSender<Outcome>,
     outcomes: mpsc::UnboundedReceiver<Outcome>,
 }
 
@@ -102,8 +111,7 @@ impl Fixture {
         });
         let factory = Arc::new(Factory::new(settings(&receiver, networks), make_bodies).unwrap());
         let (sender, outcomes) = mpsc::unbounded_channel();
-        let mailbox = Mailbox(sender).start();
-        Self { receiver, prepared, factory, thread: Arbiter::new(), mailbox, outcomes }
+        Self { receiver, prepared, factory, thread: Arbiter::new(), sender, outcomes }
     }
 
     /// Starts a Dispatcher for a trigger whose URL is the receiver's.
@@ -116,9 +124,11 @@ impl Fixture {
     }
 
     fn dispatcher(&self, destination: Destination) -> Addr<Dispatcher> {
-        let (factory, claimer) = (self.factory.clone(), self.mailbox.clone().recipient());
+        let (factory, outcomes) = (self.factory.clone(), self.sender.clone());
         Dispatcher::start_in_arbiter(&self.thread.handle(), move |context| {
-            factory.dispatcher(destination, claimer, context)
+            context.notify(GrantSlots(1));
+            let claimer = Mailbox { outcomes, dispatcher: context.address().downgrade() }.start();
+            factory.dispatcher(destination, claimer.recipient())
         })
     }
 
@@ -161,7 +171,7 @@ async fn next<T>(channel: &mut mpsc::UnboundedReceiver<T>) -> T {
 fn settings(receiver: &Receiver, allow_networks: &[&str]) -> DispatcherSettings {
     let max_attempts = MAX_ATTEMPTS.unsigned_abs();
     let retry = RetryPolicy { max_attempts, backoff: BACKOFF, max_backoff: BACKOFF * 100 };
-    let policy = Policy { timeout: PATIENCE, retry, concurrency: None };
+    let policy = Policy { timeout: PATIENCE, retry };
     let route = Arc::new(Route::new(&receiver.url, [], []).unwrap());
     let allow_networks = allow_networks.iter().map(|network| network.parse().unwrap()).collect();
     DispatcherSettings {
@@ -183,6 +193,7 @@ pub(super) fn event(number: u128, content: &str) -> ClaimedEvent {
         was_attempted: false,
         is_ordered: false,
         size: content.len(),
+        pending_since: Utc::now(),
     };
     ClaimedEvent {
         receipt,
@@ -190,6 +201,7 @@ pub(super) fn event(number: u128, content: &str) -> ClaimedEvent {
         deliver_at: Utc::now(),
         kind: EventKind::RowChange { source: "t".into() },
         content: Some(content.into()),
+        send_by: None,
     }
 }
 

@@ -1,34 +1,34 @@
 -- Counting pending events, for the metrics and for `status`.
 
 -- Counts pending events by destination. With `most`, it reads only about that many for each trigger
--- name, and `is_partial` marks the counts that stopped there. It finds the destinations by stepping down
--- the two indexes of due events, from '~', which sorts after every name.
+-- name, and `is_partial` marks the counts that stopped there. It finds the queues by stepping down their
+-- indexes from '~', which sorts after every name. `is_parked` is NULL for the events that have no key.
 CREATE FUNCTION backlog(most bigint) RETURNS TABLE (
     trigger_name text, endpoint_id text, events bigint, retrying bigint, oldest_due timestamptz, is_partial boolean
 ) LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT SET enable_seqscan = off
 SET enable_bitmapscan = off SET jit = off AS $$
-    WITH RECURSIVE queue (is_ordered, destination, trigger_name) AS (
-        VALUES (false, '~'::text COLLATE "C", NULL::text COLLATE "C"), (true, '~', NULL)
+    WITH RECURSIVE found (is_parked, queue, destination, name) AS (
+        SELECT unnest(ARRAY[NULL, false, true]), '~'::text COLLATE "C", NULL::text COLLATE "C", NULL::text COLLATE "C"
         UNION ALL
-        SELECT is_ordered, next.* FROM queue, LATERAL (
-            (SELECT coalesce(endpoint_id, e.trigger_name), e.trigger_name FROM ONLY event e
-            WHERE NOT is_ordered AND status = 'pending' AND ready AND order_key IS NULL
-                AND coalesce(endpoint_id, e.trigger_name) < destination ORDER BY 1 DESC LIMIT 1)
+        SELECT is_parked, next.* FROM found, LATERAL (
+            (SELECT coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name), coalesce(endpoint_id, trigger_name), trigger_name
+            FROM ONLY event WHERE is_parked IS NULL AND status = 'pending' AND ready AND order_key IS NULL
+                AND coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name) < queue ORDER BY 1 DESC LIMIT 1)
             UNION ALL
-            (SELECT coalesce(endpoint_id, e.trigger_name), e.trigger_name FROM ONLY event e
-            WHERE is_ordered AND status = 'pending' AND order_key IS NOT NULL
-                AND coalesce(endpoint_id, e.trigger_name) < destination ORDER BY 1 DESC LIMIT 1)) next
+            (SELECT coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name), coalesce(endpoint_id, trigger_name), trigger_name
+            FROM ONLY event WHERE parked = is_parked AND status = 'pending' AND order_key IS NOT NULL
+                AND coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name) < queue ORDER BY 1 DESC LIMIT 1)) next
     ), share AS (
-        SELECT *, most / count(*) OVER (PARTITION BY trigger_name) + 10 AS events FROM queue WHERE trigger_name IS NOT NULL
+        SELECT *, most / count(*) OVER (PARTITION BY name) + 10 AS events FROM found WHERE name IS NOT NULL
     ), counted (trigger_name, destination, events, retrying, oldest, is_partial) AS (
-        SELECT trigger_name, destination, c.*, c.count = share.events FROM share, LATERAL (
+        SELECT name, destination, c.*, c.count = share.events FROM share, LATERAL (
             SELECT count(*), count(*) FILTER (WHERE attempts > 0) AS retrying, min(deliver_at) FROM (
-                (SELECT attempts, deliver_at FROM ONLY event e
-                WHERE NOT is_ordered AND coalesce(endpoint_id, e.trigger_name) = destination
+                (SELECT attempts, deliver_at FROM ONLY event
+                WHERE is_parked IS NULL AND coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name) = queue
                     AND status = 'pending' AND ready AND order_key IS NULL ORDER BY deliver_at LIMIT share.events)
                 UNION ALL
-                (SELECT attempts, deliver_at FROM ONLY event e
-                WHERE is_ordered AND coalesce(endpoint_id, e.trigger_name) = destination
+                (SELECT attempts, deliver_at FROM ONLY event
+                WHERE parked = is_parked AND coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name) = queue
                     AND status = 'pending' AND order_key IS NOT NULL LIMIT share.events)) rows) c
         UNION ALL
         SELECT trigger_name, coalesce(endpoint_id, trigger_name), count(*), count(*) FILTER (WHERE attempts > 0),

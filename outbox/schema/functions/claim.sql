@@ -20,57 +20,37 @@ BEGIN
     RETURN filled;
 END $$;
 
--- Walks a destination's keys upward from `after`, and returns each key's first event if it can be sent.
--- `reached` is the key to go on from, or NULL at the end. `shapers` are as for claim().
-CREATE FUNCTION key_heads(target text, after bigint, most integer, due_by timestamptz, shapers text[],
-    OUT heads uuid[], OUT reached bigint)
+-- Chooses and locks up to `room` events from one destination's queues, within `byte_room`. The first event
+-- always fits, unless `is_strict`. Events with no key are taken from after the cursor (`after_due`,
+-- `after_id`), and keys as walk_keys() says. `more` says whether another claim may find more.
+CREATE FUNCTION pick_events(target text, queues text[], room integer, byte_room bigint, is_strict boolean,
+    after_due timestamptz, after_id uuid, after_key bigint, keys_since timestamptz, due_by timestamptz,
+    OUT picked tid[], OUT bytes bigint, OUT more boolean, OUT reached_key bigint, OUT is_too_large boolean)
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
-    longest_walk integer := most + 2000;
-BEGIN
-    -- One claim at a time, each with a snapshot taken after the last one's commit. Two at once could
-    -- see different first events for one key.
-    IF NOT pg_try_advisory_xact_lock(hashtextextended(current_schema || '.' || target, 0)) THEN
-        reached := coalesce(after, -1);
-        RETURN;
-    END IF;
-    WITH RECURSIVE walk (key, id, can_go, taken, steps) AS (
-        SELECT coalesce(after, -1), NULL::uuid, false, 0, 0
-        UNION ALL
-        SELECT head.*, taken + head.can_go::integer, steps + 1 FROM walk, LATERAL (
-            SELECT order_key, e.id, ready AND deliver_at <= due_by AND is_free(lease_until, lease_due, deliver_at)
-                AND (shaped_by IS NULL OR shaped_by = ANY (shapers)) AS can_go
-            FROM ONLY event e
-            WHERE coalesce(endpoint_id, trigger_name) = target AND status = 'pending' AND order_key > walk.key
-            ORDER BY order_key, holds_key DESC, order_seq LIMIT 1) head
-        WHERE taken < most AND steps < longest_walk
-    )
-    SELECT array_agg(id) FILTER (WHERE can_go), CASE WHEN max(taken) = most OR max(steps) = longest_walk THEN max(key) END
-    INTO heads, reached FROM walk;
-END $$;
-
--- Chooses and locks up to `room` of one destination's events, within `byte_room`. The first event
--- always fits. Events with no key are taken from after the cursor (`after_due`, `after_id`), and keys
--- from after `after_key`. `more` says whether another claim may find more.
-CREATE FUNCTION pick_events(target text, room integer, byte_room bigint, after_due timestamptz, after_id uuid,
-    after_key bigint, due_by timestamptz, send_triggers text[],
-    OUT picked tid[], OUT bytes bigint, OUT more boolean, OUT reached_key bigint)
-LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
-DECLARE
+    queues_with_keys text[] := ARRAY(
+        SELECT queue FROM unnest(queues) queue, LATERAL (
+            SELECT FROM ONLY event
+            WHERE status = 'pending' AND NOT parked AND coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name) = queue
+                AND order_key IS NOT NULL AND deliver_at >= keys_since
+            ORDER BY order_key DESC LIMIT 1) last);
     room_for_keys integer := room;
     heads uuid[];
+    has_parked boolean := false;
     candidates integer;
 BEGIN
-    PERFORM FROM ONLY event WHERE coalesce(endpoint_id, trigger_name) = target
-        AND status = 'pending' AND order_key IS NOT NULL ORDER BY order_key DESC LIMIT 1;
-    IF FOUND THEN
+    IF queues_with_keys <> '{}' THEN
         -- Where events with and without a key both wait, half of the claims leave room for those without.
         IF random() < 0.5 THEN
-            PERFORM FROM ONLY event WHERE coalesce(endpoint_id, trigger_name) = target
-                AND status = 'pending' AND ready AND order_key IS NULL LIMIT 1;
+            PERFORM FROM unnest(queues) queue, LATERAL (
+                SELECT FROM ONLY event
+                WHERE status = 'pending' AND ready AND order_key IS NULL AND coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name) = queue
+                    AND deliver_at >= after_due
+                LIMIT 1) first;
             room_for_keys := CASE WHEN FOUND THEN room / 2 ELSE room END;
         END IF;
-        SELECT * INTO heads, reached_key FROM key_heads(target, after_key, room_for_keys, due_by, send_triggers);
+        SELECT * INTO heads, reached_key, has_parked
+        FROM walk_keys(target, queues_with_keys, after_key, keys_since, room_for_keys, due_by);
     END IF;
 
     WITH keyed AS (
@@ -80,19 +60,21 @@ BEGIN
             AND is_free(lease_until, lease_due, deliver_at)
         FOR UPDATE SKIP LOCKED
     ), unkeyed AS (
-        SELECT ctid, coalesce(octet_length(content), message_size, 0) AS size FROM ONLY event
-        WHERE coalesce(endpoint_id, trigger_name) = target
-            AND status = 'pending' AND ready AND order_key IS NULL AND deliver_at <= due_by
-            AND (deliver_at, id) > (coalesce(after_due, '-infinity'), coalesce(after_id, '00000000-0000-0000-0000-000000000000'))
-            AND is_free(lease_until, lease_due, deliver_at) AND (shaped_by IS NULL OR shaped_by = ANY (send_triggers))
-        ORDER BY deliver_at, id LIMIT room - coalesce(cardinality(heads), 0) FOR UPDATE SKIP LOCKED
+        SELECT ctid, size FROM unnest(queues) queue, LATERAL (
+            SELECT ctid, coalesce(octet_length(content), message_size, 0) AS size, deliver_at, id FROM ONLY event
+            WHERE status = 'pending' AND ready AND order_key IS NULL AND coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name) = queue
+                AND deliver_at <= due_by AND (deliver_at, id) > (after_due, after_id)
+                AND is_free(lease_until, lease_due, deliver_at)
+            ORDER BY deliver_at, id LIMIT room - coalesce(cardinality(heads), 0) FOR UPDATE SKIP LOCKED) oldest
+        ORDER BY deliver_at, id LIMIT room - coalesce(cardinality(heads), 0)
     ), counted AS (
-        SELECT *, sum(size) OVER (ROWS UNBOUNDED PRECEDING) - size < byte_room AS fits
+        SELECT *, sum(size) OVER (ROWS UNBOUNDED PRECEDING) - CASE WHEN is_strict THEN 0 ELSE size END < byte_room AS fits
         FROM (TABLE keyed UNION ALL TABLE unkeyed) candidate
     )
     SELECT array_agg(ctid) FILTER (WHERE fits), count(*), coalesce(sum(size) FILTER (WHERE fits), 0)
     INTO picked, candidates, bytes FROM counted;
-    more := candidates = room OR candidates > cardinality(picked) IS TRUE OR reached_key IS NOT NULL;
+    is_too_large := candidates > 0 AND picked IS NULL;
+    more := candidates = room OR candidates > coalesce(cardinality(picked), 0) OR reached_key IS NOT NULL OR has_parked;
 END $$;
 
 -- The secrets that an endpoint has rotated out and that still sign, as a JSON array.
@@ -149,28 +131,32 @@ BEGIN
     -- A claim lost in a crash costs a repeat at worst, and waiting for the disk would delay every event.
     PERFORM set_config('synchronous_commit', 'off', true);
     due_by := least(due_by, now());
-    shapers := ARRAY(SELECT s FROM unnest(shapers) s WHERE NOT EXISTS (SELECT FROM paused WHERE name = s));
+    shapers := ARRAY(SELECT s FROM unnest(shapers) s WHERE s NOT IN (SELECT name FROM paused));
 
     FOR request IN
-        SELECT a.*, p.name IS NOT NULL AS is_paused FROM jsonb_to_recordset(asks) a (
-            destination text, is_endpoint boolean, events integer, bytes bigint, rate_limit double precision,
-            after_due timestamptz, after_id uuid, after_key bigint)
-        LEFT JOIN paused p ON p.name = a.destination
+        SELECT *, destination IN (SELECT name FROM halted) AS is_halted FROM jsonb_to_recordset(asks) a (
+            destination text, is_endpoint boolean, events integer, bytes bigint, is_strict boolean,
+            rate_limit double precision, after_due timestamptz, after_id uuid, after_key bigint, keys_since timestamptz)
     LOOP
         EXIT WHEN byte_budget <= 0;
         DECLARE
-            room integer := CASE WHEN request.is_paused THEN 0 ELSE request.events END;
+            room integer := CASE WHEN request.is_halted THEN 0 ELSE request.events END;
             rate double precision := request.rate_limit;
             tokens double precision;
+            queues text[] := ARRAY[request.destination];
             target endpoint;
             abandoned bigint := 0;
             pick record;
             more boolean := false;
             reached_key bigint;
+            is_too_large boolean := false;
         BEGIN
             IF request.is_endpoint THEN
                 SELECT * INTO target FROM endpoint WHERE id = request.destination;
                 rate := target.rate_limit;
+                IF shapers <> '{}' THEN
+                    queues := queues || ARRAY(SELECT unnest(shapers) || '/' || request.destination);
+                END IF;
                 IF target.enabled IS NOT TRUE THEN
                     abandoned := abandon(request.destination,
                         coalesce('the endpoint is disabled: ' || target.disabled_reason, 'the endpoint was deleted'), 1000);
@@ -185,11 +171,15 @@ BEGIN
             END IF;
 
             IF room > 0 THEN
-                pick := pick_events(request.destination, room, least(request.bytes, byte_budget),
-                    request.after_due, request.after_id, request.after_key, due_by, shapers);
+                pick := pick_events(request.destination, queues, room,
+                    CASE WHEN request.is_strict THEN request.bytes ELSE least(request.bytes, byte_budget) END,
+                    request.is_strict IS TRUE, coalesce(request.after_due, '-infinity'),
+                    coalesce(request.after_id, '00000000-0000-0000-0000-000000000000'), request.after_key,
+                    coalesce(request.keys_since, '-infinity'), due_by);
                 byte_budget := byte_budget - pick.bytes;
                 more := pick.more;
                 reached_key := pick.reached_key;
+                is_too_large := pick.is_too_large;
                 IF pick.picked IS NOT NULL THEN
                     RETURN QUERY WITH leased AS (
                         UPDATE ONLY event SET lease_token = token, lease_until = expiry, lease_due = deliver_at,
@@ -216,8 +206,9 @@ BEGIN
             END IF;
 
             progress := jsonb_build_object(
-                'halted', request.is_paused OR (request.is_endpoint AND target.enabled IS NOT TRUE),
+                'halted', request.is_halted OR (request.is_endpoint AND target.enabled IS NOT TRUE),
                 'more', more, 'reached_key', reached_key, 'abandoned', abandoned,
+                'is_too_large', is_too_large, 'is_rate_limited', rate IS NOT NULL,
                 'wait', CASE WHEN more AND tokens < 1 THEN (greatest(1, rate / 40) - tokens) / rate END,
                 'endpoint', CASE WHEN target.enabled THEN jsonb_build_object(
                     'url', target.url, 'headers', target.headers,

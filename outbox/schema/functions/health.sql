@@ -26,23 +26,37 @@ BEGIN
 END $$;
 
 -- Notes which endpoints answered and which only failed. It disables those that answered 410 or have
--- failed for `disable_after` seconds, and returns how many of their waiting events it made dead.
-CREATE FUNCTION record_health(answered text[], failed text[], failed_ago double precision[], gone boolean[],
-    disable_after double precision) RETURNS bigint
+-- failed for `disable_after` seconds.
+--   disabled   the id, tenant and reason of each endpoint that it disabled
+--   abandoned  how many waiting events it made dead
+--   locked     the endpoints whose rows another transaction holds, for which the caller should try again
+CREATE FUNCTION note_health(answered text[], failed text[], failed_ago double precision[], gone boolean[],
+    disable_after double precision, OUT disabled jsonb, OUT abandoned bigint, OUT locked text[])
 LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET enable_hashjoin = off
 SET enable_mergejoin = off SET jit = off AS $$
 DECLARE
+    concerned text[] := ARRAY(
+        SELECT id FROM endpoint WHERE id = ANY (answered) AND failing_since IS NOT NULL
+        UNION SELECT id FROM endpoint WHERE id = ANY (failed));
+    free text[];
     failure record;
     reason text;
-    ended bigint := 0;
 BEGIN
-    UPDATE endpoint SET failing_since = NULL WHERE id = ANY (ARRAY(
-        SELECT id FROM endpoint WHERE id = ANY (answered) AND failing_since IS NOT NULL FOR UPDATE SKIP LOCKED));
+    disabled := '[]';
+    abandoned := 0;
+    locked := '{}';
+    IF concerned = '{}' THEN
+        RETURN;
+    END IF;
+    free := ARRAY(SELECT id FROM endpoint WHERE id = ANY (concerned) FOR UPDATE SKIP LOCKED);
+    locked := ARRAY(SELECT unnest(concerned) EXCEPT SELECT unnest(free));
+    UPDATE endpoint SET failing_since = NULL
+    WHERE id = ANY (ARRAY(SELECT unnest(answered) INTERSECT SELECT unnest(free))) AND failing_since IS NOT NULL;
 
     FOR failure IN
-        SELECT e.id, e.disabled_reason, e.failing_since, f.gone, f.at, f.at >= e.changed_at AS counts
+        SELECT e.id, e.tenant_id, e.disabled_reason, e.failing_since, f.gone, f.at, f.at >= e.changed_at AS counts
         FROM (SELECT *, now() - make_interval(secs => ago) AS at FROM unnest(failed, failed_ago, gone) u (id, ago, gone)) f
-        JOIN endpoint e USING (id) FOR UPDATE OF e SKIP LOCKED
+        JOIN endpoint e USING (id) WHERE f.id <> ALL (locked)
     LOOP
         reason := CASE
             WHEN failure.disabled_reason IS NOT NULL OR NOT failure.counts THEN NULL
@@ -54,10 +68,12 @@ BEGIN
                 enabled = enabled AND reason IS NULL, disabled_reason = coalesce(reason, disabled_reason)
             WHERE id = failure.id;
         END IF;
+        IF reason IS NOT NULL THEN
+            disabled := disabled || jsonb_build_object('id', failure.id, 'tenant', convertible(failure.tenant_id, '?'), 'reason', reason);
+        END IF;
         reason := coalesce(reason, failure.disabled_reason);
         IF reason IS NOT NULL THEN
-            ended := ended + abandon(failure.id, 'the endpoint is disabled: ' || reason, 10000);
+            abandoned := abandoned + abandon(failure.id, 'the endpoint is disabled: ' || reason, 10000);
         END IF;
     END LOOP;
-    RETURN ended;
 END $$;

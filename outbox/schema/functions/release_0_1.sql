@@ -1,5 +1,37 @@
 -- What only release 0.1.0 calls. Its instances and its triggers work on through a rolling upgrade.
 
+CREATE FUNCTION survey(below text, page integer,
+    OUT destinations text[], OUT trigger_names text[], OUT last_seen text, OUT next_due_in double precision)
+LANGUAGE sql SET search_path FROM CURRENT AS $$
+    SELECT destinations, trigger_names, last_seen, next_due_in FROM find_work(below, page, NULL, NULL)
+$$;
+
+-- A claim that was running during the upgrade calls this. It answers as if another claim had the keys.
+CREATE FUNCTION key_heads(target text, after bigint, most integer, due_by timestamptz, shapers text[],
+    OUT heads uuid[], OUT reached bigint)
+LANGUAGE sql SET search_path FROM CURRENT AS $$
+    SELECT NULL::uuid[], coalesce(after, -1)
+$$;
+
+CREATE FUNCTION record(
+    ids uuid[], tokens bigint[], claimed_attempts integer[], were_attempted boolean[], statuses text[],
+    started_ago double precision[], durations_ms integer[], status_codes integer[], errors text[], responses text[],
+    retry_in double precision[]
+) RETURNS uuid[] LANGUAGE sql SET search_path FROM CURRENT AS $$
+    SELECT locked FROM record_outcomes($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, true)
+$$;
+
+CREATE FUNCTION renew(ids uuid[], tokens bigint[], lease double precision) RETURNS void
+LANGUAGE sql SET search_path FROM CURRENT AS $$
+    SELECT set_leases(ids, tokens, lease)
+$$;
+
+CREATE FUNCTION record_health(answered text[], failed text[], failed_ago double precision[], gone boolean[],
+    disable_after double precision) RETURNS bigint
+LANGUAGE sql SET search_path FROM CURRENT AS $$
+    SELECT abandoned FROM note_health($1, $2, $3, $4, $5)
+$$;
+
 -- What the columns that a trigger's settings name are called now. PostgreSQL follows renames for
 -- us in the column list of the trigger part `*_col`.
 CREATE FUNCTION current_names(capture_name text, names text[]) RETURNS text[]

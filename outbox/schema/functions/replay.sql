@@ -1,7 +1,7 @@
 -- Sending events again.
 
 -- Makes events pending and due, with all their attempts before them, and returns how many. It leaves
--- out an event that has never been due, and a row that its trigger could not judge.
+-- out an event that has never been due, one that is in flight, and a row that its trigger could not judge.
 CREATE FUNCTION replay(ids uuid[]) RETURNS integer
 LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
 DECLARE
@@ -10,9 +10,9 @@ BEGIN
     IF ids IS NULL THEN
         PERFORM refuse('null_value_not_allowed', 'ids is NULL: give an array of events'' ids, such as ARRAY(SELECT id FROM ...)');
     END IF;
-    UPDATE event SET status = 'pending', attempts = 0, deliver_at = now(), ready = true
+    UPDATE event SET status = 'pending', attempts = 0, deliver_at = now(), ready = true, parked = false
     WHERE id = ANY (ids) AND (status <> 'pending' OR attempts > 0 OR deliver_at <= now())
-        AND NOT is_unchecked(shaped_by, message_id);
+        AND is_free(lease_until, lease_due, deliver_at) AND NOT is_unchecked(shaped_by, message_id);
     GET DIAGNOSTICS replayed = ROW_COUNT;
     PERFORM wake();
     RETURN replayed;

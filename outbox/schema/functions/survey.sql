@@ -1,17 +1,28 @@
 -- Finding the destinations that have work. claim.sql says why this is a function with planner settings.
+--
+-- The indexes `event_due` and `event_keyed` keep pending events by queue. A queue has the name of its
+-- destination, or `trigger/endpoint` for the messages that a trigger with `send` has made. So whatever
+-- can be paused is one stretch of an index, and a survey steps over it.
+--
+-- An old snapshot keeps the index entries of events that have ended, and telling that an entry is such a
+-- one takes a look at its row. A condition on `deliver_at` is checked in the index, which is far quicker.
+-- That is what the parameters `since` and `until` are for.
 
 -- Moves the oldest rows of `intake` into `event`, and returns whether it had to leave some. A row that
 -- someone has given an unknown status stays, because `event` would refuse it.
-CREATE FUNCTION take_in() RETURNS boolean LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+CREATE FUNCTION take_in(since timestamptz, until timestamptz) RETURNS boolean LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     most CONSTANT integer := 5000;
+    first_id uuid := CASE WHEN isfinite(since) THEN new_id(since) ELSE '00000000-0000-0000-0000-000000000000' END;
+    last_id uuid := CASE WHEN isfinite(until) THEN new_id(until) ELSE 'ffffffff-ffff-ffff-ffff-ffffffffffff' END;
     picked tid[];
     found_rows integer;
 BEGIN
     SELECT array_agg(ctid) FILTER (WHERE bytes_before < 32 * 1024 * 1024), count(*) INTO picked, found_rows FROM (
         SELECT ctid, sum(size) OVER (ROWS UNBOUNDED PRECEDING) - size AS bytes_before FROM (
             SELECT ctid, coalesce(octet_length(content), 0) AS size FROM intake
-            WHERE status IN ('pending', 'delivered', 'dead') ORDER BY id LIMIT most FOR UPDATE SKIP LOCKED) oldest) counted;
+            WHERE id BETWEEN first_id AND last_id AND status IN ('pending', 'delivered', 'dead')
+            ORDER BY id LIMIT most FOR UPDATE SKIP LOCKED) oldest) counted;
     IF found_rows = 0 THEN
         RETURN false;
     END IF;
@@ -20,56 +31,86 @@ BEGIN
     RETURN found_rows = most OR found_rows > cardinality(picked);
 END $$;
 
--- Takes in new events, marks the waiting ones that have fallen due as ready, and lists one page of the
--- destinations that have work. The page holds names below `below`, in descending order, because the
--- entries that vacuum has yet to remove gather at the start of each destination's part of the index.
-CREATE FUNCTION survey(below text, page integer,
-    OUT destinations text[], OUT trigger_names text[], OUT last_seen text, OUT next_due_in double precision)
+-- Marks the waiting events that have fallen due as ready, and returns when that is next needed.
+CREATE FUNCTION promote(since timestamptz) RETURNS timestamptz LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    most CONSTANT integer := 2000;
+    next_due timestamptz := (SELECT min(deliver_at) FROM ONLY event WHERE status = 'pending' AND NOT ready AND deliver_at >= since);
+    promoted integer;
+BEGIN
+    IF next_due IS NULL OR next_due > now() THEN
+        RETURN next_due;
+    END IF;
+    PERFORM set_config('synchronous_commit', 'off', true);
+    -- An UPDATE that replays every dead event must not let an unchecked row out.
+    UPDATE ONLY event SET ready = NOT is_unchecked(shaped_by, message_id), parked = false,
+        status = CASE WHEN is_unchecked(shaped_by, message_id) THEN 'dead' ELSE status END
+    WHERE id = ANY (ARRAY(
+        SELECT id FROM ONLY event WHERE status = 'pending' AND NOT ready AND deliver_at BETWEEN next_due AND now()
+        ORDER BY deliver_at LIMIT most FOR UPDATE SKIP LOCKED));
+    GET DIAGNOSTICS promoted = ROW_COUNT;
+    IF promoted = most THEN
+        RETURN now();
+    END IF;
+    -- Another transaction has locked the due rows that are left, and nothing will say when it ends.
+    RETURN least(
+        (SELECT now() + interval '1 second' FROM ONLY event
+        WHERE status = 'pending' AND NOT ready AND deliver_at BETWEEN next_due AND now() ORDER BY deliver_at LIMIT 1),
+        (SELECT min(deliver_at) FROM ONLY event WHERE status = 'pending' AND NOT ready AND deliver_at > now()));
+END $$;
+
+-- Takes in new events, promotes the waiting ones, and lists one page of the queues that have work.
+--   after               the `last_seen` of the page before
+--   least_age, most_age if given, only events that fell due this many seconds ago count
+-- The four arrays have an entry for each queue. `due_since` is a time before which none of the events that
+-- count fell due, or NULL if that is not known. A tenant is given as a hash, since its name may not convert
+-- to UTF-8.
+CREATE FUNCTION find_work(after text, page integer, least_age double precision, most_age double precision,
+    OUT destinations text[], OUT trigger_names text[], OUT tenants text[], OUT due_since timestamptz[],
+    OUT last_seen text, OUT next_due_in double precision)
 LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET enable_bitmapscan = off
 SET enable_sort = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
-    next_due timestamptz := (SELECT min(deliver_at) FROM ONLY event WHERE status = 'pending' AND NOT ready);
-    start text COLLATE "C" := coalesce(below, '~');
+    since timestamptz := coalesce(now() - make_interval(secs => most_age), '-infinity');
+    until timestamptz := coalesce(now() - make_interval(secs => least_age), 'infinity');
+    start text COLLATE "C" := coalesce(after, '');
+    paused_names text[] := ARRAY(SELECT name FROM paused ORDER BY name);
+    next_due timestamptz;
 BEGIN
     PERFORM check_restored();
-    IF next_due <= now() THEN
-        PERFORM set_config('synchronous_commit', 'off', true);
-        -- An UPDATE that replays every dead event must not let an unchecked row out.
-        UPDATE ONLY event SET ready = NOT is_unchecked(shaped_by, message_id),
-            status = CASE WHEN is_unchecked(shaped_by, message_id) THEN 'dead' ELSE status END
-        WHERE id = ANY (ARRAY(
-            SELECT id FROM ONLY event WHERE status = 'pending' AND NOT ready AND deliver_at <= now()
-            ORDER BY deliver_at LIMIT 2000 FOR UPDATE SKIP LOCKED));
-        next_due := (SELECT min(deliver_at) FROM ONLY event WHERE status = 'pending' AND NOT ready);
-    END IF;
-    IF take_in() THEN
+    next_due := least(promote(since), (SELECT min(r.until) FROM rest r WHERE r.until > now()));
+    IF take_in(since, until) THEN
         next_due := now();
     END IF;
     next_due_in := date_part('epoch', next_due) - date_part('epoch', clock_timestamp());
 
-    WITH RECURSIVE unordered (destination, trigger_name) AS (
-        SELECT start, NULL::text COLLATE "C"
+    WITH RECURSIVE unordered (queue, shaped_by, endpoint_id, trigger_name, oldest) AS (
+        SELECT start, NULL::text COLLATE "C", NULL::text COLLATE "C", NULL::text COLLATE "C", since
         UNION ALL
-        SELECT next.* FROM unordered, LATERAL (
-            SELECT coalesce(e.endpoint_id, e.trigger_name), e.trigger_name FROM ONLY event e
-            WHERE status = 'pending' AND ready AND order_key IS NULL
-                AND coalesce(e.endpoint_id, e.trigger_name) < unordered.destination
-            ORDER BY 1 DESC LIMIT 1) next
-    ), ordered (destination, trigger_name) AS (
-        SELECT start, NULL::text COLLATE "C"
+        SELECT next.* FROM unordered last, LATERAL (
+            SELECT coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name), shaped_by, endpoint_id, trigger_name, deliver_at
+            FROM ONLY event WHERE status = 'pending' AND ready AND order_key IS NULL AND deliver_at BETWEEN since AND until
+                AND coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name)
+                    > CASE WHEN last.shaped_by = ANY (paused_names) THEN last.shaped_by || '/~' ELSE last.queue END
+            ORDER BY 1, deliver_at LIMIT 1) next
+    ), ordered (queue, shaped_by, endpoint_id, trigger_name, oldest) AS (
+        SELECT start, NULL::text COLLATE "C", NULL::text COLLATE "C", NULL::text COLLATE "C", since
         UNION ALL
-        SELECT next.* FROM ordered, LATERAL (
-            SELECT coalesce(e.endpoint_id, e.trigger_name), e.trigger_name FROM ONLY event e
-            WHERE status = 'pending' AND order_key IS NOT NULL
-                AND coalesce(e.endpoint_id, e.trigger_name) < ordered.destination
-            ORDER BY 1 DESC LIMIT 1) next
+        SELECT next.*, since FROM ordered last, LATERAL (
+            SELECT coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name), shaped_by, endpoint_id, trigger_name
+            FROM ONLY event WHERE status = 'pending' AND order_key IS NOT NULL AND NOT parked AND deliver_at BETWEEN since AND until
+                AND coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name)
+                    > CASE WHEN last.shaped_by = ANY (paused_names) THEN last.shaped_by || '/~' ELSE last.queue END
+            ORDER BY 1 LIMIT 1) next
     ), seen AS (
-        SELECT *, EXISTS (SELECT FROM paused WHERE name = destination) AS is_paused
-        FROM ((SELECT * FROM unordered OFFSET 1 LIMIT page) UNION (SELECT * FROM ordered OFFSET 1 LIMIT page)) both_kinds
-        ORDER BY destination DESC LIMIT page
+        SELECT queue, shaped_by, endpoint_id, trigger_name, coalesce(endpoint_id, trigger_name) AS destination, min(oldest) AS oldest
+        FROM ((SELECT * FROM unordered OFFSET 1 LIMIT page) UNION ALL (SELECT * FROM ordered OFFSET 1 LIMIT page)) both_kinds
+        GROUP BY 1, 2, 3, 4 ORDER BY queue LIMIT page
     )
-    SELECT coalesce(array_agg(destination) FILTER (WHERE NOT is_paused), '{}'),
-        coalesce(array_agg(trigger_name) FILTER (WHERE NOT is_paused), '{}'),
-        CASE WHEN count(*) = page THEN min(destination) END
-    INTO destinations, trigger_names, last_seen FROM seen;
+    SELECT coalesce(array_agg(destination), '{}'), coalesce(array_agg(trigger_name), '{}'),
+        coalesce(array_agg(coalesce((SELECT hashtextextended(tenant_id, 0)::text FROM endpoint WHERE id = endpoint_id), destination)), '{}'),
+        coalesce(array_agg(CASE WHEN oldest BETWEEN 'epoch' AND now() THEN oldest END), '{}'),
+        (SELECT max(queue) FROM seen HAVING count(*) = page)
+    INTO destinations, trigger_names, tenants, due_since, last_seen FROM seen
+    WHERE destination NOT IN (SELECT name FROM halted) AND (shaped_by = ANY (paused_names)) IS NOT TRUE;
 END $$;

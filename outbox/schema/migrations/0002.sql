@@ -37,6 +37,9 @@ ALTER TABLE capture
 ALTER TABLE event DROP CONSTRAINT event_status_check,
     ADD CONSTRAINT event_status_check CHECK (status IN ('pending', 'delivered', 'dead')) NO INHERIT NOT VALID;
 
+-- Whether an ordered event is out of a claim's way, because its key waits for a retry. keys.sql has the rules.
+ALTER TABLE event ADD parked boolean NOT NULL DEFAULT false;
+
 -- Where a small write puts its row changes. Every statement that inserts into `event` prepares all of
 -- that table's indexes, which costs more than the rest of capture. Here there is only one index.
 -- These rows show in `event`, and survey() moves them there, many at a time.
@@ -85,6 +88,18 @@ CREATE TABLE unchecked (
     event_type text NOT NULL,
     op text NOT NULL
 );
+
+-- A destination that has answered 429 gets no request until its rest ends. It has no key, so that no
+-- instance waits for another.
+CREATE TABLE rest (
+    destination text COLLATE "C" NOT NULL,
+    until timestamptz NOT NULL
+);
+ALTER TABLE rest REPLICA IDENTITY FULL;
+CREATE INDEX rest_end ON rest (until);
+
+-- The destinations, and the triggers with `send`, whose events stay in the outbox for now.
+CREATE VIEW halted AS SELECT name FROM paused UNION ALL SELECT destination FROM rest WHERE until > now();
 
 -- The environment whose data this is. A dump takes it along, and so a copy is recognised.
 CREATE TABLE environment (

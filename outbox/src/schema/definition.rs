@@ -29,6 +29,8 @@ pub struct Index {
     pub table: &'static str,
     /// What follows the table's name in `CREATE INDEX`, such as `(created_at) WHERE ready`.
     pub definition: &'static str,
+    /// An earlier index, which is dropped once this one is built.
+    pub replaces: Option<&'static str>,
 }
 
 impl Schema {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use graphpg_events_pg::sql::{identifier, literal};
 use graphpg_events_pg::{Database, DatabaseError};
 
-use super::definition::Schema;
+use super::definition::{Index, Schema};
 use super::installed::InstalledSchema;
 
 /// A concurrent build reads its table twice, and waits for every transaction that is older.
@@ -37,20 +37,25 @@ impl Schema {
             .await?;
 
         let mut builder = database.with_deadline(DEADLINE).session().await?;
-        let installed = InstalledSchema::read(&mut builder).await?;
+        let Some(installed) = InstalledSchema::read(&mut builder).await? else {
+            return Ok(IndexBuild::Done);
+        };
         let schema = identifier(database.schema());
-        for index in installed.iter().flat_map(|installed| installed.missing_indexes(self)) {
-            let (name, table, definition) = (index.name, index.table, index.definition);
-            tracing::info!("building index {name}, while writers go on");
-            // A build that was interrupted leaves an invalid index behind.
-            builder
-                .run_script(&format!("DROP INDEX CONCURRENTLY IF EXISTS {schema}.{name}"))
-                .await?;
-            builder
-                .run_script(&format!(
-                    "CREATE INDEX CONCURRENTLY {name} ON {schema}.{table} {definition}"
-                ))
-                .await?;
+        let drop_index = |name| format!("DROP INDEX CONCURRENTLY IF EXISTS {schema}.{name}");
+        for Index { name, table, definition, replaces } in installed.unfinished_indexes(self) {
+            if !installed.has_valid_index(name) {
+                tracing::info!("building index {name}, while writers go on");
+                // A build that was interrupted leaves an invalid index behind.
+                builder.run_script(&drop_index(name)).await?;
+                builder
+                    .run_script(&format!(
+                        "CREATE INDEX CONCURRENTLY {name} ON {schema}.{table} {definition}"
+                    ))
+                    .await?;
+            }
+            if let Some(earlier) = replaces {
+                builder.run_script(&drop_index(earlier)).await?;
+            }
         }
         holder.commit().await?;
         Ok(IndexBuild::Done)

@@ -1,6 +1,6 @@
 //! The schema that a database has, and how it compares with a release's.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use graphpg_events_pg::{DatabaseError, Session};
 use postgres_types::Json;
@@ -53,7 +53,8 @@ pub struct InstalledSchema {
     /// Whether every role may call its functions, as after a restore without rights.
     pub has_loose_rights: bool,
     checksums: BTreeSet<String>,
-    valid_indexes: BTreeSet<String>,
+    /// Each index's name, and whether the index is valid.
+    indexes: BTreeMap<String, bool>,
 }
 
 impl InstalledSchema {
@@ -88,16 +89,20 @@ impl InstalledSchema {
             && (self.migration < schema.latest_migration() || self.checksums != wanted)
     }
 
-    /// The indexes of `schema` that it lacks. A newer release may have dropped them on purpose.
-    pub fn missing_indexes(&self, schema: &Schema) -> Vec<Index> {
+    pub fn has_valid_index(&self, name: &str) -> bool {
+        self.indexes.get(name) == Some(&true)
+    }
+
+    /// The indexes of `schema` that it lacks, or that have yet to replace an earlier one. A newer
+    /// release may have dropped them on purpose.
+    pub fn unfinished_indexes(&self, schema: &Schema) -> Vec<Index> {
         if self.is_newer_than(schema) {
             return Vec::new();
         }
-        schema
-            .indexes
-            .iter()
-            .filter(|index| !self.valid_indexes.contains(index.name))
-            .copied()
-            .collect()
+        let is_unfinished = |index: &Index| {
+            !self.has_valid_index(index.name)
+                || index.replaces.is_some_and(|earlier| self.indexes.contains_key(earlier))
+        };
+        schema.indexes.iter().copied().filter(is_unfinished).collect()
     }
 }

@@ -10,7 +10,7 @@ SELECT '{"migration": 0, "release": "0.1.0", "oldest_release": "0.1.0", "notify"
         'checksums', ARRAY(
             SELECT description FROM pg_description JOIN pg_proc p ON p.oid = objoid
             WHERE classoid = 'pg_proc'::regclass AND pronamespace = own.oid AND starts_with(description, $1)),
-        'valid_indexes', ARRAY(
-            SELECT relname FROM pg_index JOIN pg_class ON oid = indexrelid
-            WHERE relnamespace = own.oid AND indisvalid)) AS installed
+        'indexes', (
+            SELECT coalesce(jsonb_object_agg(relname, indisvalid), '{}') FROM pg_index JOIN pg_class ON oid = indexrelid
+            WHERE relnamespace = own.oid)) AS installed
 FROM pg_namespace own WHERE nspname = $2::name

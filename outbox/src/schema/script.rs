@@ -26,6 +26,10 @@ impl Schema {
                 ("objects", &without_comments(include_str!("../../schema/objects.sql"))),
                 ("index_names", &text_array(self.indexes.iter().map(|index| index.name))),
                 ("index_statements", &text_array(self.indexes.iter().map(create_index))),
+                (
+                    "replaced_indexes",
+                    &text_array(self.indexes.iter().filter_map(|index| index.replaces)),
+                ),
             ],
         );
         format!("DO {};\n", dollar_quoted(&format!("\n{body}")))

@@ -1,0 +1,95 @@
+//! This module logs failed deliveries. The database has every attempt, so the log gives only the
+//! first few failures of each period, and then counts the others.
+
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
+
+use graphpg_events_outbox::Destination;
+
+use super::batch::Entry;
+use super::health::is_gone;
+
+const PERIOD: Duration = Duration::from_secs(5);
+/// In a period, this many destinations of a lane get a line each for a retry, and as many for a death.
+const MOST_LINES: usize = 5;
+
+/// The file's destinations have budgets of their own, so that tenants' failures cannot hide theirs.
+#[derive(Default)]
+pub(super) struct FailureLog {
+    configured: Period,
+    endpoints: Period,
+}
+
+#[derive(Default)]
+struct Period {
+    started: Option<Instant>,
+    logged_retries: HashSet<Destination>,
+    logged_deaths: HashSet<Destination>,
+    /// These three are about the failures that got no line.
+    failures: usize,
+    deaths: usize,
+    destinations: HashSet<Destination>,
+}
+
+impl FailureLog {
+    pub(super) fn add(&mut self, recorded: &[Entry], now: Instant) {
+        // That an endpoint is gone is logged when it is disabled.
+        for entry in recorded.iter().filter(|entry| !is_gone(entry)) {
+            let Some(error) = &entry.outcome.error else { continue };
+            match entry.destination {
+                Destination::Configured(_) => self.configured.add(entry, error, now),
+                Destination::Endpoint(_) => self.endpoints.add(entry, error, now),
+            }
+        }
+    }
+
+    /// Logs the counts of the periods that have ended.
+    pub(super) fn log_counts(&mut self, now: Instant) {
+        for period in [&mut self.configured, &mut self.endpoints] {
+            if period.started.is_some_and(|started| now >= started + PERIOD) {
+                period.end();
+            }
+        }
+    }
+
+    pub(super) fn log_all_counts(&mut self) {
+        self.configured.end();
+        self.endpoints.end();
+    }
+}
+
+impl Period {
+    fn add(&mut self, entry: &Entry, error: &str, now: Instant) {
+        self.started.get_or_insert(now);
+        let retry_in = entry.retry_at().map(|at| at.saturating_duration_since(now));
+        let logged = match retry_in {
+            Some(_) => &mut self.logged_retries,
+            None => &mut self.logged_deaths,
+        };
+        if logged.len() >= MOST_LINES || !logged.insert(entry.destination.clone()) {
+            self.failures += 1;
+            self.deaths += usize::from(retry_in.is_none());
+            self.destinations.insert(entry.destination.clone());
+            return;
+        }
+        let (destination, event) = (entry.destination.key(), entry.outcome.receipt.id);
+        match retry_in {
+            Some(wait) => {
+                tracing::warn!(destination, %event, "delivery failed, next try in {wait:.1?}: {error}")
+            }
+            None => tracing::error!(destination, %event, "the event is dead: {error}"),
+        }
+    }
+
+    fn end(&mut self) {
+        let Self { failures, deaths, destinations, .. } = std::mem::take(self);
+        if failures > 0 {
+            tracing::warn!(
+                failures,
+                deaths,
+                destinations = destinations.len(),
+                "more deliveries failed: `graphpg-events list` shows their events"
+            );
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! A destination's pace says how long its requests take. The rules for sharing slots depend on it.
+
+use std::time::Duration;
+
+use graphpg_events_outbox::{Attempt, Ending};
+
+/// A destination whose replies take this long is slow.
+const SLOW_REPLY: Duration = Duration::from_millis(500);
+/// One slot in this many is kept spare, for a tenant that holds none.
+pub(super) const SLOTS_PER_SPARE: usize = 8;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Pace {
+    Quick,
+    /// No request to it has ended yet, so it may turn out to have any pace.
+    New,
+    Slow,
+    /// Its latest request timed out.
+    Silent,
+}
+
+pub(super) struct Rule {
+    pub pace: Pace,
+    /// A slot that is not spare goes to the pace that holds the fewest for its weight.
+    pub weight: usize,
+    /// Whether a tenant that holds no slot may take a spare one.
+    pub may_take_spare: bool,
+    /// Whether the pace's destinations together must leave half of the slots to others.
+    pub leaves_half: bool,
+    /// Whether every other slot goes to the tenant that began to wait last. Otherwise a tenant that
+    /// comes after a crowd would wait until each of the crowd had shown its pace.
+    pub favours_latest: bool,
+}
+
+#[rustfmt::skip]
+pub(super) const RULES: [Rule; 4] = [
+    Rule { pace: Pace::Quick,  weight: 4, may_take_spare: true,  leaves_half: false, favours_latest: false },
+    Rule { pace: Pace::New,    weight: 2, may_take_spare: true,  leaves_half: true,  favours_latest: true  },
+    Rule { pace: Pace::Slow,   weight: 2, may_take_spare: false, leaves_half: false, favours_latest: false },
+    Rule { pace: Pace::Silent, weight: 1, may_take_spare: false, leaves_half: true,  favours_latest: false },
+];
+
+/// What a destination's requests have shown of it.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Replies {
+    /// An average in which each request counts as much as all the earlier ones together.
+    pub usual_time: Option<Duration>,
+    has_timed_out: bool,
+}
+
+impl Replies {
+    pub(super) fn add(&mut self, attempt: &Attempt) {
+        if attempt.ending != Ending::OurFault {
+            let earlier = self.usual_time.unwrap_or(attempt.duration);
+            self.usual_time = Some((earlier + attempt.duration) / 2);
+            self.has_timed_out = attempt.ending == Ending::TimedOut;
+        }
+    }
+
+    pub(super) fn pace(&self) -> Pace {
+        match self.usual_time {
+            None => Pace::New,
+            Some(_) if self.has_timed_out => Pace::Silent,
+            Some(time) if time >= SLOW_REPLY => Pace::Slow,
+            Some(_) => Pace::Quick,
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! An operator's open transaction, or replay, touches only its own events.
+
+use super::DELIVERED;
+use crate::support::*;
+
+/// A world whose receiver keeps each request until the gate opens, and then accepts it.
+fn holding(gate: &Gate) -> World {
+    let gate = gate.clone();
+    World::with(Receiver::new(move |_| gate.pass(200)))
+}
+
+#[test]
+fn a_locked_event_that_is_due_is_not_polled_for() {
+    let world = World::new();
+    world.configure("schedules: { s: { TO } }").once();
+    world.sql("SELECT ge.schedule('s', now() + interval '1 h', '1'); UPDATE ge.event SET deliver_at = now()");
+    let operator = world.session();
+    operator.sql("BEGIN; DELETE FROM ge.event");
+    let wait = "SELECT next_due_in + date_part('epoch', clock_timestamp() - now()) >= 1 FROM ge.find_work(NULL, 10, NULL, NULL)";
+    assert_eq!(world.sql(wait), "t");
+}
+
+#[test]
+fn a_hand_back_that_meets_a_lock_is_not_lost() {
+    let gate = Gate::default();
+    let world = holding(&gate);
+    world.trigger("concurrency: 1, timeout: 1h", "lease: 1h").once().insert(2);
+    let _engine = world.start();
+    world.receiver.wait(1);
+    let operator = world.session();
+    operator.sql("BEGIN; SELECT FROM ge.event ORDER BY id DESC LIMIT 1 FOR UPDATE");
+    world.run("pause t").ok();
+    // The hand-back has been tried by the time that the first event's outcome is recorded.
+    world.until(
+        "SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND query LIKE '%.set_' || 'leases(%'",
+        "t",
+    );
+    gate.open();
+    world.until(DELIVERED, "1");
+    operator.sql("COMMIT");
+    world.until("SELECT count(lease_token) FROM ge.event", "0");
+}
+
+#[test]
+fn a_success_counts_although_the_endpoints_row_is_locked() {
+    let world = World::new();
+    let _engine = world.webhooks("").start();
+    let id = world.endpoint("acme", "/");
+    world.sql("UPDATE ge.endpoint SET failing_since = now() - interval '4 days'");
+    let operator = world.session();
+    operator.sql(&format!(
+        "BEGIN; SELECT ge.update_endpoint('acme', '{id}', '{{\"description\": \"new\"}}')"
+    ));
+    world.sql("SELECT ge.send('acme', 'e', '1') FROM generate_series(1, 20)");
+    world.until(DELIVERED, "20");
+    operator.sql("COMMIT");
+    world.until("SELECT failing_since IS NULL FROM ge.endpoint", "t");
+}
+
+#[test]
+fn replay_leaves_an_event_in_flight_alone_and_says_so() {
+    let gate = Gate::default();
+    let world = holding(&gate);
+    let _engine = world.trigger("ordered_by: [v], timeout: 1h", "").start();
+    world.insert(1);
+    world.receiver.wait(1);
+    let replay = world.run("replay --status pending");
+    assert_has(&replay.stderr, &["left out 1 event that an instance is sending now"]);
+    assert_has(&replay.ok(), &["Replayed 0 events"]);
+    gate.open();
+    assert_eq!(world.bodies().len(), 1);
+}
