@@ -260,6 +260,7 @@ CREATE INDEX rest_end ON graphpg_events.rest USING btree (until);
 CREATE TABLE schedule_state (
     name text NOT NULL,
     last_slot timestamp with time zone NOT NULL,
+    definition text,
     PRIMARY KEY (name)
 );
 

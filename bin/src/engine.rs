@@ -72,12 +72,9 @@ impl Engine {
         }
         let claimer = graphpg_events_claimer::start(delivery, settings, dispatchers, heartbeats);
 
-        let mut others = vec![keys.recipient()];
-        if !config.scheduler.schedules.is_empty() {
-            let wake = claimer.clone().recipient();
-            let scheduler = Scheduler::new(upkeep.clone(), config.scheduler.clone(), wake);
-            others.push(start_scheduler(scheduler, start, heartbeats).await?);
-        }
+        let wake = claimer.clone().recipient();
+        let scheduler = Scheduler::new(upkeep.clone(), config.scheduler.clone(), wake);
+        let mut others = vec![start_scheduler(scheduler, start, heartbeats).await?, keys.recipient()];
         let watcher = Watcher::new(installer, start);
         let standing = watcher.standing();
         others.push(Periodic::spawn(watcher, Rounds::Repeated, heartbeats).recipient());

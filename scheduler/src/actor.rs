@@ -2,16 +2,21 @@
 //!
 //! There is no leader. Every instance tries to fire every occurrence, and the database lets one of
 //! them succeed. The database's clock decides what is due.
+//!
+//! An instance with no schedules runs a Scheduler too, so that the database learns of their removal.
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use actix::Recipient;
 use chrono::{DateTime, TimeDelta, Utc};
+use chrono_tz::Tz;
 use graphpg_events_outbox::messages::Wake;
 use graphpg_events_outbox::{Heartbeat, LastRound, PeriodicWork};
 use graphpg_events_pg::{Database, DatabaseError};
 
 use crate::settings::{Schedule, SchedulerSettings};
+use crate::zone::ZoneRules;
 
 /// The clocks may drift or be set, so no pause is longer than this.
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
@@ -23,6 +28,7 @@ pub struct Scheduler {
     database: Database,
     schedules: Vec<Schedule>,
     claimer: Recipient<Wake>,
+    has_registered: bool,
     /// The database's time at the latest round, unless that round failed.
     watched_until: Option<DateTime<Utc>>,
     next_round_at: Instant,
@@ -38,13 +44,28 @@ struct Progress {
 impl Scheduler {
     pub fn new(database: Database, settings: SchedulerSettings, claimer: Recipient<Wake>) -> Self {
         let schedules = settings.schedules;
-        Self { database, schedules, claimer, watched_until: None, next_round_at: Instant::now() }
+        Self {
+            database,
+            schedules,
+            claimer,
+            has_registered: false,
+            watched_until: None,
+            next_round_at: Instant::now(),
+        }
     }
 
-    /// Adds the schedules that the database does not know yet, and reads how far each has got.
-    async fn register(&self) -> Result<Progress, DatabaseError> {
+    /// Tells the database which schedules there are, and reads how far each has got.
+    async fn register(&mut self) -> Result<Progress, DatabaseError> {
         let names: Vec<_> = self.schedules.iter().map(|schedule| schedule.name.as_str()).collect();
-        let row = self.database.query_one(include_str!("register.sql"), &[&names]).await?;
+        let definitions: Vec<_> =
+            self.schedules.iter().map(|schedule| schedule.cron.definition()).collect();
+        let is_starting = !self.has_registered;
+        self.database
+            .query(include_str!("register.sql"), &[&names, &definitions, &is_starting])
+            .await?;
+        self.has_registered = true;
+
+        let row = self.database.query_one(include_str!("progress.sql"), &[&names]).await?;
         Ok(Progress {
             now: row.try_get("now")?,
             last_occurrences: row.try_get("last_occurrences")?,
@@ -57,9 +78,21 @@ impl Scheduler {
         Ok(())
     }
 
-    fn time_to_next_occurrence(&self, now: DateTime<Utc>) -> Option<Duration> {
-        let next = self.schedules.iter().filter_map(|schedule| schedule.cron.next(now)).min()?;
-        (next - now).to_std().ok()
+    /// Reads each zone's rules, from the earliest time that any of its schedules has to look at.
+    async fn read_zones(
+        &self,
+        progress: &Progress,
+    ) -> Result<HashMap<Tz, ZoneRules>, DatabaseError> {
+        let mut starts = HashMap::new();
+        for (schedule, &last) in self.schedules.iter().zip(&progress.last_occurrences) {
+            let start = starts.entry(schedule.cron.zone()).or_insert(last);
+            *start = last.min(*start);
+        }
+        let mut zones = HashMap::new();
+        for (zone, start) in starts {
+            zones.insert(zone, ZoneRules::read(&self.database, zone, start..progress.now).await?);
+        }
+        Ok(zones)
     }
 }
 
@@ -72,18 +105,23 @@ impl PeriodicWork for Scheduler {
     /// Fires each schedule's latest occurrence, if one is due.
     async fn round(&mut self, heartbeat: &Heartbeat) -> Result<(), DatabaseError> {
         let watched_until = self.watched_until.take();
-        let Progress { now, last_occurrences } = heartbeat.beat_during(self.register()).await?;
-        let now_here = Instant::now();
+        let progress = heartbeat.beat_during(self.register()).await?;
+        let (now, now_here) = (progress.now, Instant::now());
+        let zones = heartbeat.beat_during(self.read_zones(&progress)).await?;
 
         let on_time_after = watched_until.unwrap_or(now).max(now - ON_TIME);
-        for (schedule, last) in self.schedules.iter().zip(last_occurrences) {
+        let mut pause = LONGEST_PAUSE;
+        for (schedule, last) in self.schedules.iter().zip(progress.last_occurrences) {
+            let occurrences = schedule.cron.occurrences(&zones[&schedule.cron.zone()]);
             let after = if schedule.catches_up { last } else { last.max(on_time_after) };
-            if let Some(occurrence) = schedule.cron.latest(after, now) {
+            if let Some(occurrence) = occurrences.latest(after, now) {
                 heartbeat.beat_during(self.fire(&schedule.name, occurrence)).await?;
             }
+            if let Some(next) = occurrences.next(now) {
+                pause = pause.min((next - now).to_std().unwrap_or_default());
+            }
         }
-        let pause = self.time_to_next_occurrence(now).unwrap_or(LONGEST_PAUSE);
-        self.next_round_at = now_here + pause.min(LONGEST_PAUSE);
+        self.next_round_at = now_here + pause;
         self.watched_until = Some(now);
         Ok(())
     }

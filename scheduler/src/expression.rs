@@ -43,8 +43,8 @@ pub enum CronError {
 pub(crate) struct Expression {
     /// A time matches if it matches any of these.
     pub schedules: Vec<cron::Schedule>,
-    /// Whether the hour field starts with `*`.
-    pub every_hour: bool,
+    /// Whether the minute or the hour field starts with `*`.
+    pub has_wildcard_time: bool,
 }
 
 pub(crate) fn parse(text: &str) -> Result<Expression, CronError> {
@@ -72,7 +72,8 @@ pub(crate) fn parse(text: &str) -> Result<Expression, CronError> {
     if schedules.is_empty() {
         return Err(CronError::Never);
     }
-    Ok(Expression { schedules, every_hour: hour.starts_with('*') })
+    let has_wildcard_time = minute.starts_with('*') || hour.starts_with('*');
+    Ok(Expression { schedules, has_wildcard_time })
 }
 
 fn expand_alias(text: &str) -> Result<&str, CronError> {

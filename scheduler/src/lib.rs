@@ -7,8 +7,10 @@ mod actor;
 mod expression;
 mod occurrences;
 mod settings;
+mod zone;
 
 pub use actor::Scheduler;
 pub use expression::CronError;
-pub use occurrences::Cron;
+pub use occurrences::{Cron, Occurrences};
 pub use settings::{Schedule, SchedulerSettings};
+pub use zone::ZoneRules;

@@ -1,17 +1,18 @@
 //! This file finds a cron expression's occurrences, which are the instants at which it fires.
 //!
 //! An expression names wall times, the times that a clock in its zone shows. When the clocks change,
-//! some wall times are skipped or happen twice. A fixed time then still fires once. An expression
-//! whose hour starts with `*` follows the clock, so that the gaps between its occurrences stay even.
+//! some wall times are skipped or happen twice. As in Vixie cron, a fixed time then still fires once,
+//! and an expression whose minute or hour starts with `*` follows the clock.
 
-use chrono::{DateTime, LocalResult, NaiveDateTime, TimeDelta, TimeZone, Utc};
+use chrono::{DateTime, NaiveDateTime, TimeDelta, Utc};
 use chrono_tz::Tz;
 
 use crate::expression::{self, CronError, Expression};
+use crate::zone::{OffsetsAround, ZoneRules};
 
 const MINUTE: TimeDelta = TimeDelta::minutes(1);
-/// No clock change has repeated as much time as this.
-const LONGEST_SHIFT: TimeDelta = TimeDelta::hours(4);
+/// A change of this size is not daylight saving time, and even a fixed time follows it.
+const LARGE_SHIFT: TimeDelta = TimeDelta::hours(3);
 
 #[derive(Debug, Clone)]
 pub struct Cron {
@@ -24,14 +25,40 @@ impl Cron {
         Ok(Self { expression: expression::parse(text)?, zone })
     }
 
+    pub fn zone(&self) -> Tz {
+        self.zone
+    }
+
+    /// A text that changes with the times at which this fires, but not with how they are spelled.
+    /// It is stored, so a release that words it differently makes each schedule skip its catching up.
+    pub(crate) fn definition(&self) -> String {
+        let schedules: Vec<_> = self.expression.schedules.iter().map(ToString::to_string).collect();
+        format!("{} in {}", schedules.join(" or "), self.zone.name())
+    }
+
+    /// The occurrences under these rules, which must be those of [`Self::zone`].
+    pub fn occurrences<'a>(&'a self, rules: &'a ZoneRules) -> Occurrences<'a> {
+        Occurrences { expression: &self.expression, rules }
+    }
+}
+
+pub struct Occurrences<'a> {
+    expression: &'a Expression,
+    rules: &'a ZoneRules,
+}
+
+impl Occurrences<'_> {
     /// The first occurrence after a time.
     pub fn next(&self, after: DateTime<Utc>) -> Option<DateTime<Utc>> {
         // Around a clock change, wall times and instants are not in the same order. So the search
         // starts early, and goes on past its first find, by as much as the clocks change.
-        let mut wall = self.wall_time(after) - self.shift_near(after);
+        let start = self.rules.wall_time(after);
+        let mut wall = start - self.shift_near(start);
         let mut first: Option<DateTime<Utc>> = None;
         while let Some(next) = self.next_wall_time(wall) {
-            if first.is_some_and(|first| next > self.wall_time(first) + self.shift_near(first)) {
+            if let Some(found) = first.map(|first| self.rules.wall_time(first))
+                && next > found + self.shift_near(found)
+            {
                 break;
             }
             for occurrence in self.occurrences_at(next) {
@@ -60,15 +87,10 @@ impl Cron {
         Some(latest)
     }
 
-    /// How far the clocks change around an instant, which is nearly always zero.
-    fn shift_near(&self, instant: DateTime<Utc>) -> TimeDelta {
-        let on_the_wall =
-            self.wall_time(instant + LONGEST_SHIFT) - self.wall_time(instant - LONGEST_SHIFT);
-        (on_the_wall - LONGEST_SHIFT * 2).abs()
-    }
-
-    fn wall_time(&self, instant: DateTime<Utc>) -> NaiveDateTime {
-        instant.with_timezone(&self.zone).naive_local()
+    /// How far the clocks change around a wall time, which is nearly always zero.
+    fn shift_near(&self, wall: NaiveDateTime) -> TimeDelta {
+        let OffsetsAround { before, after } = self.rules.offsets_around(wall);
+        (after - before).abs()
     }
 
     /// The `cron` crate is given the wall time as if it were UTC, where no time is skipped or repeated.
@@ -81,20 +103,20 @@ impl Cron {
 
     /// The instants at which a matching wall time fires.
     fn occurrences_at(&self, wall: NaiveDateTime) -> Vec<DateTime<Utc>> {
-        let follows_clock = self.expression.every_hour;
-        let instants = match self.zone.from_local_datetime(&wall) {
-            LocalResult::Ambiguous(first, second) if follows_clock => vec![first, second],
-            LocalResult::Single(first) | LocalResult::Ambiguous(first, _) => vec![first],
-            LocalResult::None if follows_clock => vec![],
-            LocalResult::None => Vec::from_iter(self.end_of_gap(wall)),
-        };
-        instants.iter().map(DateTime::to_utc).collect()
+        let instants = self.rules.instants(wall);
+        if self.expression.has_wildcard_time || self.shift_near(wall) >= LARGE_SHIFT {
+            return instants;
+        }
+        match instants.first() {
+            Some(&first) => vec![first],
+            None => Vec::from_iter(self.end_of_gap(wall)),
+        }
     }
 
     /// The first minute that exists after a wall time that the clocks skip.
-    fn end_of_gap(&self, skipped: NaiveDateTime) -> Option<DateTime<Tz>> {
-        (1..=24 * 60).find_map(|minutes| {
-            self.zone.from_local_datetime(&(skipped + MINUTE * minutes)).earliest()
+    fn end_of_gap(&self, skipped: NaiveDateTime) -> Option<DateTime<Utc>> {
+        (1..=LARGE_SHIFT.num_minutes()).find_map(|minutes| {
+            self.rules.instants(skipped + TimeDelta::minutes(minutes)).first().copied()
         })
     }
 }
@@ -112,7 +134,8 @@ mod tests {
     }
 
     fn occurrences(text: &str, zone: Tz, after: &str, count: usize) -> String {
-        let cron = Cron::new(text, zone).unwrap();
+        let (cron, rules) = (Cron::new(text, zone).unwrap(), ZoneRules::compiled(zone));
+        let cron = cron.occurrences(&rules);
         let occurrences =
             std::iter::successors(cron.next(time(after)), |&occurrence| cron.next(occurrence))
                 .take(count);
@@ -162,6 +185,23 @@ mod tests {
         let berlin = |after| occurrences("30 * * * *", Tz::Europe__Berlin, after, 3);
         assert_eq!(berlin("2027-03-28T00:00"), "03-28 00:30, 03-28 01:30, 03-28 02:30");
         assert_eq!(berlin("2027-10-31T00:00"), "10-31 00:30, 10-31 01:30, 10-31 02:30");
+    }
+
+    #[test]
+    fn a_wildcard_minute_follows_the_clock_through_a_change() {
+        let berlin = |after, count| occurrences("*/30 2 * * *", Tz::Europe__Berlin, after, count);
+        assert_eq!(berlin("2027-03-27T12:00", 2), "03-29 00:00, 03-29 00:30");
+        assert_eq!(
+            berlin("2027-10-30T12:00", 5),
+            "10-31 00:00, 10-31 00:30, 10-31 01:00, 10-31 01:30, 11-01 01:00"
+        );
+    }
+
+    #[test]
+    fn a_fixed_time_is_not_made_up_for_after_a_large_change() {
+        // Samoa went from 29 to 31 December.
+        let samoa = occurrences("0 9 * * *", Tz::Pacific__Apia, "2011-12-29T00:00", 2);
+        assert_eq!(samoa, "12-29 19:00, 12-30 19:00");
     }
 
     #[test]
@@ -222,6 +262,8 @@ mod tests {
             let until = after + TimeDelta::days(20);
             let expected: Vec<_> = (1..=20 * 24 * 60).map(|minutes| after + MINUTE * minutes).filter(matches).collect();
             let cron = Cron::new(&[&*minute.text, &hour.text, &day.text, &month.text, &weekday.text].join(" "), Tz::UTC).ok();
+            let rules = ZoneRules::compiled(Tz::UTC);
+            let cron = cron.as_ref().map(|cron| cron.occurrences(&rules));
             prop_assert_eq!(cron.as_ref().and_then(|cron| cron.next(after)).filter(|occurrence| *occurrence <= until), expected.first().copied());
             prop_assert_eq!(cron.and_then(|cron| cron.latest(after, until)), expected.last().copied());
         }

@@ -55,6 +55,80 @@ fn downtime_sends_the_latest_slot_once_in_any_time_zone_even_after_retention() {
     assert_eq!(sent, [(json!("late"), json!(world.sql(&format!("SELECT {YEAR}"))))]);
 }
 
+/// Runs once with these schedules, of which the last occurrence was long ago. Returns the names of
+/// those that fired.
+fn fired_after_years(world: &World, schedules: &str) -> Vec<Value> {
+    world.sql(
+        "UPDATE ge.schedule_state SET last_slot = now() - interval '5 years'; DELETE FROM ge.event",
+    );
+    world.configure(&format!("schedules: {{ {schedules} }}")).once();
+    world.bodies().iter().map(|body| body["schedule"].clone()).collect()
+}
+
+#[test]
+fn a_schedule_whose_times_have_changed_has_missed_nothing() {
+    let world = World::new();
+    let yearly =
+        ["hour", "zone", "spelling"].map(|name| format!("{name}: {{ TO, cron: '@yearly' }}"));
+    world.configure(&format!("schedules: {{ {} }}", yearly.join(", "))).once();
+    let changed =
+        "hour: { TO, cron: '0 9 1 1 *' }, zone: { TO, cron: '@yearly', timezone: Asia/Tokyo },
+        spelling: { TO, cron: '0 0 1 JAN *', payload: new }";
+    assert_eq!(fired_after_years(&world, changed), ["spelling"]);
+    assert_eq!(fired_after_years(&world, changed).len(), 3, "from now on, downtime counts");
+}
+
+#[test]
+fn a_schedule_that_is_put_back_has_missed_nothing() {
+    let (world, yearly) = (World::new(), "s: { TO, cron: '@yearly' }");
+    world.configure(&format!("schedules: {{ {yearly} }}")).once();
+    for without in ["other: { TO, cron: '@yearly' }", "other: { TO }", "s: { TO }"] {
+        fired_after_years(&world, without);
+        assert_eq!(fired_after_years(&world, yearly), [""; 0], "{without}");
+        assert_eq!(fired_after_years(&world, yearly), ["s"], "{without}");
+    }
+}
+
+#[test]
+fn a_schedule_that_release_0_1_registered_still_catches_up() {
+    let world = World::new();
+    world.trigger("", "").once().sql("INSERT INTO ge.schedule_state SELECT 's', now()");
+    assert_eq!(fired_after_years(&world, "s: { TO, cron: '@yearly' }"), ["s"]);
+}
+
+#[test]
+fn a_running_instance_catches_up_though_another_lacks_its_schedule() {
+    let world = World::new();
+    let _engine = world.configure("schedules: { s: { TO, cron: '@yearly' } }").start();
+    world.trigger("", "").once();
+    world.sql("UPDATE ge.schedule_state SET last_slot = now() - interval '5 years'");
+    assert_eq!(world.receiver.wait(1)[0].json()["schedule"], "s");
+}
+
+/// Vancouver stopped changing its clocks in 2026. `CET` is also the abbreviation of a fixed offset.
+#[test]
+fn a_zone_has_the_rules_of_the_database() {
+    for (zone, same_zone, month) in
+        [("America/Vancouver", "America/Vancouver", 12), ("CET", "Europe/Brussels", 7)]
+    {
+        let world = World::new();
+        let schedule = format!("s: {{ TO, cron: '0 9 15 {month} *', timezone: {zone} }}");
+        let occurrence = |aggregate: &str, side: &str| {
+            world.sql(&format!(
+                "SELECT {aggregate}(at) AT TIME ZONE 'UTC' FROM generate_series(2020, 2099) y,
+                    make_timestamptz(y, {month}, 15, 9, 0, 0, '{same_zone}') at WHERE at {side} now()"
+            ))
+        };
+        world.configure(&format!("schedules: {{ {schedule} }}"));
+        let next = format!("fires next at {}", occurrence("min", ">"));
+        assert_has(&world.run("check").ok().replace('T', " "), &[&next]);
+
+        assert_eq!(fired_after_years(world.once(), &schedule), ["s"]);
+        let fired = world.sql("SELECT scheduled_for AT TIME ZONE 'UTC' FROM ge.event");
+        assert_eq!(fired, occurrence("max", "<"));
+    }
+}
+
 #[test]
 fn a_slot_is_caught_up_when_the_database_comes_back() {
     let server = own_server("");

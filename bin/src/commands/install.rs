@@ -5,16 +5,21 @@ use std::io::{ErrorKind, Write};
 use std::path::Path;
 use std::sync::Arc;
 
+use chrono::{DateTime, TimeDelta, Utc};
 use graphpg_events_admin::Admin;
 use graphpg_events_admin::text::time;
 use graphpg_events_capture::{Differences, Install, InstallError, InstalledTriggers};
 use graphpg_events_config::{Config, Secrets};
+use graphpg_events_pg::Database;
+use graphpg_events_scheduler::ZoneRules;
 
 use crate::cli::{Mode, Options};
 use crate::error::Error;
 use crate::output::{self, say};
 
 const OCCURRENCES_SHOWN: usize = 3;
+/// This is long enough for that many leap days.
+const LOOK_AHEAD: TimeDelta = TimeDelta::days(13 * 365);
 
 pub(super) fn init(path: &Path) -> Result<(), Error> {
     let name = path.display();
@@ -97,15 +102,17 @@ pub(super) async fn check(options: &Options) -> Result<(), Error> {
             "trigger {name} is disabled, so changes are not captured: run ALTER TABLE … ENABLE TRIGGER"
         )));
     }
-    print_next_occurrences(&config)?;
+    print_next_occurrences(&config, &database).await?;
     Ok(say!("{} fits the database.", options.file().display())?)
 }
 
-fn print_next_occurrences(config: &Config) -> Result<(), Error> {
+async fn print_next_occurrences(config: &Config, database: &Database) -> Result<(), Error> {
+    let now: DateTime<Utc> = database.query_one("SELECT now()", &[]).await?.try_get("now")?;
     for schedule in &config.scheduler.schedules {
-        let first = schedule.cron.next(chrono::Utc::now());
-        let occurrences = std::iter::successors(first, |&previous| schedule.cron.next(previous));
-        let times: Vec<_> = occurrences.take(OCCURRENCES_SHOWN).map(time).collect();
+        let rules = ZoneRules::read(database, schedule.cron.zone(), now..now + LOOK_AHEAD).await?;
+        let occurrences = schedule.cron.occurrences(&rules);
+        let upcoming = std::iter::successors(occurrences.next(now), |&last| occurrences.next(last));
+        let times: Vec<_> = upcoming.take(OCCURRENCES_SHOWN).map(time).collect();
         say!("schedule {} fires next at {}", schedule.name, times.join(", "))?;
     }
     Ok(())

@@ -24,6 +24,10 @@ CREATE TYPE endpoint_result AS (
 -- Release 0.1.0 did not mark its functions, so an upgrade cannot tell that this one is ours.
 DO $$ BEGIN IF to_regproc('reset_access') IS NOT NULL THEN DROP FUNCTION reset_access; END IF; END $$;
 
+-- When the schedule fires, or 'removed', as the latest instance to look had it in its file. This comes
+-- before the change to `event`, because the Scheduler locks the two tables in this order.
+ALTER TABLE schedule_state ADD definition text;
+
 -- This comes before the change to `event`, because schedule() locks the two tables in this order.
 ALTER TABLE capture
     -- The definitions of its parts. While they stay the same, an install takes no lock on the table.
