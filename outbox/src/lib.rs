@@ -4,6 +4,7 @@
 //! Internal to `graphpg-events`: any release may change this API.
 
 mod event;
+mod full_disk;
 mod heartbeat;
 mod ids;
 mod kind;
@@ -17,6 +18,7 @@ pub use event::{
     Attempt, Bodies, BodyError, ClaimedEvent, Destination, Ending, Endpoint, Lease, Outcome,
     Receipt, Verdict, WEBHOOKS,
 };
+pub use full_disk::is_disk_full;
 pub use heartbeat::{Heartbeat, Heartbeats};
 pub use ids::{EndpointId, EventId, LeaseToken, MessageId, TenantId};
 pub use kind::{EventKind, KindColumns, Status};

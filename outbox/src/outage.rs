@@ -4,7 +4,7 @@
 use std::error::Error;
 use std::time::Duration;
 
-use crate::metric;
+use crate::{full_disk, metric};
 
 /// The wait after a first failure. It doubles with each further failure in a row.
 const FIRST_BACKOFF: Duration = Duration::from_millis(60);
@@ -23,6 +23,7 @@ impl Outage {
     /// Notes a failure, and returns how long to wait before the next try.
     pub fn failed(&mut self, task: &str, error: &dyn Error) -> Duration {
         metrics::counter!(metric::DATABASE_ERRORS).increment(1);
+        full_disk::note(error);
         let cause = error.to_string();
         if self.cause.as_ref() != Some(&cause) {
             tracing::warn!("cannot {task}, and will keep trying: {cause}");

@@ -19,6 +19,7 @@ mod manual;
 mod migrations;
 mod observing;
 mod ordering;
+mod probes;
 mod replies;
 mod retention;
 mod schedules;

@@ -5,6 +5,7 @@
 //!
 //! Internal to `graphpg-events`: any release may change this API.
 
+mod connections;
 mod console;
 mod fields;
 mod parts;

@@ -9,7 +9,7 @@ use actix_web::web::{self, Data, ServiceConfig};
 use actix_web::{HttpResponse, guard};
 use graphpg_events_admin::Admin;
 use graphpg_events_config::Config;
-use graphpg_events_outbox::Heartbeats;
+use graphpg_events_outbox::{Heartbeats, is_disk_full};
 use graphpg_events_pg::{Database, PRIMARY_PROBE};
 use metrics_exporter_prometheus::PrometheusHandle;
 
@@ -44,6 +44,9 @@ async fn live(probes: Data<Probes>) -> HttpResponse {
 
 async fn ready(probes: Data<Probes>) -> HttpResponse {
     let Some(database) = &probes.database else { return ok() };
+    if is_disk_full() {
+        return unavailable("the database's disk is full");
+    }
     if !probes.is_installed.load(Ordering::Relaxed) {
         return unavailable("the install is not done");
     }

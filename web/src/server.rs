@@ -4,9 +4,11 @@ use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use actix_web::middleware::from_fn;
 use actix_web::web::Data;
 use actix_web::{App, HttpServer};
 
+use crate::connections;
 use crate::console::{self, Console};
 use crate::probes::{self, Probes};
 
@@ -18,15 +20,19 @@ pub fn serve(
 ) -> io::Result<SocketAddr> {
     let (probes, console) = (Data::from(probes), console.map(Data::new));
     let app = move || {
-        App::new().configure(|routes| {
+        App::new().wrap(from_fn(connections::spare_while_answering)).configure(|routes| {
             probes::routes(routes, probes.clone());
             if let Some(console) = &console {
                 console::routes(routes, console.clone());
             }
         })
     };
-    let server =
-        HttpServer::new(app).workers(1).max_connections(256).disable_signals().bind(address)?;
+    let server = HttpServer::new(app)
+        .workers(1)
+        .max_connections(connections::MOST_ACCEPTED)
+        .on_connect(connections::admit)
+        .disable_signals()
+        .bind(address)?;
     let bound = server.addrs().first().copied().unwrap_or(address);
     actix_rt::spawn(server.run());
     Ok(bound)

@@ -1,0 +1,76 @@
+//! This file keeps room for a probe, however many connections are idle or slow. Past a limit, each
+//! new connection closes the oldest one.
+
+use std::any::Any;
+use std::cell::{Cell, RefCell};
+use std::net::{Shutdown, TcpStream};
+use std::os::fd::AsFd;
+use std::rc::{Rc, Weak};
+
+use actix_web::Error;
+use actix_web::body::MessageBody;
+use actix_web::dev::{Extensions, ServiceRequest, ServiceResponse};
+use actix_web::middleware::Next;
+
+/// Each connection takes two descriptors, which deliveries need too.
+const MOST_KEPT: usize = 128;
+/// The server must accept more connections than it keeps, or no new one could close an old one.
+pub(crate) const MOST_ACCEPTED: usize = MOST_KEPT + 32;
+
+struct Connection {
+    /// This is a duplicate of the server's own handle, which it does not share.
+    socket: TcpStream,
+    /// Whether its client is waiting for us, rather than we for the client.
+    is_being_answered: Cell<bool>,
+}
+
+thread_local! {
+    /// The worker's connections, with the oldest first. Each is owned by its own extensions.
+    static CONNECTIONS: RefCell<Vec<Weak<Connection>>> = RefCell::default();
+}
+
+/// The server calls this for each connection that it has accepted.
+pub(crate) fn admit(stream: &dyn Any, extensions: &mut Extensions) {
+    CONNECTIONS.with_borrow_mut(|connections| {
+        connections.retain(|connection| connection.strong_count() > 0);
+        if connections.len() >= MOST_KEPT {
+            close_oldest(connections);
+        }
+        if let Some(socket) = duplicate(stream) {
+            let connection = Rc::new(Connection { socket, is_being_answered: Cell::new(false) });
+            connections.push(Rc::downgrade(&connection));
+            extensions.insert(connection);
+        }
+    });
+}
+
+/// This middleware spares a connection while its request is answered. A request that may have a body
+/// is not spared, because it can wait for its client for ever.
+pub(crate) async fn spare_while_answering(
+    request: ServiceRequest,
+    next: Next<impl MessageBody>,
+) -> Result<ServiceResponse<impl MessageBody>, Error> {
+    let Some(connection) = request.conn_data::<Rc<Connection>>().cloned() else {
+        return next.call(request).await;
+    };
+    connection.is_being_answered.set(request.method().is_safe());
+    let response = next.call(request).await;
+    connection.is_being_answered.set(false);
+    response
+}
+
+/// Closes the oldest connection that is not being answered, or else the oldest of all.
+fn close_oldest(connections: &mut Vec<Weak<Connection>>) {
+    let is_waiting = |connection: &Weak<Connection>| {
+        connection.upgrade().is_some_and(|connection| !connection.is_being_answered.get())
+    };
+    let oldest = connections.iter().position(is_waiting).unwrap_or(0);
+    if let Some(connection) = connections.remove(oldest).upgrade() {
+        connection.socket.shutdown(Shutdown::Both).ok();
+    }
+}
+
+fn duplicate(stream: &dyn Any) -> Option<TcpStream> {
+    let stream = stream.downcast_ref::<actix_rt::net::TcpStream>()?;
+    Some(stream.as_fd().try_clone_to_owned().ok()?.into())
+}
