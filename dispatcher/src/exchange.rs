@@ -1,23 +1,24 @@
-//! This file speaks HTTP/1.1: it writes one request to a connection, and reads the reply.
+//! An exchange is one HTTP/1.1 request and its reply. This file finds it a connection, writes the
+//! request while it watches for the reply, and says why there was none.
 
 use std::io;
-use std::time::{Duration, SystemTime};
+use std::pin::pin;
+use std::time::Duration;
 
-use actix_http::h1::{ClientCodec, MessageType};
-use actix_http::{ResponseHead, StatusCode, header};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use awc::http::StatusCode;
+use bytes::BytesMut;
+use futures_util::future::{Either, select};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::time::{Instant, timeout_at};
-use tokio_util::codec::Decoder;
 
-use crate::connector::{Connection, Connector};
-use crate::retry;
+use crate::connection::{Connection, read_more};
+use crate::connector::Connector;
+use crate::idle;
+use crate::reply::{Head, HeadError, read_body};
 use crate::route::Route;
+use crate::shortage::Shortage;
 
-/// How much of a reply's body is kept.
-const KEPT_BYTES: usize = 1024;
-/// The status alone decides the outcome. The rest of a body is read only so that the connection can
-/// be reused, which is worth no more than this many bytes and this much time.
-const DRAINED_BYTES: usize = 64 << 10;
+/// The status alone decides the outcome, so the body is worth no more than this much time.
 const DRAIN_TIME: Duration = Duration::from_secs(1);
 
 pub(crate) struct Reply {
@@ -37,16 +38,21 @@ pub(crate) enum Failure {
     #[error("the connection closed before a reply")]
     Closed,
     #[error("the connection broke before a reply: {0}")]
-    Broken(#[from] io::Error),
+    Broken(io::Error),
     #[error("the reply is not valid HTTP: {0}")]
-    NotHttp(actix_http::error::ParseError),
+    NotHttp(#[from] HeadError),
+    /// The fault is ours, and the receiver may be healthy.
+    #[error(transparent)]
+    Shortage(#[from] Shortage),
 }
 
-/// A final response, read as far as the end of its head.
-struct Response {
-    head: ResponseHead,
-    /// The codec knows how the body is framed.
-    codec: ClientCodec,
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        match Shortage::behind(&error) {
+            Some(shortage) => Self::Shortage(shortage),
+            None => Self::Broken(error),
+        }
+    }
 }
 
 pub(crate) async fn exchange(
@@ -56,18 +62,39 @@ pub(crate) async fn exchange(
     timeout: Duration,
 ) -> Result<Reply, Failure> {
     let deadline = Instant::now() + timeout;
-    let Ok(answered) = timeout_at(deadline, send(connector, route, request)).await else {
-        return Err(Failure::Timeout(timeout));
-    };
-    let (mut connection, Response { head, codec }) = answered?;
+    let (mut connection, head) = send_by(deadline, timeout, connector, route, request).await?;
 
     let mut body = Vec::new();
-    let reading = read_body(&mut connection, &head, codec, &mut body);
+    let reading = read_body(&mut connection, &head, &mut body);
     let reached_end = timeout_at(deadline.min(Instant::now() + DRAIN_TIME), reading).await;
-    if reached_end == Ok(true) && head.keep_alive() && connection.unread.is_empty() {
-        connector.keep(route, connection);
+    if reached_end == Ok(true) && head.allows_reuse && connection.unread.is_empty() {
+        connector.idle.keep(route.origin.clone(), connection);
     }
-    Ok(Reply { status: head.status, retry_after: retry_after(&head), body })
+    Ok(Reply { status: head.status, retry_after: head.retry_after, body })
+}
+
+/// Sends the request. A shortage is reported only once no idle connection is left to give up.
+async fn send_by(
+    deadline: Instant,
+    timeout: Duration,
+    connector: &Connector,
+    route: &Route,
+    request: &[u8],
+) -> Result<(Connection, Head), Failure> {
+    let mut is_first_try = true;
+    loop {
+        let shortage = match timeout_at(deadline, send(connector, route, request)).await {
+            Ok(Err(Failure::Shortage(shortage))) => shortage,
+            Ok(result) => return result,
+            Err(_) => return Err(Failure::Timeout(timeout)),
+        };
+        let closed = idle::close_all().await;
+        // Another request may have just closed them all, so a second try is always worth making.
+        if (closed == 0 && !is_first_try) || Instant::now() >= deadline {
+            return Err(shortage.into());
+        }
+        is_first_try = false;
+    }
 }
 
 /// Sends the request on an idle connection if there is one, and otherwise on a new one.
@@ -75,121 +102,72 @@ async fn send(
     connector: &Connector,
     route: &Route,
     request: &[u8],
-) -> Result<(Connection, Response), Failure> {
-    if let Some(mut connection) = connector.take_idle(route) {
-        match send_on(connector, &mut connection, request).await {
+) -> Result<(Connection, Head), Failure> {
+    if let Some(mut connection) = connector.idle.take(&route.origin) {
+        match send_on(&mut connection, request).await {
             // The server closed it as idle just as we wrote, which is no fault of the event's.
             Err(Failure::Closed | Failure::Broken(_)) if connection.unread.is_empty() => {}
-            response => return Ok((connection, response?)),
+            head => return Ok((connection, head?)),
         }
     }
     let opened = Box::pin(connector.open(route)).await;
-    let mut connection = opened.map_err(|error| Failure::Connect(error.to_string()))?;
-    let response = send_on(connector, &mut connection, request).await?;
-    Ok((connection, response))
+    let mut connection = opened.map_err(|error| match Shortage::behind(&error) {
+        Some(shortage) => Failure::Shortage(shortage),
+        None => Failure::Connect(error.to_string()),
+    })?;
+    let head = send_on(&mut connection, request).await?;
+    Ok((connection, head))
 }
 
-/// Writes the request, and reads past any 1xx responses to the head of the final one.
-async fn send_on(
-    connector: &Connector,
-    connection: &mut Connection,
+/// Writes the request and reads the reply's head at the same time, because a server may refuse a
+/// request early and then stop reading it.
+async fn send_on(connection: &mut Connection, request: &[u8]) -> Result<Head, Failure> {
+    let (mut reader, mut writer) = tokio::io::split(&mut connection.stream);
+    let writing = pin!(write_request(&mut writer, request));
+    let reading = pin!(read_final_head(&mut reader, &mut connection.unread));
+    let (mut head, is_written) = match select(writing, reading).await {
+        Either::Left((written, reading)) => {
+            let is_written = written?;
+            (reading.await?, is_written)
+        }
+        // A server that accepts early may still be reading, and the event would be lost if we stopped.
+        Either::Right((Ok(head), writing)) if head.status.is_success() => (head, writing.await?),
+        Either::Right((head, _)) => (head?, false),
+    };
+    head.allows_reuse &= is_written;
+    Ok(head)
+}
+
+/// Returns whether it wrote everything. A server may answer and close without reading it all, and
+/// then its answer says more than the broken write.
+async fn write_request(
+    writer: &mut (impl AsyncWrite + Unpin),
     request: &[u8],
-) -> Result<Response, Failure> {
-    // A server may answer and close without reading it all, and its answer says more than the broken write.
-    if connection.stream.write_all(request).await.is_ok() {
-        connection.stream.flush().await.ok();
-    }
-    loop {
-        let mut codec = ClientCodec::new(connector.http.clone());
-        let head = read_head(connection, &mut codec).await?;
-        if !head.status.is_informational() || head.status == StatusCode::SWITCHING_PROTOCOLS {
-            return Ok(Response { head, codec });
-        }
+) -> Result<bool, Shortage> {
+    let writing = async {
+        writer.write_all(request).await?;
+        writer.flush().await
+    };
+    let Err(error) = writing.await else { return Ok(true) };
+    match Shortage::behind(&error) {
+        Some(shortage) => Err(shortage),
+        None => Ok(false),
     }
 }
 
-async fn read_head(
-    connection: &mut Connection,
-    codec: &mut ClientCodec,
-) -> Result<ResponseHead, Failure> {
+/// Reads past any 1xx responses to the head of the final one.
+async fn read_final_head(
+    reader: &mut (impl AsyncRead + Unpin),
+    unread: &mut BytesMut,
+) -> Result<Head, Failure> {
     loop {
-        if !connection.unread.is_empty()
-            && let Some(head) = codec.decode(&mut connection.unread).map_err(Failure::NotHttp)?
-        {
-            return Ok(head);
-        }
-        if read_more(connection).await? == 0 {
+        if read_more(reader, unread).await? == 0 {
             return Err(Failure::Closed);
         }
-    }
-}
-
-/// Reads the body, and keeps its start in `kept`. Returns whether it reached the body's end.
-async fn read_body(
-    connection: &mut Connection,
-    head: &ResponseHead,
-    codec: ClientCodec,
-    kept: &mut Vec<u8>,
-) -> bool {
-    if matches!(head.status, StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED) {
-        return true;
-    }
-    if codec.message_type() != MessageType::None {
-        return read_framed_body(connection, codec, kept).await;
-    }
-    if head.headers.contains_key(header::CONTENT_LENGTH) {
-        return true;
-    }
-    // Only a failure's body is stored, so a success does not wait for one that may never end.
-    if !head.status.is_success() {
-        read_unframed_body(connection, kept).await;
-    }
-    false
-}
-
-/// Reads a body that has a length or comes in chunks. Returns whether it reached the end.
-async fn read_framed_body(
-    connection: &mut Connection,
-    codec: ClientCodec,
-    kept: &mut Vec<u8>,
-) -> bool {
-    let mut codec = codec.into_payload_codec();
-    let mut drained = 0;
-    while drained < DRAINED_BYTES {
-        match codec.decode(&mut connection.unread) {
-            Ok(Some(Some(chunk))) => keep(kept, &chunk),
-            // This is how the codec marks the body's end.
-            Ok(Some(None)) => return true,
-            Ok(None) => match read_more(connection).await {
-                Ok(0) | Err(_) => return false,
-                Ok(read) => drained += read,
-            },
-            Err(_) => return false,
+        while let Some(head) = Head::take(unread)? {
+            if !head.is_interim() {
+                return Ok(head);
+            }
         }
     }
-    false
-}
-
-/// With no framing, the body is whatever comes until the connection closes.
-async fn read_unframed_body(connection: &mut Connection, kept: &mut Vec<u8>) {
-    loop {
-        keep(kept, &connection.unread.split());
-        if kept.len() >= KEPT_BYTES || matches!(read_more(connection).await, Ok(0) | Err(_)) {
-            return;
-        }
-    }
-}
-
-fn keep(kept: &mut Vec<u8>, bytes: &[u8]) {
-    kept.extend(bytes.iter().take(KEPT_BYTES - kept.len()));
-}
-
-async fn read_more(connection: &mut Connection) -> io::Result<usize> {
-    connection.unread.reserve(1024);
-    connection.stream.read_buf(&mut connection.unread).await
-}
-
-fn retry_after(head: &ResponseHead) -> Option<Duration> {
-    let value = head.headers.get(header::RETRY_AFTER)?.to_str().ok()?;
-    retry::retry_after(value, SystemTime::now())
 }

@@ -6,7 +6,7 @@ use actix::Recipient;
 use graphpg_events_outbox::Destination;
 use graphpg_events_outbox::messages::Settled;
 use graphpg_events_pg::connect::crypto_provider;
-use rustls::{ClientConfig, RootCertStore};
+use rustls::ClientConfig;
 
 use crate::actor::Dispatcher;
 use crate::delivery::{Judge, Pipeline, Sender, Shaper};
@@ -15,6 +15,7 @@ use crate::queue::Queue;
 use crate::reporter::Reporter;
 use crate::route::Route;
 use crate::settings::{DispatcherSettings, MakeBodies, Policy};
+use crate::verifier::Verifier;
 
 pub(crate) struct Factory {
     settings: DispatcherSettings,
@@ -85,14 +86,13 @@ impl Factory {
 }
 
 fn tls_config(settings: &DispatcherSettings) -> Result<ClientConfig, rustls::Error> {
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    for root in &settings.extra_roots {
-        roots.add(root.clone())?;
-    }
-    let mut config = ClientConfig::builder_with_provider(crypto_provider())
+    let provider = crypto_provider();
+    let verifier =
+        Verifier::new(&settings.extra_roots, provider.signature_verification_algorithms)?;
+    let mut config = ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()?
-        .with_root_certificates(roots)
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(verifier))
         .with_no_client_auth();
     config.alpn_protocols = vec![b"http/1.1".into()];
     Ok(config)

@@ -7,20 +7,26 @@
 //! Internal to `graphpg-events`: any release may change this API.
 
 mod actor;
+mod connection;
 mod connector;
 mod delivery;
 mod exchange;
 mod factory;
 mod guard;
+mod idle;
 mod lane;
 mod queue;
+mod reply;
 mod reporter;
 mod retry;
 mod route;
 mod settings;
+mod shortage;
+mod tcp;
 #[cfg(test)]
 mod tests;
 mod threads;
+mod verifier;
 
 pub use actor::GetState;
 pub use queue::DispatcherState;

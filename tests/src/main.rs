@@ -20,6 +20,7 @@ mod migrations;
 mod observing;
 mod ordering;
 mod probes;
+mod reaching;
 mod replies;
 mod retention;
 mod schedules;

@@ -31,15 +31,16 @@ impl Authority {
 
     pub(crate) fn server(&self, name: &str) -> Arc<rustls::ServerConfig> {
         let (certificate, key) = self.issue(name);
-        let chain = vec![CertificateDer::from_pem_slice(certificate.as_bytes()).unwrap()];
-        let builder = rustls::ServerConfig::builder_with_provider(
-            graphpg_events_pg::connect::crypto_provider(),
-        );
-        let builder = builder.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-        Arc::new(
-            builder
-                .with_single_cert(chain, PrivateKeyDer::from_pem_slice(key.as_bytes()).unwrap())
-                .unwrap(),
-        )
+        tls_server(&certificate, &key)
     }
+}
+
+/// The settings of a server that shows this certificate. It and its key are PEM.
+pub(crate) fn tls_server(certificate: &str, key: &str) -> Arc<rustls::ServerConfig> {
+    let chain = vec![CertificateDer::from_pem_slice(certificate.as_bytes()).unwrap()];
+    let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).unwrap();
+    let builder =
+        rustls::ServerConfig::builder_with_provider(graphpg_events_pg::connect::crypto_provider());
+    let builder = builder.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+    Arc::new(builder.with_single_cert(chain, key).unwrap())
 }

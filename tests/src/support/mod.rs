@@ -9,7 +9,7 @@ mod world;
 
 use std::time::{Duration, Instant};
 
-pub(crate) use certificates::Authority;
+pub(crate) use certificates::{Authority, tls_server};
 pub(crate) use database::{Db, block_on, own_server, server};
 pub(crate) use process::{Daemon, Engine, Finished, built, get, tool};
 pub(crate) use receiver::{Gate, Receiver, Reply, Request};

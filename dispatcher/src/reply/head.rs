@@ -1,0 +1,154 @@
+//! A reply's head is its status line and headers. This file parses one, and keeps what a delivery
+//! needs of it.
+
+use std::time::{Duration, SystemTime};
+
+use awc::http::StatusCode;
+use bytes::{Buf, BytesMut};
+use httparse::{EMPTY_HEADER, Header, ParserConfig, Response, Status};
+
+use crate::retry;
+
+const MOST_BYTES: usize = 128 << 10;
+const MOST_HEADERS: usize = 1000;
+/// Nearly every reply has fewer headers than this, and is parsed with no allocation.
+const USUAL_HEADERS: usize = 48;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum HeadError {
+    #[error(transparent)]
+    Syntax(#[from] httparse::Error),
+    #[error("its status line and headers are over {} KiB", MOST_BYTES >> 10)]
+    TooLarge,
+}
+
+pub(crate) struct Head {
+    pub status: StatusCode,
+    pub retry_after: Option<Duration>,
+    pub(super) framing: Framing,
+    /// Whether another request may follow on the connection, once the body has been read.
+    pub allows_reuse: bool,
+}
+
+/// How the end of a body is found.
+#[derive(Clone, Copy)]
+pub(super) enum Framing {
+    Length(u64),
+    Chunked,
+    UntilClose,
+}
+
+impl Head {
+    /// Takes a head from the start of `unread`, if all of it has arrived.
+    pub(crate) fn take(unread: &mut BytesMut) -> Result<Option<Self>, HeadError> {
+        let strict = ParserConfig::default();
+        let parsed = match parse(unread, &strict, &mut [EMPTY_HEADER; USUAL_HEADERS]) {
+            Ok(parsed) => parsed,
+            Err(_) => parse_unusual(unread)?,
+        };
+        match parsed {
+            Some((head, length)) => {
+                unread.advance(length);
+                Ok(Some(head))
+            }
+            None if unread.len() >= MOST_BYTES => Err(HeadError::TooLarge),
+            None => Ok(None),
+        }
+    }
+
+    /// Whether another head follows this one, as after `100 Continue`.
+    pub(crate) fn is_interim(&self) -> bool {
+        self.status.is_informational() && self.status != StatusCode::SWITCHING_PROTOCOLS
+    }
+}
+
+/// Parses a head that has very many headers, or malformed ones.
+fn parse_unusual(bytes: &[u8]) -> Result<Option<(Head, usize)>, httparse::Error> {
+    let mut headers = vec![EMPTY_HEADER; MOST_HEADERS];
+    let mut config = ParserConfig::default();
+    if let Ok(parsed) = parse(bytes, &config, &mut headers) {
+        return Ok(parsed);
+    }
+    config
+        .allow_multiple_spaces_in_response_status_delimiters(true)
+        .allow_obsolete_multiline_headers_in_responses(true)
+        .allow_space_before_first_header_name(true)
+        .allow_spaces_after_header_name_in_responses(true)
+        .ignore_invalid_headers_in_responses(true);
+    let parsed = parse(bytes, &config, &mut headers)?;
+    Ok(parsed.map(|(head, length)| (Head { allows_reuse: false, ..head }, length)))
+}
+
+/// Returns the head and its length, if it is complete.
+fn parse<'a>(
+    bytes: &'a [u8],
+    config: &ParserConfig,
+    headers: &mut [Header<'a>],
+) -> Result<Option<(Head, usize)>, httparse::Error> {
+    let mut response = Response::new(headers);
+    let Status::Complete(length) = config.parse_response(&mut response, bytes)? else {
+        return Ok(None);
+    };
+    let code = response.code.unwrap_or_default();
+    let status = StatusCode::from_u16(code).or(Err(httparse::Error::Status))?;
+    let (headers, is_http_1_1) = (&*response.headers, response.version == Some(1));
+
+    let has_option = |option| items(headers, "connection").any(|item| is(item, option));
+    let stays_open = !has_option("close")
+        && (is_http_1_1 || has_option("keep-alive"))
+        && status != StatusCode::SWITCHING_PROTOCOLS;
+    let allows_reuse = stays_open && has_plain_framing(headers, is_http_1_1);
+    let framing = framing(status, headers);
+    Ok(Some((Head { status, retry_after: retry_after(headers), framing, allows_reuse }, length)))
+}
+
+/// These are the rules of RFC 9112, section 6.3, in their order.
+fn framing(status: StatusCode, headers: &[Header<'_>]) -> Framing {
+    if matches!(status.as_u16(), 100..200 | 204 | 304) {
+        return Framing::Length(0);
+    }
+    if let Some(coding) = items(headers, "transfer-encoding").last() {
+        return if is(coding, "chunked") { Framing::Chunked } else { Framing::UntilClose };
+    }
+    let mut lengths = items(headers, "content-length").map(number);
+    match lengths.next() {
+        Some(Some(length)) if lengths.all(|other| other == Some(length)) => Framing::Length(length),
+        _ => Framing::UntilClose,
+    }
+}
+
+/// Whether the head says at most once how its body ends, in a way that its version of HTTP has.
+fn has_plain_framing(headers: &[Header<'_>], is_http_1_1: bool) -> bool {
+    let codings = items(headers, "transfer-encoding").count();
+    let lengths = items(headers, "content-length").count();
+    codings + lengths <= 1 && (codings == 0 || is_http_1_1)
+}
+
+fn retry_after(headers: &[Header<'_>]) -> Option<Duration> {
+    let value = str::from_utf8(values(headers, "retry-after").next()?).ok()?;
+    // A folded value still has its line breaks.
+    let unfolded = value.split_ascii_whitespace().collect::<Vec<_>>().join(" ");
+    retry::retry_after(&unfolded, SystemTime::now())
+}
+
+fn values<'a>(headers: &'a [Header<'a>], name: &'a str) -> impl Iterator<Item = &'a [u8]> {
+    headers
+        .iter()
+        .filter(|header| header.name.eq_ignore_ascii_case(name))
+        .map(|header| header.value)
+}
+
+/// The items of a header that is a list, which may be spread over several lines.
+fn items<'a>(headers: &'a [Header<'a>], name: &'a str) -> impl Iterator<Item = &'a [u8]> {
+    values(headers, name)
+        .flat_map(|value| value.split(|&byte| byte == b','))
+        .map(<[u8]>::trim_ascii)
+}
+
+fn is(item: &[u8], word: &str) -> bool {
+    item.eq_ignore_ascii_case(word.as_bytes())
+}
+
+fn number(item: &[u8]) -> Option<u64> {
+    str::from_utf8(item).ok()?.parse().ok()
+}

@@ -1,0 +1,10 @@
+//! This module reads a receiver's reply, by RFC 9112.
+//!
+//! The status alone decides a delivery's outcome, so a reply with malformed headers still counts.
+//! Where such a reply ends is in doubt, though, and so its connection is not used again.
+
+mod body;
+mod head;
+
+pub(crate) use body::read_body;
+pub(crate) use head::{Head, HeadError};
