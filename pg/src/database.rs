@@ -3,11 +3,13 @@
 //! Every call has a deadline. A connection in an unknown state is closed, and never returns to the
 //! pool.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use deadpool::managed::{Manager, Metrics, Object, Pool, PoolError, RecycleError, RecycleResult};
 use postgres_types::ToSql;
+use tokio::time::Instant;
 use tokio_postgres::Row;
 
 use crate::connect::{Connection, Target};
@@ -83,16 +85,22 @@ impl Database {
 
     /// Takes one connection from the pool, as a transaction needs.
     pub async fn session(&self) -> Result<Session, DatabaseError> {
-        let timeout = self.longest_wait_for_connection();
-        match tokio::time::timeout(timeout, self.pool.get()).await {
-            Ok(Ok(connection)) => Ok(Session {
-                connection: Some(connection),
-                database: self.clone(),
-                in_transaction: false,
-                in_call: false,
-            }),
-            Ok(Err(PoolError::Backend(error))) => Err(error),
-            _ => Err(DatabaseError::Silent(timeout)),
+        let connection = Some(self.pooled_connection().await?);
+        Ok(Session { connection, database: self.clone(), in_transaction: false, in_call: false })
+    }
+
+    async fn pooled_connection(&self) -> Result<Object<Target>, DatabaseError> {
+        let started = Instant::now();
+        let mut waiting = pin!(self.pool.get());
+        loop {
+            let timeout = self.longest_wait_for_connection();
+            match tokio::time::timeout_at(started + timeout, &mut waiting).await {
+                Ok(Ok(connection)) => return Ok(connection),
+                Ok(Err(PoolError::Backend(error))) => return Err(error),
+                // A host turned out to have more addresses, and each must get its turn.
+                Err(_) if self.longest_wait_for_connection() > timeout => {}
+                _ => return Err(DatabaseError::Silent(timeout)),
+            }
         }
     }
 

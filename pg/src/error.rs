@@ -4,7 +4,10 @@
 use std::error::Error;
 use std::time::Duration;
 
+use rustls::{AlertDescription, CertificateError};
 use tokio_postgres::error::SqlState;
+
+use crate::connect::TargetError;
 
 /// These classes of SQLSTATE are connection exceptions, insufficient resources, and operator
 /// intervention.
@@ -14,6 +17,11 @@ const OUTAGE_CLASSES: [&str; 3] = ["08", "53", "57"];
 pub enum DatabaseError {
     #[error("cannot connect to PostgreSQL at {address}: {cause}")]
     Connect { address: String, cause: Box<DatabaseError> },
+    #[error("cannot look up the host: {0}")]
+    Lookup(std::io::Error),
+    /// A file that could be used at the start no longer can. It may be in the middle of a rotation.
+    #[error(transparent)]
+    Settings(#[from] TargetError),
     #[error("{}", describe(.0))]
     Postgres(#[from] tokio_postgres::Error),
     #[error("the database did not answer within {} s", .0.as_secs())]
@@ -40,6 +48,10 @@ fn describe(error: &tokio_postgres::Error) -> String {
         text = format!("{text}: {cause}");
         next = cause.source();
     }
+    if tls_error(error).is_some_and(is_unsupported) {
+        text += ". The server's key, certificate or ciphers may be of a kind that is not supported: \
+            change them, or connect without encryption by setting sslmode=disable";
+    }
     text
 }
 
@@ -48,7 +60,7 @@ impl DatabaseError {
         match self {
             Self::Connect { cause, .. } => cause.code(),
             Self::Postgres(error) => error.code(),
-            Self::Silent(_) | Self::NoRow => None,
+            Self::Lookup(_) | Self::Settings(_) | Self::Silent(_) | Self::NoRow => None,
         }
     }
 
@@ -57,12 +69,22 @@ impl DatabaseError {
     pub fn is_outage(&self) -> bool {
         match self {
             Self::Connect { cause, .. } => cause.is_outage(),
-            Self::Silent(_) => true,
+            Self::Lookup(_) | Self::Settings(_) | Self::Silent(_) => true,
             Self::NoRow => false,
             Self::Postgres(error) => match error.code() {
                 Some(code) => is_outage_code(code),
                 None => error.is_closed() || is_network_failure(error),
             },
+        }
+    }
+
+    /// Whether libpq, under `sslmode=prefer`, would have met this refusal too and gone on without
+    /// TLS. It would not where only we lack an algorithm, or where it has no password to give.
+    pub(crate) fn makes_libpq_try_plain_text(&self) -> bool {
+        let Self::Postgres(error) = self else { return false };
+        match tls_error(error) {
+            Some(error) => !is_unsupported(error),
+            None => error.code().is_some(),
         }
     }
 }
@@ -74,8 +96,30 @@ fn is_outage_code(code: &SqlState) -> bool {
 
 /// A failure of TLS also arrives as an I/O error, but it is a refusal.
 fn is_network_failure(error: &tokio_postgres::Error) -> bool {
-    let Some(cause) = error.source() else { return false };
-    let Some(io_error) = cause.downcast_ref::<std::io::Error>() else { return false };
-    let is_tls = io_error.get_ref().is_some_and(|inner| inner.is::<rustls::Error>());
-    !is_tls
+    io_error(error).is_some() && tls_error(error).is_none()
+}
+
+fn io_error(error: &tokio_postgres::Error) -> Option<&std::io::Error> {
+    error.source()?.downcast_ref()
+}
+
+fn tls_error(error: &tokio_postgres::Error) -> Option<&rustls::Error> {
+    io_error(error)?.get_ref()?.downcast_ref()
+}
+
+/// Whether a handshake failed on something that rustls lacks, and that OpenSSL may have.
+fn is_unsupported(error: &rustls::Error) -> bool {
+    matches!(
+        error,
+        rustls::Error::PeerIncompatible(_)
+            | rustls::Error::AlertReceived(
+                AlertDescription::HandshakeFailure | AlertDescription::InsufficientSecurity
+            )
+            | rustls::Error::InvalidCertificate(
+                CertificateError::Other(_)
+                    | CertificateError::BadEncoding
+                    | CertificateError::UnsupportedSignatureAlgorithmContext { .. }
+                    | CertificateError::UnsupportedSignatureAlgorithmForPublicKeyContext { .. }
+            )
+    )
 }

@@ -8,6 +8,8 @@ pub(super) trait Choice: Copy + 'static {
     const WORDS: &[(&str, Self)];
     /// The same words, as an error message lists them.
     const EXPECTED: &str;
+    /// Whether the words may be written in any case.
+    const IGNORES_CASE: bool = false;
 }
 
 /// The option `sslmode` says whether to encrypt, and how far to trust the server's certificate.
@@ -74,6 +76,7 @@ impl Choice for TlsVersion {
         ("TLSv1.3", Self::V1_3),
     ];
     const EXPECTED: &str = "TLSv1, TLSv1.1, TLSv1.2 or TLSv1.3";
+    const IGNORES_CASE: bool = true;
 }
 
 /// The option `load_balance_hosts` says in which order the hosts are tried.

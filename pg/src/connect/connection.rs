@@ -13,6 +13,8 @@ use crate::error::DatabaseError;
 pub struct Connection {
     pub client: Client,
     pub notifications: mpsc::Receiver<Notification>,
+    /// A request to cancel a statement is encrypted as the connection was.
+    pub(super) tls: MakeRustlsConnect,
     task: JoinHandle<()>,
 }
 
@@ -31,7 +33,7 @@ impl Connection {
                 }
             }
         });
-        Ok(Self { client, notifications, task })
+        Ok(Self { client, notifications, tls: tls.clone(), task })
     }
 }
 

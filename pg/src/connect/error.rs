@@ -15,6 +15,10 @@ pub enum TargetError {
     Invalid { option: &'static str, expected: &'static str },
     #[error("the connection option {0} is not supported: remove it")]
     Unsupported(&'static str),
+    #[error(
+        "no service file has a section [{0}]: add one to ~/.pg_service.conf, or set PGSERVICEFILE"
+    )]
+    UnknownService(String),
     #[error("cannot use {} as {option}: {cause}", path.display())]
     File { option: &'static str, path: PathBuf, cause: String },
     #[error("cannot set up TLS for the database: {0}")]

@@ -3,8 +3,10 @@
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::sync::Once;
 
 use super::error::TargetError;
+use super::parse::Pairs;
 
 /// What a password is looked up by.
 pub(super) struct Login<'a> {
@@ -18,7 +20,14 @@ pub(super) struct Login<'a> {
 /// `host:port:database:user:password`, and `*` matches anything.
 pub(super) fn password(path: &Path, login: &Login<'_>) -> Option<String> {
     if path.metadata().ok()?.permissions().mode() & 0o077 != 0 {
-        tracing::warn!("ignoring {}, which others can read: run chmod 600 on it", path.display());
+        // The file is read for each connection, and an outage would fill the log with this.
+        static WARNING: Once = Once::new();
+        WARNING.call_once(|| {
+            tracing::warn!(
+                "ignoring {}, which others can read: run chmod 600 on it",
+                path.display()
+            );
+        });
         return None;
     }
     let matches = |field: &str, wanted: &str| field == "*" || field == wanted;
@@ -52,15 +61,15 @@ fn fields(line: &str) -> Vec<String> {
     fields
 }
 
-/// Reads the options in one section of a service file.
-pub(super) fn service(path: &Path, name: &str) -> Result<Vec<(String, String)>, TargetError> {
+/// Reads the options in one section of a service file, if it has that section.
+pub(super) fn service(path: &Path, name: &str) -> Result<Option<Pairs>, TargetError> {
     let error =
         |cause: String| TargetError::File { option: "the service file", path: path.into(), cause };
     let text = std::fs::read_to_string(path).map_err(|cause| error(cause.to_string()))?;
     let heading = format!("[{name}]");
     let mut lines = text.lines().map(str::trim).filter(|line| !line.starts_with('#'));
     if !lines.any(|line| line == heading) {
-        return Err(error(format!("it has no section {heading}")));
+        return Ok(None);
     }
     let mut pairs = Vec::new();
     for line in lines.take_while(|line| !line.starts_with('[')) {
@@ -68,5 +77,5 @@ pub(super) fn service(path: &Path, name: &str) -> Result<Vec<(String, String)>, 
             pairs.push((key.into(), value.into()));
         }
     }
-    Ok(pairs)
+    Ok(Some(pairs))
 }

@@ -2,8 +2,10 @@
 //! service file, which wins over the `PG*` variables.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
+
+use nix::unistd::{User, geteuid};
 
 use super::choices::Choice;
 use super::error::TargetError;
@@ -46,6 +48,8 @@ const OPTIONS: &[(&str, Option<&str>)] = &[
     ("requirepeer", Some("PGREQUIREPEER")),
     ("sslcrldir", Some("PGSSLCRLDIR")),
     ("sslpassword", None),
+    // libpq lacks this one. It is how `orm` passes on the schema that a URL names.
+    ("search_path", None),
     // These tune features that are never negotiated, or that do not change a result.
     ("client_encoding", None),
     ("sslcompression", None),
@@ -59,10 +63,21 @@ const OPTIONS: &[(&str, Option<&str>)] = &[
 /// These options are safeguards that we cannot apply, so they are refused rather than ignored.
 const UNSUPPORTED: &[&str] = &["require_auth", "requirepeer", "sslcrldir", "sslpassword"];
 
+/// Lists every variable that [`Options::read`] asks for.
+pub(super) fn variable_names() -> impl Iterator<Item = &'static str> {
+    let others = ["HOME", "PGSERVICEFILE", "PGSYSCONFDIR", "PGREQUIRESSL"];
+    OPTIONS.iter().filter_map(|(_, name)| *name).chain(others)
+}
+
+/// The account that runs this process, if the system knows one.
+pub(super) fn account() -> Option<User> {
+    User::from_uid(geteuid()).ok().flatten()
+}
+
 /// The value of each option that is set. An empty value counts as unset.
 pub(super) struct Options {
     values: HashMap<&'static str, String>,
-    home: PathBuf,
+    home: Option<PathBuf>,
 }
 
 impl Options {
@@ -70,8 +85,11 @@ impl Options {
         text: &str,
         variable: &dyn Fn(&str) -> Option<String>,
     ) -> Result<Self, TargetError> {
-        let mut options =
-            Self { values: HashMap::new(), home: variable("HOME").unwrap_or_default().into() };
+        let home = match variable("HOME") {
+            Some(home) => Some(home.into()),
+            None => account().map(|account| account.dir),
+        };
+        let mut options = Self { values: HashMap::new(), home };
         options.add(parse::pairs(text)?)?;
         options.add_service(variable)?;
         options.add_variables(variable)?;
@@ -85,11 +103,17 @@ impl Options {
     ) -> Result<(), TargetError> {
         let service = self.get("service").map(String::from).or_else(|| variable("PGSERVICE"));
         let Some(service) = service else { return Ok(()) };
-        let path = match variable("PGSERVICEFILE") {
-            Some(path) => PathBuf::from(path),
-            None => self.home.join(".pg_service.conf"),
+        let own = match variable("PGSERVICEFILE") {
+            Some(path) => Some(PathBuf::from(path)),
+            None => self.in_home(".pg_service.conf"),
         };
-        self.add(files::service(&path, &service)?)
+        let shared = variable("PGSYSCONFDIR").map(|path| Path::new(&path).join("pg_service.conf"));
+        for path in own.into_iter().chain(shared) {
+            if let Some(pairs) = files::service(&path, &service)? {
+                return self.add(pairs);
+            }
+        }
+        Err(TargetError::UnknownService(service))
     }
 
     fn add_variables(
@@ -97,6 +121,10 @@ impl Options {
         variable: &dyn Fn(&str) -> Option<String>,
     ) -> Result<(), TargetError> {
         let mut pairs = Vec::new();
+        // This comes first so that PGSSLMODE wins over it.
+        if variable("PGREQUIRESSL").is_some_and(|value| value.starts_with('1')) {
+            pairs.push(("sslmode".into(), "require".into()));
+        }
         for &(option, name) in OPTIONS {
             if let Some(value) = name.and_then(variable) {
                 pairs.push((option.into(), value));
@@ -120,7 +148,11 @@ impl Options {
     /// Adds the options of one source. An earlier source wins, and within one source the last
     /// mention does.
     fn add(&mut self, pairs: Vec<(String, String)>) -> Result<(), TargetError> {
-        for (key, value) in pairs.into_iter().rev() {
+        for (mut key, mut value) in pairs.into_iter().rev() {
+            if key == "requiressl" {
+                key = "sslmode".into();
+                value = if value.starts_with('1') { "require" } else { "prefer" }.into();
+            }
             let Some((known, _)) = OPTIONS.iter().find(|(known, _)| *known == key) else {
                 // A key that does not look like an option could be a piece of a password.
                 let is_word = key.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_');
@@ -143,17 +175,17 @@ impl Options {
         list.split(',').map(str::trim).collect()
     }
 
-    /// Reads a whole number. Zero counts as unset.
+    /// Reads a whole number. Zero or less counts as unset.
     pub(super) fn positive(&self, option: &'static str) -> Result<Option<u32>, TargetError> {
         let Some(text) = self.get(option) else { return Ok(None) };
-        match text.trim().parse() {
-            Ok(0) => Ok(None),
-            Ok(number) => Ok(Some(number)),
+        match text.trim().parse::<i64>() {
+            Ok(..=0) => Ok(None),
+            Ok(number) => Ok(Some(number.try_into().unwrap_or(u32::MAX))),
             Err(_) => Err(TargetError::Invalid { option, expected: "a whole number" }),
         }
     }
 
-    /// Reads a whole number of seconds. Zero counts as unset.
+    /// Reads a whole number of seconds. Zero or less counts as unset.
     pub(super) fn seconds(&self, option: &'static str) -> Result<Option<Duration>, TargetError> {
         Ok(self.positive(option)?.map(|seconds| Duration::from_secs(seconds.into())))
     }
@@ -166,7 +198,9 @@ impl Options {
     /// Reads an option that takes one of a few words.
     pub(super) fn choice<T: Choice>(&self, option: &'static str) -> Result<Option<T>, TargetError> {
         let Some(value) = self.get(option) else { return Ok(None) };
-        match T::WORDS.iter().find(|(word, _)| *word == value) {
+        let is_meant =
+            |word: &str| word == value || (T::IGNORES_CASE && word.eq_ignore_ascii_case(value));
+        match T::WORDS.iter().find(|(word, _)| is_meant(word)) {
             Some(&(_, choice)) => Ok(Some(choice)),
             None => Err(TargetError::Invalid { option, expected: T::EXPECTED }),
         }
@@ -177,7 +211,11 @@ impl Options {
         if let Some(path) = self.get(key) {
             return Some(path.into());
         }
-        let path = self.home.join(default);
+        self.in_home(default)
+    }
+
+    fn in_home(&self, name: &str) -> Option<PathBuf> {
+        let path = self.home.as_ref()?.join(name);
         if path.exists() { Some(path) } else { None }
     }
 }

@@ -4,15 +4,16 @@
 use percent_encoding::percent_decode_str;
 
 use super::error::TargetError::{self, Malformed};
+use super::orm;
 
-type Pairs = Vec<(String, String)>;
+pub(super) type Pairs = Vec<(String, String)>;
 
 pub(super) fn pairs(text: &str) -> Result<Pairs, TargetError> {
     let text = text.trim();
-    for scheme in ["postgresql://", "postgres://"] {
-        if let Some(rest) = text.strip_prefix(scheme) {
-            return url(rest);
-        }
+    if let Some((scheme, rest)) = text.split_once("://")
+        && orm::is_postgres(scheme)
+    {
+        return url(rest, scheme.contains('+'));
     }
     let (first_key, _) = split_or_all(text, '=');
     if first_key.contains("://") {
@@ -28,7 +29,7 @@ pub(super) fn pairs(text: &str) -> Result<Pairs, TargetError> {
 ///
 /// The `url` crate cannot read this form, which allows several hosts, no host, and a directory as
 /// the host.
-fn url(text: &str) -> Result<Pairs, TargetError> {
+fn url(text: &str, names_driver: bool) -> Result<Pairs, TargetError> {
     let (credentials, rest) = match text.split_once('@') {
         Some((credentials, rest)) if !credentials.contains('/') => (credentials, rest),
         _ => ("", text),
@@ -54,7 +55,9 @@ fn url(text: &str) -> Result<Pairs, TargetError> {
             pairs.push((key.into(), decode(value)?));
         }
     }
-    pairs.extend(parameters(query)?);
+    // SQLAlchemy reads a plus sign as a space, and libpq does not.
+    let query = if names_driver { &query.replace('+', " ") } else { query };
+    pairs.extend(orm::translate(&parameters(query)?, names_driver)?);
     Ok(pairs)
 }
 
@@ -75,11 +78,7 @@ fn parameters(query: &str) -> Result<Pairs, TargetError> {
         let Some((key, value)) = parameter.split_once('=') else {
             return Err(Malformed("a parameter after ? has no ="));
         };
-        if parameter == "ssl=true" {
-            pairs.push(("sslmode".into(), "require".into()));
-        } else {
-            pairs.push((decode(key)?, decode(value)?));
-        }
+        pairs.push((decode(key)?, decode(value)?));
     }
     Ok(pairs)
 }
@@ -151,6 +150,20 @@ mod tests {
             read("postgres:///d?host=/run&options=-c%20a%3Db"),
             "dbname=d|host=/run|options=-c a=b"
         );
+    }
+
+    #[test]
+    fn only_sqlalchemy_lists_hosts_by_repeating_the_parameter() {
+        assert_eq!(read("postgres://?host=a&host=b"), "host=a|host=b");
+        assert_eq!(read("postgres://?host=::1"), "host=::1");
+        assert!(read("postgresql+psycopg://?host=a&host=b").ends_with("|host=a,b"));
+        assert!(read("postgresql://?host=a:1&host=b").ends_with("|port=1,|host=a,b"));
+    }
+
+    #[test]
+    fn no_search_path_is_sent_that_a_pooler_would_refuse() {
+        assert_eq!(read("postgres://?schema=public"), "");
+        assert_eq!(read("postgres://?schema=shop&pgbouncer=true"), "");
     }
 
     #[test]

@@ -1,36 +1,36 @@
 //! The options `host`, `hostaddr` and `port` are lists, which together name the servers to try.
 //! Each server gets its own settings for `tokio_postgres` here, with libpq's defaults.
 
+use std::io::ErrorKind;
 use std::path::Path;
 use std::time::Duration;
 
-use nix::unistd::{User, geteuid};
+use tokio::net::lookup_host;
 use tokio_postgres::Config;
 use tokio_postgres::config::{
-    ChannelBinding, SslMode as DriverSslMode, SslNegotiation, TargetSessionAttrs,
+    ChannelBinding, Host, SslMode as DriverSslMode, SslNegotiation, TargetSessionAttrs,
 };
 
 use super::choices::{ServerKind, SslMode};
 use super::error::TargetError;
 use super::files::{self, Login};
-use super::options::Options;
+use super::options::{self, Options};
+use crate::error::DatabaseError;
 
 const DEFAULT_PORT: &str = "5432";
 /// Builds of PostgreSQL keep their socket in one of these. The first is the default.
 const SOCKET_DIRECTORIES: [&str; 2] = ["/var/run/postgresql", "/tmp"];
 
 /// One server that a connection string names.
-#[derive(Clone)]
 pub(super) struct Server {
     /// Its host and port, as an error message shows them.
     pub address: String,
-    pub config: Config,
+    config: Config,
     pub encryption: Encryption,
 }
 
 /// Whether to ask a server for TLS. Under `allow` and `prefer`, libpq tries the other way if the
 /// server refuses the first.
-#[derive(Clone)]
 pub(super) struct Encryption {
     pub first: DriverSslMode,
     pub fallback: Option<DriverSslMode>,
@@ -54,6 +54,23 @@ impl Server {
         Ok(servers)
     }
 
+    /// Gives the settings for each address of the server. There is always at least one.
+    pub(super) async fn addresses(&self) -> Result<Vec<Config>, DatabaseError> {
+        let ([Host::Tcp(host)], []) = (self.config.get_hosts(), self.config.get_hostaddrs()) else {
+            return Ok(vec![self.config.clone()]);
+        };
+        let mut configs = Vec::new();
+        for address in lookup_host((host.as_str(), 0)).await.map_err(DatabaseError::Lookup)? {
+            let mut config = self.config.clone();
+            config.hostaddr(address.ip());
+            configs.push(config);
+        }
+        if configs.is_empty() {
+            return Err(DatabaseError::Lookup(ErrorKind::NotFound.into()));
+        }
+        Ok(configs)
+    }
+
     fn new(
         location: Location<'_>,
         mut config: Config,
@@ -73,10 +90,12 @@ impl Server {
             config.hostaddr(ip_address);
         }
         let host = host.or(hostaddr).unwrap_or_else(|| socket_directory(port));
-        config.host(host);
         if let Some(password) = password(options, &config, host, port) {
             config.password(password);
         }
+        // An address wins over a socket's directory, and then the connection needs its encryption.
+        let host = if host.starts_with('/') { hostaddr.unwrap_or(host) } else { host };
+        config.host(host);
         let is_socket = host.starts_with('/');
         let encryption = Encryption::new(if is_socket { SslMode::Disable } else { mode });
         Ok(Self { address: format!("{host}:{port}"), config, encryption })
@@ -156,7 +175,7 @@ fn shared_config(options: &Options) -> Result<Config, TargetError> {
     config.dbname(options.get("dbname").unwrap_or(&user)).user(&user);
     let application = options.get("application_name").or(options.get("fallback_application_name"));
     config.application_name(application.unwrap_or("graphpg-events"));
-    if let Some(settings) = options.get("options") {
+    if let Some(settings) = startup_settings(options) {
         config.options(settings);
     }
     // The option is only checked, since the engine needs a server that takes writes in any case.
@@ -166,6 +185,14 @@ fn shared_config(options: &Options) -> Result<Config, TargetError> {
     config.ssl_negotiation(options.choice("sslnegotiation")?.unwrap_or(SslNegotiation::Postgres));
     set_keepalives(&mut config, options)?;
     Ok(config)
+}
+
+/// Puts the search path in front of `options`, so that one which is set there wins.
+fn startup_settings(options: &Options) -> Option<String> {
+    let others = options.get("options");
+    let Some(path) = options.get("search_path") else { return others.map(String::from) };
+    let escaped = path.replace('\\', r"\\").replace(' ', r"\ ");
+    Some(format!("-c search_path={escaped} {}", others.unwrap_or_default()))
 }
 
 /// Sets how soon TCP gives up on a server that has vanished.
@@ -184,8 +211,5 @@ fn set_keepalives(config: &mut Config, options: &Options) -> Result<(), TargetEr
 
 /// The name of the user who runs this process. It is empty if the system knows none.
 fn system_user() -> String {
-    match User::from_uid(geteuid()) {
-        Ok(Some(user)) => user.name,
-        Ok(None) | Err(_) => String::new(),
-    }
+    options::account().map(|account| account.name).unwrap_or_default()
 }

@@ -1,30 +1,31 @@
-//! A target is a connection string that has been read and checked. It tries its servers in turn,
-//! and connects to the first that takes writes.
+//! A target is a connection string that has been checked. It tries each address of each of its
+//! servers in turn, and connects to the first that takes writes.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use rand::seq::SliceRandom;
+use tokio::time::{Instant, timeout_at};
 use tokio_postgres::Config;
+use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::choices::{HostOrder, SslMode};
+use super::choices::HostOrder;
 use super::connection::Connection;
 use super::error::TargetError;
-use super::options::Options;
-use super::server::Server;
-use super::tls;
+use super::server::{Encryption, Server};
+use super::settings::{Settings, Source};
 use crate::error::DatabaseError;
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Where and how to connect. It holds a password, so it has no `Debug`.
 #[derive(Clone)]
 pub struct Target {
-    servers: Vec<Server>,
-    tls: MakeRustlsConnect,
-    /// How long each server has to accept a connection.
+    source: Arc<Source>,
+    /// How long each address has to accept a connection.
     timeout: Duration,
-    order: HostOrder,
+    /// The most addresses that the servers have had together. Only connecting looks them up.
+    most_addresses: Arc<AtomicUsize>,
 }
 
 impl Target {
@@ -33,90 +34,126 @@ impl Target {
         text: &str,
         variable: &dyn Fn(&str) -> Option<String>,
     ) -> Result<Self, TargetError> {
-        let options = Options::read(text, variable)?;
-        let mode = match options.choice("sslmode")? {
-            Some(mode) => mode,
-            None if options.get("sslrootcert") == Some("system") => SslMode::VerifyFull,
-            None => SslMode::Prefer,
-        };
-        Ok(Self {
-            timeout: options.seconds("connect_timeout")?.unwrap_or(CONNECT_TIMEOUT),
-            servers: Server::list(&options, mode)?,
-            tls: MakeRustlsConnect::new(tls::config(&options, mode)?),
-            order: options.choice("load_balance_hosts")?.unwrap_or(HostOrder::AsWritten),
-        })
+        let source = Source::new(text, variable);
+        let Settings { timeout, servers, .. } = source.read()?;
+        Ok(Self { source: source.into(), timeout, most_addresses: Arc::new(servers.len().into()) })
     }
 
-    /// How long [`Self::connect`] can take when no server answers.
+    /// How long [`Self::connect`] can take when no address answers. It grows when a host turns out
+    /// to have several addresses.
     pub(crate) fn longest_connect(&self) -> Duration {
-        self.timeout * self.servers.len() as u32 + Duration::from_secs(1)
+        self.timeout * self.most_addresses.load(Ordering::Relaxed) as u32 + Duration::from_secs(1)
     }
 
     /// Connects to the first server that takes writes.
     pub async fn connect(&self) -> Result<Connection, DatabaseError> {
-        let mut servers: Vec<_> = self.servers.iter().collect();
-        if self.order == HostOrder::Random {
-            servers.shuffle(&mut rand::rng());
-        }
-        let mut failure: Option<DatabaseError> = None;
-        for server in servers {
-            let cause = match tokio::time::timeout(self.timeout, self.connect_to(server)).await {
-                Ok(Ok(connection)) => return Ok(connection),
-                Ok(Err(cause)) => cause,
-                Err(_) => DatabaseError::Silent(self.timeout),
+        let Settings { mut servers, tls, order, .. } = self.read_settings().await?;
+        shuffle(&mut servers, order);
+        let mut address_count = servers.len();
+        let mut failure = None;
+        for server in &servers {
+            // Looking up a host counts towards the time of its first address.
+            let mut deadline = Instant::now() + self.timeout;
+            let mut addresses = match self.until(deadline, server.addresses()).await {
+                Ok(addresses) => addresses,
+                Err(cause) => {
+                    keep_failure(&mut failure, server, cause);
+                    continue;
+                }
             };
-            // A refusal is kept, because it tells the user more than another server being down.
-            if failure.as_ref().is_none_or(DatabaseError::is_outage) {
-                let address = server.address.clone();
-                failure = Some(DatabaseError::Connect { address, cause: Box::new(cause) });
+            shuffle(&mut addresses, order);
+            address_count += addresses.len() - 1;
+            self.most_addresses.fetch_max(address_count, Ordering::Relaxed);
+            for config in addresses {
+                match self.until(deadline, connect_to(config, &server.encryption, &tls)).await {
+                    Ok(connection) => return Ok(connection),
+                    Err(cause) => keep_failure(&mut failure, server, cause),
+                }
+                deadline = Instant::now() + self.timeout;
             }
         }
-        Err(failure.expect("a target has at least one server"))
+        Err(failure.expect("a target has a server, and a server has an address"))
     }
 
     /// Stops a statement that we have given up on. A backend that waits for a lock does not notice
     /// that its connection has closed, so such backends would otherwise pile up.
     pub(crate) fn cancel(&self, connection: &Connection) {
         let token = connection.client.cancel_token();
-        let tls = self.tls.clone();
+        let tls = connection.tls.clone();
         let cancel = async move { token.cancel_query(tls).await };
         tokio::spawn(tokio::time::timeout(self.timeout, cancel));
     }
 
-    async fn connect_to(&self, server: &Server) -> Result<Connection, DatabaseError> {
-        let mut config = server.config.clone();
-        config.ssl_mode(server.encryption.first);
-        let connection = match Connection::open(&config, &self.tls).await {
-            Ok(connection) => connection,
-            Err(outage) if outage.is_outage() => return Err(outage),
-            Err(refusal) => {
-                let Some(fallback) = server.encryption.fallback else { return Err(refusal) };
-                config.ssl_mode(fallback);
-                // If this fails too, the first refusal is the one to report.
-                Connection::open(&config, &self.tls).await.map_err(|_| refusal)?
-            }
-        };
-        self.with_read_committed(connection, config).await
+    /// Reads the files on another thread, so that a slow disk holds up no actor.
+    async fn read_settings(&self) -> Result<Settings, DatabaseError> {
+        let source = self.source.clone();
+        let reading = tokio::task::spawn_blocking(move || source.read());
+        match tokio::time::timeout(self.timeout, reading).await {
+            Ok(Ok(settings)) => Ok(settings?),
+            _ => Err(DatabaseError::Silent(self.timeout)),
+        }
     }
 
-    /// Connects again if the server's default isolation level is not READ COMMITTED, because claims
-    /// count on each statement seeing the latest commits.
-    ///
-    /// The level is asked for as a startup option. `SET` would leak through a pooler into writers'
-    /// sessions, whereas a pooler just refuses the option, and then the first connection is kept.
-    async fn with_read_committed(
+    async fn until<T>(
         &self,
-        connection: Connection,
-        mut config: Config,
-    ) -> Result<Connection, DatabaseError> {
-        let row =
-            connection.client.query_typed_one("SHOW default_transaction_isolation", &[]).await?;
-        let isolation: &str = row.try_get("default_transaction_isolation")?;
-        if isolation == "read committed" {
-            return Ok(connection);
-        }
-        let options = config.get_options().unwrap_or_default();
-        config.options(format!(r"{options} -c default_transaction_isolation=read\ committed"));
-        Ok(Connection::open(&config, &self.tls).await.unwrap_or(connection))
+        deadline: Instant,
+        step: impl Future<Output = Result<T, DatabaseError>>,
+    ) -> Result<T, DatabaseError> {
+        timeout_at(deadline, step).await.unwrap_or(Err(DatabaseError::Silent(self.timeout)))
     }
+}
+
+fn shuffle<T>(items: &mut [T], order: HostOrder) {
+    if order == HostOrder::Random {
+        items.shuffle(&mut rand::rng());
+    }
+}
+
+/// A refusal is kept, because it tells the user more than another server being down.
+fn keep_failure(failure: &mut Option<DatabaseError>, server: &Server, cause: DatabaseError) {
+    if failure.as_ref().is_none_or(DatabaseError::is_outage) {
+        let address = server.address.clone();
+        *failure = Some(DatabaseError::Connect { address, cause: Box::new(cause) });
+    }
+}
+
+async fn connect_to(
+    mut config: Config,
+    encryption: &Encryption,
+    tls: &MakeRustlsConnect,
+) -> Result<Connection, DatabaseError> {
+    config.ssl_mode(encryption.first);
+    let connection = match Connection::open(&config, tls).await {
+        Ok(connection) => connection,
+        Err(outage) if outage.is_outage() => return Err(outage),
+        Err(refusal) => {
+            let Some(fallback) = encryption.fallback else { return Err(refusal) };
+            if fallback == SslMode::Disable && !refusal.makes_libpq_try_plain_text() {
+                return Err(refusal);
+            }
+            config.ssl_mode(fallback);
+            // If this fails too, the first refusal is the one to report.
+            Connection::open(&config, tls).await.map_err(|_| refusal)?
+        }
+    };
+    with_read_committed(connection, config).await
+}
+
+/// Connects again if the server's default isolation level is not READ COMMITTED, because claims
+/// count on each statement seeing the latest commits.
+///
+/// The level is asked for as a startup option. `SET` would leak through a pooler into writers'
+/// sessions, whereas a pooler just refuses the option, and then the first connection is kept.
+async fn with_read_committed(
+    connection: Connection,
+    mut config: Config,
+) -> Result<Connection, DatabaseError> {
+    let row = connection.client.query_typed_one("SHOW default_transaction_isolation", &[]).await?;
+    let isolation: &str = row.try_get("default_transaction_isolation")?;
+    if isolation == "read committed" {
+        return Ok(connection);
+    }
+    let options = config.get_options().unwrap_or_default();
+    config.options(format!(r"{options} -c default_transaction_isolation=read\ committed"));
+    Ok(Connection::open(&config, &connection.tls).await.unwrap_or(connection))
 }

@@ -1,12 +1,11 @@
 //! Connection strings, each tried with `psql` too, which must agree.
 
-use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::process::Command;
 
+use super::{turn_on_tls, write_private};
 use crate::support::*;
 
-const RULES: &str = "local all all trust
-host all postgres 127.0.0.1/32 trust
+const RULES: &str = "host all postgres 127.0.0.1/32 trust
 hostssl all app.ref 127.0.0.1/32 scram-sha-256
 hostnossl all plain 127.0.0.1/32 trust
 hostssl all certified 127.0.0.1/32 cert";
@@ -17,43 +16,24 @@ fn what_psql_accepts_works_and_what_it_refuses_does_not() {
     let world = World::on(&server, "", Receiver::ok());
     world.sql("SET password_encryption = 'scram-sha-256'; CREATE ROLE \"app.ref\" LOGIN PASSWORD 'p@ss/w:rd%'; CREATE ROLE plain LOGIN; CREATE ROLE certified LOGIN");
     world.sql("CREATE SCHEMA elsewhere; CREATE TABLE elsewhere.hidden (n int); GRANT USAGE ON SCHEMA elsewhere TO PUBLIC");
-    let (certificate, key) = authority.issue("localhost");
-    for (name, contents) in [
-        ("server.crt", certificate),
-        ("server.key", key),
-        ("ca.crt", authority.pem()),
-        ("pg_hba.conf", RULES.into()),
-    ] {
-        let (path, owner) = (server.data().join(name), server.data().metadata().unwrap());
-        std::fs::write(&path, contents).unwrap();
-        std::fs::set_permissions(&path, PermissionsExt::from_mode(0o600)).unwrap();
-        chown(&path, Some(owner.uid()), Some(owner.gid())).unwrap();
-    }
-    server.configure("ssl = on\nssl_ca_file = 'ca.crt'").unwrap();
-    server.control(&["restart"]).unwrap();
+    turn_on_tls(&server, &authority.issue("localhost"), &authority, RULES);
 
     let (port, database, socket) = (server.port(), &world.name, server.directory().display());
     let (certificate, key) = authority.issue("certified");
+    let services = format!(
+        "[other]\nport=1\n[ours]\nhost=localhost\nport={port}\nuser=plain\ndbname={database}"
+    );
     let files = [
         ("ca.pem", authority.pem()),
         ("other.pem", Authority::new().pem()),
         ("client.crt", certificate),
         ("client.key", key),
         ("passwords", format!("other:*:*:*:no\nlocalhost:{port}:*:app.ref:p@ss/w\\:rd%")),
-        (
-            ".pg_service.conf",
-            format!(
-                "[other]\nport=1\n[ours]\nhost=localhost\nport={port}\nuser=plain\ndbname={database}"
-            ),
-        ),
+        (".pg_service.conf", services.clone()),
+        ("pg_service.conf", services.replace("[ours]", "[shared]")),
     ];
     for (name, contents) in files {
-        world.write(name, contents);
-        std::fs::set_permissions(
-            world.directory.path().join(name),
-            PermissionsExt::from_mode(0o600),
-        )
-        .unwrap();
+        write_private(&world.directory.path().join(name), &contents);
     }
     world.configure("triggers: { t: { table: t, TO } }");
     let url = |host: &str, query: &str| {
@@ -77,7 +57,9 @@ fn what_psql_accepts_works_and_what_it_refuses_does_not() {
         (url("localhost", "sslmode=verify-full"), "", false),
         (url("localhost", "sslmode=verify-full"), "PGSSLROOTCERT=ca.pem", true),
         (url("localhost", "sslmode=sometimes"), "", false),
-        (url("localhost", "pgbouncer=true"), "", false),
+        (url("localhost", "ssl_mode=require"), "", false),
+        (url("localhost", "ssl_min_protocol_version=tlsv1.3"), "", true),
+        (url("localhost", "connect_timeout=-1"), "", true),
         (
             url("127.0.0.1:1,localhost", "target_session_attrs=read-write&connect_timeout=9"),
             "",
@@ -98,6 +80,7 @@ fn what_psql_accepts_works_and_what_it_refuses_does_not() {
         ),
         // psql 14 looks for its own files in the account's home, whatever HOME says.
         ("service=ours".into(), "PGSERVICEFILE=.pg_service.conf", true),
+        ("service=shared".into(), "PGSYSCONFDIR=.", true),
         (String::new(), &from_variables, true),
     ] {
         let succeeds = |command: &mut Command| {
