@@ -7,12 +7,14 @@
 //!    that span several keys.
 //!
 //! `load` runs the steps. A new key goes into `file`, and then into one module of the third step.
+//! `dotenv` parses the other file, `.env`.
 //!
 //! Internal to `graphpg-events`: any release may change this API.
 
 mod capture;
 mod config;
 mod destinations;
+mod dotenv;
 mod error;
 mod file;
 mod load;
@@ -28,7 +30,8 @@ mod webhooks;
 mod yaml;
 
 pub use config::Config;
+pub use dotenv::{DotenvError, parse_dotenv};
 pub use error::{ConfigError, Mistake};
-pub use source::{Secrets, Source, variable};
+pub use source::{Secrets, Source, environment, variable};
 pub use text_file::read_text;
 pub use values::address;

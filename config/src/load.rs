@@ -9,15 +9,19 @@ use serde::Deserialize;
 use crate::config::Config;
 use crate::error::{ConfigError, Mistake};
 use crate::file::{self, File};
-use crate::reader::{Reader, nearest};
-use crate::source::{Secrets, Source, variable};
+use crate::reader::{Reader, similar_key};
+use crate::source::{Secrets, Source, environment};
 use crate::text_file::read_text;
 use crate::values::Text;
+use crate::variables::Expander;
 use crate::yaml::{self, Node};
 use crate::{capture, destinations, settings, webhooks};
 
 impl Config {
     pub fn load(path: &Path, secrets: Secrets) -> Result<Self, ConfigError> {
+        let environment = environment();
+        let variable =
+            |name: &str| environment.get(name).filter(|value| !value.is_empty()).cloned();
         let source =
             Source { directory: path.parent().unwrap_or(path), variable: &variable, secrets };
         Self::parse(&read_text(path)?, &source)
@@ -27,7 +31,8 @@ impl Config {
     pub fn parse(text: &str, source: &Source<'_>) -> Result<Self, Mistake> {
         let root = yaml::parse(text)?;
         let foreign = foreign_sections(&root)?;
-        let file = File::deserialize(Reader::new(&root, source))?;
+        let expander = Expander::new(source.variable);
+        let file = File::deserialize(Reader::new(&root, &expander, source.secrets))?;
         let mut config = from_file(file, source)
             .map_err(|mistake| Mistake { line: root.line_of(&mistake.path), ..mistake })?;
         if !foreign.is_empty() {
@@ -51,10 +56,10 @@ fn foreign_sections(root: &Node) -> Result<Vec<&str>, Mistake> {
         if file::SECTIONS.contains(&key) {
             continue;
         }
-        if let Some(ours) = nearest(key, file::SECTIONS)
-            && (ours.edits <= ours.key.len() / 3 || key == "entity")
-        {
-            let problem = format!("unknown key: did you mean `{}`?", ours.key);
+        let meant =
+            if key == "entity" { Some("entities") } else { similar_key(key, file::SECTIONS) };
+        if let Some(meant) = meant {
+            let problem = format!("unknown key: did you mean `{meant}`?");
             return Err(Mistake::on_line(section.line, problem).under(&[key]));
         }
         foreign.push(key);

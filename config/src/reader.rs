@@ -8,8 +8,8 @@ use serde::de::{self, IntoDeserializer, Visitor};
 use serde_json::Value;
 
 use crate::error::Mistake;
-use crate::source::{Secrets, Source};
-use crate::variables::{self, ExpansionError};
+use crate::source::Secrets;
+use crate::variables::{self, Expander, ExpansionError};
 use crate::yaml::{Entry, Kind, Node};
 
 /// Only delivering needs the values under these keys, so only they may hold an unset variable.
@@ -26,8 +26,11 @@ pub(crate) struct Reader<'a> {
     /// The line that an error is reported on. For the value of a key, it is the key's line.
     line: usize,
     /// The keys that lead to the node.
-    path: Vec<String>,
-    source: &'a Source<'a>,
+    path: Vec<&'a str>,
+    /// The node's text, if its variables have been expanded already.
+    expanded: Option<String>,
+    expander: &'a Expander<'a>,
+    secrets: Secrets,
 }
 
 impl de::Error for Mistake {
@@ -53,8 +56,8 @@ impl de::Error for Mistake {
 }
 
 impl<'a> Reader<'a> {
-    pub(crate) fn new(root: &'a Node, source: &'a Source<'a>) -> Self {
-        Self { node: root, line: root.line, path: Vec::new(), source }
+    pub(crate) fn new(root: &'a Node, expander: &'a Expander<'a>, secrets: Secrets) -> Self {
+        Self { node: root, line: root.line, path: Vec::new(), expanded: None, expander, secrets }
     }
 
     /// The reader for an item of this list.
@@ -65,15 +68,43 @@ impl<'a> Reader<'a> {
     /// The reader for the value of an entry of this map.
     fn value_of(&self, entry: &'a Entry) -> Self {
         let mut child = Self { node: &entry.value, line: entry.line, ..self.clone() };
-        child.path.push(entry.key.clone());
+        child.path.push(&entry.key);
         child
+    }
+
+    /// The readers for the items of this list. One value stands for a list of it.
+    fn items(&self) -> Result<Vec<Self>, Mistake> {
+        let written = match &self.node.kind {
+            Kind::List(items) => items.iter().map(|item| self.item(item)).collect(),
+            _ => vec![self.clone()],
+        };
+        let mut items = Vec::new();
+        for mut item in written {
+            if let Kind::Scalar { text, .. } = &item.node.kind
+                && let Some(name) = variables::leading_name(text)
+            {
+                let value = item.text()?;
+                // This lets `[${NEW}, ${OLD:-}]` serve both during a rotation and after it.
+                if value.is_empty() {
+                    continue;
+                }
+                if looks_like_list(&value, self.path.last() == Some(&"secret")) {
+                    return item.refuse(format!(
+                        "the variable {name} holds a list, but a variable is one value: give each item its own, as in [${{A}}, ${{B:-}}]"
+                    ));
+                }
+                item.expanded = Some(value);
+            }
+            items.push(item);
+        }
+        Ok(items)
     }
 
     /// Gives an error this node's line and key, unless a deeper node has given it its own.
     fn locate<T>(&self, result: Result<T, Mistake>) -> Result<T, Mistake> {
         result.map_err(|mistake| match mistake.line {
             Some(_) => mistake,
-            None => Mistake { line: Some(self.line), path: self.path.clone(), ..mistake },
+            None => Mistake::on_line(self.line, mistake.problem).under(&self.path),
         })
     }
 
@@ -83,16 +114,19 @@ impl<'a> Reader<'a> {
 
     /// Reads a single value, with its variables expanded.
     fn text(&self) -> Result<String, Mistake> {
+        if let Some(expanded) = &self.expanded {
+            return Ok(expanded.clone());
+        }
         let Kind::Scalar { text, .. } = &self.node.kind else {
             return self.refuse("expected a single value, not a list or keys");
         };
         if self.node.is_null() {
             return self.refuse("it has no value: give it one, or remove it");
         }
-        match variables::expand(text, self.source.variable) {
+        match self.expander.expand(text) {
             Ok(expanded) => Ok(expanded),
             Err(ExpansionError::Unset(_)) if self.may_be_unset() => {
-                let is_payload = self.path.iter().any(|key| key == "payload");
+                let is_payload = self.path.contains(&"payload");
                 if is_payload { Ok(text.clone()) } else { Ok(STAND_IN.into()) }
             }
             Err(error) => self.refuse(error),
@@ -102,8 +136,7 @@ impl<'a> Reader<'a> {
     fn may_be_unset(&self) -> bool {
         // The second key can be a name of the user's, such as that of a table called `secret`.
         let mut inner_keys = self.path.iter().skip(2);
-        self.source.secrets == Secrets::Unneeded
-            && inner_keys.any(|key| FOR_DELIVERY.contains(&key.as_str()))
+        self.secrets == Secrets::Unneeded && inner_keys.any(|key| FOR_DELIVERY.contains(key))
     }
 
     /// Writes the node as JSON text, with its variables expanded.
@@ -144,19 +177,23 @@ fn unquoted_as_json(text: String) -> String {
     if is_number { text } else { Value::from(text).to_string() }
 }
 
-/// A known key that an unknown one resembles. These sort by their number of edits first.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Suggestion<'a> {
-    pub edits: usize,
-    pub key: &'a str,
+/// Whether a value is written as `[a, b]` or `a,b`. A secret can have brackets or commas by chance,
+/// so a value with other punctuation is no list, and nor is a secret that only has commas.
+fn looks_like_list(value: &str, is_secret: bool) -> bool {
+    let value = value.trim();
+    let in_brackets = value.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
+    let items = in_brackets.unwrap_or(value);
+    let is_plain = items.chars().all(|c| c.is_alphanumeric() || "_-+/=.:, '\"".contains(c));
+    let has_several = items.contains(',') && (!is_secret || items.contains("whsec_"));
+    is_plain && (in_brackets.is_some() || has_several)
 }
 
-/// Finds the key that was most likely meant by `unknown`.
-pub(crate) fn nearest<'a>(unknown: &str, keys: &[&'a str]) -> Option<Suggestion<'a>> {
+/// Finds the key that `unknown` is a mistyping of, which is one that differs in at most a third.
+pub(crate) fn similar_key<'a>(unknown: &str, keys: &[&'a str]) -> Option<&'a str> {
     let unknown: String = unknown.to_lowercase().chars().take(64).collect();
-    keys.iter()
-        .map(|key| Suggestion { edits: strsim::damerau_levenshtein(&unknown, key), key })
-        .min()
+    let with_edits = keys.iter().map(|&key| (strsim::damerau_levenshtein(&unknown, key), key));
+    let (_, nearest) = with_edits.filter(|(edits, key)| *edits <= key.len() / 3).min()?;
+    Some(nearest)
 }
 
 impl<'de> IntoDeserializer<'de, Mistake> for Reader<'_> {
@@ -190,13 +227,8 @@ impl<'de> de::Deserializer<'de> for Reader<'_> {
         }
     }
 
-    /// One value stands for a list of it.
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
-        let items = match &self.node.kind {
-            Kind::List(items) => items.iter().map(|item| self.item(item)).collect(),
-            _ => vec![self.clone()],
-        };
-        self.locate(visitor.visit_seq(SeqDeserializer::new(items.into_iter())))
+        self.locate(visitor.visit_seq(SeqDeserializer::new(self.items()?.into_iter())))
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
@@ -219,10 +251,11 @@ impl<'de> de::Deserializer<'de> for Reader<'_> {
             return self.deserialize_map(visitor);
         }
         for entry in self.node.entries() {
-            if !keys.contains(&entry.key.as_str())
-                && let Some(Suggestion { key, .. }) = nearest(&entry.key, keys)
-            {
-                return self.value_of(entry).refuse(format!("unknown key: did you mean `{key}`?"));
+            if !keys.contains(&entry.key.as_str()) {
+                return self.value_of(entry).refuse(match similar_key(&entry.key, keys) {
+                    Some(key) => format!("unknown key: did you mean `{key}`?"),
+                    None => format!("unknown key: use one of {}", keys.join(", ")),
+                });
             }
         }
         self.deserialize_map(visitor)

@@ -39,7 +39,14 @@ types:
 "#;
 
 fn parse_with(text: &str, secrets: Secrets) -> Result<Config, String> {
-    let variable = |name: &str| (name == "SEVEN").then(|| "7".to_owned());
+    let variable = |name: &str| match name {
+        "SEVEN" => Some("7".to_owned()),
+        "BRACKETS" => Some("[whsec_aaaa, whsec_bbbb]".to_owned()),
+        "COMMAS" => Some("a,b".to_owned()),
+        "PASSWORD" => Some("[a8$k,!]".to_owned()),
+        "MEBIBYTE" => Some("x".repeat(1 << 20)),
+        _ => None,
+    };
     Config::parse(text, &Source { directory: Path::new("."), variable: &variable, secrets })
         .map_err(|mistake| mistake.to_string())
 }
@@ -125,6 +132,68 @@ fn a_mistake_names_its_line_its_key_and_the_fix() {
         schedule("timezone: Mars/Base")
             .starts_with("5: events.schedules.s.timezone: `Mars/Base` is not a time zone")
     );
+}
+
+#[test]
+fn a_key_is_suggested_only_when_it_is_near() {
+    for (key, meant) in [("header", "headers"), ("rateLimit", "rate_limit"), ("timout", "timeout")]
+    {
+        assert!(trigger_error(&format!("{key}: x")).ends_with(&format!("did you mean `{meant}`?")));
+    }
+    for key in ["body", "method", "enabled"] {
+        let expected = format!("5: events.triggers.t.{key}: unknown key: use one of table, ");
+        let message = trigger_error(&format!("{key}: x"));
+        assert!(message.starts_with(&expected), "{message}");
+    }
+}
+
+fn secrets(written: &str) -> Result<usize, String> {
+    let text =
+        format!("events: {{ schedules: {{ s: {{ url: 'http://x', secret: {written} }} }} }}");
+    Ok(parse_with(&text, Secrets::Needed)?.dispatcher.destinations["s"].route.secrets.len())
+}
+
+#[test]
+fn a_variable_that_holds_a_list_is_refused_by_name() {
+    for written in ["${BRACKETS}", "[a, '${BRACKETS}']"] {
+        let message = secrets(written).unwrap_err();
+        assert!(
+            message.contains("BRACKETS holds a list") && !message.contains("whsec"),
+            "{message}"
+        );
+    }
+    assert!(trigger_error("url: http://x\nexclude: ${COMMAS}").contains("COMMAS holds a list"));
+    assert_eq!(secrets("[${COMMAS}, ${PASSWORD}, '[a, b]']"), Ok(3));
+}
+
+#[test]
+fn an_item_whose_variable_is_empty_is_left_out() {
+    assert_eq!(secrets("[${SEVEN}, ${OLD:-}]"), Ok(1));
+    let networks = "events: { webhooks: { allow_networks: ${NETWORKS:-} } }";
+    assert!(parse_with(networks, Secrets::Needed).is_ok());
+    // A missing variable must never turn signing off.
+    for written in ["${OLD:-}", "[${OLD:-}]", "[a, '']", "[a, ${OLD}]"] {
+        assert!(secrets(written).is_err(), "{written}");
+    }
+}
+
+#[test]
+fn variables_may_add_16_mib() {
+    let file = |mebibytes| {
+        let payload = "${MEBIBYTE},".repeat(mebibytes);
+        format!("events: {{ schedules: {{ s: {{ url: 'http://x', payload: [{payload}] }} }} }}")
+    };
+    assert!(parse_with(&file(16), Secrets::Needed).is_ok());
+    assert!(
+        error(&file(17)).contains("MEBIBYTE takes the variables' values past the limit of 16 MiB")
+    );
+}
+
+#[test]
+fn a_duration_may_be_100_years() {
+    let file = |duration| format!("events: {{ delivery: {{ retention: {duration} }} }}");
+    assert!(parse_with(&file("100years"), Secrets::Needed).is_ok());
+    assert!(error(&file("100years 1s")).contains("limit of 100 years"));
 }
 
 #[test]

@@ -17,7 +17,8 @@ use serde::de::{self, Deserialize, Deserializer, Visitor};
 
 use crate::reader::AS_JSON;
 
-const LONGEST: Duration = Duration::from_secs(100 * 365 * 86_400);
+/// This is 100 years as a duration is read, where a year has 365.25 days.
+const LONGEST: Duration = Duration::from_secs(36_525 * 86_400);
 
 /// Reads text with a function. The function runs inside the reader's call, so that its error is
 /// given the value's line.
@@ -255,7 +256,9 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let items = Vec::deserialize(deserializer)?;
         if items.is_empty() {
-            return Err(de::Error::custom("the list is empty: add an item, or remove the key"));
+            return Err(de::Error::custom(
+                "the list is empty: add an item, set its variable, or remove the key",
+            ));
         }
         Ok(Self(items))
     }

@@ -3,6 +3,10 @@
 //! References are expanded after the YAML is parsed, so a variable's value is never read as YAML.
 //! While it is parsed they are masked, because the braces in `[${A}, ${B}]` would be syntax.
 
+use std::cell::Cell;
+
+/// All references of a file together may stand for this many bytes.
+const LARGEST: usize = 16 << 20;
 /// Characters of a private-use plane stand in for punctuation while YAML is parsed.
 const MASK: u32 = 0x10_FE00;
 
@@ -14,6 +18,8 @@ pub(crate) enum ExpansionError {
         "a `${{` does not start ${{NAME}} or ${{NAME:-default}}: write `$${{` for the characters themselves"
     )]
     Malformed,
+    #[error("the variable {0} takes the variables' values past the limit of 16 MiB")]
+    TooLarge(String),
 }
 
 /// One `${NAME}` or `${NAME:-default}`.
@@ -42,31 +48,54 @@ impl<'a> Reference<'a> {
     }
 }
 
-/// Replaces each reference with its value. An empty variable counts as unset.
-pub(crate) fn expand(
-    mut text: &str,
-    variable: &dyn Fn(&str) -> Option<String>,
-) -> Result<String, ExpansionError> {
-    let mut expanded = String::new();
-    while let Some((before, after)) = text.split_once("${") {
-        expanded.push_str(before);
-        // `$${` stands for the characters `${` themselves.
-        if before.ends_with('$') {
-            expanded.push('{');
-            text = after;
-            continue;
-        }
-        let Some(Reference { name, default, rest }) = Reference::parse(after) else {
-            return Err(ExpansionError::Malformed);
-        };
-        let value = variable(name).filter(|value| !value.is_empty());
-        let Some(value) = value.as_deref().or(default) else {
-            return Err(ExpansionError::Unset(name.into()));
-        };
-        expanded.push_str(value);
-        text = rest;
+/// Expands the references of one file.
+pub(crate) struct Expander<'a> {
+    variable: &'a dyn Fn(&str) -> Option<String>,
+    /// How many more bytes references may add.
+    room: Cell<usize>,
+}
+
+impl<'a> Expander<'a> {
+    pub(crate) fn new(variable: &'a dyn Fn(&str) -> Option<String>) -> Self {
+        Self { variable, room: Cell::new(LARGEST) }
     }
-    Ok(expanded + text)
+
+    /// Replaces each reference with its value.
+    pub(crate) fn expand(&self, mut text: &str) -> Result<String, ExpansionError> {
+        let mut expanded = String::new();
+        while let Some((before, after)) = text.split_once("${") {
+            expanded.push_str(before);
+            // `$${` stands for the characters `${` themselves.
+            if before.ends_with('$') {
+                expanded.push('{');
+                text = after;
+                continue;
+            }
+            let Some(Reference { name, default, rest }) = Reference::parse(after) else {
+                return Err(ExpansionError::Malformed);
+            };
+            expanded.push_str(&self.value(name, default)?);
+            text = rest;
+        }
+        Ok(expanded + text)
+    }
+
+    /// An empty variable counts as unset.
+    fn value(&self, name: &str, default: Option<&str>) -> Result<String, ExpansionError> {
+        let Some(value) = (self.variable)(name).filter(|value| !value.is_empty()) else {
+            return default.map(String::from).ok_or_else(|| ExpansionError::Unset(name.into()));
+        };
+        let Some(room) = self.room.get().checked_sub(value.len()) else {
+            return Err(ExpansionError::TooLarge(name.into()));
+        };
+        self.room.set(room);
+        Ok(value)
+    }
+}
+
+/// Names the variable of the reference that the text starts with, if it starts with one.
+pub(crate) fn leading_name(text: &str) -> Option<&str> {
+    Some(Reference::parse(text.strip_prefix("${")?)?.name)
 }
 
 /// Hides the punctuation of each reference from the YAML parser.

@@ -75,7 +75,7 @@ fn no_log_command_page_metric_or_dump_shows_a_secret() {
         .chain(["", "/events", "/messages", "/endpoints"].map(String::from));
     shown.extend(pages.map(|page| console.page(&page)));
     shown.push(engine.stop());
-    world.write(".env", format!("KEY={MARKER} and more"));
+    world.write(".env", format!("KEY='{MARKER} and more"));
     shown.push(world.run("status").fails(2, &["line 1"]));
 
     assert_eq!(shown.iter().find(|text| text.contains(MARKER)), None);

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use graphpg_events_config::{ConfigError, read_text};
+use graphpg_events_config::{ConfigError, environment, parse_dotenv, read_text};
 
 use crate::error::Error;
 
@@ -13,21 +13,19 @@ pub(crate) fn load_dotenv() -> Result<(), Error> {
     if !path.is_file() {
         return Ok(());
     }
-    let text = read_text(path)?.replace("\r\n", "\n");
-    let Err(error) = dotenvy::from_read(text.as_bytes()) else { return Ok(()) };
+    let unreadable = |cause: String| ConfigError::Unreadable { path: path.into(), cause };
+    let variables = parse_dotenv(&read_text(path)?, &environment())
+        .map_err(|error| unreadable(error.to_string()))?;
 
+    // Libraries read some variables themselves, so they must be in the real environment. Only
+    // `unsafe` code can set that, so dotenvy does it, from lines that it has nothing to expand in.
+    let lines: String = variables.iter().map(|(name, value)| quoted_line(name, value)).collect();
     // The library's message would repeat the line, secret and all.
-    let place = match line_number(&error, &text) {
-        Some(number) => format!("line {number}"),
-        None => "a line".into(),
-    };
-    let cause = format!("{place} is not NAME=value: put a value with spaces in quotes");
-    Err(ConfigError::Unreadable { path: path.into(), cause }.into())
+    dotenvy::from_read(lines.as_bytes())
+        .map_err(|_| unreadable("its variables cannot be set".into()).into())
 }
 
-/// The error has the text that could not be read, but not its place.
-fn line_number(error: &dotenvy::Error, text: &str) -> Option<usize> {
-    let dotenvy::Error::LineParse(unread, _) = error else { return None };
-    let start = unread.lines().next()?;
-    Some(text.lines().position(|line| line.contains(start))? + 1)
+fn quoted_line(name: &str, value: &str) -> String {
+    let escaped = value.replace('\\', r"\\").replace('"', r#"\""#).replace('$', r"\$");
+    format!("{name}=\"{}\"\n", escaped.replace('\n', r"\n"))
 }
