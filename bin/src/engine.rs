@@ -74,7 +74,8 @@ impl Engine {
 
         let wake = claimer.clone().recipient();
         let scheduler = Scheduler::new(upkeep.clone(), config.scheduler.clone(), wake);
-        let mut others = vec![start_scheduler(scheduler, start, heartbeats).await?, keys.recipient()];
+        let mut others =
+            vec![start_scheduler(scheduler, start, heartbeats).await?, keys.recipient()];
         let watcher = Watcher::new(installer, start);
         let standing = watcher.standing();
         others.push(Periodic::spawn(watcher, Rounds::Repeated, heartbeats).recipient());

@@ -10,6 +10,7 @@ mod descriptors;
 mod engine;
 mod error;
 mod logging;
+mod otlp;
 mod output;
 mod program;
 mod telemetry;

@@ -15,6 +15,10 @@ pub(crate) fn start(format: LogFormat) {
     let is_safe = filter_fn(|event| {
         event.target().starts_with("graphpg_events") || *event.level() <= tracing::Level::WARN
     });
+    // The OTLP library logs each failed export twice, and our client logs its cause just once.
+    let is_news = filter_fn(|event| {
+        !event.name().starts_with("Export.Failed") && event.name() != "PeriodicReader.ExportError"
+    });
     let layer =
         fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
     let has_colour = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
@@ -22,7 +26,8 @@ pub(crate) fn start(format: LogFormat) {
         LogFormat::Text => layer.with_ansi(has_colour).boxed(),
         LogFormat::Json => layer.json().flatten_event(true).boxed(),
     };
-    let subscriber = tracing_subscriber::registry().with(level).with(is_safe).with(layer);
+    let subscriber =
+        tracing_subscriber::registry().with(level).with(is_safe).with(is_news).with(layer);
     tracing::subscriber::set_global_default(subscriber).ok();
 }
 

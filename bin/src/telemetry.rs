@@ -2,18 +2,14 @@
 
 use std::time::Duration;
 
-use graphpg_events_config::variable;
 use graphpg_events_outbox::metric;
-use metrics::KeyName;
-use metrics_exporter_otel::OpenTelemetryRecorder;
 use metrics_exporter_prometheus::{Matcher, PrometheusBuilder, PrometheusHandle};
 use metrics_util::layers::FanoutBuilder;
 use opentelemetry::metrics::MeterProvider;
-use opentelemetry_otlp::{MetricExporter, Protocol, WithExportConfig};
-use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::metrics::SdkMeterProvider;
 
 use crate::error::Error;
+use crate::otlp::{self, OtlpRecorder};
 
 const SECONDS: &[f64] =
     &[0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0];
@@ -63,13 +59,11 @@ impl Telemetry {
                 .map_err(|error| failed(&error))?;
         }
         let prometheus = builder.build_recorder();
-        let telemetry = Self { prometheus: prometheus.handle(), otlp: otlp_provider()? };
+        let telemetry = Self { prometheus: prometheus.handle(), otlp: otlp::provider() };
         let mut recorders = FanoutBuilder::default().add_recorder(prometheus);
         if let Some(provider) = &telemetry.otlp {
-            let recorder = OpenTelemetryRecorder::new(provider.meter("graphpg-events"));
-            for Histogram { name, buckets, .. } in HISTOGRAMS {
-                recorder.set_histogram_bounds(&KeyName::from(name), buckets.to_vec());
-            }
+            let buckets = HISTOGRAMS.map(|histogram| (histogram.name, histogram.buckets));
+            let recorder = OtlpRecorder::new(provider.meter("graphpg-events"), buckets.into());
             recorders = recorders.add_recorder(recorder);
         }
         metrics::set_global_recorder(recorders.build()).map_err(|error| failed(&error))?;
@@ -142,46 +136,4 @@ fn start_at_zero(names: &[String]) {
             let _handle = metrics::histogram!(histogram, &label);
         }
     }
-}
-
-/// Exports from a thread of its own, so a collector that is down slows nothing.
-fn otlp_provider() -> Result<Option<SdkMeterProvider>, Error> {
-    let setting = |name: &str| {
-        variable(&format!("OTEL_EXPORTER_OTLP_METRICS_{name}"))
-            .or_else(|| variable(&format!("OTEL_EXPORTER_OTLP_{name}")))
-    };
-    let is = |name, value: &str| variable(name).is_some_and(|set| set.eq_ignore_ascii_case(value));
-    if setting("ENDPOINT").is_none()
-        || is("OTEL_SDK_DISABLED", "true")
-        || is("OTEL_METRICS_EXPORTER", "none")
-    {
-        return Ok(None);
-    }
-    let protocol = match setting("PROTOCOL").as_deref() {
-        None | Some("http/protobuf") => Protocol::HttpBinary,
-        Some("http/json") => Protocol::HttpJson,
-        Some(other) => {
-            tracing::error!(
-                "not exporting over OTLP: the protocol {other} is not supported, so use http/protobuf and the collector's HTTP port"
-            );
-            return Ok(None);
-        }
-    };
-    // The library's error would repeat the endpoint, password and all.
-    let exporter = MetricExporter::builder().with_http().with_protocol(protocol).build();
-    let exporter = exporter.or(Err(Error::Telemetry(
-        "check OTEL_EXPORTER_OTLP_ENDPOINT and the other OTEL_* variables".into(),
-    )))?;
-    let mut resource = Resource::builder();
-    if variable("OTEL_SERVICE_NAME").is_none()
-        && !variable("OTEL_RESOURCE_ATTRIBUTES").is_some_and(|all| all.contains("service.name="))
-    {
-        resource = resource.with_service_name("graphpg-events");
-    }
-    Ok(Some(
-        SdkMeterProvider::builder()
-            .with_periodic_exporter(exporter)
-            .with_resource(resource.build())
-            .build(),
-    ))
 }

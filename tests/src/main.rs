@@ -21,6 +21,7 @@ mod manual;
 mod migrations;
 mod observing;
 mod ordering;
+mod otlp;
 mod probes;
 mod reaching;
 mod replies;
