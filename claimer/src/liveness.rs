@@ -10,14 +10,15 @@ use std::time::{Duration, Instant};
 use graphpg_events_outbox::Heartbeat;
 
 use crate::shared::Shared;
+use crate::store::Store;
 
-/// The longest task is the Recorder's, which hands back, records, and notes endpoints' health.
-const MOST_CALLS_PER_TASK: u32 = 3;
+/// The longest task is the Recorder's, which stores rests, hands back, records, and notes health.
+const MOST_CALLS_PER_TASK: u32 = 4;
 
 pub(crate) struct Liveness {
     heartbeat: Heartbeat,
     round: Duration,
-    longest_task: Duration,
+    store: Rc<dyn Store>,
     /// When each task started. The task owns the value, so the entry is dead once the task ends.
     tasks: Vec<Weak<Instant>>,
 }
@@ -27,7 +28,7 @@ impl Liveness {
         Self {
             heartbeat,
             round: shared.settings.round(),
-            longest_task: shared.store.longest_call() * MOST_CALLS_PER_TASK,
+            store: shared.store.clone(),
             tasks: Vec::new(),
         }
     }
@@ -56,10 +57,8 @@ impl Liveness {
     }
 
     fn has_overdue_task(&self, now: Instant) -> bool {
-        self.tasks
-            .iter()
-            .filter_map(Weak::upgrade)
-            .any(|started| now > *started + self.longest_task)
+        let longest_task = self.store.longest_call() * MOST_CALLS_PER_TASK;
+        self.tasks.iter().filter_map(Weak::upgrade).any(|started| now > *started + longest_task)
     }
 }
 
@@ -80,9 +79,9 @@ mod tests {
 
         let now = Instant::now();
         let task = liveness.watch(async {});
-        assert!(!liveness.has_overdue_task(now + deadline * 3));
-        assert!(liveness.has_overdue_task(now + deadline * 4));
-        task.await;
         assert!(!liveness.has_overdue_task(now + deadline * 4));
+        assert!(liveness.has_overdue_task(now + deadline * 5));
+        task.await;
+        assert!(!liveness.has_overdue_task(now + deadline * 5));
     }
 }

@@ -2,8 +2,13 @@
 //! the receiver's, so it is told apart from the other reasons for which a request fails.
 
 use std::io;
+use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
+use parking_lot::Mutex;
+
+/// A shortage is over, and the next one is logged, once none has been met for this long.
+const OVER_AFTER: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Shortage {
@@ -35,6 +40,15 @@ pub(crate) enum Shortage {
 }
 
 impl Shortage {
+    /// Logs the shortage, unless the process is in one already.
+    pub(crate) fn report(self) {
+        static LAST_MET: Mutex<Option<Instant>> = Mutex::new(None);
+        let last_met = LAST_MET.lock().replace(Instant::now());
+        if last_met.is_none_or(|at| at.elapsed() > OVER_AFTER) {
+            tracing::warn!("events are waiting, at no cost in attempts, because {self}");
+        }
+    }
+
     /// The shortage that an error reports. A lack of ports is known only where the error was made
     /// from a `Shortage`, because the system's code for it has other meanings too.
     pub(crate) fn behind(error: &io::Error) -> Option<Self> {

@@ -88,12 +88,16 @@ fn the_receivers_own_certificate_in_ca_file_is_trusted_for_its_names_and_dates()
 
 const DESCRIPTORS: usize = 100;
 
-/// Starts an engine that may have only so many descriptors.
+/// Starts an engine, and then lowers its limit, so that it has not fitted its slots to that.
 fn start_with_few_descriptors(world: &World) -> Engine {
-    let mut shell = Command::new("sh");
-    shell.args(["-c", &format!("ulimit -n {DESCRIPTORS} && exec \"$0\"")]);
-    shell.arg(built("graphpg-events").get_program());
-    Engine::spawn(&mut world.command_of(shell, "")).ready()
+    let engine = world.start();
+    let mut prlimit = Command::new("prlimit");
+    prlimit
+        .arg(format!("--nofile={DESCRIPTORS}"))
+        .arg("--pid")
+        .arg(engine.process.proc().file_name().unwrap());
+    Finished::run(&mut prlimit).ok();
+    engine
 }
 
 #[test]
@@ -119,9 +123,11 @@ fn idle_connections_of_every_thread_are_given_up_when_descriptors_run_out() {
 }
 
 #[test]
-fn a_lack_of_descriptors_is_named_as_our_own_also_when_a_name_is_looked_up() {
+fn a_lack_of_descriptors_costs_no_attempt_also_when_a_name_is_looked_up() {
     for host in ["127.0.0.1", "localhost"] {
-        let world = World::with(Receiver::new(|_| Reply::Silence));
+        let gate = Gate::default();
+        let held = gate.clone();
+        let world = World::with(Receiver::new(move |_| held.pass(200)));
         world.configure(&format!(
             "triggers: {{ t: {{ table: t, url: 'http://{host}:{}', secret: {SECRET}, timeout: 1h }} }},
             delivery: {{ concurrency: 500 }}",
@@ -130,7 +136,9 @@ fn a_lack_of_descriptors_is_named_as_our_own_also_when_a_name_is_looked_up() {
         let engine = start_with_few_descriptors(&world);
         world.insert(2 * DESCRIPTORS);
         engine.process.says("ulimit -n");
-        let blamed = "SELECT DISTINCT error FROM ge.attempt WHERE error NOT LIKE '%ulimit -n%'";
-        assert_eq!(world.sql(blamed), "");
+        gate.open();
+        world.settle();
+        assert_eq!(world.sql("SELECT DISTINCT status, attempts FROM ge.event"), "delivered|1");
+        assert_eq!(engine.stop().matches("ulimit -n").count(), 1);
     }
 }

@@ -4,10 +4,11 @@
 //! ClaimedEvent ─shape─▶ Body ─sign─▶ SignedRequest ─send─▶ Reply ─judge─▶ Outcome
 //! ```
 //!
-//! When a stage fails, its error goes straight to the judge.
+//! When a stage fails, its error goes straight to the judge. Only a shortage of our own does not,
+//! since it costs no attempt.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use graphpg_events_outbox::{ClaimedEvent, Destination, Outcome};
 use graphpg_events_pg::DatabaseError;
@@ -18,8 +19,10 @@ use super::judge::Judge;
 use super::send::Sender;
 use super::shape::Shaper;
 use super::sign::sign;
-use crate::exchange::Reply;
+use crate::exchange::{Failure, Reply};
 use crate::route::{Route, RouteError};
+
+const PAUSE_AFTER_SHORTAGE: Duration = Duration::from_millis(500);
 
 /// The stages of one destination's deliveries.
 pub(crate) struct Pipeline {
@@ -49,6 +52,12 @@ impl Pipeline {
         let stages = async move {
             let started = Instant::now();
             let reply = self.request(&mut event, route).await;
+            if let Err(DeliveryError::NoReply(Failure::Shortage(shortage))) = reply {
+                shortage.report();
+                // The slot is kept for a while, or the event would be claimed and tried again at once.
+                actix_rt::time::sleep(PAUSE_AFTER_SHORTAGE).await;
+                return Outcome::handed_back(event.receipt);
+            }
             let outcome = self.judge.judge(event, started, reply);
             tracing::debug!(error = outcome.error, "the attempt has ended");
             outcome
