@@ -88,8 +88,8 @@ pub struct Receipt {
     pub attempts: i32,
     /// Whether its row holds an earlier attempt. After a replay it does, though `attempts` is zero.
     pub was_attempted: bool,
-    /// Whether later events with its key wait for it.
-    pub is_ordered: bool,
+    /// If it is ordered, this is the hash of its key. Later events with that key wait for it.
+    pub order_key: Option<i64>,
     /// The size of its stored content, in bytes.
     pub size: usize,
     /// When it was raised, or when it fell due if that was earlier. Its key's next event is no older.

@@ -60,7 +60,7 @@ fn claimers_is_how_many_claims_run_at_once() {
         let holder = world.session();
         holder.sql("BEGIN; LOCK ge.message");
         let _engine = world.start();
-        world.until("SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock' AND query LIKE '%.claim(%'", &claimers.to_string());
+        world.until("SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock' AND query LIKE '%.claim_events(%'", &claimers.to_string());
         holder.sql("COMMIT");
         assert_eq!(world.bodies().len(), 50);
     }

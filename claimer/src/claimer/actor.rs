@@ -200,8 +200,9 @@ impl Claimer {
             }
             self.lease_keeper.do_send(Hold { lease, events });
         }
-        let emptied_a_backlog =
-            replies.iter().any(|reply| !reply.events.is_empty() && !reply.progress.more);
+        let emptied_a_backlog = requests.iter().zip(&replies).any(|(request, reply)| {
+            request.after.only_keys.is_none() && !reply.events.is_empty() && !reply.progress.more
+        });
         // A Dispatcher may need the database too, so the slack grows with the distance to that.
         let send_by = now + RATE_LIMIT_SLACK.max(took * 4);
         for (request, mut reply) in requests.iter().zip(replies) {

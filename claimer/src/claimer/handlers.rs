@@ -9,6 +9,7 @@ use graphpg_events_outbox::messages::{Settled, Wake};
 use super::actor::{Claimer, Phase};
 use super::messages::{ClaimerState, Drain, GetState, WhenIdle};
 use crate::lease_keeper::{GetLeaseKeeperState, Halted};
+use crate::planner::Freed;
 use crate::recorder::{GetRecorderState, Recorded};
 
 impl Handler<Wake> for Claimer {
@@ -35,8 +36,9 @@ impl Handler<Recorded> for Claimer {
     fn handle(&mut self, recorded: Recorded, context: &mut Context<Self>) {
         let now = Instant::now();
         self.planner.recorded(recorded.count, recorded.locked);
-        for (destination, &pending_since) in &recorded.freed {
-            if !self.planner.announce_again(destination, self.surveys.since(pending_since), now) {
+        for (destination, by) in recorded.freed {
+            let freed = Freed { since: self.surveys.since(by.pending_since), keys: by.keys };
+            if !self.planner.free(&destination, freed, now) {
                 self.surveys.request(Duration::ZERO, now);
             }
         }

@@ -6,10 +6,11 @@ use std::time::{Duration, Instant};
 
 use graphpg_events_outbox::{Destination, Outcome};
 
+use super::backlog::Freed;
 use super::lane::{DispatcherChanges, Lane};
 use crate::settings::ClaimerSettings;
 use crate::sharing::Slots;
-use crate::store::{ClaimReply, ClaimRequest, Since, Work};
+use crate::store::{ClaimReply, ClaimRequest, Work};
 
 pub(crate) struct Planner {
     settings: Rc<ClaimerSettings>,
@@ -70,14 +71,9 @@ impl Planner {
         true
     }
 
-    /// Notes more work for a destination. Returns `false` if it has been forgotten meanwhile.
-    pub(crate) fn announce_again(
-        &mut self,
-        destination: &Destination,
-        since: Since,
-        now: Instant,
-    ) -> bool {
-        self.lane(LaneKind::of(destination)).announce_again(destination, since, now)
+    /// Notes what recorded outcomes have freed. Returns `false` if their destination has been forgotten.
+    pub(crate) fn free(&mut self, destination: &Destination, freed: Freed, now: Instant) -> bool {
+        self.lane(LaneKind::of(destination)).free(destination, freed, now)
     }
 
     /// Gives out the free slots, and returns how many are to be sent to each Dispatcher.
@@ -142,7 +138,7 @@ impl Planner {
         self.unrecorded += outcomes.len();
         let lane = self.lane(LaneKind::of(destination));
         lane.settled(destination, outcomes, slots, now);
-        let is_ordered = outcomes.first().is_some_and(|first| first.receipt.is_ordered);
+        let is_ordered = outcomes.first().is_some_and(|first| first.receipt.order_key.is_some());
         !lane.holds_events_of(destination) && (is_ordered || lane.is_idle())
     }
 

@@ -8,10 +8,11 @@ use std::time::{Duration, Instant};
 
 use graphpg_events_outbox::{Destination, Outcome};
 
+use super::backlog::Freed;
 use super::destination::{BYTES_PER_DESTINATION, DestinationState, SMALL_CLAIM};
 use crate::settings::Limits;
 use crate::sharing::{ByteRoom, Bytes, Slots};
-use crate::store::{ClaimReply, ClaimRequest, Since, Work};
+use crate::store::{ClaimReply, ClaimRequest, Work};
 
 const FORGET_AFTER: Duration = Duration::from_secs(5);
 /// A destination that has had no slot for this long hands its events back.
@@ -74,17 +75,12 @@ impl Lane {
             let state = DestinationState::new(tenant.clone(), limits, *since, now);
             self.destinations.insert(destination.clone(), state);
         }
-        self.announce_again(destination, *since, now);
+        self.update(destination, now, |state, _| state.backlog.announce(*since));
     }
 
-    /// Notes more work for a destination, and returns whether the lane still knows of it.
-    pub(super) fn announce_again(
-        &mut self,
-        destination: &Destination,
-        since: Since,
-        now: Instant,
-    ) -> bool {
-        self.update(destination, now, |state, _| state.backlog.announce(since));
+    /// Notes what recorded outcomes have freed, and returns whether the lane still knows the destination.
+    pub(super) fn free(&mut self, destination: &Destination, freed: Freed, now: Instant) -> bool {
+        self.update(destination, now, |state, _| state.backlog.free(freed));
         self.destinations.contains_key(destination)
     }
 
@@ -144,7 +140,7 @@ impl Lane {
     ) {
         self.update(&request.destination, now, |state, bytes| {
             state.asked -= request.events;
-            state.backlog.claimed(request.after, reply, took, now);
+            state.backlog.claimed(&request.after, reply, took, now);
             let Some(reply) = reply else { return };
             state.claimed(reply, now);
             let size = reply.events.iter().map(|event| event.receipt.size).sum();

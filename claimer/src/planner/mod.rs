@@ -10,4 +10,5 @@ mod lane;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use backlog::Freed;
 pub(crate) use claims::Planner;

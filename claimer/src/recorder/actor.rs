@@ -16,7 +16,7 @@ use super::activity::ActivityTotals;
 use super::batch::{self, Entry, Written};
 use super::failure_log::FailureLog;
 use super::health::Health;
-use super::messages::{GetRecorderState, Record, Recorded, WriteActivityAndStop};
+use super::messages::{FreedBy, GetRecorderState, Record, Recorded, WriteActivityAndStop};
 use super::unrecorded::Unrecorded;
 use crate::alarm::Alarm;
 use crate::lease_keeper::Release;
@@ -113,10 +113,12 @@ impl Recorder {
             released.push(LeasedEvent::of(&outcome.receipt));
             let times = [report.next_due, entry.retry_at(), entry.rests_until()];
             report.next_due = times.into_iter().flatten().min();
-            if outcome.receipt.is_ordered || outcome.verdict == Verdict::HandedBack {
-                let pending_since = outcome.receipt.pending_since;
-                let earliest = report.freed.entry(destination.clone()).or_insert(pending_since);
-                *earliest = pending_since.min(*earliest);
+            if outcome.receipt.order_key.is_some() || outcome.verdict == Verdict::HandedBack {
+                let first = FreedBy {
+                    pending_since: outcome.receipt.pending_since,
+                    keys: Some(Vec::new()),
+                };
+                report.freed.entry(destination.clone()).or_insert(first).add(&outcome.receipt);
             }
         }
         report.count = released.len();

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use actix::Message;
 use chrono::{DateTime, Utc};
-use graphpg_events_outbox::{Destination, Outcome};
+use graphpg_events_outbox::{Destination, Outcome, Receipt};
 use graphpg_events_pg::DatabaseError;
 
 /// The Recorder is to record these outcomes. It counts each in exactly one [`Recorded`].
@@ -29,10 +29,29 @@ pub(crate) struct Recorded {
     /// How many outcomes it now keeps because another transaction has locked their rows.
     pub locked: usize,
     /// These destinations may have events to claim now: ones that were handed back, or ones that
-    /// waited behind an ordered event. Each has the earliest `pending_since` of its outcomes.
-    pub freed: BTreeMap<Destination, DateTime<Utc>>,
+    /// waited behind an ordered event.
+    pub freed: BTreeMap<Destination, FreedBy>,
     /// When the first of the recorded retries falls due, or the first of the rests ends.
     pub next_due: Option<Instant>,
+}
+
+/// What one destination's outcomes have in common.
+#[derive(Debug)]
+pub(crate) struct FreedBy {
+    /// The earliest `pending_since` among them.
+    pub pending_since: DateTime<Utc>,
+    /// Their keys, if all of them are ordered.
+    pub keys: Option<Vec<i64>>,
+}
+
+impl FreedBy {
+    pub(super) fn add(&mut self, receipt: &Receipt) {
+        self.pending_since = self.pending_since.min(receipt.pending_since);
+        match (&mut self.keys, receipt.order_key) {
+            (Some(keys), Some(key)) => keys.push(key),
+            _ => self.keys = None,
+        }
+    }
 }
 
 /// The drain has ended. The Recorder writes its last activity totals, and stops even if that fails.

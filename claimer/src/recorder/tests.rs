@@ -88,13 +88,17 @@ async fn it_reports_the_freed_destinations_and_the_first_retry() {
     let soon = Instant::now() + Duration::from_secs(5);
     let later = soon + Duration::from_secs(5);
     let mut ordered = delivered(1);
-    ordered.receipt.is_ordered = true;
+    ordered.receipt.order_key = Some(7);
     test.record(named("ordered"), vec![ordered]);
     test.record(named("recalled"), vec![ended(2, Verdict::HandedBack)]);
     let retries = vec![ended(3, Verdict::RetryAt(soon)), ended(4, Verdict::RetryAt(later))];
     test.record(named("failing"), retries);
 
     let recorded = test.claimer.next().await;
+    assert_eq!(
+        Vec::from_iter(recorded.freed.values().map(|freed| freed.keys.clone())),
+        [Some(vec![7]), None]
+    );
     assert_eq!(Vec::from_iter(recorded.freed.into_keys()), [named("ordered"), named("recalled")]);
     assert_eq!(recorded.next_due, Some(soon));
     assert_eq!(store.data.borrow().handed_back, [event_id(2)]);

@@ -1,4 +1,4 @@
-//! This module reads the rows of the SQL function `claim`. For each destination, that function
+//! This module reads the rows of the SQL function `claim_events`. For each destination, that function
 //! returns a row for each event, and then one row that holds only `progress`.
 
 use std::sync::Arc;
@@ -39,7 +39,7 @@ struct Columns {
     deliver_at: usize,
     attempts: usize,
     was_attempted: usize,
-    is_ordered: usize,
+    order_key: usize,
     size: usize,
     scheduled_for: usize,
     message_id: usize,
@@ -62,7 +62,7 @@ impl Columns {
             deliver_at: index("deliver_at"),
             attempts: index("attempts"),
             was_attempted: index("was_attempted"),
-            is_ordered: index("is_ordered"),
+            order_key: index("order_key"),
             size: index("size"),
             scheduled_for: index("scheduled_for"),
             message_id: index("message_id"),
@@ -101,7 +101,7 @@ impl Columns {
                 lease: lease.clone(),
                 attempts: row.try_get(self.attempts)?,
                 was_attempted: row.try_get(self.was_attempted)?,
-                is_ordered: row.try_get(self.is_ordered)?,
+                order_key: row.try_get(self.order_key)?,
                 size: row.try_get::<_, i32>(self.size)?.unsigned_abs() as usize,
                 pending_since: deliver_at.min(created_at),
             },

@@ -83,7 +83,7 @@ pub struct ClaimRequest {
 }
 
 /// Where a destination's last claim ended. `None` starts the next claim from the beginning.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Cursor {
     /// The place among the events that have no key.
     pub event: Option<EventPosition>,
@@ -91,6 +91,8 @@ pub struct Cursor {
     pub key: Option<i64>,
     /// The walk through the keys leaves out those that have only earlier events.
     pub keys_since: Since,
+    /// If these are given, the walk visits no other keys.
+    pub only_keys: Option<Vec<i64>>,
 }
 
 /// An event's place in its destination's backlog. Positions sort as the backlog does.

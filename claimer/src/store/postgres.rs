@@ -92,7 +92,7 @@ impl Store for PostgresStore {
                 &settings.due_by,
                 &settings.environment,
             ];
-            let sql = "SELECT * FROM @schema@.claim($1, $2, $3, $4, $5, $6, $7) WHERE @schema@.may_send($8)";
+            let sql = "SELECT * FROM @schema@.claim_events($1, $2, $3, $4, $5, $6, $7) WHERE @schema@.may_send($8)";
             read_replies(self.claims.query(sql, &params).await?, lease)
         })
     }
@@ -226,6 +226,7 @@ fn request_as_json(request: &ClaimRequest) -> Value {
         "rate_limit": request.rate_limit,
         "after_key": request.after.key,
         "keys_since": request.after.keys_since.time(),
+        "only_keys": request.after.only_keys,
         "after_due": request.after.event.map(|position| position.deliver_at),
         "after_id": request.after.event.map(|position| position.id),
     })

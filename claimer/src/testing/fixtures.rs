@@ -43,7 +43,7 @@ pub(crate) fn claimed_event(number: usize, lease: &Arc<Lease>) -> ClaimedEvent {
             lease: lease.clone(),
             attempts: 0,
             was_attempted: false,
-            is_ordered: false,
+            order_key: None,
             size: 1,
             pending_since: Default::default(),
         },

@@ -191,7 +191,7 @@ pub(super) fn event(number: u128, content: &str) -> ClaimedEvent {
         lease: Lease::new(LeaseToken(1), Instant::now() + PATIENCE * 10),
         attempts: 0,
         was_attempted: false,
-        is_ordered: false,
+        order_key: None,
         size: content.len(),
         pending_since: Utc::now(),
     };

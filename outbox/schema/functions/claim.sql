@@ -24,16 +24,16 @@ END $$;
 -- always fits, unless `is_strict`. Events with no key are taken from after the cursor (`after_due`,
 -- `after_id`), and keys as walk_keys() says. `more` says whether another claim may find more.
 CREATE FUNCTION pick_events(target text, queues text[], room integer, byte_room bigint, is_strict boolean,
-    after_due timestamptz, after_id uuid, after_key bigint, keys_since timestamptz, due_by timestamptz,
-    OUT picked tid[], OUT bytes bigint, OUT more boolean, OUT reached_key bigint, OUT is_too_large boolean)
+    after_due timestamptz, after_id uuid, after_key bigint, keys_since timestamptz, only_keys bigint[],
+    due_by timestamptz, OUT picked tid[], OUT bytes bigint, OUT more boolean, OUT reached_key bigint, OUT is_too_large boolean)
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
-    queues_with_keys text[] := ARRAY(
+    queues_with_keys text[] := CASE WHEN only_keys IS NOT NULL THEN queues ELSE ARRAY(
         SELECT queue FROM unnest(queues) queue, LATERAL (
             SELECT FROM ONLY event
             WHERE status = 'pending' AND NOT parked AND coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name) = queue
                 AND order_key IS NOT NULL AND deliver_at >= keys_since
-            ORDER BY order_key DESC LIMIT 1) last);
+            ORDER BY order_key DESC LIMIT 1) last) END;
     room_for_keys integer := room;
     heads uuid[];
     has_parked boolean := false;
@@ -50,7 +50,7 @@ BEGIN
             room_for_keys := CASE WHEN FOUND THEN room / 2 ELSE room END;
         END IF;
         SELECT * INTO heads, reached_key, has_parked
-        FROM walk_keys(target, queues_with_keys, after_key, keys_since, room_for_keys, due_by);
+        FROM walk_keys(target, queues_with_keys, after_key, keys_since, only_keys, room_for_keys, due_by);
     END IF;
 
     WITH keyed AS (
@@ -110,12 +110,12 @@ END $$;
 --   largest       content larger than this is not returned
 --   due_by        events that fell due later are left
 -- For each destination it returns the leased events, and then one row that has only `progress`,
--- which says how to go on. Instances of release 0.1.0 call it too, and read its columns by position.
-CREATE FUNCTION claim(token bigint, lease double precision, asks jsonb, byte_budget bigint, shapers text[],
+-- which says how to go on.
+CREATE FUNCTION claim_events(token bigint, lease double precision, asks jsonb, byte_budget bigint, shapers text[],
     largest integer, due_by timestamptz)
 RETURNS TABLE (
     id uuid, created_at timestamptz, deliver_at timestamptz, attempts integer, was_attempted boolean,
-    is_ordered boolean, size integer, scheduled_for timestamptz, message_id text, event_type text,
+    order_key bigint, size integer, scheduled_for timestamptz, message_id text, event_type text,
     shaped_by text, source text, content bytea, progress jsonb
 ) LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET enable_bitmapscan = off
 SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off SET plan_cache_mode = force_generic_plan
@@ -136,7 +136,8 @@ BEGIN
     FOR request IN
         SELECT *, destination IN (SELECT name FROM halted) AS is_halted FROM jsonb_to_recordset(asks) a (
             destination text, is_endpoint boolean, events integer, bytes bigint, is_strict boolean,
-            rate_limit double precision, after_due timestamptz, after_id uuid, after_key bigint, keys_since timestamptz)
+            rate_limit double precision, after_due timestamptz, after_id uuid, after_key bigint, keys_since timestamptz,
+            only_keys bigint[])
     LOOP
         EXIT WHEN byte_budget <= 0;
         DECLARE
@@ -175,7 +176,7 @@ BEGIN
                     CASE WHEN request.is_strict THEN request.bytes ELSE least(request.bytes, byte_budget) END,
                     request.is_strict IS TRUE, coalesce(request.after_due, '-infinity'),
                     coalesce(request.after_id, '00000000-0000-0000-0000-000000000000'), request.after_key,
-                    coalesce(request.keys_since, '-infinity'), due_by);
+                    coalesce(request.keys_since, '-infinity'), request.only_keys, due_by);
                 byte_budget := byte_budget - pick.bytes;
                 more := pick.more;
                 reached_key := pick.reached_key;
@@ -189,7 +190,7 @@ BEGIN
                             shaped_by, source, content, coalesce(octet_length(content), message_size, 0) AS size
                     )
                     SELECT e.id, coalesce(m.created_at, e.created_at), e.deliver_at, e.attempts, e.attempted_at IS NOT NULL,
-                        e.order_key IS NOT NULL, e.size, e.scheduled_for, e.message_id::text COLLATE "default",
+                        e.order_key, e.size, e.scheduled_for, e.message_id::text COLLATE "default",
                         CASE WHEN is_converted THEN convertible(m.event_type, '?') ELSE m.event_type END,
                         e.shaped_by::text COLLATE "default", coalesce(e.source, m.source),
                         CASE WHEN e.size <= largest THEN convert_to(

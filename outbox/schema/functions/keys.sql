@@ -4,18 +4,20 @@
 -- their events are parked, which puts them in another part of the index `event_keyed`:
 --
 -- - A head is parked when its failure is recorded, and unparked when it falls due.
--- - A walk that meets events behind a waiting head parks them.
+-- - A walk that meets more than a few waiting heads parks the events behind them.
 -- - When a head ends, the last parked event of its key is unparked. That keeps the key in the walk until
 --   all its events have gone out, since a key's head is looked for among the parked events too.
 
 -- Walks a destination's keys upward from `after`, and returns each key's head if it can be sent. It leaves
 -- out keys that have had no event since `since`. `reached` is the key to go on from, or NULL at the end.
-CREATE FUNCTION walk_keys(target text, queues text[], after bigint, since timestamptz, most integer, due_by timestamptz,
-    OUT heads uuid[], OUT reached bigint, OUT has_parked boolean)
+-- With `only_keys` it visits just those, and so meets none of the index entries that await a vacuum.
+CREATE FUNCTION walk_keys(target text, queues text[], after bigint, since timestamptz, only_keys bigint[],
+    most integer, due_by timestamptz, OUT heads uuid[], OUT reached bigint, OUT has_parked boolean)
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     longest_walk integer := most + 2000;
     most_parked CONSTANT integer := 300;
+    few CONSTANT integer := 8;
     waiting_keys bigint[];
 BEGIN
     has_parked := false;
@@ -28,31 +30,32 @@ BEGIN
     WITH RECURSIVE walk (key, id, can_go, is_waiting, taken, steps) AS (
         SELECT coalesce(after, -1), NULL::uuid, false, false, 0, 0
         UNION ALL
-        SELECT next.key, head.*, taken + head.can_go::integer, steps + 1 FROM walk,
+        SELECT next.key, head.*, taken + (head.can_go IS TRUE)::integer, steps + 1 FROM walk,
         LATERAL (
-            SELECT queue, order_key AS key FROM unnest(queues) queue, LATERAL (
+            SELECT order_key AS key FROM unnest(queues) queue, LATERAL (
                 SELECT order_key FROM ONLY event
                 WHERE status = 'pending' AND NOT parked AND coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name) = queue
-                    AND order_key > walk.key AND deliver_at >= since
+                    AND order_key > walk.key AND deliver_at >= since AND only_keys IS NULL
                 ORDER BY order_key LIMIT 1) first
-            ORDER BY order_key LIMIT 1) next,
-        LATERAL (
+            UNION ALL SELECT listed FROM unnest(only_keys) listed WHERE listed > walk.key
+            ORDER BY 1 LIMIT 1) next
+        LEFT JOIN LATERAL (
             SELECT first.id, ready AND deliver_at <= due_by AND is_free(lease_until, lease_due, deliver_at) AS can_go,
                 -- A head that is due sooner may be promoted while this statement runs.
                 NOT ready AND deliver_at > now() + interval '1 second' AS is_waiting
-            FROM (VALUES (false), (true)) part (is_parked), LATERAL (
+            FROM unnest(queues) queue, (VALUES (false), (true)) part (is_parked), LATERAL (
                 SELECT e.id, ready, deliver_at, lease_until, lease_due, holds_key, order_seq FROM ONLY event e
-                WHERE status = 'pending' AND parked = is_parked AND coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name) = next.queue
+                WHERE status = 'pending' AND parked = is_parked AND coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name) = queue
                     AND order_key = next.key
                 ORDER BY holds_key DESC, order_seq LIMIT 1) first
-            ORDER BY holds_key DESC, order_seq LIMIT 1) head
+            ORDER BY holds_key DESC, order_seq LIMIT 1) head ON true
         WHERE taken < most AND steps < longest_walk
     )
     SELECT array_agg(id) FILTER (WHERE can_go), array_agg(key) FILTER (WHERE is_waiting),
         CASE WHEN max(taken) = most OR max(steps) = longest_walk THEN max(key) END
     INTO heads, waiting_keys, reached FROM walk;
 
-    IF waiting_keys IS NOT NULL THEN
+    IF cardinality(waiting_keys) > few THEN
         UPDATE ONLY event SET parked = true WHERE ctid = ANY (ARRAY(
             SELECT behind.ctid FROM unnest(queues) queue, unnest(waiting_keys) key, LATERAL (
                 SELECT ctid FROM ONLY event

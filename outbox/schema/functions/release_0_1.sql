@@ -6,6 +6,18 @@ LANGUAGE sql SET search_path FROM CURRENT AS $$
     SELECT destinations, trigger_names, last_seen, next_due_in FROM find_work(below, page, NULL, NULL)
 $$;
 
+CREATE FUNCTION claim(token bigint, lease double precision, asks jsonb, byte_budget bigint, shapers text[],
+    largest integer, due_by timestamptz)
+RETURNS TABLE (
+    id uuid, created_at timestamptz, deliver_at timestamptz, attempts integer, was_attempted boolean,
+    is_ordered boolean, size integer, scheduled_for timestamptz, message_id text, event_type text,
+    shaped_by text, source text, content bytea, progress jsonb
+) LANGUAGE sql SET search_path FROM CURRENT AS $$
+    SELECT id, created_at, deliver_at, attempts, was_attempted, order_key IS NOT NULL, size, scheduled_for, message_id,
+        event_type, shaped_by, source, content, progress
+    FROM claim_events($1, $2, $3, $4, $5, $6, $7)
+$$;
+
 -- A claim that was running during the upgrade calls this. It answers as if another claim had the keys.
 CREATE FUNCTION key_heads(target text, after bigint, most integer, due_by timestamptz, shapers text[],
     OUT heads uuid[], OUT reached bigint)

@@ -8,8 +8,9 @@ fn cost_of_a_claim(world: &World, destination: &str, is_endpoint: bool) -> usize
     let ask = json!([{ "destination": destination, "is_endpoint": is_endpoint, "events": 10, "bytes": 100_000 }]);
     let session = world.session();
     session.sql("BEGIN; SELECT ge.find_work(NULL, 1000, NULL, NULL)");
-    let claim =
-        format!("SELECT count(id) FROM ge.claim(1, 60, '{ask}', 100000, '{{t}}', 100000, NULL)");
+    let claim = format!(
+        "SELECT count(id) FROM ge.claim_events(1, 60, '{ask}', 100000, '{{t}}', 100000, NULL)"
+    );
     assert_eq!(session.sql(&claim), "1");
     let cost = "SELECT idx_scan + idx_tup_fetch + seq_tup_read FROM pg_stat_xact_user_tables WHERE relname = 'event'";
     let cost = session.sql(cost).parse().unwrap();
@@ -60,8 +61,11 @@ fn a_key_goes_on_however_an_operator_ends_its_failing_head() {
         let gate = Gate::default();
         let world = with_stuck_keys(&gate);
         let _engine = world.start();
-        world.sql("INSERT INTO t (v) SELECT 'stuck' FROM generate_series(1, 5)");
-        world.until("SELECT count(*) FROM ge.event WHERE parked", "5");
+        world.sql("INSERT INTO t (v) SELECT 'stuck ' || g % 20 FROM generate_series(1, 100) g");
+        world.until(
+            "SELECT sum(attempts), count(*) FILTER (WHERE parked) > 50 FROM ge.event",
+            "20|t",
+        );
         gate.open();
         world.sql(ending);
         world.settle();
