@@ -390,7 +390,7 @@ CREATE FUNCTION fill(template text, parts jsonb) RETURNS text;
 
 CREATE FUNCTION fill_bucket(target text, rate double precision) RETURNS double precision;
 
-CREATE FUNCTION find_work(after text, page integer, least_age double precision, most_age double precision, OUT destinations text[], OUT trigger_names text[], OUT tenants text[], OUT due_since timestamp with time zone[], OUT last_seen text, OUT next_due_in double precision) RETURNS record;
+CREATE FUNCTION find_work(after text, page integer, least_age double precision, most_age double precision, OUT destinations text[], OUT trigger_names text[], OUT tenants text[], OUT due_since timestamp with time zone[], OUT order_keys bigint[], OUT last_seen text, OUT next_due_in double precision) RETURNS record;
 
 CREATE FUNCTION fitted(settings trigger_settings, relation oid) RETURNS trigger_settings;
 
@@ -476,7 +476,7 @@ CREATE FUNCTION pick_events(target text, queues text[], room integer, byte_room 
 
 CREATE FUNCTION plain_text(value anyelement) RETURNS text;
 
-CREATE FUNCTION promote(since timestamp with time zone) RETURNS timestamp with time zone;
+CREATE FUNCTION promote(since timestamp with time zone, OUT promoted uuid[], OUT next_due timestamp with time zone) RETURNS record;
 
 CREATE FUNCTION quick_json_sql(fitted trigger_settings, labels text[], row_name text) RETURNS text;
 

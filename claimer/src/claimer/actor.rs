@@ -200,8 +200,10 @@ impl Claimer {
             }
             self.lease_keeper.do_send(Hold { lease, events });
         }
+        // A busy key has an event for every claim, which says nothing about its writers.
         let emptied_a_backlog = requests.iter().zip(&replies).any(|(request, reply)| {
-            request.after.only_keys.is_none() && !reply.events.is_empty() && !reply.progress.more
+            let is_busy_key = request.after.only_keys.as_ref().is_some_and(|keys| keys.len() == 1);
+            !is_busy_key && !reply.events.is_empty() && !reply.progress.more
         });
         // A Dispatcher may need the database too, so the slack grows with the distance to that.
         let send_by = now + RATE_LIMIT_SLACK.max(took * 4);

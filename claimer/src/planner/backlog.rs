@@ -8,9 +8,9 @@ use crate::store::{ClaimReply, Cursor, EventPosition, Since};
 /// A claim that was slower than this and found nothing is not repeated at once.
 const SLOW_CLAIM: Duration = Duration::from_millis(5);
 /// With more freed keys than this, a claim walks through all keys.
-const MOST_LISTED_KEYS: usize = 64;
+const MOST_LISTED_KEYS: usize = 256;
 
-/// Events that a claim may take now that some outcomes are recorded.
+/// Events that a claim may now take.
 #[derive(Debug)]
 pub(crate) struct Freed {
     pub since: Since,
@@ -56,7 +56,7 @@ impl Backlog {
     }
 
     /// Notes that there may be events that fell due since this time.
-    pub(super) fn announce(&mut self, since: Since) {
+    fn announce(&mut self, since: Since) {
         self.has_work = true;
         self.is_announced = true;
         for pending in [&mut self.rescan, &mut self.next_walk] {

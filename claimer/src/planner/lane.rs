@@ -69,16 +69,16 @@ impl Lane {
 
     /// Notes work that a survey has found.
     pub(super) fn announce(&mut self, work: &Work, limits: Limits, now: Instant) {
-        let Work { destination, tenant, since } = work;
+        let Work { destination, tenant, since, order_key } = work;
         if !self.destinations.contains_key(destination) {
             self.slots.join(destination, tenant.clone());
             let state = DestinationState::new(tenant.clone(), limits, *since, now);
             self.destinations.insert(destination.clone(), state);
         }
-        self.update(destination, now, |state, _| state.backlog.announce(*since));
+        self.free(destination, Freed { since: *since, keys: order_key.map(|key| vec![key]) }, now);
     }
 
-    /// Notes what recorded outcomes have freed, and returns whether the lane still knows the destination.
+    /// Notes events that a claim may take, and returns whether the lane still knows the destination.
     pub(super) fn free(&mut self, destination: &Destination, freed: Freed, now: Instant) -> bool {
         self.update(destination, now, |state, _| state.backlog.free(freed));
         self.destinations.contains_key(destination)

@@ -41,7 +41,7 @@ proptest! {
         let mut lane = Lane::new(Slots::new(slots, None), batch);
         for number in 0..=count {
             let name = number.to_string();
-            let work = Work { destination: Destination::Endpoint(name.as_str().into()), tenant: name.as_str().into(), since: Since::Start };
+            let work = Work { destination: Destination::Endpoint(name.as_str().into()), tenant: name.as_str().into(), since: Since::Start, order_key: None };
             lane.announce(&work, Limits { concurrency, rate_limit: None }, now);
         }
         let mut held: HashMap<Destination, VecDeque<ClaimedEvent>> = HashMap::new();

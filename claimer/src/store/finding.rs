@@ -43,6 +43,8 @@ pub struct Work {
     pub destination: Destination,
     pub tenant: Tenant,
     pub since: Since,
+    /// If this is given, the work is only that of this key.
+    pub order_key: Option<i64>,
 }
 
 /// Whose destination it is. A trigger or schedule of the file counts as a tenant of its own.

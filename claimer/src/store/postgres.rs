@@ -195,19 +195,21 @@ impl Store for PostgresStore {
     }
 }
 
+/// The row's arrays are made in one aggregation, so they are equally long.
 fn read_work(row: &Row) -> Result<Vec<Work>, DatabaseError> {
     let keys: Vec<&str> = row.try_get("destinations")?;
     let trigger_names: Vec<&str> = row.try_get("trigger_names")?;
     let tenants: Vec<&str> = row.try_get("tenants")?;
     let due_since: Vec<Option<DateTime<Utc>>> = row.try_get("due_since")?;
-    let columns = keys.into_iter().zip(trigger_names).zip(tenants).zip(due_since);
-    let work = columns.map(|(((key, trigger_name), tenant), due_since)| Work {
-        destination: match trigger_name {
-            WEBHOOKS => Destination::Endpoint(key.into()),
-            _ => Destination::Configured(key.into()),
+    let order_keys: Vec<Option<i64>> = row.try_get("order_keys")?;
+    let work = (0..keys.len()).map(|index| Work {
+        destination: match trigger_names[index] {
+            WEBHOOKS => Destination::Endpoint(keys[index].into()),
+            _ => Destination::Configured(keys[index].into()),
         },
-        tenant: tenant.into(),
-        since: due_since.map_or(Since::Start, Since::Time),
+        tenant: tenants[index].into(),
+        since: due_since[index].map_or(Since::Start, Since::Time),
+        order_key: order_keys[index],
     });
     Ok(work.collect())
 }

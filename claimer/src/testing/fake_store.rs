@@ -107,8 +107,12 @@ impl FakeStore {
 impl Store for FakeStore {
     fn survey(&self, _: SurveyRequest) -> StoreCall<'_, SurveyPage> {
         self.call(Call::Survey, |data| {
-            let work =
-                Work { destination: destination(), tenant: "orders".into(), since: Since::Start };
+            let work = Work {
+                destination: destination(),
+                tenant: "orders".into(),
+                since: Since::Start,
+                order_key: None,
+            };
             let work = if data.due.is_empty() { vec![] } else { vec![work] };
             SurveyPage { work, ..SurveyPage::default() }
         })

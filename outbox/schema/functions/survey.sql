@@ -31,29 +31,30 @@ BEGIN
     RETURN found_rows = most OR found_rows > cardinality(picked);
 END $$;
 
--- Marks the waiting events that have fallen due as ready, and returns when that is next needed.
-CREATE FUNCTION promote(since timestamptz) RETURNS timestamptz LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+-- Marks the waiting events that have fallen due as ready. It returns them, and when that is next needed.
+CREATE FUNCTION promote(since timestamptz, OUT promoted uuid[], OUT next_due timestamptz)
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     most CONSTANT integer := 2000;
-    next_due timestamptz := (SELECT min(deliver_at) FROM ONLY event WHERE status = 'pending' AND NOT ready AND deliver_at >= since);
-    promoted integer;
 BEGIN
+    next_due := (SELECT min(deliver_at) FROM ONLY event WHERE status = 'pending' AND NOT ready AND deliver_at >= since);
     IF next_due IS NULL OR next_due > now() THEN
-        RETURN next_due;
+        RETURN;
     END IF;
     PERFORM set_config('synchronous_commit', 'off', true);
+    promoted := ARRAY(
+        SELECT id FROM ONLY event WHERE status = 'pending' AND NOT ready AND deliver_at BETWEEN next_due AND now()
+        ORDER BY deliver_at LIMIT most FOR UPDATE SKIP LOCKED);
     -- An UPDATE that replays every dead event must not let an unchecked row out.
     UPDATE ONLY event SET ready = NOT is_unchecked(shaped_by, message_id), parked = false,
         status = CASE WHEN is_unchecked(shaped_by, message_id) THEN 'dead' ELSE status END
-    WHERE id = ANY (ARRAY(
-        SELECT id FROM ONLY event WHERE status = 'pending' AND NOT ready AND deliver_at BETWEEN next_due AND now()
-        ORDER BY deliver_at LIMIT most FOR UPDATE SKIP LOCKED));
-    GET DIAGNOSTICS promoted = ROW_COUNT;
-    IF promoted = most THEN
-        RETURN now();
+    WHERE id = ANY (promoted);
+    IF cardinality(promoted) = most THEN
+        next_due := now();
+        RETURN;
     END IF;
     -- Another transaction has locked the due rows that are left, and nothing will say when it ends.
-    RETURN least(
+    next_due := least(
         (SELECT now() + interval '1 second' FROM ONLY event
         WHERE status = 'pending' AND NOT ready AND deliver_at BETWEEN next_due AND now() ORDER BY deliver_at LIMIT 1),
         (SELECT min(deliver_at) FROM ONLY event WHERE status = 'pending' AND NOT ready AND deliver_at > now()));
@@ -62,12 +63,13 @@ END $$;
 -- Takes in new events, promotes the waiting ones, and lists one page of the queues that have work.
 --   after               the `last_seen` of the page before
 --   least_age, most_age if given, only events that fell due this many seconds ago count
--- The four arrays have an entry for each queue. `due_since` is a time before which none of the events that
+-- The arrays have an entry for each queue. `due_since` is a time before which none of the events that
 -- count fell due, or NULL if that is not known. A tenant is given as a hash, since its name may not convert
--- to UTF-8.
+-- to UTF-8. With `most_age`, ordered events have an entry for each key instead. They are then found by id,
+-- because `event_keyed` is not in the order of time and would be read whole.
 CREATE FUNCTION find_work(after text, page integer, least_age double precision, most_age double precision,
     OUT destinations text[], OUT trigger_names text[], OUT tenants text[], OUT due_since timestamptz[],
-    OUT last_seen text, OUT next_due_in double precision)
+    OUT order_keys bigint[], OUT last_seen text, OUT next_due_in double precision)
 LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET enable_bitmapscan = off
 SET enable_sort = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
@@ -75,10 +77,14 @@ DECLARE
     until timestamptz := coalesce(now() - make_interval(secs => least_age), 'infinity');
     start text COLLATE "C" := coalesce(after, '');
     paused_names text[] := ARRAY(SELECT name FROM paused ORDER BY name);
+    most_recent CONSTANT integer := 5000;
+    first_id uuid := CASE WHEN most_age IS NOT NULL AND after IS NULL THEN new_id(since) END;
+    promoted uuid[];
     next_due timestamptz;
 BEGIN
     PERFORM check_restored();
-    next_due := least(promote(since), (SELECT min(r.until) FROM rest r WHERE r.until > now()));
+    SELECT * INTO promoted, next_due FROM promote(since);
+    next_due := least(next_due, (SELECT min(r.until) FROM rest r WHERE r.until > now()));
     IF take_in(since, until) THEN
         next_due := now();
     END IF;
@@ -99,6 +105,7 @@ BEGIN
         SELECT next.*, since FROM ordered last, LATERAL (
             SELECT coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name), shaped_by, endpoint_id, trigger_name
             FROM ONLY event WHERE status = 'pending' AND order_key IS NOT NULL AND NOT parked AND deliver_at BETWEEN since AND until
+                AND most_age IS NULL
                 AND coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name)
                     > CASE WHEN last.shaped_by = ANY (paused_names) THEN last.shaped_by || '/~' ELSE last.queue END
             ORDER BY 1 LIMIT 1) next
@@ -106,11 +113,19 @@ BEGIN
         SELECT queue, shaped_by, endpoint_id, trigger_name, coalesce(endpoint_id, trigger_name) AS destination, min(oldest) AS oldest
         FROM ((SELECT * FROM unordered OFFSET 1 LIMIT page) UNION ALL (SELECT * FROM ordered OFFSET 1 LIMIT page)) both_kinds
         GROUP BY 1, 2, 3, 4 ORDER BY queue LIMIT page
+    ), recent_keys AS (
+        SELECT DISTINCT shaped_by, endpoint_id, trigger_name, order_key FROM (
+            (SELECT * FROM ONLY event WHERE id >= first_id ORDER BY id DESC LIMIT most_recent)
+            UNION ALL (SELECT * FROM ONLY event WHERE id = ANY (promoted) AND most_age IS NOT NULL OFFSET 0)) recent
+        WHERE status = 'pending' AND order_key IS NOT NULL AND NOT parked AND is_free(lease_until, lease_due, deliver_at)
+    ), listed AS (
+        SELECT shaped_by, endpoint_id, trigger_name, destination, oldest, NULL::bigint AS order_key FROM seen
+        UNION ALL SELECT shaped_by, endpoint_id, trigger_name, coalesce(endpoint_id, trigger_name), since, order_key FROM recent_keys
     )
     SELECT coalesce(array_agg(destination), '{}'), coalesce(array_agg(trigger_name), '{}'),
         coalesce(array_agg(coalesce((SELECT hashtextextended(tenant_id, 0)::text FROM endpoint WHERE id = endpoint_id), destination)), '{}'),
-        coalesce(array_agg(CASE WHEN oldest BETWEEN 'epoch' AND now() THEN oldest END), '{}'),
+        coalesce(array_agg(CASE WHEN oldest BETWEEN 'epoch' AND now() THEN oldest END), '{}'), coalesce(array_agg(order_key), '{}'),
         (SELECT max(queue) FROM seen HAVING count(*) = page)
-    INTO destinations, trigger_names, tenants, due_since, last_seen FROM seen
+    INTO destinations, trigger_names, tenants, due_since, order_keys, last_seen FROM listed
     WHERE destination NOT IN (SELECT name FROM halted) AND (shaped_by = ANY (paused_names)) IS NOT TRUE;
 END $$;

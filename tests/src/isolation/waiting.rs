@@ -124,3 +124,15 @@ fn a_survey_of_recent_events_and_one_of_older_events_together_find_all() {
     };
     assert_eq!(["NULL, 2", "1, NULL", "NULL, NULL"].map(found), ["{new}", "{old}", "{new,old}"]);
 }
+
+#[test]
+fn a_survey_of_recent_events_names_the_keys_of_new_events_and_of_retries() {
+    let world = with_stuck_keys(&Gate::default());
+    world.sql("INSERT INTO t (v) VALUES ('stuck'), ('done')");
+    world.once().sql("UPDATE ge.event SET id = ge.new_id(now() - interval '1 h'), deliver_at = now() WHERE status = 'pending'");
+    world.sql("INSERT INTO t (v) VALUES ('new'), ('new')");
+    assert_eq!(
+        world.sql("SELECT unnest(order_keys) FROM ge.find_work(NULL, 10, NULL, 600) ORDER BY 1"),
+        world.sql("SELECT DISTINCT order_key FROM ge.event WHERE status = 'pending' ORDER BY 1")
+    );
+}
