@@ -267,6 +267,6 @@ fn a_single_pass_tries_each_event_once_and_fails_if_it_cannot() {
     let world = World::with(Receiver::new(|_| Reply::Status(500)));
     world.trigger("retry: { backoff: 0s }", "").once().insert(200);
     assert_eq!(world.once().sql("SELECT DISTINCT attempts FROM ge.event"), "1");
-    world.sql("ALTER FUNCTION ge.claim RENAME TO gone");
+    world.sql("ALTER FUNCTION ge.claim_events RENAME TO gone");
     world.run("run --once").fails(1, &["cannot deliver"]);
 }
