@@ -98,7 +98,8 @@ fn no_option_or_variable_that_asks_for_tls_is_passed_over() {
 fn a_key_that_rustls_cannot_check_never_leads_to_plain_text() {
     let (server, files) = (own_server(""), tempfile::tempdir().unwrap());
     let trusted = format!("sslrootcert={}", files.path().join("crt").display());
-    for key in ["ec -pkeyopt ec_paramgen_curve:P-521", "ed448", "rsa-pss"] {
+    // Ed448 is left out, because Debian's server completes no handshake with it, even for `psql`.
+    for key in ["ec -pkeyopt ec_paramgen_curve:P-521", "rsa-pss"] {
         let arguments =
             format!("req -x509 -nodes -subj /CN=localhost -keyout key -out crt -newkey {key}");
         let mut openssl = Command::new(tool("openssl"));
