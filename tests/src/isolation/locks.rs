@@ -53,6 +53,10 @@ fn a_success_counts_although_the_endpoints_row_is_locked() {
     ));
     world.sql("SELECT ge.send('acme', 'e', '1') FROM generate_series(1, 20)");
     world.until(DELIVERED, "20");
+    // Once a later outcome is recorded, the engine has tried to note those successes.
+    world.endpoint("other", "/");
+    world.sql("SELECT ge.send('other', 'e', '1')");
+    world.until(DELIVERED, "21");
     operator.sql("COMMIT");
     world.until("SELECT failing_since IS NULL FROM ge.endpoint", "t");
 }
