@@ -58,7 +58,7 @@ fn a_success_counts_although_the_endpoints_row_is_locked() {
     world.sql("SELECT ge.send('other', 'e', '1')");
     world.until(DELIVERED, "21");
     operator.sql("COMMIT");
-    world.until("SELECT failing_since IS NULL FROM ge.endpoint", "t");
+    world.until("SELECT failing_since IS NULL FROM ge.endpoint WHERE tenant_id = 'acme'", "t");
 }
 
 #[test]
