@@ -65,8 +65,10 @@ END $$;
 --   least_age, most_age if given, only events that fell due this many seconds ago count
 -- The arrays have an entry for each queue. `due_since` is a time before which none of the events that
 -- count fell due, or NULL if that is not known. A tenant is given as a hash, since its name may not convert
--- to UTF-8. With `most_age`, ordered events have an entry for each key instead. They are then found by id,
--- because `event_keyed` is not in the order of time and would be read whole.
+-- to UTF-8.
+--
+-- With `most_age`, events are found by id, because the queues' indexes would have to be read whole. Ordered
+-- events then have an entry for each key. Only when there are too many recent events is `event_due` read too.
 CREATE FUNCTION find_work(after text, page integer, least_age double precision, most_age double precision,
     OUT destinations text[], OUT trigger_names text[], OUT tenants text[], OUT due_since timestamptz[],
     OUT order_keys bigint[], OUT last_seen text, OUT next_due_in double precision)
@@ -90,12 +92,20 @@ BEGIN
     END IF;
     next_due_in := date_part('epoch', next_due) - date_part('epoch', clock_timestamp());
 
-    WITH RECURSIVE unordered (queue, shaped_by, endpoint_id, trigger_name, oldest) AS (
+    WITH RECURSIVE recent AS (
+        SELECT shaped_by, endpoint_id, trigger_name, order_key, deliver_at,
+            status = 'pending' AND NOT parked AND (ready OR order_key IS NOT NULL)
+                AND is_free(lease_until, lease_due, deliver_at) AS is_work
+        FROM (
+            (SELECT * FROM ONLY event WHERE id >= first_id ORDER BY id DESC LIMIT most_recent)
+            UNION ALL (SELECT * FROM ONLY event WHERE id = ANY (promoted) AND coalesce(least_age, most_age) IS NOT NULL OFFSET 0)) found
+    ), unordered (queue, shaped_by, endpoint_id, trigger_name, oldest) AS (
         SELECT start, NULL::text COLLATE "C", NULL::text COLLATE "C", NULL::text COLLATE "C", since
         UNION ALL
         SELECT next.* FROM unordered last, LATERAL (
             SELECT coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name), shaped_by, endpoint_id, trigger_name, deliver_at
             FROM ONLY event WHERE status = 'pending' AND ready AND order_key IS NULL AND deliver_at BETWEEN since AND until
+                AND (first_id IS NULL OR (SELECT count(*) FROM recent) >= most_recent)
                 AND coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name)
                     > CASE WHEN last.shaped_by = ANY (paused_names) THEN last.shaped_by || '/~' ELSE last.queue END
             ORDER BY 1, deliver_at LIMIT 1) next
@@ -113,14 +123,12 @@ BEGIN
         SELECT queue, shaped_by, endpoint_id, trigger_name, coalesce(endpoint_id, trigger_name) AS destination, min(oldest) AS oldest
         FROM ((SELECT * FROM unordered OFFSET 1 LIMIT page) UNION ALL (SELECT * FROM ordered OFFSET 1 LIMIT page)) both_kinds
         GROUP BY 1, 2, 3, 4 ORDER BY queue LIMIT page
-    ), recent_keys AS (
-        SELECT DISTINCT shaped_by, endpoint_id, trigger_name, order_key FROM (
-            (SELECT * FROM ONLY event WHERE id >= first_id ORDER BY id DESC LIMIT most_recent)
-            UNION ALL (SELECT * FROM ONLY event WHERE id = ANY (promoted) AND most_age IS NOT NULL OFFSET 0)) recent
-        WHERE status = 'pending' AND order_key IS NOT NULL AND NOT parked AND is_free(lease_until, lease_due, deliver_at)
     ), listed AS (
         SELECT shaped_by, endpoint_id, trigger_name, destination, oldest, NULL::bigint AS order_key FROM seen
-        UNION ALL SELECT shaped_by, endpoint_id, trigger_name, coalesce(endpoint_id, trigger_name), since, order_key FROM recent_keys
+        UNION ALL
+        SELECT shaped_by, endpoint_id, trigger_name, coalesce(endpoint_id, trigger_name),
+            CASE WHEN order_key IS NULL THEN min(deliver_at) ELSE since END, order_key
+        FROM recent WHERE is_work GROUP BY shaped_by, endpoint_id, trigger_name, order_key
     )
     SELECT coalesce(array_agg(destination), '{}'), coalesce(array_agg(trigger_name), '{}'),
         coalesce(array_agg(coalesce((SELECT hashtextextended(tenant_id, 0)::text FROM endpoint WHERE id = endpoint_id), destination)), '{}'),

@@ -119,10 +119,28 @@ fn a_survey_of_recent_events_and_one_of_older_events_together_find_all() {
     let found = |ages: &str| {
         world.sql(&format!(
             "UPDATE ge.event SET deliver_at = now() - CASE trigger_name WHEN 'old' THEN interval '1 h' ELSE '0' END;
+             UPDATE ge.event SET id = ge.new_id(deliver_at);
              SELECT destinations FROM ge.find_work(NULL, 10, {ages})"
         ))
     };
     assert_eq!(["NULL, 2", "1, NULL", "NULL, NULL"].map(found), ["{new}", "{old}", "{new,old}"]);
+}
+
+#[test]
+fn a_survey_of_recent_events_finds_a_replay_and_an_event_under_a_flood() {
+    let world = World::new();
+    world.configure("schedules: { quiet: { TO }, flood: { TO } }").once();
+    let recent =
+        "SELECT DISTINCT unnest(destinations) FROM ge.find_work(NULL, 10, NULL, 600) ORDER BY 1";
+    world.sql("SELECT ge.schedule('quiet', now(), '1')");
+    world.once().sql("UPDATE ge.event SET id = ge.new_id(now() - interval '1 h')");
+    assert_eq!(world.sql(recent), "");
+    world.sql("SELECT ge.replay(ARRAY(SELECT id FROM ge.event))");
+    assert_eq!(world.sql(recent), "quiet");
+
+    world.sql("DELETE FROM ge.event; SELECT ge.schedule('quiet', now(), '1')");
+    world.sql("SELECT count(ge.schedule('flood', now(), '1')) FROM generate_series(1, 6000)");
+    assert_eq!(world.sql(recent), "flood\nquiet");
 }
 
 #[test]
