@@ -356,7 +356,7 @@ CREATE FUNCTION checked_secret(secret text) RETURNS text;
 
 CREATE FUNCTION claim(token bigint, lease double precision, asks jsonb, byte_budget bigint, shapers text[], largest integer, due_by timestamp with time zone) RETURNS TABLE(id uuid, created_at timestamp with time zone, deliver_at timestamp with time zone, attempts integer, was_attempted boolean, is_ordered boolean, size integer, scheduled_for timestamp with time zone, message_id text, event_type text, shaped_by text, source text, content bytea, progress jsonb);
 
-CREATE FUNCTION claim_events(token bigint, lease double precision, asks jsonb, byte_budget bigint, shapers text[], largest integer, due_by timestamp with time zone) RETURNS TABLE(id uuid, created_at timestamp with time zone, deliver_at timestamp with time zone, attempts integer, was_attempted boolean, order_key bigint, size integer, scheduled_for timestamp with time zone, message_id text, event_type text, shaped_by text, source text, content bytea, progress jsonb);
+CREATE FUNCTION claim_events(token bigint, lease double precision, asks jsonb, byte_budget bigint, shapers text[], largest integer, due_by timestamp with time zone) RETURNS TABLE(destination text, id uuid, created_at timestamp with time zone, deliver_at timestamp with time zone, attempts integer, was_attempted boolean, order_key bigint, order_seq bigint, size integer, scheduled_for timestamp with time zone, message_id text, event_type text, shaped_by text, source text, content bytea, progress jsonb);
 
 CREATE FUNCTION close_loose_rights() RETURNS void;
 
@@ -472,7 +472,9 @@ CREATE FUNCTION pause(name text) RETURNS boolean SECURITY DEFINER;
 
 CREATE FUNCTION payload_size(payload jsonb) RETURNS integer;
 
-CREATE FUNCTION pick_events(target text, queues text[], room integer, byte_room bigint, is_strict boolean, after_due timestamp with time zone, after_id uuid, after_key bigint, keys_since timestamp with time zone, only_keys bigint[], due_by timestamp with time zone, OUT picked tid[], OUT bytes bigint, OUT more boolean, OUT reached_key bigint, OUT is_too_large boolean) RETURNS record;
+CREATE FUNCTION pick_events(target text, queues text[], room integer, byte_room bigint, is_strict boolean, after_due timestamp with time zone, after_id uuid, after_key bigint, keys_since timestamp with time zone, only_keys bigint[], most_followers integer, longest_run integer, due_by timestamp with time zone, OUT picked tid[], OUT bytes bigint, OUT more boolean, OUT reached_key bigint, OUT is_too_large boolean) RETURNS record;
+
+CREATE FUNCTION pick_followers(picked tid[], queues text[], most integer, longest_run integer, byte_room bigint, due_by timestamp with time zone, OUT followers tid[], OUT bytes bigint) RETURNS record;
 
 CREATE FUNCTION plain_text(value anyelement) RETURNS text;
 
@@ -572,7 +574,7 @@ CREATE FUNCTION uuidv7() RETURNS uuid;
 
 CREATE FUNCTION wake() RETURNS boolean;
 
-CREATE FUNCTION walk_keys(target text, queues text[], after bigint, since timestamp with time zone, only_keys bigint[], most integer, due_by timestamp with time zone, OUT heads uuid[], OUT reached bigint, OUT has_parked boolean) RETURNS record;
+CREATE FUNCTION walk_keys(target text, queues text[], after bigint, since timestamp with time zone, only_keys bigint[], most integer, due_by timestamp with time zone, OUT heads tid[], OUT reached bigint, OUT has_parked boolean) RETURNS record;
 
 CREATE FUNCTION wanted_parts(settings trigger_settings, per_statement boolean) RETURNS jsonb;
 

@@ -26,6 +26,8 @@ async fn work(store: &PostgresStore, batch: usize) -> Result<()> {
     let mut request = ClaimRequest {
         destination,
         events: batch,
+        followers: 0,
+        longest_run: 1,
         bytes: 1 << 30,
         is_strict: false,
         rate_limit: None,

@@ -27,6 +27,7 @@ mod tcp;
 mod tests;
 mod threads;
 mod verifier;
+mod waiting;
 
 pub use actor::GetState;
 pub use queue::DispatcherState;

@@ -5,7 +5,6 @@
 //! after another. The tasks share the queue directly, so that an event costs no actor message.
 
 use std::cell::{Cell, RefCell};
-use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
@@ -16,6 +15,7 @@ use graphpg_events_outbox::{Attempt, ClaimedEvent, Outage, Outcome};
 use crate::delivery::Pipeline;
 use crate::reporter::Reporter;
 use crate::route::{Route, RouteError};
+use crate::waiting::Waiting;
 
 const PREPARE_TASK: &str = "read a table's columns";
 
@@ -23,7 +23,7 @@ const PREPARE_TASK: &str = "read a table's columns";
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct DispatcherState {
     pub preparing: usize,
-    /// These wait for a slot.
+    /// These wait for a slot, or for an earlier event of their key.
     pub waiting: usize,
     pub in_flight: usize,
     /// These have an outcome that the Claimer has not been sent yet.
@@ -40,7 +40,7 @@ pub(crate) struct Queue {
     /// How many recalls there have been. A batch is handed back if one comes while it is prepared.
     recalls: Cell<u64>,
     preparing: Cell<usize>,
-    waiting: RefCell<VecDeque<ClaimedEvent>>,
+    waiting: RefCell<Waiting>,
     in_flight: Cell<usize>,
     /// Slots that came while their events were still being prepared.
     early_slots: Cell<usize>,
@@ -86,8 +86,8 @@ impl Queue {
     /// Hands back the latest of the waiting events, until no more than `keep` wait or are in flight.
     pub(crate) fn recall(&self, keep: usize) {
         self.recalls.update(|count| count + 1);
-        let kept = keep.saturating_sub(self.in_flight.get()).min(self.waiting.borrow().len());
-        let recalled = self.waiting.borrow_mut().split_off(kept);
+        let for_slot = keep.saturating_sub(self.in_flight.get());
+        let recalled = self.waiting.borrow_mut().recall(for_slot);
         self.hand_back(recalled);
     }
 
@@ -109,7 +109,7 @@ impl Queue {
         self.preparing.update(|preparing| preparing - count);
         if prepared.is_ok() && self.recalls.get() == recalls_before {
             outage.ended(PREPARE_TASK);
-            self.waiting.borrow_mut().extend(events);
+            self.waiting.borrow_mut().add(events);
         } else {
             self.hand_back(events);
         }
@@ -126,11 +126,11 @@ impl Queue {
                 self.reporter.flush();
                 return;
             }
-            let Some(event) = self.waiting.borrow_mut().pop_front() else { break };
+            let Some(event) = self.waiting.borrow_mut().take_next() else { break };
             if event.may_start(now) && now >= self.held_back_until.get() {
                 self.deliver(event).await;
             } else {
-                self.reporter.add_outcome(Outcome::handed_back(event.receipt));
+                self.end(Outcome::handed_back(event.receipt));
             }
         }
         if self.preparing.get() > 0 {
@@ -149,10 +149,19 @@ impl Queue {
         let outcome = self.pipeline.deliver(event, route).await;
         self.in_flight.update(|count| count - 1);
         let held_back_until = outcome.attempt.as_ref().and_then(Attempt::holds_back_until);
-        self.reporter.add_outcome(outcome);
+        self.end(outcome);
         if let Some(until) = held_back_until {
             self.held_back_until.update(|earlier| earlier.max(until));
             self.recall(0);
+        }
+    }
+
+    /// Reports an outcome, and lets the event's run go on or ends it.
+    fn end(&self, outcome: Outcome) {
+        let rest_of_run = self.waiting.borrow_mut().ended(&outcome);
+        self.reporter.add_outcome(outcome);
+        if let Some(events) = rest_of_run {
+            self.hand_back(events);
         }
     }
 

@@ -102,6 +102,8 @@ pub struct ClaimedEvent {
     pub receipt: Receipt,
     pub created_at: DateTime<Utc>,
     pub deliver_at: DateTime<Utc>,
+    /// An ordered event's place among those of its key.
+    pub order_seq: Option<i64>,
     pub kind: EventKind,
     /// The row change or the payload, as JSON. Content that is too large to send is not fetched.
     pub content: Option<String>,

@@ -15,7 +15,8 @@ use crate::{ClaimedEvent, Destination, Endpoint, Outcome};
 #[rtype("()")]
 pub struct Wake;
 
-/// Tells a Dispatcher to send these events, in this order.
+/// Tells a Dispatcher to send these events, in this order. Those with the same key are a run, and
+/// go out one at a time.
 #[derive(Message)]
 #[rtype("()")]
 pub struct Deliver {
@@ -33,7 +34,8 @@ pub struct GrantSlots(pub usize);
 /// A slot serves many quick requests in a row, so that they do not each cost two actor messages.
 pub const TURN: Duration = Duration::from_millis(50);
 
-/// Tells a Dispatcher to hand back unsent events until it holds no more than `keep`.
+/// Tells a Dispatcher to hand back unsent events until it holds no more than `keep`. It also cuts
+/// every run short.
 #[derive(Message)]
 #[rtype("()")]
 pub struct Recall {

@@ -26,6 +26,7 @@ mod probes;
 mod reaching;
 mod replies;
 mod retention;
+mod runs;
 mod schedules;
 mod schema_changes;
 mod scopes;

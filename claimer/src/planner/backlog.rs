@@ -1,6 +1,7 @@
 //! A [`Backlog`] is what is known of one destination's due events: whether there may be any, and
 //! where the next claim is to look for them.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use crate::store::{ClaimReply, Cursor, EventPosition, Since};
@@ -15,7 +16,7 @@ const MOST_LISTED_KEYS: usize = 256;
 pub(crate) struct Freed {
     pub since: Since,
     /// Their keys, if all of them are ordered.
-    pub keys: Option<Vec<i64>>,
+    pub keys: Option<BTreeSet<i64>>,
 }
 
 #[derive(Debug)]
@@ -33,7 +34,7 @@ pub(super) struct Backlog {
     /// What the next walk through the keys must cover. A walk goes on to its end before another starts.
     next_walk: Option<Since>,
     /// Keys whose next events can go out. If nothing else is to be done, a claim visits only these.
-    freed_keys: Vec<i64>,
+    freed_keys: BTreeSet<i64>,
     freed_since: Since,
     /// Nothing is claimed for the destination before this time.
     delayed_until: Instant,
@@ -49,7 +50,7 @@ impl Backlog {
             is_rescanning: false,
             next_rescan: now,
             next_walk: None,
-            freed_keys: Vec::new(),
+            freed_keys: BTreeSet::new(),
             freed_since: since,
             delayed_until: now,
         }

@@ -106,7 +106,7 @@ impl Planner {
         None
     }
 
-    /// Takes the end of a claim. It has fewer replies than requests if it was full or has failed.
+    /// Takes the end of a claim, whose requests all came from one lane.
     pub(crate) fn claimed(
         &mut self,
         requests: &[ClaimRequest],
@@ -115,9 +115,8 @@ impl Planner {
         now: Instant,
     ) {
         self.claims_running -= 1;
-        for (index, request) in requests.iter().enumerate() {
-            let lane = self.lane(LaneKind::of(&request.destination));
-            lane.claimed(request, replies.get(index), took, now);
+        if let Some(first) = requests.first() {
+            self.lane(LaneKind::of(&first.destination)).claimed(requests, replies, took, now);
         }
     }
 
@@ -127,7 +126,8 @@ impl Planner {
 
     /// Takes back a Dispatcher's events and slots, and returns whether the outcomes are urgent. They
     /// are once it holds nothing more, if either the next events of its keys wait for them to be
-    /// recorded, or the lane has no work left whose outcomes could join them.
+    /// recorded, or the lane has no work left whose outcomes could join them. They also are during a
+    /// run, so that little is left to record when the run ends.
     pub(crate) fn settled(
         &mut self,
         destination: &Destination,
@@ -139,7 +139,11 @@ impl Planner {
         let lane = self.lane(LaneKind::of(destination));
         lane.settled(destination, outcomes, slots, now);
         let is_ordered = outcomes.first().is_some_and(|first| first.receipt.order_key.is_some());
-        !lane.holds_events_of(destination) && (is_ordered || lane.is_idle())
+        if lane.holds_events_of(destination) {
+            lane.holds_followers_of(destination)
+        } else {
+            is_ordered || lane.is_idle()
+        }
     }
 
     pub(crate) fn recorded(&mut self, count: usize, locked: usize) {

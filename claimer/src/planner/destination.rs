@@ -10,7 +10,8 @@ use std::time::Instant;
 use graphpg_events_outbox::Outcome;
 use graphpg_events_outbox::messages::TURN;
 
-use super::backlog::Backlog;
+use super::backlog::{Backlog, Freed};
+use super::runs::Runs;
 use crate::settings::Limits;
 use crate::sharing::{Outlook, Pace};
 use crate::store::{ClaimReply, Since, Tenant};
@@ -24,6 +25,7 @@ pub(super) struct DestinationState {
     pub tenant: Tenant,
     pub limits: Limits,
     pub backlog: Backlog,
+    pub runs: Runs,
     /// How many events its Dispatcher has.
     pub events: usize,
     pub bytes: usize,
@@ -47,6 +49,7 @@ impl DestinationState {
             tenant,
             limits,
             backlog: Backlog::new(since, now),
+            runs: Runs::default(),
             events: 0,
             bytes: 0,
             asked: 0,
@@ -68,7 +71,12 @@ impl DestinationState {
         self.busy_slots + self.idle_slots
     }
 
-    /// Returns how many slots it can use: one for each event, and those that a claim would fill.
+    /// Returns how many of its events can be in flight at once.
+    pub(super) fn sendable(&self) -> usize {
+        self.events - self.runs.followers()
+    }
+
+    /// Returns how many slots it can use: those for its events, and those that a claim would fill.
     pub(super) fn wanted_slots(&self, outlook: Outlook, now: Instant) -> usize {
         let is_claiming = self.asked > 0 || self.is_claim_due(now);
         let for_claim = if !is_claiming {
@@ -78,7 +86,7 @@ impl DestinationState {
         } else {
             outlook.share.max(1)
         };
-        self.within_limit(self.events.max(for_claim))
+        self.within_limit(self.sendable().max(for_claim))
     }
 
     /// Returns how many events are worth claiming for it now.
@@ -104,8 +112,19 @@ impl DestinationState {
         (2 * self.within_limit(outlook.share)).max(lately.min(3 * batch))
     }
 
+    /// Notes events that a claim may take. A key that it still holds is freed by a later outcome.
+    pub(super) fn free(&mut self, mut freed: Freed) {
+        if let Some(keys) = &mut freed.keys {
+            keys.retain(|&key| !self.runs.holds(key));
+        }
+        self.backlog.free(freed);
+    }
+
     pub(super) fn claimed(&mut self, reply: &ClaimReply, now: Instant) {
         self.events += reply.events.len();
+        for event in &reply.events {
+            self.runs.claimed(&event.receipt);
+        }
         self.is_rate_limited = reply.progress.is_rate_limited;
         if !reply.events.is_empty() {
             self.last_active = now;
@@ -117,6 +136,9 @@ impl DestinationState {
         self.events -= outcomes.len();
         self.busy_slots -= slots;
         self.last_active = now;
+        for outcome in outcomes {
+            self.runs.settled(outcome);
+        }
         for attempt in outcomes.iter().filter_map(|outcome| outcome.attempt.as_ref()) {
             self.attempts_this_round += 1;
             if let Some(until) = attempt.holds_back_until() {
@@ -139,7 +161,7 @@ impl DestinationState {
     }
 
     /// Returns how many events one slot can start on in its turn.
-    fn per_turn(&self, outlook: Outlook) -> usize {
+    pub(super) fn per_turn(&self, outlook: Outlook) -> usize {
         match outlook.reply_time {
             Some(time) => (TURN.div_duration_f64(time) as usize).clamp(1, 500),
             None if self.is_rate_limited => 1,

@@ -75,12 +75,13 @@ impl Lane {
             let state = DestinationState::new(tenant.clone(), limits, *since, now);
             self.destinations.insert(destination.clone(), state);
         }
-        self.free(destination, Freed { since: *since, keys: order_key.map(|key| vec![key]) }, now);
+        let keys = order_key.map(|key| BTreeSet::from([key]));
+        self.free(destination, Freed { since: *since, keys }, now);
     }
 
     /// Notes events that a claim may take, and returns whether the lane still knows the destination.
     pub(super) fn free(&mut self, destination: &Destination, freed: Freed, now: Instant) -> bool {
-        self.update(destination, now, |state, _| state.backlog.free(freed));
+        self.update(destination, now, |state, _| state.free(freed));
         self.destinations.contains_key(destination)
     }
 
@@ -119,6 +120,8 @@ impl Lane {
                     requests.push(ClaimRequest {
                         destination: destination.clone(),
                         events,
+                        followers: state.runs.room_for_followers(state.most_held(outlook, batch)),
+                        longest_run: state.per_turn(outlook),
                         bytes: bytes.min(BYTES_PER_DESTINATION - state.bytes),
                         is_strict,
                         rate_limit: state.limits.rate_limit,
@@ -130,8 +133,28 @@ impl Lane {
         requests
     }
 
-    /// Takes the reply to a request. If there is none, the destination will ask again.
+    /// Takes the end of a claim. It has no replies if it failed, and fewer than requests if it was full.
     pub(super) fn claimed(
+        &mut self,
+        requests: &[ClaimRequest],
+        replies: &[ClaimReply],
+        took: Duration,
+        now: Instant,
+    ) {
+        for (index, request) in requests.iter().enumerate() {
+            self.take_reply(request, replies.get(index), took, now);
+        }
+        // The destinations that did not fit keep their turn, or the same ones could miss every claim.
+        if !replies.is_empty() && replies.len() < requests.len() {
+            let missed = requests[replies.len()..].iter().map(|request| &request.destination);
+            let places: HashMap<_, _> = missed.zip(0..).collect();
+            let place = |waiting: &Destination| places.get(waiting).copied().unwrap_or(usize::MAX);
+            self.rotation.make_contiguous().sort_by_key(place);
+        }
+    }
+
+    /// Takes the reply to a request. If there is none, the destination will ask again.
+    fn take_reply(
         &mut self,
         request: &ClaimRequest,
         reply: Option<&ClaimReply>,
@@ -184,7 +207,7 @@ impl Lane {
             {
                 let has_lost_turn = state.slots() == 0 && idle_for >= LONGEST_WITHOUT_SLOT;
                 let keep = if has_lost_turn { 0 } else { state.most_held(outlook, self.batch) };
-                if state.events > 2 * keep {
+                if state.events > 2 * keep || state.runs.crowd_out_others(keep) {
                     changes.overfull.push(Overfull { destination: destination.clone(), keep });
                 }
             }
@@ -217,6 +240,10 @@ impl Lane {
         self.destinations.get(destination).is_some_and(DestinationState::holds_events)
     }
 
+    pub(super) fn holds_followers_of(&self, destination: &Destination) -> bool {
+        self.destinations.get(destination).is_some_and(|state| state.runs.followers() > 0)
+    }
+
     pub(super) fn is_idle(&self) -> bool {
         !self.holds_events()
             && !self.slots.has_waiting()
@@ -238,7 +265,7 @@ impl Lane {
         change(state, &mut self.bytes);
         self.holders += usize::from(state.holds_events());
 
-        let granted = state.idle_slots.min(state.events.saturating_sub(state.busy_slots));
+        let granted = state.idle_slots.min(state.sendable().saturating_sub(state.busy_slots));
         if granted > 0 {
             state.idle_slots -= granted;
             state.busy_slots += granted;

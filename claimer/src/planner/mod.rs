@@ -7,6 +7,7 @@ mod backlog;
 mod claims;
 mod destination;
 mod lane;
+mod runs;
 #[cfg(test)]
 mod tests;
 

@@ -1,6 +1,6 @@
 //! These tests run a lane against endless backlogs, and play the database and the Dispatchers.
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use graphpg_events_outbox::{ClaimedEvent, Destination, Lease, Verdict};
@@ -10,18 +10,36 @@ use proptest::test_runner::RngSeed;
 use super::lane::{DispatcherChanges, Lane, Overfull};
 use crate::settings::Limits;
 use crate::sharing::Slots;
-use crate::store::{ClaimReply, ClaimRequest, Progress, Since, Work};
+use crate::store::{BYTES_PER_CLAIM, ClaimReply, ClaimRequest, Progress, Since, Work};
 use crate::testing::{claimed_event, outcome};
 
-fn endless(request: &ClaimRequest, size: usize, now: Instant) -> ClaimReply {
+/// Answers requests as the database would, until the claim is full.
+fn claim(requests: &[ClaimRequest], size: usize, now: Instant) -> Vec<ClaimReply> {
+    let mut budget = BYTES_PER_CLAIM as usize;
+    let mut replies = Vec::new();
+    for request in requests {
+        if budget == 0 {
+            break;
+        }
+        let reply = endless(request, size, budget, now);
+        budget = budget.saturating_sub(reply.events.len() * size);
+        replies.push(reply);
+    }
+    replies
+}
+
+fn endless(request: &ClaimRequest, size: usize, budget: usize, now: Instant) -> ClaimReply {
     let lease = Lease::new(1.into(), now);
     let event = |number| {
         let mut event = claimed_event(number, &lease);
         event.receipt.size = size;
         event
     };
-    let fitting =
-        if request.is_strict { request.bytes / size } else { request.bytes.div_ceil(size) };
+    let fitting = if request.is_strict {
+        request.bytes / size
+    } else {
+        request.bytes.min(budget).div_ceil(size)
+    };
     ClaimReply {
         events: (0..request.events.min(fitting)).map(event).collect(),
         progress: Progress { more: true, is_too_large: fitting == 0, ..Progress::default() },
@@ -52,13 +70,15 @@ proptest! {
             let mut changes = DispatcherChanges::default();
             if step % 4 == 0 {
                 lane.round(now, &mut changes);
+                changes.overfull.sort_by_key(|one| one.destination.clone());
             }
             for Overfull { destination, keep } in changes.overfull.into_iter().filter(|one| one.destination.key() != "0") {
                 let recalled = held.get_mut(&destination).unwrap().drain(keep..);
                 let outcomes: Vec<_> = recalled.map(|event| outcome(event, Verdict::HandedBack)).collect();
                 lane.settled(&destination, &outcomes, 0, now);
             }
-            let grants = lane.grant_slots(now);
+            // A hash map's order would differ from run to run, in spite of the seed.
+            let grants = BTreeMap::from_iter(lane.grant_slots(now));
             prop_assert!(stuck_slots + grants.values().sum::<usize>() <= slots);
             for (destination, granted) in grants {
                 prop_assert!(granted <= concurrency.unwrap_or(slots));
@@ -74,9 +94,9 @@ proptest! {
             }
             let requests = lane.plan(now);
             prop_assert!(requests.iter().map(|request| request.events).sum::<usize>() <= batch);
-            for request in requests {
-                let reply = endless(&request, size, now);
-                lane.claimed(&request, Some(&reply), Duration::ZERO, now);
+            let replies = claim(&requests, size, now);
+            lane.claimed(&requests, &replies, Duration::ZERO, now);
+            for (request, reply) in requests.into_iter().zip(replies) {
                 held.entry(request.destination).or_default().extend(reply.events);
             }
             if served.len() == count {

@@ -1,6 +1,7 @@
 //! The Recorder actor gathers outcomes and records them, one batch at a time. It keeps an outcome
 //! until the database has taken it. Then it tells the LeaseKeeper and the Claimer.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -116,7 +117,7 @@ impl Recorder {
             if outcome.receipt.order_key.is_some() || outcome.verdict == Verdict::HandedBack {
                 let first = FreedBy {
                     pending_since: outcome.receipt.pending_since,
-                    keys: Some(Vec::new()),
+                    keys: Some(BTreeSet::new()),
                 };
                 report.freed.entry(destination.clone()).or_insert(first).add(&outcome.receipt);
             }

@@ -1,6 +1,6 @@
 //! These are the actor messages that pass between the Claimer and the Recorder.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 use actix::Message;
@@ -41,14 +41,16 @@ pub(crate) struct FreedBy {
     /// The earliest `pending_since` among them.
     pub pending_since: DateTime<Utc>,
     /// Their keys, if all of them are ordered.
-    pub keys: Option<Vec<i64>>,
+    pub keys: Option<BTreeSet<i64>>,
 }
 
 impl FreedBy {
     pub(super) fn add(&mut self, receipt: &Receipt) {
         self.pending_since = self.pending_since.min(receipt.pending_since);
         match (&mut self.keys, receipt.order_key) {
-            (Some(keys), Some(key)) => keys.push(key),
+            (Some(keys), Some(key)) => {
+                keys.insert(key);
+            }
             _ => self.keys = None,
         }
     }

@@ -97,7 +97,7 @@ async fn it_reports_the_freed_destinations_and_the_first_retry() {
     let recorded = test.claimer.next().await;
     assert_eq!(
         Vec::from_iter(recorded.freed.values().map(|freed| freed.keys.clone())),
-        [Some(vec![7]), None]
+        [Some([7].into()), None]
     );
     assert_eq!(Vec::from_iter(recorded.freed.into_keys()), [named("ordered"), named("recalled")]);
     assert_eq!(recorded.next_due, Some(soon));

@@ -1,6 +1,7 @@
-//! This module reads the rows of the SQL function `claim_events`. For each destination, that function
-//! returns a row for each event, and then one row that holds only `progress`.
+//! This module reads the rows of the SQL function `claim_events`. That function returns a row for
+//! each event, and then a row with `progress` for each destination.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use chrono::DateTime;
@@ -18,13 +19,14 @@ pub(super) fn read_replies(
     let Some(first) = rows.first() else { return Ok(Vec::new()) };
     let columns = Columns::of(first);
     let mut replies = Vec::new();
-    let mut events = Vec::new();
-    for row in rows {
+    let mut events_by_destination: HashMap<&str, Vec<ClaimedEvent>> = HashMap::new();
+    for row in &rows {
+        let events = events_by_destination.entry(row.try_get(columns.destination)?).or_default();
         match row.try_get(columns.progress)? {
-            None => events.push(columns.read_event(&row, lease, events.last())?),
+            None => events.push(columns.read_event(row, lease, events.last())?),
             Some(Json(progress)) => {
-                events.sort_by_key(EventPosition::of);
-                replies.push(ClaimReply { events: std::mem::take(&mut events), progress });
+                events.sort_by_key(|event| (event.order_seq, EventPosition::of(event)));
+                replies.push(ClaimReply { events: std::mem::take(events), progress });
             }
         }
     }
@@ -34,12 +36,14 @@ pub(super) fn read_replies(
 /// The index of each column. Looking a name up for each cell would slow delivery down, so the names
 /// are looked up once for each claim.
 struct Columns {
+    destination: usize,
     id: usize,
     created_at: usize,
     deliver_at: usize,
     attempts: usize,
     was_attempted: usize,
     order_key: usize,
+    order_seq: usize,
     size: usize,
     scheduled_for: usize,
     message_id: usize,
@@ -57,12 +61,14 @@ impl Columns {
             row.columns().iter().position(|column| column.name() == name).unwrap_or(row.len())
         };
         Self {
+            destination: index("destination"),
             id: index("id"),
             created_at: index("created_at"),
             deliver_at: index("deliver_at"),
             attempts: index("attempts"),
             was_attempted: index("was_attempted"),
             order_key: index("order_key"),
+            order_seq: index("order_seq"),
             size: index("size"),
             scheduled_for: index("scheduled_for"),
             message_id: index("message_id"),
@@ -107,6 +113,7 @@ impl Columns {
             },
             created_at,
             deliver_at,
+            order_seq: row.try_get(self.order_seq)?,
             kind: kind.into(),
             content: content.map(|bytes| String::from_utf8_lossy(bytes).into_owned()),
             send_by: None,

@@ -1,5 +1,6 @@
 //! These types say what a survey or a claim is to look for, and what it found.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -77,6 +78,10 @@ impl Since {
 pub struct ClaimRequest {
     pub destination: Destination,
     pub events: usize,
+    /// How many of those may follow another event of their key.
+    pub followers: usize,
+    /// How many of those may have the same key.
+    pub longest_run: usize,
     pub bytes: usize,
     /// Unless this is set, the first event is taken even if it has more than `bytes`.
     pub is_strict: bool,
@@ -94,7 +99,7 @@ pub struct Cursor {
     /// The walk through the keys leaves out those that have only earlier events.
     pub keys_since: Since,
     /// If these are given, the walk visits no other keys.
-    pub only_keys: Option<Vec<i64>>,
+    pub only_keys: Option<BTreeSet<i64>>,
 }
 
 /// An event's place in its destination's backlog. Positions sort as the backlog does.

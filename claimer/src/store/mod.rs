@@ -15,4 +15,6 @@ pub use interface::{
     Activity, DisabledEndpoint, EndpointHealth, EventQueue, HealthReply, LeasedEvent, NotRecorded,
     Store, StoreCall,
 };
+#[cfg(test)]
+pub(crate) use postgres::BYTES_PER_CLAIM;
 pub use postgres::PostgresStore;

@@ -22,7 +22,7 @@ use crate::settings::ClaimerSettings;
 
 const DESTINATIONS_PER_PAGE: i32 = 1000;
 /// One claim returns no more content than this, apart from its last event.
-const BYTES_PER_CLAIM: i64 = 8 << 20;
+pub(crate) const BYTES_PER_CLAIM: i64 = 8 << 20;
 
 pub struct PostgresStore {
     database: Database,
@@ -223,6 +223,8 @@ fn request_as_json(request: &ClaimRequest) -> Value {
         "destination": request.destination.key(),
         "is_endpoint": is_endpoint(&request.destination),
         "events": request.events,
+        "followers": request.followers,
+        "longest_run": request.longest_run,
         "bytes": request.bytes,
         "is_strict": request.is_strict,
         "rate_limit": request.rate_limit,

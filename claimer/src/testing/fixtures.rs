@@ -51,6 +51,7 @@ pub(crate) fn claimed_event(number: usize, lease: &Arc<Lease>) -> ClaimedEvent {
         deliver_at: Default::default(),
         kind: EventKind::Orphan,
         content: None,
+        order_seq: None,
         send_by: None,
     }
 }

@@ -201,6 +201,7 @@ pub(super) fn event(number: u128, content: &str) -> ClaimedEvent {
         deliver_at: Utc::now(),
         kind: EventKind::RowChange { source: "t".into() },
         content: Some(content.into()),
+        order_seq: None,
         send_by: None,
     }
 }

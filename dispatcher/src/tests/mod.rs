@@ -4,3 +4,4 @@
 mod dispatcher;
 mod fixture;
 mod receiver;
+mod runs;

@@ -25,7 +25,8 @@ END $$;
 -- `after_id`), and keys as walk_keys() says. `more` says whether another claim may find more.
 CREATE FUNCTION pick_events(target text, queues text[], room integer, byte_room bigint, is_strict boolean,
     after_due timestamptz, after_id uuid, after_key bigint, keys_since timestamptz, only_keys bigint[],
-    due_by timestamptz, OUT picked tid[], OUT bytes bigint, OUT more boolean, OUT reached_key bigint, OUT is_too_large boolean)
+    most_followers integer, longest_run integer, due_by timestamptz,
+    OUT picked tid[], OUT bytes bigint, OUT more boolean, OUT reached_key bigint, OUT is_too_large boolean)
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     queues_with_keys text[] := CASE WHEN only_keys IS NOT NULL THEN queues ELSE ARRAY(
@@ -35,9 +36,10 @@ DECLARE
                 AND order_key IS NOT NULL AND deliver_at >= keys_since
             ORDER BY order_key DESC LIMIT 1) last) END;
     room_for_keys integer := room;
-    heads uuid[];
+    heads tid[];
     has_parked boolean := false;
     candidates integer;
+    runs record;
 BEGIN
     IF queues_with_keys <> '{}' THEN
         -- Where events with and without a key both wait, half of the claims leave room for those without.
@@ -54,9 +56,9 @@ BEGIN
     END IF;
 
     WITH keyed AS (
-        -- `|| ''` keeps the partial indexes out of the plan, so that it uses the primary key.
+        -- `|| ''` keeps the partial indexes out of the plan, so that it goes straight to the rows.
         SELECT ctid, coalesce(octet_length(content), message_size, 0) AS size FROM ONLY event
-        WHERE id = ANY (heads) AND status || '' = 'pending' AND deliver_at <= due_by
+        WHERE ctid = ANY (heads) AND status || '' = 'pending' AND deliver_at <= due_by
             AND is_free(lease_until, lease_due, deliver_at)
         FOR UPDATE SKIP LOCKED
     ), unkeyed AS (
@@ -75,6 +77,14 @@ BEGIN
     INTO picked, candidates, bytes FROM counted;
     is_too_large := candidates > 0 AND picked IS NULL;
     more := candidates = room OR candidates > coalesce(cardinality(picked), 0) OR reached_key IS NOT NULL OR has_parked;
+
+    most_followers := least(most_followers, room - candidates);
+    IF heads IS NOT NULL AND most_followers > 0 AND longest_run > 1 AND candidates = cardinality(picked) THEN
+        -- Half of the bytes are left for other keys, in case these runs stall.
+        runs := pick_followers(picked, queues_with_keys, most_followers, longest_run, byte_room / 2 - bytes, due_by);
+        picked := picked || runs.followers;
+        bytes := bytes + runs.bytes;
+    END IF;
 END $$;
 
 -- The secrets that an endpoint has rotated out and that still sign, as a JSON array.
@@ -109,13 +119,12 @@ END $$;
 --   shapers       the triggers with `send` whose messages the caller can shape
 --   largest       content larger than this is not returned
 --   due_by        events that fell due later are left
--- For each destination it returns the leased events, and then one row that has only `progress`,
--- which says how to go on.
+-- It returns the leased events, and then a row for each destination, whose `progress` says how to go on.
 CREATE FUNCTION claim_events(token bigint, lease double precision, asks jsonb, byte_budget bigint, shapers text[],
     largest integer, due_by timestamptz)
 RETURNS TABLE (
-    id uuid, created_at timestamptz, deliver_at timestamptz, attempts integer, was_attempted boolean,
-    order_key bigint, size integer, scheduled_for timestamptz, message_id text, event_type text,
+    destination text, id uuid, created_at timestamptz, deliver_at timestamptz, attempts integer, was_attempted boolean,
+    order_key bigint, order_seq bigint, size integer, scheduled_for timestamptz, message_id text, event_type text,
     shaped_by text, source text, content bytea, progress jsonb
 ) LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET enable_bitmapscan = off
 SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off SET plan_cache_mode = force_generic_plan
@@ -127,6 +136,9 @@ DECLARE
     is_converted boolean := getdatabaseencoding() <> encoding;
     expiry timestamptz := now() + make_interval(secs => lease);
     request record;
+    picked tid[] := '{}';
+    destinations text[];
+    progresses jsonb[];
 BEGIN
     -- A claim lost in a crash costs a repeat at worst, and waiting for the disk would delay every event.
     PERFORM set_config('synchronous_commit', 'off', true);
@@ -137,7 +149,7 @@ BEGIN
         SELECT *, destination IN (SELECT name FROM halted) AS is_halted FROM jsonb_to_recordset(asks) a (
             destination text, is_endpoint boolean, events integer, bytes bigint, is_strict boolean,
             rate_limit double precision, after_due timestamptz, after_id uuid, after_key bigint, keys_since timestamptz,
-            only_keys bigint[])
+            only_keys bigint[], followers integer, longest_run integer)
     LOOP
         EXIT WHEN byte_budget <= 0;
         DECLARE
@@ -176,37 +188,21 @@ BEGIN
                     CASE WHEN request.is_strict THEN request.bytes ELSE least(request.bytes, byte_budget) END,
                     request.is_strict IS TRUE, coalesce(request.after_due, '-infinity'),
                     coalesce(request.after_id, '00000000-0000-0000-0000-000000000000'), request.after_key,
-                    coalesce(request.keys_since, '-infinity'), request.only_keys, due_by);
+                    coalesce(request.keys_since, '-infinity'), request.only_keys,
+                    coalesce(request.followers, 0), request.longest_run, due_by);
                 byte_budget := byte_budget - pick.bytes;
                 more := pick.more;
                 reached_key := pick.reached_key;
                 is_too_large := pick.is_too_large;
-                IF pick.picked IS NOT NULL THEN
-                    RETURN QUERY WITH leased AS (
-                        UPDATE ONLY event SET lease_token = token, lease_until = expiry, lease_due = deliver_at,
-                            holds_key = order_key IS NOT NULL
-                        WHERE ctid = ANY (pick.picked)
-                        RETURNING id, created_at, deliver_at, attempts, attempted_at, order_key, scheduled_for, message_id,
-                            shaped_by, source, content, coalesce(octet_length(content), message_size, 0) AS size
-                    )
-                    SELECT e.id, coalesce(m.created_at, e.created_at), e.deliver_at, e.attempts, e.attempted_at IS NOT NULL,
-                        e.order_key, e.size, e.scheduled_for, e.message_id::text COLLATE "default",
-                        CASE WHEN is_converted THEN convertible(m.event_type, '?') ELSE m.event_type END,
-                        e.shaped_by::text COLLATE "default", coalesce(e.source, m.source),
-                        CASE WHEN e.size <= largest THEN convert_to(
-                            CASE WHEN is_converted THEN convertible(stored, E'\\ufffd') ELSE stored END, encoding) END,
-                        NULL::jsonb
-                    FROM leased e LEFT JOIN LATERAL (
-                        SELECT * FROM message WHERE e.message_id IS NOT NULL AND id = e.message_id OFFSET 0) m ON true,
-                    LATERAL (SELECT coalesce(e.content, m.content, CASE WHEN m.source IS NULL THEN m.payload::text END)) c (stored);
-                    IF tokens IS NOT NULL THEN
-                        UPDATE bucket SET tokens = tokens - cardinality(pick.picked) WHERE destination = request.destination
-                        RETURNING tokens INTO tokens;
-                    END IF;
+                picked := picked || pick.picked;
+                IF tokens IS NOT NULL AND pick.picked IS NOT NULL THEN
+                    UPDATE bucket SET tokens = tokens - cardinality(pick.picked) WHERE destination = request.destination
+                    RETURNING tokens INTO tokens;
                 END IF;
             END IF;
 
-            progress := jsonb_build_object(
+            destinations := destinations || request.destination;
+            progresses := progresses || jsonb_build_object(
                 'halted', request.is_halted OR (request.is_endpoint AND target.enabled IS NOT TRUE),
                 'more', more, 'reached_key', reached_key, 'abandoned', abandoned,
                 'is_too_large', is_too_large, 'is_rate_limited', rate IS NOT NULL,
@@ -215,10 +211,34 @@ BEGIN
                     'url', target.url, 'headers', target.headers,
                     'secrets', to_jsonb(ARRAY[target.secret]) || CASE target.retired_secrets
                         WHEN '[]' THEN '[]' ELSE secrets_in_grace(target.retired_secrets) END) END);
-            IF is_converted THEN
-                progress := convertible(progress::text, '?');
-            END IF;
-            RETURN NEXT;
         END;
+    END LOOP;
+
+    IF picked <> '{}' THEN
+        -- One statement leases the events of all destinations, because it has to prepare every index of `event`.
+        RETURN QUERY WITH leased AS (
+            UPDATE ONLY event SET lease_token = token, lease_until = expiry, lease_due = deliver_at, holds_key = order_key IS NOT NULL
+            WHERE ctid = ANY (picked)
+            RETURNING coalesce(endpoint_id, trigger_name) AS destination, id, created_at, deliver_at, attempts, attempted_at, order_key,
+                order_seq, scheduled_for, message_id, shaped_by, source, content, coalesce(octet_length(content), message_size, 0) AS size
+        )
+        SELECT e.destination::text COLLATE "default", e.id, coalesce(m.created_at, e.created_at), e.deliver_at, e.attempts,
+            e.attempted_at IS NOT NULL, e.order_key, e.order_seq, e.size, e.scheduled_for, e.message_id::text COLLATE "default",
+            CASE WHEN is_converted THEN convertible(m.event_type, '?') ELSE m.event_type END,
+            e.shaped_by::text COLLATE "default", coalesce(e.source, m.source),
+            CASE WHEN e.size <= largest THEN convert_to(
+                CASE WHEN is_converted THEN convertible(stored, E'\\ufffd') ELSE stored END, encoding) END,
+            NULL::jsonb
+        FROM leased e LEFT JOIN LATERAL (
+            SELECT * FROM message WHERE e.message_id IS NOT NULL AND id = e.message_id OFFSET 0) m ON true,
+        LATERAL (SELECT coalesce(e.content, m.content, CASE WHEN m.source IS NULL THEN m.payload::text END)) c (stored);
+    END IF;
+
+    -- These come last, because a small row ahead of a large one would make the client allocate another buffer.
+    FOR destination, progress IN SELECT unnest(destinations), unnest(progresses) LOOP
+        IF is_converted THEN
+            progress := convertible(progress::text, '?');
+        END IF;
+        RETURN NEXT;
     END LOOP;
 END $$;

@@ -12,12 +12,14 @@
 -- out keys that have had no event since `since`. `reached` is the key to go on from, or NULL at the end.
 -- With `only_keys` it visits just those, and so meets none of the index entries that await a vacuum.
 CREATE FUNCTION walk_keys(target text, queues text[], after bigint, since timestamptz, only_keys bigint[],
-    most integer, due_by timestamptz, OUT heads uuid[], OUT reached bigint, OUT has_parked boolean)
+    most integer, due_by timestamptz, OUT heads tid[], OUT reached bigint, OUT has_parked boolean)
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     longest_walk integer := most + 2000;
     most_parked CONSTANT integer := 300;
     few CONSTANT integer := 8;
+    -- A head that is due sooner may be promoted while the walk runs.
+    waits_if_after timestamptz := now() + interval '1 second';
     waiting_keys bigint[];
 BEGIN
     has_parked := false;
@@ -27,8 +29,24 @@ BEGIN
         reached := coalesce(after, -1);
         RETURN;
     END IF;
-    WITH RECURSIVE walk (key, id, can_go, is_waiting, taken, steps) AS (
-        SELECT coalesce(after, -1), NULL::uuid, false, false, 0, 0
+    -- Each step of the walk descends the index three times. Where keys have few events each, it is far
+    -- quicker to read straight on, so the walk begins with that if it would meet every event of those keys.
+    WITH RECURSIVE stretch AS (
+        SELECT DISTINCT ON (order_key) * FROM (
+            SELECT ctid, ready, deliver_at, lease_until, lease_due, order_key, holds_key, order_seq FROM ONLY event
+            WHERE status = 'pending' AND NOT parked AND coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name) = queues[1]
+                AND order_key > coalesce(after, -1) AND cardinality(queues) = 1 AND since = '-infinity' AND only_keys IS NULL
+            ORDER BY order_key, holds_key DESC, order_seq LIMIT most) first
+        ORDER BY order_key, holds_key DESC, order_seq
+    ), read_straight (key, head, can_go, is_waiting) AS (
+        SELECT order_key, ctid, ready AND deliver_at <= due_by AND is_free(lease_until, lease_due, deliver_at),
+            NOT ready AND deliver_at > waits_if_after
+        FROM stretch WHERE NOT EXISTS (
+            SELECT FROM ONLY event
+            WHERE status = 'pending' AND parked AND coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name) = queues[1]
+                AND order_key > coalesce(after, -1) AND order_key <= (SELECT max(order_key) FROM stretch))
+    ), walk (key, head, can_go, is_waiting, taken, steps) AS (
+        SELECT coalesce(max(key), after, -1), NULL::tid, false, false, count(*) FILTER (WHERE can_go)::integer, 0 FROM read_straight
         UNION ALL
         SELECT next.key, head.*, taken + (head.can_go IS TRUE)::integer, steps + 1 FROM walk,
         LATERAL (
@@ -40,20 +58,19 @@ BEGIN
             UNION ALL SELECT listed FROM unnest(only_keys) listed WHERE listed > walk.key
             ORDER BY 1 LIMIT 1) next
         LEFT JOIN LATERAL (
-            SELECT first.id, ready AND deliver_at <= due_by AND is_free(lease_until, lease_due, deliver_at) AS can_go,
-                -- A head that is due sooner may be promoted while this statement runs.
-                NOT ready AND deliver_at > now() + interval '1 second' AS is_waiting
+            SELECT first.ctid, ready AND deliver_at <= due_by AND is_free(lease_until, lease_due, deliver_at) AS can_go,
+                NOT ready AND deliver_at > waits_if_after AS is_waiting
             FROM unnest(queues) queue, (VALUES (false), (true)) part (is_parked), LATERAL (
-                SELECT e.id, ready, deliver_at, lease_until, lease_due, holds_key, order_seq FROM ONLY event e
+                SELECT ctid, ready, deliver_at, lease_until, lease_due, holds_key, order_seq FROM ONLY event
                 WHERE status = 'pending' AND parked = is_parked AND coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name) = queue
                     AND order_key = next.key
                 ORDER BY holds_key DESC, order_seq LIMIT 1) first
             ORDER BY holds_key DESC, order_seq LIMIT 1) head ON true
         WHERE taken < most AND steps < longest_walk
     )
-    SELECT array_agg(id) FILTER (WHERE can_go), array_agg(key) FILTER (WHERE is_waiting),
+    SELECT array_agg(head) FILTER (WHERE can_go), array_agg(key) FILTER (WHERE is_waiting),
         CASE WHEN max(taken) = most OR max(steps) = longest_walk THEN max(key) END
-    INTO heads, waiting_keys, reached FROM walk;
+    INTO heads, waiting_keys, reached FROM (TABLE walk UNION ALL SELECT *, 0, 0 FROM read_straight) met;
 
     IF cardinality(waiting_keys) > few THEN
         UPDATE ONLY event SET parked = true WHERE ctid = ANY (ARRAY(

@@ -15,7 +15,9 @@ RETURNS TABLE (
 ) LANGUAGE sql SET search_path FROM CURRENT AS $$
     SELECT id, created_at, deliver_at, attempts, was_attempted, order_key IS NOT NULL, size, scheduled_for, message_id,
         event_type, shaped_by, source, content, progress
-    FROM claim_events($1, $2, $3, $4, $5, $6, $7)
+    FROM claim_events($1, $2, $3, $4, $5, $6, $7) WITH ORDINALITY
+    -- Each destination's events come first, and then its progress.
+    ORDER BY max(ordinality) OVER (PARTITION BY destination), ordinality
 $$;
 
 -- A claim that was running during the upgrade calls this. It answers as if another claim had the keys.

@@ -24,6 +24,7 @@ pub const SCHEMA: Schema = Schema {
         include_str!("../../schema/functions/cleanup.sql"),
         include_str!("../../schema/functions/survey.sql"),
         include_str!("../../schema/functions/keys.sql"),
+        include_str!("../../schema/functions/runs.sql"),
         include_str!("../../schema/functions/claim.sql"),
         include_str!("../../schema/functions/record.sql"),
         include_str!("../../schema/functions/health.sql"),

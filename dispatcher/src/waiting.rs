@@ -1,0 +1,73 @@
+//! These are the events that wait in one Dispatcher: for a slot, or for the event before them.
+//!
+//! A run is several events of one key that one claim has taken. Only its first event waits for a
+//! slot. Each of the others is a follower, and may go out once the one before it has been delivered.
+
+use std::collections::hash_map::Entry;
+use std::collections::{HashMap, VecDeque};
+
+use graphpg_events_outbox::{ClaimedEvent, LeaseToken, Outcome, Receipt, Verdict};
+
+/// A key can have two runs here, if the lease of the first has lapsed.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct RunId {
+    token: LeaseToken,
+    key: i64,
+}
+
+impl RunId {
+    fn of(receipt: &Receipt) -> Option<Self> {
+        Some(Self { token: receipt.lease.token, key: receipt.order_key? })
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Waiting {
+    for_slot: VecDeque<ClaimedEvent>,
+    followers: HashMap<RunId, VecDeque<ClaimedEvent>>,
+}
+
+impl Waiting {
+    pub(crate) fn len(&self) -> usize {
+        self.for_slot.len() + self.followers.values().map(VecDeque::len).sum::<usize>()
+    }
+
+    /// Adds one claim's events, in which those of a run are in order.
+    pub(crate) fn add(&mut self, events: Vec<ClaimedEvent>) {
+        for event in events {
+            match RunId::of(&event.receipt).map(|run| self.followers.entry(run)) {
+                Some(Entry::Occupied(followers)) => followers.into_mut().push_back(event),
+                Some(Entry::Vacant(new_run)) => {
+                    new_run.insert(VecDeque::new());
+                    self.for_slot.push_back(event);
+                }
+                None => self.for_slot.push_back(event),
+            }
+        }
+    }
+
+    /// Takes the next event that may go out. Its outcome must be given to [`Self::ended`].
+    pub(crate) fn take_next(&mut self) -> Option<ClaimedEvent> {
+        self.for_slot.pop_front()
+    }
+
+    /// Puts a delivered event's follower first. After any other outcome, it returns the rest of the
+    /// run to be handed back. That includes a death, which a crash could undo until it is recorded.
+    pub(crate) fn ended(&mut self, outcome: &Outcome) -> Option<VecDeque<ClaimedEvent>> {
+        let run = RunId::of(&outcome.receipt)?;
+        if outcome.verdict == Verdict::Delivered
+            && let Some(next) = self.followers.get_mut(&run)?.pop_front()
+        {
+            self.for_slot.push_front(next);
+            return None;
+        }
+        self.followers.remove(&run).filter(|rest| !rest.is_empty())
+    }
+
+    /// Takes out every follower, and all but the first `keep` of the other events.
+    pub(crate) fn recall(&mut self, keep: usize) -> VecDeque<ClaimedEvent> {
+        let mut recalled = self.for_slot.split_off(keep.min(self.for_slot.len()));
+        recalled.extend(self.followers.drain().flat_map(|(_, followers)| followers));
+        recalled
+    }
+}
