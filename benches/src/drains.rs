@@ -6,13 +6,12 @@ use std::time::UNIX_EPOCH;
 
 use graphpg_events_pg::connect::Connection;
 
-use crate::lab::{Lab, Process, Setup, insert_orders, number};
-use crate::sink::Sink;
+use crate::lab::{Lab, Process, Setup, TUNED, insert_orders, number, wal_position};
+use crate::sink::{Answer, Sink};
 use crate::{Result, chart, median, per_second, quantile};
 
 const EVENTS: usize = 200_000;
 const ROUNDS: usize = 3;
-const WAL_POSITION: &str = "pg_current_wal_insert_lsn() - '0/0'";
 
 struct Drained {
     rate: f64,
@@ -28,13 +27,13 @@ async fn measure(
     start: impl FnOnce() -> Result<Vec<Process>>,
 ) -> Result<Drained> {
     database.client.batch_execute("ANALYZE").await?;
-    let wal_before = number(database, WAL_POSITION).await?;
+    let wal_before = wal_position(database).await?;
     let started = UNIX_EPOCH.elapsed()?.as_secs_f64();
     let engines = start()?;
     sink.wait_for(count).await?;
     let megabytes = engines[0].peak_megabytes()?;
     drop(engines);
-    let wal_per_event = (number(database, WAL_POSITION).await? - wal_before) / count as f64;
+    let wal_per_event = (wal_position(database).await? - wal_before) / count as f64;
     if number(database, "SELECT count(*) FROM graphpg_events.event WHERE status = 'delivered'")
         .await?
         != count as f64
@@ -53,6 +52,8 @@ async fn measure(
 struct Workload {
     events: usize,
     trigger_keys: &'static str,
+    tuning: &'static str,
+    answer: Answer,
     instances: usize,
     old_snapshot: bool,
     /// How many values `customer` has, if not one per row.
@@ -62,14 +63,17 @@ struct Workload {
 const STANDARD: Workload = Workload {
     events: EVENTS,
     trigger_keys: "",
+    tuning: TUNED,
+    answer: Answer::AtOnce,
     instances: 1,
     old_snapshot: false,
     customers: None,
 };
 
 async fn drain(lab: &Lab, workload: Workload) -> Result<Drained> {
-    let (sink, count) = (Sink::start(0).await?, lab.scaled(workload.events));
-    let database = lab.prepare(&Setup::trigger(&sink.url(), workload.trigger_keys)).await?;
+    let (sink, count) = (Sink::start_with(workload.answer, 0).await?, lab.scaled(workload.events));
+    let setup = Setup::trigger(&sink.url(), workload.trigger_keys).delivery(&sink.trust());
+    let database = lab.prepare(&Setup { tuning: workload.tuning, ..setup }).await?;
     let customer =
         workload.customers.map_or("|| g".into(), |customers| format!("|| g % {customers}"));
     database.client.batch_execute(&insert_orders(count).replace("|| g", &customer)).await?;
@@ -188,6 +192,35 @@ pub(crate) async fn ordered(lab: &mut Lab) -> Result<()> {
     )
     .await?;
     lab.report("Ordered drain over 1,000 keys", per_second(drained.rate));
+
+    let unordered =
+        Workload { events: EVENTS / 4, tuning: "concurrency: 1, batch: 500,", ..STANDARD };
+    let one_key = Workload { trigger_keys: "ordered_by: [status]", tuning: TUNED, ..unordered };
+    let (mut rates, mut ratios) = (Vec::new(), Vec::new());
+    for _ in 0..ROUNDS {
+        let (unordered, one_key) = (drain(lab, unordered).await?, drain(lab, one_key).await?);
+        rates.push(one_key.rate);
+        ratios.push(one_key.rate / unordered.rate);
+    }
+    let (rate, ratio) = (per_second(median(&rates)), median(&ratios));
+    lab.report("One busy key", format!("{rate}, {ratio:.2} of one unordered request at a time"));
+    Ok(())
+}
+
+pub(crate) async fn settings(lab: &mut Lab) -> Result<()> {
+    for (measure, workload) in [
+        ("Drain over HTTPS", Workload { answer: Answer::OverTls, ..STANDARD }),
+        ("Drain at the default settings", Workload { tuning: "", ..STANDARD }),
+    ] {
+        let (result, _) = compared(lab, async || drain(lab, workload).await).await?;
+        lab.report(measure, result);
+    }
+    let slow = Workload { events: EVENTS / 10, answer: Answer::After50Ms, ..STANDARD };
+    let rate = drain(lab, slow).await?.rate;
+    lab.report(
+        "Drain to a receiver that answers in 50 ms",
+        format!("{rate:.0}/s, {:.2} of what 64 slots allow", rate * 0.05 / 64.0),
+    );
     Ok(())
 }
 

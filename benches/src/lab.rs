@@ -12,6 +12,7 @@ use tempfile::TempDir;
 
 use crate::Result;
 
+pub(crate) const TUNED: &str = "concurrency: 64, batch: 500,";
 const SERVER: &str = "listen_addresses = '127.0.0.1'\nshared_buffers = 1GB\nmax_wal_size = 4GB";
 const ORDERS: &str = "CREATE TABLE orders (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, customer text NOT NULL,
     status text NOT NULL, total numeric(12,2), note text, created_at timestamptz DEFAULT now())";
@@ -26,13 +27,20 @@ pub(crate) struct Lab {
 }
 
 /// The contents of `graphpg.yaml`: by default the standard workload's, with nothing to deliver.
-#[derive(Default)]
 pub(crate) struct Setup {
     /// The keys of a trigger on `orders`, after its table.
     pub trigger: Option<String>,
     pub webhooks: bool,
+    /// The keys under `delivery` that decide the speed, each with a comma after it.
+    pub tuning: &'static str,
     /// More keys under `delivery`.
     pub delivery: String,
+}
+
+impl Default for Setup {
+    fn default() -> Self {
+        Self { trigger: None, webhooks: false, tuning: TUNED, delivery: String::new() }
+    }
 }
 
 impl Setup {
@@ -108,20 +116,23 @@ impl Lab {
     pub(crate) async fn prepare(&self, setup: &Setup) -> Result<Connection> {
         let database = self.empty_database().await?;
         database.client.batch_execute(ORDERS).await?;
-        let triggers = setup
-            .trigger
-            .as_ref()
-            .map(|keys| format!("triggers: {{ orders: {{ table: orders, {keys} }} }},"));
-        let webhooks = setup.webhooks.then_some("webhooks: { allow_networks: [127.0.0.0/8] },");
-        let (triggers, webhooks, delivery) =
-            (triggers.unwrap_or_default(), webhooks.unwrap_or_default(), &setup.delivery);
-        let file = format!(
-            "events: {{ listen: '127.0.0.1:0', {triggers} {webhooks} delivery: {{ concurrency: 64, batch: 500, {delivery} }} }}"
-        );
-        std::fs::write(self.directory.path().join("graphpg.yaml"), file)?;
+        self.configure(setup)?;
         self.run(&["run", "--once"])?;
         database.client.batch_execute("CHECKPOINT").await?;
         Ok(database)
+    }
+
+    pub(crate) fn configure(&self, setup: &Setup) -> Result<()> {
+        let Setup { trigger, webhooks, tuning, delivery } = setup;
+        let triggers = match trigger {
+            Some(keys) => format!("triggers: {{ orders: {{ table: orders, {keys} }} }},"),
+            None => String::new(),
+        };
+        let webhooks = if *webhooks { "webhooks: { allow_networks: [127.0.0.0/8] }," } else { "" };
+        let file = format!(
+            "events: {{ listen: '127.0.0.1:0', {triggers} {webhooks} delivery: {{ {tuning} {delivery} }} }}"
+        );
+        Ok(std::fs::write(self.directory.path().join("graphpg.yaml"), file)?)
     }
 
     fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
@@ -163,6 +174,18 @@ pub(crate) fn insert_orders(count: usize) -> String {
 
 pub(crate) async fn number(database: &Connection, sql: &str) -> Result<f64> {
     Ok(database.client.query_one(&format!("SELECT ({sql})::float8"), &[]).await?.try_get(0)?)
+}
+
+/// Waits until the query returns zero.
+pub(crate) async fn until_zero(database: &Connection, sql: &str) -> Result<()> {
+    while number(database, sql).await? > 0.0 {
+        pause(0.2).await;
+    }
+    Ok(())
+}
+
+pub(crate) async fn wal_position(database: &Connection) -> Result<f64> {
+    number(database, "pg_current_wal_insert_lsn() - '0/0'").await
 }
 
 pub(crate) async fn pause(seconds: f64) {

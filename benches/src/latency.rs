@@ -12,8 +12,8 @@ use crate::{Result, median, quantile};
 
 const SAMPLES: usize = 300;
 
-/// A receiver that notes when it answers 204 at `/`. At `/slow` it answers after two seconds. It never
-/// answers a body that says `hang`, and answers 500 to one that says `stuck`.
+/// A receiver that notes when it answers 204 at `/`. At `/50ms` it answers that late, and at `/slow`
+/// after two seconds. It never answers a body that says `hang`, and answers 500 to one that says `stuck`.
 pub(crate) struct Stopwatch {
     pub url: String,
     arrivals: mpsc::UnboundedReceiver<Instant>,
@@ -78,6 +78,8 @@ async fn answer(
             request => {
                 if request.starts_with("POST /slow") {
                     pause(2.0).await;
+                } else if request.starts_with("POST /50ms") {
+                    pause(0.05).await;
                 } else if request.starts_with("POST / ") {
                     arrivals.send(Instant::now()).ok();
                 }

@@ -7,6 +7,7 @@ mod latency;
 mod neighbours;
 mod operations;
 mod sink;
+mod storage;
 mod writers;
 
 use clap::{Parser, ValueEnum};
@@ -39,6 +40,10 @@ enum Part {
     Peers,
     /// The same in turn with release 0.1.0
     Release,
+    /// The drain over HTTPS, at the default settings, and to a receiver that takes 50 ms
+    Settings,
+    /// The WAL and the disk that an event takes, beside release 0.1.0
+    Storage,
     Large,
     Snapshot,
     Endpoints,
@@ -66,6 +71,8 @@ async fn main() -> Result<()> {
             Part::Drain => drains::standard(&mut lab).await,
             Part::Peers => drains::peers(&mut lab).await,
             Part::Release => drains::beside_the_release(&mut lab).await,
+            Part::Settings => drains::settings(&mut lab).await,
+            Part::Storage => storage::storage(&mut lab).await,
             Part::Large => drains::large(&mut lab).await,
             Part::Snapshot => drains::snapshot(&mut lab).await,
             Part::Endpoints => drains::endpoints(&mut lab).await,

@@ -3,9 +3,7 @@
 use std::process::Stdio;
 use std::time::Instant;
 
-use graphpg_events_pg::connect::Connection;
-
-use crate::lab::{Lab, Process, Setup, insert_orders, number, pause};
+use crate::lab::{Lab, Process, Setup, insert_orders, number, until_zero};
 use crate::latency::Stopwatch;
 use crate::sink::Sink;
 use crate::writers::{INSERT_ONE, pgbench};
@@ -22,13 +20,6 @@ pub(crate) async fn neighbours(lab: &mut Lab) -> Result<()> {
     failing_key(lab).await?;
     keys_in_retry(lab).await?;
     paused_events(lab).await
-}
-
-async fn until_zero(database: &Connection, sql: &str) -> Result<()> {
-    while number(database, sql).await? > 0.0 {
-        pause(0.2).await;
-    }
-    Ok(())
 }
 
 async fn slow_tenants(lab: &mut Lab) -> Result<()> {
@@ -115,7 +106,7 @@ async fn keys_in_retry(lab: &mut Lab) -> Result<()> {
         let _engine = lab.engine()?;
         until_zero(&database, "SELECT count(*) FROM graphpg_events.event WHERE attempts = 0")
             .await?;
-        let (events, started) = (lab.scaled(2000), Instant::now());
+        let (events, started) = (lab.scaled(20_000), Instant::now());
         database.client.batch_execute(&insert_orders(events)).await?;
         for _ in 0..events {
             stopwatch.next_arrival().await?;

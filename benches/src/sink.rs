@@ -10,6 +10,7 @@ use tempfile::TempDir;
 
 use crate::Result;
 use crate::lab::{Process, pause};
+use crate::latency::Stopwatch;
 
 /// A time with milliseconds, a space, an id and a line break.
 const LINE_LENGTH: u64 = 14 + 1 + 36 + 1;
@@ -18,16 +19,44 @@ const PATIENCE: Duration = Duration::from_secs(60);
 pub(crate) struct Sink {
     _nginx: Process,
     directory: TempDir,
+    scheme: &'static str,
     pub port: u16,
+}
+
+/// How the sink answers.
+#[derive(Clone, Copy)]
+pub(crate) enum Answer {
+    AtOnce,
+    OverTls,
+    After50Ms,
 }
 
 impl Sink {
     /// Listens on 127.0.0.1, and on this many addresses from 127.1.0.1 on, 250 to a block.
     pub(crate) async fn start(more_addresses: usize) -> Result<Self> {
+        Self::start_with(Answer::AtOnce, more_addresses).await
+    }
+
+    pub(crate) async fn start_with(answer: Answer, more_addresses: usize) -> Result<Self> {
         let (directory, port) = (tempfile::tempdir()?, free_port()?);
         let listen: String = (0..more_addresses)
             .map(|n| format!("listen 127.1.{}.{}:{port};", n / 250, n % 250 + 1))
             .collect();
+        let (scheme, server) = match answer {
+            Answer::AtOnce => ("http", "; return 204;".into()),
+            Answer::OverTls => {
+                let made = rcgen::generate_simple_self_signed(["127.0.0.1".into()])?;
+                std::fs::write(directory.path().join("cert.pem"), made.cert.pem())?;
+                std::fs::write(directory.path().join("key.pem"), made.signing_key.serialize_pem())?;
+                let tls =
+                    "ssl_protocols TLSv1.3; ssl_certificate cert.pem; ssl_certificate_key key.pem;";
+                ("https", format!("ssl; {tls} return 204;"))
+            }
+            Answer::After50Ms => {
+                let slow = Stopwatch::start().await?.url;
+                ("http", format!("; location / {{ proxy_pass {slow}/50ms; }}"))
+            }
+        };
         let temporary: String = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
             .map(|kind| format!("{kind}_temp_path tmp;"))
             .concat();
@@ -35,7 +64,7 @@ impl Sink {
             "daemon off; master_process off; pid nginx.pid; events {{ worker_connections 4096; }}
              http {{ {temporary} keepalive_requests 1000000000; log_format ids '$msec $http_webhook_id';
                  access_log ids.log ids buffer=256k flush=100ms;
-                 server {{ {listen} listen 127.0.0.1:{port} backlog=4096; return 204; }} }}"
+                 server {{ {listen} listen 127.0.0.1:{port} backlog=4096 {server} }} }}"
         );
         std::fs::write(directory.path().join("nginx.conf"), config)?;
         let script =
@@ -48,11 +77,19 @@ impl Sink {
             }
             pause(0.02).await;
         }
-        Ok(Self { _nginx: nginx, directory, port })
+        Ok(Self { _nginx: nginx, directory, scheme, port })
     }
 
     pub(crate) fn url(&self) -> String {
-        format!("http://127.0.0.1:{}/", self.port)
+        format!("{}://127.0.0.1:{}/", self.scheme, self.port)
+    }
+
+    /// Returns the keys under `delivery` that make an engine trust the sink.
+    pub(crate) fn trust(&self) -> String {
+        match self.scheme {
+            "https" => format!("ca_file: '{}'", self.directory.path().join("cert.pem").display()),
+            _ => String::new(),
+        }
     }
 
     pub(crate) async fn wait_for(&self, count: usize) -> Result<()> {
