@@ -46,7 +46,7 @@ ALTER TABLE event ADD parked boolean NOT NULL DEFAULT false;
 
 -- Where a small write puts its row changes. Every statement that inserts into `event` prepares all of
 -- that table's indexes, which costs more than the rest of capture. Here there is only one index.
--- These rows show in `event`, and survey() moves them there, many at a time.
+-- These rows show in `event`, and take_in() moves them there, many at a time.
 CREATE TABLE intake (PRIMARY KEY (id)) INHERITS (event)
 WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000, vacuum_truncate = false);
 
