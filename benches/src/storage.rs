@@ -5,8 +5,6 @@ use crate::lab::{Lab, Setup, insert_orders, number, until_zero, wal_position};
 use crate::sink::Sink;
 
 const EVENTS: usize = 100_000;
-const DISK: &str = "SELECT sum(pg_total_relation_size(oid)) FROM pg_class
-    WHERE relnamespace = 'graphpg_events'::regnamespace AND relname IN ('event', 'intake')";
 
 /// Bytes for each event.
 struct Cost {
@@ -33,7 +31,7 @@ async fn cost(lab: &Lab, writes: &str, count: usize) -> Result<Cost> {
     sink.last_arrival(count).await?;
     let vacuum = "VACUUM graphpg_events.event";
     database.client.batch_execute(vacuum).await?;
-    let disk = number(&database, DISK).await?;
+    let disk = number(&database, "pg_total_relation_size('graphpg_events.event')").await?;
 
     lab.configure(&setup.delivery("retention: 1s"))?;
     let _engine = lab.engine()?;
@@ -45,23 +43,20 @@ async fn cost(lab: &Lab, writes: &str, count: usize) -> Result<Cost> {
 
 pub(crate) async fn storage(lab: &mut Lab) -> Result<()> {
     let count = lab.scaled(EVENTS);
-    let one_by_one =
+    let compared = |today: f64, released: f64| {
+        format!("{today:.0} B, {:.2} of that of release 0.1.0", today / released)
+    };
+
+    let bulk = insert_orders(count);
+    let released = lab.with_the_release(async |lab| cost(lab, &bulk, count).await).await?;
+    let today = cost(lab, &bulk, count).await?;
+    lab.report("Disk for a retained event", compared(today.disk, released.disk));
+    lab.report("WAL for the life of an event of a bulk insert", compared(today.wal, released.wal));
+
+    let single =
         format!("DO $$ BEGIN FOR i IN 1..{count} LOOP {}; END LOOP; END $$", insert_orders(1));
-    for (kind, writes) in [("a bulk insert", insert_orders(count)), ("single inserts", one_by_one)]
-    {
-        let released = lab.with_the_release(async |lab| cost(lab, &writes, count).await).await?;
-        let today = cost(lab, &writes, count).await?;
-        let compared = |today: f64, released: f64| {
-            format!("{today:.0} B, {:.2} of that of release 0.1.0", today / released)
-        };
-        lab.report(
-            &format!("WAL for the life of an event of {kind}"),
-            compared(today.wal, released.wal),
-        );
-        lab.report(
-            &format!("Disk for a retained event of {kind}"),
-            compared(today.disk, released.disk),
-        );
-    }
+    let released = lab.with_the_release(async |lab| cost(lab, &single, count).await).await?;
+    let today = cost(lab, &single, count).await?;
+    lab.report("WAL for the life of an event of single inserts", compared(today.wal, released.wal));
     Ok(())
 }
