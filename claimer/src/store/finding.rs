@@ -16,7 +16,8 @@ pub struct SurveyRequest {
     pub after: Option<String>,
 }
 
-/// Which events a survey looks at, by how long ago they fell due. The last two overlap.
+/// Which events a survey looks at. Recent ones have just been raised or promoted. The last two together
+/// find all, and overlap.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Ages {
     All,
@@ -80,7 +81,7 @@ pub struct ClaimRequest {
     pub events: usize,
     /// How many of those may follow another event of their key.
     pub followers: usize,
-    /// How many of those may have the same key.
+    /// How many of the events may have the same key.
     pub longest_run: usize,
     pub bytes: usize,
     /// Unless this is set, the first event is taken even if it has more than `bytes`.

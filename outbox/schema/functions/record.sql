@@ -28,12 +28,11 @@ BEGIN
                     lease_token = NULL, lease_until = NULL, lease_due = NULL,
                     attempted_at = now() - make_interval(secs => o.started_ago), duration_ms = o.duration_ms,
                     status_code = o.status_code, last_error = o.error, response = o.response
-                FROM (
-                    -- In a FROM clause, each of these would first be copied to a temporary store.
-                    SELECT unnest(ids), unnest(tokens), unnest(claimed_attempts), unnest(were_attempted), unnest(statuses),
-                        unnest(started_ago), unnest(durations_ms), unnest(status_codes), unnest(errors), unnest(responses),
-                        unnest(retry_in), generate_series(1, cardinality(ids))
-                ) o (id, token, attempts, was_attempted, status, started_ago, duration_ms, status_code, error,
+                FROM ROWS FROM (
+                    unnest(ids), unnest(tokens), unnest(claimed_attempts), unnest(were_attempted), unnest(statuses),
+                    unnest(started_ago), unnest(durations_ms), unnest(status_codes), unnest(errors), unnest(responses),
+                    unnest(retry_in)
+                ) WITH ORDINALITY o (id, token, attempts, was_attempted, status, started_ago, duration_ms, status_code, error,
                     response, retry_in, position)
                 -- The last three conditions fence off an operator's replay. `|| ''` keeps partial indexes out of the plan.
                 WHERE e.id = o.id AND e.lease_token = o.token AND o.id <> ALL (locked)

@@ -10,8 +10,7 @@ BEGIN
     IF ids IS NULL THEN
         PERFORM refuse('null_value_not_allowed', 'ids is NULL: give an array of events'' ids, such as ARRAY(SELECT id FROM ...)');
     END IF;
-    -- A survey of recent events finds these old ones when it promotes them.
-    UPDATE event SET status = 'pending', attempts = 0, deliver_at = now(), ready = false, parked = false
+    UPDATE event SET status = 'pending', attempts = 0, deliver_at = now(), ready = true, parked = false
     WHERE id = ANY (ids) AND (status <> 'pending' OR attempts > 0 OR deliver_at <= now())
         AND is_free(lease_until, lease_due, deliver_at) AND NOT is_unchecked(shaped_by, message_id);
     GET DIAGNOSTICS replayed = ROW_COUNT;

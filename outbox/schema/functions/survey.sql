@@ -62,13 +62,16 @@ END $$;
 
 -- Takes in new events, promotes the waiting ones, and lists one page of the queues that have work.
 --   after               the `last_seen` of the page before
---   least_age, most_age if given, only events that fell due this many seconds ago count
+--   most_age            if given, only events that were raised in these last seconds count, and those just promoted
+--   least_age           if given, new events are left in `intake`, and ordered ones count only if they fell
+--                       due this many seconds ago or were just promoted
 -- The arrays have an entry for each queue. `due_since` is a time before which none of the events that
 -- count fell due, or NULL if that is not known. A tenant is given as a hash, since its name may not convert
 -- to UTF-8.
 --
--- With `most_age`, events are found by id, because the queues' indexes would have to be read whole. Ordered
--- events then have an entry for each key. Only when there are too many recent events is `event_due` read too.
+-- With `most_age`, events are found by id, because the queues' indexes would have to be read whole. Only
+-- when there are too many recent events is `event_due` read too. Ordered events that are found by id have
+-- an entry for each key.
 CREATE FUNCTION find_work(after text, page integer, least_age double precision, most_age double precision,
     OUT destinations text[], OUT trigger_names text[], OUT tenants text[], OUT due_since timestamptz[],
     OUT order_keys bigint[], OUT last_seen text, OUT next_due_in double precision)
@@ -104,7 +107,7 @@ BEGIN
         UNION ALL
         SELECT next.* FROM unordered last, LATERAL (
             SELECT coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name), shaped_by, endpoint_id, trigger_name, deliver_at
-            FROM ONLY event WHERE status = 'pending' AND ready AND order_key IS NULL AND deliver_at BETWEEN since AND until
+            FROM ONLY event WHERE status = 'pending' AND ready AND order_key IS NULL AND deliver_at >= since
                 AND (first_id IS NULL OR (SELECT count(*) FROM recent) >= most_recent)
                 AND coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name)
                     > CASE WHEN last.shaped_by = ANY (paused_names) THEN last.shaped_by || '/~' ELSE last.queue END

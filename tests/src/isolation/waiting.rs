@@ -123,22 +123,22 @@ fn a_survey_of_recent_events_and_one_of_older_events_together_find_all() {
              SELECT destinations FROM ge.find_work(NULL, 10, {ages})"
         ))
     };
-    assert_eq!(["NULL, 2", "1, NULL", "NULL, NULL"].map(found), ["{new}", "{old}", "{new,old}"]);
+    assert_eq!(
+        ["NULL, 2", "1, NULL", "NULL, NULL"].map(found),
+        ["{new}", "{new,old}", "{new,old}"]
+    );
+
+    world.once().sql("SELECT ge.replay(ARRAY(SELECT id FROM ge.event WHERE trigger_name = 'old'))");
+    assert_eq!(world.sql("SELECT destinations FROM ge.find_work(NULL, 10, 600, NULL)"), "{old}");
 }
 
 #[test]
-fn a_survey_of_recent_events_finds_a_replay_and_an_event_under_a_flood() {
+fn a_survey_of_recent_events_finds_an_event_under_a_flood() {
     let world = World::new();
     world.configure("schedules: { quiet: { TO }, flood: { TO } }").once();
     let recent =
         "SELECT DISTINCT unnest(destinations) FROM ge.find_work(NULL, 10, NULL, 600) ORDER BY 1";
     world.sql("SELECT ge.schedule('quiet', now(), '1')");
-    world.once().sql("UPDATE ge.event SET id = ge.new_id(now() - interval '1 h')");
-    assert_eq!(world.sql(recent), "");
-    world.sql("SELECT ge.replay(ARRAY(SELECT id FROM ge.event))");
-    assert_eq!(world.sql(recent), "quiet");
-
-    world.sql("DELETE FROM ge.event; SELECT ge.schedule('quiet', now(), '1')");
     world.sql("SELECT count(ge.schedule('flood', now(), '1')) FROM generate_series(1, 6000)");
     assert_eq!(world.sql(recent), "flood\nquiet");
 }
@@ -153,4 +153,31 @@ fn a_survey_of_recent_events_names_the_keys_of_new_events_and_of_retries() {
         world.sql("SELECT unnest(order_keys) FROM ge.find_work(NULL, 10, NULL, 600) ORDER BY 1"),
         world.sql("SELECT DISTINCT order_key FROM ge.event WHERE status = 'pending' ORDER BY 1")
     );
+}
+
+#[test]
+fn statements_that_were_planned_for_an_empty_outbox_read_only_their_own_events() {
+    for keys in ["", "ordered_by: [id]"] {
+        let world = World::new();
+        world.trigger(keys, "").once();
+        world.sql("ALTER TABLE ge.event SET (autovacuum_enabled = off); ANALYZE ge.event");
+        let ask = json!([{ "destination": "t", "events": 10, "bytes": 100_000, "followers": 5, "longest_run": 5 }]);
+        let deliver = format!(
+            "SELECT ge.record_outcomes(array_agg(id), array_agg(1::bigint), array_agg(0), array_agg(false),
+                 array_agg('delivered'::text), '{{}}', '{{}}', '{{}}', '{{}}', '{{}}', '{{}}', false)
+             FROM ge.claim_events(1, 60, '{ask}', 100000, '{{}}', 100000, NULL) WHERE id IS NOT NULL"
+        );
+        let session = world.session();
+        let mut rows_read = 0;
+        for rows in ["1, 1", "2, 3000"] {
+            world.sql(&format!("INSERT INTO t (id) SELECT generate_series({rows})"));
+            world.sql("SELECT ge.find_work(NULL, 10, NULL, NULL)");
+            session.sql(&format!("BEGIN; {deliver}"));
+            let read = "SELECT idx_tup_fetch + seq_tup_read FROM pg_stat_xact_user_tables WHERE relname = 'event'";
+            rows_read = session.sql(read).parse().unwrap();
+            session.sql("COMMIT");
+        }
+        assert_eq!(world.sql(DELIVERED), "11");
+        assert!(rows_read < 200, "{rows_read} rows were read with `{keys}`");
+    }
 }
