@@ -83,7 +83,8 @@ impl Queue {
         actix_rt::spawn(self.clone().prepare(events, self.recalls.get()));
     }
 
-    /// Hands back the latest of the waiting events, until no more than `keep` wait or are in flight.
+    /// Hands back every follower, and then the latest of the other waiting events, until no more than
+    /// `keep` wait or are in flight.
     pub(crate) fn recall(&self, keep: usize) {
         self.recalls.update(|count| count + 1);
         let for_slot = keep.saturating_sub(self.in_flight.get());

@@ -48,6 +48,10 @@ impl Waiting {
 
     /// Takes the next event that may go out. Its outcome must be given to [`Self::ended`].
     pub(crate) fn take_next(&mut self) -> Option<ClaimedEvent> {
+        if self.for_slot.is_empty() {
+            // Thousands of Dispatchers can be idle at once, and each would keep the room for a claim.
+            self.for_slot.shrink_to_fit();
+        }
         self.for_slot.pop_front()
     }
 

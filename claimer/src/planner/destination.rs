@@ -112,6 +112,11 @@ impl DestinationState {
         (2 * self.within_limit(outlook.share)).max(lately.min(3 * batch))
     }
 
+    /// Whether followers use up the credits of other keys, as when a run has stalled.
+    pub(super) fn has_too_many_followers(&self, outlook: Outlook, batch: usize) -> bool {
+        self.claims_ahead(outlook) && self.runs.followers() > self.most_held(outlook, batch) / 2
+    }
+
     /// Notes events that a claim may take. A key that it still holds is freed by a later outcome.
     pub(super) fn free(&mut self, mut freed: Freed) {
         if let Some(keys) = &mut freed.keys {

@@ -200,14 +200,18 @@ impl Lane {
         self.slots.forget_long_idle(now);
         self.bytes.round(now);
         self.destinations.retain(|destination, state| {
+            let outlook = self.slots.outlook(destination);
+            // This comes first, so that it goes by the credits that this round's claims had.
+            let has_too_many_followers =
+                outlook.is_some_and(|outlook| state.has_too_many_followers(outlook, self.batch));
             state.start_round();
             let idle_for = now.saturating_duration_since(state.last_active);
             if state.events > 0
-                && let Some(outlook) = self.slots.outlook(destination)
+                && let Some(outlook) = outlook
             {
                 let has_lost_turn = state.slots() == 0 && idle_for >= LONGEST_WITHOUT_SLOT;
                 let keep = if has_lost_turn { 0 } else { state.most_held(outlook, self.batch) };
-                if state.events > 2 * keep || state.runs.crowd_out_others(keep) {
+                if state.events > 2 * keep || has_too_many_followers {
                     changes.overfull.push(Overfull { destination: destination.clone(), keep });
                 }
             }

@@ -33,11 +33,6 @@ impl Runs {
         (most_held / 3).min(self.delivered_in_a_row).saturating_sub(self.followers())
     }
 
-    /// Whether followers keep other keys from being claimed, as when a run has stalled.
-    pub(super) fn crowd_out_others(&self, most_held: usize) -> bool {
-        self.followers() > most_held / 2
-    }
-
     pub(super) fn claimed(&mut self, receipt: &Receipt) {
         if let Some(key) = receipt.order_key {
             *self.events_by_key.entry(key).or_default() += 1;

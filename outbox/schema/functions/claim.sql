@@ -22,7 +22,8 @@ END $$;
 
 -- Chooses and locks up to `room` events from one destination's queues, within `byte_room`. The first event
 -- always fits, unless `is_strict`. Events with no key are taken from after the cursor (`after_due`,
--- `after_id`), and keys as walk_keys() says. `more` says whether another claim may find more.
+-- `after_id`), and keys as walk_keys() says. Any room that is left goes to the keys' followers, as
+-- pick_followers() says. `more` says whether another claim may find more.
 CREATE FUNCTION pick_events(target text, queues text[], room integer, byte_room bigint, is_strict boolean,
     after_due timestamptz, after_id uuid, after_key bigint, keys_since timestamptz, only_keys bigint[],
     most_followers integer, longest_run integer, due_by timestamptz,
