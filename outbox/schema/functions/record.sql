@@ -1,4 +1,7 @@
 -- Ending a lease. Every change must name the claim's token, so a late result changes nothing.
+--
+-- Joins here say `id = ANY (ARRAY[x])`. With `id = x`, a plan that was made for an empty outbox may read
+-- the whole primary key, until the next ANALYZE.
 
 -- Records outcomes. The arrays have one entry for each. Times are given as seconds before now, so that only
 -- the database's clock is ever stored. It returns what it did not record:
@@ -35,14 +38,15 @@ BEGIN
                 ) WITH ORDINALITY o (id, token, attempts, was_attempted, status, started_ago, duration_ms, status_code, error,
                     response, retry_in, position)
                 -- The last three conditions fence off an operator's replay. `|| ''` keeps partial indexes out of the plan.
-                WHERE e.id = o.id AND e.lease_token = o.token AND o.id <> ALL (locked)
+                WHERE e.id = ANY (ARRAY[o.id]) AND e.lease_token = o.token AND o.id <> ALL (locked)
                     AND e.status || '' = 'pending' AND e.attempts = o.attempts AND e.deliver_at = e.lease_due
                 RETURNING o.id, o.position, o.was_attempted, e.order_key IS NOT NULL AND NOT e.parked AS frees_key
             ), moved AS (
                 -- This part still sees the rows as they were before the update.
                 INSERT INTO earlier_attempt (event_id, attempted_at, status_code, duration_ms, error, response)
                 SELECT e.id, e.attempted_at, e.status_code, e.duration_ms, e.last_error, e.response
-                FROM recorded JOIN ONLY event e USING (id) WHERE was_attempted AND e.attempted_at IS NOT NULL
+                FROM recorded JOIN ONLY event e ON e.id = ANY (ARRAY[recorded.id])
+                WHERE was_attempted AND e.attempted_at IS NOT NULL
             )
             SELECT coalesce(array_agg(position), '{}'), array_agg(id) FILTER (WHERE was_attempted AND frees_key)
             INTO accepted, retried_heads FROM recorded;
@@ -66,7 +70,7 @@ BEGIN
             EXCEPT SELECT unnest(accepted));
         INSERT INTO earlier_attempt (event_id, attempted_at, status_code, duration_ms, error, response)
         SELECT id, now() - make_interval(secs => started_ago[i]), status_codes[i], durations_ms[i], errors[i], responses[i]
-        FROM unnest(rejected) i JOIN ONLY event ON id = ids[i] WHERE started_ago[i] IS NOT NULL;
+        FROM unnest(rejected) i JOIN ONLY event ON id = ANY (ARRAY[ids[i]]) WHERE started_ago[i] IS NOT NULL;
     END IF;
 END $$;
 
@@ -77,7 +81,7 @@ LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET enabl
 SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
 DECLARE
     free uuid[] := ARRAY(
-        SELECT e.id FROM unnest(ids, tokens) o (id, token) JOIN ONLY event e ON e.id = o.id AND e.lease_token = o.token
+        SELECT e.id FROM unnest(ids, tokens) o (id, token) JOIN ONLY event e ON e.id = ANY (ARRAY[o.id]) AND e.lease_token = o.token
         FOR UPDATE OF e SKIP LOCKED);
 BEGIN
     UPDATE ONLY event SET lease_until = now() + make_interval(secs => lease),
@@ -87,6 +91,6 @@ BEGIN
         RETURN '{}';
     END IF;
     RETURN ARRAY(
-        SELECT e.id FROM unnest(ids, tokens) o (id, token) JOIN ONLY event e ON e.id = o.id AND e.lease_token = o.token
+        SELECT e.id FROM unnest(ids, tokens) o (id, token) JOIN ONLY event e ON e.id = ANY (ARRAY[o.id]) AND e.lease_token = o.token
         EXCEPT SELECT unnest(free));
 END $$;
