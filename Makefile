@@ -13,7 +13,7 @@ demo:
 
 # Tests mostly wait, so more run at once than there are cores.
 test:
-	scripts/need postgres pgbouncer prometheus chromium python openssl nss-wrapper
+	scripts/need postgres pgbouncer prometheus chromium python openssl nss-wrapper nginx tinyproxy
 	scripts/python-tools
 	cargo test --locked --workspace -- --test-threads=8
 

@@ -59,6 +59,13 @@ CREATE VIEW change (
     new json
 );
 
+CREATE TABLE death (
+    trigger_name text NOT NULL,
+    count bigint NOT NULL,
+    last_error text,
+    noted_at timestamp with time zone NOT NULL DEFAULT clock_timestamp()
+);
+
 CREATE TABLE earlier_attempt (
     event_id uuid NOT NULL,
     attempted_at timestamp with time zone NOT NULL,
@@ -216,6 +223,14 @@ CREATE VIEW json_cast (
     is_trusted boolean
 );
 
+CREATE TABLE last_notice (
+    notice text NOT NULL,
+    name text NOT NULL,
+    state text,
+    raised_at timestamp with time zone NOT NULL DEFAULT clock_timestamp(),
+    PRIMARY KEY (notice, name)
+);
+
 CREATE TABLE layout (
     source text NOT NULL,
     relation regclass NOT NULL,
@@ -284,7 +299,8 @@ CREATE TYPE trigger_settings (
     ordered_by text[],
     tenant_column text,
     event_type text,
-    skippable boolean
+    skippable boolean,
+    hasura_user boolean
 );
 
 CREATE TABLE unchecked (
@@ -334,7 +350,7 @@ CREATE FUNCTION captured_table(capture_name text, fired_for oid) RETURNS oid;
 
 CREATE FUNCTION captures_statements(settings trigger_settings, relation oid) RETURNS boolean;
 
-CREATE FUNCTION careful_statement_sql(capture_name text, source text, op text, relation oid, stored bigint) RETURNS text;
+CREATE FUNCTION careful_statement_sql(capture_name text, source text, op text, relation oid, stored bigint, context text) RETURNS text;
 
 CREATE FUNCTION carry_rights_over(before jsonb, after jsonb) RETURNS void;
 
@@ -356,7 +372,7 @@ CREATE FUNCTION checked_secret(secret text) RETURNS text;
 
 CREATE FUNCTION claim(token bigint, lease double precision, asks jsonb, byte_budget bigint, shapers text[], largest integer, due_by timestamp with time zone) RETURNS TABLE(id uuid, created_at timestamp with time zone, deliver_at timestamp with time zone, attempts integer, was_attempted boolean, is_ordered boolean, size integer, scheduled_for timestamp with time zone, message_id text, event_type text, shaped_by text, source text, content bytea, progress jsonb);
 
-CREATE FUNCTION claim_events(token bigint, lease double precision, asks jsonb, byte_budget bigint, shapers text[], largest integer, due_by timestamp with time zone) RETURNS TABLE(destination text, id uuid, created_at timestamp with time zone, deliver_at timestamp with time zone, attempts integer, was_attempted boolean, order_key bigint, order_seq bigint, size integer, scheduled_for timestamp with time zone, message_id text, event_type text, shaped_by text, source text, content bytea, progress jsonb);
+CREATE FUNCTION claim_events(token bigint, lease double precision, asks jsonb, byte_budget bigint, shapers text[], largest integer, due_by timestamp with time zone) RETURNS TABLE(destination text, id uuid, created_at timestamp with time zone, deliver_at timestamp with time zone, attempts integer, was_attempted boolean, order_key bigint, order_seq bigint, size integer, scheduled_for timestamp with time zone, from_cron boolean, message_id text, event_type text, shaped_by text, source text, content bytea, progress jsonb);
 
 CREATE FUNCTION close_loose_rights() RETURNS void;
 
@@ -407,6 +423,8 @@ CREATE FUNCTION handlers_of(capture_name text) RETURNS oid[];
 CREATE FUNCTION has_built_in_types(relation oid) RETURNS boolean;
 
 CREATE FUNCTION has_plain_types(relation oid) RETURNS boolean;
+
+CREATE FUNCTION hasura_user_field() RETURNS text;
 
 CREATE FUNCTION install_capture(capture_name text, wanted text, target regclass, operations text[], per_row boolean, watched text[], required text[], optional text[], body text) RETURNS void;
 
@@ -460,6 +478,8 @@ CREATE FUNCTION needs_row_handlers(relation oid) RETURNS boolean;
 
 CREATE FUNCTION new_id(at timestamp with time zone) RETURNS uuid;
 
+CREATE FUNCTION note_deaths(name text, count bigint, last_error text) RETURNS void;
+
 CREATE FUNCTION note_health(answered text[], failed text[], failed_ago double precision[], gone boolean[], disable_after double precision, OUT disabled jsonb, OUT abandoned bigint, OUT locked text[]) RETURNS record;
 
 CREATE FUNCTION own_endpoint(tenant text, endpoint_id text) RETURNS endpoint;
@@ -481,6 +501,12 @@ CREATE FUNCTION plain_text(value anyelement) RETURNS text;
 CREATE FUNCTION promote(since timestamp with time zone, OUT promoted uuid[], OUT next_due timestamp with time zone) RETURNS record;
 
 CREATE FUNCTION quick_json_sql(fitted trigger_settings, labels text[], row_name text) RETURNS text;
+
+CREATE FUNCTION raise_death_notices() RETURNS void;
+
+CREATE FUNCTION raise_notice(notice text, summary text, data jsonb) RETURNS void;
+
+CREATE FUNCTION raise_trigger_notices(names text[]) RETURNS void;
 
 CREATE FUNCTION read_row(r anyelement, relation oid, capture_name text, kept text[], left_out text[], ordered_by text[], tenant_column text, OUT stored text, OUT key text, OUT tenant text) RETURNS record;
 
@@ -556,6 +582,8 @@ CREATE FUNCTION table_that_fits(written jsonb, expected jsonb) RETURNS regclass;
 
 CREATE FUNCTION take_in(since timestamp with time zone, until timestamp with time zone) RETURNS boolean;
 
+CREATE FUNCTION take_token(target text, rate double precision) RETURNS double precision;
+
 CREATE FUNCTION tenant_sql(fitted trigger_settings, row_name text) RETURNS text;
 
 CREATE FUNCTION tenant_text(value anyelement) RETURNS text;
@@ -577,6 +605,8 @@ CREATE FUNCTION wake() RETURNS boolean;
 CREATE FUNCTION walk_keys(target text, queues text[], after bigint, since timestamp with time zone, only_keys bigint[], most integer, due_by timestamp with time zone, OUT heads tid[], OUT reached bigint, OUT has_parked boolean) RETURNS record;
 
 CREATE FUNCTION wanted_parts(settings trigger_settings, per_statement boolean) RETURNS jsonb;
+
+CREATE FUNCTION wants_notices() RETURNS boolean;
 
 CREATE FUNCTION withhold_change(settings trigger_settings, tenant text, op text, key text, content text, problem text) RETURNS void;
 

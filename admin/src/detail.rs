@@ -1,13 +1,11 @@
 //! This reads one event or one message, with its body and its attempts.
 
 use chrono::{DateTime, Utc};
-use graphpg_events_capture::describe;
-use graphpg_events_outbox::{EventId, KindColumns, MessageId, WEBHOOKS};
+use graphpg_events_outbox::{EventId, MessageId};
 use graphpg_events_pg::DatabaseError;
-use graphpg_events_shape::StoredEvent;
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
+use crate::body::Body;
 use crate::error::Error;
 use crate::handle::Admin;
 use crate::input::Id;
@@ -20,11 +18,8 @@ const MOST_ATTEMPTS: usize = 1000;
 pub struct Detail {
     #[serde(flatten)]
     pub subject: Subject,
-    /// The body as it would be sent now.
-    pub body: Option<Box<RawValue>>,
-    /// Why there is no body.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub body_error: Option<String>,
+    #[serde(flatten)]
+    pub body: Body,
 }
 
 /// What an id turned out to name.
@@ -58,19 +53,6 @@ pub struct Attempt {
     pub response: Option<String>,
 }
 
-/// What is stored of a body.
-#[derive(Deserialize)]
-struct Content {
-    created_at: DateTime<Utc>,
-    #[serde(flatten)]
-    kind: KindColumns,
-    trigger: Option<String>,
-    content: Option<String>,
-}
-
-/// A body, or the reason that there is none.
-type Body = Result<Box<RawValue>, String>;
-
 impl Subject {
     /// A message is not one event, so it has the nil id, which matches no row.
     fn event_id(&self) -> EventId {
@@ -97,11 +79,9 @@ impl<S: Scope> Admin<S> {
             Id::Message(id) => self.find_message(id).await?,
         };
         let subject = subject.ok_or_else(unknown)?;
-        let content = self.content(&subject).await?.ok_or_else(unknown)?;
-        Ok(match self.body(subject.event_id(), content).await? {
-            Ok(body) => Detail { subject, body: Some(body), body_error: None },
-            Err(reason) => Detail { subject, body: None, body_error: Some(reason) },
-        })
+        let body =
+            self.body(subject.event_id(), subject.message_id()).await?.ok_or_else(unknown)?;
+        Ok(Detail { subject, body })
     }
 
     async fn find_event(&self, id: EventId) -> Result<Option<Subject>, DatabaseError> {
@@ -135,38 +115,5 @@ impl<S: Scope> Admin<S> {
             details.push(EventDetail { event, history });
         }
         Ok(details)
-    }
-
-    async fn content(&self, subject: &Subject) -> Result<Option<Content>, DatabaseError> {
-        let sql = include_str!("sql/content.sql");
-        let largest = self.config.claimer.largest_content as i64;
-        Ok(self.rows(sql, &[&subject.event_id(), &subject.message_id(), &largest]).await?.pop())
-    }
-
-    async fn body(&self, id: EventId, content: Content) -> Result<Body, DatabaseError> {
-        let config = &self.config;
-        let name = content.trigger.as_deref().unwrap_or(WEBHOOKS);
-        let mut table = None;
-        if let Some(source) = &content.kind.source {
-            // Without the file's rules, an omitted column would show.
-            let Some(trigger) = config.trigger(name) else {
-                let reason = format!("the configuration file has no trigger {name} to shape it by");
-                return Ok(Err(reason));
-            };
-            table = describe(&self.database, &config.capture.rules, trigger, Some(source)).await?;
-        }
-        let stored = StoredEvent {
-            id,
-            created_at: content.created_at,
-            trigger_name: name,
-            kind: &content.kind.into(),
-            configured_payload: config.payloads.get(name).map(String::as_str),
-            content: content.content.as_deref(),
-            table: table.as_ref(),
-        };
-        Ok(match stored.body() {
-            Ok(body) => RawValue::from_string(body).map_err(|error| error.to_string()),
-            Err(error) => Err(error.to_string()),
-        })
     }
 }

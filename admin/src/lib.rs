@@ -7,6 +7,7 @@
 //! Internal to `graphpg-events`: any release may change this API.
 
 mod batch;
+mod body;
 mod candidates;
 mod detail;
 mod endpoints;
@@ -26,6 +27,7 @@ mod tenant;
 pub mod text;
 
 pub use batch::{Batch, Change};
+pub use body::Body;
 pub use detail::{Attempt, Detail, EventDetail, Subject};
 pub use endpoints::{EndpointSearch, EndpointState, EndpointSummary};
 pub use error::Error;

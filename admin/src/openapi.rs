@@ -3,9 +3,9 @@
 
 use graphpg_events_capture::{Problem, Trigger, describe};
 use graphpg_events_config::Config;
-use graphpg_events_outbox::WEBHOOKS;
 use graphpg_events_outbox::schema::RELEASE;
-use graphpg_events_shape::schema;
+use graphpg_events_outbox::{NOTICES, WEBHOOKS};
+use graphpg_events_shape::{BodySettings, schema};
 use serde_json::{Map, Value, json};
 
 use crate::error::Error;
@@ -47,29 +47,54 @@ impl Admin<Operator> {
             trigger.operations.keys().map(|operation| operation.as_str()).collect();
         operations.push("backfill");
 
-        let Some(send) = &trigger.send else { return Ok(schema::change(&table, &operations)) };
+        let Some(send) = &trigger.send else {
+            let schema = schema::change(trigger.format, &trigger.name, &table, &operations);
+            return Ok(unless_transformed(&self.config, &trigger.name, schema));
+        };
         let mut types: Vec<_> =
             operations.iter().map(|operation| send.event_type.replace("{op}", operation)).collect();
         types.dedup();
-        Ok(schema::message(&types, schema::data(&table, &operations)))
+        let data =
+            unless_transformed(&self.config, &trigger.name, schema::data(&table, &operations));
+        Ok(schema::message(settings(&self.config, &trigger.name).format, &types, data))
     }
+}
+
+/// A trigger with `send` has the settings of all tenants' messages.
+fn settings<'a>(config: &'a Config, name: &str) -> &'a BodySettings {
+    config.bodies.get(name).unwrap_or_else(|| &config.bodies[WEBHOOKS])
+}
+
+fn unless_transformed(config: &Config, name: &str, schema: Value) -> Value {
+    if config.transforms.contains_key(name) {
+        return json!({ "description": "A transform decides this." });
+    }
+    schema
 }
 
 /// The document of the given triggers, and of the file's schedules and tenants' messages.
 fn document<'a>(config: &'a Config, triggers: Vec<Webhook<'a>>) -> Value {
     let mut webhooks = triggers;
-    for name in config.payloads.keys() {
+    for (name, settings) in config.bodies.iter().filter(|(_, settings)| settings.payload.is_some())
+    {
         webhooks.push(Webhook {
             name,
             summary: format!("The schedule {name} is due"),
-            body_schema: schema::scheduled(name),
+            body_schema: unless_transformed(config, name, schema::scheduled(settings.format, name)),
         });
     }
-    if config.claimer.webhooks.is_some() {
+    if let Some(settings) = config.bodies.get(NOTICES) {
+        webhooks.push(Webhook {
+            name: NOTICES,
+            summary: "The engine has something to report".into(),
+            body_schema: unless_transformed(config, NOTICES, schema::notice(settings.format)),
+        });
+    }
+    if let Some(settings) = config.bodies.get(WEBHOOKS) {
         webhooks.push(Webhook {
             name: WEBHOOKS,
             summary: "A message to a tenant's endpoint".into(),
-            body_schema: schema::message(&[], json!({})),
+            body_schema: schema::message(settings.format, &[], json!({})),
         });
     }
     let by_name: Map<_, _> =
@@ -83,13 +108,18 @@ fn document<'a>(config: &'a Config, triggers: Vec<Webhook<'a>>) -> Value {
 }
 
 fn operation(config: &Config, webhook: &Webhook<'_>) -> Value {
+    let BodySettings { format, is_batched, .. } = *settings(config, webhook.name);
+    let mut schema = webhook.body_schema.clone();
+    if is_batched {
+        schema = json!({ "type": "array", "minItems": 1, "items": schema });
+    }
     json!({ "post": {
         "operationId": webhook.name,
         "summary": webhook.summary,
         "parameters": headers(config, webhook.name),
         "requestBody": {
             "required": true,
-            "content": { "application/json": { "schema": webhook.body_schema } },
+            "content": { format.content_type(is_batched): { "schema": schema } },
         },
         "responses": {
             "2XX": { "description": "Acknowledged." },
@@ -100,9 +130,15 @@ fn operation(config: &Config, webhook: &Webhook<'_>) -> Value {
 
 fn headers(config: &Config, name: &str) -> Vec<Value> {
     // Requests to tenants' endpoints have no route in the file, and are always signed.
-    let route = config.dispatcher.destinations.get(name).map(|destination| &destination.route);
+    let destination = config.dispatcher.destinations.get(name);
+    let route = destination.map(|destination| &destination.route);
+    let about_id = if settings(config, name).is_batched {
+        "Made from the ids of all members, which can be regrouped: deduplicate on each member's id."
+    } else {
+        "The same on every attempt: deduplicate on it."
+    };
     let mut headers = vec![
-        header("webhook-id", "The same on every attempt: deduplicate on it."),
+        header("webhook-id", about_id),
         header("webhook-timestamp", "When this attempt was made, in seconds since the Unix epoch."),
     ];
     if route.is_none_or(|route| !route.secrets.is_empty()) {
@@ -112,6 +148,11 @@ fn headers(config: &Config, name: &str) -> Vec<Value> {
     if let Some(route) = route {
         for name in &route.header_names {
             headers.push(header(name.as_str(), "Set in the configuration."));
+        }
+    } else if config.dispatcher.webhooks.as_ref().is_some_and(|all| all.route_options.svix_headers)
+    {
+        for part in ["id", "timestamp", "signature"] {
+            headers.push(header(&format!("svix-{part}"), &format!("The same as webhook-{part}.")));
         }
     }
     headers

@@ -6,7 +6,7 @@ use std::time::UNIX_EPOCH;
 
 use graphpg_events_pg::connect::Connection;
 
-use crate::lab::{Lab, Process, Setup, TUNED, insert_orders, number, wal_position};
+use crate::lab::{Lab, Process, Setup, TUNED, insert_orders, number, pause, wal_position};
 use crate::sink::{Answer, Sink};
 use crate::{Result, chart, median, per_second, quantile};
 
@@ -222,6 +222,46 @@ pub(crate) async fn settings(lab: &mut Lab) -> Result<()> {
         format!("{rate:.0}/s, {:.2} of what 64 slots allow", rate * 0.05 / 64.0),
     );
     Ok(())
+}
+
+pub(crate) async fn bodies(lab: &mut Lab) -> Result<()> {
+    let (result, _) = compared(lab, async || drain_batches(lab).await).await?;
+    lab.report("Drain with `batch_size: 100`", result);
+    let trigger_keys = "transform: \"SELECT event || jsonb_build_object('current', o.status) FROM orders o \
+        WHERE o.id = (event -> 'new' ->> 'id')::bigint\"";
+    let (result, _) =
+        compared(lab, async || drain(lab, Workload { trigger_keys, ..STANDARD }).await).await?;
+    lab.report("Drain through a transform that joins by primary key", result);
+    Ok(())
+}
+
+/// The sink sees only requests, so the outbox says when every event has been delivered.
+async fn drain_batches(lab: &Lab) -> Result<Drained> {
+    let (sink, count) = (Sink::start(0).await?, lab.scaled(EVENTS));
+    let database = lab.prepare(&Setup::trigger(&sink.url(), "batch_size: 100")).await?;
+    database.client.batch_execute(&format!("{}; ANALYZE", insert_orders(count))).await?;
+    let wal_before = wal_position(&database).await?;
+    let started = UNIX_EPOCH.elapsed()?.as_secs_f64();
+    let engine = lab.engine()?;
+    sink.wait_for(count / 100).await?;
+    let undelivered =
+        "SELECT count(*) FROM graphpg_events.event WHERE status <> 'delivered' OR attempts <> 1";
+    while number(&database, "SELECT count(*) FROM graphpg_events.event WHERE status = 'pending'")
+        .await?
+        > 0.0
+    {
+        pause(0.1).await;
+    }
+    // The sink writes its log ten times a second.
+    pause(0.2).await;
+    if number(&database, undelivered).await? > 0.0 {
+        return Err("not every event was delivered at its first attempt".into());
+    }
+    Ok(Drained {
+        rate: count as f64 / (sink.last_arrival(sink.requests()?).await? - started),
+        wal_per_event: (wal_position(&database).await? - wal_before) / count as f64,
+        megabytes: engine.peak_megabytes()?,
+    })
 }
 
 pub(crate) async fn instances(lab: &mut Lab) -> Result<()> {

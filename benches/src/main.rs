@@ -42,6 +42,8 @@ enum Part {
     Release,
     /// The drain over HTTPS, at the default settings, and to a receiver that takes 50 ms
     Settings,
+    /// The drain in batches, and through a transform
+    Bodies,
     /// The WAL and the disk that an event takes, beside release 0.1.0
     Storage,
     Large,
@@ -72,6 +74,7 @@ async fn main() -> Result<()> {
             Part::Peers => drains::peers(&mut lab).await,
             Part::Release => drains::beside_the_release(&mut lab).await,
             Part::Settings => drains::settings(&mut lab).await,
+            Part::Bodies => drains::bodies(&mut lab).await,
             Part::Storage => storage::storage(&mut lab).await,
             Part::Large => drains::large(&mut lab).await,
             Part::Snapshot => drains::snapshot(&mut lab).await,

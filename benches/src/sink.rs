@@ -92,11 +92,16 @@ impl Sink {
         }
     }
 
+    /// How many requests it has logged.
+    pub(crate) fn requests(&self) -> Result<usize> {
+        Ok((self.directory.path().join("ids.log").metadata()?.len() / LINE_LENGTH) as usize)
+    }
+
     pub(crate) async fn wait_for(&self, count: usize) -> Result<()> {
         let (mut arrived, mut since) = (0, Instant::now());
-        while arrived < count as u64 {
+        while arrived < count {
             pause(0.1).await;
-            let now = self.directory.path().join("ids.log").metadata()?.len() / LINE_LENGTH;
+            let now = self.requests()?;
             if now > arrived {
                 (arrived, since) = (now, Instant::now());
             } else if since.elapsed() > PATIENCE {

@@ -1,22 +1,48 @@
 //! This file gives a Dispatcher its bodies. It fetches the layouts of the tables that a batch of
-//! events came from, and then has the `shape` crate turn each event into a body.
+//! events came from, and then has the `shape` crate turn each event into a body. If there is a
+//! transform, it runs that on the result.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
 use graphpg_events_capture::Layouts;
 use graphpg_events_config::Config;
-use graphpg_events_outbox::{Bodies, BodyError, ClaimedEvent, Destination, EventKind};
-use graphpg_events_pg::DatabaseError;
+use graphpg_events_outbox::{Bodies, BodyError, ClaimedEvent, Destination, EventKind, Transformed};
+use graphpg_events_pg::{Database, DatabaseError};
 use graphpg_events_shape::StoredEvent;
 use graphpg_events_shape::body::Table;
+use graphpg_events_transform::Transformer;
+
+/// What the bodies of all destinations are made with.
+pub(crate) struct BodySources {
+    config: Arc<Config>,
+    layouts: Layouts,
+    transformers: BTreeMap<String, Transformer>,
+}
+
+impl BodySources {
+    /// Layouts are read through `database`. Transforms get a pool of their own on the same server.
+    pub(crate) fn new(config: Arc<Config>, database: &Database) -> Self {
+        let connections = config.transforms.len().max(1) * Transformer::MOST_CONNECTIONS;
+        let pool = Database::new(database.target().clone(), database.schema(), connections);
+        let mut transformers = BTreeMap::new();
+        for (name, transform) in &config.transforms {
+            let transformer =
+                Transformer::new(transform.clone(), pool.clone(), config.dispatcher.max_body);
+            transformers.insert(name.clone(), transformer);
+        }
+        let layouts = Layouts::new(database.clone(), Arc::new(config.capture.clone()));
+        Self { config, layouts, transformers }
+    }
+}
 
 /// One destination's bodies.
 pub(crate) struct DestinationBodies {
     destination: Destination,
-    config: Arc<Config>,
-    layouts: Arc<Layouts>,
+    shared: Arc<BodySources>,
     /// There is rarely more than one, so a list is quick to search.
     tables: RefCell<Vec<FetchedTable>>,
 }
@@ -42,12 +68,8 @@ impl FetchedTable {
 }
 
 impl DestinationBodies {
-    pub(crate) fn new(
-        destination: &Destination,
-        config: Arc<Config>,
-        layouts: Arc<Layouts>,
-    ) -> Self {
-        Self { destination: destination.clone(), config, layouts, tables: RefCell::default() }
+    pub(crate) fn new(destination: &Destination, shared: Arc<BodySources>) -> Self {
+        Self { destination: destination.clone(), shared, tables: RefCell::default() }
     }
 
     /// Only an event that holds a row change has an origin.
@@ -64,7 +86,7 @@ impl DestinationBodies {
     /// Fetches a table's current layout. Only an outage is an error here.
     async fn fetch(&self, origin: Origin<'_>) -> Result<(), DatabaseError> {
         let Origin { trigger, source } = origin;
-        let layout = match self.layouts.current(trigger, source).await {
+        let layout = match self.shared.layouts.current(trigger, source).await {
             Ok(table) => Ok(table),
             Err(error) if error.is_outage() => return Err(error),
             Err(error) => Err(error.to_string()),
@@ -73,6 +95,37 @@ impl DestinationBodies {
         tables.retain(|table| table.origin() != origin);
         tables.push(FetchedTable { trigger: trigger.into(), source: source.into(), layout });
         Ok(())
+    }
+
+    /// Calls `shape` with all that an event's body is made from.
+    fn with_stored(
+        &self,
+        event: &ClaimedEvent,
+        shape: impl FnOnce(&StoredEvent<'_>) -> Result<String, BodyError>,
+    ) -> Result<String, BodyError> {
+        let tables = self.tables.borrow();
+        let table = match self.origin(event) {
+            Some(origin) => Some(find_table(&tables, origin)?),
+            None => None,
+        };
+        let trigger_name = self.destination.trigger_name();
+        shape(&StoredEvent {
+            id: event.receipt.id,
+            created_at: event.created_at,
+            attempts: event.receipt.attempts,
+            trigger_name,
+            kind: &event.kind,
+            content: event.content.as_deref(),
+            table,
+            settings: &self.shared.config.bodies[trigger_name],
+        })
+    }
+
+    /// Turns a transform's result into the whole body.
+    fn body_from(&self, event: &ClaimedEvent, transformed: Transformed) -> Transformed {
+        let Transformed::Result(result) = transformed else { return transformed };
+        self.with_stored(event, |stored| Ok(stored.body_from_transform(&result)))
+            .map_or_else(failed, Transformed::Result)
     }
 }
 
@@ -96,23 +149,46 @@ impl Bodies for DestinationBodies {
     }
 
     fn render(&self, event: &ClaimedEvent) -> Result<Vec<u8>, BodyError> {
-        let tables = self.tables.borrow();
-        let table = match self.origin(event) {
-            Some(origin) => Some(find_table(&tables, origin)?),
-            None => None,
-        };
-        let configured_payload = self.config.payloads.get(self.destination.key());
-        let stored = StoredEvent {
-            id: event.receipt.id,
-            created_at: event.created_at,
-            trigger_name: self.destination.trigger_name(),
-            kind: &event.kind,
-            configured_payload: configured_payload.map(String::as_str),
-            content: event.content.as_deref(),
-            table,
-        };
-        stored.body().map(String::into_bytes)
+        self.with_stored(event, |stored| stored.body()).map(String::into_bytes)
     }
+
+    fn transform_of<'a>(&'a self, event: &'a ClaimedEvent) -> Option<&'a str> {
+        let name = event.kind.send_trigger().unwrap_or(self.destination.trigger_name());
+        self.shared.transformers.contains_key(name).then_some(name)
+    }
+
+    fn transform<'a>(
+        &'a self,
+        events: &'a [ClaimedEvent],
+    ) -> LocalBoxFuture<'a, Result<Vec<Transformed>, DatabaseError>> {
+        Box::pin(async move {
+            let Some(name) = events.first().and_then(|first| self.transform_of(first)) else {
+                return Ok(Vec::new());
+            };
+            // An event that cannot be shaped has an error here, and no input.
+            let mut errors = Vec::with_capacity(events.len());
+            let mut inputs = Vec::with_capacity(events.len());
+            for event in events {
+                match self.with_stored(event, |stored| stored.transform_input()) {
+                    Ok(input) => {
+                        inputs.push(input);
+                        errors.push(None);
+                    }
+                    Err(error) => errors.push(Some(error)),
+                }
+            }
+            let mut results = self.shared.transformers[name].run(&inputs).await?.into_iter();
+            let bodies = events.iter().zip(errors).map(|(event, error)| match error {
+                Some(error) => failed(error),
+                None => self.body_from(event, results.next().unwrap_or(Transformed::Postponed)),
+            });
+            Ok(bodies.collect())
+        })
+    }
+}
+
+fn failed(error: BodyError) -> Transformed {
+    Transformed::Failed { error, took: Duration::ZERO }
 }
 
 fn find_table<'a>(tables: &'a [FetchedTable], origin: Origin<'_>) -> Result<&'a Table, BodyError> {

@@ -1,37 +1,33 @@
-//! The engine is the set of actors that deliver events. This file installs what they need, starts
-//! them, wires them together and stops them.
+//! The engine is the set of actors that deliver events. This file starts them, wires
+//! them together and stops them.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use actix::{Actor, Addr, Recipient};
-use actix_rt::time::{sleep, timeout};
+use actix_rt::time::timeout;
 use futures_util::future::join_all;
-use graphpg_events_capture::{
-    CaptureSettings, Differences, Install, InstallError, InstalledTriggers, Installer, Layouts,
-    Notify, Standing, Start, Watcher, check,
-};
-use graphpg_events_claimer::{Claimer, Drain, ForgottenKeys, Gauges, WhenIdle};
+use graphpg_events_capture::{Notify, Standing, Start, Watcher};
+use graphpg_events_claimer::{Claimer, Drain, ForgottenKeys, Gauges, WhenIdle, take_token};
 use graphpg_events_config::Config;
-use graphpg_events_dispatcher::{MakeBodies, start_threads};
+use graphpg_events_dispatcher::{DatabaseAccess, start_threads};
 use graphpg_events_listener::Listener;
 use graphpg_events_outbox::messages::{StartDispatcher, Stop};
-use graphpg_events_outbox::{Heartbeats, Outage, Periodic, Rounds, RunNow};
+use graphpg_events_outbox::{Heartbeats, Periodic, Rounds, RunNow};
 use graphpg_events_pg::Database;
 use graphpg_events_pg::connect::Target;
 use graphpg_events_scheduler::Scheduler;
 use graphpg_events_sweeper::Sweeper;
 use tokio::sync::{oneshot, watch};
 
-use crate::bodies::DestinationBodies;
+use crate::bodies::{BodySources, DestinationBodies};
 use crate::cli::Mode;
 use crate::error::Error;
+use crate::startup::install;
 
 const CONNECTIONS_PER_POOL: usize = 4;
 /// How long the last statements get at shutdown, after the requests' own grace.
 const LAST_STATEMENTS: Duration = Duration::from_secs(3);
-/// Writers queue behind each try at a locked table, so this pause leaves it to them most of the time.
-const PAUSE_WHEN_LOCKED: Duration = Duration::from_secs(1);
 
 pub(crate) struct Engine {
     shutdown_grace: Duration,
@@ -55,11 +51,9 @@ impl Engine {
         // Delivery has connections of its own, so that nothing else can keep it waiting for one.
         let delivery = Database::new(target.clone(), &config.schema, CONNECTIONS_PER_POOL);
         let upkeep = Database::new(target.clone(), &config.schema, CONNECTIONS_PER_POOL);
-        let capture = Arc::new(config.capture.clone());
-        let installer = install(&upkeep, &capture, mode, start).await?;
+        let installer = install(&upkeep, &config, mode, start).await?;
 
-        let layouts = Layouts::new(delivery.clone(), capture);
-        let dispatchers = start_dispatcher_threads(&config, layouts, heartbeats)?;
+        let dispatchers = start_dispatcher_threads(&config, &delivery, heartbeats)?;
         let mut settings = config.claimer.clone();
         if start == Start::Once {
             settings.due_by = upkeep.query_one("SELECT now()", &[]).await?.try_get("now")?;
@@ -145,15 +139,20 @@ fn rounds(start: Start) -> Rounds {
 
 fn start_dispatcher_threads(
     config: &Arc<Config>,
-    layouts: Layouts,
+    database: &Database,
     heartbeats: &Heartbeats,
 ) -> Result<StartDispatcher, Error> {
-    let settings = config.dispatcher.clone();
-    let (config, layouts) = (config.clone(), Arc::new(layouts));
-    let make_bodies: MakeBodies = Arc::new(move |destination| {
-        Box::new(DestinationBodies::new(destination, config.clone(), layouts.clone()))
-    });
-    Ok(start_threads(settings, make_bodies, heartbeats)?)
+    let sources = Arc::new(BodySources::new(config.clone(), database));
+    let database = database.clone();
+    let access = DatabaseAccess {
+        make_bodies: Box::new(move |destination| {
+            Box::new(DestinationBodies::new(destination, sources.clone()))
+        }),
+        take_token: Arc::new(move |destination, rate| {
+            Box::pin(take_token(database.clone(), destination, rate))
+        }),
+    };
+    Ok(start_threads(config.dispatcher.clone(), access, heartbeats)?)
 }
 
 /// Waits for one round, so that every schedule has its state by the time the engine is ready.
@@ -168,64 +167,4 @@ async fn start_scheduler(
         Ok(Err(error)) if start == Start::Once => Err(error.into()),
         _ => Ok(scheduler.recipient()),
     }
-}
-
-/// Tries to install until that works, or fails in a way that waiting cannot cure.
-async fn install(
-    database: &Database,
-    settings: &Arc<CaptureSettings>,
-    mode: Mode,
-    start: Start,
-) -> Result<Installer, Error> {
-    let mut installer = Installer::new(database.clone(), settings.clone());
-    let mut outage = Outage::default();
-    while let Err(error) = try_install(database, settings, &mut installer, mode, start).await {
-        let pause = match error {
-            Error::Database(error) if !error.is_outage() => {
-                return Err(InstallError::from(error).into());
-            }
-            Error::Install(InstallError::Locked) => {
-                outage.failed("install", &error).max(PAUSE_WHEN_LOCKED)
-            }
-            Error::Install(InstallError::Restoring) if start == Start::Service => {
-                outage.failed("start", &error)
-            }
-            _ if error.is_outage() && start == Start::Service => outage.failed("start", &error),
-            _ => return Err(error),
-        };
-        sleep(pause).await;
-    }
-    Ok(installer)
-}
-
-async fn try_install(
-    database: &Database,
-    settings: &CaptureSettings,
-    installer: &mut Installer,
-    mode: Mode,
-    start: Start,
-) -> Result<(), Error> {
-    // This comes first, because it refuses a database of another environment.
-    let differences = Differences::read(database, settings).await?;
-    let findings = check(database, settings, InstalledTriggers::Leniently).await?;
-    if !findings.misfits.is_empty() {
-        return Err(Error::Misfit(findings.misfits));
-    }
-    if settings.install == Install::Manual {
-        let stops_the_start = mode == Mode::Prod && !differences.needed.is_empty();
-        let all = [differences.needed, differences.tolerated].concat();
-        if stops_the_start {
-            return Err(InstallError::NotApplied(all).into());
-        } else if !all.is_empty() {
-            tracing::warn!("{}", InstallError::NotApplied(all));
-        }
-    }
-    match start {
-        Start::Service => installer.prepare(start).await?,
-        Start::Once => installer.start(start).await?,
-    }
-    for warning in &findings.warnings {
-        tracing::warn!("{warning}");
-    }
-    Ok(())
 }

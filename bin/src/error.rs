@@ -35,8 +35,8 @@ pub(crate) enum Error {
     Backfill(#[from] BackfillError),
     #[error(transparent)]
     Throwaway(#[from] ThrowawayError),
-    #[error("the file does not fit the database:{}", bullets(.0.iter().map(Misfit::to_string)))]
-    Misfit(Vec<Misfit>),
+    #[error("the file does not fit the database:{}", bullets(.0))]
+    Misfit(Vec<String>),
     #[error("cannot listen on {address}: {cause}. Choose another address with --listen")]
     Listen { address: SocketAddr, cause: io::Error },
     #[error("cannot use delivery.ca_file: {0}")]
@@ -49,8 +49,8 @@ pub(crate) enum Error {
     Output(#[from] io::Error),
 }
 
-fn bullets(lines: impl Iterator<Item = String>) -> String {
-    lines.map(|line| format!("\n  - {line}")).collect()
+fn bullets(lines: &[String]) -> String {
+    lines.iter().map(|line| format!("\n  - {line}")).collect()
 }
 
 impl From<tokio_postgres::Error> for Error {
@@ -64,7 +64,7 @@ impl From<admin::Error> for Error {
         match error {
             admin::Error::Database(error) => Self::Database(error),
             admin::Error::Misfit { trigger, problem } => {
-                Self::Misfit(vec![Misfit { trigger, problem: *problem }])
+                Self::Misfit(vec![Misfit { trigger, problem: *problem }.to_string()])
             }
             error => Self::Admin(error),
         }

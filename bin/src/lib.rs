@@ -13,6 +13,7 @@ mod logging;
 mod otlp;
 mod output;
 mod program;
+mod startup;
 mod telemetry;
 
 pub use logging::exit_on_panic;

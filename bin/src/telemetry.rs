@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use graphpg_events_outbox::metric;
+use graphpg_events_config::Config;
+use graphpg_events_outbox::{WEBHOOKS, metric};
 use metrics_exporter_prometheus::{Matcher, PrometheusBuilder, PrometheusHandle};
 use metrics_util::layers::FanoutBuilder;
 use opentelemetry::metrics::MeterProvider;
@@ -49,8 +50,8 @@ pub(crate) struct Telemetry {
 }
 
 impl Telemetry {
-    /// `names` get their series at zero, so that a rate sees their first event.
-    pub(crate) fn start(names: &[String]) -> Result<Self, Error> {
+    /// The file's destinations get their series at zero, so that a rate sees their first event.
+    pub(crate) fn start(config: &Config) -> Result<Self, Error> {
         let failed = |error: &dyn std::fmt::Display| Error::Telemetry(error.to_string());
         let mut builder = PrometheusBuilder::new();
         for Histogram { name, buckets, .. } in HISTOGRAMS {
@@ -68,7 +69,7 @@ impl Telemetry {
         }
         metrics::set_global_recorder(recorders.build()).map_err(|error| failed(&error))?;
         describe();
-        start_at_zero(names);
+        start_at_zero(config);
 
         // Samples pile up until they are folded into buckets, scraped or not.
         let handle = telemetry.prometheus.clone();
@@ -115,7 +116,7 @@ fn describe() {
 }
 
 /// A histogram has no zero to set: asking for its handle is what registers it.
-fn start_at_zero(names: &[String]) {
+fn start_at_zero(config: &Config) {
     metrics::counter!(metric::ENDPOINTS_DISABLED).increment(0);
     metrics::counter!(metric::SWEPT).increment(0);
     metrics::counter!(metric::DATABASE_ERRORS).increment(0);
@@ -124,7 +125,11 @@ fn start_at_zero(names: &[String]) {
     for histogram in [metric::CLAIM_DURATION, metric::CLAIM_SIZE] {
         let _handle = metrics::histogram!(histogram);
     }
-    for name in names {
+    for name in config.transforms.keys() {
+        let is_for_tenants = config.trigger(name).is_some_and(|trigger| trigger.send.is_some());
+        metric::deliveries(if is_for_tenants { WEBHOOKS } else { name }, "skipped").increment(0);
+    }
+    for name in &config.capture.names {
         let label = [(metric::TRIGGER, name.clone())];
         for outcome in ["delivered", "retry", "dead"] {
             metric::deliveries(name, outcome).increment(0);

@@ -72,7 +72,8 @@ pub(crate) fn check_columns(
     if rules.iter().any(|rule| rule.omit) {
         findings.problems.push(Problem::Omitted(table.clone()));
     }
-    let clashes = Plan::new(record, &settings.rules, &trigger.projection).clashes;
+    let clashes =
+        Plan::new(record, &trigger.format.rules(&settings.rules), &trigger.projection).clashes;
     findings.problems.extend(clashes.into_iter().map(Problem::Clash));
     findings
 }

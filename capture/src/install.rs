@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use graphpg_events_outbox::NOTICES;
 use graphpg_events_pg::{Database, DatabaseError};
 
 use crate::definition::{Definition, Version};
@@ -179,6 +180,8 @@ impl Installer {
         self.registration.renew(&mut session).await?;
         store_environment(&mut session, &self.settings.environment).await?;
         drop(session);
+        // This comes before the steps, which would leave no trace of a trigger that was dropped.
+        self.raise_notices().await?;
 
         let started = Instant::now();
         let mut failed_before = std::mem::take(&mut self.trigger_tries);
@@ -217,7 +220,20 @@ impl Installer {
         if examined == Examined::Some {
             progress.next_in = Some(Duration::ZERO);
         }
+        if progress.has_examined || !plan.steps.is_empty() {
+            self.raise_notices().await?;
+        }
         Ok(progress)
+    }
+
+    /// Raises the notices of broken triggers, and those of dead events that had to wait for their minute.
+    async fn raise_notices(&self) -> Result<(), DatabaseError> {
+        if self.settings.names.iter().any(|name| name == NOTICES) {
+            let names = Vec::from_iter(self.settings.triggers.iter().map(|trigger| &trigger.name));
+            let sql = "SELECT @schema@.raise_trigger_notices($1), @schema@.raise_death_notices()";
+            self.database.query(sql, &[&names]).await?;
+        }
+        Ok(())
     }
 
     async fn take_step(&mut self, step: &Step, tries: &Tries) -> Result<(), InstallError> {

@@ -104,7 +104,8 @@ fn table(name: QualifiedName, record: &Record, rules: &Rules, trigger: Option<&T
     let for_tenants = trigger.filter(|trigger| trigger.send.is_some());
     let record =
         record.with_names_kept(for_tenants.and_then(Trigger::included).unwrap_or_default());
-    Table::new(name, Plan::new(&record, rules, &projection))
+    let format = trigger.map(|trigger| trigger.format).unwrap_or_default();
+    Table::new(name, Plan::new(&record, &format.rules(rules), &projection))
 }
 
 struct Recalled {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use graphpg_events_shape::{Projection, QualifiedName};
+use graphpg_events_shape::{Format, Projection, QualifiedName};
 use serde_json::{Value, json};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,6 +35,8 @@ pub struct Trigger {
     pub ordered_by: Vec<String>,
     pub send: Option<TenantRoute>,
     pub skippable: bool,
+    /// The format of a trigger with a URL. It decides what is stored, and which rules shape its rows.
+    pub format: Format,
 }
 
 #[derive(Debug, Clone)]
@@ -109,6 +111,9 @@ impl Trigger {
         }
         if self.skippable {
             settings["skippable"] = json!(true);
+        }
+        if self.format == Format::Hasura {
+            settings["hasura_user"] = json!(true);
         }
         settings
     }

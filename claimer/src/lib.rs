@@ -32,11 +32,13 @@ mod start;
 pub mod store;
 #[cfg(test)]
 mod testing;
+mod token_bucket;
 
 pub use claimer::{Claimer, ClaimerState, Drain, GetState, WhenIdle};
 pub use forgotten_keys::ForgottenKeys;
 pub use gauges::Gauges;
 pub use lease_keeper::LeaseKeeperState;
 pub use recorder::RecorderState;
-pub use settings::{ClaimerSettings, Limits, WebhookLimits};
+pub use settings::{ClaimerSettings, Limits, RateLimit, WebhookLimits};
 pub use start::start;
+pub use token_bucket::take_token;

@@ -31,10 +31,34 @@ pub struct ClaimerSettings {
 }
 
 /// The limits of one destination.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy)]
 pub struct Limits {
     pub concurrency: Option<usize>,
-    pub rate_limit: Option<f64>,
+    pub rate_limit: Option<RateLimit>,
+    /// The most events in one request.
+    pub batch_size: usize,
+}
+
+/// Requests per second, and who takes a token for each.
+#[derive(Debug, Clone, Copy)]
+pub enum RateLimit {
+    /// Each event is one request, so the claim takes the tokens.
+    AtClaim(f64),
+    /// A batch or a transform decides how many requests there are, so the Dispatcher takes them.
+    AtRequest(f64),
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { concurrency: None, rate_limit: None, batch_size: 1 }
+    }
+}
+
+impl Limits {
+    pub(crate) fn rate_at_claim(&self) -> Option<f64> {
+        let Some(RateLimit::AtClaim(rate)) = self.rate_limit else { return None };
+        Some(rate)
+    }
 }
 
 /// The limits of tenants' endpoints.
@@ -61,7 +85,7 @@ impl ClaimerSettings {
             Destination::Endpoint(_) => {
                 let webhooks = self.webhooks.as_ref()?;
                 // An endpoint's rate limit is in its row, where the claim reads it.
-                Some(Limits { concurrency: webhooks.concurrency, rate_limit: None })
+                Some(Limits { concurrency: webhooks.concurrency, ..Limits::default() })
             }
         }
     }

@@ -4,7 +4,9 @@
 use std::collections::BTreeMap;
 
 use graphpg_events_capture::{Operation, TenantRoute, Trigger};
-use graphpg_events_shape::{ColumnRule, Naming, Projection, QualifiedName, Rules, TypeRule};
+use graphpg_events_shape::{
+    ColumnRule, Format, Naming, Projection, QualifiedName, Rules, TypeRule,
+};
 
 use crate::error::Mistake;
 use crate::file;
@@ -13,7 +15,12 @@ use crate::values::{List, Text};
 /// PostgreSQL's limit on the fields of a row.
 const MOST_COLUMNS: usize = 1600;
 
-pub(crate) fn trigger(name: &str, keys: file::Trigger, rules: &Rules) -> Result<Trigger, Mistake> {
+pub(crate) fn trigger(
+    name: &str,
+    keys: file::Trigger,
+    format: Format,
+    rules: &Rules,
+) -> Result<Trigger, Mistake> {
     let projection = projection(keys.include, keys.exclude)?;
     if let Some(send) = &keys.send {
         check_send(send, &projection)?;
@@ -36,6 +43,7 @@ pub(crate) fn trigger(name: &str, keys: file::Trigger, rules: &Rules) -> Result<
             event_type: send.event_type.0,
         }),
         skippable: keys.skippable.is_some_and(|skippable| skippable.0),
+        format,
     };
     if !trigger.columns.is_empty() && !trigger.operations.contains_key(&Operation::Update) {
         return Err(Mistake::at(
@@ -162,7 +170,7 @@ pub(crate) fn rules(
             by_type.push((name, rule));
         }
     }
-    Ok(Rules { naming, by_type })
+    Ok(Rules { naming, by_type, keeps_values: false })
 }
 
 /// Reads a key that has capitals as if it were quoted.

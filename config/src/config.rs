@@ -9,7 +9,9 @@ use graphpg_events_claimer::ClaimerSettings;
 use graphpg_events_dispatcher::DispatcherSettings;
 use graphpg_events_pg::connect::Target;
 use graphpg_events_scheduler::SchedulerSettings;
+use graphpg_events_shape::BodySettings;
 use graphpg_events_sweeper::SweeperSettings;
+use graphpg_events_transform::Transform;
 
 /// The file, checked and with its defaults filled in.
 #[derive(Clone)]
@@ -24,8 +26,10 @@ pub struct Config {
     pub dispatcher: DispatcherSettings,
     pub scheduler: SchedulerSettings,
     pub sweeper: SweeperSettings,
-    /// Every schedule's payload, as JSON.
-    pub payloads: BTreeMap<String, String>,
+    /// The bodies of each `trigger_name` that this instance delivers.
+    pub bodies: BTreeMap<String, BodySettings>,
+    /// By the name of their trigger or schedule.
+    pub transforms: BTreeMap<String, Transform>,
     pub warnings: Vec<String>,
 }
 

@@ -1,20 +1,25 @@
-//! The sections `events.triggers` and `events.schedules` are checked and added here. Each entry is
-//! a destination with a URL, except for a trigger with `send`, which goes to tenants' endpoints.
+//! The sections `events.triggers`, `events.schedules` and `events.notices` are checked and added here.
+//! Each entry is a destination with a URL, except for a trigger with `send`, which goes to tenants' endpoints.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use graphpg_events_claimer::Limits;
-use graphpg_events_dispatcher::{ConfiguredDestination, Policy, RetryPolicy, Route};
+use graphpg_events_claimer::{Limits, RateLimit};
+use graphpg_events_dispatcher::{ConfiguredDestination, Policy, RetryPolicy, Route, RouteOptions};
+use graphpg_events_outbox::NOTICES;
 use graphpg_events_scheduler::{Cron, Schedule};
+use graphpg_events_shape::{BodySettings, Format};
+use graphpg_events_transform::Transform;
 use secrecy::ExposeSecret;
 
+use crate::bodies::{self, Sends};
 use crate::config::Config;
 use crate::error::Mistake;
 use crate::settings::{HOUR, or_seconds, retry_policy};
-use crate::values::{Hidden, Text, Url};
-use crate::{capture, file};
+use crate::source::Source;
+use crate::values::{Hidden, Rate, Text, Url};
+use crate::{capture, credentials, file};
 
 const MOST_DESTINATIONS: usize = 1000;
 const MOST_HEADERS: usize = 64;
@@ -26,10 +31,20 @@ const DEFAULT_RETRY: RetryPolicy = RetryPolicy {
     max_backoff: Duration::from_secs(HOUR),
 };
 
+/// One destination, as the file introduces it.
+struct Entry<'a> {
+    name: &'a str,
+    /// The keys that lead to it.
+    path: &'a [&'a str],
+    source: &'a Source<'a>,
+}
+
 pub(crate) fn add_all(
     config: &mut Config,
     triggers: BTreeMap<String, file::Trigger>,
     schedules: BTreeMap<String, file::Schedule>,
+    notices: Option<file::Destination>,
+    source: &Source<'_>,
 ) -> Result<(), Mistake> {
     if triggers.len() + schedules.len() > MOST_DESTINATIONS {
         return Err(Mistake::at(
@@ -38,55 +53,84 @@ pub(crate) fn add_all(
         ));
     }
     for (name, trigger) in triggers {
-        add_trigger(config, &name, trigger)
-            .map_err(|mistake| mistake.under(&["events", "triggers", &name]))?;
+        let entry = Entry { name: &name, path: &["events", "triggers", &name], source };
+        add_trigger(config, &entry, trigger).map_err(|mistake| mistake.under(entry.path))?;
     }
     for (name, schedule) in schedules {
-        add_schedule(config, &name, schedule)
-            .map_err(|mistake| mistake.under(&["events", "schedules", &name]))?;
+        let entry = Entry { name: &name, path: &["events", "schedules", &name], source };
+        add_schedule(config, &entry, schedule).map_err(|mistake| mistake.under(entry.path))?;
+    }
+    if let Some(keys) = notices {
+        let entry = Entry { name: NOTICES, path: &["events", "notices"], source };
+        bodies::format(keys.format, Sends::Notices)
+            .and_then(|format| add_destination(config, &entry, keys, format, None))
+            .map_err(|mistake| mistake.under(entry.path))?;
     }
     Ok(())
 }
 
-fn add_trigger(config: &mut Config, name: &str, mut keys: file::Trigger) -> Result<(), Mistake> {
-    check_name(config, name)?;
+fn add_trigger(
+    config: &mut Config,
+    entry: &Entry<'_>,
+    mut keys: file::Trigger,
+) -> Result<(), Mistake> {
+    check_name(config, entry.name)?;
     let destination = keys.take_destination();
-    let trigger = capture::trigger(name, keys, &config.capture.rules)?;
+    let format = bodies::format(destination.format, Sends::Rows)?;
+    let trigger = capture::trigger(entry.name, keys, format, &config.capture.rules)?;
     if trigger.send.is_some() {
-        add_send_trigger(config, name, &destination)?;
+        add_send_trigger(config, entry, destination)?;
     } else {
-        add_destination(config, name, destination)?;
+        add_destination(config, entry, destination, format, None)?;
     }
     config.capture.triggers.push(trigger);
     Ok(())
 }
 
-/// Notes a trigger that has `send`, and so may have none of a destination's keys.
+/// Notes a trigger that has `send`, and so may have none of a destination's keys but `transform`.
 fn add_send_trigger(
     config: &mut Config,
-    name: &str,
-    keys: &file::Destination,
+    entry: &Entry<'_>,
+    keys: file::Destination,
 ) -> Result<(), Mistake> {
-    if let Some(key) = keys.first_key() {
+    if let Some(key) = keys.destination_keys_set().into_iter().find(|key| *key != "transform") {
         return Err(Mistake::at(
             &[key],
             "this does not go with `send`, which uses the tenants' endpoints and the `webhooks` settings: remove one",
         ));
     }
-    let Some(webhooks) = &mut config.claimer.webhooks else {
+    let (Some(limits), Some(webhooks)) =
+        (&mut config.claimer.webhooks, &config.dispatcher.webhooks)
+    else {
         return Err(Mistake::at(
             &["send"],
             "this needs delivery to tenants: add `webhooks: {}` under `events`",
         ));
     };
-    webhooks.send_triggers.push(name.into());
+    limits.send_triggers.push(entry.name.into());
+    let timeout = webhooks.policy.timeout;
+    add_transform(config, entry, keys.transform, timeout);
     Ok(())
 }
 
-fn add_schedule(config: &mut Config, name: &str, mut keys: file::Schedule) -> Result<(), Mistake> {
+fn add_transform(config: &mut Config, entry: &Entry<'_>, query: Option<Text>, timeout: Duration) {
+    if let Some(Text(query)) = query {
+        let place = format!("{}.transform", entry.path.join("."));
+        config.transforms.insert(entry.name.into(), Transform { query, timeout, place });
+    }
+}
+
+fn add_schedule(
+    config: &mut Config,
+    entry: &Entry<'_>,
+    mut keys: file::Schedule,
+) -> Result<(), Mistake> {
+    let name = entry.name;
     check_name(config, name)?;
-    add_destination(config, name, keys.take_destination())?;
-    config.payloads.insert(name.into(), keys.payload.map_or("null".into(), |json| json.0));
+    let destination = keys.take_destination();
+    let format = bodies::format(destination.format, Sends::ScheduledEvents)?;
+    let payload = keys.payload.map_or("null".into(), |json| json.0);
+    add_destination(config, entry, destination, format, Some(payload))?;
     if let Some(Text(expression)) = keys.cron {
         let zone = keys.timezone.map_or(chrono_tz::UTC, |zone| zone.0);
         let cron = Cron::new(&expression, zone).map_err(|error| Mistake::at(&["cron"], error))?;
@@ -102,12 +146,12 @@ fn add_schedule(config: &mut Config, name: &str, mut keys: file::Schedule) -> Re
 }
 
 fn check_name(config: &Config, name: &str) -> Result<(), Mistake> {
-    let is_valid = name.starts_with(|c: char| c.is_ascii_lowercase())
-        && name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '_' | '-'));
+    let is_valid = name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
     if !is_valid || name.len() > 40 {
         return Err(Mistake::at(
             &[],
-            "a name starts with a lower-case letter, and has at most 40 of a-z, 0-9, _ and -: rename it",
+            "a name starts with a letter, and has at most 40 of A-Z, a-z, 0-9, _ and -: rename it",
         ));
     }
     if name.strip_prefix("ep_").is_some_and(|rest| rest.len() == 32 && hex::decode(rest).is_ok()) {
@@ -121,22 +165,52 @@ fn check_name(config: &Config, name: &str) -> Result<(), Mistake> {
 
 fn add_destination(
     config: &mut Config,
-    name: &str,
+    entry: &Entry<'_>,
     keys: file::Destination,
+    format: Format,
+    payload: Option<String>,
 ) -> Result<(), Mistake> {
     let Some(url) = keys.url else {
         return Err(Mistake::at(&[], "the key `url` is missing: add it"));
     };
+    let batching = bodies::batching(keys.batch_size, keys.batch_wait, format)?;
     let headers = keys.headers.unwrap_or_default();
     let secrets = keys.secret.map_or(Vec::new(), |list| list.0);
-    let route = Arc::new(route(&url, &headers, &secrets)?);
-    let concurrency = keys.concurrency.map(|count| count.0);
+    let route = Arc::new(route(&url, &headers, &secrets, format.content_type(batching.is_some()))?);
     let policy = Policy {
         timeout: or_seconds(keys.timeout, 10),
         retry: retry_policy(keys.retry, DEFAULT_RETRY),
     };
-    let limits = Limits { concurrency, rate_limit: keys.rate_limit.map(|rate| rate.0) };
-    config.dispatcher.destinations.insert(name.into(), ConfiguredDestination { route, policy });
+    let oauth2 = keys.oauth2.map(|keys| credentials::oauth2(keys, &url, &route)).transpose()?;
+    let client_cert = match keys.client_cert {
+        Some(keys) => credentials::client_cert(keys, &url, entry.source)?,
+        None => None,
+    };
+
+    let is_one_request_per_event = batching.is_none() && keys.transform.is_none();
+    let (rate_limit, rate_at_request) = match keys.rate_limit {
+        Some(Rate(rate)) if is_one_request_per_event => (Some(RateLimit::AtClaim(rate)), None),
+        Some(Rate(rate)) => (Some(RateLimit::AtRequest(rate)), Some(rate)),
+        None => (None, None),
+    };
+    let limits = Limits {
+        concurrency: keys.concurrency.map(|count| count.0),
+        rate_limit,
+        batch_size: batching.map_or(1, |batching| batching.size),
+    };
+    let body = BodySettings {
+        format,
+        is_batched: batching.is_some(),
+        payload,
+        max_retries: policy.retry.max_attempts - 1,
+    };
+    let destination =
+        ConfiguredDestination { route, policy, batching, rate_at_request, oauth2, client_cert };
+
+    let name = entry.name;
+    add_transform(config, entry, keys.transform, policy.timeout);
+    config.bodies.insert(name.into(), body);
+    config.dispatcher.destinations.insert(name.into(), destination);
     config.claimer.destinations.insert(name.into(), limits);
     config.capture.names.push(name.into());
     Ok(())
@@ -146,6 +220,7 @@ fn route(
     url: &Url,
     headers: &BTreeMap<String, Hidden>,
     secrets: &[Hidden],
+    content_type: &'static str,
 ) -> Result<Route, Mistake> {
     check_count("headers", headers.len(), MOST_HEADERS)?;
     check_count("secret", secrets.len(), MOST_SECRETS)?;
@@ -157,7 +232,8 @@ fn route(
     }
     let secrets = secrets.iter().map(|secret| secret.0.expose_secret());
     // The URL and the headers have been checked, so only a secret can still be wrong.
-    Route::new(url.0.expose_secret(), checked_headers, secrets)
+    let options = RouteOptions { content_type, svix_headers: false };
+    Route::with_options(url.0.expose_secret(), checked_headers, secrets, options)
         .map_err(|error| Mistake::at(&["secret"], error))
 }
 

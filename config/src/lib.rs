@@ -3,21 +3,25 @@
 //! 1. `yaml` parses the text into a tree that knows its lines.
 //! 2. `reader` fills the structs of `file` from that tree. It expands `variables`, and the types of
 //!    `values` check each value on its own.
-//! 3. `settings`, `destinations`, `webhooks` and `capture` add the defaults, and check the rules
-//!    that span several keys.
+//! 3. `settings`, `destinations`, `bodies`, `credentials`, `webhooks` and `capture` add the defaults,
+//!    and check the rules that span several keys.
 //!
 //! `load` runs the steps. A new key goes into `file`, and then into one module of the third step.
-//! `dotenv` parses the other file, `.env`.
+//! `dotenv` parses the other file, `.env`, and `import` writes a file from Hasura's metadata.
 //!
 //! Internal to `graphpg-events`: any release may change this API.
 
+mod bodies;
 mod capture;
 mod config;
+mod credentials;
 mod destinations;
 mod dotenv;
 mod error;
 mod file;
+mod import;
 mod load;
+mod pem_file;
 mod reader;
 mod settings;
 mod source;
@@ -32,6 +36,7 @@ mod yaml;
 pub use config::Config;
 pub use dotenv::{DotenvError, parse_dotenv};
 pub use error::{ConfigError, Mistake};
+pub use import::{Imported, import_hasura};
 pub use source::{Secrets, Source, environment, variable};
 pub use text_file::read_text;
 pub use values::address;

@@ -24,8 +24,12 @@ impl Config {
             |name: &str| environment.get(name).filter(|value| !value.is_empty()).cloned();
         let source =
             Source { directory: path.parent().unwrap_or(path), variable: &variable, secrets };
-        Self::parse(&read_text(path)?, &source)
-            .map_err(|mistake| ConfigError::Invalid { path: path.into(), mistake })
+        let mut config = Self::parse(&read_text(path)?, &source)
+            .map_err(|mistake| ConfigError::Invalid { path: path.into(), mistake })?;
+        for transform in config.transforms.values_mut() {
+            transform.place = format!("{}:{}", path.display(), transform.place);
+        }
+        Ok(config)
     }
 
     pub fn parse(text: &str, source: &Source<'_>) -> Result<Self, Mistake> {
@@ -35,6 +39,11 @@ impl Config {
         let file = File::deserialize(Reader::new(&root, &expander, source.secrets))?;
         let mut config = from_file(file, source)
             .map_err(|mistake| Mistake { line: root.line_of(&mistake.path), ..mistake })?;
+        for transform in config.transforms.values_mut() {
+            // No name has a dot, so the keys can be read back from the place.
+            let path: Vec<_> = transform.place.split('.').map(String::from).collect();
+            transform.place = format!("{}: {}", root.line_of(&path).unwrap_or(1), transform.place);
+        }
         if !foreign.is_empty() {
             let names = foreign.join(", ");
             config.warnings.push(format!("ignoring top-level sections that are not ours: {names}"));
@@ -98,11 +107,12 @@ fn from_file(file: File, source: &Source<'_>) -> Result<Config, Mistake> {
     // Triggers are checked against the rules and against `webhooks`, so those come first.
     config.capture.rules = capture::rules(events.naming, file.entities, file.types)?;
     if let Some(keys) = events.webhooks {
-        webhooks::add(&mut config, keys);
+        webhooks::add(&mut config, keys)
+            .map_err(|mistake| mistake.under(&["events", "webhooks"]))?;
     }
     let triggers = events.triggers.unwrap_or_default();
     let schedules = events.schedules.unwrap_or_default();
-    destinations::add_all(&mut config, triggers, schedules)?;
+    destinations::add_all(&mut config, triggers, schedules, events.notices, source)?;
     Ok(config)
 }
 

@@ -13,7 +13,17 @@ use crate::variables::{self, Expander, ExpansionError};
 use crate::yaml::{Entry, Kind, Node};
 
 /// Only delivering needs the values under these keys, so only they may hold an unset variable.
-const FOR_DELIVERY: &[&str] = &["url", "headers", "secret", "payload", "listen_url", "ca_file"];
+const FOR_DELIVERY: &[&str] = &[
+    "url",
+    "headers",
+    "secret",
+    "payload",
+    "listen_url",
+    "ca_file",
+    "oauth2",
+    "client_cert",
+    "proxy",
+];
 /// This replaces such a value, because it is valid under each of those keys.
 const STAND_IN: &str = "http://unset.invalid";
 /// The name under which a type asks for a node as JSON text.
@@ -168,7 +178,7 @@ impl<'a> Reader<'a> {
 
 /// Writes a value that had no quotes as a boolean or a number if it reads as one, and as a string
 /// otherwise. A number keeps its digits as they were written.
-fn unquoted_as_json(text: String) -> String {
+pub(crate) fn unquoted_as_json(text: String) -> String {
     if matches!(text.as_str(), "true" | "True" | "TRUE" | "false" | "False" | "FALSE") {
         return text.to_lowercase();
     }

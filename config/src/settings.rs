@@ -6,20 +6,20 @@ use std::time::Duration;
 
 use graphpg_events_capture::{CaptureSettings, Install, Notify};
 use graphpg_events_claimer::ClaimerSettings;
-use graphpg_events_dispatcher::{DispatcherSettings, RetryPolicy};
+use graphpg_events_dispatcher::{DispatcherSettings, Proxy, RetryPolicy};
 use graphpg_events_outbox::schema::SCHEMA;
 use graphpg_events_pg::connect::Target;
 use graphpg_events_scheduler::SchedulerSettings;
 use graphpg_events_sweeper::SweeperSettings;
 use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
 use secrecy::ExposeSecret;
 
 use crate::config::Config;
 use crate::error::Mistake;
 use crate::file;
+use crate::pem_file::read_pem;
 use crate::source::{Secrets, Source};
-use crate::values::{Hidden, Span, Text};
+use crate::values::{DirectHosts, Hidden, Span, Text};
 
 pub(crate) const HOUR: u64 = 3600;
 pub(crate) const DAY: u64 = 24 * HOUR;
@@ -69,6 +69,7 @@ pub(crate) fn defaults_and_delivery(
             threads: actors.dispatcher_threads.map_or(cores.min(8), |count| count.0),
             max_body,
             extra_roots: extra_roots(delivery.ca_file, source)?,
+            proxy: proxy(delivery.proxy, delivery.no_proxy)?,
             slots,
             destinations: BTreeMap::new(),
             webhooks: None,
@@ -78,7 +79,8 @@ pub(crate) fn defaults_and_delivery(
             retention: or_seconds(delivery.retention, 7 * DAY),
             dead_retention: or_seconds(delivery.dead_retention, 30 * DAY),
         },
-        payloads: BTreeMap::new(),
+        bodies: BTreeMap::new(),
+        transforms: BTreeMap::new(),
         warnings: Vec::new(),
     })
 }
@@ -104,15 +106,30 @@ fn extra_roots(
     if source.secrets == Secrets::Unneeded {
         return Ok(Vec::new());
     }
-    let path = source.directory.join(ca_file);
-    let certificates: Result<Vec<_>, _> =
-        CertificateDer::pem_file_iter(&path).and_then(Iterator::collect);
-    let problem = match certificates {
-        Ok(certificates) if !certificates.is_empty() => return Ok(certificates),
-        Ok(_) => format!("{} holds no PEM certificate", path.display()),
-        Err(error) => format!("cannot read {}: {error}", path.display()),
+    read_pem(&source.directory.join(ca_file), "certificate")
+        .map_err(|problem| Mistake::at(&["events", "delivery", "ca_file"], problem))
+}
+
+/// Reads `proxy`. An empty one counts as unset, so that one file can serve with a proxy and without.
+fn proxy(
+    url: Option<Hidden>,
+    no_proxy: Option<Vec<DirectHosts>>,
+) -> Result<Option<Proxy>, Mistake> {
+    let Some(Hidden(url)) = url else {
+        if no_proxy.is_some() {
+            let problem = "this applies only to `proxy`: add that, or remove this";
+            return Err(Mistake::at(&["events", "delivery", "no_proxy"], problem));
+        }
+        return Ok(None);
     };
-    Err(Mistake::at(&["events", "delivery", "ca_file"], problem))
+    if url.expose_secret().is_empty() {
+        return Ok(None);
+    }
+    let exceptions = no_proxy.unwrap_or_default().into_iter().map(|hosts| hosts.0).collect();
+    match Proxy::new(url.expose_secret(), exceptions) {
+        Ok(proxy) => Ok(Some(proxy)),
+        Err(error) => Err(Mistake::at(&["events", "delivery", "proxy"], error)),
+    }
 }
 
 /// The duration that the file gives, or else the default, in seconds.

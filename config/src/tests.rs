@@ -67,14 +67,14 @@ fn trigger_error(keys: &str) -> String {
 fn a_full_file_loads_however_its_lines_end() {
     for text in [FULL.into(), FULL.replace('\n', "\r\n")] {
         let config = parse_with(&text, Secrets::Needed).unwrap();
-        let graphpg_events_dispatcher::ConfiguredDestination { route, policy } =
+        let graphpg_events_dispatcher::ConfiguredDestination { route, policy, .. } =
             &config.dispatcher.destinations["second"];
         assert_eq!(
             (policy.retry.max_attempts, policy.retry.backoff, route.secrets.len()),
             (7, Duration::from_secs(5400), 2)
         );
         assert_eq!(
-            config.payloads["nightly"],
+            config.bodies["nightly"].payload.as_deref().unwrap(),
             r#"{"n":12345678901234567890123,"s":"1","v":7,"z":"007","list":[true,null]}"#
         );
         assert_eq!(config.capture.names, ["_webhooks", "order_changed", "second", "nightly"]);
@@ -102,6 +102,31 @@ fn a_mistake_names_its_line_its_key_and_the_fix() {
         ("rate_limit: 0", "5: events.triggers.t.rate_limit: expected requests per second"),
         ("concurrency: 0", "5: events.triggers.t.concurrency: expected a whole number"),
         ("secret:", "5: events.triggers.t.secret: it has no value"),
+        ("url: http://x\nformat: bare", "6: events.triggers.t.format: a row change has no payload"),
+        (
+            "url: http://x\nformat: supabase\nbatch_size: 2",
+            "7: events.triggers.t.batch_size: the bodies of this `format` have no id",
+        ),
+        (
+            "url: http://x\nbatch_wait: 1s",
+            "6: events.triggers.t.batch_wait: this applies only to `batch_size`",
+        ),
+        (
+            "batch_size: 1001",
+            "5: events.triggers.t.batch_size: expected a whole number from 1 to the limit of 1000",
+        ),
+        (
+            "url: http://x\nclient_cert: { cert_file: a, key_file: b }",
+            "6: events.triggers.t.client_cert: this needs TLS",
+        ),
+        (
+            "url: http://u@x\noauth2: { token_url: 'http://y', client_id: a, client_secret: b }",
+            "6: events.triggers.t.oauth2: this sets the Authorization header",
+        ),
+        (
+            "include: a\nformat: hasura\nsend: { tenant_column: a, event_type: b }",
+            "6: events.triggers.t.format: this does not go with `send`",
+        ),
         ("table: u", "5: the key `table` is a duplicate"),
         ("when: { upsert: x }", "5: events.triggers.t.when: `upsert` is an unknown key"),
         (
@@ -124,6 +149,32 @@ fn a_mistake_names_its_line_its_key_and_the_fix() {
         assert!(trigger_error(keys).starts_with(expected), "{keys}: {}", trigger_error(keys));
     }
     assert_eq!(error("evnts: {}"), "1: evnts: unknown key: did you mean `events`?");
+    for (section, expected) in [
+        (
+            "webhooks: { format: hasura }",
+            "1: events.webhooks.format: this format does not suit messages",
+        ),
+        (
+            "notices: { url: 'http://x', format: bare }",
+            "1: events.notices.format: this format does not suit notices",
+        ),
+        ("notices: {}", "1: events.notices: the key `url` is missing"),
+        (
+            "schedules: { s: { url: 'http://x', format: supabase } }",
+            "1: events.schedules.s.format: this format is only for row",
+        ),
+        (
+            "delivery: { proxy: 'socks5://u:p@x' }",
+            "1: events.delivery.proxy: expected a URL such as http://",
+        ),
+        (
+            "delivery: { no_proxy: [a] }",
+            "1: events.delivery.no_proxy: this applies only to `proxy`",
+        ),
+    ] {
+        let error = error(&format!("events: {{ {section} }}"));
+        assert!(error.starts_with(expected), "{error}");
+    }
     let schedule = |keys: &str| {
         error(&format!("events:\n  schedules:\n    s:\n      url: http://x\n      {keys}"))
     };

@@ -8,7 +8,7 @@ use std::fmt;
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 
-use graphpg_events_dispatcher::Route;
+use graphpg_events_dispatcher::{NoProxy, Route};
 use graphpg_events_shape::QualifiedName;
 use ipnet::IpNet;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
@@ -182,6 +182,12 @@ fn network(text: &str) -> Result<IpNet, String> {
     }
     text.parse().map_err(|_| "expected an address or a range, such as 10.0.0.0/8".into())
 }
+
+value!(
+    DirectHosts(NoProxy),
+    parse: |text| text.parse::<NoProxy>().map_err(|error| error.to_string()),
+    schema: { "type": "string", "examples": [".internal", "10.0.0.0/8"] }
+);
 
 value!(Zone(chrono_tz::Tz), parse: zone, schema: { "type": "string", "examples": ["Europe/Berlin"] });
 

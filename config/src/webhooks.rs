@@ -4,10 +4,13 @@
 use std::time::Duration;
 
 use graphpg_events_claimer::WebhookLimits;
-use graphpg_events_dispatcher::{Policy, RetryPolicy, WebhookPolicy};
+use graphpg_events_dispatcher::{Policy, RetryPolicy, RouteOptions, WebhookPolicy};
 use graphpg_events_outbox::WEBHOOKS;
+use graphpg_events_shape::BodySettings;
 
+use crate::bodies::{self, Sends};
 use crate::config::Config;
+use crate::error::Mistake;
 use crate::file;
 use crate::settings::{DAY, HOUR, or_seconds, retry_policy};
 use crate::values::SpanOrNever;
@@ -18,7 +21,12 @@ const DEFAULT_RETRY: RetryPolicy = RetryPolicy {
     max_backoff: Duration::from_secs(10 * HOUR),
 };
 
-pub(crate) fn add(config: &mut Config, keys: file::Webhooks) {
+pub(crate) fn add(config: &mut Config, keys: file::Webhooks) -> Result<(), Mistake> {
+    let format = bodies::format(keys.format, Sends::Messages)?;
+    let route_options = RouteOptions {
+        content_type: format.content_type(false),
+        svix_headers: keys.svix_headers.is_some_and(|switch| switch.0),
+    };
     let slots = keys.max_in_flight.map_or(64, |count| count.0);
     let concurrency = keys.concurrency.map(|count| count.0);
     let disable_after = match keys.disable_after {
@@ -33,6 +41,9 @@ pub(crate) fn add(config: &mut Config, keys: file::Webhooks) {
     let allow_networks = networks.into_iter().map(|network| network.0).collect();
     config.claimer.webhooks =
         Some(WebhookLimits { slots, concurrency, disable_after, send_triggers: Vec::new() });
-    config.dispatcher.webhooks = Some(WebhookPolicy { slots, policy, allow_networks });
+    config.dispatcher.webhooks =
+        Some(WebhookPolicy { slots, policy, allow_networks, route_options });
+    config.bodies.insert(WEBHOOKS.into(), BodySettings { format, ..BodySettings::default() });
     config.capture.names.push(WEBHOOKS.into());
+    Ok(())
 }

@@ -12,7 +12,7 @@ use graphpg_events_outbox::Endpoint;
 use graphpg_events_outbox::messages::{Deliver, GrantSlots, Recall};
 
 use crate::queue::{DispatcherState, Queue};
-use crate::route::Route;
+use crate::route::{Route, RouteOptions};
 
 /// To a Dispatcher: say how many events it holds at each stage.
 #[derive(Message)]
@@ -22,19 +22,22 @@ pub struct GetState;
 pub(crate) struct Dispatcher {
     /// For an endpoint, the settings that its current route was made from.
     endpoint: Option<Endpoint>,
+    route_options: RouteOptions,
     queue: Rc<Queue>,
 }
 
 impl Dispatcher {
-    pub(crate) fn new(queue: Queue) -> Self {
-        Self { endpoint: None, queue: Rc::new(queue) }
+    pub(crate) fn new(queue: Queue, route_options: RouteOptions) -> Self {
+        Self { endpoint: None, route_options, queue: Rc::new(queue) }
     }
 
     /// Events that are queued already also take the new route.
     fn change_endpoint(&mut self, endpoint: Endpoint) {
         let headers = endpoint.headers.iter().map(|(name, value)| (name.as_str(), value.as_str()));
         let secrets = endpoint.secrets.iter().map(String::as_str);
-        self.queue.set_route(Route::new(&endpoint.url, headers, secrets).map(Arc::new));
+        self.queue.set_route(
+            Route::with_options(&endpoint.url, headers, secrets, self.route_options).map(Arc::new),
+        );
         self.endpoint = Some(endpoint);
     }
 }

@@ -13,8 +13,9 @@ use tokio::time::{Instant, timeout_at};
 
 use crate::connection::{Connection, read_more};
 use crate::connector::Connector;
+use crate::cooldown::Cooldown;
 use crate::idle;
-use crate::reply::{Head, HeadError, read_body};
+use crate::reply::{Head, HeadError, Keep, read_body};
 use crate::route::Route;
 use crate::shortage::Shortage;
 
@@ -26,6 +27,8 @@ pub(crate) struct Reply {
     pub retry_after: Option<Duration>,
     /// The start of the body.
     pub body: Vec<u8>,
+    /// Whether a proxy forwarded the request, and so may have answered in the receiver's place.
+    pub is_forwarded: bool,
 }
 
 /// Why a request got no reply. These texts go to the database, and so never hold the URL.
@@ -41,6 +44,8 @@ pub(crate) enum Failure {
     Broken(io::Error),
     #[error("the reply is not valid HTTP: {0}")]
     NotHttp(#[from] HeadError),
+    #[error(transparent)]
+    Proxy(Cooldown),
     /// The fault is ours, and the receiver may be healthy.
     #[error(transparent)]
     Shortage(#[from] Shortage),
@@ -60,17 +65,31 @@ pub(crate) async fn exchange(
     route: &Route,
     request: &[u8],
     timeout: Duration,
+    keep: Keep,
 ) -> Result<Reply, Failure> {
     let deadline = Instant::now() + timeout;
+    let forwarder = connector.forwarder(route);
+    let forwarded = forwarder.map(|proxy| proxy.forwarded(&route.origin, request));
+    let request = forwarded.as_deref().unwrap_or(request);
     let (mut connection, head) = send_by(deadline, timeout, connector, route, request).await?;
+    if let Some(proxy) = forwarder
+        && head.status == StatusCode::PROXY_AUTHENTICATION_REQUIRED
+    {
+        return Err(proxy.refused_credentials(head.status));
+    }
 
     let mut body = Vec::new();
-    let reading = read_body(&mut connection, &head, &mut body);
+    let reading = read_body(&mut connection, &head, keep, &mut body);
     let reached_end = timeout_at(deadline.min(Instant::now() + DRAIN_TIME), reading).await;
     if reached_end == Ok(true) && head.allows_reuse && connection.unread.is_empty() {
-        connector.idle.keep(route.origin.clone(), connection);
+        connector.keep_idle(route, connection);
     }
-    Ok(Reply { status: head.status, retry_after: head.retry_after, body })
+    Ok(Reply {
+        status: head.status,
+        retry_after: head.retry_after,
+        body,
+        is_forwarded: forwarder.is_some(),
+    })
 }
 
 /// Sends the request. A shortage is reported only once no idle connection is left to give up.
@@ -83,7 +102,7 @@ async fn send_by(
 ) -> Result<(Connection, Head), Failure> {
     let mut is_first_try = true;
     loop {
-        let shortage = match timeout_at(deadline, send(connector, route, request)).await {
+        let shortage = match timeout_at(deadline, send(connector, route, request, deadline)).await {
             Ok(Err(Failure::Shortage(shortage))) => shortage,
             Ok(result) => return result,
             Err(_) => return Err(Failure::Timeout(timeout)),
@@ -102,19 +121,16 @@ async fn send(
     connector: &Connector,
     route: &Route,
     request: &[u8],
+    deadline: Instant,
 ) -> Result<(Connection, Head), Failure> {
-    if let Some(mut connection) = connector.idle.take(&route.origin) {
+    if let Some(mut connection) = connector.take_idle(route) {
         match send_on(&mut connection, request).await {
             // The server closed it as idle just as we wrote, which is no fault of the event's.
             Err(Failure::Closed | Failure::Broken(_)) if connection.unread.is_empty() => {}
             head => return Ok((connection, head?)),
         }
     }
-    let opened = Box::pin(connector.open(route)).await;
-    let mut connection = opened.map_err(|error| match Shortage::behind(&error) {
-        Some(shortage) => Failure::Shortage(shortage),
-        None => Failure::Connect(error.to_string()),
-    })?;
+    let mut connection = Box::pin(connector.open(route, deadline)).await?;
     let head = send_on(&mut connection, request).await?;
     Ok((connection, head))
 }
@@ -156,7 +172,7 @@ async fn write_request(
 }
 
 /// Reads past any 1xx responses to the head of the final one.
-async fn read_final_head(
+pub(crate) async fn read_final_head(
     reader: &mut (impl AsyncRead + Unpin),
     unread: &mut BytesMut,
 ) -> Result<Head, Failure> {

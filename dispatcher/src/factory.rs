@@ -1,5 +1,6 @@
 //! The factory holds what all Dispatchers share, and puts a Dispatcher together for a destination.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use actix::Recipient;
@@ -11,40 +12,51 @@ use rustls::ClientConfig;
 use crate::actor::Dispatcher;
 use crate::delivery::{Judge, Pipeline, Sender, Shaper};
 use crate::lane::Lane;
-use crate::queue::Queue;
-use crate::reporter::Reporter;
-use crate::route::Route;
-use crate::settings::{DispatcherSettings, MakeBodies, Policy};
+use crate::oauth::Tokens;
+use crate::proxy::ProxyClient;
+use crate::queue::{Batches, Queue, RateGate, Reporter, Runs, Waiting};
+use crate::route::RouteOptions;
+use crate::settings::{DatabaseAccess, DispatcherSettings};
+use crate::tls;
 use crate::verifier::Verifier;
 
 pub(crate) struct Factory {
     settings: DispatcherSettings,
-    make_bodies: MakeBodies,
-    tls: Arc<ClientConfig>,
+    database: DatabaseAccess,
     configured_lane: Lane,
     /// This is absent when webhooks are off.
     endpoint_lane: Option<Lane>,
-}
-
-/// What the settings say about one destination.
-struct DestinationSettings<'a> {
-    lane: &'a Lane,
-    policy: Policy,
-    /// An endpoint's route comes with its events instead.
-    route: Option<Arc<Route>>,
+    /// For each destination with a client certificate.
+    own_tls: HashMap<String, Arc<ClientConfig>>,
+    /// For each destination with `oauth2`. A token outlives the Dispatcher that fetched it.
+    tokens: HashMap<String, Arc<Tokens>>,
 }
 
 impl Factory {
     pub(crate) fn new(
         settings: DispatcherSettings,
-        make_bodies: MakeBodies,
+        database: DatabaseAccess,
     ) -> Result<Self, rustls::Error> {
+        let algorithms = crypto_provider().signature_verification_algorithms;
+        let verifier = Arc::new(Verifier::new(&settings.extra_roots, algorithms)?);
+        let mut own_tls = HashMap::new();
+        for (name, destination) in &settings.destinations {
+            if let Some(certificate) = &destination.client_cert {
+                own_tls.insert(name.clone(), tls::config(&verifier, Some(certificate))?);
+            }
+        }
+        let tls = tls::config(&verifier, None)?;
+        let proxy = settings.proxy.clone().map(|proxy| Arc::new(ProxyClient::new(proxy)));
         Ok(Self {
-            tls: Arc::new(tls_config(&settings)?),
-            configured_lane: Lane::configured(&settings),
-            endpoint_lane: settings.webhooks.as_ref().map(Lane::endpoints),
+            configured_lane: Lane::configured(&settings, tls.clone(), proxy.clone()),
+            endpoint_lane: settings
+                .webhooks
+                .as_ref()
+                .map(|webhooks| Lane::endpoints(webhooks, tls, proxy)),
+            own_tls,
+            tokens: token_sources(&settings),
             settings,
-            make_bodies,
+            database,
         })
     }
 
@@ -54,46 +66,84 @@ impl Factory {
         destination: Destination,
         claimer: Recipient<Settled>,
     ) -> Dispatcher {
-        let DestinationSettings { lane, policy, route } = self.settings_of(&destination);
-        let pipeline = Pipeline {
-            destination: destination.clone(),
-            shaper: Shaper::new((self.make_bodies)(&destination), self.settings.max_body),
-            sender: Sender::new(&destination, lane.connector(&self.tls), policy.timeout),
-            judge: Judge::new(policy.retry),
-        };
-        Dispatcher::new(Queue::new(pipeline, route, Reporter::new(destination, claimer)))
+        let reporter = Reporter::new(destination.clone(), claimer);
+        match destination {
+            Destination::Configured(_) => self.for_configured(destination, reporter),
+            Destination::Endpoint(_) => self.for_endpoint(destination, reporter),
+        }
     }
 
-    fn settings_of(&self, destination: &Destination) -> DestinationSettings<'_> {
-        match destination {
-            Destination::Configured(name) => {
-                let configured = &self.settings.destinations[&**name];
-                DestinationSettings {
-                    lane: &self.configured_lane,
-                    policy: configured.policy,
-                    route: Some(configured.route.clone()),
-                }
-            }
-            Destination::Endpoint(_) => {
-                let (Some(lane), Some(webhooks)) = (&self.endpoint_lane, &self.settings.webhooks)
-                else {
-                    unreachable!("endpoints are claimed only with webhooks on");
-                };
-                DestinationSettings { lane, policy: webhooks.policy, route: None }
-            }
+    fn for_configured(&self, destination: Destination, reporter: Reporter) -> Dispatcher {
+        let name = destination.key();
+        let (settings, max_body) = (&self.settings.destinations[name], self.settings.max_body);
+        let mut connector = self.configured_lane.connector();
+        if let Some(tls) = self.own_tls.get(name) {
+            connector = connector.with_identity(name, tls.clone());
         }
+        let waiting = match settings.batching {
+            Some(batching) => Waiting::InBatches(Batches::new(
+                batching,
+                max_body,
+                settings.policy.retry.max_attempts,
+            )),
+            None => Waiting::OneByOne(Runs::default()),
+        };
+        let take_token = &self.database.take_token;
+        let rate_gate = settings
+            .rate_at_request
+            .map(|rate| RateGate::new(destination.clone(), rate, take_token.clone()));
+        let pipeline = Pipeline {
+            shaper: Shaper::new(
+                (self.database.make_bodies)(&destination),
+                max_body,
+                settings.batching.is_some(),
+            ),
+            tokens: self.tokens.get(name).cloned(),
+            sender: Sender::new(&destination, connector, settings.policy.timeout),
+            judge: Judge::new(settings.policy.retry),
+            destination,
+        };
+        let queue =
+            Queue::new(pipeline, Some(settings.route.clone()), waiting, rate_gate, reporter);
+        Dispatcher::new(queue, RouteOptions::default())
+    }
+
+    fn for_endpoint(&self, destination: Destination, reporter: Reporter) -> Dispatcher {
+        let (Some(lane), Some(webhooks)) = (&self.endpoint_lane, &self.settings.webhooks) else {
+            unreachable!("endpoints are claimed only with webhooks on");
+        };
+        let pipeline = Pipeline {
+            shaper: Shaper::new(
+                (self.database.make_bodies)(&destination),
+                self.settings.max_body,
+                false,
+            ),
+            tokens: None,
+            sender: Sender::new(&destination, lane.connector(), webhooks.policy.timeout),
+            judge: Judge::new(webhooks.policy.retry),
+            destination,
+        };
+        let queue = Queue::new(pipeline, None, Waiting::OneByOne(Runs::default()), None, reporter);
+        Dispatcher::new(queue, webhooks.route_options)
     }
 }
 
-fn tls_config(settings: &DispatcherSettings) -> Result<ClientConfig, rustls::Error> {
-    let provider = crypto_provider();
-    let verifier =
-        Verifier::new(&settings.extra_roots, provider.signature_verification_algorithms)?;
-    let mut config = ClientConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()?
-        .dangerous()
-        .with_custom_certificate_verifier(Arc::new(verifier))
-        .with_no_client_auth();
-    config.alpn_protocols = vec![b"http/1.1".into()];
-    Ok(config)
+/// Destinations with the same credentials share their tokens. A token may be bound to the certificate
+/// that fetched it, so that must be the same too.
+fn token_sources(settings: &DispatcherSettings) -> HashMap<String, Arc<Tokens>> {
+    let mut sources: HashMap<String, Arc<Tokens>> = HashMap::new();
+    for (name, destination) in &settings.destinations {
+        let Some(oauth2) = &destination.oauth2 else { continue };
+        let shared = sources.iter().find(|(other_name, _)| {
+            let other = &settings.destinations[*other_name];
+            other.client_cert == destination.client_cert
+                && other.oauth2.as_ref().is_some_and(|other| other.is_same_as(oauth2))
+        });
+        let tokens = match shared {
+            Some((_, tokens)) => tokens.clone(),
+            None => Arc::new(Tokens::new(oauth2.clone())),
+        };
+        sources.insert(name.clone(), tokens);
+    }
+    sources
 }

@@ -24,8 +24,15 @@ struct CloseAll(oneshot::Sender<usize>);
 
 static POOLS: Mutex<Vec<mpsc::UnboundedSender<CloseAll>>> = Mutex::new(Vec::new());
 
+/// What a request must have in common with the one that opened a connection, to use it.
+pub(crate) struct PoolKey {
+    pub origin: Arc<str>,
+    /// The destination whose client certificate the connection has shown.
+    pub identity: Option<Arc<str>>,
+}
+
 struct IdleConnection {
-    origin: Arc<str>,
+    key: PoolKey,
     connection: Connection,
     since: Instant,
 }
@@ -46,10 +53,12 @@ impl IdlePool {
         pool
     }
 
-    pub(crate) fn take(&self, origin: &str) -> Option<Connection> {
+    pub(crate) fn take(&self, origin: &str, identity: Option<&str>) -> Option<Connection> {
         let mut connections = self.connections.borrow_mut();
         loop {
-            let index = connections.iter().rposition(|idle| *idle.origin == *origin)?;
+            let index = connections.iter().rposition(|idle| {
+                *idle.key.origin == *origin && idle.key.identity.as_deref() == identity
+            })?;
             let mut connection = connections.remove(index)?.connection;
             if connection.is_quiet() {
                 return Some(connection);
@@ -57,12 +66,12 @@ impl IdlePool {
         }
     }
 
-    pub(crate) fn keep(&self, origin: Arc<str>, connection: Connection) {
+    pub(crate) fn keep(&self, key: PoolKey, connection: Connection) {
         let mut connections = self.connections.borrow_mut();
         if connections.len() >= self.capacity {
             connections.pop_front();
         }
-        connections.push_back(IdleConnection { origin, connection, since: Instant::now() });
+        connections.push_back(IdleConnection { key, connection, since: Instant::now() });
     }
 
     async fn close_when_due(self: Rc<Self>, mut requests: mpsc::UnboundedReceiver<CloseAll>) {

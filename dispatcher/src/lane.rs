@@ -9,6 +9,7 @@ use rustls::ClientConfig;
 
 use crate::connector::Connector;
 use crate::guard::AddressPolicy;
+use crate::proxy::ProxyClient;
 use crate::settings::{DispatcherSettings, WebhookPolicy};
 
 /// A Connector may keep an idle connection for each slot, and at least this many.
@@ -28,21 +29,35 @@ thread_local! {
 
 pub(crate) struct Lane {
     addresses: AddressPolicy,
+    tls: Arc<ClientConfig>,
+    proxy: Option<Arc<ProxyClient>>,
     most_idle: usize,
 }
 
 impl Lane {
     /// The lane of the file's triggers and schedules.
-    pub(crate) fn configured(settings: &DispatcherSettings) -> Self {
+    pub(crate) fn configured(
+        settings: &DispatcherSettings,
+        tls: Arc<ClientConfig>,
+        proxy: Option<Arc<ProxyClient>>,
+    ) -> Self {
         Self {
+            tls,
+            proxy,
             addresses: AddressPolicy::Unguarded,
             most_idle: settings.slots.max(LEAST_IDLE_LIMIT),
         }
     }
 
     /// The lane of tenants' endpoints.
-    pub(crate) fn endpoints(webhooks: &WebhookPolicy) -> Self {
+    pub(crate) fn endpoints(
+        webhooks: &WebhookPolicy,
+        tls: Arc<ClientConfig>,
+        proxy: Option<Arc<ProxyClient>>,
+    ) -> Self {
         Self {
+            tls,
+            proxy,
             addresses: AddressPolicy::Guarded {
                 allow_networks: webhooks.allow_networks[..].into(),
             },
@@ -51,8 +66,15 @@ impl Lane {
     }
 
     /// This lane's Connector on the current thread, which starts when it is first needed.
-    pub(crate) fn connector(&self, tls: &Arc<ClientConfig>) -> Rc<Connector> {
-        let start = || Connector::start(tls.clone(), self.addresses.clone(), self.most_idle);
+    pub(crate) fn connector(&self) -> Rc<Connector> {
+        let start = || {
+            Connector::start(
+                self.tls.clone(),
+                self.addresses.clone(),
+                self.proxy.clone(),
+                self.most_idle,
+            )
+        };
         CONNECTORS.with(|connectors| {
             let connector = match self.addresses {
                 AddressPolicy::Unguarded => &connectors.unguarded,

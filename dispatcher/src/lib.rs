@@ -9,15 +9,17 @@
 mod actor;
 mod connection;
 mod connector;
+mod cooldown;
 mod delivery;
 mod exchange;
 mod factory;
 mod guard;
 mod idle;
 mod lane;
+mod oauth;
+mod proxy;
 mod queue;
 mod reply;
-mod reporter;
 mod retry;
 mod route;
 mod settings;
@@ -26,12 +28,17 @@ mod tcp;
 #[cfg(test)]
 mod tests;
 mod threads;
+mod tls;
 mod verifier;
-mod waiting;
 
 pub use actor::GetState;
+pub use oauth::OAuth2;
+pub use proxy::{NoProxy, Proxy, ProxyError};
 pub use queue::DispatcherState;
 pub use retry::RetryPolicy;
-pub use route::{Route, RouteError};
-pub use settings::{ConfiguredDestination, DispatcherSettings, MakeBodies, Policy, WebhookPolicy};
+pub use route::{Route, RouteError, RouteOptions};
+pub use settings::{
+    Batching, ConfiguredDestination, DatabaseAccess, DispatcherSettings, Policy, WebhookPolicy,
+};
 pub use threads::start_threads;
+pub use tls::{ClientCert, ClientCertError};

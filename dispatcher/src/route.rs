@@ -32,6 +32,8 @@ const RESERVED_HEADERS: &[&str] = &[
     "upgrade",
 ];
 
+const SVIX_HEADERS: [&str; 3] = ["svix-id", "svix-timestamp", "svix-signature"];
+
 /// No message repeats a URL, a header's value or a secret.
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum RouteError {
@@ -47,12 +49,28 @@ pub enum RouteError {
     Secret(#[from] SecretError),
 }
 
+/// What a destination's format and settings add to its requests.
+#[derive(Debug, Clone, Copy)]
+pub struct RouteOptions {
+    pub content_type: &'static str,
+    /// Whether each `webhook-*` header is also sent as `svix-*`.
+    pub svix_headers: bool,
+}
+
+impl Default for RouteOptions {
+    fn default() -> Self {
+        Self { content_type: "application/json", svix_headers: false }
+    }
+}
+
 pub struct Route {
     /// Scheme, host and port, which is all that a connection depends on.
     pub(crate) origin: Arc<str>,
     pub(crate) uri: Uri,
     /// The lines that every request starts with.
     head: SecretSlice<u8>,
+    /// What the names of the id, timestamp and signature headers start with.
+    prefixes: &'static [&'static str],
     pub secrets: Vec<Secret>,
     /// The names of the destination's own headers.
     pub header_names: Vec<String>,
@@ -70,16 +88,31 @@ impl Route {
         headers: impl IntoIterator<Item = (&'a str, &'a str)>,
         secrets: impl IntoIterator<Item = &'a str>,
     ) -> Result<Self, RouteError> {
+        Self::with_options(url, headers, secrets, RouteOptions::default())
+    }
+
+    pub fn with_options<'a>(
+        url: &str,
+        headers: impl IntoIterator<Item = (&'a str, &'a str)>,
+        secrets: impl IntoIterator<Item = &'a str>,
+        options: RouteOptions,
+    ) -> Result<Self, RouteError> {
         let url = Self::check_url(url)?;
         let origin = url.origin().ascii_serialization();
         let uri = origin.parse().or(Err(RouteError::Url("its host cannot be used".into())))?;
 
-        let mut defaults = default_headers(&url);
+        let mut defaults = default_headers(&url, options.content_type);
         let target = &url[Position::BeforePath..Position::AfterQuery];
         let host = &url[Position::BeforeHost..Position::AfterPort];
         let mut head = format!("POST {target} HTTP/1.1\r\nhost: {host}\r\n");
         let mut header_names = Vec::new();
         for (name, value) in headers {
+            // An endpoint may have had such a header since before ours were turned on.
+            if options.svix_headers
+                && SVIX_HEADERS.iter().any(|ours| name.eq_ignore_ascii_case(ours))
+            {
+                continue;
+            }
             header_names.push(name.to_owned());
             Self::check_header(name, value)?;
             defaults.retain(|default| !name.eq_ignore_ascii_case(default.name));
@@ -93,6 +126,7 @@ impl Route {
             origin: origin.into(),
             uri,
             head: head.into_bytes().into(),
+            prefixes: if options.svix_headers { &["webhook", "svix"] } else { &["webhook"] },
             secrets,
             header_names,
         })
@@ -118,22 +152,41 @@ impl Route {
     }
 
     /// Builds and signs the whole request, so that it can go out in one write.
-    pub(crate) fn request(&self, id: &str, timestamp: u64, body: &[u8]) -> Vec<u8> {
-        let head = self.head.expose_secret();
-        let mut request = Vec::with_capacity(head.len() + body.len() + 200);
-        request.extend_from_slice(head);
-        write!(
-            request,
-            "content-length: {}\r\nwebhook-id: {id}\r\nwebhook-timestamp: {timestamp}\r\n",
-            body.len()
-        )
-        .ok();
-        if !self.secrets.is_empty() {
-            write!(request, "webhook-signature: {}\r\n", sign(&self.secrets, id, timestamp, body))
-                .ok();
+    pub(crate) fn request(
+        &self,
+        id: &str,
+        timestamp: u64,
+        token: Option<&str>,
+        body: &[u8],
+    ) -> Vec<u8> {
+        let mut request = self.start_request(body);
+        if let Some(token) = token {
+            write!(request, "authorization: Bearer {token}\r\n").ok();
+        }
+        let signature =
+            (!self.secrets.is_empty()).then(|| sign(&self.secrets, id, timestamp, body));
+        for prefix in self.prefixes {
+            write!(request, "{prefix}-id: {id}\r\n{prefix}-timestamp: {timestamp}\r\n").ok();
+            if let Some(signature) = &signature {
+                write!(request, "{prefix}-signature: {signature}\r\n").ok();
+            }
         }
         request.extend_from_slice(b"\r\n");
         request.extend_from_slice(body);
+        request
+    }
+
+    /// Builds a request that is no webhook.
+    pub(crate) fn unsigned_request(&self, body: &[u8]) -> Vec<u8> {
+        [&self.start_request(body)[..], b"\r\n", body].concat()
+    }
+
+    /// Writes the headers that every request has, and reserves room for the rest.
+    fn start_request(&self, body: &[u8]) -> Vec<u8> {
+        let head = self.head.expose_secret();
+        let mut request = Vec::with_capacity(head.len() + body.len() + 200 * self.prefixes.len());
+        request.extend_from_slice(head);
+        write!(request, "content-length: {}\r\n", body.len()).ok();
         request
     }
 }
@@ -144,18 +197,25 @@ struct DefaultHeader {
     value: String,
 }
 
-fn default_headers(url: &Url) -> Vec<DefaultHeader> {
+fn default_headers(url: &Url, content_type: &str) -> Vec<DefaultHeader> {
     let mut headers = vec![
-        DefaultHeader { name: "content-type", value: "application/json".into() },
+        DefaultHeader { name: "content-type", value: content_type.into() },
         DefaultHeader { name: "user-agent", value: USER_AGENT.into() },
     ];
-    if !url.username().is_empty() || url.password().is_some() {
-        let credentials = format!("{}:{}", url.username(), url.password().unwrap_or_default());
-        let credentials: Vec<u8> = percent_decode_str(&credentials).collect();
-        let encoded = base64::engine::general_purpose::STANDARD.encode(credentials);
-        headers.push(DefaultHeader { name: "authorization", value: format!("Basic {encoded}") });
+    if let Some(value) = basic_authorization(url) {
+        headers.push(DefaultHeader { name: "authorization", value });
     }
     headers
+}
+
+/// The value of the header that carries a URL's `user:password@`, if it has that.
+pub(crate) fn basic_authorization(url: &Url) -> Option<String> {
+    if url.username().is_empty() && url.password().is_none() {
+        return None;
+    }
+    let credentials = format!("{}:{}", url.username(), url.password().unwrap_or_default());
+    let credentials: Vec<u8> = percent_decode_str(&credentials).collect();
+    Some(format!("Basic {}", base64::engine::general_purpose::STANDARD.encode(credentials)))
 }
 
 #[cfg(test)]
@@ -168,7 +228,7 @@ mod tests {
             Route::new("http://u:p%40@0x7f.1:443/a b?q=1#f", [("User-Agent", "mine")], []).unwrap();
         let expected = "POST /a%20b?q=1 HTTP/1.1\r\nhost: 127.0.0.1:443\r\nUser-Agent: mine\r\ncontent-type: application/json\r\n\
             authorization: Basic dTpwQA==\r\ncontent-length: 2\r\nwebhook-id: i\r\nwebhook-timestamp: 7\r\n\r\n{}";
-        assert_eq!(String::from_utf8(route.request("i", 7, b"{}")).unwrap(), expected);
+        assert_eq!(String::from_utf8(route.request("i", 7, None, b"{}")).unwrap(), expected);
     }
 
     #[test]

@@ -4,11 +4,16 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::LocalBoxFuture;
 use graphpg_events_outbox::{Bodies, Destination};
+use graphpg_events_pg::DatabaseError;
 use ipnet::IpNet;
 
+use crate::oauth::OAuth2;
+use crate::proxy::Proxy;
 use crate::retry::RetryPolicy;
-use crate::route::Route;
+use crate::route::{Route, RouteOptions};
+use crate::tls::ClientCert;
 
 #[derive(Debug, Clone)]
 pub struct DispatcherSettings {
@@ -16,6 +21,7 @@ pub struct DispatcherSettings {
     pub max_body: usize,
     /// These certificates are trusted in addition to the system's roots.
     pub extra_roots: Vec<rustls::pki_types::CertificateDer<'static>>,
+    pub proxy: Option<Proxy>,
     /// Requests in flight for all of `destinations` together.
     pub slots: usize,
     pub destinations: BTreeMap<String, ConfiguredDestination>,
@@ -27,6 +33,18 @@ pub struct DispatcherSettings {
 pub struct ConfiguredDestination {
     pub route: Arc<Route>,
     pub policy: Policy,
+    pub batching: Option<Batching>,
+    /// A rate limit whose tokens the Dispatcher takes, because the claim does not.
+    pub rate_at_request: Option<f64>,
+    pub oauth2: Option<OAuth2>,
+    pub client_cert: Option<ClientCert>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Batching {
+    pub size: usize,
+    /// How long the first event of a batch waits for others.
+    pub wait: Duration,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -41,7 +59,18 @@ pub struct WebhookPolicy {
     pub slots: usize,
     pub policy: Policy,
     pub allow_networks: Vec<IpNet>,
+    pub route_options: RouteOptions,
 }
 
-/// Makes a destination's [`Bodies`], on its Dispatcher's thread.
-pub type MakeBodies = Arc<dyn Fn(&Destination) -> Box<dyn Bodies> + Send + Sync>;
+/// All that Dispatchers need of the database. Each function is called on a Dispatcher's thread.
+pub struct DatabaseAccess {
+    pub make_bodies: MakeBodies,
+    pub take_token: TakeToken,
+}
+
+pub(crate) type MakeBodies = Box<dyn Fn(&Destination) -> Box<dyn Bodies> + Send + Sync>;
+
+/// Takes a token for one request at this rate, or else returns how long to wait for one.
+pub(crate) type TakeToken = Arc<dyn Fn(Destination, f64) -> TokenCall + Send + Sync>;
+
+type TokenCall = LocalBoxFuture<'static, Result<Option<Duration>, DatabaseError>>;

@@ -25,11 +25,26 @@ pub(crate) async fn connect(
     port: u16,
     policy: &AddressPolicy,
 ) -> io::Result<TcpStream> {
-    let mut addresses = look_up(host, port).await?;
-    addresses.retain(|address| policy.permits(address.ip()));
-    let stream = connect_to_any(&alternate_families(addresses)).await?;
+    let stream = connect_to_any(&permitted_addresses(host, port, policy).await?).await?;
     stream.set_nodelay(true)?;
     Ok(stream)
+}
+
+/// The host's addresses that the guard permits, in the order in which to try them.
+pub(crate) async fn permitted_addresses(
+    host: &str,
+    port: u16,
+    policy: &AddressPolicy,
+) -> io::Result<Vec<SocketAddr>> {
+    let mut addresses = look_up(host, port).await?;
+    addresses.retain(|address| policy.permits(address.ip()));
+    // A name that resolves has an address, so only the guard can have left none.
+    if addresses.is_empty() {
+        return Err(io::Error::other(
+            "the address is not public, and webhooks.allow_networks does not include it",
+        ));
+    }
+    Ok(alternate_families(addresses))
 }
 
 async fn look_up(host: &str, port: u16) -> io::Result<Vec<SocketAddr>> {
@@ -69,10 +84,7 @@ fn alternate_families(addresses: Vec<SocketAddr>) -> Vec<SocketAddr> {
 /// Starts on each address once the one before has had its head start, or a try has failed. The first
 /// to connect wins.
 async fn connect_to_any(addresses: &[SocketAddr]) -> io::Result<TcpStream> {
-    // A name that resolves has an address, so only the guard can have left none.
-    let mut failure = io::Error::other(
-        "the address is not public, and webhooks.allow_networks does not include it",
-    );
+    let mut failure = ErrorKind::AddrNotAvailable.into();
     let mut untried = addresses.iter();
     // The oldest try is first.
     let mut tries = Vec::new();

@@ -9,16 +9,16 @@ use graphpg_events_outbox::messages::{DispatcherHandle, StartDispatcher};
 
 use crate::actor::Dispatcher;
 use crate::factory::Factory;
-use crate::settings::{DispatcherSettings, MakeBodies};
+use crate::settings::{DatabaseAccess, DispatcherSettings};
 
 /// Starts the threads, and returns the function that puts a Dispatcher on the next of them.
 pub fn start_threads(
     settings: DispatcherSettings,
-    make_bodies: MakeBodies,
+    database: DatabaseAccess,
     heartbeats: &Heartbeats,
 ) -> Result<StartDispatcher, rustls::Error> {
     let threads: Vec<_> = (0..settings.threads).map(|_| start_thread(heartbeats)).collect();
-    let factory = Arc::new(Factory::new(settings, make_bodies)?);
+    let factory = Arc::new(Factory::new(settings, database)?);
     let mut started = 0;
     Ok(Box::new(move |destination, claimer| {
         started += 1;

@@ -6,8 +6,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
-use futures_util::future::LocalBoxFuture;
-use graphpg_events_pg::DatabaseError;
 use parking_lot::Mutex;
 
 use crate::ids::{EndpointId, EventId, LeaseToken};
@@ -15,6 +13,9 @@ use crate::kind::EventKind;
 
 /// The `trigger_name` of every event for a tenant's endpoint.
 pub const WEBHOOKS: &str = "_webhooks";
+
+/// The `trigger_name` of every notice.
+pub const NOTICES: &str = "_notices";
 
 /// Where an event is to be delivered.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -107,6 +108,8 @@ pub struct ClaimedEvent {
     pub kind: EventKind,
     /// The row change or the payload, as JSON. Content that is too large to send is not fetched.
     pub content: Option<String>,
+    /// The body, if it has been made ahead of the attempt. It then replaces `content`.
+    pub body: Option<Vec<u8>>,
     /// Under a rate limit, the event may go out only until this time. Requests would otherwise leave
     /// in a burst after any delay.
     pub send_by: Option<Instant>,
@@ -144,6 +147,8 @@ pub enum Ending {
     TimedOut,
     /// The receiver refused the event, or could not be reached.
     Failed,
+    /// A proxy or a token endpoint failed, which says nothing about the receiver's health.
+    IntermediaryFailed,
     /// We could not make the request, which says nothing about the receiver.
     OurFault,
 }
@@ -168,6 +173,8 @@ impl Attempt {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Verdict {
     Delivered,
+    /// Its transform returned nothing to send, so it ends as delivered.
+    Skipped,
     RetryAt(Instant),
     Dead,
     /// The event was not sent, and the next claim may take it.
@@ -187,27 +194,4 @@ impl Outcome {
     pub fn handed_back(receipt: Receipt) -> Self {
         Self { receipt, verdict: Verdict::HandedBack, attempt: None, error: None }
     }
-}
-
-/// Why an event cannot be turned into a body.
-#[derive(Debug, thiserror::Error)]
-pub enum BodyError {
-    #[error(
-        "the stored content is too large to send: raise delivery.max_body, or exclude the large columns"
-    )]
-    TooLarge,
-    #[error("the event cannot be shaped: {0}")]
-    Unshapable(String),
-}
-
-/// Makes one destination's request bodies.
-pub trait Bodies {
-    /// Fetches from the database whatever [`Self::render`] will need for these events.
-    fn prepare<'a>(
-        &'a self,
-        events: &'a [ClaimedEvent],
-    ) -> LocalBoxFuture<'a, Result<(), DatabaseError>>;
-
-    /// Shapes an event that has been prepared.
-    fn render(&self, event: &ClaimedEvent) -> Result<Vec<u8>, BodyError>;
 }

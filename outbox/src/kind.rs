@@ -13,11 +13,13 @@ pub enum EventKind {
     /// A trigger with a `url` captured a change to the table `source`.
     RowChange { source: Arc<str> },
     /// A cron expression fired, or the application called `schedule()`.
-    Scheduled { scheduled_for: DateTime<Utc> },
+    Scheduled { scheduled_for: DateTime<Utc>, is_from_cron: bool },
     /// The application called `send()`.
     Message { id: MessageId, event_type: String },
     /// A trigger with `send` made a message from a change to the table `source`.
     RowMessage { id: MessageId, event_type: String, trigger: String, source: Arc<str> },
+    /// The engine has something to tell its operator.
+    Notice,
     /// The event's message has been deleted, so there is nothing to send.
     Orphan,
 }
@@ -26,6 +28,7 @@ pub enum EventKind {
 #[derive(Debug, Default, Deserialize)]
 pub struct KindColumns {
     pub scheduled_for: Option<DateTime<Utc>>,
+    pub from_cron: bool,
     pub message_id: Option<MessageId>,
     pub event_type: Option<String>,
     pub shaped_by: Option<String>,
@@ -34,8 +37,10 @@ pub struct KindColumns {
 
 impl From<KindColumns> for EventKind {
     fn from(columns: KindColumns) -> Self {
-        let KindColumns { scheduled_for, message_id, event_type, shaped_by, source } = columns;
-        if let (Some(id), Some(event_type)) = (message_id, event_type) {
+        let KindColumns { scheduled_for, from_cron, message_id, event_type, shaped_by, source } =
+            columns;
+        if let Some(id) = message_id {
+            let Some(event_type) = event_type else { return Self::Orphan };
             match (shaped_by, source) {
                 (Some(trigger), Some(source)) => {
                     Self::RowMessage { id, event_type, trigger, source }
@@ -45,9 +50,9 @@ impl From<KindColumns> for EventKind {
         } else if let Some(source) = source {
             Self::RowChange { source }
         } else if let Some(scheduled_for) = scheduled_for {
-            Self::Scheduled { scheduled_for }
+            Self::Scheduled { scheduled_for, is_from_cron: from_cron }
         } else {
-            Self::Orphan
+            Self::Notice
         }
     }
 }
@@ -56,7 +61,7 @@ impl EventKind {
     pub fn message_id(&self) -> Option<&MessageId> {
         match self {
             Self::Message { id, .. } | Self::RowMessage { id, .. } => Some(id),
-            Self::RowChange { .. } | Self::Scheduled { .. } | Self::Orphan => None,
+            _ => None,
         }
     }
 

@@ -3,6 +3,7 @@
 //!
 //! Internal to `graphpg-events`: any release may change this API.
 
+mod bodies;
 mod event;
 mod full_disk;
 mod heartbeat;
@@ -14,9 +15,10 @@ mod outage;
 mod periodic;
 pub mod schema;
 
+pub use bodies::{Bodies, BodyError, Transformed};
 pub use event::{
-    Attempt, Bodies, BodyError, ClaimedEvent, Destination, Ending, Endpoint, Lease, Outcome,
-    Receipt, Verdict, WEBHOOKS,
+    Attempt, ClaimedEvent, Destination, Ending, Endpoint, Lease, NOTICES, Outcome, Receipt,
+    Verdict, WEBHOOKS,
 };
 pub use full_disk::is_disk_full;
 pub use heartbeat::{Heartbeat, Heartbeats};

@@ -50,6 +50,9 @@ pub struct Settled {
     pub outcomes: Vec<Outcome>,
     /// How many slots it gives back.
     pub slots: usize,
+    /// How many of the events that it still holds need no slot of their own for now. They wait for a
+    /// transform, for their batch to fill or for the rate limit, or they share a request.
+    pub slotless: usize,
 }
 
 /// The addresses of a running Dispatcher. The Dispatcher stops when they are dropped.

@@ -8,9 +8,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use deadpool::managed::{Manager, Metrics, Object, Pool, PoolError, RecycleError, RecycleResult};
-use postgres_types::ToSql;
+use postgres_types::{ToSql, Type};
 use tokio::time::Instant;
 use tokio_postgres::Row;
+use tokio_postgres::error::DbError;
 
 use crate::connect::{Connection, Target};
 use crate::error::DatabaseError;
@@ -140,8 +141,7 @@ impl Session {
         sql: &str,
         params: &[&dyn Param],
     ) -> Result<Vec<Row>, DatabaseError> {
-        let params: Vec<_> =
-            params.iter().map(|&param| (param as &(dyn ToSql + Sync), param.sql_type())).collect();
+        let params = typed(params);
         self.call(async |client| client.query_typed(sql, &params).await).await
     }
 
@@ -151,6 +151,34 @@ impl Session {
         params: &[&dyn Param],
     ) -> Result<Row, DatabaseError> {
         self.query(sql, params).await?.pop().ok_or(DatabaseError::NoRow)
+    }
+
+    /// Runs a user's statement in a read-only transaction of its own, after `settings`, and in one round
+    /// trip. A statement can raise any error, so its own failure is returned inside the result. It is
+    /// known to be no outage because the rollback after it has succeeded.
+    pub async fn query_read_only(
+        &mut self,
+        settings: &str,
+        sql: &str,
+        params: &[&dyn Param],
+    ) -> Result<Result<Vec<Row>, DbError>, DatabaseError> {
+        let begin = format!("BEGIN READ ONLY; {settings}");
+        let params = typed(params);
+        self.call(async |client| {
+            // The client sends statements in the order in which they are first polled.
+            let (begun, rows, ended) = tokio::join!(
+                biased;
+                client.batch_execute(&begin),
+                client.query_typed(sql, &params),
+                client.batch_execute("ROLLBACK"),
+            );
+            begun.and(ended)?;
+            match rows {
+                Ok(rows) => Ok(Ok(rows)),
+                Err(error) => error.as_db_error().cloned().map(Err).ok_or(error),
+            }
+        })
+        .await
     }
 
     pub fn set_deadline(&mut self, deadline: Duration) {
@@ -214,6 +242,10 @@ impl Session {
             drop(connection);
         }
     }
+}
+
+fn typed<'a>(params: &[&'a dyn Param]) -> Vec<(&'a (dyn ToSql + Sync), Type)> {
+    params.iter().map(|&param| (param as &(dyn ToSql + Sync), param.sql_type())).collect()
 }
 
 impl Drop for Session {

@@ -1,36 +1,45 @@
-//! The three kinds of request body are written here: a row change, a scheduled event, and a
-//! tenant's message. Each is appended piece by piece to one string, since this runs for every event.
+//! The bodies of our own format are written here: a row change, a scheduled event, a tenant's message
+//! and a notice. Each is appended piece by piece to one string, since this runs for every event.
 
 use std::fmt::Write;
 
 use chrono::{DateTime, SecondsFormat, Utc};
 use graphpg_events_outbox::EventId;
-use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use crate::name::QualifiedName;
 use crate::plan::Plan;
-use crate::value::{write_compact, write_row, write_string};
+use crate::value::{write_compact, write_json_or_string, write_row, write_string};
 
 /// A captured table, ready to shape its changes.
 #[derive(Debug)]
 pub struct Table {
     pub(crate) name: QualifiedName,
-    name_as_json: String,
+    pub(crate) name_as_json: String,
     pub plan: Plan,
 }
 
 /// A row change as its trigger stored it.
 #[derive(serde::Deserialize)]
-struct Change<'a> {
+pub(crate) struct Change<'a> {
+    pub op: &'a str,
     #[serde(borrow)]
-    op: &'a RawValue,
     old: Option<&'a RawValue>,
     new: Option<&'a RawValue>,
-    context: Option<String>,
+    pub context: Option<String>,
+    /// The writer's `hasura.user`, which only a trigger with that format stores.
+    pub hasura_user: Option<String>,
     /// The trigger blanked these columns, so they are left out of the body.
     #[serde(default)]
     without: Vec<String>,
+}
+
+/// A notice as it was stored.
+#[derive(serde::Deserialize)]
+pub(crate) struct Notice<'a> {
+    pub notice: &'a str,
+    summary: &'a RawValue,
+    pub data: &'a RawValue,
 }
 
 /// The text of a `serde_json` error can quote the row, so only its position is kept.
@@ -61,11 +70,7 @@ impl Table {
         self.write(&change, &mut out)?;
         if let Some(context) = &change.context {
             out.push_str(r#","context":"#);
-            // A context that is JSON goes out as it is, and any other goes out as a string.
-            match serde_json::from_str::<IgnoredAny>(context) {
-                Ok(_) => out.push_str(context),
-                Err(_) => write_string(context, &mut out),
-            }
+            write_json_or_string(context, &mut out);
         }
         out.push('}');
         Ok(out)
@@ -81,9 +86,20 @@ impl Table {
 
     /// Writes the fields `table`, `op`, `old` and `new`.
     fn write(&self, change: &Change, out: &mut String) -> serde_json::Result<()> {
-        out.extend([r#""table":"#, &self.name_as_json, r#","op":"#, change.op.get()]);
-        for (key, row) in [(r#","old":"#, change.old), (r#","new":"#, change.new)] {
-            out.push_str(key);
+        out.extend([r#""table":"#, &self.name_as_json, r#","op":""#, change.op, r#"","#]);
+        self.write_rows(change, "old", "new", out)
+    }
+
+    /// Writes the old and the new row as two fields with these names.
+    pub(crate) fn write_rows(
+        &self,
+        change: &Change,
+        old_name: &str,
+        new_name: &str,
+        out: &mut String,
+    ) -> serde_json::Result<()> {
+        for (start, name, row) in [("\"", old_name, change.old), (",\"", new_name, change.new)] {
+            out.extend([start, name, "\":"]);
             match row {
                 Some(row) => write_row(&self.plan, row.get(), &change.without, out)?,
                 None => out.push_str("null"),
@@ -122,6 +138,15 @@ pub fn message(event_type: &str, created_at: DateTime<Utc>, data: &str) -> Strin
     out
 }
 
+pub(crate) fn notice(id: EventId, created_at: DateTime<Utc>, notice: &Notice<'_>) -> String {
+    let mut out = opening(id, created_at, 0);
+    out.extend([r#""notice":""#, notice.notice, r#"","summary":"#, notice.summary.get()]);
+    out.push_str(r#","data":"#);
+    write_compact(notice.data.get(), &mut out);
+    out.push('}');
+    out
+}
+
 /// Starts a body with the fields `id` and `createdAt`, and reserves room for the rest.
 fn opening(id: EventId, created_at: DateTime<Utc>, content_size: usize) -> String {
     let mut out = String::with_capacity(content_size + 256);
@@ -129,7 +154,7 @@ fn opening(id: EventId, created_at: DateTime<Utc>, content_size: usize) -> Strin
     out
 }
 
-fn milliseconds(time: DateTime<Utc>) -> String {
+pub(crate) fn milliseconds(time: DateTime<Utc>) -> String {
     time.to_rfc3339_opts(SecondsFormat::Millis, true)
 }
 

@@ -1,14 +1,21 @@
-//! An event's kind decides which body it gets, and this file makes that choice.
+//! An event's kind and its destination's format decide which body it gets, and this file makes that
+//! choice. The configuration has already refused the formats that do not suit a kind.
 
 use chrono::{DateTime, Utc};
-use graphpg_events_outbox::{BodyError, EventId, EventKind};
+use graphpg_events_outbox::{BodyError, EventId, EventKind, MessageId};
 
 use crate::body::{self, MalformedChange, Table};
+use crate::format::{BodySettings, Format};
+use crate::formats::cloudevents::{self, Attributes};
+use crate::formats::{hasura, supabase};
+use crate::value::compact;
 
 /// Everything that one event's body is made from.
 pub struct StoredEvent<'a> {
     pub id: EventId,
     pub created_at: DateTime<Utc>,
+    /// How many attempts it has had.
+    pub attempts: i32,
     pub trigger_name: &'a str,
     pub kind: &'a EventKind,
     /// A row change or a payload, as JSON. It is missing when it was too large to fetch, and for a
@@ -16,30 +23,94 @@ pub struct StoredEvent<'a> {
     pub content: Option<&'a str>,
     /// The captured table, for the kinds that hold a row.
     pub table: Option<&'a Table>,
-    /// The payload that the file gives the event's schedule, as JSON.
-    pub configured_payload: Option<&'a str>,
+    pub settings: &'a BodySettings,
 }
 
 impl StoredEvent<'_> {
+    /// The body that is sent when there is no transform.
     pub fn body(&self) -> Result<String, BodyError> {
-        let Self { id, created_at, trigger_name, .. } = *self;
         match self.kind {
-            EventKind::RowChange { .. } => {
-                Ok(self.table()?.change(id, created_at, self.content()?)?)
+            EventKind::RowChange { .. } => self.change(),
+            EventKind::Scheduled { scheduled_for, is_from_cron } => {
+                Ok(self.scheduled(*scheduled_for, *is_from_cron))
             }
-            EventKind::Scheduled { scheduled_for } => {
-                let payload = self.content.or(self.configured_payload).unwrap_or("null");
-                Ok(body::scheduled(id, created_at, trigger_name, *scheduled_for, payload))
+            EventKind::Message { id, event_type } => {
+                Ok(self.message(id, event_type, self.content()?))
             }
-            EventKind::Message { event_type, .. } => {
-                Ok(body::message(event_type, created_at, self.content()?))
+            EventKind::RowMessage { id, event_type, .. } => {
+                Ok(self.message(id, event_type, &self.transform_input()?))
             }
-            EventKind::RowMessage { event_type, .. } => {
-                let data = self.table()?.data(self.content()?)?;
-                Ok(body::message(event_type, created_at, &data))
-            }
+            EventKind::Notice => self.notice(),
             EventKind::Orphan => Err(BodyError::Unshapable("its message no longer exists".into())),
         }
+    }
+
+    /// What a transform gets as `event`: a message's `data`, or else the whole body.
+    pub fn transform_input(&self) -> Result<String, BodyError> {
+        match self.kind {
+            EventKind::RowMessage { .. } => Ok(self.table()?.data(self.content()?)?),
+            _ => self.body(),
+        }
+    }
+
+    /// The body in which a transform's result stands in the place of its input.
+    pub fn body_from_transform(&self, result: &str) -> String {
+        match self.kind {
+            EventKind::RowMessage { id, event_type, .. } => self.message(id, event_type, result),
+            _ => compact(result),
+        }
+    }
+
+    fn change(&self) -> Result<String, BodyError> {
+        let (table, content) = (self.table()?, self.content()?);
+        Ok(match self.settings.format {
+            Format::Hasura => hasura::change(self, table, content),
+            Format::Supabase => supabase::change(table, content),
+            Format::CloudEvents => cloudevents::change(self, table, content),
+            _ => table.change(self.id, self.created_at, content),
+        }?)
+    }
+
+    fn scheduled(&self, at: DateTime<Utc>, is_from_cron: bool) -> String {
+        let name = self.trigger_name;
+        let payload = self.content.or(self.settings.payload.as_deref()).unwrap_or("null");
+        match self.settings.format {
+            Format::Hasura => hasura::scheduled(self, at, is_from_cron, payload),
+            Format::Bare => compact(payload),
+            Format::CloudEvents => {
+                let source = &format!("/schedules/{name}");
+                cloudevents::event(
+                    Attributes { id: &self.id, source, r#type: name, time: at },
+                    payload,
+                )
+            }
+            _ => body::scheduled(self.id, self.created_at, name, at, payload),
+        }
+    }
+
+    fn message(&self, id: &MessageId, r#type: &str, data: &str) -> String {
+        let time = self.created_at;
+        match self.settings.format {
+            Format::Bare => compact(data),
+            Format::CloudEvents => {
+                cloudevents::event(Attributes { id, source: "/webhooks", r#type, time }, data)
+            }
+            _ => body::message(r#type, time, data),
+        }
+    }
+
+    fn notice(&self) -> Result<String, BodyError> {
+        let notice: body::Notice = serde_json::from_str(self.content()?)
+            .map_err(|_| BodyError::Unshapable("its stored content is not a notice".into()))?;
+        let (id, time) = (self.id, self.created_at);
+        Ok(match self.settings.format {
+            Format::CloudEvents => {
+                let attributes =
+                    Attributes { id: &id, source: "/notices", r#type: notice.notice, time };
+                cloudevents::event(attributes, notice.data.get())
+            }
+            _ => body::notice(id, time, &notice),
+        })
     }
 
     fn content(&self) -> Result<&str, BodyError> {

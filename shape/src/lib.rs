@@ -8,6 +8,8 @@
 
 pub mod body;
 mod event;
+mod format;
+mod formats;
 mod name;
 mod plan;
 mod rules;
@@ -17,6 +19,7 @@ mod types;
 mod value;
 
 pub use event::StoredEvent;
+pub use format::{BodySettings, Format};
 pub use name::{MalformedName, QualifiedName};
 pub use plan::{FieldClash, Plan};
 pub use rules::{ColumnRule, Naming, Projection, Rules, TypeRule};

@@ -189,6 +189,8 @@ impl Conversion {
             Type::Float => Self::Keep(&["number", "string"]),
             Type::Text => Self::Keep(&["string"]),
             Type::Json | Type::Virtual => Self::Keep(&[]),
+            Type::Digits if rules.keeps_values => Self::Keep(&["number", "string"]),
+            Type::Timestamptz | Type::Bytea if rules.keeps_values => Self::Keep(&["string"]),
             Type::Digits => Self::Digits,
             Type::Timestamptz => Self::Timestamp,
             Type::Bytea => Self::Base64,

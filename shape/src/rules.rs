@@ -65,9 +65,23 @@ pub struct Rules {
     /// This holds both `entities` and `types`, because in PostgreSQL a table is a type, and the two
     /// share one namespace.
     pub by_type: Vec<(QualifiedName, TypeRule)>,
+    /// Whether every value goes out as PostgreSQL's `to_json` wrote it.
+    pub keeps_values: bool,
 }
 
 impl Rules {
+    /// Rules that leave out the same columns as these, and change no name and no value.
+    pub(crate) fn omissions_only(&self) -> Self {
+        let mut by_type = self.by_type.clone();
+        for (_, rule) in &mut by_type {
+            rule.values.clear();
+            for column in rule.columns.values_mut() {
+                column.field_name = None;
+            }
+        }
+        Self { naming: Naming::Database, by_type, keeps_values: true }
+    }
+
     /// Finds the rules for a table or type that has had these names. Rules that name its schema
     /// come first.
     pub fn matching(&self, names: &[QualifiedName]) -> Vec<&TypeRule> {

@@ -1,18 +1,27 @@
-//! Each function here gives the JSON Schema of one body that [`crate::body`] writes.
+//! Each function here gives the JSON Schema of one kind of body, in any format that suits it.
 
 use serde_json::{Map, Value, json};
 
 use crate::body::Table;
+use crate::format::Format;
+use crate::formats::{cloudevents, hasura, supabase};
 use crate::plan::{Conversion, Plan};
 
-/// The schema of [`Table::change`], for these operations.
-pub fn change(table: &Table, operations: &[&str]) -> Value {
-    let mut fields = opening_fields();
-    fields.extend(change_fields(table, operations));
-    let mut schema = object(fields);
-    schema["properties"]["context"] =
-        json!({ "description": "The writer's graphpg_events.context, if it set one." });
-    schema
+const NOTICES: [&str; 3] = ["endpoint.disabled", "events.dead", "trigger.broken"];
+
+/// The schema of the row changes that the trigger `name` sends to its URL, for these operations.
+pub fn change(format: Format, name: &str, table: &Table, operations: &[&str]) -> Value {
+    match format {
+        Format::Hasura => hasura::change_schema(name, table, operations),
+        Format::Supabase => supabase::change_schema(table, operations),
+        Format::CloudEvents => cloudevents::change_schema(name, table, operations),
+        _ => {
+            let mut schema = object([opening_fields(), change_fields(table, operations)].concat());
+            schema["properties"]["context"] =
+                json!({ "description": "The writer's graphpg_events.context, if it set one." });
+            schema
+        }
+    }
 }
 
 /// The schema of [`Table::data`].
@@ -21,49 +30,82 @@ pub fn data(table: &Table, operations: &[&str]) -> Value {
 }
 
 /// The schema of a schedule's events.
-pub fn scheduled(name: &str) -> Value {
-    let mut fields = opening_fields();
-    fields.extend([
+pub fn scheduled(format: Format, name: &str) -> Value {
+    let own = vec![
         ("schedule", json!({ "const": name })),
         ("scheduledFor", time()),
         ("payload", json!({})),
-    ]);
-    object(fields)
+    ];
+    match format {
+        Format::Hasura => hasura::scheduled_schema(name),
+        Format::CloudEvents => cloudevents::schema(&[name.into()], json!({})),
+        Format::Bare => json!({}),
+        _ => object([opening_fields(), own].concat()),
+    }
 }
 
 /// The schema of a message with one of these types, or with any if there are none.
-pub fn message(event_types: &[String], data: Value) -> Value {
-    let mut r#type = json!({ "type": "string" });
-    if !event_types.is_empty() {
-        r#type["enum"] = json!(event_types);
+pub fn message(format: Format, event_types: &[String], data: Value) -> Value {
+    match format {
+        Format::CloudEvents => cloudevents::schema(event_types, data),
+        Format::Bare => data,
+        _ => object(vec![("type", one_of(event_types)), ("timestamp", time()), ("data", data)]),
     }
-    object(vec![("type", r#type), ("timestamp", time()), ("data", data)])
 }
 
-/// The fields that a row change and a scheduled event both start with.
+pub fn notice(format: Format) -> Value {
+    let (kinds, data) = (NOTICES.map(String::from), json!({ "type": "object" }));
+    if format == Format::CloudEvents {
+        return cloudevents::schema(&kinds, data);
+    }
+    let own = vec![("notice", one_of(&kinds)), ("summary", one_of(&[])), ("data", data)];
+    object([opening_fields(), own].concat())
+}
+
+/// The fields that every body with an id starts with.
 fn opening_fields() -> Vec<(&'static str, Value)> {
-    vec![("id", json!({ "type": "string", "format": "uuid" })), ("createdAt", time())]
+    vec![("id", uuid()), ("createdAt", time())]
 }
 
-fn time() -> Value {
+pub(crate) fn uuid() -> Value {
+    json!({ "type": "string", "format": "uuid" })
+}
+
+pub(crate) fn time() -> Value {
     json!({ "type": "string", "format": "date-time" })
 }
 
-fn change_fields(table: &Table, operations: &[&str]) -> Vec<(&'static str, Value)> {
-    let name = [
+/// The schema of one of these strings, or of any string if there are none.
+pub(crate) fn one_of(strings: &[String]) -> Value {
+    let mut schema = json!({ "type": "string" });
+    if !strings.is_empty() {
+        schema["enum"] = json!(strings);
+    }
+    schema
+}
+
+pub(crate) fn table_name(table: &Table) -> Value {
+    object(vec![
         ("schema", json!({ "const": table.name.schema })),
         ("name", json!({ "const": table.name.name })),
-    ];
+    ])
+}
+
+pub(crate) fn optional_row(table: &Table) -> Value {
+    or_null(row(&table.plan))
+}
+
+fn change_fields(table: &Table, operations: &[&str]) -> Vec<(&'static str, Value)> {
     vec![
-        ("table", object(name.into())),
+        ("table", table_name(table)),
         ("op", json!({ "type": "string", "enum": operations })),
-        ("old", or_null(row(&table.plan))),
-        ("new", or_null(row(&table.plan))),
+        ("old", optional_row(table)),
+        ("new", optional_row(table)),
     ]
 }
 
 /// The schema of an object in which all of these fields are required.
-fn object(fields: Vec<(&str, Value)>) -> Value {
+pub(crate) fn object(fields: Vec<(&str, Value)>) -> Value {
     let required: Vec<_> = fields.iter().map(|(name, _)| *name).collect();
     let properties: Map<_, _> =
         fields.iter().map(|(name, schema)| (name.to_string(), schema.clone())).collect();

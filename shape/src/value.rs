@@ -9,7 +9,7 @@
 use std::borrow::Cow;
 
 use base64::Engine;
-use serde::de::{Deserializer, Error, MapAccess, Visitor};
+use serde::de::{Deserializer, Error, IgnoredAny, MapAccess, Visitor};
 use serde_json::Result;
 use serde_json::value::RawValue;
 
@@ -25,6 +25,20 @@ struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 /// Writes text as a JSON string.
 pub(crate) fn write_string(text: &str, out: &mut String) {
     out.push_str(&serde_json::Value::from(text).to_string());
+}
+
+/// Writes text that is JSON as it is, and any other text as a string.
+pub(crate) fn write_json_or_string(text: &str, out: &mut String) {
+    match serde_json::from_str::<IgnoredAny>(text) {
+        Ok(_) => out.push_str(text),
+        Err(_) => write_string(text, out),
+    }
+}
+
+pub(crate) fn compact(json: &str) -> String {
+    let mut out = String::with_capacity(json.len());
+    write_compact(json, &mut out);
+    out
 }
 
 /// Writes JSON without the spaces that `jsonb` prints between its tokens.

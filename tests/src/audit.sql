@@ -5,7 +5,7 @@ CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql SET search_path = publi
 BEGIN
     IF new.lease_token IS NOT NULL AND new.lease_token IS DISTINCT FROM old.lease_token THEN
         INSERT INTO latest_claim VALUES (new.id, now()) ON CONFLICT (id) DO UPDATE SET at = now();
-    ELSIF new.attempted_at IS DISTINCT FROM old.attempted_at
+    ELSIF new.attempted_at IS NOT NULL AND new.attempted_at IS DISTINCT FROM old.attempted_at
         AND (old.lease_token IS NULL OR new.attempted_at < (SELECT at FROM latest_claim WHERE id = new.id))
     THEN
         INSERT INTO stale_outcome VALUES (new.id);

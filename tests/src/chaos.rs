@@ -15,8 +15,10 @@ use crate::support::*;
 const LEASE: Duration = Duration::from_secs(1);
 const KEYS: i64 = 16;
 const FILE: &str = "
-    triggers: { t: { table: t, TO, POLICY }, counted: { table: counter, operations: [update], ordered_by: [id], TO, POLICY } },
-    schedules: { s: { TO, POLICY } }, webhooks: { allow_networks: [127.0.0.1], POLICY },
+    triggers: { t: { table: t, TO, POLICY }, counted: { table: counter, operations: [update], ordered_by: [id], TO, POLICY },
+        batched: { table: counter, operations: [update], ordered_by: [id], TO, POLICY, batch_size: 5, transform: 'SELECT event' } },
+    notices: { TO, POLICY },
+    schedules: { s: { TO, POLICY }, doomed: { url: 'http://127.0.0.1:1', retry: { max_attempts: 1 } } }, webhooks: { allow_networks: [127.0.0.1], POLICY },
     delivery: { lease: 1s, concurrency: 16, shutdown_grace: 1s }";
 const POLICY: &str =
     "timeout: 20s, retry: { max_attempts: 9999, backoff: 10ms, max_backoff: 200ms }";
@@ -29,10 +31,61 @@ const LOCK_SOME_ROWS: &str = "BEGIN;
 struct Seen {
     /// How often each row, message or scheduled event was answered 2xx, if ever.
     accepted: HashMap<String, u32>,
-    /// For each key, the highest count accepted.
-    counts: HashMap<i64, i64>,
+    /// For each key, the highest count accepted, alone and in batches.
+    counts: HashMap<(i64, bool), i64>,
+    /// The notices that were accepted, by id.
+    notices: HashMap<String, Value>,
     bad_signatures: usize,
     out_of_order: usize,
+}
+
+impl Seen {
+    fn note(&mut self, body: &Value, is_accepted: bool) {
+        if body["notice"].is_string() {
+            if is_accepted {
+                self.notices.insert(body["id"].to_string(), body.clone());
+            }
+            return;
+        }
+        // A refused batch is checked as if it were accepted, and then leaves the counts as they were.
+        let mut counts = self.counts.clone();
+        for member in body.as_array().map_or(std::slice::from_ref(body), Vec::as_slice) {
+            let name = match (member["new"]["n"].as_i64(), member["new"]["id"].as_i64()) {
+                (Some(count), Some(key)) => {
+                    let highest = counts.entry((key, body.is_array())).or_default();
+                    self.out_of_order += usize::from(count > *highest + 1);
+                    *highest = count.max(*highest);
+                    format!("{} {key} {count}", if body.is_array() { "batched" } else { "count" })
+                }
+                _ => [&member["new"]["v"], &member["data"], &member["payload"]]
+                    .iter()
+                    .find_map(|name| name.as_str())
+                    .unwrap()
+                    .to_owned(),
+            };
+            *self.accepted.entry(name).or_default() += u32::from(is_accepted);
+        }
+        if is_accepted {
+            self.counts = counts;
+        }
+    }
+
+    /// The `data` of each notice of one kind.
+    fn notices(&self, kind: &str) -> impl Iterator<Item = &Value> {
+        self.notices
+            .values()
+            .filter(move |notice| notice["notice"] == kind)
+            .map(|notice| &notice["data"])
+    }
+}
+
+/// Makes an event that will die, and an endpoint that will be disabled.
+fn cause_notices(world: &World, number: u32) {
+    let (tenant, url) = (format!("gone {number}"), &world.receiver.url);
+    world.session().sql(&format!(
+        "SELECT ge.schedule('doomed', now()), ge.create_endpoint('{tenant}', '{url}/gone', secret => '{SECRET}');
+        SELECT ge.send('{tenant}', 'e', '1')"
+    ));
 }
 
 fn receiver(seen: Arc<Mutex<Seen>>, seed: u64) -> Receiver {
@@ -42,20 +95,10 @@ fn receiver(seen: Arc<Mutex<Seen>>, seed: u64) -> Receiver {
         let is_accepted = fate < 85;
         let mut seen = seen.lock().unwrap();
         seen.bad_signatures += usize::from(!request.verifies(SECRET));
-        let name = match (body["new"]["n"].as_i64(), body["new"]["id"].as_i64()) {
-            (Some(count), Some(key)) => {
-                let highest = seen.counts.get(&key).copied().unwrap_or(0);
-                seen.out_of_order += usize::from(count > highest + 1);
-                seen.counts.insert(key, if is_accepted { highest.max(count) } else { highest });
-                format!("count {key} {count}")
-            }
-            _ => [&body["new"]["v"], &body["data"], &body["payload"]]
-                .iter()
-                .find_map(|name| name.as_str())
-                .unwrap()
-                .to_owned(),
-        };
-        *seen.accepted.entry(name).or_default() += u32::from(is_accepted);
+        if request.path == "/gone" {
+            return Reply::Status(410);
+        }
+        seen.note(&body, is_accepted);
         drop(seen);
         match fate {
             _ if is_accepted && request.path == "/slow" => Reply::after(700, 200),
@@ -137,6 +180,7 @@ fn nothing_committed_is_lost_and_nothing_else_arrives() {
             std::thread::sleep(Duration::from_millis(random.random_range(200..1200)));
             // The first instance is never replaced, so that a leak would show.
             let victim = &mut engines[random.random_range(usize::from(fault != "freeze")..3)];
+            cause_notices(&world, faults.values().sum());
             match fault {
                 "freeze" => {
                     victim.process.signal(Signal::SIGSTOP);
@@ -150,7 +194,7 @@ fn nothing_committed_is_lost_and_nothing_else_arrives() {
                     operator.sql("ROLLBACK");
                 }
                 "pause" => {
-                    let name = ["t", "counted", "s"][random.random_range(0..3)];
+                    let name = ["t", "counted", "batched", "s"][random.random_range(0..4)];
                     world.run(&format!("pause {name}")).ok();
                     std::thread::sleep(LEASE);
                     world.run(&format!("resume {name}")).ok();
@@ -179,7 +223,12 @@ fn nothing_committed_is_lost_and_nothing_else_arrives() {
 
     world.reconnect();
     world.settle();
-    let (promised, seen) = (world.sql("TABLE promised"), seen.lock().unwrap());
+    // This stands for the minute after which the last deaths get their notice.
+    world.until("DELETE FROM ge.last_notice; SELECT count(*) FROM ge.death", "0");
+    world.settle();
+    let promised =
+        world.sql("TABLE promised UNION SELECT replace(name, 'count', 'batched') FROM promised");
+    let seen = seen.lock().unwrap();
     let promised: HashSet<_> = promised.lines().collect();
     let lost = promised
         .iter()
@@ -194,9 +243,15 @@ fn nothing_committed_is_lost_and_nothing_else_arrives() {
         (0, 0, 0, 0),
         "lost, invented, badly signed, out of order"
     );
+    let causes = faults.values().sum::<u32>() as usize;
     assert_eq!(
-        world.sql("SELECT status, count(*) FROM ge.event GROUP BY 1"),
-        format!("delivered|{}", promised.len())
+        world.sql("SELECT status, count(*) FROM ge.event GROUP BY 1 ORDER BY 1"),
+        format!("dead|{}\ndelivered|{}", 2 * causes, promised.len() + seen.notices.len())
     );
+    let disabled =
+        Vec::from_iter(seen.notices("endpoint.disabled").map(|data| &data["endpointId"]));
+    let deaths: u64 = seen.notices("events.dead").map(|data| data["count"].as_u64().unwrap()).sum();
+    assert_eq!((disabled.len(), HashSet::<&Value>::from_iter(disabled).len()), (causes, causes));
+    assert_eq!(deaths as usize, 2 * causes);
     assert_eq!(world.sql("SELECT count(*) FROM stale_outcome"), "0");
 }

@@ -2,12 +2,14 @@
 #![allow(clippy::unwrap_used, reason = "a failed step fails the test")]
 
 mod access;
+mod bodies;
 mod capture;
 mod chaos;
 mod commands;
 mod connections;
 mod console;
 mod control;
+mod credentials;
 mod delivery;
 mod dotenv;
 mod endpoints;
@@ -19,11 +21,13 @@ mod limits;
 mod liveness;
 mod manual;
 mod migrations;
+mod notices;
 mod observing;
 mod ordering;
 mod otlp;
 mod probes;
 mod reaching;
+mod recipes;
 mod replies;
 mod retention;
 mod runs;

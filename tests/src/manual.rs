@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-fn page(name: &str) -> String {
+pub(crate) fn page(name: &str) -> String {
     std::fs::read_to_string(project_path(name)).unwrap()
 }
 
@@ -19,7 +19,7 @@ fn pages() -> Vec<(String, String)> {
         .collect()
 }
 
-fn blocks<'a>(text: &'a str, language: &str) -> Vec<&'a str> {
+pub(crate) fn blocks<'a>(text: &'a str, language: &str) -> Vec<&'a str> {
     text.split("```")
         .skip(1)
         .step_by(2)

@@ -1,4 +1,7 @@
-SELECT coalesce(m.created_at, e.created_at) AS created_at, e.scheduled_for, m.id AS message_id, m.event_type, m.shaped_by,
+SELECT coalesce(m.created_at, e.created_at) AS created_at, e.scheduled_for,
+    -- An event that has ended is shown as it was for its last attempt.
+    greatest(e.attempts - (e.status <> 'pending')::integer, 0) AS attempts,
+    e.from_cron IS TRUE AS from_cron, coalesce(m.id, e.message_id) AS message_id, m.event_type, m.shaped_by,
     coalesce(m.shaped_by, e.trigger_name) AS trigger, coalesce(e.source, m.source) AS source,
     CASE WHEN coalesce(octet_length(e.content), m.size) <= $3
         THEN coalesce(e.content, m.content, CASE WHEN m.source IS NULL THEN m.payload::text END) END AS content

@@ -1,5 +1,7 @@
 //! These are the commands. Their doc comments are the text of `--help`.
 
+use std::path::PathBuf;
+
 use clap::{Args, Parser, Subcommand};
 
 use super::filter::{FilterOptions, Selection};
@@ -52,6 +54,9 @@ pub(crate) enum Command {
     },
     /// Write a short, commented graphpg.yaml
     Init,
+    /// Print a graphpg.yaml for another product's triggers
+    #[command(subcommand)]
+    Import(ImportCommand),
     /// Check the file against the database, change nothing, and print each schedule's next occurrences
     Check,
     /// Print the DDL for a migration tool; needs no connection and no secrets
@@ -150,6 +155,15 @@ pub(crate) enum Command {
 pub(crate) enum EventsCommand {
     /// Print the DDL for a migration tool
     Sql(SqlOptions),
+}
+
+#[derive(Subcommand)]
+pub(crate) enum ImportCommand {
+    /// Read Hasura's event triggers and cron triggers, and name on stderr what cannot be carried over
+    Hasura {
+        /// A metadata folder of version 2 or 3, or an exported JSON file
+        path: PathBuf,
+    },
 }
 
 #[derive(Args)]

@@ -29,7 +29,7 @@ pub(super) async fn backfill(
     misfits
         .retain(|misfit| misfit.trigger == name && !matches!(misfit.problem, Problem::NoRight(_)));
     if !misfits.is_empty() {
-        return Err(Error::Misfit(misfits));
+        return Err(Error::Misfit(misfits.iter().map(ToString::to_string).collect()));
     }
 
     let database = database.with_deadline(STATEMENT_DEADLINE);

@@ -5,7 +5,7 @@ use graphpg_events_admin::Change;
 use graphpg_events_config::Config;
 
 use super::{
-    adopt, backfill, demo, events, install, listen, run, secret, status, tenants, uninstall,
+    adopt, backfill, demo, events, import, install, listen, run, secret, status, tenants, uninstall,
 };
 use crate::cli::{Cli, Command, EventsCommand};
 use crate::error::Error;
@@ -25,6 +25,7 @@ pub(crate) async fn dispatch(Cli { command, once, options }: Cli) -> Result<(), 
         Command::Run { once } => run::run(&options, once).await,
         Command::Demo { once } => demo::demo(&options, once).await,
         Command::Init => install::init(options.file()),
+        Command::Import(product) => import::import(product),
         Command::Check => install::check(&options).await,
         Command::Sql(sql) | Command::Events(EventsCommand::Sql(sql)) => {
             install::sql(&options, sql.pending).await

@@ -61,9 +61,12 @@ pub(super) async fn show(admin: &Admin<Operator>, id: &str, format: Format) -> R
             }
         }
     }
-    match &detail.body {
+    if let Some(note) = &detail.body.note {
+        say!("\n{note}")?;
+    }
+    match &detail.body.json {
         Some(body) => Ok(say!("\n{body}")?),
-        None => Ok(say!("\nNo body: {}", detail.body_error.unwrap_or_default())?),
+        None => Ok(say!("\nNo body: {}", detail.body.error.unwrap_or_default())?),
     }
 }
 

@@ -16,6 +16,7 @@ use graphpg_events_scheduler::ZoneRules;
 use crate::cli::{Mode, Options};
 use crate::error::Error;
 use crate::output::{self, say};
+use crate::startup::check_fit;
 
 const OCCURRENCES_SHOWN: usize = 3;
 /// This is long enough for that many leap days.
@@ -71,14 +72,8 @@ pub(super) async fn check(options: &Options) -> Result<(), Error> {
         return Ok(say!("Nothing to check: {reason}.")?);
     }
     let database = options.database(&config)?;
-    let findings =
-        graphpg_events_capture::check(&database, &config.capture, InstalledTriggers::LikeOthers)
-            .await?;
-    for warning in &findings.warnings {
+    for warning in check_fit(&database, &config, InstalledTriggers::LikeOthers).await? {
         tracing::warn!("{warning}");
-    }
-    if !findings.misfits.is_empty() {
-        return Err(Error::Misfit(findings.misfits));
     }
 
     let differences = Differences::read(&database, &config.capture).await?;

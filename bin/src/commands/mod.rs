@@ -6,6 +6,7 @@ mod demo;
 mod dispatch;
 mod dotenv;
 mod events;
+mod import;
 mod install;
 mod listen;
 mod options;

@@ -34,7 +34,7 @@ pub(super) async fn run(options: &Options, once: bool) -> Result<(), Error> {
     };
     descriptors::fit_slots(&mut config);
 
-    let telemetry = Telemetry::start(&config.capture.names)?;
+    let telemetry = Telemetry::start(&config)?;
     let result = match (once, target) {
         (true, Some(target)) => run_once(Arc::new(config), target, mode).await,
         (true, None) => Ok(()),

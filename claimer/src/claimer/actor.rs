@@ -231,6 +231,7 @@ impl Claimer {
                 destination: destination.clone(),
                 outcomes: outcomes.collect(),
                 slots: 0,
+                slotless: 0,
             });
         } else if !events.is_empty() {
             self.dispatchers.deliver(destination, Deliver { events, endpoint: progress.endpoint });
@@ -238,8 +239,9 @@ impl Claimer {
     }
 
     /// Tells the planner what has come back, and passes the outcomes on to the Recorder.
-    pub(super) fn settle(&mut self, Settled { destination, outcomes, slots }: Settled) {
-        let is_urgent = self.planner.settled(&destination, &outcomes, slots, Instant::now());
+    pub(super) fn settle(&mut self, settled: Settled) {
+        let is_urgent = self.planner.settled(&settled, Instant::now());
+        let Settled { destination, outcomes, .. } = settled;
         if !outcomes.is_empty() {
             self.recorder.do_send(Record { destination, outcomes, is_urgent });
         }

@@ -56,7 +56,12 @@ impl Test {
 
     fn settle(&self, events: Vec<ClaimedEvent>, verdict: Verdict) {
         let outcomes = events.into_iter().map(|event| outcome(event, verdict)).collect();
-        self.claimer.do_send(Settled { destination: destination(), outcomes, slots: 0 });
+        self.claimer.do_send(Settled {
+            destination: destination(),
+            outcomes,
+            slots: 0,
+            slotless: 0,
+        });
     }
 
     async fn state(&self) -> ClaimerState {
@@ -109,7 +114,7 @@ async fn it_grants_a_slot_again_while_events_wait_for_it() {
     let mut events = test.next_events().await;
     assert_eq!(test.grants.next().await.0, 2);
     let outcomes = vec![outcome(events.remove(0), Verdict::Delivered)];
-    test.claimer.do_send(Settled { destination: destination(), outcomes, slots: 1 });
+    test.claimer.do_send(Settled { destination: destination(), outcomes, slots: 1, slotless: 0 });
     assert_eq!(test.grants.next().await.0, 1);
 }
 

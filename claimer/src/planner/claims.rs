@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use graphpg_events_outbox::{Destination, Outcome};
+use graphpg_events_outbox::Destination;
+use graphpg_events_outbox::messages::Settled;
 
 use super::backlog::Freed;
 use super::lane::{DispatcherChanges, Lane};
@@ -128,16 +129,11 @@ impl Planner {
     /// are once it holds nothing more, if either the next events of its keys wait for them to be
     /// recorded, or the lane has no work left whose outcomes could join them. They also are during a
     /// run, so that little is left to record when the run ends.
-    pub(crate) fn settled(
-        &mut self,
-        destination: &Destination,
-        outcomes: &[Outcome],
-        slots: usize,
-        now: Instant,
-    ) -> bool {
+    pub(crate) fn settled(&mut self, settled: &Settled, now: Instant) -> bool {
+        let Settled { destination, outcomes, .. } = settled;
         self.unrecorded += outcomes.len();
         let lane = self.lane(LaneKind::of(destination));
-        lane.settled(destination, outcomes, slots, now);
+        lane.settled(settled, now);
         let is_ordered = outcomes.first().is_some_and(|first| first.receipt.order_key.is_some());
         if lane.holds_events_of(destination) {
             lane.holds_followers_of(destination)

@@ -4,21 +4,27 @@
 //! Events are claimed only for a destination that holds a slot. One that is likely to keep its slots
 //! has events claimed ahead, so that its slots never wait for the database. Any other gets only the
 //! events that its idle slots can start on at once.
+//!
+//! Events that wait for a transform or for their batch hold no slot. A destination that has all the
+//! events that it may hold then has none at all, and so delays no other.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use graphpg_events_outbox::Outcome;
-use graphpg_events_outbox::messages::TURN;
+use graphpg_events_outbox::Verdict;
+use graphpg_events_outbox::messages::{Settled, TURN};
 
 use super::backlog::{Backlog, Freed};
 use super::runs::Runs;
-use crate::settings::Limits;
+use crate::settings::{Limits, RateLimit};
 use crate::sharing::{Outlook, Pace};
 use crate::store::{ClaimReply, Since, Tenant};
 
 pub(super) const BYTES_PER_DESTINATION: usize = 16 << 20;
 /// A claim for fewer events than this costs nearly as much as one for this many.
 pub(super) const SMALL_CLAIM: usize = 10;
+const MOST_PER_TURN: usize = 500;
+/// A destination that has had no slot for this long hands its events back.
+const LONGEST_WITHOUT_SLOT: Duration = Duration::from_millis(250);
 
 #[derive(Debug)]
 pub(super) struct DestinationState {
@@ -28,6 +34,8 @@ pub(super) struct DestinationState {
     pub runs: Runs,
     /// How many events its Dispatcher has.
     pub events: usize,
+    /// How many of those need no slot, as the Dispatcher last reported.
+    slotless: usize,
     pub bytes: usize,
     /// How many events the running claims have asked for.
     pub asked: usize,
@@ -39,8 +47,8 @@ pub(super) struct DestinationState {
     pub last_active: Instant,
     /// An endpoint's rate limit is in its row, so only a claim tells of it.
     is_rate_limited: bool,
-    attempts_this_round: usize,
-    attempts_last_round: usize,
+    ended_this_round: usize,
+    ended_last_round: usize,
 }
 
 impl DestinationState {
@@ -51,15 +59,16 @@ impl DestinationState {
             backlog: Backlog::new(since, now),
             runs: Runs::default(),
             events: 0,
+            slotless: 0,
             bytes: 0,
             asked: 0,
             busy_slots: 0,
             idle_slots: 0,
             is_in_rotation: false,
             last_active: now,
-            is_rate_limited: limits.rate_limit.is_some(),
-            attempts_this_round: 0,
-            attempts_last_round: 0,
+            is_rate_limited: limits.rate_at_claim().is_some(),
+            ended_this_round: 0,
+            ended_last_round: 0,
         }
     }
 
@@ -71,14 +80,15 @@ impl DestinationState {
         self.busy_slots + self.idle_slots
     }
 
-    /// Returns how many of its events can be in flight at once.
+    /// Returns how many of its requests can be in flight at once.
     pub(super) fn sendable(&self) -> usize {
-        self.events - self.runs.followers()
+        self.events.saturating_sub(self.runs.followers().max(self.slotless))
     }
 
     /// Returns how many slots it can use: those for its events, and those that a claim would fill.
-    pub(super) fn wanted_slots(&self, outlook: Outlook, now: Instant) -> usize {
-        let is_claiming = self.asked > 0 || self.is_claim_due(now);
+    pub(super) fn wanted_slots(&self, outlook: Outlook, batch: usize, now: Instant) -> usize {
+        let has_room = self.slotless == 0 || self.room_ahead(outlook, batch) > 0;
+        let is_claiming = self.asked > 0 || (has_room && self.is_claim_due(now));
         let for_claim = if !is_claiming {
             0
         } else if self.claims_ahead(outlook) {
@@ -94,12 +104,20 @@ impl DestinationState {
         if self.slots() == 0 || !self.is_claim_due(now) {
             return 0;
         }
-        if !self.claims_ahead(outlook) {
-            return if self.asked > 0 { 0 } else { self.idle_slots * self.per_turn(outlook) };
+        if self.claims_ahead(outlook) {
+            self.room_ahead(outlook, batch)
+        } else if self.asked > 0 {
+            0
+        } else {
+            self.idle_slots * self.per_turn(outlook)
         }
+    }
+
+    /// Returns how many more events it may hold, if that is enough to be worth a claim.
+    fn room_ahead(&self, outlook: Outlook, batch: usize) -> usize {
         let most_held = self.most_held(outlook, batch);
         let free = most_held.saturating_sub(self.events + self.asked);
-        if free >= batch.min(most_held / 2) { free } else { 0 }
+        if free >= batch.min(most_held / 2).max(1) { free } else { 0 }
     }
 
     /// Returns how many events it may hold. With events claimed ahead, that is enough to keep its
@@ -108,13 +126,38 @@ impl DestinationState {
         if !self.claims_ahead(outlook) {
             return self.slots().max(1) * self.per_turn(outlook);
         }
-        let lately = self.attempts_this_round + self.attempts_last_round;
-        (2 * self.within_limit(outlook.share)).max(lately.min(3 * batch))
+        let mut requests = 2 * self.within_limit(outlook.share);
+        if let Some(RateLimit::AtRequest(rate)) = self.limits.rate_limit {
+            requests = requests.min(self.busy_slots + 2 + (rate / 4.0) as usize);
+        }
+        let lately = self.ended_this_round + self.ended_last_round;
+        (requests * self.limits.batch_size).max(lately.min(3 * batch))
+    }
+
+    /// Returns how many events to leave it, if it holds far more than it can send soon.
+    pub(super) fn events_to_keep(
+        &self,
+        outlook: Outlook,
+        batch: usize,
+        idle_for: Duration,
+    ) -> Option<usize> {
+        if self.slots() == 0 && self.sendable() > 0 && idle_for >= LONGEST_WITHOUT_SLOT {
+            return Some(0);
+        }
+        let keep = self.most_held(outlook, batch);
+        let for_slots = self.events.saturating_sub(self.slotless) * self.limits.batch_size;
+        (for_slots.min(self.events) > 2 * keep).then_some(keep)
+    }
+
+    /// Returns how many followers a claim may take. A batch is filled with them from the start.
+    pub(super) fn room_for_followers(&self, outlook: Outlook, batch: usize) -> usize {
+        self.runs.room_for_followers(self.most_held(outlook, batch), self.limits.batch_size - 1)
     }
 
     /// Whether followers use up the credits of other keys, as when a run has stalled.
     pub(super) fn has_too_many_followers(&self, outlook: Outlook, batch: usize) -> bool {
-        self.claims_ahead(outlook) && self.runs.followers() > self.most_held(outlook, batch) / 2
+        let most = (self.most_held(outlook, batch) / 2).max(self.limits.batch_size - 1);
+        self.claims_ahead(outlook) && self.runs.followers() > most
     }
 
     /// Notes events that a claim may take. A key that it still holds is freed by a later outcome.
@@ -137,15 +180,17 @@ impl DestinationState {
     }
 
     /// Takes back the events and the slots that the Dispatcher has finished with.
-    pub(super) fn settled(&mut self, outcomes: &[Outcome], slots: usize, now: Instant) {
+    pub(super) fn settled(&mut self, settled: &Settled, now: Instant) {
+        let Settled { outcomes, slots, slotless, .. } = settled;
+        self.slotless = *slotless;
         self.events -= outcomes.len();
         self.busy_slots -= slots;
         self.last_active = now;
         for outcome in outcomes {
             self.runs.settled(outcome);
+            self.ended_this_round += usize::from(outcome.verdict != Verdict::HandedBack);
         }
         for attempt in outcomes.iter().filter_map(|outcome| outcome.attempt.as_ref()) {
-            self.attempts_this_round += 1;
             if let Some(until) = attempt.holds_back_until() {
                 self.backlog.delay_until(until);
             }
@@ -153,7 +198,7 @@ impl DestinationState {
     }
 
     pub(super) fn start_round(&mut self) {
-        self.attempts_last_round = std::mem::take(&mut self.attempts_this_round);
+        self.ended_last_round = std::mem::take(&mut self.ended_this_round);
     }
 
     fn is_claim_due(&self, now: Instant) -> bool {
@@ -167,11 +212,15 @@ impl DestinationState {
 
     /// Returns how many events one slot can start on in its turn.
     pub(super) fn per_turn(&self, outlook: Outlook) -> usize {
-        match outlook.reply_time {
-            Some(time) => (TURN.div_duration_f64(time) as usize).clamp(1, 500),
+        let requests = match outlook.reply_time {
+            Some(time) => (TURN.div_duration_f64(time) as usize).max(1),
             None if self.is_rate_limited => 1,
             None => SMALL_CLAIM,
-        }
+        };
+        requests
+            .saturating_mul(self.limits.batch_size)
+            .min(MOST_PER_TURN)
+            .max(self.limits.batch_size)
     }
 
     fn within_limit(&self, slots: usize) -> usize {

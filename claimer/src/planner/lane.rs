@@ -6,7 +6,8 @@
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
-use graphpg_events_outbox::{Destination, Outcome};
+use graphpg_events_outbox::Destination;
+use graphpg_events_outbox::messages::Settled;
 
 use super::backlog::Freed;
 use super::destination::{BYTES_PER_DESTINATION, DestinationState, SMALL_CLAIM};
@@ -15,8 +16,6 @@ use crate::sharing::{ByteRoom, Bytes, Slots};
 use crate::store::{ClaimReply, ClaimRequest, Work};
 
 const FORGET_AFTER: Duration = Duration::from_secs(5);
-/// A destination that has had no slot for this long hands its events back.
-const LONGEST_WITHOUT_SLOT: Duration = Duration::from_millis(250);
 
 pub(super) struct Lane {
     batch: usize,
@@ -110,21 +109,22 @@ impl Lane {
             let fair_part = (room / turns_left).max(SMALL_CLAIM).min(room);
             self.update(&destination, now, |state, bytes| {
                 state.is_in_rotation = false;
-                let events = state.credits(outlook, batch, now).min(fair_part);
+                let whole_batch = state.limits.batch_size;
+                let events = state.credits(outlook, batch, now).min(fair_part.max(whole_batch));
                 let ByteRoom { bytes, is_strict } = bytes.room(&state.tenant, state.bytes);
                 if bytes == 0 {
                     state.backlog.delay_until(now + Bytes::RETRY_AFTER);
                 } else if events > 0 {
-                    room -= events;
+                    room = room.saturating_sub(events);
                     state.asked += events;
                     requests.push(ClaimRequest {
                         destination: destination.clone(),
                         events,
-                        followers: state.runs.room_for_followers(state.most_held(outlook, batch)),
+                        followers: state.room_for_followers(outlook, batch),
                         longest_run: state.per_turn(outlook),
                         bytes: bytes.min(BYTES_PER_DESTINATION - state.bytes),
                         is_strict,
-                        rate_limit: state.limits.rate_limit,
+                        rate_limit: state.limits.rate_at_claim(),
                         after: state.backlog.start_claim(now),
                     });
                 }
@@ -177,17 +177,12 @@ impl Lane {
     }
 
     /// Takes back the events and the slots that a Dispatcher has finished with.
-    pub(super) fn settled(
-        &mut self,
-        destination: &Destination,
-        outcomes: &[Outcome],
-        slots: usize,
-        now: Instant,
-    ) {
+    pub(super) fn settled(&mut self, settled: &Settled, now: Instant) {
+        let Settled { destination, outcomes, .. } = settled;
         let attempts = outcomes.iter().filter_map(|outcome| outcome.attempt.as_ref());
         self.slots.observe(destination, attempts, now);
         self.update(destination, now, |state, bytes| {
-            state.settled(outcomes, slots, now);
+            state.settled(settled, now);
             let size = outcomes.iter().map(|outcome| outcome.receipt.size).sum();
             state.bytes -= size;
             bytes.give_back(&state.tenant, size);
@@ -209,9 +204,11 @@ impl Lane {
             if state.events > 0
                 && let Some(outlook) = outlook
             {
-                let has_lost_turn = state.slots() == 0 && idle_for >= LONGEST_WITHOUT_SLOT;
-                let keep = if has_lost_turn { 0 } else { state.most_held(outlook, self.batch) };
-                if state.events > 2 * keep || has_too_many_followers {
+                let mut keep = state.events_to_keep(outlook, self.batch, idle_for);
+                if has_too_many_followers {
+                    keep.get_or_insert(state.most_held(outlook, self.batch));
+                }
+                if let Some(keep) = keep {
                     changes.overfull.push(Overfull { destination: destination.clone(), keep });
                 }
             }
@@ -275,7 +272,7 @@ impl Lane {
             state.busy_slots += granted;
             *self.grants.entry(destination.clone()).or_default() += granted;
         }
-        let wanted = state.wanted_slots(outlook, now);
+        let wanted = state.wanted_slots(outlook, self.batch, now);
         state.idle_slots = state.idle_slots.min(wanted.saturating_sub(state.busy_slots));
         self.slots.set(destination, state.slots(), wanted, now);
 

@@ -29,8 +29,10 @@ impl Runs {
     }
 
     /// Returns how many followers a claim may take, if the destination may hold `most_held` events.
-    pub(super) fn room_for_followers(&self, most_held: usize) -> usize {
-        (most_held / 3).min(self.delivered_in_a_row).saturating_sub(self.followers())
+    /// It may have `unearned` followers before it has delivered anything.
+    pub(super) fn room_for_followers(&self, most_held: usize, unearned: usize) -> usize {
+        let earned = (most_held / 3).min(self.delivered_in_a_row);
+        earned.max(unearned).saturating_sub(self.followers())
     }
 
     pub(super) fn claimed(&mut self, receipt: &Receipt) {
@@ -50,7 +52,7 @@ impl Runs {
             }
         }
         match verdict {
-            Verdict::Delivered => self.delivered_in_a_row += 1,
+            Verdict::Delivered | Verdict::Skipped => self.delivered_in_a_row += 1,
             Verdict::RetryAt(_) | Verdict::Dead if receipt.attempts == 0 => {
                 self.delivered_in_a_row = 0;
             }

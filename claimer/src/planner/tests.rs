@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
+use graphpg_events_outbox::messages::Settled;
 use graphpg_events_outbox::{ClaimedEvent, Destination, Lease, Verdict};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -60,7 +61,7 @@ proptest! {
         for number in 0..=count {
             let name = number.to_string();
             let work = Work { destination: Destination::Endpoint(name.as_str().into()), tenant: name.as_str().into(), since: Since::Start, order_key: None };
-            lane.announce(&work, Limits { concurrency, rate_limit: None }, now);
+            lane.announce(&work, Limits { concurrency, ..Limits::default() }, now);
         }
         let mut held: HashMap<Destination, VecDeque<ClaimedEvent>> = HashMap::new();
         let mut stuck_slots = 0;
@@ -75,7 +76,7 @@ proptest! {
             for Overfull { destination, keep } in changes.overfull.into_iter().filter(|one| one.destination.key() != "0") {
                 let recalled = held.get_mut(&destination).unwrap().drain(keep..);
                 let outcomes: Vec<_> = recalled.map(|event| outcome(event, Verdict::HandedBack)).collect();
-                lane.settled(&destination, &outcomes, 0, now);
+                lane.settled(&Settled { destination, outcomes, slots: 0, slotless: 0 }, now);
             }
             // A hash map's order would differ from run to run, in spite of the seed.
             let grants = BTreeMap::from_iter(lane.grant_slots(now));
@@ -89,7 +90,7 @@ proptest! {
                 let sent = held.get_mut(&destination).unwrap();
                 let sent = sent.drain(..granted.min(sent.len()));
                 let outcomes: Vec<_> = sent.map(|event| outcome(event, Verdict::Delivered)).collect();
-                lane.settled(&destination, &outcomes, granted, now);
+                lane.settled(&Settled { destination: destination.clone(), outcomes, slots: granted, slotless: 0 }, now);
                 served.insert(destination);
             }
             let requests = lane.plan(now);

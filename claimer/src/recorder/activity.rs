@@ -19,6 +19,7 @@ pub(super) struct ActivityTotals {
 #[derive(Default)]
 struct Counts {
     delivered: u64,
+    skipped: u64,
     retried: u64,
     dead: u64,
     lags: Vec<Duration>,
@@ -37,6 +38,7 @@ impl ActivityTotals {
             let counts = by_trigger.entry(destination.trigger_name()).or_default();
             match outcome.verdict {
                 Verdict::Delivered => counts.delivered += 1,
+                Verdict::Skipped => counts.skipped += 1,
                 Verdict::RetryAt(_) => counts.retried += 1,
                 Verdict::Dead => counts.dead += 1,
                 Verdict::HandedBack => {}
@@ -45,13 +47,17 @@ impl ActivityTotals {
                 counts.lags.push(lag);
             }
         }
-        for (trigger, Counts { delivered, retried, dead, lags }) in by_trigger {
+        for (trigger, Counts { delivered, skipped, retried, dead, lags }) in by_trigger {
             let histogram =
                 metrics::histogram!(metric::DELIVERY_LAG, metric::TRIGGER => trigger.to_owned());
             lags.into_iter().for_each(|lag| histogram.record(lag));
             metric::deliveries(trigger, "delivered").increment(delivered);
             metric::deliveries(trigger, "retry").increment(retried);
             metric::deliveries(trigger, "dead").increment(dead);
+            // Only a destination with a transform has this series.
+            if skipped > 0 {
+                metric::deliveries(trigger, "skipped").increment(skipped);
+            }
             let total = self.totals.entry(trigger.into()).or_default();
             total.delivered += delivered as i64;
             total.failed += (retried + dead) as i64;

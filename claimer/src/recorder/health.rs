@@ -16,7 +16,7 @@ impl Health {
     pub(super) fn add(&mut self, entry: &Entry) {
         let Destination::Endpoint(id) = &entry.destination else { return };
         let Some(attempt) = &entry.outcome.attempt else { return };
-        if attempt.ending == Ending::OurFault {
+        if matches!(attempt.ending, Ending::OurFault | Ending::IntermediaryFailed) {
             return;
         }
         let health = self.0.entry(id.clone()).or_default();

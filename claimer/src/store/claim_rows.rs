@@ -46,6 +46,7 @@ struct Columns {
     order_seq: usize,
     size: usize,
     scheduled_for: usize,
+    from_cron: usize,
     message_id: usize,
     event_type: usize,
     shaped_by: usize,
@@ -71,6 +72,7 @@ impl Columns {
             order_seq: index("order_seq"),
             size: index("size"),
             scheduled_for: index("scheduled_for"),
+            from_cron: index("from_cron"),
             message_id: index("message_id"),
             event_type: index("event_type"),
             shaped_by: index("shaped_by"),
@@ -90,6 +92,7 @@ impl Columns {
         let content: Option<&[u8]> = row.try_get(self.content)?;
         let kind = KindColumns {
             scheduled_for: row.try_get(self.scheduled_for)?,
+            from_cron: row.try_get(self.from_cron)?,
             message_id: row.try_get(self.message_id)?,
             event_type: row.try_get(self.event_type)?,
             shaped_by: row.try_get(self.shaped_by)?,
@@ -116,6 +119,7 @@ impl Columns {
             order_seq: row.try_get(self.order_seq)?,
             kind: kind.into(),
             content: content.map(|bytes| String::from_utf8_lossy(bytes).into_owned()),
+            body: None,
             send_by: None,
         })
     }

@@ -78,7 +78,7 @@ fn array<'a, T>(outcomes: &[&'a Outcome], element: impl Fn(&'a Outcome) -> T) ->
 
 fn status(verdict: Verdict) -> Status {
     match verdict {
-        Verdict::Delivered => Status::Delivered,
+        Verdict::Delivered | Verdict::Skipped => Status::Delivered,
         Verdict::Dead => Status::Dead,
         Verdict::RetryAt(_) | Verdict::HandedBack => Status::Pending,
     }

@@ -52,13 +52,14 @@ pub(crate) fn claimed_event(number: usize, lease: &Arc<Lease>) -> ClaimedEvent {
         kind: EventKind::Orphan,
         content: None,
         order_seq: None,
+        body: None,
         send_by: None,
     }
 }
 
 pub(crate) fn outcome(event: ClaimedEvent, verdict: Verdict) -> Outcome {
     let (status_code, ending) = match verdict {
-        Verdict::HandedBack => return Outcome::handed_back(event.receipt),
+        Verdict::HandedBack | Verdict::Skipped => return Outcome::handed_back(event.receipt),
         Verdict::Delivered => (204, Ending::Accepted { lag: Duration::ZERO }),
         Verdict::RetryAt(_) | Verdict::Dead => (500, Ending::Failed),
     };

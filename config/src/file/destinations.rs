@@ -1,4 +1,4 @@
-//! These are the keys of one trigger and of one schedule.
+//! These are the keys of one trigger, of one schedule, and of `notices`.
 //!
 //! A doc comment on a struct or a key becomes its description in the JSON Schema, which users read.
 
@@ -14,54 +14,76 @@ use crate::values::{
     Count, Hidden, Json, List, Rate, Slots, Span, Switch, TableName, Text, Url, Zone, present,
 };
 
-/// Declares a struct with the keys given, followed by those that triggers and schedules share.
-/// `#[serde(flatten)]` would do the same, but it loses the lines of errors.
+/// Declares a struct with the keys given, followed by those that every destination has.
+/// `#[serde(flatten)]` would do the same, but it loses the lines of errors. The first rule lists those
+/// keys, and the second writes the struct.
 ///
 /// `with_destination_keys!(Schedule { pub cron: Option<Text>, })` expands to:
 ///
 /// ```text
 /// struct Schedule { pub cron: Option<Text>, pub url: Option<Url>, pub headers: … }
-/// impl Schedule { fn take_destination(&mut self) -> Destination { … } }
+/// impl Schedule {
+///     fn take_destination(&mut self) -> Destination { … }
+///     fn destination_keys_set(&self) -> Vec<&str> { … }
+/// }
 /// ```
 macro_rules! with_destination_keys {
     ($name:ident { $($own_keys:tt)* }) => {
+        with_destination_keys!($name { $($own_keys)* } {
+            /// Where to POST.
+            url: Url,
+            /// Sent with every request.
+            headers: BTreeMap<String, Hidden>,
+            /// Signs requests. A list signs with each, for rotation.
+            #[serde(default, deserialize_with = "present")]
+            secret: List<Hidden>,
+            /// How long the receiver has to answer. Default: 10s.
+            timeout: Span<1>,
+            /// Default: 10 attempts, from 10s to 1h apart.
+            retry: Retry,
+            /// This destination's requests in flight, per instance.
+            concurrency: Slots,
+            /// Requests per second, across all instances.
+            rate_limit: Rate,
+            /// The layout of the body. Default: graphpg.
+            format: Format,
+            /// A SQL query with one json or jsonb column, whose result is sent in place of `event`.
+            transform: Text,
+            /// Sends a JSON array of up to this many bodies in each request.
+            batch_size: Count<1000>,
+            /// How long the first event of a batch waits for others. Default: 50ms.
+            batch_wait: Span<0>,
+            /// Gets a bearer token by the client credentials grant.
+            oauth2: OAuth2,
+            /// Shows a certificate to the receiver, for mutual TLS.
+            client_cert: ClientCert,
+        });
+    };
+    ($name:ident { $($own_keys:tt)* } { $($(#[$attribute:meta])* $key:ident: $value:ty,)* }) => {
         #[derive(Deserialize, JsonSchema)]
         #[serde(deny_unknown_fields)]
         pub(crate) struct $name {
             $($own_keys)*
-            /// Where to POST.
-            pub url: Option<Url>,
-            /// Sent with every request.
-            pub headers: Option<BTreeMap<String, Hidden>>,
-            /// Signs requests. A list signs with each, for rotation.
-            #[serde(default, deserialize_with = "present")]
-            pub secret: Option<List<Hidden>>,
-            /// How long the receiver has to answer. Default: 10s.
-            pub timeout: Option<Span<1>>,
-            /// Default: 10 attempts, from 10s to 1h apart.
-            pub retry: Option<Retry>,
-            /// This destination's requests in flight, per instance.
-            pub concurrency: Option<Slots>,
-            /// Requests per second, across all instances.
-            pub rate_limit: Option<Rate>,
+            $($(#[$attribute])* pub $key: Option<$value>,)*
         }
 
+        #[allow(dead_code, reason = "not every struct needs both")]
         impl $name {
-            /// Moves the shared keys out, so that one function can read them for both structs.
+            /// Moves the shared keys out, so that one function can read them for every struct.
             pub(crate) fn take_destination(&mut self) -> Destination {
-                Destination {
-                    url: self.url.take(),
-                    headers: self.headers.take(),
-                    secret: self.secret.take(),
-                    timeout: self.timeout.take(),
-                    retry: self.retry.take(),
-                    concurrency: self.concurrency.take(),
-                    rate_limit: self.rate_limit.take(),
-                }
+                Destination { $($key: self.$key.take()),* }
+            }
+
+            /// Names those of the shared keys that the file sets.
+            pub(crate) fn destination_keys_set(&self) -> Vec<&'static str> {
+                let keys = [$((stringify!($key), self.$key.is_some())),*];
+                keys.into_iter().filter(|(_, is_set)| *is_set).map(|(key, _)| key).collect()
             }
         }
     };
 }
+
+with_destination_keys!(Destination {});
 
 with_destination_keys!(Trigger {
     /// A table or schema.table, quoted as in SQL where needed.
@@ -96,32 +118,34 @@ with_destination_keys!(Schedule {
     pub catch_up: Option<CatchUp>,
 });
 
-/// The keys that triggers and schedules share.
-pub(crate) struct Destination {
-    pub url: Option<Url>,
-    pub headers: Option<BTreeMap<String, Hidden>>,
-    pub secret: Option<List<Hidden>>,
-    pub timeout: Option<Span<1>>,
-    pub retry: Option<Retry>,
-    pub concurrency: Option<Slots>,
-    pub rate_limit: Option<Rate>,
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Format {
+    Graphpg,
+    Hasura,
+    Supabase,
+    Cloudevents,
+    Bare,
 }
 
-impl Destination {
-    /// Names the first of these keys that the file sets.
-    pub(crate) fn first_key(&self) -> Option<&'static str> {
-        let Self { url, headers, secret, timeout, retry, concurrency, rate_limit } = self;
-        let keys = [
-            ("url", url.is_some()),
-            ("headers", headers.is_some()),
-            ("secret", secret.is_some()),
-            ("timeout", timeout.is_some()),
-            ("retry", retry.is_some()),
-            ("concurrency", concurrency.is_some()),
-            ("rate_limit", rate_limit.is_some()),
-        ];
-        keys.into_iter().find(|(_, is_set)| *is_set).map(|(key, _)| key)
-    }
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct OAuth2 {
+    pub token_url: Url,
+    pub client_id: Text,
+    pub client_secret: Hidden,
+    /// Several scopes are separated by spaces.
+    pub scope: Option<Text>,
+    pub audience: Option<Text>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ClientCert {
+    /// The certificate as PEM, followed by its chain, relative to this file.
+    pub cert_file: Text,
+    /// Its private key as unencrypted PEM, relative to this file.
+    pub key_file: Text,
 }
 
 #[derive(Deserialize, JsonSchema)]

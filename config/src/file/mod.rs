@@ -6,7 +6,8 @@ mod entities;
 mod sections;
 
 pub(crate) use destinations::{
-    CatchUp, Destination, Operation, Retry, Schedule, Send, Trigger, When,
+    CatchUp, ClientCert, Destination, Format, OAuth2, Operation, Retry, Schedule, Send, Trigger,
+    When,
 };
 pub(crate) use entities::Entity;
 pub(crate) use sections::{Actors, Delivery, File, Install, Naming, Notify, SECTIONS, Webhooks};

@@ -7,10 +7,11 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::destinations::{Retry, Schedule, Trigger};
+use super::destinations::{Destination, Format, Retry, Schedule, Trigger};
 use super::entities::Entity;
 use crate::values::{
-    Address, Count, Hidden, Network, Size, Slots, Span, SpanOrNever, Switch, Text, present,
+    Address, Count, DirectHosts, Hidden, Network, Size, Slots, Span, SpanOrNever, Switch, Text,
+    present,
 };
 
 /// The top-level keys that are ours. The file may hold others, for another program.
@@ -50,6 +51,8 @@ pub(crate) struct Events {
     /// Turns on delivery to tenants' endpoints, even when empty.
     #[serde(default, deserialize_with = "present")]
     pub webhooks: Option<Webhooks>,
+    /// Where to tell of dead events, disabled endpoints and broken triggers.
+    pub notices: Option<Destination>,
     pub delivery: Option<Delivery>,
     pub actors: Option<Actors>,
 }
@@ -91,6 +94,10 @@ pub(crate) struct Webhooks {
     pub allow_networks: Option<Vec<Network>>,
     /// An endpoint that has only failed for this long is disabled. Default: 5d.
     pub disable_after: Option<SpanOrNever>,
+    /// The layout of the body: graphpg, bare or cloudevents. Default: graphpg.
+    pub format: Option<Format>,
+    /// Whether requests also have svix-id, svix-timestamp and svix-signature. Default: false.
+    pub svix_headers: Option<Switch>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -114,6 +121,10 @@ pub(crate) struct Delivery {
     pub listen_url: Option<Hidden>,
     /// PEM certificates trusted in addition to the system's, relative to this file.
     pub ca_file: Option<Text>,
+    /// An HTTP proxy that carries all deliveries, as http://user:password@host:port.
+    pub proxy: Option<Hidden>,
+    /// Hosts, domains and ranges that are reached without the proxy.
+    pub no_proxy: Option<Vec<DirectHosts>>,
     /// A larger body is not sent. Default: 10MiB.
     pub max_body: Option<Size>,
     /// How long requests in flight get to finish at shutdown. Default: 25s.

@@ -1,12 +1,16 @@
 //! These are the ways in which a delivery can end without a reply from the receiver.
 
+use std::time::{Duration, Instant};
+
 use graphpg_events_outbox::{BodyError, Ending};
 
 use crate::exchange::Failure;
+use crate::oauth::TokenError;
 use crate::route::RouteError;
+use crate::shortage::Shortage;
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum DeliveryError {
+pub(crate) enum DeliveryError {
     #[error(transparent)]
     Body(#[from] BodyError),
     #[error("the body has {size} bytes, and delivery.max_body is {limit}: raise it, then replay")]
@@ -14,20 +18,57 @@ pub(super) enum DeliveryError {
     #[error(transparent)]
     Route(#[from] RouteError),
     #[error(transparent)]
+    Token(#[from] TokenError),
+    #[error(transparent)]
     NoReply(#[from] Failure),
+}
+
+/// Why an event whose body was to be made ahead gets no request.
+pub(crate) enum Unsent {
+    /// Its transform has nothing to send.
+    Skipped,
+    /// There was no memory for its transform's result this time.
+    Postponed,
+    Failed {
+        error: DeliveryError,
+        took: Duration,
+    },
 }
 
 impl DeliveryError {
     /// Whether trying again cannot help.
     pub(super) fn is_permanent(&self) -> bool {
-        matches!(self, Self::Body(BodyError::TooLarge) | Self::BodyOverLimit { .. })
+        matches!(
+            self,
+            Self::Body(BodyError::TooLarge | BodyError::ResultTooLarge(_))
+                | Self::BodyOverLimit { .. }
+        )
     }
 
     pub(super) fn ending(&self) -> Ending {
         match self {
+            Self::Token(_) | Self::NoReply(Failure::Proxy(_)) => Ending::IntermediaryFailed,
             Self::NoReply(Failure::Timeout(_)) => Ending::TimedOut,
             Self::NoReply(_) | Self::Route(_) => Ending::Failed,
             Self::Body(_) | Self::BodyOverLimit { .. } => Ending::OurFault,
         }
+    }
+
+    pub(super) fn shortage(&self) -> Option<Shortage> {
+        match self {
+            Self::NoReply(Failure::Shortage(shortage))
+            | Self::Token(TokenError::Shortage(shortage)) => Some(*shortage),
+            _ => None,
+        }
+    }
+
+    /// How long a proxy or a token endpoint is being left alone. An earlier retry would be wasted.
+    pub(super) fn retry_after(&self) -> Option<Duration> {
+        let until = match self {
+            Self::Token(TokenError::Failed(failure)) => failure.until,
+            Self::NoReply(Failure::Proxy(failure)) => failure.until,
+            _ => return None,
+        };
+        Some(until.saturating_duration_since(Instant::now()))
     }
 }

@@ -4,9 +4,9 @@
 use std::time::{Duration, Instant};
 
 use chrono::Utc;
-use graphpg_events_outbox::{Attempt, ClaimedEvent, Ending, EventKind, Outcome, Receipt, Verdict};
+use graphpg_events_outbox::{Attempt, ClaimedEvent, Ending, EventKind, Outcome, Verdict};
 
-use super::error::DeliveryError;
+use super::error::{DeliveryError, Unsent};
 use crate::exchange::Reply;
 use crate::retry::RetryPolicy;
 
@@ -26,33 +26,85 @@ impl Judge {
         &self,
         event: ClaimedEvent,
         started: Instant,
-        reply: Result<Reply, DeliveryError>,
+        reply: &Result<Reply, DeliveryError>,
     ) -> Outcome {
-        let mut attempt = Attempt {
+        let verdict = self.verdict(&event, reply, &self.retry);
+        self.outcome(event, verdict, started, reply)
+    }
+
+    /// The members have had equally many attempts, and get one verdict so that they fall due together.
+    /// It is not known which of several the receiver rejects, so none of them dies.
+    pub(super) fn judge_batch(
+        &self,
+        members: Vec<ClaimedEvent>,
+        started: Instant,
+        reply: &Result<Reply, DeliveryError>,
+    ) -> Vec<Outcome> {
+        let verdict = match &members[..] {
+            [] => return Vec::new(),
+            [only] => self.verdict(only, reply, &self.retry),
+            [first, ..] => {
+                self.verdict(first, reply, &RetryPolicy { max_attempts: u32::MAX, ..self.retry })
+            }
+        };
+        members.into_iter().map(|member| self.outcome(member, verdict, started, reply)).collect()
+    }
+
+    pub(crate) fn judge_unsent(&self, event: ClaimedEvent, reason: Unsent) -> Outcome {
+        match reason {
+            Unsent::Skipped => Outcome {
+                receipt: event.receipt,
+                verdict: Verdict::Skipped,
+                attempt: None,
+                error: None,
+            },
+            Unsent::Postponed => Outcome::handed_back(event.receipt),
+            Unsent::Failed { error, took } => self.judge(event, Instant::now() - took, &Err(error)),
+        }
+    }
+
+    /// After a failure the event is tried again later, unless this was its last attempt.
+    fn verdict(
+        &self,
+        event: &ClaimedEvent,
+        reply: &Result<Reply, DeliveryError>,
+        retry: &RetryPolicy,
+    ) -> Verdict {
+        let retry_after = match reply {
+            Ok(reply) if reply.status.is_success() => return Verdict::Delivered,
+            Ok(reply) => reply.retry_after,
+            Err(error) if error.is_permanent() => return Verdict::Dead,
+            Err(error) => error.retry_after(),
+        };
+        let failures = event.receipt.attempts.max(0).unsigned_abs() + 1;
+        match retry.wait(failures, retry_after, rand::random_range(-1.0..=1.0)) {
+            Some(wait) => Verdict::RetryAt(Instant::now() + wait),
+            None => Verdict::Dead,
+        }
+    }
+
+    fn outcome(
+        &self,
+        event: ClaimedEvent,
+        verdict: Verdict,
+        started: Instant,
+        reply: &Result<Reply, DeliveryError>,
+    ) -> Outcome {
+        let (error, response) = match reply {
+            Ok(reply) if reply.status.is_success() => (None, None),
+            Ok(reply) => (Some(describe_refusal(reply)), Some(storable(&reply.body))),
+            Err(error) => (Some(storable(error.to_string().as_bytes())), None),
+        };
+        let attempt = Attempt {
             started,
             duration: started.elapsed(),
             status_code: reply.as_ref().ok().map(|reply| reply.status.as_u16()),
-            ending: self.ending(&event, &reply),
-            response: None,
+            ending: self.ending(&event, reply),
+            response,
         };
-        let receipt = event.receipt;
-        match reply {
-            Ok(reply) if reply.status.is_success() => Outcome {
-                receipt,
-                verdict: Verdict::Delivered,
-                attempt: Some(attempt),
-                error: None,
-            },
-            Ok(reply) => {
-                attempt.response = Some(storable(&reply.body));
-                self.failed(receipt, attempt, &describe_refusal(&reply), reply.retry_after)
-            }
-            Err(error) if error.is_permanent() => {
-                let error = Some(error.to_string());
-                Outcome { receipt, verdict: Verdict::Dead, attempt: None, error }
-            }
-            Err(error) => self.failed(receipt, attempt, &error.to_string(), None),
-        }
+        // An event that can never be sent dies without an attempt.
+        let is_attempt = !reply.as_ref().is_err_and(DeliveryError::is_permanent);
+        Outcome { receipt: event.receipt, verdict, attempt: is_attempt.then_some(attempt), error }
     }
 
     fn ending(&self, event: &ClaimedEvent, reply: &Result<Reply, DeliveryError>) -> Ending {
@@ -65,33 +117,12 @@ impl Judge {
             Err(error) => error.ending(),
         }
     }
-
-    /// The event is tried again later, unless this was its last attempt.
-    fn failed(
-        &self,
-        receipt: Receipt,
-        attempt: Attempt,
-        error: &str,
-        retry_after: Option<Duration>,
-    ) -> Outcome {
-        let failures = receipt.attempts.max(0).unsigned_abs() + 1;
-        let verdict = match self.retry.wait(failures, retry_after, rand::random_range(-1.0..=1.0)) {
-            Some(wait) => Verdict::RetryAt(Instant::now() + wait),
-            None => Verdict::Dead,
-        };
-        Outcome {
-            receipt,
-            verdict,
-            attempt: Some(attempt),
-            error: Some(storable(error.as_bytes())),
-        }
-    }
 }
 
 /// The time since the event first fell due.
 fn lag(event: &ClaimedEvent) -> Duration {
     let first_due = match event.kind {
-        EventKind::Scheduled { scheduled_for } => scheduled_for.max(event.created_at),
+        EventKind::Scheduled { scheduled_for, .. } => scheduled_for.max(event.created_at),
         _ => event.created_at,
     };
     (Utc::now() - first_due).to_std().unwrap_or_default()
@@ -103,7 +134,8 @@ fn describe_refusal(reply: &Reply) -> String {
     } else {
         ""
     };
-    format!("the receiver answered HTTP {}{advice}", reply.status.as_u16())
+    let who = if reply.is_forwarded { "the receiver or the proxy" } else { "the receiver" };
+    format!("{who} answered HTTP {}{advice}", reply.status.as_u16())
 }
 
 /// Makes the start of these bytes into text that PostgreSQL will take.

@@ -1,4 +1,4 @@
-//! A delivery is one attempt at one event. It has four stages, each in a file of its own, and
+//! A delivery is one attempt at one event or one batch. It has four stages, each in a file of its own, and
 //! `pipeline.rs` runs them in order: shape, sign, send and judge.
 
 mod error;
@@ -8,6 +8,7 @@ mod send;
 mod shape;
 mod sign;
 
+pub(crate) use error::Unsent;
 pub(crate) use judge::Judge;
 pub(crate) use pipeline::Pipeline;
 pub(crate) use send::Sender;

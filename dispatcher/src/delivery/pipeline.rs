@@ -1,4 +1,4 @@
-//! The pipeline takes one event through the stages of a delivery:
+//! The pipeline takes one event, or one batch, through the stages of a delivery:
 //!
 //! ```text
 //! ClaimedEvent ─shape─▶ Body ─sign─▶ SignedRequest ─send─▶ Reply ─judge─▶ Outcome
@@ -10,16 +10,17 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use awc::http::StatusCode;
 use graphpg_events_outbox::{ClaimedEvent, Destination, Outcome};
-use graphpg_events_pg::DatabaseError;
 use tracing::Instrument;
 
 use super::error::DeliveryError;
 use super::judge::Judge;
 use super::send::Sender;
-use super::shape::Shaper;
-use super::sign::sign;
-use crate::exchange::{Failure, Reply};
+use super::shape::{Body, Shaper};
+use super::sign::{batch_id, sign, webhook_id};
+use crate::exchange::Reply;
+use crate::oauth::Tokens;
 use crate::route::{Route, RouteError};
 
 const PAUSE_AFTER_SHORTAGE: Duration = Duration::from_millis(500);
@@ -28,16 +29,13 @@ const PAUSE_AFTER_SHORTAGE: Duration = Duration::from_millis(500);
 pub(crate) struct Pipeline {
     pub destination: Destination,
     pub shaper: Shaper,
+    /// Where its requests get their OAuth2 token, if they need one.
+    pub tokens: Option<Arc<Tokens>>,
     pub sender: Sender,
     pub judge: Judge,
 }
 
 impl Pipeline {
-    /// Fetches what it takes to shape these events. This must come before their deliveries.
-    pub(crate) async fn prepare(&self, events: &[ClaimedEvent]) -> Result<(), DatabaseError> {
-        self.shaper.prepare(events).await
-    }
-
     pub(crate) async fn deliver(
         &self,
         mut event: ClaimedEvent,
@@ -51,27 +49,96 @@ impl Pipeline {
         );
         let stages = async move {
             let started = Instant::now();
-            let reply = self.request(&mut event, route).await;
-            if let Err(DeliveryError::NoReply(Failure::Shortage(shortage))) = reply {
-                shortage.report();
-                // The slot is kept for a while, or the event would be claimed and tried again at once.
-                actix_rt::time::sleep(PAUSE_AFTER_SHORTAGE).await;
+            let reply = match self.shaper.shape(&mut event) {
+                Ok(body) => self.request(webhook_id(&event), body, route).await,
+                Err(error) => Err(error),
+            };
+            if waited_out_shortage(&reply).await {
                 return Outcome::handed_back(event.receipt);
             }
-            let outcome = self.judge.judge(event, started, reply);
+            let outcome = self.judge.judge(event, started, &reply);
             tracing::debug!(error = outcome.error, "the attempt has ended");
             outcome
         };
         stages.instrument(span).await
     }
 
+    pub(crate) async fn deliver_batch(
+        &self,
+        mut members: Vec<ClaimedEvent>,
+        route: Result<Arc<Route>, RouteError>,
+    ) -> Vec<Outcome> {
+        let started = Instant::now();
+        let body = Body::array(&mut members);
+        let reply = self.request(batch_id(&members), body, route).await;
+        if waited_out_shortage(&reply).await {
+            return members
+                .into_iter()
+                .map(|member| Outcome::handed_back(member.receipt))
+                .collect();
+        }
+        let outcomes = self.judge.judge_batch(members, started, &reply);
+        tracing::debug!(
+            destination = self.destination.key(),
+            events = outcomes.len(),
+            error = outcomes.first().and_then(|outcome| outcome.error.as_deref()),
+            "the attempt at a batch has ended"
+        );
+        outcomes
+    }
+
     async fn request(
         &self,
-        event: &mut ClaimedEvent,
+        id: String,
+        body: Body,
         route: Result<Arc<Route>, RouteError>,
     ) -> Result<Reply, DeliveryError> {
-        let body = self.shaper.shape(event)?;
-        let request = sign(event, body, route?);
+        let route = route?;
+        if let Some(tokens) = &self.tokens {
+            // The box keeps the requests of other destinations small.
+            return Box::pin(self.request_with_token(tokens, &id, &body, route)).await;
+        }
+        let request = sign(&id, &body, route, None);
+        drop((id, body));
         Ok(self.sender.send(&request).await?)
     }
+
+    /// A token can be revoked before it expires, so a 401 gets one more try with a new one.
+    async fn request_with_token(
+        &self,
+        tokens: &Tokens,
+        id: &str,
+        body: &Body,
+        route: Arc<Route>,
+    ) -> Result<Reply, DeliveryError> {
+        let Sender { connector, timeout, .. } = &self.sender;
+        let mut token = tokens.current(connector, *timeout).await?;
+        let mut may_try_again = true;
+        loop {
+            let mut reply = self.sender.send(&sign(id, body, route.clone(), Some(&token))).await?;
+            token.hide_in(&mut reply.body);
+            if reply.status != StatusCode::UNAUTHORIZED {
+                token.note_accepted();
+                return Ok(reply);
+            }
+            if !may_try_again {
+                return Ok(reply);
+            }
+            let Some(new_token) = tokens.replace(&token, connector, *timeout).await? else {
+                return Ok(reply);
+            };
+            token = new_token;
+            may_try_again = false;
+        }
+    }
+}
+
+/// After a shortage, keeps the slot for a while, or the event would be claimed and tried again at once.
+async fn waited_out_shortage(reply: &Result<Reply, DeliveryError>) -> bool {
+    let Some(shortage) = reply.as_ref().err().and_then(DeliveryError::shortage) else {
+        return false;
+    };
+    shortage.report();
+    Box::pin(actix_rt::time::sleep(PAUSE_AFTER_SHORTAGE)).await;
+    true
 }

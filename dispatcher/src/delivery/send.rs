@@ -9,10 +9,11 @@ use metrics::{Gauge, Histogram};
 use super::sign::SignedRequest;
 use crate::connector::Connector;
 use crate::exchange::{Failure, Reply, exchange};
+use crate::reply::Keep;
 
 pub(crate) struct Sender {
-    connector: Rc<Connector>,
-    timeout: Duration,
+    pub(super) connector: Rc<Connector>,
+    pub(super) timeout: Duration,
     in_flight: Gauge,
     request_duration: Histogram,
 }
@@ -35,7 +36,14 @@ impl Sender {
     pub(super) async fn send(&self, request: &SignedRequest) -> Result<Reply, Failure> {
         let started = Instant::now();
         self.in_flight.increment(1);
-        let reply = exchange(&self.connector, &request.route, &request.bytes, self.timeout).await;
+        let reply = exchange(
+            &self.connector,
+            &request.route,
+            &request.bytes,
+            self.timeout,
+            Keep::StartOfFailure,
+        )
+        .await;
         self.in_flight.decrement(1);
         self.request_duration.record(started.elapsed());
         reply

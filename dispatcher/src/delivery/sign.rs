@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use chrono::Utc;
 use graphpg_events_outbox::ClaimedEvent;
+use sha2::{Digest, Sha256};
 
 use super::shape::Body;
+use crate::oauth::Token;
 use crate::route::Route;
 
 /// A whole HTTP request, and where it goes. Its headers may hold secrets, so it has no `Debug`.
@@ -14,12 +16,32 @@ pub(super) struct SignedRequest {
     pub bytes: Vec<u8>,
 }
 
-pub(super) fn sign(event: &ClaimedEvent, body: Body, route: Arc<Route>) -> SignedRequest {
-    // Every endpoint that gets a message sees the same `webhook-id`, which is the message's.
-    let webhook_id = match event.kind.message_id() {
+/// Every endpoint that gets a message sees the same `webhook-id`, which is the message's.
+pub(super) fn webhook_id(event: &ClaimedEvent) -> String {
+    match event.kind.message_id() {
         Some(id) => id.to_string(),
         None => event.receipt.id.to_string(),
-    };
-    let bytes = route.request(&webhook_id, Utc::now().timestamp().unsigned_abs(), &body.0);
+    }
+}
+
+/// Two batches have the same `webhook-id` only if they have the same members. A receiver that drops
+/// repeats by that header therefore loses no event.
+pub(super) fn batch_id(members: &[ClaimedEvent]) -> String {
+    let mut ids: Vec<_> = members.iter().map(|member| member.receipt.id.0.into_bytes()).collect();
+    ids.sort_unstable();
+    let digest = Sha256::digest(ids.as_flattened());
+    uuid::Builder::from_custom_bytes(std::array::from_fn(|index| digest[index]))
+        .into_uuid()
+        .to_string()
+}
+
+pub(super) fn sign(
+    id: &str,
+    body: &Body,
+    route: Arc<Route>,
+    token: Option<&Token>,
+) -> SignedRequest {
+    let timestamp = Utc::now().timestamp().unsigned_abs();
+    let bytes = route.request(id, timestamp, token.map(Token::expose), &body.0);
     SignedRequest { route, bytes }
 }

@@ -11,20 +11,30 @@ const KEPT_BYTES: usize = 1024;
 /// To reuse a connection is worth reading no more than this.
 const DRAINED_BYTES: usize = 64 << 10;
 
-/// Reads the body, and keeps its start in `kept`. Returns whether it found the body's end.
+/// How much of a reply's body is wanted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Keep {
+    StartOfFailure,
+    /// As much as is ever read of a body.
+    WholeBody,
+}
+
+/// Reads the body, and puts what is wanted of it in `kept`. Returns whether it found the body's end.
 pub(crate) async fn read_body(
     connection: &mut Connection,
     head: &Head,
+    keep: Keep,
     kept: &mut Vec<u8>,
 ) -> bool {
-    let mut reader = BodyReader { connection, kept, drained: 0 };
+    let most_kept = if keep == Keep::WholeBody { DRAINED_BYTES } else { KEPT_BYTES };
+    let mut reader = BodyReader { connection, kept, most_kept, drained: 0 };
     match head.framing {
         Framing::Length(length) => reader.content(length).await.is_some(),
         Framing::Chunked => reader.chunks().await.is_some(),
         // Only a failure's body is stored, so a success does not wait for one that may never end.
-        Framing::UntilClose if head.status.is_success() => false,
+        Framing::UntilClose if head.status.is_success() && keep == Keep::StartOfFailure => false,
         Framing::UntilClose => {
-            reader.content(KEPT_BYTES as u64).await;
+            reader.content(most_kept as u64).await;
             false
         }
     }
@@ -34,6 +44,7 @@ pub(crate) async fn read_body(
 struct BodyReader<'a> {
     connection: &'a mut Connection,
     kept: &'a mut Vec<u8>,
+    most_kept: usize,
     drained: usize,
 }
 
@@ -42,7 +53,7 @@ impl BodyReader<'_> {
         loop {
             let unread = &mut self.connection.unread;
             let arrived = length.min(unread.len() as u64) as usize;
-            self.kept.extend(&unread[..arrived.min(KEPT_BYTES - self.kept.len())]);
+            self.kept.extend(&unread[..arrived.min(self.most_kept - self.kept.len())]);
             unread.advance(arrived);
             length -= arrived as u64;
             if length == 0 {

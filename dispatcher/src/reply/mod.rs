@@ -6,5 +6,5 @@
 mod body;
 mod head;
 
-pub(crate) use body::read_body;
+pub(crate) use body::{Keep, read_body};
 pub(crate) use head::{Head, HeadError};

@@ -10,7 +10,7 @@ use futures_util::future::LocalBoxFuture;
 use graphpg_events_outbox::messages::{Deliver, GrantSlots, Settled};
 use graphpg_events_outbox::{
     Bodies, BodyError, ClaimedEvent, Destination, EventId, EventKind, Lease, LeaseToken, Outcome,
-    Receipt, Verdict,
+    Receipt, Transformed, Verdict,
 };
 use graphpg_events_pg::DatabaseError;
 use tokio::sync::{Notify, mpsc};
@@ -20,9 +20,9 @@ use super::receiver::{Receiver, Request};
 use crate::actor::Dispatcher;
 use crate::factory::Factory;
 use crate::retry::RetryPolicy;
-use crate::route::Route;
+use crate::route::{Route, RouteOptions};
 use crate::settings::{
-    ConfiguredDestination, DispatcherSettings, MakeBodies, Policy, WebhookPolicy,
+    ConfiguredDestination, DatabaseAccess, DispatcherSettings, Policy, WebhookPolicy,
 };
 
 pub(super) const MAX_BODY: usize = 100;
@@ -58,6 +58,17 @@ impl Bodies for FakeBodies {
 
     fn render(&self, event: &ClaimedEvent) -> Result<Vec<u8>, BodyError> {
         Ok(event.content.clone().ok_or(BodyError::TooLarge)?.into_bytes())
+    }
+
+    fn transform_of<'a>(&'a self, _: &'a ClaimedEvent) -> Option<&'a str> {
+        None
+    }
+
+    fn transform<'a>(
+        &'a self,
+        _: &'a [ClaimedEvent],
+    ) -> LocalBoxFuture<'a, Result<Vec<Transformed>, DatabaseError>> {
+        unreachable!("no event has a transform")
     }
 }
 
@@ -105,11 +116,14 @@ impl Fixture {
     pub(super) async fn with_allow_networks(networks: &[&str]) -> Self {
         let receiver = Receiver::start().await;
         let prepared = Arc::new(Notify::new());
-        let make_bodies: MakeBodies = Arc::new({
-            let prepared = prepared.clone();
-            move |_| Box::new(FakeBodies { prepared: prepared.clone() })
-        });
-        let factory = Arc::new(Factory::new(settings(&receiver, networks), make_bodies).unwrap());
+        let database = DatabaseAccess {
+            make_bodies: Box::new({
+                let prepared = prepared.clone();
+                move |_| Box::new(FakeBodies { prepared: prepared.clone() })
+            }),
+            take_token: Arc::new(|_, _| unreachable!("no destination has a rate limit")),
+        };
+        let factory = Arc::new(Factory::new(settings(&receiver, networks), database).unwrap());
         let (sender, outcomes) = mpsc::unbounded_channel();
         Self { receiver, prepared, factory, thread: Arbiter::new(), sender, outcomes }
     }
@@ -178,9 +192,25 @@ fn settings(receiver: &Receiver, allow_networks: &[&str]) -> DispatcherSettings 
         threads: 1,
         max_body: MAX_BODY,
         extra_roots: Vec::new(),
+        proxy: None,
         slots: 1,
-        destinations: BTreeMap::from([("trigger".into(), ConfiguredDestination { route, policy })]),
-        webhooks: Some(WebhookPolicy { slots: 1, policy, allow_networks }),
+        destinations: BTreeMap::from([(
+            "trigger".into(),
+            ConfiguredDestination {
+                route,
+                policy,
+                batching: None,
+                rate_at_request: None,
+                oauth2: None,
+                client_cert: None,
+            },
+        )]),
+        webhooks: Some(WebhookPolicy {
+            slots: 1,
+            policy,
+            allow_networks,
+            route_options: RouteOptions::default(),
+        }),
     }
 }
 
@@ -202,6 +232,7 @@ pub(super) fn event(number: u128, content: &str) -> ClaimedEvent {
         kind: EventKind::RowChange { source: "t".into() },
         content: Some(content.into()),
         order_seq: None,
+        body: None,
         send_by: None,
     }
 }

@@ -15,6 +15,10 @@ RETURN hashtextextended(capture_name || key COLLATE "C", 0) & 922337203685477580
 CREATE FUNCTION context_field() RETURNS text LANGUAGE sql STABLE
 RETURN coalesce(',"context":' || to_json(nullif(current_setting('graphpg_events.context', true), ''))::text, '');
 
+-- The same for the session variables that Hasura sets in the transactions of its mutations.
+CREATE FUNCTION hasura_user_field() RETURNS text LANGUAGE sql STABLE
+RETURN coalesce(',"hasura_user":' || to_json(nullif(current_setting('hasura.user', true), ''))::text, '');
+
 -- A change as it is stored. It is NULL if one of its rows was too large.
 CREATE FUNCTION change_json(op text, old_json text, new_json text, more_fields text) RETURNS text LANGUAGE sql IMMUTABLE
 RETURN CASE op

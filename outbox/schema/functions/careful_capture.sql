@@ -11,6 +11,7 @@ BEGIN
         settings.name, settings.name, settings.source, content, key_hash(settings.name, key));
     INSERT INTO unchecked (event_id, tenant_id, event_type, op)
     VALUES (event_id, CASE WHEN octet_length(tenant) BETWEEN 1 AND 512 THEN tenant END, replace(settings.event_type, '{op}', op), op);
+    PERFORM note_deaths(settings.name, 1, 'no tenant got this row, because ' || problem);
 END $$;
 
 -- The value of some SQL on the rows `old` and `new`, as text. It is NULL in place of an error, such as
@@ -118,7 +119,8 @@ BEGIN
         END IF;
 
         IF settings.event_type IS NULL THEN
-            PERFORM store_change(settings.name, settings.source, op, key, rows.old_json, rows.new_json, '');
+            PERFORM store_change(settings.name, settings.source, op, key, rows.old_json, rows.new_json,
+                CASE WHEN settings.hasura_user THEN hasura_user_field() ELSE '' END);
         ELSIF problem IS NULL THEN
             PERFORM send_change(settings.name, settings.source, tenant, settings.event_type, op, key,
                 change_json(op, rows.old_json, rows.new_json, ''));

@@ -20,6 +20,24 @@ BEGIN
     RETURN filled;
 END $$;
 
+-- Takes one token for a request that is about to start. It returns NULL if it got one, and otherwise how
+-- many seconds to wait. Where events and requests are not one to one, this replaces the claim's tokens.
+CREATE FUNCTION take_token(target text, rate double precision) RETURNS double precision
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    filled double precision;
+BEGIN
+    PERFORM set_config('synchronous_commit', 'off', true);
+    -- fill_bucket() would take a bucket that is busy for an empty one.
+    PERFORM pg_advisory_xact_lock(hashtextextended(current_schema || '.' || target, 0));
+    filled := fill_bucket(target, rate);
+    IF filled < 1 THEN
+        RETURN (1 - filled) / rate;
+    END IF;
+    UPDATE bucket SET tokens = tokens - 1 WHERE destination = target;
+    RETURN NULL;
+END $$;
+
 -- Chooses and locks up to `room` events from one destination's queues, within `byte_room`. The first event
 -- always fits, unless `is_strict`. Events with no key are taken from after the cursor (`after_due`,
 -- `after_id`), and keys as walk_keys() says. Any room that is left goes to the keys' followers, as
@@ -125,8 +143,8 @@ CREATE FUNCTION claim_events(token bigint, lease double precision, asks jsonb, b
     largest integer, due_by timestamptz)
 RETURNS TABLE (
     destination text, id uuid, created_at timestamptz, deliver_at timestamptz, attempts integer, was_attempted boolean,
-    order_key bigint, order_seq bigint, size integer, scheduled_for timestamptz, message_id text, event_type text,
-    shaped_by text, source text, content bytea, progress jsonb
+    order_key bigint, order_seq bigint, size integer, scheduled_for timestamptz, from_cron boolean, message_id text,
+    event_type text, shaped_by text, source text, content bytea, progress jsonb
 ) LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET enable_bitmapscan = off
 SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off SET plan_cache_mode = force_generic_plan
 SET work_mem = '32MB' AS $$
@@ -221,10 +239,12 @@ BEGIN
             UPDATE ONLY event SET lease_token = token, lease_until = expiry, lease_due = deliver_at, holds_key = order_key IS NOT NULL
             WHERE ctid = ANY (picked)
             RETURNING coalesce(endpoint_id, trigger_name) AS destination, id, created_at, deliver_at, attempts, attempted_at, order_key,
-                order_seq, scheduled_for, message_id, shaped_by, source, content, coalesce(octet_length(content), message_size, 0) AS size
+                order_seq, scheduled_for, from_cron, message_id, shaped_by, source, content,
+                coalesce(octet_length(content), message_size, 0) AS size
         )
         SELECT e.destination::text COLLATE "default", e.id, coalesce(m.created_at, e.created_at), e.deliver_at, e.attempts,
-            e.attempted_at IS NOT NULL, e.order_key, e.order_seq, e.size, e.scheduled_for, e.message_id::text COLLATE "default",
+            e.attempted_at IS NOT NULL, e.order_key, e.order_seq, e.size, e.scheduled_for, e.from_cron,
+            e.message_id::text COLLATE "default",
             CASE WHEN is_converted THEN convertible(m.event_type, '?') ELSE m.event_type END,
             e.shaped_by::text COLLATE "default", coalesce(e.source, m.source),
             CASE WHEN e.size <= largest THEN convert_to(

@@ -33,7 +33,7 @@ END $$;
 
 -- Whether this can be the name of a trigger or a schedule.
 CREATE FUNCTION is_name(name text) RETURNS boolean LANGUAGE sql IMMUTABLE
-RETURN (name COLLATE "C" ~ '^[a-z][a-z0-9_-]{0,39}$') IS TRUE;
+RETURN (name COLLATE "C" ~ '^[A-Za-z][A-Za-z0-9_-]{0,39}$') IS TRUE;
 
 -- Returns the size of a payload as JSON, and refuses one that is past the limit.
 CREATE FUNCTION payload_size(payload jsonb) RETURNS integer LANGUAGE plpgsql SET search_path FROM CURRENT AS $$

@@ -35,4 +35,5 @@ BEGIN
     UPDATE endpoint SET enabled = false, disabled_reason = 'the database is a copy', changed_at = clock_timestamp(),
         secret = checked_secret(NULL), retired_secrets = '[]', headers = '{}';
     DELETE FROM instance;
+    DELETE FROM death;
 END $$;

@@ -20,8 +20,10 @@ BEGIN
     UPDATE ONLY event SET status = 'dead', last_error = reason, settled_at = now(), ready = false, holds_key = false,
         lease_token = NULL, lease_until = NULL, attempted_at = NULL, status_code = NULL, duration_ms = NULL,
         response = NULL
-    FROM waiting WHERE event.id = waiting.id;
+    FROM waiting WHERE event.id = ANY (ARRAY[waiting.id]);
     GET DIAGNOSTICS ended = ROW_COUNT;
+    -- Whoever disables or deletes an endpoint needs no notice of it.
+    PERFORM note_deaths('_webhooks', ended, reason) FROM endpoint e WHERE e.id = abandon.endpoint AND disabled_reason <> 'by request';
     RETURN ended;
 END $$;
 
@@ -70,6 +72,11 @@ BEGIN
         END IF;
         IF reason IS NOT NULL THEN
             disabled := disabled || jsonb_build_object('id', failure.id, 'tenant', convertible(failure.tenant_id, '?'), 'reason', reason);
+            IF wants_notices() THEN
+                PERFORM raise_notice('endpoint.disabled',
+                    format('Endpoint %s of tenant %s is disabled: %s', failure.id, failure.tenant_id, reason),
+                    jsonb_build_object('tenantId', failure.tenant_id, 'endpointId', failure.id, 'reason', reason));
+            END IF;
         END IF;
         reason := coalesce(reason, failure.disabled_reason);
         IF reason IS NOT NULL THEN

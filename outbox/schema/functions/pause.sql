@@ -2,7 +2,7 @@
 
 CREATE FUNCTION check_pausable(name text) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
-    IF NOT is_name(name) THEN
+    IF NOT is_name(name) AND name IS DISTINCT FROM '_notices' THEN
         PERFORM refuse('invalid_parameter_value',
             'name %L is not the name of a trigger or schedule, or the id of an endpoint', left(name, 80));
     END IF;

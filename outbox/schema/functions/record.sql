@@ -64,6 +64,12 @@ BEGIN
         PERFORM unpark_key(coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name), order_key)
         FROM ONLY event WHERE id = ANY (retried_heads);
     END IF;
+    IF 'dead' = ANY (statuses) AND wants_notices() THEN
+        PERFORM note_deaths(trigger_name, count(*), (array_agg(last_error ORDER BY position DESC))[1])
+        FROM unnest(ids, statuses) WITH ORDINALITY o (id, status, position) JOIN ONLY event e ON e.id = ANY (ARRAY[o.id])
+        WHERE o.status = 'dead' AND position = ANY (accepted) GROUP BY trigger_name;
+        PERFORM raise_death_notices();
+    END IF;
     IF cardinality(accepted) < cardinality(ids) AND NOT is_repeat THEN
         rejected := ARRAY(
             SELECT position FROM unnest(ids) WITH ORDINALITY o (id, position) WHERE id <> ALL (locked)

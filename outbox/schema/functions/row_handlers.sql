@@ -81,8 +81,9 @@ BEGIN
     SELECT string_agg(format('TG_OP = %L THEN%s', upper(op), row_reading_sql(settings, fitted, op)), E'\n            ELSIF ')
     INTO reading FROM unnest(handled_operations(settings)) op;
     IF settings.event_type IS NULL THEN
-        storing := format('did_wake := store_change(%L, %L, lower(TG_OP), the_key, the_old, the_new, %L);',
-            settings.name, settings.source, coalesce(',"without":' || to_json(fitted.exclude), ''));
+        storing := format('did_wake := store_change(%L, %L, lower(TG_OP), the_key, the_old, the_new, %L%s);',
+            settings.name, settings.source, coalesce(',"without":' || to_json(fitted.exclude), ''),
+            CASE WHEN settings.hasura_user THEN ' || hasura_user_field()' END);
     ELSE
         storing := format($f$PERFORM send_change(%L, %L, the_tenant, %L, lower(TG_OP), the_key, change_json(lower(TG_OP), the_old, the_new, ''));$f$,
             settings.name, settings.source, settings.event_type);

@@ -8,7 +8,7 @@ DECLARE
 BEGIN
     IF NOT is_name(name) THEN
         PERFORM refuse('invalid_parameter_value',
-            'name %L is not a schedule''s name: use up to 40 of a-z, 0-9, _ and -, starting with a letter', left(name, 80));
+            'name %L is not a schedule''s name: use up to 40 of A-Z, a-z, 0-9, _ and -, starting with a letter', left(name, 80));
     ELSIF name COLLATE "C" ~ '^ep_[0-9a-f]{32}$' THEN
         PERFORM refuse('invalid_parameter_value', 'name %L is an endpoint''s id: name one of events.schedules', name);
     ELSIF EXISTS (SELECT FROM capture WHERE capture.name = schedule.name) THEN

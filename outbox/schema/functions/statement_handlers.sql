@@ -17,20 +17,20 @@ RETURN format('(SELECT row_number() OVER (), %1$s FROM old_rows r) o
     WHERE (o.whole *= n.whole) IS NOT TRUE', columns);
 
 -- The statement that captures a table which has gained a type with a cast to json. It leaves out the
--- first `stored` rows.
-CREATE FUNCTION careful_statement_sql(capture_name text, source text, op text, relation oid, stored bigint) RETURNS text
-LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
+-- first `stored` rows. `context` is SQL for the fields that come from the writer's settings.
+CREATE FUNCTION careful_statement_sql(capture_name text, source text, op text, relation oid, stored bigint, context text)
+RETURNS text LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 DECLARE
     storing text := storing_sql('event', capture_name, source);
     json_sql text := row_json_sql(relation, NULL, NULL);
 BEGIN
     IF op <> 'update' THEN
-        RETURN format('%s change_json(%L, c.stored, c.stored, context_field()) FROM (SELECT %s AS stored FROM %s r OFFSET %s) c',
-            storing, op, json_sql, CASE op WHEN 'insert' THEN 'new_rows' ELSE 'old_rows' END, stored);
+        RETURN format('%s change_json(%L, c.stored, c.stored, %s) FROM (SELECT %s AS stored FROM %s r OFFSET %s) c',
+            storing, op, context, json_sql, CASE op WHEN 'insert' THEN 'new_rows' ELSE 'old_rows' END, stored);
     END IF;
     -- Where a cast has left out the part of a value that changed, the value goes as text.
-    RETURN format($f$%s CASE WHEN o.stored = n.stored THEN change_json('update', o.as_text, n.as_text, context_field())
-        ELSE change_json('update', o.stored, n.stored, context_field()) END FROM %s$f$, storing,
+    RETURN format($f$%1$s CASE WHEN o.stored = n.stored THEN change_json('update', o.as_text, n.as_text, %2$s)
+        ELSE change_json('update', o.stored, n.stored, %2$s) END FROM %3$s$f$, storing, context,
         paired_rows_sql(format('coalesce(r.*) AS whole, %s AS stored, %s AS as_text', json_sql, row_json_sql(relation, NULL, NULL, NULL, false))));
 END $$;
 
@@ -39,6 +39,7 @@ CREATE FUNCTION statement_handler(settings trigger_settings, op text, relation o
 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 DECLARE
     name text := quote_literal(settings.name);
+    context text := concat('context_field()', CASE WHEN settings.hasura_user THEN ' || hasura_user_field()' END);
     -- Catching an error around a statement that writes would cost a subtransaction id, so only
     -- rows that cannot fail go to to_json() directly.
     json_sql text := format('CASE WHEN %s AND pg_column_size(%%1$s) < 262144 THEN to_json(%%1$s)::text ELSE bounded_json(%%1$s) END',
@@ -46,13 +47,14 @@ DECLARE
     parts jsonb := jsonb_build_object(
         'skip', skip_sql(settings),
         'op', op,
+        'context', context,
         'side', CASE op WHEN 'insert' THEN 'new' ELSE 'old' END,
         'to_intake', storing_sql('intake', settings.name, settings.source),
         'to_event', storing_sql('event', settings.name, settings.source),
         -- With a variable such as TG_RELID, each session plans the statement six times and not once.
         'has_no_casts', CASE WHEN has_built_in_types(relation) THEN format('table_of_built_in_types(%s) IS NOT NULL', name)
             ELSE '(SELECT trusts_casts(TG_RELID) IS NULL)' END,
-        'careful_statement', format('careful_statement_sql(%s, %L, %L, TG_RELID, stored)', name, settings.source, op),
+        'careful_statement', format('careful_statement_sql(%s, %L, %L, TG_RELID, stored, %L)', name, settings.source, op, context),
         'paired_rows', paired_rows_sql('coalesce(r.*) AS whole'),
         'r', format(json_sql, 'r.*'), 'o', format(json_sql, 'o.*'), 'n', format(json_sql, 'n.*'),
         'o.whole', format(json_sql, 'o.whole'), 'n.whole', format(json_sql, 'n.whole'));
@@ -64,7 +66,7 @@ DECLARE
     stored bigint;
 BEGIN
     @skip@
-    @to_intake@ '{"op":"@op@","@side@":' || @r@ || context_field() || '}'
+    @to_intake@ '{"op":"@op@","@side@":' || @r@ || @context@ || '}'
     FROM @side@_rows r WHERE @has_no_casts@ LIMIT 16;
     GET DIAGNOSTICS stored = ROW_COUNT;
     IF stored BETWEEN 1 AND 15 THEN
@@ -72,7 +74,7 @@ BEGIN
     ELSIF trusts_casts(TG_RELID) IS NOT NULL THEN
         EXECUTE @careful_statement@;
     ELSE
-        @to_event@ '{"op":"@op@","@side@":' || @r@ || (SELECT context_field() || '}')
+        @to_event@ '{"op":"@op@","@side@":' || @r@ || (SELECT @context@ || '}')
         FROM (SELECT * FROM @side@_rows OFFSET stored) r;
     END IF;
     GET DIAGNOSTICS stored = ROW_COUNT;
@@ -93,7 +95,7 @@ BEGIN
     IF updated = 0 THEN
         RETURN NULL;
     ELSIF updated = 1 THEN
-        @to_intake@ '{"op":"update","old":' || @o@ || ',"new":' || @n@ || context_field() || '}'
+        @to_intake@ '{"op":"update","old":' || @o@ || ',"new":' || @n@ || @context@ || '}'
         FROM old_rows o, new_rows n WHERE @has_no_casts@ AND record_image_ne(o.*, n.*);
         IF FOUND THEN
             RETURN NULL;
@@ -104,7 +106,7 @@ BEGIN
     IF trusts_casts(TG_RELID) IS NOT NULL THEN
         EXECUTE @careful_statement@;
     ELSE
-        @to_event@ '{"op":"update","old":' || @o.whole@ || ',"new":' || @n.whole@ || (SELECT context_field() || '}')
+        @to_event@ '{"op":"update","old":' || @o.whole@ || ',"new":' || @n.whole@ || (SELECT @context@ || '}')
         FROM @paired_rows@;
     END IF;
     PERFORM wake();

@@ -62,7 +62,9 @@ CREATE TYPE trigger_settings AS (
     ordered_by text[],
     tenant_column text,
     event_type text,
-    skippable boolean
+    skippable boolean,
+    -- Whether the writer's setting `hasura.user` is stored too, for `format: hasura`.
+    hasura_user boolean
 );
 
 -- Every version of a trigger that was ever installed. Under `install: manual` a file with one may start.
@@ -124,3 +126,22 @@ CREATE VIEW change AS
         SELECT id, shaped_by, content FROM message WHERE source IS NOT NULL
     ) stored,
     LATERAL (SELECT replace(replace(content, E'\\/', E'\\//'), E'\\u', E'\\/u')::json) parsed (disguised);
+
+-- Events that have died since the last notice of that. It has no key, so that nobody waits for another.
+CREATE TABLE death (
+    trigger_name text COLLATE "C" NOT NULL,
+    count bigint NOT NULL,
+    last_error text,
+    noted_at timestamptz NOT NULL DEFAULT clock_timestamp()
+);
+ALTER TABLE death REPLICA IDENTITY FULL;
+
+-- The latest notice of each kind about each trigger or destination.
+CREATE TABLE last_notice (
+    notice text COLLATE "C" NOT NULL,
+    name text COLLATE "C" NOT NULL,
+    -- For a trigger: whether it was `dropped`, `disabled` or `broken`.
+    state text,
+    raised_at timestamptz NOT NULL DEFAULT clock_timestamp(),
+    PRIMARY KEY (notice, name)
+);

@@ -5,6 +5,8 @@ mod database;
 mod process;
 mod receiver;
 mod relay;
+mod servers;
+mod token_endpoint;
 mod world;
 
 use std::time::{Duration, Instant};
@@ -15,6 +17,8 @@ pub(crate) use process::{Daemon, Engine, Finished, built, get, tool};
 pub(crate) use receiver::{Gate, Receiver, Reply, Request};
 pub(crate) use relay::Relay;
 pub(crate) use serde_json::{Value, json};
+pub(crate) use servers::{Nginx, Tinyproxy};
+pub(crate) use token_endpoint::TokenEndpoint;
 pub(crate) use world::{SECRET, World};
 
 const PATIENCE: Duration = Duration::from_secs(90);

@@ -5,7 +5,7 @@ use graphpg_events_pg::throwaway::Postgres;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{Db, Engine, Finished, Receiver, built, server};
+use super::{Db, Engine, Finished, Receiver, Request, built, server};
 
 pub(crate) const SECRET: &str = "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw";
 
@@ -171,6 +171,19 @@ impl World {
     /// Every right that a role other than the owner has in our schema, one to a line.
     pub(crate) fn rights(&self) -> String {
         self.sql(include_str!("rights.sql"))
+    }
+
+    /// Checks that a request's body fits the schema that `openapi` gives for `name` and its content type.
+    #[track_caller]
+    pub(crate) fn assert_fits_openapi(&self, name: &str, request: &Request) {
+        let document: Value = serde_json::from_str(&self.run("openapi").ok()).unwrap();
+        let content = &document["webhooks"][name]["post"]["requestBody"]["content"];
+        let schema = &content[request.header("content-type")]["schema"];
+        let validator = jsonschema::options().should_validate_formats(true).build(schema).unwrap();
+        assert_eq!(
+            Vec::from_iter(validator.iter_errors(&request.json()).map(|error| error.to_string())),
+            [""; 0]
+        );
     }
 
     /// Once nothing is pending, the bodies that have arrived since the last call, in the order of their ids.

@@ -50,10 +50,11 @@ pub(crate) fn short_error(error: Option<&str>) -> Markup {
 /// The body, or the reason that there is none.
 pub(crate) fn body(detail: &Detail) -> Markup {
     html! {
-        @if let Some(body) = &detail.body {
+        @if let Some(note) = &detail.body.note { p.muted { (note) } }
+        @if let Some(body) = &detail.body.json {
             pre.card { (shortened(body.get(), LONGEST_BODY)) }
         } @else {
-            p.card.empty { "No body: " (detail.body_error.as_deref().unwrap_or_default()) }
+            p.card.empty { "No body: " (detail.body.error.as_deref().unwrap_or_default()) }
         }
     }
 }

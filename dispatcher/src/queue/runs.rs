@@ -1,4 +1,4 @@
-//! These are the events that wait in one Dispatcher: for a slot, or for the event before them.
+//! These are the events that wait to go out one by one: for a slot, or for the event before them.
 //!
 //! A run is several events of one key that one claim has taken. Only its first event waits for a
 //! slot. Each of the others is a follower, and may go out once the one before it has been delivered.
@@ -10,33 +10,41 @@ use graphpg_events_outbox::{ClaimedEvent, LeaseToken, Outcome, Receipt, Verdict}
 
 /// A key can have two runs here, if the lease of the first has lapsed.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct RunId {
+pub(super) struct RunId {
     token: LeaseToken,
     key: i64,
 }
 
 impl RunId {
-    fn of(receipt: &Receipt) -> Option<Self> {
+    pub(super) fn of(receipt: &Receipt) -> Option<Self> {
         Some(Self { token: receipt.lease.token, key: receipt.order_key? })
     }
 }
 
 #[derive(Default)]
-pub(crate) struct Waiting {
+pub(crate) struct Runs {
     for_slot: VecDeque<ClaimedEvent>,
     followers: HashMap<RunId, VecDeque<ClaimedEvent>>,
+    follower_count: usize,
 }
 
-impl Waiting {
-    pub(crate) fn len(&self) -> usize {
-        self.for_slot.len() + self.followers.values().map(VecDeque::len).sum::<usize>()
+impl Runs {
+    pub(super) fn len(&self) -> usize {
+        self.for_slot.len() + self.follower_count
+    }
+
+    pub(super) fn ready_requests(&self) -> usize {
+        self.for_slot.len()
     }
 
     /// Adds one claim's events, in which those of a run are in order.
-    pub(crate) fn add(&mut self, events: Vec<ClaimedEvent>) {
+    pub(super) fn add(&mut self, events: Vec<ClaimedEvent>) {
         for event in events {
             match RunId::of(&event.receipt).map(|run| self.followers.entry(run)) {
-                Some(Entry::Occupied(followers)) => followers.into_mut().push_back(event),
+                Some(Entry::Occupied(followers)) => {
+                    followers.into_mut().push_back(event);
+                    self.follower_count += 1;
+                }
                 Some(Entry::Vacant(new_run)) => {
                     new_run.insert(VecDeque::new());
                     self.for_slot.push_back(event);
@@ -47,7 +55,7 @@ impl Waiting {
     }
 
     /// Takes the next event that may go out. Its outcome must be given to [`Self::ended`].
-    pub(crate) fn take_next(&mut self) -> Option<ClaimedEvent> {
+    pub(super) fn take_next(&mut self) -> Option<ClaimedEvent> {
         if self.for_slot.is_empty() {
             // Thousands of Dispatchers can be idle at once, and each would keep the room for a claim.
             self.for_slot.shrink_to_fit();
@@ -57,21 +65,25 @@ impl Waiting {
 
     /// Puts a delivered event's follower first. After any other outcome, it returns the rest of the
     /// run to be handed back. That includes a death, which a crash could undo until it is recorded.
-    pub(crate) fn ended(&mut self, outcome: &Outcome) -> Option<VecDeque<ClaimedEvent>> {
+    pub(super) fn ended(&mut self, outcome: &Outcome) -> Option<VecDeque<ClaimedEvent>> {
         let run = RunId::of(&outcome.receipt)?;
         if outcome.verdict == Verdict::Delivered
             && let Some(next) = self.followers.get_mut(&run)?.pop_front()
         {
             self.for_slot.push_front(next);
+            self.follower_count -= 1;
             return None;
         }
-        self.followers.remove(&run).filter(|rest| !rest.is_empty())
+        let rest = self.followers.remove(&run).filter(|rest| !rest.is_empty())?;
+        self.follower_count -= rest.len();
+        Some(rest)
     }
 
     /// Takes out every follower, and all but the first `keep` of the other events.
-    pub(crate) fn recall(&mut self, keep: usize) -> VecDeque<ClaimedEvent> {
+    pub(super) fn recall(&mut self, keep: usize) -> VecDeque<ClaimedEvent> {
         let mut recalled = self.for_slot.split_off(keep.min(self.for_slot.len()));
         recalled.extend(self.followers.drain().flat_map(|(_, followers)| followers));
+        self.follower_count = 0;
         recalled
     }
 }

@@ -19,6 +19,8 @@ pub(crate) struct Reporter {
     claimer: Recipient<Settled>,
     gathered: RefCell<Vec<Outcome>>,
     free_slots: Cell<usize>,
+    slotless: Cell<usize>,
+    reported_slotless: Cell<usize>,
     is_flush_planned: Cell<bool>,
 }
 
@@ -29,6 +31,8 @@ impl Reporter {
             claimer,
             gathered: RefCell::default(),
             free_slots: Cell::new(0),
+            slotless: Cell::new(0),
+            reported_slotless: Cell::new(0),
             is_flush_planned: Cell::new(false),
         }
     }
@@ -51,14 +55,24 @@ impl Reporter {
         self.flush_soon();
     }
 
+    /// Notes how many events need no slot now.
+    pub(crate) fn set_slotless(self: &Rc<Self>, count: usize) {
+        if self.slotless.replace(count) != count {
+            self.flush_soon();
+        }
+    }
+
     /// Reports all that has been gathered, without waiting for more.
     pub(crate) fn flush(&self) {
         let (outcomes, slots) = (self.gathered.take(), self.free_slots.take());
-        if !outcomes.is_empty() || slots > 0 {
+        let slotless = self.slotless.get();
+        let has_changed = self.reported_slotless.replace(slotless) != slotless;
+        if !outcomes.is_empty() || slots > 0 || has_changed {
             self.claimer.do_send(Settled {
                 destination: self.destination.clone(),
                 outcomes,
                 slots,
+                slotless,
             });
         }
     }

@@ -1,0 +1,152 @@
+//! This file takes a claim's events from their arrival until they wait for a slot.
+//!
+//! Most events are only prepared, and are shaped once they have a slot. But a batch must know the size
+//! of its members, and a transform must not keep a slot from others. So those bodies are made ahead.
+
+use std::collections::{BTreeMap, HashSet};
+use std::rc::Rc;
+use std::time::Instant;
+
+use graphpg_events_outbox::{ClaimedEvent, Outcome, Transformed, Verdict};
+
+use super::runs::RunId;
+use super::state::Queue;
+use crate::delivery::Unsent;
+
+const PREPARE_TASK: &str = "read a table's columns";
+const TRANSFORM_TASK: &str = "run a transform";
+
+impl Queue {
+    pub(crate) fn add(self: &Rc<Self>, events: Vec<ClaimedEvent>) {
+        self.preparing.update(|count| count + events.len());
+        actix_rt::spawn(self.clone().prepare(events, self.recalls.get()));
+    }
+
+    async fn prepare(self: Rc<Self>, events: Vec<ClaimedEvent>, recalls_before: u64) {
+        let mut outage = self.prepare_outage.lock().await;
+        let prepared = self.pipeline.shaper.prepare(&events).await;
+        if let Err(error) = &prepared {
+            // The Claimer would claim these again at once, so they are held for the backoff.
+            actix_rt::time::sleep(outage.failed(PREPARE_TASK, error)).await;
+        }
+        let count = events.len();
+        self.preparing.update(|preparing| preparing - count);
+        if prepared.is_ok() && self.recalls.get() == recalls_before {
+            outage.ended(PREPARE_TASK);
+            let others = self.start_transforms(events);
+            self.admit(others);
+            self.report_demand();
+        } else {
+            self.hand_back(events);
+        }
+        self.use_slots(self.early_slots.take());
+    }
+
+    /// Starts a task for the events of each transform, and returns the events that have none.
+    fn start_transforms(self: &Rc<Self>, mut events: Vec<ClaimedEvent>) -> Vec<ClaimedEvent> {
+        let shaper = &self.pipeline.shaper;
+        let mut by_transform: BTreeMap<String, Vec<_>> = BTreeMap::new();
+        for event in events.extract_if(.., |event| shaper.transform_of(event).is_some()) {
+            let name = shaper.transform_of(&event).unwrap_or_default().to_owned();
+            by_transform.entry(name).or_default().push(event);
+        }
+        for group in by_transform.into_values() {
+            self.reports_demand.set(true);
+            self.transforming.update(|count| count + group.len());
+            actix_rt::spawn(self.clone().transform(group, self.recalls.get()));
+        }
+        events
+    }
+
+    fn admit(&self, events: Vec<ClaimedEvent>) {
+        if !self.waiting.borrow().is_batched() {
+            self.waiting.borrow_mut().add(events);
+            return;
+        }
+        let bodies = events.iter().map(|event| self.pipeline.shaper.shape_ahead(event)).collect();
+        self.admit_with_bodies(events, bodies);
+    }
+
+    async fn transform(self: Rc<Self>, mut events: Vec<ClaimedEvent>, recalls_before: u64) {
+        let started = Instant::now();
+        let results = self.transform_unless_recalled(&events, recalls_before).await;
+        self.transforming.update(|count| count - events.len());
+        let Some(results) = results else {
+            self.hand_back(events);
+            return;
+        };
+        // An endpoint's rate limit gave these events a moment to go out in. Without more time, the
+        // events of a slow transform would never be sent.
+        for send_by in events.iter_mut().filter_map(|event| event.send_by.as_mut()) {
+            *send_by += started.elapsed();
+        }
+        self.admit_with_bodies(events, results.into_iter().map(body_or_reason).collect());
+        self.report_demand();
+        self.reporter.flush();
+    }
+
+    /// Returns nothing if the events are to be handed back.
+    async fn transform_unless_recalled(
+        &self,
+        events: &[ClaimedEvent],
+        recalls_before: u64,
+    ) -> Option<Vec<Transformed>> {
+        if self.recalls.get() != recalls_before {
+            return None;
+        }
+        let results = tokio::select! {
+            biased;
+            () = self.recalled.notified() => return None,
+            results = self.pipeline.shaper.transform(events) => results,
+        };
+        match results {
+            Ok(results) => {
+                self.transform_outage.borrow_mut().ended(TRANSFORM_TASK);
+                Some(results)
+            }
+            Err(error) => {
+                let backoff = self.transform_outage.borrow_mut().failed(TRANSFORM_TASK, &error);
+                actix_rt::time::sleep(backoff).await;
+                None
+            }
+        }
+    }
+
+    /// Lets the events that have a body wait for a slot, and ends the others. Unless such an event was
+    /// merely skipped, the later events of its run must not go out before it, and are handed back.
+    fn admit_with_bodies(&self, events: Vec<ClaimedEvent>, bodies: Vec<Result<Vec<u8>, Unsent>>) {
+        let mut admitted = Vec::with_capacity(events.len());
+        let mut ended_runs = HashSet::new();
+        for (mut event, body) in events.into_iter().zip(bodies) {
+            let run = RunId::of(&event.receipt);
+            if run.is_some_and(|run| ended_runs.contains(&run)) {
+                self.reporter.add_outcome(Outcome::handed_back(event.receipt));
+                continue;
+            }
+            match body.and_then(|body| self.pipeline.shaper.within_limit(body)) {
+                Ok(body) => {
+                    event.content = None;
+                    event.body = Some(body);
+                    admitted.push(event);
+                }
+                Err(reason) => {
+                    let outcome = self.pipeline.judge.judge_unsent(event, reason);
+                    if outcome.verdict != Verdict::Skipped {
+                        ended_runs.extend(run);
+                    }
+                    self.reporter.add_outcome(outcome);
+                }
+            }
+        }
+        self.waiting.borrow_mut().add(admitted);
+    }
+}
+
+fn body_or_reason(result: Transformed) -> Result<Vec<u8>, Unsent> {
+    match result {
+        Transformed::Result(body) => Ok(body.into_bytes()),
+        Transformed::Nothing => Err(Unsent::Skipped),
+        Transformed::Postponed => Err(Unsent::Postponed),
+        Transformed::Failed { error, took } => Err(Unsent::Failed { error: error.into(), took }),
+    }
+}

@@ -1,0 +1,60 @@
+//! A Dispatcher gets its requests' bodies through the trait here, so that it needs no database.
+
+use std::time::Duration;
+
+use futures_util::future::LocalBoxFuture;
+use graphpg_events_pg::DatabaseError;
+
+use crate::event::ClaimedEvent;
+
+/// Why an event cannot be turned into a body.
+#[derive(Debug, thiserror::Error)]
+pub enum BodyError {
+    #[error(
+        "the stored content is too large to send: raise delivery.max_body, or exclude the large columns"
+    )]
+    TooLarge,
+    #[error("the event cannot be shaped: {0}")]
+    Unshapable(String),
+    #[error("the transform failed: {0}")]
+    Transform(String),
+    #[error("the transform's result has {0} bytes: raise delivery.max_body, then replay")]
+    ResultTooLarge(i64),
+}
+
+/// What a transform has made of one event.
+#[derive(Debug)]
+pub enum Transformed {
+    /// This is JSON.
+    Result(String),
+    /// The query returned no row, or NULL.
+    Nothing,
+    Failed {
+        error: BodyError,
+        took: Duration,
+    },
+    /// The results before it took all the memory that is allowed, so it must be tried again.
+    Postponed,
+}
+
+/// Makes one destination's request bodies.
+pub trait Bodies {
+    /// Fetches from the database whatever it takes to shape these events.
+    fn prepare<'a>(
+        &'a self,
+        events: &'a [ClaimedEvent],
+    ) -> LocalBoxFuture<'a, Result<(), DatabaseError>>;
+
+    /// Shapes an event that has been prepared, and that has no transform.
+    fn render(&self, event: &ClaimedEvent) -> Result<Vec<u8>, BodyError>;
+
+    /// The name of the trigger or schedule whose transform decides the event's body, if one does.
+    fn transform_of<'a>(&'a self, event: &'a ClaimedEvent) -> Option<&'a str>;
+
+    /// Makes the whole body of each of these events, which have been prepared and have the same
+    /// transform. Only an outage is an error here.
+    fn transform<'a>(
+        &'a self,
+        events: &'a [ClaimedEvent],
+    ) -> LocalBoxFuture<'a, Result<Vec<Transformed>, DatabaseError>>;
+}

@@ -1,0 +1,6 @@
+//! Bodies other than the default one.
+
+mod batches;
+mod formats;
+mod import;
+mod transforms;

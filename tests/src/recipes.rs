@@ -1,0 +1,64 @@
+//! Each recipe of the manual, run exactly as it is printed there.
+
+use crate::manual::{blocks, page};
+use crate::support::*;
+
+/// A world with the recipes' tables, and the file of the recipe under this heading.
+fn recipe(heading: &str) -> (World, String) {
+    let (world, text) = (World::new(), page("docs/recipes.md"));
+    let section = text.split("\n## ").find(|section| section.starts_with(heading)).unwrap();
+    world.write("graphpg.yaml", blocks(section, "yaml")[0]);
+    world.sql("CREATE TABLE customers (id bigint PRIMARY KEY, name text); INSERT INTO customers VALUES (1, 'Acme');
+        CREATE TABLE orders (id bigint PRIMARY KEY, customer_id bigint, status text, total numeric(12, 2));
+        CREATE TABLE order_lines (order_id bigint, sku text, quantity integer)");
+    (world, section.into())
+}
+
+#[track_caller]
+fn assert_sends_what_it_says(world: &World, section: &str) {
+    let requests = world.once().receiver.requests();
+    assert_eq!(requests.len(), 1);
+    assert_has(section, &[&format!("The receiver gets `{}`", requests[0].body())]);
+}
+
+#[test]
+fn a_chat_message_when_a_large_order_is_paid() {
+    let (world, section) = recipe("A chat message");
+    world.write(".env", format!("CHAT_URL={}", world.receiver.url));
+    world.once().sql("INSERT INTO orders VALUES (7, 1, 'new', 1200), (8, 1, 'new', 5); UPDATE orders SET status = 'paid'");
+    assert_sends_what_it_says(&world, &section);
+}
+
+#[test]
+fn an_order_with_its_lines_for_a_search_index() {
+    let (world, section) = recipe("An order with its lines");
+    world.write(".env", format!("SEARCH_URL={}", world.receiver.url));
+    world.once().sql("INSERT INTO orders VALUES (7, 1, 'new', 1), (8, 1, 'new', 1); INSERT INTO order_lines VALUES (7, 'A-1', 2); DELETE FROM orders WHERE id = 8");
+    assert_sends_what_it_says(&world, &section);
+}
+
+#[test]
+fn an_internal_api_behind_oauth2_and_mutual_tls() {
+    let (world, _) = recipe("An internal API");
+    let (authority, tokens) = (Authority::new(), TokenEndpoint::start(3600));
+    let (nginx, (certificate, key)) =
+        (Nginx::start(&authority, &world.receiver), authority.issue("shop"));
+    world.write("internal-ca.pem", authority.pem());
+    world.write("shop.pem", certificate);
+    world.write("shop.key", key);
+    world.write(
+        ".env",
+        format!(
+            "BILLING_URL={}\nTOKEN_URL={}\nCLIENT_SECRET='{}'",
+            nginx.url,
+            tokens.0.url,
+            TokenEndpoint::SECRET
+        ),
+    );
+    world.once().sql("INSERT INTO orders VALUES (7, 1, 'new', 1)");
+    let request = &world.once().receiver.wait(1)[0];
+    assert_eq!(
+        (request.header("x-client"), request.header("authorization")),
+        ("CN=shop", &*format!("Bearer {}", TokenEndpoint::token(1)))
+    );
+}

@@ -1,0 +1,55 @@
+//! This file finds out whether a transform can run, without running it on any event.
+
+use graphpg_events_outbox::schema::is_installed;
+use graphpg_events_pg::{Database, DatabaseError};
+use tokio_postgres::error::SqlState;
+
+use crate::query::Transform;
+
+#[derive(Debug, thiserror::Error)]
+pub enum TransformMisfit {
+    #[error(
+        "{place}: the query does not plan: {cause}. Write one SELECT that has one json or jsonb column"
+    )]
+    DoesNotPlan { place: String, cause: String },
+    #[error(
+        "{place}: the query's column is of type {found}: make it json or jsonb, as to_jsonb() does"
+    )]
+    NotJson { place: String, found: String },
+}
+
+impl Transform {
+    pub async fn check(
+        &self,
+        database: &Database,
+    ) -> Result<Option<TransformMisfit>, DatabaseError> {
+        // A query that reads the outbox cannot plan before the first start has installed that.
+        if self.query.contains(database.schema())
+            && !is_installed(&mut database.session().await?).await?
+        {
+            return Ok(None);
+        }
+        let place = self.place.clone();
+        // The COALESCE turns a domain into its base type.
+        let sql = format!(
+            "SELECT pg_typeof(coalesce((SELECT body FROM {}), NULL))::text AS type",
+            self.results()
+        );
+        let rows = match self.execute(database, &sql, &[&Vec::<String>::new()]).await? {
+            Ok(rows) => rows,
+            // A migration has locked one of its tables, which says nothing against the query.
+            Err(error) if *error.code() == SqlState::QUERY_CANCELED => return Ok(None),
+            Err(error) => {
+                return Ok(Some(TransformMisfit::DoesNotPlan {
+                    place,
+                    cause: error.message().into(),
+                }));
+            }
+        };
+        let found: String = rows.first().ok_or(DatabaseError::NoRow)?.try_get("type")?;
+        if found == "json" || found == "jsonb" {
+            return Ok(None);
+        }
+        Ok(Some(TransformMisfit::NotJson { place, found }))
+    }
+}

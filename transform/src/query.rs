@@ -1,0 +1,49 @@
+//! This file puts a user's query into a statement for many events, and runs that where it can
+//! change nothing.
+
+use std::time::Duration;
+
+use graphpg_events_pg::{Database, DatabaseError, Param};
+use tokio_postgres::Row;
+use tokio_postgres::error::DbError;
+
+/// The server ends a statement at its timeout. This is how long its word of that may take to arrive.
+const TIME_TO_HEAR: Duration = Duration::from_secs(5);
+
+#[derive(Debug, Clone)]
+pub struct Transform {
+    pub query: String,
+    pub timeout: Duration,
+    /// The file, the line and the key at which it stands.
+    pub place: String,
+}
+
+impl Transform {
+    /// A FROM clause with a row for each event in the parameter `$1`, and the query's result for it in
+    /// `result.body`. PostgreSQL refuses a second column or a second row in such a subquery.
+    pub(crate) fn results(&self) -> String {
+        let query = self.query.trim_end_matches(|c: char| c == ';' || c.is_whitespace());
+        format!(
+            "unnest($1::jsonb[]) WITH ORDINALITY graphpg (event, \"graphpg position\"),
+            LATERAL (SELECT ({query}\n) AS body OFFSET 0) result"
+        )
+    }
+
+    /// Runs a statement that holds the query, in one round trip. The outer error says that the
+    /// database could not be reached, and the inner one that the statement failed.
+    pub(crate) async fn execute(
+        &self,
+        database: &Database,
+        sql: &str,
+        params: &[&dyn Param],
+    ) -> Result<Result<Vec<Row>, DbError>, DatabaseError> {
+        let mut session = database.session().await?;
+        session.set_deadline(self.timeout + TIME_TO_HEAR);
+        // Compiling would take longer than the work, since each statement is planned anew.
+        let settings = format!(
+            "SET LOCAL jit = off; SET LOCAL statement_timeout = {}",
+            self.timeout.as_millis().min(i32::MAX as u128)
+        );
+        session.query_read_only(&settings, sql, params).await
+    }
+}

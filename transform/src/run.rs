@@ -1,0 +1,95 @@
+//! This file runs a transform for many events in one statement. When a statement fails, it narrows
+//! the failure down to the events that cause it, so that no other event pays for them.
+
+use std::time::{Duration, Instant};
+
+use graphpg_events_outbox::{BodyError, Transformed};
+use graphpg_events_pg::{Database, DatabaseError, Param};
+use tokio::sync::Semaphore;
+use tokio_postgres::Row;
+use tokio_postgres::error::{DbError, SqlState};
+
+use crate::query::Transform;
+
+/// One statement returns no more than this, apart from its last result.
+const BYTES_PER_STATEMENT: i64 = 8 << 20;
+
+/// A transform, and the connections that it may use.
+pub struct Transformer {
+    transform: Transform,
+    statement: String,
+    database: Database,
+    connections: Semaphore,
+    /// A result larger than this is not fetched.
+    largest_result: i64,
+}
+
+impl Transformer {
+    /// One transform uses at most this many connections. A pool with this many for each transform
+    /// never keeps one waiting for another, and opens only as many as are in use at once.
+    pub const MOST_CONNECTIONS: usize = 2;
+
+    pub fn new(transform: Transform, database: Database, max_body: usize) -> Self {
+        let statement = format!(
+            "SELECT size, CASE WHEN size <= $2 AND bytes_before < $3 THEN body END AS body
+            FROM (
+                SELECT *, sum(size) OVER (ORDER BY position ROWS UNBOUNDED PRECEDING) - size AS bytes_before
+                FROM (
+                    SELECT position, body, octet_length(body)::bigint AS size
+                    FROM (SELECT \"graphpg position\" AS position, body::text FROM {} ORDER BY 1 OFFSET 0) texts) sized
+            ) counted ORDER BY position",
+            transform.results()
+        );
+        Self {
+            transform,
+            statement,
+            database,
+            connections: Semaphore::new(Self::MOST_CONNECTIONS),
+            // The text of `jsonb` has spaces, which are taken out before it is sent.
+            largest_result: 2 * max_body as i64,
+        }
+    }
+
+    /// Returns a result for each of these JSON texts, in their order. Only an outage is an error here.
+    pub async fn run(&self, events: &[String]) -> Result<Vec<Transformed>, DatabaseError> {
+        let _connection = self.connections.acquire().await;
+        let mut results = Vec::with_capacity(events.len());
+        // The part to run next is last.
+        let mut parts = vec![events];
+        while let Some(part) = parts.pop() {
+            let started = Instant::now();
+            let texts: Vec<_> = part.iter().map(String::as_str).collect();
+            let params: [&dyn Param; 3] = [&texts, &self.largest_result, &BYTES_PER_STATEMENT];
+            match self.transform.execute(&self.database, &self.statement, &params).await? {
+                Ok(rows) => {
+                    for row in &rows {
+                        results.push(self.read(row)?);
+                    }
+                }
+                Err(error) if part.len() == 1 => results.push(failure(&error, started.elapsed())),
+                // Each halving could take another whole timeout, so these go one by one at once.
+                Err(error) if *error.code() == SqlState::QUERY_CANCELED => {
+                    parts.extend(part.chunks(1).rev());
+                }
+                Err(_) => parts.extend(part.chunks(part.len().div_ceil(2)).rev()),
+            }
+        }
+        Ok(results)
+    }
+
+    fn read(&self, row: &Row) -> Result<Transformed, DatabaseError> {
+        let size: Option<i64> = row.try_get("size")?;
+        Ok(match (row.try_get("body")?, size) {
+            (Some(body), _) => Transformed::Result(body),
+            (None, None) => Transformed::Nothing,
+            (None, Some(size)) if size > self.largest_result => {
+                Transformed::Failed { error: BodyError::ResultTooLarge(size), took: Duration::ZERO }
+            }
+            (None, Some(_)) => Transformed::Postponed,
+        })
+    }
+}
+
+fn failure(error: &DbError, took: Duration) -> Transformed {
+    Transformed::Failed { error: BodyError::Transform(error.message().into()), took }
+}
