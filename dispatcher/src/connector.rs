@@ -107,9 +107,7 @@ impl Connector {
             return self.open_directly(uri).await.map_err(cannot_connect);
         };
         let tunnel = match self.policy {
-            AddressPolicy::Unguarded => {
-                proxy.tunnel(&format!("{}:{}", uri.hostname(), port(uri)), deadline).await?
-            }
+            AddressPolicy::Unguarded => proxy.tunnel(&authority(uri), deadline).await?,
             AddressPolicy::Guarded { .. } => {
                 let addresses = tcp::permitted_addresses(host(uri), port(uri), &self.policy).await;
                 proxy.tunnel_to_any(&addresses.map_err(cannot_connect)?, deadline).await?
@@ -174,6 +172,11 @@ fn is_https(uri: &Uri) -> bool {
 
 fn host(uri: &Uri) -> &str {
     uri.hostname().trim_matches(['[', ']'])
+}
+
+/// The `host:port` that CONNECT takes.
+pub(crate) fn authority(uri: &Uri) -> String {
+    format!("{}:{}", uri.hostname(), port(uri))
 }
 
 /// Both http and https have a default port.

@@ -12,7 +12,7 @@ use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::time::{Instant, timeout_at};
 
 use crate::connection::{Connection, read_more};
-use crate::connector::Connector;
+use crate::connector::{Connector, authority};
 use crate::cooldown::Cooldown;
 use crate::idle;
 use crate::reply::{Head, HeadError, Keep, read_body};
@@ -21,6 +21,8 @@ use crate::shortage::Shortage;
 
 /// The status alone decides the outcome, so the body is worth no more than this much time.
 const DRAIN_TIME: Duration = Duration::from_secs(1);
+/// This much of a secret's start is enough to recognise it in a reply that was cut short.
+const RECOGNISED_BYTES: usize = 8;
 
 pub(crate) struct Reply {
     pub status: StatusCode,
@@ -29,6 +31,19 @@ pub(crate) struct Reply {
     pub body: Vec<u8>,
     /// Whether a proxy forwarded the request, and so may have answered in the receiver's place.
     pub is_forwarded: bool,
+}
+
+impl Reply {
+    /// Overwrites a secret of the request wherever the body repeats it, because bodies are stored.
+    pub(crate) fn hide(&mut self, secret: &str) {
+        let start = &secret.as_bytes()[..secret.len().min(RECOGNISED_BYTES)];
+        for index in 0..self.body.len() {
+            if self.body[index..].starts_with(start) {
+                let end = self.body.len().min(index + secret.len());
+                self.body[index..end].fill(b'*');
+            }
+        }
+    }
 }
 
 /// Why a request got no reply. These texts go to the database, and so never hold the URL.
@@ -72,10 +87,8 @@ pub(crate) async fn exchange(
     let forwarded = forwarder.map(|proxy| proxy.forwarded(&route.origin, request));
     let request = forwarded.as_deref().unwrap_or(request);
     let (mut connection, head) = send_by(deadline, timeout, connector, route, request).await?;
-    if let Some(proxy) = forwarder
-        && head.status == StatusCode::PROXY_AUTHENTICATION_REQUIRED
-    {
-        return Err(proxy.refused_credentials(head.status));
+    if let Some(proxy) = forwarder {
+        Box::pin(proxy.check_status(head.status, &authority(&route.uri), deadline)).await?;
     }
 
     let mut body = Vec::new();
@@ -84,12 +97,16 @@ pub(crate) async fn exchange(
     if reached_end == Ok(true) && head.allows_reuse && connection.unread.is_empty() {
         connector.keep_idle(route, connection);
     }
-    Ok(Reply {
+    let mut reply = Reply {
         status: head.status,
         retry_after: head.retry_after,
         body,
         is_forwarded: forwarder.is_some(),
-    })
+    };
+    if let Some(credentials) = forwarder.and_then(|proxy| proxy.credentials()) {
+        reply.hide(credentials);
+    }
+    Ok(reply)
 }
 
 /// Sends the request. A shortage is reported only once no idle connection is left to give up.

@@ -25,8 +25,6 @@ use crate::shortage::Shortage;
 const LONGEST_MARGIN: Duration = Duration::from_secs(60);
 /// A token serves for at least this long, whatever its endpoint or a receiver says of it.
 const SHORTEST_USE: Duration = Duration::from_millis(500);
-/// This much of a token's start is enough to recognise it in a reply that was cut short.
-const RECOGNISED_BYTES: usize = 8;
 
 #[derive(Debug, Clone)]
 pub struct OAuth2 {
@@ -58,9 +56,17 @@ pub(crate) enum TokenError {
 pub(crate) struct Token {
     text: SecretString,
     fetched_at: Instant,
-    replaced_at: Option<Instant>,
-    /// Whether it follows a token that was refused, and no receiver has accepted it yet.
-    is_in_doubt: AtomicBool,
+    /// This is absent if its endpoint did not say when it expires.
+    life: Option<Life>,
+    /// Whether it was fetched because a receiver refused the one before.
+    follows_refusal: bool,
+    was_accepted: AtomicBool,
+}
+
+#[derive(Clone, Copy)]
+struct Life {
+    replaced_at: Instant,
+    expires_at: Instant,
 }
 
 impl Token {
@@ -69,19 +75,7 @@ impl Token {
     }
 
     pub(crate) fn note_accepted(&self) {
-        self.is_in_doubt.store(false, Ordering::Relaxed);
-    }
-
-    /// Overwrites the token wherever a receiver has repeated it, because replies are stored.
-    pub(crate) fn hide_in(&self, reply: &mut [u8]) {
-        let token = self.expose().as_bytes();
-        let start = &token[..token.len().min(RECOGNISED_BYTES)];
-        for index in 0..reply.len() {
-            if reply[index..].starts_with(start) {
-                let end = reply.len().min(index + token.len());
-                reply[index..end].fill(b'*');
-            }
-        }
+        self.was_accepted.store(true, Ordering::Relaxed);
     }
 }
 
@@ -89,12 +83,25 @@ impl Token {
 pub(crate) struct Tokens {
     settings: OAuth2,
     /// A fetch holds this lock, so that the requests which wait for it share its result.
-    latest: Mutex<Option<Result<Arc<Token>, Cooldown>>>,
+    latest: Mutex<Latest>,
+}
+
+#[derive(Default)]
+struct Latest {
+    token: Option<Arc<Token>>,
+    was_refused: bool,
+    failure: Option<Cooldown>,
+}
+
+impl Latest {
+    fn token_before(&self, end: fn(Life) -> Instant) -> Option<Arc<Token>> {
+        self.token.clone().filter(|token| token.life.is_none_or(|life| Instant::now() < end(life)))
+    }
 }
 
 impl Tokens {
     pub(crate) fn new(settings: OAuth2) -> Self {
-        Self { settings, latest: Mutex::new(None) }
+        Self { settings, latest: Mutex::default() }
     }
 
     pub(crate) async fn current(
@@ -103,53 +110,58 @@ impl Tokens {
         timeout: Duration,
     ) -> Result<Arc<Token>, TokenError> {
         let mut latest = self.latest.lock().await;
-        match &*latest {
-            Some(Ok(token)) if token.replaced_at.is_none_or(|at| Instant::now() < at) => {
-                Ok(token.clone())
-            }
-            Some(Err(cooldown)) if !cooldown.is_over() => Err(TokenError::Failed(cooldown.clone())),
-            _ => latest
-                .insert(self.fetch(connector, timeout).await?)
-                .clone()
-                .map_err(TokenError::Failed),
+        if let Some(token) = latest.token_before(|life| life.replaced_at) {
+            return Ok(token);
         }
+        let failure = match latest.failure.take().filter(|failure| !failure.is_over()) {
+            Some(failure) => failure,
+            None => match self.fetch(connector, timeout, latest.was_refused).await {
+                Ok(token) => {
+                    let token = Arc::new(token);
+                    *latest = Latest { token: Some(token.clone()), ..Latest::default() };
+                    return Ok(token);
+                }
+                Err(TokenError::Failed(failure)) => failure,
+                Err(shortage) => return Err(shortage),
+            },
+        };
+        latest.failure = Some(failure.clone());
+        // The old token still serves until it expires.
+        latest.token_before(|life| life.expires_at).ok_or(TokenError::Failed(failure))
     }
 
-    /// Returns a token in place of one that a receiver has refused. If the receiver refuses every token,
-    /// there is none for a moment, since each request would otherwise fetch one.
+    /// Returns a token in place of one that a receiver has refused. A receiver that refuses every token
+    /// must not cause a fetch for each request, so a replacement is not replaced at once. If nobody has
+    /// accepted it, there is then no token to try.
     pub(crate) async fn replace(
         &self,
         refused: &Arc<Token>,
         connector: &Connector,
         timeout: Duration,
     ) -> Result<Option<Arc<Token>>, TokenError> {
+        if refused.follows_refusal && refused.fetched_at.elapsed() < SHORTEST_USE {
+            if !refused.was_accepted.load(Ordering::Relaxed) {
+                return Ok(None);
+            }
+            tokio::time::sleep_until((refused.fetched_at + SHORTEST_USE).into()).await;
+        }
         let mut latest = self.latest.lock().await;
-        if !matches!(&*latest, Some(Ok(token)) if Arc::ptr_eq(token, refused)) {
-            drop(latest);
-            return self.current(connector, timeout).await.map(Some);
+        if latest.token.take_if(|token| Arc::ptr_eq(token, refused)).is_some() {
+            latest.was_refused = true;
         }
-        if refused.is_in_doubt.load(Ordering::Relaxed)
-            && refused.fetched_at.elapsed() < SHORTEST_USE
-        {
-            return Ok(None);
-        }
-        let token = latest
-            .insert(self.fetch(connector, timeout).await?)
-            .clone()
-            .map_err(TokenError::Failed)?;
-        token.is_in_doubt.store(true, Ordering::Relaxed);
-        Ok(Some(token))
+        drop(latest);
+        self.current(connector, timeout).await.map(Some)
     }
 
-    /// The inner result is what the token endpoint did, and is to be kept. The outer error is our own.
     async fn fetch(
         &self,
         connector: &Connector,
         timeout: Duration,
-    ) -> Result<Result<Arc<Token>, Cooldown>, TokenError> {
-        let started = Instant::now();
+        follows_refusal: bool,
+    ) -> Result<Token, TokenError> {
+        let requested_at = Instant::now();
         let token = match request_token(&self.settings, connector, timeout).await {
-            Ok(response) => read_token(&response, started),
+            Ok(response) => read_token(&response, requested_at, follows_refusal),
             Err(RequestTokenError::Request(RequestError::NoReply(Failure::Shortage(shortage)))) => {
                 return Err(TokenError::Shortage(shortage));
             }
@@ -157,9 +169,11 @@ impl Tokens {
             // The other errors hold the reply, which may hold a token.
             Err(_) => Err("its reply is not a token as RFC 6749 defines one".into()),
         };
-        Ok(token.map(Arc::new).map_err(|cause| {
-            Cooldown::start(format!("the OAuth2 token endpoint gave no token: {cause}"))
-        }))
+        token.map_err(|cause| {
+            TokenError::Failed(Cooldown::start(format!(
+                "the OAuth2 token endpoint gave no token: {cause}"
+            )))
+        })
     }
 }
 
@@ -215,20 +229,26 @@ async fn post(
     Err(RequestError::Refused { status: reply.status.as_u16(), code })
 }
 
-fn read_token(response: &BasicTokenResponse, requested_at: Instant) -> Result<Token, String> {
+fn read_token(
+    response: &BasicTokenResponse,
+    requested_at: Instant,
+    follows_refusal: bool,
+) -> Result<Token, String> {
     let text = response.access_token().secret();
     if text.is_empty() || !text.bytes().all(|byte| byte.is_ascii_graphic()) {
         return Err("its token is empty, or cannot stand in a header".into());
     }
     let fetched_at = Instant::now();
-    let replaced_at = response.expires_in().and_then(|life| {
-        let early = requested_at.checked_add(life - (life / 5).min(LONGEST_MARGIN))?;
-        Some(early.max(fetched_at + SHORTEST_USE))
+    let life = response.expires_in().and_then(|length| {
+        let expires_at = requested_at.checked_add(length)?;
+        let early = expires_at - (length / 5).min(LONGEST_MARGIN);
+        Some(Life { replaced_at: early.max(fetched_at + SHORTEST_USE), expires_at })
     });
     Ok(Token {
         text: text.as_str().into(),
         fetched_at,
-        replaced_at,
-        is_in_doubt: AtomicBool::new(false),
+        life,
+        follows_refusal,
+        was_accepted: AtomicBool::new(false),
     })
 }

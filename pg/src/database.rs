@@ -87,7 +87,13 @@ impl Database {
     /// Takes one connection from the pool, as a transaction needs.
     pub async fn session(&self) -> Result<Session, DatabaseError> {
         let connection = Some(self.pooled_connection().await?);
-        Ok(Session { connection, database: self.clone(), in_transaction: false, in_call: false })
+        Ok(Session {
+            connection,
+            database: self.clone(),
+            in_transaction: false,
+            in_call: false,
+            cancels_when_dropped: false,
+        })
     }
 
     async fn pooled_connection(&self) -> Result<Object<Target>, DatabaseError> {
@@ -122,6 +128,8 @@ pub struct Session {
     database: Database,
     in_transaction: bool,
     in_call: bool,
+    /// Whether its statement may run for long, and so must not be left running on the server.
+    cancels_when_dropped: bool,
 }
 
 impl Session {
@@ -164,6 +172,7 @@ impl Session {
     ) -> Result<Result<Vec<Row>, DbError>, DatabaseError> {
         let begin = format!("BEGIN READ ONLY; {settings}");
         let params = typed(params);
+        self.cancels_when_dropped = true;
         self.call(async |client| {
             // The client sends statements in the order in which they are first polled.
             let (begun, rows, ended) = tokio::join!(
@@ -250,6 +259,13 @@ fn typed<'a>(params: &[&'a dyn Param]) -> Vec<(&'a (dyn ToSql + Sync), Type)> {
 
 impl Drop for Session {
     fn drop(&mut self) {
+        if let Some(connection) = &self.connection
+            && self.in_call
+            && self.cancels_when_dropped
+            && tokio::runtime::Handle::try_current().is_ok()
+        {
+            self.database.target().cancel(connection);
+        }
         if self.in_transaction || self.in_call {
             self.close();
         }

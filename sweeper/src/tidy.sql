@@ -1,6 +1,9 @@
 -- This deletes rests that have ended, idle rate limit buckets and old activity counts. A bucket that nobody
 -- has used for an hour is full, and a new bucket starts full, so deleting it changes no limit.
-WITH rests AS (
+-- It also deletes the deaths that were counted for notices which no instance sends.
+WITH deaths AS (
+    DELETE FROM @schema@.death WHERE NOT @schema@.wants_notices()
+), rests AS (
     DELETE FROM @schema@.rest WHERE ctid = ANY (ARRAY(SELECT ctid FROM @schema@.rest WHERE until < now() FOR UPDATE SKIP LOCKED))
 ), buckets AS (
     DELETE FROM @schema@.bucket WHERE destination IN (

@@ -2,7 +2,7 @@
 
 use graphpg_events_outbox::schema::is_installed;
 use graphpg_events_pg::{Database, DatabaseError};
-use tokio_postgres::error::SqlState;
+use tokio_postgres::error::{DbError, SqlState};
 
 use crate::query::Transform;
 
@@ -23,12 +23,6 @@ impl Transform {
         &self,
         database: &Database,
     ) -> Result<Option<TransformMisfit>, DatabaseError> {
-        // A query that reads the outbox cannot plan before the first start has installed that.
-        if self.query.contains(database.schema())
-            && !is_installed(&mut database.session().await?).await?
-        {
-            return Ok(None);
-        }
         let place = self.place.clone();
         // The COALESCE turns a domain into its base type.
         let sql = format!(
@@ -39,6 +33,13 @@ impl Transform {
             Ok(rows) => rows,
             // A migration has locked one of its tables, which says nothing against the query.
             Err(error) if *error.code() == SqlState::QUERY_CANCELED => return Ok(None),
+            // A query that reads the outbox cannot plan before the first start has installed that.
+            Err(error)
+                if misses_schema(&error, database.schema())
+                    && !is_installed(&mut database.session().await?).await? =>
+            {
+                return Ok(None);
+            }
             Err(error) => {
                 return Ok(Some(TransformMisfit::DoesNotPlan {
                     place,
@@ -51,5 +52,13 @@ impl Transform {
             return Ok(None);
         }
         Ok(Some(TransformMisfit::NotJson { place, found }))
+    }
+}
+
+fn misses_schema(error: &DbError, schema: &str) -> bool {
+    match *error.code() {
+        SqlState::UNDEFINED_TABLE => error.message().contains(&format!("{schema}.")),
+        SqlState::INVALID_SCHEMA_NAME => error.message().contains(schema),
+        _ => false,
     }
 }

@@ -52,11 +52,12 @@ impl Transformer {
 
     /// Returns a result for each of these JSON texts, in their order. Only an outage is an error here.
     pub async fn run(&self, events: &[String]) -> Result<Vec<Transformed>, DatabaseError> {
-        let _connection = self.connections.acquire().await;
         let mut results = Vec::with_capacity(events.len());
         // The part to run next is last.
         let mut parts = vec![events];
         while let Some(part) = parts.pop() {
+            // Each statement waits its turn, so one endpoint's slow events cannot keep the others out.
+            let _connection = self.connections.acquire().await;
             let started = Instant::now();
             let texts: Vec<_> = part.iter().map(String::as_str).collect();
             let params: [&dyn Param; 3] = [&texts, &self.largest_result, &BYTES_PER_STATEMENT];

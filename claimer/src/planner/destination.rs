@@ -36,6 +36,8 @@ pub(super) struct DestinationState {
     pub events: usize,
     /// How many of those need no slot, as the Dispatcher last reported.
     slotless: usize,
+    /// Whether its events have had to wait without a slot. They would have to again after a recall.
+    gives_up_slots: bool,
     pub bytes: usize,
     /// How many events the running claims have asked for.
     pub asked: usize,
@@ -60,6 +62,7 @@ impl DestinationState {
             runs: Runs::default(),
             events: 0,
             slotless: 0,
+            gives_up_slots: false,
             bytes: 0,
             asked: 0,
             busy_slots: 0,
@@ -87,7 +90,9 @@ impl DestinationState {
 
     /// Returns how many slots it can use: those for its events, and those that a claim would fill.
     pub(super) fn wanted_slots(&self, outlook: Outlook, batch: usize, now: Instant) -> usize {
-        let has_room = self.slotless == 0 || self.room_ahead(outlook, batch) > 0;
+        // Tokens that were taken while a transform is stuck would be spent in one burst.
+        let has_room =
+            self.slotless == 0 || (!self.is_rate_limited && self.room_ahead(outlook, batch) > 0);
         let is_claiming = self.asked > 0 || (has_room && self.is_claim_due(now));
         let for_claim = if !is_claiming {
             0
@@ -141,7 +146,7 @@ impl DestinationState {
         batch: usize,
         idle_for: Duration,
     ) -> Option<usize> {
-        if self.slots() == 0 && self.sendable() > 0 && idle_for >= LONGEST_WITHOUT_SLOT {
+        if self.slots() == 0 && !self.gives_up_slots && idle_for >= LONGEST_WITHOUT_SLOT {
             return Some(0);
         }
         let keep = self.most_held(outlook, batch);
@@ -183,6 +188,7 @@ impl DestinationState {
     pub(super) fn settled(&mut self, settled: &Settled, now: Instant) {
         let Settled { outcomes, slots, slotless, .. } = settled;
         self.slotless = *slotless;
+        self.gives_up_slots |= *slotless > 0;
         self.events -= outcomes.len();
         self.busy_slots -= slots;
         self.last_active = now;

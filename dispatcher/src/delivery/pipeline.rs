@@ -116,7 +116,7 @@ impl Pipeline {
         let mut may_try_again = true;
         loop {
             let mut reply = self.sender.send(&sign(id, body, route.clone(), Some(&token))).await?;
-            token.hide_in(&mut reply.body);
+            reply.hide(token.expose());
             if reply.status != StatusCode::UNAUTHORIZED {
                 token.note_accepted();
                 return Ok(reply);

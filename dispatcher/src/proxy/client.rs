@@ -4,6 +4,7 @@
 use std::collections::HashMap;
 use std::io;
 use std::net::SocketAddr;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use awc::http::StatusCode;
 use bytes::BytesMut;
@@ -30,11 +31,12 @@ pub(crate) struct ProxyClient {
     pub settings: Proxy,
     /// By the `host:port` that the proxy could not or would not reach.
     cooldowns: Mutex<HashMap<String, Cooldown>>,
+    has_let_us_in: AtomicBool,
 }
 
 impl ProxyClient {
     pub(crate) fn new(settings: Proxy) -> Self {
-        Self { settings, cooldowns: Mutex::default() }
+        Self { settings, cooldowns: Mutex::default(), has_let_us_in: AtomicBool::new(false) }
     }
 
     /// Connects to the proxy itself.
@@ -120,7 +122,31 @@ impl ProxyClient {
             .concat()
     }
 
-    pub(crate) fn refused_credentials(&self, status: StatusCode) -> Failure {
+    /// Fails if the status of a forwarded request is the proxy's own refusal of our credentials. Some
+    /// proxies refuse with 401, as a receiver may, and only asking for a tunnel tells the two apart.
+    pub(crate) async fn check_status(
+        &self,
+        status: StatusCode,
+        target: &str,
+        deadline: Instant,
+    ) -> Result<(), Failure> {
+        if status == StatusCode::PROXY_AUTHENTICATION_REQUIRED {
+            return Err(self.refused_credentials(status));
+        }
+        if status == StatusCode::UNAUTHORIZED && !self.has_let_us_in.load(Ordering::Relaxed) {
+            self.tunnel(target, deadline).await.ok();
+            self.check_cooldown(EVERY_TARGET)?;
+        }
+        self.has_let_us_in.store(true, Ordering::Relaxed);
+        Ok(())
+    }
+
+    /// The user and password, as a request carries them.
+    pub(crate) fn credentials(&self) -> Option<&str> {
+        self.settings.authorization.as_ref()?.expose_secret().strip_prefix("Basic ")
+    }
+
+    fn refused_credentials(&self, status: StatusCode) -> Failure {
         let status = status.as_u16();
         self.fail(
             EVERY_TARGET,

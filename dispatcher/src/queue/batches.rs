@@ -6,8 +6,9 @@
 //! others, in batches that shrink with each failure until the event that the receiver rejects is alone.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use chrono::Utc;
 use graphpg_events_outbox::ClaimedEvent;
 
 use super::runs::RunId;
@@ -22,7 +23,20 @@ pub(super) struct Batch {
 
 struct Fresh {
     event: ClaimedEvent,
-    since: Instant,
+    /// When it must go out, even if its batch is not full.
+    due_at: Instant,
+}
+
+impl Fresh {
+    /// No more of a key's events can be claimed while one of them waits here. So an ordered event's wait
+    /// counts from when it was raised, or a key's backlog would wait once for each batch.
+    fn new(event: ClaimedEvent, wait: Duration, now: Instant) -> Self {
+        let waited = match event.receipt.order_key {
+            Some(_) => (Utc::now() - event.receipt.pending_since).to_std().unwrap_or_default(),
+            None => Duration::ZERO,
+        };
+        Self { event, due_at: now + wait.saturating_sub(waited) }
+    }
 }
 
 pub(crate) struct Batches {
@@ -68,7 +82,7 @@ impl Batches {
         }
         for event in with_runs_together(events) {
             self.fresh_bytes += bytes_in_array(&event);
-            self.fresh.push_back(Fresh { event, since: now });
+            self.fresh.push_back(Fresh::new(event, self.batching.wait, now));
         }
     }
 
@@ -103,7 +117,7 @@ impl Batches {
 
     /// Returns when the first of the fresh events has waited long enough.
     pub(super) fn due_at(&self) -> Option<Instant> {
-        Some(self.fresh.front()?.since + self.batching.wait)
+        Some(self.fresh.front()?.due_at)
     }
 
     fn ready_fresh_batches(&self, now: Instant) -> usize {
@@ -137,11 +151,10 @@ impl Batches {
         events
     }
 
-    pub(super) fn put_first(&mut self, events: Vec<ClaimedEvent>, since: Instant) {
-        let since = self.fresh.front().map_or(since, |first| first.since.min(since));
+    pub(super) fn put_first(&mut self, events: Vec<ClaimedEvent>, now: Instant) {
         for event in events.into_iter().rev() {
             self.fresh_bytes += bytes_in_array(&event);
-            self.fresh.push_front(Fresh { event, since });
+            self.fresh.push_front(Fresh::new(event, self.batching.wait, now));
         }
     }
 

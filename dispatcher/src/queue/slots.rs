@@ -100,7 +100,7 @@ impl Queue {
             self.reporter.add_outcome(outcome);
         }
         if is_delivered && self.recalls.get() == recalls_before {
-            self.waiting.borrow_mut().put_first(rest_of_run, now);
+            self.waiting.borrow_mut().put_first(rest_of_run, Instant::now());
         } else {
             self.hand_back(rest_of_run);
         }

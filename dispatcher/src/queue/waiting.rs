@@ -14,6 +14,7 @@ pub(crate) enum Waiting {
 }
 
 /// The events of one request.
+#[expect(clippy::large_enum_variant, reason = "a box would cost each event an allocation")]
 pub(super) enum Request {
     /// Its outcome must be given to [`Waiting::ended`].
     One(ClaimedEvent),
@@ -68,9 +69,9 @@ impl Waiting {
     }
 
     /// Lets the rest of a run go on, after a batch has delivered its start.
-    pub(super) fn put_first(&mut self, rest_of_run: Vec<ClaimedEvent>, since: Instant) {
+    pub(super) fn put_first(&mut self, rest_of_run: Vec<ClaimedEvent>, now: Instant) {
         if let Self::InBatches(batches) = self {
-            batches.put_first(rest_of_run, since);
+            batches.put_first(rest_of_run, now);
         }
     }
 

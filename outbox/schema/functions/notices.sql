@@ -16,11 +16,12 @@ BEGIN
     PERFORM wake();
 END $$;
 
--- Counts events that have just died, for the next notice about them. It waits for nobody.
+-- Counts events that have just died, for the next notice about them. It waits for nobody. While no instance
+-- runs, it is not known whether notices are wanted, so the next one to start takes the counts or deletes them.
 CREATE FUNCTION note_deaths(name text, count bigint, last_error text) RETURNS void
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
-    IF count > 0 AND name <> '_notices' AND wants_notices() THEN
+    IF count > 0 AND name <> '_notices' AND (wants_notices() OR NOT EXISTS (SELECT FROM instance)) THEN
         INSERT INTO death (trigger_name, count, last_error) VALUES (name, note_deaths.count, note_deaths.last_error);
     END IF;
 END $$;

@@ -131,6 +131,15 @@ fn one_keys_events_fill_batches_in_order() {
 }
 
 #[test]
+fn an_ordered_backlog_does_not_wait_for_batches_that_no_claim_can_fill() {
+    let world = World::new();
+    world.trigger("batch_size: 100, batch_wait: 10m, ordered_by: [v]", "").once();
+    world.sql("INSERT INTO t (v) SELECT g % 3 FROM generate_series(1, 500) g; UPDATE ge.event SET created_at = now() - interval '10m'");
+    let _engine = world.start();
+    world.settle();
+}
+
+#[test]
 fn order_holds_around_a_rejected_event() {
     let world = rejecting();
     world

@@ -99,6 +99,17 @@ fn stuck_transforms_hold_no_slot_and_no_connection_that_another_destination_need
 }
 
 #[test]
+fn a_transformed_event_gets_its_turn_beside_a_slow_backlog() {
+    let world = World::with(Receiver::new(|_| Reply::after(600, 200)));
+    world.configure("schedules: { slow: { TO }, shaped: { TO, transform: 'SELECT event' } }, delivery: { concurrency: 1 }").once();
+    world.sql("SELECT ge.schedule('slow', now()) FROM generate_series(1, 1000)");
+    let _engine = world.start();
+    world.receiver.wait(2);
+    world.sql("SELECT ge.schedule('shaped', now())");
+    world.until("SELECT status FROM ge.event WHERE trigger_name = 'shaped'", "delivered");
+}
+
+#[test]
 fn a_failed_or_skipped_event_keeps_the_order_of_its_key() {
     let world = World::new();
     world.sql("CREATE TABLE divisor AS SELECT 0 AS n");

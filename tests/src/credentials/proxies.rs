@@ -46,6 +46,23 @@ fn the_files_destinations_go_through_the_proxy_unless_no_proxy_names_them() {
 }
 
 #[test]
+fn a_wrong_password_is_told_from_a_receivers_401_when_the_proxy_forwards() {
+    let (world, proxy) = (World::with(Receiver::new(|_| Reply::Status(401))), Tinyproxy::start());
+    for (password, cause) in [
+        ("wrong", "check the user and password in delivery.proxy"),
+        ("hunter2", "the receiver or the proxy answered HTTP 401"),
+    ] {
+        world
+            .trigger("retry: { max_attempts: 1 }", &format!("proxy: '{}'", proxy.url(password)))
+            .once()
+            .sql("DELETE FROM ge.event");
+        world.insert(20);
+        let errors = world.once().sql("SELECT last_error FROM ge.event");
+        assert_eq!(errors.matches(cause).count(), 20, "{errors}");
+    }
+}
+
+#[test]
 fn a_tenants_request_is_tunnelled_to_the_address_that_the_guard_has_judged() {
     let (world, authority, proxy) = (World::new(), Authority::new(), Tinyproxy::start());
     let secure = Receiver::start(Some(authority.server("localhost")), |_| Reply::Status(200));
