@@ -5,6 +5,8 @@ MINUTES ?= 20
 SEED ?= 1
 # For `make bench PARTS="drain latency"`. `micro` is the criterion benchmarks.
 PARTS ?=
+# For `make test SKIP="api::fuzzing"`, which leaves out the tests with these in their names.
+SKIP ?=
 
 # With no terminal to press Ctrl-C on, it ends by itself.
 demo:
@@ -15,7 +17,8 @@ demo:
 test:
 	scripts/need postgres pgbouncer prometheus chromium python openssl nss-wrapper nginx tinyproxy
 	scripts/python-tools
-	cargo test --locked --workspace -- --test-threads=8
+	scripts/node-tools
+	cargo test --locked --workspace -- --test-threads=8 $(SKIP:%=--skip %)
 
 # Builds release 0.1.0, and runs it beside today's binary.
 test-upgrade:
@@ -32,8 +35,9 @@ lint:
 	cargo clippy --locked --workspace --all-targets -- --deny warnings
 	RUSTDOCFLAGS="--deny warnings" cargo doc --locked --workspace --no-deps --lib
 	shellcheck .ci/run scripts/*
-	tools=$$(scripts/python-tools) && cd tests/django && $$tools/ruff check --no-cache && $$tools/ruff format --no-cache --check \
-		&& $$tools/mypy --cache-dir=/dev/null --check-untyped-defs --ignore-missing-imports .
+	tools=$$(scripts/python-tools) && $$tools/ruff check --no-cache tests && $$tools/ruff format --no-cache --check tests \
+		&& $$tools/mypy --cache-dir=/dev/null --check-untyped-defs --ignore-missing-imports tests/django tests/svix/every_route.py
+	scripts/with-node npm run --silent --prefix "$$(scripts/node-tools)" check
 	scripts/with-node sh -c 'cd benches/peers && npm ci --silent && npm run --silent check'
 
 bench:

@@ -9,6 +9,17 @@ CREATE TABLE activity (
     PRIMARY KEY (minute, trigger_name)
 ) WITH (fillfactor=50);
 
+CREATE TABLE api_reply (
+    scope text NOT NULL,
+    key bytea NOT NULL,
+    made_tenant text,
+    message_id text,
+    sealed bytea,
+    created_at timestamp with time zone NOT NULL DEFAULT clock_timestamp(),
+    PRIMARY KEY (scope, key)
+);
+CREATE INDEX api_reply_age ON graphpg_events.api_reply USING btree (created_at);
+
 CREATE TABLE applied (
     name text NOT NULL,
     fingerprint text NOT NULL,
@@ -48,6 +59,7 @@ CREATE TABLE capture (
     part_definitions jsonb,
     stamp text,
     misfit text,
+    event_types jsonb,
     PRIMARY KEY (name)
 );
 
@@ -92,10 +104,15 @@ CREATE TABLE endpoint (
     created_at timestamp with time zone NOT NULL DEFAULT clock_timestamp(),
     changed_at timestamp with time zone NOT NULL DEFAULT clock_timestamp(),
     retired_secrets jsonb NOT NULL DEFAULT '[]'::jsonb,
+    event_patterns text[],
+    channels text[],
+    uid text,
+    updated_at timestamp with time zone,
     CHECK ((enabled = (disabled_reason IS NULL))),
     PRIMARY KEY (id)
 );
 CREATE INDEX endpoint_of_tenant ON graphpg_events.endpoint USING btree (tenant_id);
+CREATE UNIQUE INDEX endpoint_uid ON graphpg_events.endpoint USING btree (tenant_id, uid) WHERE (uid IS NOT NULL);
 
 CREATE TYPE endpoint_result (
     id text,
@@ -112,7 +129,9 @@ CREATE TYPE endpoint_result (
     rate_limit double precision,
     created_at timestamp with time zone,
     changed_at timestamp with time zone,
-    retired_secrets jsonb
+    retired_secrets jsonb,
+    event_patterns text[],
+    channels text[]
 );
 
 CREATE TABLE environment (
@@ -161,6 +180,20 @@ CREATE INDEX event_waiting ON graphpg_events.event USING btree (deliver_at) WHER
 CREATE TRIGGER after_delete AFTER DELETE ON graphpg_events.event REFERENCING OLD TABLE AS gone FOR EACH STATEMENT EXECUTE FUNCTION after_event_delete();
 CREATE TRIGGER after_truncate AFTER TRUNCATE ON graphpg_events.event FOR EACH STATEMENT EXECUTE FUNCTION after_event_truncate();
 CREATE UNIQUE INDEX event_slot ON graphpg_events.event USING btree (trigger_name, scheduled_for) WHERE from_cron;
+
+CREATE TABLE event_type (
+    name text NOT NULL,
+    description text NOT NULL,
+    schema jsonb,
+    example jsonb,
+    archived boolean NOT NULL DEFAULT false,
+    deprecated boolean NOT NULL DEFAULT false,
+    group_name text,
+    is_defined boolean NOT NULL DEFAULT true,
+    created_at timestamp with time zone NOT NULL DEFAULT clock_timestamp(),
+    updated_at timestamp with time zone NOT NULL DEFAULT clock_timestamp(),
+    PRIMARY KEY (name)
+);
 
 CREATE TABLE fault (
     trigger_name text NOT NULL,
@@ -253,6 +286,9 @@ CREATE TABLE message (
     shaped_by text,
     source text,
     content text,
+    channels text[],
+    is_expunged boolean,
+    resends jsonb,
     PRIMARY KEY (id)
 );
 CREATE INDEX message_age ON graphpg_events.message USING btree (created_at) WHERE (NOT spared);
@@ -265,6 +301,16 @@ CREATE TABLE paused (
     since timestamp with time zone NOT NULL DEFAULT now(),
     PRIMARY KEY (name)
 );
+
+CREATE TABLE portal_access (
+    token_hash bytea NOT NULL,
+    tenant_id text NOT NULL,
+    read_only boolean NOT NULL,
+    expires_at timestamp with time zone NOT NULL,
+    PRIMARY KEY (token_hash)
+);
+CREATE INDEX portal_access_end ON graphpg_events.portal_access USING btree (expires_at);
+CREATE INDEX portal_access_of_tenant ON graphpg_events.portal_access USING btree (tenant_id);
 
 CREATE TABLE rest (
     destination text NOT NULL,
@@ -287,6 +333,23 @@ CREATE TYPE sent (
     created_at timestamp with time zone,
     delivery_count integer,
     deduplicated boolean
+);
+
+CREATE TABLE tenant (
+    id text NOT NULL,
+    has_uid boolean NOT NULL,
+    name text NOT NULL,
+    metadata jsonb NOT NULL,
+    created_at timestamp with time zone NOT NULL DEFAULT clock_timestamp(),
+    updated_at timestamp with time zone NOT NULL DEFAULT clock_timestamp(),
+    PRIMARY KEY (id)
+);
+
+CREATE TABLE tenant_actions (
+    tenant_id text NOT NULL,
+    since timestamp with time zone NOT NULL,
+    count integer NOT NULL,
+    PRIMARY KEY (tenant_id)
 );
 
 CREATE TYPE trigger_settings (
@@ -358,7 +421,11 @@ CREATE FUNCTION change_json(op text, old_json text, new_json text, more_fields t
 
 CREATE FUNCTION check_endpoint(e endpoint) RETURNS void;
 
+CREATE FUNCTION check_event_type(name text, description text, schema jsonb, example jsonb) RETURNS void;
+
 CREATE FUNCTION check_headers(headers jsonb) RETURNS void;
+
+CREATE FUNCTION check_list(argument text, entries text[], most integer) RETURNS void;
 
 CREATE FUNCTION check_pausable(name text) RETURNS void;
 
@@ -367,6 +434,8 @@ CREATE FUNCTION check_restored() RETURNS void;
 CREATE FUNCTION check_text(argument text, value text, longest integer) RETURNS boolean;
 
 CREATE FUNCTION check_url(url text) RETURNS void;
+
+CREATE FUNCTION checked_channels(channels text[]) RETURNS text[];
 
 CREATE FUNCTION checked_secret(secret text) RETURNS text;
 
@@ -382,13 +451,19 @@ CREATE FUNCTION context_field() RETURNS text;
 
 CREATE FUNCTION convertible(value text, replacement text) RETURNS text;
 
-CREATE FUNCTION create_endpoint(tenant_id text, url text, event_types text[] DEFAULT NULL::text[], secret text DEFAULT NULL::text, description text DEFAULT NULL::text, headers jsonb DEFAULT '{}'::jsonb, metadata jsonb DEFAULT '{}'::jsonb) RETURNS endpoint_result SECURITY DEFINER;
+CREATE FUNCTION count_action(tenant text) RETURNS integer;
+
+CREATE FUNCTION create_endpoint(tenant_id text, url text, event_types text[] DEFAULT NULL::text[], secret text DEFAULT NULL::text, description text DEFAULT NULL::text, headers jsonb DEFAULT '{}'::jsonb, metadata jsonb DEFAULT '{}'::jsonb, event_patterns text[] DEFAULT NULL::text[], channels text[] DEFAULT NULL::text[]) RETURNS endpoint_result SECURITY DEFINER;
+
+CREATE FUNCTION create_message(tenant text, new_tenant jsonb, reply_key bytea, type text, payload jsonb, event_id text, channels text[], OUT id text, OUT created_at timestamp with time zone) RETURNS record;
 
 CREATE FUNCTION current_layout(settings trigger_settings, relation oid) RETURNS jsonb;
 
 CREATE FUNCTION current_names(capture_name text, names text[]) RETURNS text[];
 
 CREATE FUNCTION database_identity() RETURNS text;
+
+CREATE FUNCTION define_event_type(name text, description text, schema jsonb DEFAULT NULL::jsonb, example jsonb DEFAULT NULL::jsonb) RETURNS void SECURITY DEFINER;
 
 CREATE FUNCTION delete_endpoint(tenant_id text, id text) RETURNS boolean SECURITY DEFINER;
 
@@ -398,7 +473,19 @@ CREATE FUNCTION drop_capture(capture_name text) RETURNS void;
 
 CREATE FUNCTION drop_handlers(capture_name text) RETURNS void;
 
+CREATE FUNCTION enabled_endpoint(tenant text, endpoint_id text) RETURNS endpoint;
+
+CREATE FUNCTION end_events(ids uuid[], reason text) RETURNS bigint;
+
+CREATE FUNCTION erase_all_but_messages(tenant text) RETURNS void;
+
+CREATE FUNCTION erase_messages(tenant text, most bigint) RETURNS integer;
+
+CREATE FUNCTION erase_tenant(tenant_id text) RETURNS integer SECURITY DEFINER;
+
 CREATE FUNCTION evaluate(expression text, old_row anyelement, new_row anyelement) RETURNS text;
+
+CREATE FUNCTION expunge_message(target text) RETURNS void;
 
 CREATE FUNCTION fan_out(new_message message) RETURNS integer;
 
@@ -407,6 +494,8 @@ CREATE FUNCTION fill(template text, parts jsonb) RETURNS text;
 CREATE FUNCTION fill_bucket(target text, rate double precision) RETURNS double precision;
 
 CREATE FUNCTION find_work(after text, page integer, least_age double precision, most_age double precision, OUT destinations text[], OUT trigger_names text[], OUT tenants text[], OUT due_since timestamp with time zone[], OUT order_keys bigint[], OUT last_seen text, OUT next_due_in double precision) RETURNS record;
+
+CREATE FUNCTION fits_patterns(type text, patterns text[]) RETURNS boolean;
 
 CREATE FUNCTION fitted(settings trigger_settings, relation oid) RETURNS trigger_settings;
 
@@ -464,6 +553,8 @@ CREATE FUNCTION level_holders(level text, objects jsonb) RETURNS SETOF oid;
 
 CREATE FUNCTION level_rights(level text) RETURNS TABLE(kind text, name name, column_name name, reference text, privilege text);
 
+CREATE FUNCTION list_types_of_triggers() RETURNS void;
+
 CREATE FUNCTION listed_objects(list jsonb) RETURNS TABLE(kind text, name name, column_name name, id oid, reference text, owner oid, acl aclitem[]);
 
 CREATE FUNCTION live_columns(relation oid) RETURNS TABLE(number smallint, name text, type oid);
@@ -498,7 +589,11 @@ CREATE FUNCTION pick_followers(picked tid[], queues text[], most integer, longes
 
 CREATE FUNCTION plain_text(value anyelement) RETURNS text;
 
+CREATE FUNCTION portal_token(tenant_id text, expires_in interval DEFAULT '01:00:00'::interval, read_only boolean DEFAULT false) RETURNS text SECURITY DEFINER;
+
 CREATE FUNCTION promote(since timestamp with time zone, OUT promoted uuid[], OUT next_due timestamp with time zone) RETURNS record;
+
+CREATE FUNCTION queue_messages(ids text[], receiver text) RETURNS integer;
 
 CREATE FUNCTION quick_json_sql(fitted trigger_settings, labels text[], row_name text) RETURNS text;
 
@@ -507,6 +602,8 @@ CREATE FUNCTION raise_death_notices() RETURNS void;
 CREATE FUNCTION raise_notice(notice text, summary text, data jsonb) RETURNS void;
 
 CREATE FUNCTION raise_trigger_notices(names text[]) RETURNS void;
+
+CREATE FUNCTION random_key() RETURNS bytea;
 
 CREATE FUNCTION read_row(r anyelement, relation oid, capture_name text, kept text[], left_out text[], ordered_by text[], tenant_column text, OUT stored text, OUT key text, OUT tenant text) RETURNS record;
 
@@ -520,6 +617,8 @@ CREATE FUNCTION record_health(answered text[], failed text[], failed_ago double 
 
 CREATE FUNCTION record_outcomes(ids uuid[], tokens bigint[], claimed_attempts integer[], were_attempted boolean[], statuses text[], started_ago double precision[], durations_ms integer[], status_codes integer[], errors text[], responses text[], retry_in double precision[], is_repeat boolean, OUT locked uuid[], OUT rejected integer[]) RETURNS record;
 
+CREATE FUNCTION recover_between(tenant text, receiver text, since timestamp with time zone, until timestamp with time zone) RETURNS integer;
+
 CREATE FUNCTION recover_endpoint(tenant_id text, id text, since timestamp with time zone) RETURNS integer SECURITY DEFINER;
 
 CREATE FUNCTION refuse(code text, problem text, VARIADIC details text[] DEFAULT '{}'::text[]) RETURNS void;
@@ -530,7 +629,11 @@ CREATE FUNCTION renew(ids uuid[], tokens bigint[], lease double precision) RETUR
 
 CREATE FUNCTION replay(ids uuid[]) RETURNS integer SECURITY DEFINER;
 
+CREATE FUNCTION resend(tenant_id text, id text, message_id text) RETURNS boolean SECURITY DEFINER;
+
 CREATE FUNCTION resume(name text) RETURNS boolean SECURITY DEFINER;
+
+CREATE FUNCTION revoke_portal_tokens(tenant_id text) RETURNS integer SECURITY DEFINER;
 
 CREATE FUNCTION rotate_endpoint_secret(tenant_id text, id text, grace interval DEFAULT '24:00:00'::interval, secret text DEFAULT NULL::text) RETURNS endpoint_result SECURITY DEFINER;
 
@@ -548,7 +651,15 @@ CREATE FUNCTION secrets_in_grace(retired_secrets jsonb) RETURNS jsonb;
 
 CREATE FUNCTION send(tenant_id text, event_type text, payload jsonb, idempotency_key text DEFAULT NULL::text) RETURNS sent SECURITY DEFINER;
 
+CREATE FUNCTION send(tenant_id text, event_type text, payload jsonb, channels text[]) RETURNS sent SECURITY DEFINER;
+
+CREATE FUNCTION send(tenant_id text, event_type text, payload jsonb, idempotency_key text, channels text[]) RETURNS sent SECURITY DEFINER;
+
 CREATE FUNCTION send_change(capture_name text, source text, tenant text, type text, op text, key text, content text) RETURNS void;
+
+CREATE FUNCTION send_message(tenant_id text, event_type text, payload jsonb, idempotency_key text, channels text[]) RETURNS sent;
+
+CREATE FUNCTION send_test(tenant_id text, id text, event_type text, payload jsonb DEFAULT NULL::jsonb) RETURNS text SECURITY DEFINER;
 
 CREATE FUNCTION send_unchecked(ids uuid[]) RETURNS integer;
 
@@ -566,6 +677,8 @@ CREATE FUNCTION storing_sql(target text, capture_name text, source text) RETURNS
 
 CREATE FUNCTION survey(below text, page integer, OUT destinations text[], OUT trigger_names text[], OUT last_seen text, OUT next_due_in double precision) RETURNS record;
 
+CREATE FUNCTION sweep_api(most integer) RETURNS integer;
+
 CREATE FUNCTION sweep_events(ended_as text, retention double precision, most integer) RETURNS integer;
 
 CREATE FUNCTION sweep_messages(retention double precision, most integer) RETURNS integer;
@@ -582,13 +695,19 @@ CREATE FUNCTION table_that_fits(written jsonb, expected jsonb) RETURNS regclass;
 
 CREATE FUNCTION take_in(since timestamp with time zone, until timestamp with time zone) RETURNS boolean;
 
+CREATE FUNCTION take_reply_key(tenant text, reply_key bytea, new_message text) RETURNS boolean;
+
 CREATE FUNCTION take_token(target text, rate double precision) RETURNS double precision;
+
+CREATE FUNCTION tenant_exists(tenant text) RETURNS boolean;
 
 CREATE FUNCTION tenant_sql(fitted trigger_settings, row_name text) RETURNS text;
 
 CREATE FUNCTION tenant_text(value anyelement) RETURNS text;
 
 CREATE FUNCTION trusts_casts(relation oid) RETURNS boolean;
+
+CREATE FUNCTION types_of_trigger(settings trigger_settings) RETURNS jsonb;
 
 CREATE FUNCTION unchanged_sql(names text[]) RETURNS text;
 

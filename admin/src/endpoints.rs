@@ -1,5 +1,6 @@
 //! This lists tenants' endpoints, without their secrets.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use chrono::{DateTime, Utc};
@@ -8,8 +9,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
 use crate::handle::Admin;
-use crate::scope::Scope;
+use crate::page::{Page, Paging};
+use crate::scope::{Scope, Tenant};
 use crate::text::time;
+
+/// SQL for the column `url`, with `***` in place of any user and password.
+pub(crate) const URL_WITHOUT_PASSWORD: &str =
+    r"regexp_replace(url, '^([^/]*//)[^/?#]*@', E'\\1***@')";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct EndpointSummary {
@@ -18,6 +24,9 @@ pub struct EndpointSummary {
     /// Any password in it is hidden.
     pub url: String,
     pub event_types: Option<Vec<String>>,
+    pub event_patterns: Option<Vec<String>>,
+    pub channels: Option<Vec<String>>,
+    pub uid: Option<String>,
     pub description: Option<String>,
     pub enabled: bool,
     pub disabled_reason: Option<String>,
@@ -25,6 +34,11 @@ pub struct EndpointSummary {
     pub rate_limit: Option<f64>,
     pub paused: bool,
     pub created_at: DateTime<Utc>,
+    #[serde(skip_serializing)]
+    pub updated_at: DateTime<Utc>,
+    /// SQL takes any JSON as metadata. Here each value is text, and what is no object is under `value`.
+    #[serde(skip_serializing)]
+    pub metadata: BTreeMap<String, String>,
 }
 
 /// The first of these that is true of an endpoint.
@@ -37,6 +51,11 @@ pub enum EndpointState<'a> {
 }
 
 impl EndpointSummary {
+    /// Its event types and then its patterns. With none, it gets every type.
+    pub fn subscriptions(&self) -> Vec<&str> {
+        self.event_types.iter().chain(&self.event_patterns).flatten().map(String::as_str).collect()
+    }
+
     pub fn state(&self) -> EndpointState<'_> {
         if let Some(reason) = &self.disabled_reason {
             EndpointState::Disabled { reason }
@@ -68,13 +87,47 @@ pub struct EndpointSearch {
     /// Lists only those that are disabled, paused or failing.
     pub only_troubled: bool,
     pub limit: Option<u32>,
+    /// Lists only those that follow this one. It is for the endpoints of one tenant.
+    pub after: Option<EndpointId>,
+    pub is_descending: bool,
 }
 
 impl<S: Scope> Admin<S> {
     /// The endpoints that match, by tenant and then by id.
     pub async fn endpoints(&self, search: &EndpointSearch) -> Result<Vec<EndpointSummary>, Error> {
-        let sql = include_str!("sql/endpoints.sql");
+        let sql = include_str!("sql/endpoints.sql").replace("@url@", URL_WITHOUT_PASSWORD);
         let (tenant, limit) = (self.scope.tenant(), search.limit.map(i64::from));
-        Ok(self.rows(sql, &[&tenant, &search.id, &search.only_troubled, &limit]).await?)
+        Ok(self
+            .rows(
+                &sql,
+                &[
+                    &tenant,
+                    &search.id,
+                    &search.only_troubled,
+                    &limit,
+                    &search.after,
+                    &search.is_descending,
+                ],
+            )
+            .await?)
+    }
+}
+
+impl Admin<Tenant> {
+    pub async fn endpoint_page(
+        &self,
+        is_descending: bool,
+        paging: &Paging,
+    ) -> Result<Page<EndpointSummary>, Error> {
+        let after = paging.after.as_deref().map(Into::into);
+        let search = EndpointSearch {
+            limit: Some(paging.limit + 1),
+            after,
+            is_descending,
+            ..EndpointSearch::default()
+        };
+        Ok(Page::from_one_more(self.endpoints(&search).await?, paging.limit, |last| {
+            last.id.to_string()
+        }))
     }
 }

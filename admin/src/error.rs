@@ -5,6 +5,7 @@ use graphpg_events_outbox::{EndpointId, TenantId};
 use graphpg_events_pg::DatabaseError;
 
 use crate::input::{BadInput, Id};
+use crate::tenants::MOST_ACTIONS;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -23,6 +24,12 @@ pub enum Error {
     NotTenantsEndpoint { tenant: TenantId, id: EndpointId },
     #[error("no trigger or schedule is named `{name}`: there are {}", list_or_none(known))]
     UnknownName { name: String, known: Vec<String> },
+    #[error(
+        "there have been {MOST_ACTIONS} tests, resends and recoveries in a minute, which is the limit: wait a minute"
+    )]
+    TooManyActions,
+    #[error("there are {0} endpoints, which is the limit: delete one first")]
+    TooManyEndpoints(usize),
     /// A trigger of the configuration file does not fit the database.
     #[error("trigger {trigger}: {problem}")]
     Misfit { trigger: String, problem: Box<Problem> },

@@ -91,7 +91,7 @@ impl<S: Scope> Admin<S> {
 
 /// An id that sorts before that of every event made since a time. The first 48 of an id's 128 bits
 /// are its milliseconds.
-fn id_before(time: DateTime<Utc>) -> Uuid {
+pub(crate) fn id_before(time: DateTime<Utc>) -> Uuid {
     let milliseconds = (time.timestamp_millis() - 1).max(0).unsigned_abs();
     Uuid::from_u128(u128::from(milliseconds) << 80)
 }

@@ -3,13 +3,17 @@
 
 use std::sync::Arc;
 
+use graphpg_events_client::Outbox;
 use graphpg_events_config::Config;
 use graphpg_events_outbox::TenantId;
 use graphpg_events_pg::sql::literal;
-use graphpg_events_pg::{Database, DatabaseError, Param, Session};
+use graphpg_events_pg::{Database, DatabaseError, PRIMARY_PROBE, Param, Session};
 use postgres_types::Json;
 use serde::de::DeserializeOwned;
+use tokio::sync::Mutex;
+use tokio_postgres::{Client, Row};
 
+use crate::error::Error;
 use crate::scope::{Operator, Scope, Tenant};
 
 /// An outbox as the scope `S` may see and change it.
@@ -27,11 +31,13 @@ pub struct Admin<S> {
     pub(crate) database: Database,
     pub(crate) config: Arc<Config>,
     pub(crate) scope: S,
+    /// The transaction that its calls share, if they share one.
+    pub(crate) transaction: Option<Arc<Mutex<Session>>>,
 }
 
 impl Admin<Operator> {
     pub fn operator(database: Database, config: Arc<Config>) -> Self {
-        Self { database, config, scope: Operator }
+        Self { database, config, scope: Operator, transaction: None }
     }
 
     /// A handle on the same connections that reaches only what this tenant owns.
@@ -40,11 +46,16 @@ impl Admin<Operator> {
             database: self.database.clone(),
             config: self.config.clone(),
             scope: Tenant(tenant),
+            transaction: self.transaction.clone(),
         }
     }
 }
 
 impl<S: Scope> Admin<S> {
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
     /// SQL that holds if the event `e` is in the scope.
     pub(crate) fn event_in_scope(&self) -> String {
         match self.scope.tenant() {
@@ -79,10 +90,44 @@ impl<S: Scope> Admin<S> {
         params: &[&dyn Param],
     ) -> Result<Vec<T>, DatabaseError> {
         let sql = format!("SELECT to_json(found) AS columns FROM ({sql}) found");
-        let mut session = self.begin_with_indexes().await?;
-        let rows = session.query(&sql, params).await?;
-        session.commit().await?;
+        let rows = if self.transaction.is_some() {
+            self.query(&sql, params).await?
+        } else {
+            let mut session = self.begin_with_indexes().await?;
+            let rows = session.query(&sql, params).await?;
+            session.commit().await?;
+            rows
+        };
         rows.iter().map(|row| Ok(row.try_get::<_, Json<T>>("columns")?.0)).collect()
+    }
+
+    pub(crate) async fn query(
+        &self,
+        sql: &str,
+        params: &[&dyn Param],
+    ) -> Result<Vec<Row>, DatabaseError> {
+        self.link().await?.query(sql, params).await
+    }
+
+    /// Runs a call of the client crate.
+    pub(crate) async fn call<T>(
+        &self,
+        call: impl AsyncFnOnce(&Outbox, &Client) -> Result<T, tokio_postgres::Error>,
+    ) -> Result<T, Error> {
+        let outbox = Outbox::in_schema(&self.config.schema);
+        Ok(self.link().await?.call(async |client| call(&outbox, client).await).await?)
+    }
+
+    /// Waits for other transactions that have locked the thing of this kind and name.
+    pub(crate) async fn lock(&self, kind: &str, name: &str) -> Result<(), DatabaseError> {
+        let key = format!("{} {kind} {name}", self.config.schema);
+        self.query("SELECT pg_advisory_xact_lock(hashtextextended($1, 0))", &[&key]).await.map(drop)
+    }
+
+    /// Whether the database answers.
+    pub async fn ping(&self) -> Result<(), Error> {
+        self.query(PRIMARY_PROBE, &[]).await?;
+        Ok(())
     }
 
     /// Whether a query finds any row.

@@ -22,6 +22,8 @@ pub enum BadInput {
     Status(String),
     #[error("give ids, or a filter such as --status dead")]
     NothingSelected,
+    #[error("this is not the position of a page in this list: start from the first page")]
+    Position,
 }
 
 /// The id of an event or of a message. People may give either wherever one is asked for.

@@ -9,6 +9,7 @@
 mod batch;
 mod body;
 mod candidates;
+mod catalogue;
 mod detail;
 mod endpoints;
 mod error;
@@ -20,14 +21,18 @@ mod list;
 mod names;
 mod openapi;
 mod overview;
+mod page;
 mod pause;
+mod replies;
 mod scope;
 mod summary;
-mod tenant;
+mod tenants;
 pub mod text;
+mod transaction;
 
 pub use batch::{Batch, Change};
 pub use body::Body;
+pub use catalogue::{CatalogueSearch, EventType};
 pub use detail::{Attempt, Detail, EventDetail, Subject};
 pub use endpoints::{EndpointSearch, EndpointState, EndpointSummary};
 pub use error::Error;
@@ -36,5 +41,12 @@ pub use filter::Filter;
 pub use handle::Admin;
 pub use input::{BadInput, Id, parse_status, parse_time};
 pub use overview::{DestinationStatus, Minute, Overview, Tally, TriggerProblem};
+pub use page::{Page, Paging};
+pub use replies::ReplyKey;
 pub use scope::{Operator, Scope, Tenant};
 pub use summary::{EventSummary, MessageSummary};
+pub use tenants::{
+    AttemptSearch, Created, Deliveries, Delivery, DeliveryCounts, DeliveryState, MOST_ACTIONS,
+    MessageSearch, NewMessage, PortalAccess, TenantAttempt, TenantDetails, TenantMessage,
+    TenantRecord,
+};

@@ -1,5 +1,5 @@
-//! This writes the OpenAPI document of the requests that the engine sends. It describes every
-//! trigger and schedule, so it is for the operator.
+//! This writes the OpenAPI document of the requests that the engine sends. The operator's describes
+//! every trigger and schedule. The one for tenants describes only the catalogue.
 
 use graphpg_events_capture::{Problem, Trigger, describe};
 use graphpg_events_config::Config;
@@ -8,6 +8,7 @@ use graphpg_events_outbox::{NOTICES, WEBHOOKS};
 use graphpg_events_shape::{BodySettings, schema};
 use serde_json::{Map, Value, json};
 
+use crate::catalogue::EventType;
 use crate::error::Error;
 use crate::handle::Admin;
 use crate::scope::Operator;
@@ -35,6 +36,35 @@ impl Admin<Operator> {
     /// The document for an operator who has no database, which only the triggers' part needs.
     pub fn openapi_without_triggers(config: &Config) -> Value {
         document(config, Vec::new())
+    }
+
+    /// The document that tenants may see. It has one request for each type of the catalogue.
+    pub async fn openapi_for_tenants(&self) -> Result<Value, Error> {
+        let mut types = self.catalogue().await?;
+        self.add_schemas_of_triggers(&mut types).await?;
+        let format = settings(&self.config, WEBHOOKS).format;
+        let mut by_name = Map::new();
+        for EventType { name, description, schema, example, deprecated, .. } in types {
+            let mut data = schema.filter(Value::is_object).unwrap_or_else(|| json!({}));
+            if let Some(example) = example {
+                data["examples"] = json!([example]);
+            }
+            // With an id of its own, a schema's references to its parts still lead there.
+            if data.to_string().contains("\"$ref\"") && data.get("$id").is_none() {
+                data["$id"] = json!(format!("urn:event-type:{}", by_name.len()));
+            }
+            let body_schema = schema::message(format, std::slice::from_ref(&name), data);
+            let mut described = operation(
+                &self.config,
+                &Webhook { name: WEBHOOKS, summary: description, body_schema },
+            );
+            described["post"]["operationId"] = json!(name);
+            described["post"]["deprecated"] = json!(deprecated);
+            by_name.insert(name, described);
+        }
+        Ok(
+            json!({ "openapi": "3.1.0", "info": { "title": "Webhooks", "version": "1" }, "paths": {}, "webhooks": by_name }),
+        )
     }
 
     async fn body_schema(&self, trigger: &Trigger) -> Result<Value, Error> {

@@ -104,8 +104,11 @@ impl Admin<Operator> {
     pub async fn overview(&self) -> Result<Overview, Error> {
         let destinations = self.destinations().await?;
         let instances = self.running_instances().await?;
-        let troubled =
-            EndpointSearch { id: None, only_troubled: true, limit: Some(MOST_ENDPOINTS) };
+        let troubled = EndpointSearch {
+            only_troubled: true,
+            limit: Some(MOST_ENDPOINTS),
+            ..EndpointSearch::default()
+        };
         let troubled_endpoints = self.endpoints(&troubled).await?;
         Ok(Overview { instances, destinations, troubled_endpoints })
     }

@@ -11,7 +11,7 @@ pub struct Operator;
 pub struct Tenant(pub(crate) TenantId);
 
 /// Either [`Operator`] or [`Tenant`]. Code that serves both is generic over this.
-pub trait Scope {
+pub trait Scope: Clone {
     /// The tenant to which every statement is limited, if there is one.
     fn tenant(&self) -> Option<&TenantId>;
 }

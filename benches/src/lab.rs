@@ -13,6 +13,7 @@ use tempfile::TempDir;
 use crate::Result;
 
 pub(crate) const TUNED: &str = "concurrency: 64, batch: 500,";
+pub(crate) const API_TOKEN: &str = "a-token-that-only-benchmarks-use";
 const SERVER: &str = "listen_addresses = '127.0.0.1'\nshared_buffers = 1GB\nmax_wal_size = 4GB";
 const ORDERS: &str = "CREATE TABLE orders (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, customer text NOT NULL,
     status text NOT NULL, total numeric(12,2), note text, created_at timestamptz DEFAULT now())";
@@ -31,6 +32,8 @@ pub(crate) struct Setup {
     /// The keys of a trigger on `orders`, after its table.
     pub trigger: Option<String>,
     pub webhooks: bool,
+    /// Where the API listens, for the benchmarks that start it.
+    pub api_port: Option<u16>,
     /// The keys under `delivery` that decide the speed, each with a comma after it.
     pub tuning: &'static str,
     /// More keys under `delivery`.
@@ -39,7 +42,13 @@ pub(crate) struct Setup {
 
 impl Default for Setup {
     fn default() -> Self {
-        Self { trigger: None, webhooks: false, tuning: TUNED, delivery: String::new() }
+        Self {
+            trigger: None,
+            webhooks: false,
+            api_port: None,
+            tuning: TUNED,
+            delivery: String::new(),
+        }
     }
 }
 
@@ -123,12 +132,17 @@ impl Lab {
     }
 
     pub(crate) fn configure(&self, setup: &Setup) -> Result<()> {
-        let Setup { trigger, webhooks, tuning, delivery } = setup;
+        let Setup { trigger, webhooks, api_port, tuning, delivery } = setup;
         let triggers = match trigger {
             Some(keys) => format!("triggers: {{ orders: {{ table: orders, {keys} }} }},"),
             None => String::new(),
         };
-        let webhooks = if *webhooks { "webhooks: { allow_networks: [127.0.0.0/8] }," } else { "" };
+        let listen = api_port.map(|port| format!("listen: '127.0.0.1:{port}'")).unwrap_or_default();
+        let webhooks = if *webhooks {
+            format!("webhooks: {{ allow_networks: [127.0.0.0/8], {listen} }},")
+        } else {
+            String::new()
+        };
         let file = format!(
             "events: {{ listen: '127.0.0.1:0', {triggers} {webhooks} delivery: {{ {tuning} {delivery} }} }}"
         );
@@ -157,6 +171,10 @@ impl Lab {
 
     pub(crate) fn engine(&self) -> Result<Process> {
         Ok(Process(self.command(&self.binary).spawn()?))
+    }
+
+    pub(crate) fn engine_with_api(&self) -> Result<Process> {
+        Ok(Process(self.command(&self.binary).env("GRAPHPG_API_TOKEN", API_TOKEN).spawn()?))
     }
 
     pub(crate) fn engine_with_descriptors(&self, most: u32) -> Result<Process> {

@@ -1,5 +1,6 @@
 //! The end-to-end benchmarks: the built binary, a throw-away PostgreSQL and nginx.
 
+mod api;
 mod chart;
 mod drains;
 mod lab;
@@ -57,6 +58,8 @@ enum Part {
     Lag,
     Notify,
     Writes,
+    /// New messages over HTTP, and a tenant's lists
+    Api,
     Idle,
     Sweep,
     Commands,
@@ -86,6 +89,7 @@ async fn main() -> Result<()> {
             Part::Lag => neighbours::lag_under_a_snapshot(&mut lab).await,
             Part::Notify => writers::notify(&mut lab).await,
             Part::Writes => writers::writes(&mut lab).await,
+            Part::Api => api::api(&mut lab).await,
             Part::Idle => operations::idle(&mut lab).await,
             Part::Sweep => operations::sweep(&mut lab).await,
             Part::Commands => operations::commands(&mut lab).await,

@@ -7,6 +7,8 @@ use crate::sink::Sink;
 use crate::{Result, median, per_second};
 
 pub(crate) const INSERT_ONE: &str = "INSERT INTO orders (customer, status, total, note) VALUES ('customer', 'new', 1, repeat('n', 100))";
+pub(crate) const ENDPOINTS: &str = "SELECT count(graphpg_events.create_endpoint(g::text, 'http://127.0.0.1:1/')) FROM generate_series(1, 1000) g";
+pub(crate) const SEND: &str = "\\set tenant random(1, 1000)\nSELECT message_id FROM graphpg_events.send(:tenant, 'e', '{\"id\": 1}', gen_random_uuid()::text)";
 
 /// A pgbench command that repeats one statement for some seconds.
 pub(crate) fn pgbench(
@@ -28,7 +30,7 @@ pub(crate) fn pgbench(
     Ok(pgbench)
 }
 
-fn rate(pgbench: &mut std::process::Command) -> Result<f64> {
+pub(crate) fn rate(pgbench: &mut std::process::Command) -> Result<f64> {
     let output = pgbench.output()?;
     let report = String::from_utf8(output.stdout)?;
     let rate = report.lines().find_map(|line| line.strip_prefix("tps = ")?.split(' ').next());
@@ -131,8 +133,6 @@ pub(crate) async fn writes(lab: &mut Lab) -> Result<()> {
 }
 
 async fn write_rate(lab: &Lab, setup: &Setup, write: Write) -> Result<f64> {
-    const ENDPOINTS: &str = "SELECT count(graphpg_events.create_endpoint(g::text, 'http://127.0.0.1:1/')) FROM generate_series(1, 1000) g";
-    const SEND: &str = "\\set tenant random(1, 1000)\nSELECT message_id FROM graphpg_events.send(:tenant, 'e', '{\"id\": 1}', gen_random_uuid()::text)";
     let database = lab.prepare(setup).await?;
     let rows = lab.scaled(100_000);
     let bulk = async |statement: &str| -> Result<f64> {

@@ -9,13 +9,21 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 const FOR_OTHER_USES: usize = 128;
 /// A slot has a request in flight, and may leave an idle connection behind.
 const PER_SLOT: usize = 2;
+/// These are for the public address's thread, its database connections and its spare ones.
+const FOR_PUBLIC_SERVER: usize = 96;
+const PER_CONNECTION: usize = 2;
 
 /// Raises the limit as far as it goes, and lowers the numbers of slots if they still need more.
-pub(crate) fn fit_slots(config: &mut Config) {
+pub(crate) fn fit_to_limit(config: &mut Config) {
     let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) else { return };
     let limit = if setrlimit(Resource::RLIMIT_NOFILE, hard, hard).is_ok() { hard } else { soft };
-    let room =
-        usize::try_from(limit).unwrap_or(usize::MAX).saturating_sub(FOR_OTHER_USES) / PER_SLOT;
+    let limit = usize::try_from(limit).unwrap_or(usize::MAX);
+    let mut reserved = FOR_OTHER_USES;
+    if config.public.is_served {
+        config.public.most_connections = config.public.most_connections.min(limit / 8);
+        reserved += FOR_PUBLIC_SERVER + config.public.most_connections * PER_CONNECTION;
+    }
+    let room = limit.saturating_sub(reserved) / PER_SLOT;
 
     let mut lanes = Vec::new();
     if !config.claimer.destinations.is_empty() {
@@ -34,7 +42,7 @@ pub(crate) fn fit_slots(config: &mut Config) {
     if wanted <= room {
         return;
     }
-    let needed = wanted * PER_SLOT + FOR_OTHER_USES;
+    let needed = wanted * PER_SLOT + reserved;
     for (setting, claimers_slots, dispatchers_slots) in lanes {
         let slots = (*claimers_slots * room / wanted).max(1);
         (*claimers_slots, *dispatchers_slots) = (slots, slots);

@@ -37,8 +37,8 @@ pub(crate) enum Error {
     Throwaway(#[from] ThrowawayError),
     #[error("the file does not fit the database:{}", bullets(.0))]
     Misfit(Vec<String>),
-    #[error("cannot listen on {address}: {cause}. Choose another address with --listen")]
-    Listen { address: SocketAddr, cause: io::Error },
+    #[error("cannot listen on {address}: {cause}. Choose another address with {setting}")]
+    Listen { address: SocketAddr, setting: &'static str, cause: io::Error },
     #[error("cannot use delivery.ca_file: {0}")]
     Roots(#[from] rustls::Error),
     #[error("cannot set up metrics: {0}")]

@@ -7,6 +7,8 @@ use comfy_table::{Attribute, Cell, Color, Table};
 use graphpg_events_outbox::Status;
 use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::cli::Format;
+
 /// Writes a line to stdout, where `println!` would panic on a closed pipe.
 macro_rules! say {
     ($($format:tt)*) => { $crate::output::write(&$crate::output::lines(&format!($($format)*))) };
@@ -47,6 +49,11 @@ pub(crate) fn line(text: &str) -> String {
 
 pub(crate) fn json(value: &impl serde::Serialize) -> io::Result<()> {
     write(&lines(&serde_json::to_string_pretty(value)?))
+}
+
+/// Prints the value under `--json`, and the words otherwise.
+pub(crate) fn result(format: Format, value: &serde_json::Value, words: &str) -> io::Result<()> {
+    if format.json { json(value) } else { write(&lines(words)) }
 }
 
 /// Aligned columns. Statuses are coloured, on a terminal.

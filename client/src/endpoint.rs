@@ -19,8 +19,12 @@ pub struct Endpoint {
     pub tenant_id: String,
     /// Where requests go.
     pub url: String,
-    /// The event types that it gets. `None` means all of them.
+    /// The event types that it gets. With neither these nor patterns, it gets all of them.
     pub event_types: Option<Vec<String>>,
+    /// It also gets the types that fit one of these, in which `*` is any run of characters.
+    pub event_patterns: Option<Vec<String>>,
+    /// If it has any, it gets only the messages that share one of these.
+    pub channels: Option<Vec<String>>,
     /// What the tenant verifies requests with.
     pub secret: String,
     /// A note for people to read.
@@ -48,6 +52,9 @@ impl Endpoint {
             tenant_id: row.try_get("tenant_id")?,
             url: row.try_get("url")?,
             event_types: row.try_get("event_types")?,
+            // A database that has not been upgraded yet returns neither of these.
+            event_patterns: row.try_get("event_patterns").unwrap_or_default(),
+            channels: row.try_get("channels").unwrap_or_default(),
             secret: row.try_get("secret")?,
             description: row.try_get("description")?,
             headers: row.try_get::<_, Json<_>>("headers")?.0,
@@ -78,6 +85,8 @@ impl fmt::Debug for Endpoint {
 pub struct NewEndpoint {
     pub(crate) url: String,
     pub(crate) event_types: Option<Vec<String>>,
+    pub(crate) event_patterns: Option<Vec<String>>,
+    pub(crate) channels: Option<Vec<String>>,
     pub(crate) secret: Option<String>,
     pub(crate) description: Option<String>,
     pub(crate) headers: BTreeMap<String, String>,
@@ -90,6 +99,8 @@ impl NewEndpoint {
         Self {
             url: url.into(),
             event_types: None,
+            event_patterns: None,
+            channels: None,
             secret: None,
             description: None,
             headers: BTreeMap::new(),
@@ -102,7 +113,18 @@ impl NewEndpoint {
         Self { event_types: Some(types.into_iter().map(Into::into).collect()), ..self }
     }
 
-    /// Sets a secret of your own, with a key of 24 to 64 bytes.
+    /// Limits it to the types that fit these patterns, in which `*` is any run of characters, and to
+    /// any that [`Self::event_types`] lists.
+    pub fn event_patterns(self, patterns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { event_patterns: Some(patterns.into_iter().map(Into::into).collect()), ..self }
+    }
+
+    /// Limits it to the messages that share one of these channels.
+    pub fn channels(self, channels: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { channels: Some(channels.into_iter().map(Into::into).collect()), ..self }
+    }
+
+    /// Sets a secret of your own, with a key of 24 to 75 bytes.
     pub fn secret(self, secret: impl Into<String>) -> Self {
         Self { secret: Some(secret.into()), ..self }
     }
@@ -143,9 +165,19 @@ impl EndpointPatch {
         self.set("url", json!(url))
     }
 
-    /// Sets the event types that it gets. `None` means all of them.
+    /// Sets the event types that it gets. With neither these nor patterns, it gets all of them.
     pub fn event_types(self, types: Option<Vec<String>>) -> Self {
         self.set("event_types", json!(types))
+    }
+
+    /// Sets or removes the patterns of the further types that it gets.
+    pub fn event_patterns(self, patterns: Option<Vec<String>>) -> Self {
+        self.set("event_patterns", json!(patterns))
+    }
+
+    /// Sets or removes the channels that it is limited to.
+    pub fn channels(self, channels: Option<Vec<String>>) -> Self {
+        self.set("channels", json!(channels))
     }
 
     /// Sets or removes the description.

@@ -13,6 +13,7 @@
 #![warn(missing_docs)]
 
 mod endpoint;
+mod tenant;
 
 use std::time::Duration;
 
@@ -98,6 +99,19 @@ impl Outbox {
         payload: &(impl Serialize + Sync + ?Sized),
         idempotency_key: Option<&str>,
     ) -> Result<Sent, Error> {
+        self.send_to_channels(client, tenant_id, event_type, payload, idempotency_key, &[]).await
+    }
+
+    /// As [`Self::send`], and also for the endpoints that listen on any of these channels.
+    pub async fn send_to_channels(
+        &self,
+        client: &impl GenericClient,
+        tenant_id: &str,
+        event_type: &str,
+        payload: &(impl Serialize + Sync + ?Sized),
+        idempotency_key: Option<&str>,
+        channels: &[&str],
+    ) -> Result<Sent, Error> {
         let columns = "message_id, tenant_id, event_type, created_at, delivery_count, deduplicated, payload::text";
         let payload = Json(Payload(payload));
         let arguments: [Argument; _] = [
@@ -105,8 +119,14 @@ impl Outbox {
             (&event_type, Type::TEXT),
             (&payload, Type::JSONB),
             (&idempotency_key, Type::TEXT),
+            (&channels, Type::TEXT_ARRAY),
         ];
-        let row = self.call(client, columns, "send($1, $2, $3, $4)", &arguments).await?;
+        // Without channels, the call also works before the database has been upgraded.
+        let row = if channels.is_empty() {
+            self.call(client, columns, "send($1, $2, $3, $4)", &arguments[..4]).await?
+        } else {
+            self.call(client, columns, "send($1, $2, $3, $4, $5)", &arguments).await?
+        };
         Ok(Sent {
             message_id: row.try_get("message_id")?,
             tenant_id: row.try_get("tenant_id")?,
@@ -125,7 +145,16 @@ impl Outbox {
         tenant_id: &str,
         endpoint: &NewEndpoint,
     ) -> Result<Endpoint, Error> {
-        let NewEndpoint { url, event_types, secret, description, headers, metadata } = endpoint;
+        let NewEndpoint {
+            url,
+            event_types,
+            secret,
+            description,
+            headers,
+            metadata,
+            event_patterns,
+            channels,
+        } = endpoint;
         let arguments: [Argument; _] = [
             (&tenant_id, Type::TEXT),
             (url, Type::TEXT),
@@ -134,9 +163,23 @@ impl Outbox {
             (description, Type::TEXT),
             (&Json(headers), Type::JSONB),
             (metadata, Type::JSONB),
+            (event_patterns, Type::TEXT_ARRAY),
+            (channels, Type::TEXT_ARRAY),
         ];
-        let function = "create_endpoint($1, $2, $3, $4, $5, $6, $7)";
-        Endpoint::read(&self.call(client, "*", function, &arguments).await?)
+        // Without patterns and channels, the call also works before the database has been upgraded.
+        let row = if event_patterns.is_none() && channels.is_none() {
+            self.call(client, "*", "create_endpoint($1, $2, $3, $4, $5, $6, $7)", &arguments[..7])
+                .await?
+        } else {
+            self.call(
+                client,
+                "*",
+                "create_endpoint($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+                &arguments,
+            )
+            .await?
+        };
+        Endpoint::read(&row)
     }
 
     /// Changes what the patch names, and leaves the rest.

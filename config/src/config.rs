@@ -13,6 +13,8 @@ use graphpg_events_shape::BodySettings;
 use graphpg_events_sweeper::SweeperSettings;
 use graphpg_events_transform::Transform;
 
+use crate::public::PublicSettings;
+
 /// The file, checked and with its defaults filled in.
 #[derive(Clone)]
 pub struct Config {
@@ -21,6 +23,7 @@ pub struct Config {
     pub listen: SocketAddr,
     pub listen_target: Option<Target>,
     pub shutdown_grace: Duration,
+    pub public: PublicSettings,
     pub capture: CaptureSettings,
     pub claimer: ClaimerSettings,
     pub dispatcher: DispatcherSettings,

@@ -18,6 +18,7 @@ use crate::config::Config;
 use crate::error::Mistake;
 use crate::file;
 use crate::pem_file::read_pem;
+use crate::public::PublicSettings;
 use crate::source::{Secrets, Source};
 use crate::values::{DirectHosts, Hidden, Span, Text};
 
@@ -39,6 +40,7 @@ pub(crate) fn defaults_and_delivery(
         listen: ([127, 0, 0, 1], 9464).into(),
         listen_target: listen_target(delivery.listen_url, source)?,
         shutdown_grace: or_seconds(delivery.shutdown_grace, 25),
+        public: PublicSettings::default(),
         capture: CaptureSettings {
             triggers: Vec::new(),
             rules: Default::default(),

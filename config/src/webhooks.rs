@@ -11,9 +11,9 @@ use graphpg_events_shape::BodySettings;
 use crate::bodies::{self, Sends};
 use crate::config::Config;
 use crate::error::Mistake;
-use crate::file;
 use crate::settings::{DAY, HOUR, or_seconds, retry_policy};
 use crate::values::SpanOrNever;
+use crate::{file, public};
 
 const DEFAULT_RETRY: RetryPolicy = RetryPolicy {
     max_attempts: 15,
@@ -22,6 +22,7 @@ const DEFAULT_RETRY: RetryPolicy = RetryPolicy {
 };
 
 pub(crate) fn add(config: &mut Config, keys: file::Webhooks) -> Result<(), Mistake> {
+    config.public = public::settings(&keys)?;
     let format = bodies::format(keys.format, Sends::Messages)?;
     let route_options = RouteOptions {
         content_type: format.content_type(false),

@@ -32,6 +32,7 @@ mod tls;
 mod verifier;
 
 pub use actor::GetState;
+pub use guard::is_refused;
 pub use oauth::OAuth2;
 pub use proxy::{NoProxy, Proxy, ProxyError};
 pub use queue::DispatcherState;

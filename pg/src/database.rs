@@ -217,6 +217,12 @@ impl Session {
         Ok(())
     }
 
+    pub async fn rollback(&mut self) -> Result<(), DatabaseError> {
+        self.run_script("ROLLBACK").await?;
+        self.in_transaction = false;
+        Ok(())
+    }
+
     /// Runs anything on the connection, within the deadline.
     pub async fn call<T>(
         &mut self,

@@ -64,6 +64,13 @@ impl DatabaseError {
         }
     }
 
+    /// The message of an error that a function of our schema has raised on purpose, through `refuse`.
+    pub fn refusal(&self) -> Option<&str> {
+        let Self::Postgres(error) = self else { return None };
+        let error = error.as_db_error()?;
+        error.where_()?.lines().next()?.contains("refuse(").then(|| error.message())
+    }
+
     /// Whether the database is away or not the primary, which time can cure, as opposed to having
     /// refused us.
     pub fn is_outage(&self) -> bool {

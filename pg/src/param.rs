@@ -56,6 +56,7 @@ sql_types! {
     f64 => FLOAT8, FLOAT8_ARRAY;
     str => TEXT, TEXT_ARRAY;
     String => TEXT, TEXT_ARRAY;
+    [u8] => BYTEA, BYTEA_ARRAY;
     Uuid => UUID, UUID_ARRAY;
     DateTime<Utc> => TIMESTAMPTZ, TIMESTAMPTZ_ARRAY;
     serde_json::Value => JSONB, JSONB_ARRAY;

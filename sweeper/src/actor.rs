@@ -12,6 +12,7 @@ const ROWS_PER_BATCH: i32 = 1000;
 const SWEEP_DELIVERED: &str = "SELECT @schema@.sweep_events('delivered', $1, $2) AS deleted";
 const SWEEP_DEAD: &str = "SELECT @schema@.sweep_events('dead', $1, $2) AS deleted";
 const SWEEP_MESSAGES: &str = "SELECT @schema@.sweep_messages($1, $2) AS deleted";
+const SWEEP_API: &str = "SELECT @schema@.sweep_api($1) AS deleted";
 
 #[derive(Debug, Clone, Copy)]
 pub struct SweeperSettings {
@@ -37,7 +38,9 @@ impl Sweeper {
         let dead = self.sweep(SWEEP_DEAD, dead_retention).await?;
         metrics::counter!(metric::SWEPT).increment((delivered + dead).unsigned_abs().into());
         let messages = self.sweep(SWEEP_MESSAGES, retention).await?;
-        Ok(delivered.max(dead).max(messages) >= ROWS_PER_BATCH)
+        let of_api: i32 =
+            self.database.query_one(SWEEP_API, &[&ROWS_PER_BATCH]).await?.try_get("deleted")?;
+        Ok(delivered.max(dead).max(messages).max(of_api) >= ROWS_PER_BATCH)
     }
 
     /// Deletes one batch, and returns how many rows it had.

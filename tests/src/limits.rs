@@ -27,8 +27,26 @@ const LIMITS: &[(&str, &str, i64)] = &[
         "create_endpoint(NEW, metadata => to_jsonb(repeat('x', N - 2)))",
         64 << 10,
     ),
-    ("From 24 to 64 bytes", "create_endpoint(NEW, secret => repeat('x', N))", 64),
-    ("From 24 to 64 bytes", "create_endpoint(NEW, secret => repeat('x', 24 - N))", 0),
+    (
+        "event patterns | 100",
+        "create_endpoint(NEW, event_patterns => array_fill('e'::text, ARRAY[N]))",
+        100,
+    ),
+    (
+        "or a channel | 512 bytes",
+        "create_endpoint(NEW, event_patterns => ARRAY[repeat('*', N)])",
+        512,
+    ),
+    ("or a message | 100", "send('t', 'e', '1', channels => array_fill('c'::text, ARRAY[N]))", 100),
+    ("catalogue | 16 KiB", "define_event_type('e', repeat('x', N))", 16 << 10),
+    (
+        "example | 128 KiB",
+        "define_event_type('e', '', example => to_jsonb(repeat('x', N - 2)))",
+        128 << 10,
+    ),
+    ("Up to 30 days", "portal_token('t', make_interval(days => N))", 30),
+    ("From 24 to 75 bytes", "create_endpoint(NEW, secret => repeat('x', N))", 75),
+    ("From 24 to 75 bytes", "create_endpoint(NEW, secret => repeat('x', 24 - N))", 0),
     (
         "From 0.001 to 1,000,000",
         "update_endpoint(OLD, jsonb_build_object('rate_limit', N))",

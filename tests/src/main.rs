@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, reason = "a failed step fails the test")]
 
 mod access;
+mod api;
 mod bodies;
 mod capture;
 mod chaos;
@@ -39,5 +40,6 @@ mod send;
 mod shaping;
 mod slots;
 mod support;
+mod tenants;
 mod upgrade;
 mod waking;

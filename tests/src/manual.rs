@@ -97,7 +97,10 @@ fn every_link_leads_somewhere() {
             let target = project_path(&name).with_file_name(file);
             assert!(target.exists(), "{name}: {link}");
             let has_heading = |text: String| {
-                text.to_lowercase().replace(' ', "-").contains(&format!("#-{heading}\n"))
+                text.to_lowercase()
+                    .replace('`', "")
+                    .replace(' ', "-")
+                    .contains(&format!("#-{heading}\n"))
             };
             assert!(
                 heading.is_empty() || has_heading(std::fs::read_to_string(target).unwrap()),

@@ -99,7 +99,7 @@ fn an_edit_replaces_its_function_and_a_comment_replaces_nothing() {
 
         let next = edited(SCHEMA, "payload is NULL: give JSON", "no payload: give JSON");
         assert_eq!(differences(&world, next), ["schema graphpg_events is outdated"]);
-        assert_eq!(redefined_by(&world, || upgrade(&world, next)), "send, wake");
+        assert_eq!(redefined_by(&world, || upgrade(&world, next)), "send_message, wake");
         assert_has(&world.refusal("SELECT ge.send('a', 'e', NULL)"), &["no payload"]);
     }
 }
@@ -151,8 +151,8 @@ fn an_upgrade_leaves_rights_as_they_were() {
         ("FUNCTION cancel(id uuid)", "FUNCTION cancel(id uuid, why text DEFAULT NULL)"),
         ("FUNCTION pause(name text) RETURNS boolean", "FUNCTION pause(name text) RETURNS text"),
         (
-            "CREATE FUNCTION send(",
-            "CREATE FUNCTION send(n int) RETURNS int RETURN n;\nCREATE FUNCTION send_more() RETURNS int RETURN 1;\nCREATE FUNCTION send(",
+            "CREATE FUNCTION send_message(",
+            "CREATE FUNCTION send(n int) RETURNS int RETURN n;\nCREATE FUNCTION send_more() RETURNS int RETURN 1;\nCREATE FUNCTION send_message(",
         ),
         ("IN ('send', 'schedule'", "IN ('send_more', 'send', 'schedule'"),
         ("FUNCTION layout_stamp(", "FUNCTION renamed_stamp("),

@@ -4,7 +4,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use graphpg_events_admin::{Admin, Change, EndpointSearch, Error, Filter, Operator, Tenant};
+use graphpg_events_admin::{
+    Admin, Change, EndpointSearch, Error, Filter, NewMessage, Operator, Tenant,
+};
 use graphpg_events_client::{EndpointPatch, NewEndpoint};
 use graphpg_events_config::{Config, Secrets};
 use graphpg_events_outbox::{EndpointId, Status, WEBHOOKS};
@@ -90,7 +92,7 @@ impl Outbox {
             block_on(acme.update_endpoint(&id, &disable)).unwrap_err(),
             block_on(acme.enable_endpoint(&id)).unwrap_err(),
             block_on(acme.rotate_endpoint_secret(&id, Duration::ZERO, None)).unwrap_err(),
-            block_on(acme.recover_endpoint(&id, None)).unwrap_err(),
+            block_on(acme.recover_endpoint(&id, None, None)).unwrap_err(),
             block_on(acme.delete_endpoint(&id)).unwrap_err(),
         ]);
         errors.iter().map(|error| format!("{error} {error:?}")).collect()
@@ -101,7 +103,14 @@ fn populate(world: &World, tenant: &Admin<Tenant>) -> Owned {
     let new = NewEndpoint::new(&world.receiver.url);
     let endpoint = block_on(tenant.create_endpoint(&new)).unwrap().id;
     let payload = serde_json::value::to_raw_value(&1).unwrap();
-    let message = block_on(tenant.send("e", &payload, None)).unwrap().message_id;
+    let message = block_on(tenant.send(&NewMessage {
+        event_type: "e",
+        payload: &payload,
+        idempotency_key: None,
+        channels: Vec::new(),
+    }))
+    .unwrap()
+    .message_id;
     let event = world.sql(&format!("SELECT id FROM ge.event WHERE message_id = '{message}'"));
     Owned { endpoint, message, event }
 }

@@ -17,14 +17,18 @@ fn no_log_command_page_metric_or_dump_shows_a_secret() {
     };
     let closed = graphpg_events_pg::throwaway::free_port().unwrap();
     world.configure(&format!(
-        "triggers: {{ t: {{ table: t, {} }} }}, schedules: {{ s: {{ cron: '@daily', {} }} }}, webhooks: {{ retry: {{ max_attempts: 1 }} }}, delivery: {{ listen_url: '{}' }}",
+        "triggers: {{ t: {{ table: t, {} }} }}, schedules: {{ s: {{ cron: '@daily', {} }} }}, webhooks: {{ listen: '127.0.0.1:0', retry: {{ max_attempts: 1 }} }}, delivery: {{ listen_url: '{}' }}",
         keys(world.receiver.port),
         keys(closed),
         world.url
     ));
     let token = MARKER.repeat(5);
     let engine = Engine::spawn(
-        world.command("").env("RUST_LOG", "trace").env("GRAPHPG_CONSOLE_TOKEN", &token),
+        world
+            .command("")
+            .env("RUST_LOG", "trace")
+            .env("GRAPHPG_CONSOLE_TOKEN", &token)
+            .env("GRAPHPG_API_TOKEN", &token),
     )
     .ready();
     world.sql("INSERT INTO t DEFAULT VALUES; SELECT ge.schedule('s', now())");
@@ -74,6 +78,27 @@ fn no_log_command_page_metric_or_dump_shows_a_secret() {
         .map(|id| format!("/events/{id}"))
         .chain(["", "/events", "/messages", "/endpoints"].map(String::from));
     shown.extend(pages.map(|page| console.page(&page)));
+    let api = Api::of(&engine).with_token(&token);
+    let endpoint = format!("/app/{}", own.replace(' ', "/endpoint/"));
+    let paths = ["", "/headers", "/msg", "/stats"]
+        .map(|rest| format!("{endpoint}{rest}"))
+        .into_iter()
+        .chain(
+            [
+                "/endpoint".into(),
+                format!("/msg/{message}/endpoint"),
+                format!("/attempt/msg/{message}"),
+            ]
+            .map(|rest| format!("/app/acme{rest}")),
+        );
+    shown.extend(paths.map(|path| api.get(&path).to_string()));
+    for wrong in [
+        json!({"url": format!("{} x", url(1))}),
+        json!({"url": url(1), "secret": MARKER}),
+        json!({"url": url(1), "headers": {"x-key": format!("{MARKER}\n")}}),
+    ] {
+        shown.push(api.expect(422, "POST /app/acme/endpoint", wrong).to_string());
+    }
     shown.push(engine.stop());
     world.write(".env", format!("KEY='{MARKER} and more"));
     shown.push(world.run("status").fails(2, &["line 1"]));

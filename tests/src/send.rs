@@ -99,7 +99,7 @@ fn a_bad_call_names_its_argument_and_stores_nothing() {
         (create("'{}'"), "22023 event_types"),
         (create("'{\"\"}'"), "22023 an entry of event_types"),
         (create("secret => 'short'"), "22023 secret"),
-        (create("secret => repeat('s', 65)"), "22023 secret"),
+        (create("secret => repeat('s', 76)"), "22023 secret"),
         (create("secret => 'whsec_' || repeat('!', 40)"), "22023 secret"),
         (create("secret => 'whsec_' || repeat('A', 28)"), "22023 secret"),
         (create("headers => '[]'"), "22023 headers"),

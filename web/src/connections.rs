@@ -1,5 +1,5 @@
-//! This file keeps room for a probe, however many connections are idle or slow. Past a limit, each
-//! new connection closes the oldest one.
+//! This file keeps room for a new client, however many connections are idle or slow. Past a limit,
+//! each new connection closes the oldest one.
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
@@ -7,15 +7,13 @@ use std::net::{Shutdown, TcpStream};
 use std::os::fd::AsFd;
 use std::rc::{Rc, Weak};
 
-use actix_web::Error;
 use actix_web::body::MessageBody;
 use actix_web::dev::{Extensions, ServiceRequest, ServiceResponse};
 use actix_web::middleware::Next;
+use actix_web::{Error, HttpRequest};
 
-/// Each connection takes two descriptors, which deliveries need too.
-const MOST_KEPT: usize = 128;
-/// The server must accept more connections than it keeps, or no new one could close an old one.
-pub(crate) const MOST_ACCEPTED: usize = MOST_KEPT + 32;
+/// A server must accept this many more connections than it keeps, or no new one could close an old one.
+pub(crate) const SPARE: usize = 32;
 
 struct Connection {
     /// This is a duplicate of the server's own handle, which it does not share.
@@ -30,10 +28,10 @@ thread_local! {
 }
 
 /// The server calls this for each connection that it has accepted.
-pub(crate) fn admit(stream: &dyn Any, extensions: &mut Extensions) {
+pub(crate) fn admit(most_kept: usize, stream: &dyn Any, extensions: &mut Extensions) {
     CONNECTIONS.with_borrow_mut(|connections| {
         connections.retain(|connection| connection.strong_count() > 0);
-        if connections.len() >= MOST_KEPT {
+        if connections.len() >= most_kept {
             close_oldest(connections);
         }
         if let Some(socket) = duplicate(stream) {
@@ -57,6 +55,13 @@ pub(crate) async fn spare_while_answering(
     let response = next.call(request).await;
     connection.is_being_answered.set(false);
     response
+}
+
+/// Spares the connection of a request whose body has arrived.
+pub(crate) fn spare(request: &HttpRequest) {
+    if let Some(connection) = request.conn_data::<Rc<Connection>>() {
+        connection.is_being_answered.set(true);
+    }
 }
 
 /// Closes the oldest connection that is not being answered, or else the oldest of all.

@@ -1,17 +1,23 @@
-//! This is the engine's own HTTP server: the probes for machines, and the console for the operator.
+//! These are the engine's two HTTP servers. The private one has the probes for machines, and the console
+//! for the operator. The `public` one has the API and the portal, and faces tenants.
 //!
 //! A site, such as the console, has a folder of its own. It builds its pages from `parts`, and
 //! reaches the database only through the `admin` crate.
 //!
 //! Internal to `graphpg-events`: any release may change this API.
 
+mod api;
 mod connections;
 mod console;
 mod fields;
 mod parts;
 mod probes;
+mod public;
 mod server;
+mod token;
 
-pub use console::{Console, ShortToken};
+pub use console::Console;
 pub use probes::Probes;
+pub use public::{Gate, serve_public};
 pub use server::serve;
+pub use token::ShortToken;

@@ -12,6 +12,9 @@ use crate::connections;
 use crate::console::{self, Console};
 use crate::probes::{self, Probes};
 
+/// Each connection takes two descriptors, which deliveries need too.
+const MOST_CONNECTIONS: usize = 128;
+
 /// Serves until the process ends, and returns the address that it bound.
 pub fn serve(
     address: SocketAddr,
@@ -29,8 +32,8 @@ pub fn serve(
     };
     let server = HttpServer::new(app)
         .workers(1)
-        .max_connections(connections::MOST_ACCEPTED)
-        .on_connect(connections::admit)
+        .max_connections(MOST_CONNECTIONS + connections::SPARE)
+        .on_connect(|stream, extensions| connections::admit(MOST_CONNECTIONS, stream, extensions))
         .disable_signals()
         .bind(address)?;
     let bound = server.addrs().first().copied().unwrap_or(address);

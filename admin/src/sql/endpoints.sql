@@ -1,6 +1,11 @@
-SELECT id, tenant_id, regexp_replace(url, '^([^/]*//)[^/?#]*@', E'\\1***@') AS url, event_types, description, enabled,
-    disabled_reason, failing_since, rate_limit, p.name IS NOT NULL AS paused, created_at
+SELECT id, tenant_id, @url@ AS url, event_types, event_patterns, channels, uid, description, enabled,
+    disabled_reason, failing_since, rate_limit, p.name IS NOT NULL AS paused, created_at,
+    coalesce(updated_at, created_at) AS updated_at, (
+        SELECT coalesce(jsonb_object_agg(key, coalesce(value, 'null')), '{}')
+        FROM jsonb_each_text(CASE jsonb_typeof(metadata) WHEN 'object' THEN metadata ELSE jsonb_build_object('value', metadata) END)
+    ) AS metadata
 FROM @schema@.endpoint LEFT JOIN @schema@.paused p ON p.name = id
 WHERE ($1 IS NULL OR tenant_id = $1) AND ($2 IS NULL OR id = $2)
     AND (NOT $3 OR NOT enabled OR failing_since IS NOT NULL OR p.name IS NOT NULL)
-ORDER BY tenant_id, id LIMIT $4
+    AND ($5 IS NULL OR CASE WHEN $6 THEN id < $5 ELSE id > $5 END)
+ORDER BY tenant_id, CASE WHEN $6 THEN id END DESC, id LIMIT $4

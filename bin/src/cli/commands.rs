@@ -6,7 +6,7 @@ use clap::{Args, Parser, Subcommand};
 
 use super::filter::{FilterOptions, Selection};
 use super::options::{Format, Options};
-use super::tenants::{EndpointCommand, NewMessage};
+use super::tenants::{EndpointCommand, EventTypeCommand, NewMessage, TenantCommand};
 
 const EXAMPLES: &str = "\
 Getting started:
@@ -120,6 +120,20 @@ pub(crate) enum Command {
         #[command(flatten)]
         format: Format,
     },
+    /// Let a tenant into its portal, or erase it
+    Tenant {
+        #[command(subcommand)]
+        command: TenantCommand,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Manage the catalogue of event types
+    EventType {
+        #[command(subcommand)]
+        command: EventTypeCommand,
+        #[command(flatten)]
+        format: Format,
+    },
     /// Receive requests on 127.0.0.1:9000 (or --listen), verify them and print them
     Listen {
         /// Verify with this, in place of the secrets in the file
@@ -129,7 +143,11 @@ pub(crate) enum Command {
     /// Print a new whsec_ secret
     Secret,
     /// Print the OpenAPI document of the requests that are sent
-    Openapi,
+    Openapi {
+        /// Print the one that tenants may see, which has only the catalogue
+        #[arg(long)]
+        tenants: bool,
+    },
     /// Print the JSON Schema of graphpg.yaml, for editors
     ConfigSchema,
     /// Print shell completions

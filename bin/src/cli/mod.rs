@@ -8,4 +8,6 @@ mod tenants;
 pub(crate) use commands::{Cli, Command, EventsCommand, ImportCommand};
 pub(crate) use filter::Selection;
 pub(crate) use options::{Format, LogFormat, Mode, Options};
-pub(crate) use tenants::{EndpointCommand, EndpointDetails, EndpointUpdate, NewMessage};
+pub(crate) use tenants::{
+    EndpointCommand, EndpointDetails, EndpointUpdate, EventTypeCommand, NewMessage, TenantCommand,
+};

@@ -1,9 +1,10 @@
-//! These are the arguments of `send` and `endpoint`. Their doc comments are the text of `--help`.
+//! These are the arguments of `send`, `endpoint`, `tenant` and `event-type`. Their doc comments are the text
+//! of `--help`.
 
 use chrono::{DateTime, Utc};
 use clap::{Args, Subcommand};
 use graphpg_events_admin::parse_time;
-use graphpg_events_outbox::{EndpointId, TenantId};
+use graphpg_events_outbox::{EndpointId, MessageId, TenantId};
 
 use super::options::Format;
 
@@ -17,6 +18,9 @@ pub(crate) struct NewMessage {
     /// A key that the tenant has used before sends nothing
     #[arg(long, value_name = "KEY")]
     pub idempotency_key: Option<String>,
+    /// Also reach the endpoints on this channel; repeat it for more
+    #[arg(long)]
+    pub channel: Vec<String>,
     #[command(flatten)]
     pub format: Format,
 }
@@ -59,8 +63,54 @@ pub(crate) enum EndpointCommand {
         #[arg(long, value_name = "TIME", value_parser = parse_time)]
         since: Option<DateTime<Utc>>,
     },
+    /// Send a message to one endpoint alone, whatever it subscribes to
+    Test {
+        tenant: TenantId,
+        id: EndpointId,
+        event_type: String,
+        /// JSON [default: the type's example, or {}]
+        #[arg(allow_negative_numbers = true)]
+        payload: Option<String>,
+    },
+    /// Send one message to one endpoint again
+    Resend { tenant: TenantId, id: EndpointId, message: MessageId },
     /// Delete an endpoint; what waits for it is never sent
     Delete { tenant: TenantId, id: EndpointId },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum TenantCommand {
+    /// Print a link that opens the tenant's portal
+    PortalLink {
+        tenant: TenantId,
+        /// How long the link works, up to 30 days
+        #[arg(long, default_value = "1h")]
+        expires_in: humantime::Duration,
+        /// Let it change nothing and see no secret
+        #[arg(long)]
+        read_only: bool,
+    },
+    /// End the tenant's portal links, tokens and sessions
+    RevokeTokens { tenant: TenantId },
+    /// Delete the tenant's endpoints, messages, events, attempts, tokens and notices
+    Erase { tenant: TenantId },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum EventTypeCommand {
+    /// Add a type to the catalogue, or replace its description, schema and example
+    Define {
+        name: String,
+        description: String,
+        /// The JSON Schema of its payloads
+        #[arg(long, value_name = "JSON")]
+        schema: Option<String>,
+        /// A payload, which tests send too
+        #[arg(long, value_name = "JSON")]
+        example: Option<String>,
+    },
+    /// List the catalogue
+    List,
 }
 
 #[derive(Args)]
@@ -73,8 +123,11 @@ pub(crate) struct EndpointUpdate {
     #[command(flatten)]
     pub details: EndpointDetails,
     /// Get every type of message
-    #[arg(long, conflicts_with = "event_type")]
+    #[arg(long, conflicts_with_all = ["event_type", "event_pattern"])]
     pub all_event_types: bool,
+    /// Get messages whatever their channels
+    #[arg(long, conflicts_with = "channel")]
+    pub all_channels: bool,
     /// Disabling ends what waits for it; `recover` queues that again
     #[arg(long, value_name = "true|false")]
     pub enabled: Option<bool>,
@@ -88,6 +141,12 @@ pub(crate) struct EndpointDetails {
     /// Get only this type of message; repeat it for more
     #[arg(long, value_name = "TYPE")]
     pub event_type: Vec<String>,
+    /// Get the types that fit this, in which * is any run of characters; repeat it for more
+    #[arg(long, value_name = "PATTERN")]
+    pub event_pattern: Vec<String>,
+    /// Get only the messages on this channel; repeat it for more
+    #[arg(long)]
+    pub channel: Vec<String>,
     /// A note for people
     #[arg(long)]
     pub description: Option<String>,

@@ -26,7 +26,7 @@ pub(super) async fn adopt(options: &Options, keep: bool, yes: bool) -> Result<()
         let contents = adoption.look().await?;
         refuse_if_in_use(&contents)?;
         say!(
-            "The database belongs to {}. Adopting it deletes {} and {}, and disables {}, replacing all secrets and clearing all headers.",
+            "The database belongs to {}. Adopting it deletes {} and {}, ends all portal tokens, and disables {}, replacing all secrets and clearing all headers.",
             describe(&contents.environment),
             count(contents.pending, "pending event"),
             count(contents.dead, "dead event"),

@@ -5,7 +5,8 @@ use graphpg_events_admin::Change;
 use graphpg_events_config::Config;
 
 use super::{
-    adopt, backfill, demo, events, import, install, listen, run, secret, status, tenants, uninstall,
+    adopt, backfill, catalogue, demo, endpoints, events, import, install, listen, run, secret,
+    status, tenants, uninstall,
 };
 use crate::cli::{Cli, Command, EventsCommand};
 use crate::error::Error;
@@ -31,7 +32,8 @@ pub(crate) async fn dispatch(Cli { command, once, options }: Cli) -> Result<(), 
             install::sql(&options, sql.pending).await
         }
         Command::Adopt { keep, yes } => adopt::adopt(&options, keep, yes).await,
-        Command::Openapi => install::openapi(&options).await,
+        Command::Openapi { tenants: false } => install::openapi(&options).await,
+        Command::Openapi { tenants: true } => install::openapi_for_tenants(&admin().await?).await,
         Command::Uninstall { force } => uninstall::uninstall(&options, force).await,
         Command::Status(format) => status::status(&admin().await?, format).await,
         Command::List { filter, limit, format } => {
@@ -50,7 +52,13 @@ pub(crate) async fn dispatch(Cli { command, once, options }: Cli) -> Result<(), 
         }
         Command::Send(message) => tenants::send(&admin().await?, message).await,
         Command::Endpoint { command, format } => {
-            tenants::endpoint(&admin().await?, command, format).await
+            endpoints::endpoint(&admin().await?, command, format).await
+        }
+        Command::Tenant { command, format } => {
+            tenants::tenant(&admin().await?, command, format).await
+        }
+        Command::EventType { command, format } => {
+            catalogue::event_type(&admin().await?, command, format).await
         }
         Command::Listen { secret } => listen::listen(&options, &secret).await,
         Command::Secret => Ok(output::write(&secret::new_secret())?),

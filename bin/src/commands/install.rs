@@ -6,8 +6,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use chrono::{DateTime, TimeDelta, Utc};
-use graphpg_events_admin::Admin;
 use graphpg_events_admin::text::time;
+use graphpg_events_admin::{Admin, Operator};
 use graphpg_events_capture::{Differences, Install, InstallError, InstalledTriggers};
 use graphpg_events_config::{Config, Secrets};
 use graphpg_events_pg::Database;
@@ -64,6 +64,15 @@ pub(super) async fn openapi(options: &Options) -> Result<(), Error> {
         Admin::operator(options.database(&config)?, Arc::new(config)).openapi().await?
     };
     Ok(output::json(&document)?)
+}
+
+pub(super) async fn openapi_for_tenants(admin: &Admin<Operator>) -> Result<(), Error> {
+    if admin.config().dispatcher.webhooks.is_none() {
+        return Err(Error::WrongCall(
+            "the file sends nothing to tenants: add `webhooks: {}` under `events`".into(),
+        ));
+    }
+    Ok(output::json(&admin.openapi_for_tenants().await?)?)
 }
 
 pub(super) async fn check(options: &Options) -> Result<(), Error> {

@@ -1,10 +1,13 @@
 //! These are the commands. `dispatch.rs` says which file has each.
 
 mod adopt;
+mod arguments;
 mod backfill;
+mod catalogue;
 mod demo;
 mod dispatch;
 mod dotenv;
+mod endpoints;
 mod events;
 mod import;
 mod install;

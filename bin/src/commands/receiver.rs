@@ -63,7 +63,7 @@ pub(super) fn receive(address: SocketAddr, secrets: Vec<Secret>) -> Result<Recei
         .workers(1)
         .disable_signals()
         .bind(address)
-        .map_err(|cause| Error::Listen { address, cause })?;
+        .map_err(|cause| Error::Listen { address, setting: "--listen", cause })?;
     let address = server.addrs().first().copied().unwrap_or(address);
     actix_rt::spawn(server.run());
     Ok(Receiver { address, arrivals })

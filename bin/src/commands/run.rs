@@ -1,4 +1,4 @@
-//! This is the command `run`, which starts the engine and the HTTP server, and stops them at a
+//! This is the command `run`, which starts the engine and the HTTP servers, and stops them at a
 //! signal.
 
 use std::pin::pin;
@@ -7,12 +7,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use graphpg_events_admin::Admin;
 use graphpg_events_capture::Start;
-use graphpg_events_config::{Config, Secrets, variable};
+use graphpg_events_config::{API_TOKEN, Config, Secrets, variable};
 use graphpg_events_outbox::Heartbeats;
 use graphpg_events_outbox::schema::RELEASE;
 use graphpg_events_pg::Database;
 use graphpg_events_pg::connect::Target;
-use graphpg_events_web::{self as web, Console, Probes};
+use graphpg_events_web::{self as web, Console, Gate, Probes};
 
 use super::signals::stop_signal;
 use crate::cli::{Mode, Options};
@@ -32,7 +32,8 @@ pub(super) async fn run(options: &Options, once: bool) -> Result<(), Error> {
         }
         None => Some(options.target()?),
     };
-    descriptors::fit_slots(&mut config);
+    config.public.is_served &= !once;
+    descriptors::fit_to_limit(&mut config);
 
     let telemetry = Telemetry::start(&config)?;
     let result = match (once, target) {
@@ -64,7 +65,8 @@ async fn serve(
         is_installed: AtomicBool::new(false),
     });
     let address = web::serve(config.listen, probes.clone(), console)
-        .map_err(|cause| Error::Listen { address: config.listen, cause })?;
+        .map_err(|cause| Error::Listen { address: config.listen, setting: "--listen", cause })?;
+    serve_tenants(&config, target.as_ref())?;
     tracing::info!("graphpg-events {RELEASE} is listening on http://{address}");
     let Some(target) = target else {
         stop.await;
@@ -95,6 +97,27 @@ async fn serve(
     );
     engine.stop().await;
     result
+}
+
+/// Starts the API and the portal, if they are wanted.
+fn serve_tenants(config: &Arc<Config>, target: Option<&Target>) -> Result<(), Error> {
+    let api_tokens = variable(API_TOKEN);
+    let Some(target) = target.filter(|_| config.public.is_served) else {
+        if api_tokens.is_some() {
+            tracing::warn!(
+                "{API_TOKEN} is set, but the API is not served, because `events.webhooks` is not on"
+            );
+        }
+        return Ok(());
+    };
+    let gate = Gate::new(&api_tokens.unwrap_or_default(), target, config)?;
+    let address = web::serve_public(gate).map_err(|cause| Error::Listen {
+        address: config.public.listen,
+        setting: "webhooks.listen",
+        cause,
+    })?;
+    tracing::info!("the API and the portal are at http://{address}");
+    Ok(())
 }
 
 /// Serves nothing, so that it can run beside an instance.

@@ -1,32 +1,32 @@
-//! These are the commands about tenants: `send` and `endpoint`. Each that names a tenant works in
-//! that tenant's scope.
+//! These are the commands about one tenant: `send` and `tenant`.
 
-use std::collections::BTreeMap;
 use std::io::{self, Read};
 
-use graphpg_events_admin::text::{count, shortened};
-use graphpg_events_admin::{Admin, EndpointSearch, EndpointSummary, Operator};
-use graphpg_events_client::{Endpoint, EndpointPatch, NewEndpoint};
-use serde_json::value::RawValue;
-use serde_json::{Value, json};
+use graphpg_events_admin::text::count;
+use graphpg_events_admin::{self as admin, Admin, Operator};
+use serde_json::json;
 
-use crate::cli::{EndpointCommand, EndpointDetails, EndpointUpdate, Format, NewMessage};
+use super::arguments::parse_json;
+use crate::cli::{Format, NewMessage, TenantCommand};
 use crate::error::Error;
-use crate::output::{self, say};
+use crate::output;
 
 /// No more than this many bytes are read from stdin.
 const LARGEST_PAYLOAD: u64 = 64 << 20;
 
 pub(super) async fn send(admin: &Admin<Operator>, message: NewMessage) -> Result<(), Error> {
-    let NewMessage { tenant, event_type, mut payload, idempotency_key, format } = message;
+    let NewMessage { tenant, event_type, mut payload, idempotency_key, channel, format } = message;
     if payload == "-" {
         payload = io::read_to_string(io::stdin().take(LARGEST_PAYLOAD))
             .map_err(Error::system("read the payload"))?;
     }
-    let payload: &RawValue = serde_json::from_str(payload.trim_start_matches('\u{feff}'))
-        .map_err(|error| Error::WrongCall(format!("the payload is not JSON: {error}")))?;
-    let tenant = admin.for_tenant(tenant);
-    let sent = tenant.send(&event_type, payload, idempotency_key.as_deref()).await?;
+    let message = admin::NewMessage {
+        event_type: &event_type,
+        payload: parse_json("the payload", &payload)?,
+        idempotency_key: idempotency_key.as_deref(),
+        channels: channel.iter().map(String::as_str).collect(),
+    };
+    let sent = admin.for_tenant(tenant).send(&message).await?;
 
     let id = &sent.message_id;
     let words = if sent.deduplicated {
@@ -39,158 +39,31 @@ pub(super) async fn send(admin: &Admin<Operator>, message: NewMessage) -> Result
         "delivery_count": sent.delivery_count,
         "deduplicated": sent.deduplicated,
     });
-    print(format, &value, &words)
+    Ok(output::result(format, &value, &words)?)
 }
 
-pub(super) async fn endpoint(
+pub(super) async fn tenant(
     admin: &Admin<Operator>,
-    command: EndpointCommand,
+    command: TenantCommand,
     format: Format,
 ) -> Result<(), Error> {
-    match command {
-        EndpointCommand::Create { tenant, url, secret, details } => {
-            let new = new_endpoint(url, secret, details)?;
-            print_secret(format, &admin.for_tenant(tenant).create_endpoint(&new).await?)
+    let (value, words) = match command {
+        TenantCommand::Erase { tenant } => {
+            let messages = admin.for_tenant(tenant.clone()).erase().await?;
+            (
+                json!({ "erased_messages": messages }),
+                format!("Erased {tenant}, with {}.", count(messages, "message")),
+            )
         }
-        EndpointCommand::List { tenant } => {
-            let all = EndpointSearch::default();
-            let endpoints = match tenant {
-                Some(tenant) => admin.for_tenant(tenant).endpoints(&all).await?,
-                None => admin.endpoints(&all).await?,
-            };
-            print_endpoints(format, &endpoints)
+        TenantCommand::PortalLink { tenant, expires_in, read_only } => {
+            let token = admin.for_tenant(tenant).portal_token(*expires_in, read_only).await?;
+            let url = admin.config().public.portal_link(&token);
+            (json!({ "url": url, "token": token }), url)
         }
-        EndpointCommand::Update(update) => {
-            let patch = patch(&update)?;
-            let tenant = admin.for_tenant(update.tenant);
-            tenant.update_endpoint(&update.id, &patch).await?;
-            let updated = EndpointSearch { id: Some(update.id), ..Default::default() };
-            print_endpoints(format, &tenant.endpoints(&updated).await?)
+        TenantCommand::RevokeTokens { tenant } => {
+            let revoked = admin.for_tenant(tenant).revoke_portal_tokens().await?;
+            (json!({ "revoked": revoked }), format!("Revoked {}.", count(revoked, "token")))
         }
-        EndpointCommand::Rotate { tenant, id, grace, secret } => {
-            let tenant = admin.for_tenant(tenant);
-            let rotated = tenant.rotate_endpoint_secret(&id, *grace, secret.as_deref()).await?;
-            print_secret(format, &rotated)
-        }
-        EndpointCommand::Recover { tenant, id, since } => {
-            let queued = admin.for_tenant(tenant).recover_endpoint(&id, since).await?;
-            let words = format!("Queued {}.", count(queued, "event"));
-            print(format, &json!({ "queued": queued }), &words)
-        }
-        EndpointCommand::Delete { tenant, id } => {
-            admin.for_tenant(tenant).delete_endpoint(&id).await?;
-            print(format, &json!({ "deleted": id }), &format!("Deleted {id}."))
-        }
-    }
-}
-
-fn new_endpoint(
-    url: String,
-    secret: Option<String>,
-    details: EndpointDetails,
-) -> Result<NewEndpoint, Error> {
-    let mut new = NewEndpoint::new(url);
-    if let Some(secret) = secret {
-        new = new.secret(secret);
-    }
-    if let Some(text) = &details.metadata {
-        new = new.metadata(parse_metadata(text)?);
-    }
-    for (name, value) in parse_headers(&details.header)? {
-        new = new.header(name, value);
-    }
-    if let Some(description) = details.description {
-        new = new.description(description);
-    }
-    if !details.event_type.is_empty() {
-        new = new.event_types(details.event_type);
-    }
-    Ok(new)
-}
-
-fn patch(update: &EndpointUpdate) -> Result<EndpointPatch, Error> {
-    let details = &update.details;
-    let mut patch = EndpointPatch::default();
-    if let Some(text) = &details.metadata {
-        patch = patch.metadata(parse_metadata(text)?);
-    }
-    if let Some(description) = &details.description {
-        patch = patch.description(Some(description));
-    }
-    if !details.header.is_empty() {
-        patch = patch.headers(parse_headers(&details.header)?);
-    }
-    if update.all_event_types {
-        patch = patch.event_types(None);
-    } else if !details.event_type.is_empty() {
-        patch = patch.event_types(Some(details.event_type.clone()));
-    }
-    if let Some(url) = &update.url {
-        patch = patch.url(url);
-    }
-    if let Some(enabled) = update.enabled {
-        patch = patch.enabled(enabled);
-    }
-    if let Some(text) = &update.rate_limit {
-        patch = patch.rate_limit(parse_rate_limit(text)?);
-    }
-    Ok(patch)
-}
-
-fn parse_rate_limit(text: &str) -> Result<Option<f64>, Error> {
-    if text == "none" {
-        return Ok(None);
-    }
-    match text.parse::<f64>() {
-        Ok(rate) if rate.is_finite() => Ok(Some(rate)),
-        _ => Err(Error::WrongCall("--rate-limit takes a number, or `none`".into())),
-    }
-}
-
-fn parse_headers(lines: &[String]) -> Result<BTreeMap<String, String>, Error> {
-    let mut headers = BTreeMap::new();
-    for line in lines {
-        let Some((name, value)) = line.split_once(':') else {
-            return Err(Error::WrongCall("write each --header as 'Name: value'".into()));
-        };
-        headers.insert(name.trim().into(), value.trim().into());
-    }
-    Ok(headers)
-}
-
-fn parse_metadata(text: &str) -> Result<Value, Error> {
-    serde_json::from_str(text)
-        .map_err(|error| Error::WrongCall(format!("--metadata is not JSON: {error}")))
-}
-
-/// Prints the value under `--json`, and the words otherwise.
-fn print(format: Format, value: &Value, words: &str) -> Result<(), Error> {
-    if format.json {
-        output::json(value)?;
-    } else {
-        say!("{words}")?;
-    }
-    Ok(())
-}
-
-fn print_secret(format: Format, Endpoint { id, secret, .. }: &Endpoint) -> Result<(), Error> {
-    let words = format!("id      {id}\nsecret  {secret}");
-    print(format, &json!({ "id": id, "secret": secret }), &words)
-}
-
-fn print_endpoints(format: Format, endpoints: &[EndpointSummary]) -> Result<(), Error> {
-    if format.json {
-        return Ok(output::json(&endpoints)?);
-    }
-    let rows = endpoints.iter().map(|endpoint| {
-        let types = endpoint.event_types.as_ref().map_or("all".into(), |types| types.join(", "));
-        [
-            endpoint.id.to_string(),
-            endpoint.tenant_id.to_string(),
-            endpoint.url.clone(),
-            shortened(&types, 60),
-            endpoint.state().to_string(),
-        ]
-    });
-    Ok(output::table(["ID", "TENANT", "URL", "TYPES", "STATE"], rows)?)
+    };
+    Ok(output::result(format, &value, &words)?)
 }

@@ -98,7 +98,20 @@ pub(crate) struct Webhooks {
     pub format: Option<Format>,
     /// Whether requests also have svix-id, svix-timestamp and svix-signature. Default: false.
     pub svix_headers: Option<Switch>,
+    /// Where the API and the portal are served, and nothing else. Default: 127.0.0.1:9465.
+    pub listen: Option<Address>,
+    /// Where tenants reach that address, for links to the portal.
+    pub public_url: Option<Text>,
+    /// How many endpoints a tenant may have before a portal token can add no more. Default: 20.
+    pub max_endpoints: Option<Count<10_000>>,
+    /// Serves the portal even with no GRAPHPG_API_TOKEN, and even when empty.
+    #[serde(default, deserialize_with = "present")]
+    pub portal: Option<Portal>,
 }
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Portal {}
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -5,8 +5,7 @@
 CREATE FUNCTION after_event_delete() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
 BEGIN
-    DELETE FROM earlier_attempt WHERE event_id = ANY (ARRAY(
-        SELECT id FROM gone WHERE attempted_at IS NOT NULL OR last_error IS NOT NULL OR status = 'pending'));
+    DELETE FROM earlier_attempt WHERE event_id = ANY (ARRAY(SELECT id FROM gone));
     PERFORM unpark_key(coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name), order_key)
     FROM gone WHERE status = 'pending' AND order_key IS NOT NULL AND holds_key;
     DELETE FROM unchecked WHERE event_id = ANY (ARRAY(SELECT id FROM gone WHERE is_unchecked(shaped_by, message_id)));

@@ -42,6 +42,29 @@ BEGIN
     END LOOP;
 END $$;
 
+-- 32 random bytes. gen_random_uuid() is the one strong source in plain PostgreSQL, and hashing spreads its fixed bits.
+CREATE FUNCTION random_key() RETURNS bytea LANGUAGE sql VOLATILE
+RETURN sha256(uuid_send(gen_random_uuid()) || uuid_send(gen_random_uuid()) || uuid_send(gen_random_uuid()));
+
+-- Refuses a list that is nested, that has more than `most` entries, or that has a bad one.
+CREATE FUNCTION check_list(argument text, entries text[], most integer) RETURNS void
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    IF cardinality(entries) = 0 OR array_ndims(entries) > 1 THEN
+        PERFORM refuse('invalid_parameter_value', '%s is empty or nested: give it an entry, or give NULL', argument);
+    ELSIF cardinality(entries) > most THEN
+        PERFORM refuse('program_limit_exceeded', '%s has more than %s entries, which is the limit', argument, most::text);
+    END IF;
+    PERFORM check_text('an entry of ' || argument, entry, 512) FROM unnest(entries) entry;
+END $$;
+
+-- An empty list of channels means the same as none.
+CREATE FUNCTION checked_channels(channels text[]) RETURNS text[] LANGUAGE plpgsql STRICT SET search_path FROM CURRENT AS $$
+BEGIN
+    PERFORM check_list('channels', nullif(channels, '{}'), 100);
+    RETURN nullif(channels, '{}');
+END $$;
+
 -- Returns the given secret once it is checked, or a new one in place of NULL.
 CREATE FUNCTION checked_secret(secret text) RETURNS text LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
@@ -49,24 +72,22 @@ DECLARE
     key_bytes integer := octet_length(secret);
 BEGIN
     IF secret IS NULL THEN
-        -- gen_random_uuid() is the one strong source in plain PostgreSQL. Hashing spreads its fixed bits.
-        RETURN 'whsec_' || encode(sha256(
-            uuid_send(gen_random_uuid()) || uuid_send(gen_random_uuid()) || uuid_send(gen_random_uuid())), 'base64');
+        RETURN 'whsec_' || encode(random_key(), 'base64');
     END IF;
     IF starts_with(secret, 'whsec_') THEN
         key_bytes := length(encoded) * 3 / 4;
-        IF key_bytes <= 64 AND (encoded COLLATE "C" !~ '^[A-Za-z0-9+/]*$' OR length(encoded) % 4 = 1) THEN
+        IF key_bytes <= 75 AND (encoded COLLATE "C" !~ '^[A-Za-z0-9+/]*$' OR length(encoded) % 4 = 1) THEN
             PERFORM refuse('invalid_parameter_value', 'secret starts with whsec_, but the rest is not base64');
-        ELSIF key_bytes <= 64 AND substr(secret, 7) NOT IN (
+        ELSIF key_bytes <= 75 AND substr(secret, 7) NOT IN (
             SELECT unnest(ARRAY[canonical, rtrim(canonical, '=')])
             FROM replace(encode(decode(encoded || repeat('=', (4 - length(encoded) % 4) % 4), 'base64'), 'base64'), E'\n', '') canonical)
         THEN
             PERFORM refuse('invalid_parameter_value', 'secret starts with whsec_, but its base64 is cut short or wrongly padded');
         END IF;
     END IF;
-    IF key_bytes NOT BETWEEN 24 AND 64 THEN
+    IF key_bytes NOT BETWEEN 24 AND 75 THEN
         PERFORM refuse('invalid_parameter_value',
-            'secret has a key of %s bytes: give 24 to 64, or NULL to have one generated', key_bytes::text);
+            'secret has a key of %s bytes: give 24 to 75, or NULL to have one generated', key_bytes::text);
     END IF;
     RETURN secret;
 END $$;
@@ -75,13 +96,9 @@ CREATE FUNCTION check_endpoint(e endpoint) RETURNS void LANGUAGE plpgsql SET sea
 BEGIN
     PERFORM check_text('tenant_id', e.tenant_id, 512), check_url(e.url), check_headers(e.headers),
         check_text('description', coalesce(nullif(e.description, ''), 'none'), 4096),
-        check_text('metadata', e.metadata::text, 65536);
-    IF cardinality(e.event_types) = 0 OR array_ndims(e.event_types) > 1 THEN
-        PERFORM refuse('invalid_parameter_value', 'event_types is empty or nested: list a type, or give NULL for all');
-    ELSIF cardinality(e.event_types) > 1000 THEN
-        PERFORM refuse('program_limit_exceeded', 'event_types has more than 1000 entries: give NULL for all');
-    ELSIF e.rate_limit NOT BETWEEN 0.001 AND 1000000 THEN
+        check_text('metadata', e.metadata::text, 65536),
+        check_list('event_types', e.event_types, 1000), check_list('event_patterns', e.event_patterns, 100);
+    IF e.rate_limit NOT BETWEEN 0.001 AND 1000000 THEN
         PERFORM refuse('invalid_parameter_value', 'rate_limit must be from 0.001 to 1000000 requests a second, or null');
     END IF;
-    PERFORM check_text('an entry of event_types', type, 512) FROM unnest(e.event_types) type;
 END $$;

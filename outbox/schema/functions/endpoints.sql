@@ -18,11 +18,13 @@ END $$;
 CREATE FUNCTION as_result(e endpoint) RETURNS endpoint_result LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
     RETURN ROW(e.id, e.tenant_id, e.url, e.event_types, e.secret, e.description, e.headers, e.metadata, e.enabled,
-        e.disabled_reason, e.failing_since, e.rate_limit, e.created_at, e.changed_at, e.retired_secrets)::endpoint_result;
+        e.disabled_reason, e.failing_since, e.rate_limit, e.created_at, e.changed_at, e.retired_secrets,
+        e.event_patterns, e.channels)::endpoint_result;
 END $$;
 
 CREATE FUNCTION create_endpoint(tenant_id text, url text, event_types text[] DEFAULT NULL, secret text DEFAULT NULL,
-    description text DEFAULT NULL, headers jsonb DEFAULT '{}', metadata jsonb DEFAULT '{}') RETURNS endpoint_result
+    description text DEFAULT NULL, headers jsonb DEFAULT '{}', metadata jsonb DEFAULT '{}',
+    event_patterns text[] DEFAULT NULL, channels text[] DEFAULT NULL) RETURNS endpoint_result
 LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
 DECLARE
     e endpoint;
@@ -30,13 +32,15 @@ BEGIN
     e.tenant_id := tenant_id;
     e.url := url;
     e.event_types := event_types;
+    e.event_patterns := event_patterns;
+    e.channels := checked_channels(channels);
     e.description := description;
     e.headers := coalesce(headers, '{}');
     e.metadata := coalesce(metadata, '{}');
     PERFORM check_endpoint(e);
-    INSERT INTO endpoint AS created (id, tenant_id, url, event_types, secret, description, headers, metadata)
+    INSERT INTO endpoint AS created (id, tenant_id, url, event_types, secret, description, headers, metadata, event_patterns, channels)
     VALUES ('ep_' || replace(new_id(clock_timestamp())::text, '-', ''), tenant_id, url, event_types,
-        checked_secret(secret), description, e.headers, e.metadata)
+        checked_secret(secret), description, e.headers, e.metadata, event_patterns, e.channels)
     RETURNING created.* INTO e;
     RETURN as_result(e);
 END $$;
@@ -46,7 +50,8 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
 DECLARE
     accepted CONSTANT jsonb := '{"url": ["string"], "event_types": ["array", "null"], "description": ["string", "null"],
         "headers": ["object", "null"], "metadata": ["object", "array", "string", "number", "boolean", "null"],
-        "enabled": ["boolean"], "rate_limit": ["number", "null"]}';
+        "enabled": ["boolean"], "rate_limit": ["number", "null"], "event_patterns": ["array", "null"],
+        "channels": ["array", "null"]}';
     was endpoint := own_endpoint(tenant_id, id);
     e endpoint;
     key text;
@@ -58,19 +63,22 @@ BEGIN
     FOR key, value IN SELECT * FROM jsonb_each(patch) LOOP
         IF NOT accepted ? key THEN
             PERFORM refuse('invalid_parameter_value',
-                'patch has the unknown key %L: use url, event_types, description, headers, metadata, enabled or rate_limit',
+                'patch has the unknown key %L: use url, event_types, event_patterns, channels, description, headers, metadata, enabled or rate_limit',
                 left(key, 80));
         ELSIF NOT accepted -> key ? jsonb_typeof(value) THEN
             PERFORM refuse('invalid_parameter_value', 'patch gives %s a JSON %s: give one of %s',
                 key, jsonb_typeof(value), accepted ->> key);
-        ELSIF key = 'event_types' AND jsonb_path_exists(value, 'strict $[*] ? (@.type() != "string")', silent => true) THEN
-            PERFORM refuse('invalid_parameter_value', 'patch gives event_types an entry that is not a string');
+        ELSIF key IN ('event_types', 'event_patterns', 'channels')
+            AND jsonb_path_exists(value, 'strict $[*] ? (@.type() != "string")', silent => true)
+        THEN
+            PERFORM refuse('invalid_parameter_value', 'patch gives %s an entry that is not a string', key);
         END IF;
     END LOOP;
 
     e := jsonb_populate_record(was, patch);
     e.headers := coalesce(e.headers, '{}');
     e.metadata := coalesce(e.metadata, '{}');
+    e.channels := checked_channels(e.channels);
     PERFORM check_endpoint(e);
     IF e.url <> was.url OR (e.enabled AND NOT was.enabled) THEN
         e.failing_since := NULL;
@@ -78,7 +86,7 @@ BEGIN
     END IF;
     UPDATE endpoint target SET url = e.url, event_types = e.event_types, description = e.description, headers = e.headers,
         metadata = e.metadata, rate_limit = e.rate_limit, enabled = e.enabled, failing_since = e.failing_since,
-        changed_at = e.changed_at,
+        changed_at = e.changed_at, event_patterns = e.event_patterns, channels = e.channels, updated_at = clock_timestamp(),
         disabled_reason = CASE WHEN NOT e.enabled THEN coalesce(was.disabled_reason, 'by request') END
     WHERE target.id = was.id RETURNING target.* INTO e;
     IF NOT e.enabled THEN
@@ -120,35 +128,4 @@ BEGIN
     DELETE FROM paused WHERE name = id;
     PERFORM abandon(id, 'the endpoint was deleted', NULL);
     RETURN true;
-END $$;
-
-CREATE FUNCTION recover_endpoint(tenant_id text, id text, since timestamptz) RETURNS integer
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
-DECLARE
-    own endpoint := own_endpoint(tenant_id, id);
-    replayed integer;
-    added integer;
-BEGIN
-    IF since IS NULL THEN
-        PERFORM refuse('null_value_not_allowed', 'since is NULL: give a time, or ''-infinity'' for everything');
-    ELSIF NOT own.enabled THEN
-        PERFORM refuse('object_not_in_prerequisite_state', 'endpoint %L is disabled: enable it, then recover it', own.id);
-    END IF;
-
-    -- All are due at the same moment, so they go out in the order of their ids, which is their first order.
-    replayed := replay(ARRAY(SELECT e.id FROM ONLY event e WHERE endpoint_id = own.id AND status = 'dead' AND created_at >= since));
-
-    WITH missed AS (
-        UPDATE message m SET missed_by = nullif(array_remove(missed_by, own.id), '{}')
-        WHERE m.tenant_id = own.tenant_id AND created_at >= since AND own.id = ANY (missed_by)
-        RETURNING m.id, created_at, size, order_key, order_seq, shaped_by
-    )
-    INSERT INTO event (id, created_at, deliver_at, ready, trigger_name, endpoint_id, message_id, message_size,
-        order_key, order_seq, shaped_by)
-    SELECT new_id(created_at), created_at, now(), true, '_webhooks', own.id, missed.id, size,
-        order_key, order_seq, shaped_by
-    FROM missed;
-    GET DIAGNOSTICS added = ROW_COUNT;
-    PERFORM wake();
-    RETURN replayed + added;
 END $$;

@@ -36,4 +36,6 @@ BEGIN
         secret = checked_secret(NULL), retired_secrets = '[]', headers = '{}';
     DELETE FROM instance;
     DELETE FROM death;
+    DELETE FROM portal_access;
+    DELETE FROM api_reply;
 END $$;

@@ -1,27 +1,28 @@
 -- Disabling endpoints that fail, and ending the events that wait for them.
 
--- Makes up to `most` of a deleted or disabled endpoint's events dead, and returns how many. Events in
--- flight are left to their claims.
-CREATE FUNCTION abandon(endpoint text, reason text, most bigint) RETURNS bigint
-LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET enable_hashjoin = off
-SET enable_mergejoin = off SET jit = off AS $$
-DECLARE
-    ended bigint;
+-- Makes pending events dead with no further attempt, and returns how many. The caller has locked them.
+CREATE FUNCTION end_events(ids uuid[], reason text) RETURNS bigint
+LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
 BEGIN
     -- last_error is about to stop describing the last attempt, so that attempt moves out first.
-    WITH waiting AS (
-        SELECT id, attempted_at, status_code, duration_ms, last_error, response FROM ONLY event
-        WHERE endpoint_id = endpoint AND status = 'pending' AND is_free(lease_until, lease_due, deliver_at)
-        LIMIT most FOR UPDATE SKIP LOCKED
-    ), moved AS (
-        INSERT INTO earlier_attempt (event_id, attempted_at, status_code, duration_ms, error, response)
-        SELECT * FROM waiting WHERE attempted_at IS NOT NULL
-    )
+    INSERT INTO earlier_attempt (event_id, attempted_at, status_code, duration_ms, error, response)
+    SELECT id, attempted_at, status_code, duration_ms, last_error, response FROM ONLY event WHERE id = ANY (ids) AND attempted_at IS NOT NULL;
     UPDATE ONLY event SET status = 'dead', last_error = reason, settled_at = now(), ready = false, holds_key = false,
         lease_token = NULL, lease_until = NULL, attempted_at = NULL, status_code = NULL, duration_ms = NULL,
         response = NULL
-    FROM waiting WHERE event.id = ANY (ARRAY[waiting.id]);
-    GET DIAGNOSTICS ended = ROW_COUNT;
+    WHERE id = ANY (ids);
+    RETURN cardinality(ids);
+END $$;
+
+-- Makes up to `most` of a deleted or disabled endpoint's events dead, and returns how many. Events in
+-- flight are left to their claims.
+CREATE FUNCTION abandon(endpoint text, reason text, most bigint) RETURNS bigint
+LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
+DECLARE
+    ended bigint := end_events(ARRAY(
+        SELECT id FROM ONLY event WHERE endpoint_id = endpoint AND status = 'pending' AND is_free(lease_until, lease_due, deliver_at)
+        LIMIT most FOR UPDATE SKIP LOCKED), reason);
+BEGIN
     -- Whoever disables or deletes an endpoint needs no notice of it.
     PERFORM note_deaths('_webhooks', ended, reason) FROM endpoint e WHERE e.id = abandon.endpoint AND disabled_reason <> 'by request';
     RETURN ended;

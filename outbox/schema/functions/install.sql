@@ -41,6 +41,7 @@ BEGIN
     PERFORM drop_handlers(capture_name);
     DELETE FROM capture WHERE name = capture_name;
     DELETE FROM fault WHERE trigger_name = capture_name;
+    PERFORM list_types_of_triggers();
 END $$;
 
 -- Whether a trigger captures whole statements. Whatever names a column or runs a condition can raise,
@@ -169,10 +170,14 @@ BEGIN
     END IF;
 
     DELETE FROM fault WHERE trigger_name = capture_name AND state.fingerprint IS DISTINCT FROM wanted;
-    INSERT INTO capture AS c (name, fingerprint, source, parts, named, part_definitions, stamp)
-    VALUES (capture_name, wanted, settings.source, ARRAY(SELECT jsonb_object_keys(new_parts)), '{}', new_parts, table_stamp(target))
+    INSERT INTO capture AS c (name, fingerprint, source, parts, named, part_definitions, stamp, event_types)
+    VALUES (capture_name, wanted, settings.source, ARRAY(SELECT jsonb_object_keys(new_parts)), '{}', new_parts, table_stamp(target),
+        types_of_trigger(settings))
     ON CONFLICT (name) DO UPDATE SET misfit = CASE WHEN c.fingerprint = wanted THEN c.misfit END,
-        (fingerprint, source, parts, named, part_definitions, stamp) =
-        (wanted, excluded.source, excluded.parts, excluded.named, excluded.part_definitions, excluded.stamp);
+        (fingerprint, source, parts, named, part_definitions, stamp, event_types) =
+        (wanted, excluded.source, excluded.parts, excluded.named, excluded.part_definitions, excluded.stamp, excluded.event_types);
+    IF settings.event_type IS NOT NULL OR state.fingerprint <> wanted THEN
+        PERFORM list_types_of_triggers();
+    END IF;
     INSERT INTO applied (name, fingerprint) VALUES (capture_name, wanted) ON CONFLICT DO NOTHING;
 END $$;

@@ -76,7 +76,9 @@ BEGIN
             EXCEPT SELECT unnest(accepted));
         INSERT INTO earlier_attempt (event_id, attempted_at, status_code, duration_ms, error, response)
         SELECT id, now() - make_interval(secs => started_ago[i]), status_codes[i], durations_ms[i], errors[i], responses[i]
-        FROM unnest(rejected) i JOIN ONLY event ON id = ANY (ARRAY[ids[i]]) WHERE started_ago[i] IS NOT NULL;
+        FROM unnest(rejected) i JOIN ONLY event ON id = ANY (ARRAY[ids[i]]) WHERE started_ago[i] IS NOT NULL
+        -- The lock keeps an attempt from outliving an event that is being deleted.
+        FOR KEY SHARE OF event SKIP LOCKED;
     END IF;
 END $$;
 

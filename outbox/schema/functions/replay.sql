@@ -1,7 +1,8 @@
 -- Sending events again.
 
 -- Makes events pending and due, with all their attempts before them, and returns how many. It leaves
--- out an event that has never been due, one that is in flight, and a row that its trigger could not judge.
+-- out an event that has never been due, one that is in flight, a row that its trigger could not judge,
+-- and a message whose content was deleted.
 CREATE FUNCTION replay(ids uuid[]) RETURNS integer
 LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
 DECLARE
@@ -12,7 +13,8 @@ BEGIN
     END IF;
     UPDATE event SET status = 'pending', attempts = 0, deliver_at = now(), ready = true, parked = false
     WHERE id = ANY (ids) AND (status <> 'pending' OR attempts > 0 OR deliver_at <= now())
-        AND is_free(lease_until, lease_due, deliver_at) AND NOT is_unchecked(shaped_by, message_id);
+        AND is_free(lease_until, lease_due, deliver_at) AND NOT is_unchecked(shaped_by, message_id)
+        AND (message_id IS NULL OR (SELECT is_expunged FROM message m WHERE m.id = message_id) IS NOT TRUE);
     GET DIAGNOSTICS replayed = ROW_COUNT;
     PERFORM wake();
     RETURN replayed;

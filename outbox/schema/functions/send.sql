@@ -31,6 +31,20 @@ BEGIN
     RETURN change;
 END $$;
 
+-- Whether a type fits any of these patterns. LIKE never goes back past a wildcard that it has matched, so its
+-- time grows only with the pattern's length multiplied by the type's.
+CREATE FUNCTION fits_patterns(type text, patterns text[]) RETURNS boolean LANGUAGE plpgsql IMMUTABLE STRICT SET search_path FROM CURRENT AS $$
+DECLARE
+    pattern text;
+BEGIN
+    FOREACH pattern IN ARRAY patterns LOOP
+        IF type COLLATE "C" LIKE replace(replace(replace(replace(pattern, '!', '!!'), '%', '!%'), '_', '!_'), '*', '%') ESCAPE '!' THEN
+            RETURN true;
+        END IF;
+    END LOOP;
+    RETURN false;
+END $$;
+
 -- Stores a message and one event for each matching endpoint, and returns the number of events. It
 -- returns NULL if the message's idempotency key is taken. It takes no lock on an endpoint, so changing
 -- one never holds up a sender.
@@ -42,13 +56,16 @@ DECLARE
 BEGIN
     SELECT array_agg(id) FILTER (WHERE enabled), array_agg(id) FILTER (WHERE NOT enabled)
     INTO receivers, new_message.missed_by FROM endpoint
-    WHERE tenant_id = new_message.tenant_id AND (event_types IS NULL OR new_message.event_type = ANY (event_types));
+    WHERE tenant_id = new_message.tenant_id AND (channels IS NULL OR channels && new_message.channels)
+        AND (coalesce(event_types, event_patterns) IS NULL OR new_message.event_type = ANY (event_types)
+            OR fits_patterns(new_message.event_type, event_patterns));
 
     INSERT INTO message (id, tenant_id, event_type, payload, idempotency_key, created_at, size, missed_by,
-        order_key, order_seq, shaped_by, source, content)
+        order_key, order_seq, shaped_by, source, content, channels)
     VALUES (new_message.id, new_message.tenant_id, new_message.event_type, new_message.payload,
         new_message.idempotency_key, new_message.created_at, new_message.size, new_message.missed_by,
-        new_message.order_key, new_message.order_seq, new_message.shaped_by, new_message.source, new_message.content)
+        new_message.order_key, new_message.order_seq, new_message.shaped_by, new_message.source, new_message.content,
+        new_message.channels)
     ON CONFLICT (tenant_id, idempotency_key) WHERE idempotency_key IS NOT NULL DO NOTHING;
     IF NOT FOUND THEN
         RETURN NULL;
@@ -65,8 +82,8 @@ BEGIN
     RETURN cardinality(receivers);
 END $$;
 
-CREATE FUNCTION send(tenant_id text, event_type text, payload jsonb, idempotency_key text DEFAULT NULL) RETURNS sent
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
+CREATE FUNCTION send_message(tenant_id text, event_type text, payload jsonb, idempotency_key text, channels text[]) RETURNS sent
+LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     stored message := blank_message(tenant_id, event_type, payload);
     original message;
@@ -82,13 +99,14 @@ BEGIN
         PERFORM refuse('null_value_not_allowed', 'payload is NULL: give JSON, such as ''{}'' or ''null''');
     END IF;
     stored.idempotency_key := idempotency_key;
+    stored.channels := checked_channels(channels);
 
     -- Retention can delete the original between these two statements; then the key is free again.
     LOOP
         deliveries := fan_out(stored);
         EXIT WHEN deliveries IS NOT NULL;
         SELECT * INTO original FROM message m
-        WHERE m.tenant_id = send.tenant_id AND m.idempotency_key = send.idempotency_key;
+        WHERE m.tenant_id = send_message.tenant_id AND m.idempotency_key = send_message.idempotency_key;
         IF FOUND THEN
             stored := original;
             EXIT;
@@ -96,4 +114,24 @@ BEGIN
     END LOOP;
     RETURN ROW(stored.id, stored.tenant_id, stored.event_type, stored.payload, stored.created_at,
         coalesce(deliveries, 0), deliveries IS NULL)::sent;
+END $$;
+
+-- `channels` has functions of its own, because PostgreSQL can add a parameter only by dropping a function.
+-- That would fail the calls that are just starting, and any function of the application's that depends on this one.
+CREATE FUNCTION send(tenant_id text, event_type text, payload jsonb, idempotency_key text DEFAULT NULL) RETURNS sent
+LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+BEGIN
+    RETURN send_message(tenant_id, event_type, payload, idempotency_key, NULL);
+END $$;
+
+CREATE FUNCTION send(tenant_id text, event_type text, payload jsonb, idempotency_key text, channels text[]) RETURNS sent
+LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+BEGIN
+    RETURN send_message(tenant_id, event_type, payload, idempotency_key, channels);
+END $$;
+
+CREATE FUNCTION send(tenant_id text, event_type text, payload jsonb, channels text[]) RETURNS sent
+LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+BEGIN
+    RETURN send_message(tenant_id, event_type, payload, NULL, channels);
 END $$;

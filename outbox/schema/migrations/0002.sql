@@ -18,7 +18,9 @@ CREATE TYPE endpoint_result AS (
     rate_limit double precision,
     created_at timestamptz,
     changed_at timestamptz,
-    retired_secrets jsonb
+    retired_secrets jsonb,
+    event_patterns text[],
+    channels text[]
 );
 
 -- Release 0.1.0 did not mark its functions, so an upgrade cannot tell that this one is ours.
@@ -35,7 +37,9 @@ ALTER TABLE capture
     -- What table_stamp() returned when its functions were written.
     ADD stamp text,
     -- How its settings fail to fit the table, as an engine last found.
-    ADD misfit text;
+    ADD misfit text,
+    -- For a trigger with `send`: the description of each type of message that it makes.
+    ADD event_types jsonb;
 
 -- A child would inherit the constraint, and its writers would pay for it. The rows have passed it.
 ALTER TABLE event DROP CONSTRAINT event_status_check,
@@ -145,3 +149,75 @@ CREATE TABLE last_notice (
     raised_at timestamptz NOT NULL DEFAULT clock_timestamp(),
     PRIMARY KEY (notice, name)
 );
+
+-- A call of release 0.1.0 that is under way inserts whole rows, so these all allow NULL.
+ALTER TABLE endpoint ADD event_patterns text[], ADD channels text[],
+    -- The API's caller may know it by this name, in place of its id.
+    ADD uid text COLLATE "C",
+    ADD updated_at timestamptz;
+CREATE UNIQUE INDEX endpoint_uid ON endpoint (tenant_id, uid) WHERE uid IS NOT NULL;
+
+ALTER TABLE message ADD channels text[],
+    -- Whether its payload has been deleted. It is then never sent again.
+    ADD is_expunged boolean,
+    -- [{"endpoint": e, "at": t}]: its latest resends, which tell a manual attempt from the others.
+    ADD resends jsonb;
+
+-- What the API knows of a tenant. One that has only endpoints or messages has no row here.
+CREATE TABLE tenant (
+    id text COLLATE "C" PRIMARY KEY,
+    -- Whether the API's caller chose the id.
+    has_uid boolean NOT NULL,
+    name text NOT NULL,
+    metadata jsonb NOT NULL,
+    created_at timestamptz NOT NULL DEFAULT clock_timestamp(),
+    updated_at timestamptz NOT NULL DEFAULT clock_timestamp()
+);
+
+-- The catalogue.
+CREATE TABLE event_type (
+    name text COLLATE "C" PRIMARY KEY,
+    description text NOT NULL,
+    schema jsonb,
+    example jsonb,
+    archived boolean NOT NULL DEFAULT false,
+    deprecated boolean NOT NULL DEFAULT false,
+    group_name text,
+    -- If not, it is listed only because a trigger sends it, and for as long as one does.
+    is_defined boolean NOT NULL DEFAULT true,
+    created_at timestamptz NOT NULL DEFAULT clock_timestamp(),
+    updated_at timestamptz NOT NULL DEFAULT clock_timestamp()
+);
+
+CREATE TABLE portal_access (
+    token_hash bytea PRIMARY KEY,
+    tenant_id text COLLATE "C" NOT NULL,
+    read_only boolean NOT NULL,
+    expires_at timestamptz NOT NULL
+);
+CREATE INDEX portal_access_of_tenant ON portal_access (tenant_id);
+CREATE INDEX portal_access_end ON portal_access (expires_at);
+
+-- How many tests, resends and recoveries a tenant has asked for in the minute from `since`.
+CREATE TABLE tenant_actions (
+    tenant_id text COLLATE "C" PRIMARY KEY,
+    since timestamptz NOT NULL,
+    count integer NOT NULL
+);
+
+-- The answer to each POST that had an idempotency key, for as long as a repeat gets it again.
+CREATE TABLE api_reply (
+    -- The tenant that the path names, or else an empty text.
+    scope text COLLATE "C" NOT NULL,
+    -- A hash of the caller's token, the path and the idempotency key.
+    key bytea NOT NULL,
+    -- The tenant that the call made, where the path names none.
+    made_tenant text COLLATE "C",
+    -- For a new message, only its id is kept, so that its payload is stored once.
+    message_id text,
+    -- Any other answer, encrypted under the caller's token.
+    sealed bytea,
+    created_at timestamptz NOT NULL DEFAULT clock_timestamp(),
+    PRIMARY KEY (scope, key)
+);
+CREATE INDEX api_reply_age ON api_reply (created_at);

@@ -1,5 +1,6 @@
 //! What tests are built from.
 
+mod api;
 mod certificates;
 mod database;
 mod process;
@@ -11,9 +12,10 @@ mod world;
 
 use std::time::{Duration, Instant};
 
+pub(crate) use api::{API_TOKEN, Api};
 pub(crate) use certificates::{Authority, tls_server};
 pub(crate) use database::{Db, block_on, own_server, server};
-pub(crate) use process::{Daemon, Engine, Finished, built, get, tool};
+pub(crate) use process::{Daemon, Engine, Finished, built, get, http, tool};
 pub(crate) use receiver::{Gate, Receiver, Reply, Request};
 pub(crate) use relay::Relay;
 pub(crate) use serde_json::{Value, json};

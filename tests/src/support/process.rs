@@ -39,8 +39,8 @@ pub(crate) fn built(program: &str) -> Command {
     Command::new(DIRECTORY.join(program))
 }
 
-/// The status and body at a URL, or 0 if nothing answers.
-pub(crate) fn get(url: &str) -> (u16, String) {
+/// A client that keeps no connection.
+pub(crate) fn http() -> &'static reqwest::blocking::Client {
     static CLIENT: std::sync::LazyLock<reqwest::blocking::Client> =
         std::sync::LazyLock::new(|| {
             reqwest::blocking::Client::builder()
@@ -50,7 +50,12 @@ pub(crate) fn get(url: &str) -> (u16, String) {
                 .build()
                 .unwrap()
         });
-    CLIENT.get(url).send().map_or((0, String::new()), |response| {
+    &CLIENT
+}
+
+/// The status and body at a URL, or 0 if nothing answers.
+pub(crate) fn get(url: &str) -> (u16, String) {
+    http().get(url).send().map_or((0, String::new()), |response| {
         (response.status().as_u16(), response.text().unwrap())
     })
 }
@@ -186,6 +191,13 @@ impl Engine {
 
     pub(crate) fn get(&self, path: &str) -> (u16, String) {
         get(&format!("{}{path}", self.url))
+    }
+
+    /// Where it serves the API and the portal.
+    pub(crate) fn public_url(&self) -> String {
+        let log = self.process.log();
+        let (_, rest) = log.split_once("the portal are at ").unwrap();
+        rest.lines().next().unwrap().into()
     }
 
     /// The sum of a metric's series that have this text in their labels.

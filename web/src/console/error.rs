@@ -3,15 +3,6 @@
 use actix_web::http::StatusCode;
 use graphpg_events_admin::{self as admin, BadInput};
 
-/// The fewest characters that the console's token may have.
-pub(super) const SHORTEST_TOKEN: usize = 32;
-
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "GRAPHPG_CONSOLE_TOKEN is shorter than {SHORTEST_TOKEN} characters: make one with `graphpg-events secret`"
-)]
-pub struct ShortToken;
-
 /// Why a page or an action failed.
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Error {
@@ -45,7 +36,7 @@ impl Error {
                 admin::Error::Database(error) if error.is_outage() => {
                     StatusCode::SERVICE_UNAVAILABLE
                 }
-                admin::Error::Database(_) | admin::Error::Misfit { .. } => StatusCode::CONFLICT,
+                _ => StatusCode::CONFLICT,
             },
         }
     }

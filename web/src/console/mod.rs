@@ -10,6 +10,5 @@ mod routes;
 mod session;
 mod visit;
 
-pub use error::ShortToken;
 pub use routes::Console;
 pub(crate) use routes::routes;

@@ -27,7 +27,7 @@ pub(super) async fn perform(visit: &Visit<'_>, action: Action) -> Result<u64, Er
         }
         Action::Recover => {
             let tenant = admin.for_tenant(visit.required("tenant")?.into());
-            Ok(tenant.recover_endpoint(&visit.required("id")?.into(), None).await?)
+            Ok(tenant.recover_endpoint(&visit.required("id")?.into(), None, None).await?)
         }
     }
 }

@@ -9,13 +9,14 @@ use graphpg_events_admin::{Admin, Operator};
 use maud::{Markup, html};
 
 use super::action::Action;
-use super::error::{Error, SHORTEST_TOKEN, ShortToken};
+use super::error::Error;
 use super::layout::{Page, frame};
 use super::pages;
 use super::perform::perform;
 use super::session::{self, Keys};
 use super::visit::Visit;
 use crate::fields::Fields;
+use crate::token::{ShortToken, check_length};
 
 const POLICY: &str = "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'";
 
@@ -27,10 +28,9 @@ pub struct Console {
 impl Console {
     /// Whoever knows the token can sign in.
     pub fn new(token: &str, admin: Admin<Operator>) -> Result<Self, ShortToken> {
-        if token.chars().count() < SHORTEST_TOKEN {
-            return Err(ShortToken);
-        }
-        Ok(Self { keys: Keys::new(token).ok_or(ShortToken)?, admin })
+        let name = "GRAPHPG_CONSOLE_TOKEN";
+        check_length(name, token)?;
+        Ok(Self { keys: Keys::new(token).ok_or(ShortToken(name))?, admin })
     }
 
     /// Returns nothing unless the request is signed in.

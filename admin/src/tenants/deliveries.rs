@@ -1,0 +1,163 @@
+//! A delivery is an event as its tenant sees it: one message on its way to one endpoint.
+
+use chrono::{DateTime, Utc};
+use graphpg_events_outbox::{EndpointId, EventId, MessageId, Status};
+use graphpg_events_pg::sql::literal;
+use serde::Deserialize;
+
+use super::messages::{self, MessageSearch, TenantMessage};
+use crate::error::Error;
+use crate::filter::id_before;
+use crate::handle::Admin;
+use crate::input::BadInput;
+use crate::page::{MOST_READ, Page, Paging};
+use crate::scope::Tenant;
+
+/// SQL for the [`DeliveryState`] of the event `e`.
+const STATE: &str = "CASE WHEN e.status <> 'pending' THEN e.status WHEN e.attempts > 0 OR e.lease_until > now() THEN 'sending' ELSE 'waiting' END";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DeliveryState {
+    /// Its first attempt has not begun.
+    Waiting,
+    /// It is in flight, or will be tried again.
+    Sending,
+    Delivered,
+    Dead,
+}
+
+impl DeliveryState {
+    pub fn status(self) -> Status {
+        match self {
+            Self::Waiting | Self::Sending => Status::Pending,
+            Self::Delivered => Status::Delivered,
+            Self::Dead => Status::Dead,
+        }
+    }
+
+    fn as_str(self) -> &'static str {
+        match self {
+            Self::Waiting => "waiting",
+            Self::Sending => "sending",
+            _ => self.status().as_str(),
+        }
+    }
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Delivery {
+    pub event_id: EventId,
+    pub endpoint_id: EndpointId,
+    pub state: DeliveryState,
+    pub next_attempt: Option<DateTime<Utc>>,
+    #[serde(flatten)]
+    pub message: TenantMessage,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct DeliveryCounts {
+    pub waiting: u64,
+    pub sending: u64,
+    pub delivered: u64,
+    pub dead: u64,
+}
+
+/// Whose deliveries to read.
+#[derive(Debug, Clone, Copy)]
+pub enum Deliveries<'a> {
+    ToEndpoint(&'a EndpointId),
+    OfMessage(&'a MessageId),
+}
+
+impl Admin<Tenant> {
+    /// SQL for the events `e` in a `range` of ids, from the newest back, each with its message `m`. Another
+    /// tenant's endpoint or message has none.
+    pub(super) fn events_with_messages(
+        &self,
+        whose: Deliveries<'_>,
+        statuses: &[Status],
+        range: &str,
+    ) -> String {
+        let (column, table, id) = match whose {
+            Deliveries::ToEndpoint(id) => ("endpoint_id", "endpoint", literal(id.as_str())),
+            Deliveries::OfMessage(id) => ("message_id", "message", literal(id.as_str())),
+        };
+        // The index of an endpoint's events is in the order of their ids only within one status.
+        let parts = statuses.iter().map(|status| {
+            let status = status.as_str();
+            format!("(SELECT * FROM ONLY @schema@.event WHERE {column} = {id} AND status = '{status}' AND {range} ORDER BY id DESC LIMIT {MOST_READ})")
+        });
+        format!(
+            "(SELECT * FROM ({}) parts WHERE (SELECT {} FROM @schema@.{table} WHERE id = {id}) ORDER BY id DESC LIMIT {MOST_READ}) e
+            LEFT JOIN LATERAL (SELECT * FROM @schema@.message WHERE id = e.message_id OFFSET 0) m ON true",
+            Vec::from_iter(parts).join(" UNION ALL "),
+            self.row_in_scope()
+        )
+    }
+
+    /// A page of deliveries, from the newest back.
+    pub async fn deliveries(
+        &self,
+        whose: Deliveries<'_>,
+        search: &MessageSearch,
+        state: Option<DeliveryState>,
+        paging: &Paging,
+    ) -> Result<Page<Delivery>, Error> {
+        let mut range = ids_in_range(search);
+        if let Some(position) = &paging.after {
+            range += &format!(
+                " AND id < '{}'",
+                position.parse::<uuid::Uuid>().or(Err(BadInput::Position))?
+            );
+        }
+        let statuses = state.map_or(Status::ALL.to_vec(), |state| vec![state.status()]);
+        let source = format!(
+            "SELECT e.id::text AS position, e.id AS event_id, e.endpoint_id, {STATE} AS state, {},
+                CASE WHEN e.status = 'pending' AND isfinite(e.deliver_at) THEN e.deliver_at END AS next_attempt
+            FROM {}",
+            messages::COLUMNS,
+            self.events_with_messages(whose, &statuses, &range)
+        );
+        let mut condition =
+            format!("{} AND {}", search.condition(), search.in_range("r.created_at"));
+        if let Some(state) = state {
+            condition += &format!(" AND r.state = '{}'", state.as_str());
+        }
+        Ok(self.read_page(&source, &condition, paging.limit).await?)
+    }
+
+    /// Counts an endpoint's deliveries of the messages in the search's range of time.
+    pub async fn count_deliveries(
+        &self,
+        id: &EndpointId,
+        search: &MessageSearch,
+    ) -> Result<DeliveryCounts, Error> {
+        let counts = ["waiting", "sending", "delivered", "dead"]
+            .map(|state| format!("count(*) FILTER (WHERE state = '{state}') AS {state}"));
+        let sql = format!(
+            "SELECT {} FROM (
+                SELECT {STATE} AS state FROM ONLY @schema@.event e
+                WHERE endpoint_id = $1 AND status IN ('pending', 'delivered', 'dead') AND {} AND {}
+                    AND (SELECT {} FROM @schema@.endpoint WHERE id = $1)) states",
+            counts.join(", "),
+            ids_in_range(search),
+            search.in_range("created_at"),
+            self.row_in_scope()
+        );
+        self.rows(&sql, &[id]).await?.pop().ok_or_else(|| self.not_own(id))
+    }
+}
+
+/// SQL that holds for at least the ids of the events whose messages are in the search's range of time. An
+/// event gets its id just after its message has got its time.
+pub(super) fn ids_in_range(search: &MessageSearch) -> String {
+    let mut terms = vec!["true".to_owned()];
+    terms.extend(search.since.map(|since| format!("id >= '{}'", id_before(since))));
+    terms.extend(
+        search
+            .before
+            .map(|before| format!("id < '{}'", id_before(before + chrono::TimeDelta::seconds(1)))),
+    );
+    terms.join(" AND ")
+}

@@ -1,0 +1,69 @@
+//! These calls read one of a tenant's endpoints, and reach the settings that lists leave out.
+
+use std::collections::BTreeMap;
+
+use graphpg_events_client::EndpointPatch;
+use graphpg_events_outbox::EndpointId;
+use postgres_types::Json;
+use tokio_postgres::Row;
+
+use crate::endpoints::{EndpointSearch, EndpointSummary};
+use crate::error::Error;
+use crate::handle::Admin;
+use crate::scope::Tenant;
+
+impl Admin<Tenant> {
+    /// Finds an endpoint by its id, or else by its uid.
+    pub async fn endpoint(&self, id_or_uid: &str) -> Result<EndpointSummary, Error> {
+        let sql = "SELECT id FROM @schema@.endpoint WHERE tenant_id = $1 AND (id = $2 OR uid = $2) ORDER BY id = $2 DESC LIMIT 1";
+        let unknown = || self.not_own(&id_or_uid.into());
+        let id = self
+            .query(sql, &[self.id(), &id_or_uid])
+            .await?
+            .pop()
+            .ok_or_else(unknown)?
+            .try_get("id")?;
+        self.endpoints(&EndpointSearch { id: Some(id), ..EndpointSearch::default() })
+            .await?
+            .pop()
+            .ok_or_else(unknown)
+    }
+
+    pub async fn set_endpoint_uid(&self, id: &EndpointId, uid: Option<&str>) -> Result<(), Error> {
+        let sql = "UPDATE @schema@.endpoint SET uid = $3 WHERE tenant_id = $1 AND id = $2 AND @schema@.check_text('uid', coalesce($3, 'none'), 512)";
+        self.query(sql, &[self.id(), id, &uid]).await?;
+        Ok(())
+    }
+
+    pub async fn endpoint_secret(&self, id: &EndpointId) -> Result<String, Error> {
+        Ok(self.endpoint_row(id, "secret", "").await?.try_get("secret")?)
+    }
+
+    /// The values are never shown, because they are mostly credentials.
+    pub async fn header_names(&self, id: &EndpointId) -> Result<Vec<String>, Error> {
+        Ok(self
+            .endpoint_row(id, "ARRAY(SELECT jsonb_object_keys(headers) ORDER BY 1) AS names", "")
+            .await?
+            .try_get("names")?)
+    }
+
+    /// Sets the headers that have a value here, and removes those that have none. This must be in a transaction.
+    pub async fn change_headers(
+        &self,
+        id: &EndpointId,
+        changes: BTreeMap<String, Option<String>>,
+    ) -> Result<(), Error> {
+        let Json::<BTreeMap<String, String>>(mut headers) =
+            self.endpoint_row(id, "headers", "FOR UPDATE").await?.try_get("headers")?;
+        headers.retain(|name, _| !changes.keys().any(|changed| changed.eq_ignore_ascii_case(name)));
+        headers.extend(changes.into_iter().filter_map(|(name, value)| Some((name, value?))));
+        self.update_endpoint(id, &EndpointPatch::default().headers(headers)).await
+    }
+
+    async fn endpoint_row(&self, id: &EndpointId, columns: &str, lock: &str) -> Result<Row, Error> {
+        let sql = format!(
+            "SELECT {columns} FROM @schema@.endpoint WHERE tenant_id = $1 AND id = $2 {lock}"
+        );
+        self.query(&sql, &[self.id(), id]).await?.pop().ok_or_else(|| self.not_own(id))
+    }
+}

@@ -1,0 +1,41 @@
+//! This deletes all that is stored of a tenant, or the content of one of its messages.
+
+use std::time::Duration;
+
+use graphpg_events_outbox::MessageId;
+
+use crate::error::Error;
+use crate::handle::Admin;
+use crate::scope::Tenant;
+
+const MESSAGES_PER_TRANSACTION: i64 = 1000;
+/// Finding a tenant's notices reads every event that waits for a retry.
+const DEADLINE: Duration = Duration::from_secs(120);
+
+impl Admin<Tenant> {
+    /// Erases the tenant in short transactions, and returns how many messages it had.
+    pub async fn erase(&self) -> Result<u64, Error> {
+        let mut session = self.database.with_deadline(DEADLINE).session().await?;
+        // Its endpoints go first, so that nothing more is sent meanwhile.
+        session.query("SELECT @schema@.erase_all_but_messages($1)", &[self.id()]).await?;
+        let mut erased = 0;
+        loop {
+            let sql = "SELECT @schema@.erase_messages($1, $2)::bigint AS messages";
+            let messages: i64 = session
+                .query_one(sql, &[self.id(), &MESSAGES_PER_TRANSACTION])
+                .await?
+                .try_get("messages")?;
+            erased += messages.unsigned_abs();
+            if messages < MESSAGES_PER_TRANSACTION {
+                return Ok(erased);
+            }
+        }
+    }
+
+    /// Deletes a message's payload. What waits to be sent of it is never sent.
+    pub async fn expunge(&self, id: &MessageId) -> Result<(), Error> {
+        let sql = "SELECT @schema@.expunge_message(id) FROM @schema@.message WHERE id = $1 AND tenant_id = $2";
+        self.query(sql, &[id, self.id()]).await?;
+        Ok(())
+    }
+}

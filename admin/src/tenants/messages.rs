@@ -1,0 +1,113 @@
+//! This lists a tenant's messages, from the newest back.
+
+use chrono::{DateTime, Utc};
+use graphpg_events_outbox::MessageId;
+use graphpg_events_pg::sql::{literal, text_array};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::error::Error;
+use crate::handle::Admin;
+use crate::input::{BadInput, Id};
+use crate::page::{Page, Paging};
+use crate::scope::Tenant;
+
+/// The columns of a [`TenantMessage`], from the message `m`.
+pub(super) const COLUMNS: &str =
+    "m.id AS message_id, m.event_type, m.idempotency_key, m.channels, m.created_at, m.size";
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct TenantMessage {
+    #[serde(rename = "message_id")]
+    pub id: MessageId,
+    pub event_type: String,
+    pub idempotency_key: Option<String>,
+    pub channels: Option<Vec<String>>,
+    pub created_at: DateTime<Utc>,
+    /// The `data` that its endpoints get, once [`Admin::add_payloads`] has found that.
+    #[serde(skip)]
+    pub payload: Option<Box<RawValue>>,
+}
+
+/// A message matches if it passes every field that is set.
+#[derive(Debug, Clone, Default)]
+pub struct MessageSearch {
+    pub since: Option<DateTime<Utc>>,
+    pub before: Option<DateTime<Utc>>,
+    pub channel: Option<String>,
+    pub event_types: Vec<String>,
+}
+
+impl MessageSearch {
+    /// SQL that holds if the time in `column` is in the range.
+    pub(super) fn in_range(&self, column: &str) -> String {
+        let mut terms = vec!["true".to_owned()];
+        terms.extend(self.since.map(|since| format!("{column} >= '{}'", since.to_rfc3339())));
+        terms.extend(self.before.map(|before| format!("{column} < '{}'", before.to_rfc3339())));
+        terms.join(" AND ")
+    }
+
+    /// SQL that holds if the row `r`, which has [`COLUMNS`], matches in all but its time.
+    pub(super) fn condition(&self) -> String {
+        let mut terms = vec!["r.message_id IS NOT NULL".to_owned()];
+        terms.extend(
+            self.channel
+                .as_deref()
+                .map(|channel| format!("{} = ANY (r.channels)", literal(channel))),
+        );
+        if !self.event_types.is_empty() {
+            terms.push(format!("r.event_type = ANY ({})", text_array(&self.event_types)));
+        }
+        terms.join(" AND ")
+    }
+}
+
+/// SQL for a time as the part of a position that [`split_position`] reads.
+pub(super) fn as_microseconds(column: &str) -> String {
+    format!("coalesce(extract(epoch FROM {column}) * 1000000, 0)::bigint")
+}
+
+/// Reads a position that is an id, a dot and a time. The time is returned as SQL.
+pub(super) fn split_position(position: &str) -> Result<(&str, String), BadInput> {
+    let (id, microseconds) = position.split_once('.').ok_or(BadInput::Position)?;
+    // No later time has a year of four digits.
+    let microseconds =
+        microseconds.parse().ok().filter(|count| (0..250_000_000_000_000_000).contains(count));
+    let time = microseconds.and_then(DateTime::from_timestamp_micros).ok_or(BadInput::Position)?;
+    Ok((id, format!("'{}'", time.to_rfc3339())))
+}
+
+impl Admin<Tenant> {
+    pub async fn message_page(
+        &self,
+        search: &MessageSearch,
+        paging: &Paging,
+    ) -> Result<Page<TenantMessage>, Error> {
+        let mut range = format!("{} AND {}", self.row_in_scope(), search.in_range("created_at"));
+        if let Some(position) = &paging.after {
+            let (id, time) = split_position(position)?;
+            range += &format!(
+                " AND created_at <= {time} AND (created_at < {time} OR id < {})",
+                literal(id)
+            );
+        }
+        let source = format!(
+            "SELECT id || '.' || {} AS position, {COLUMNS} FROM @schema@.message m WHERE {range} ORDER BY created_at DESC, id DESC",
+            as_microseconds("created_at")
+        );
+        Ok(self.read_page(&source, &search.condition(), paging.limit).await?)
+    }
+
+    /// Finds a message by its id, or else by its idempotency key.
+    pub async fn message(&self, id_or_key: &str) -> Result<TenantMessage, Error> {
+        let of_tenant = format!("SELECT {COLUMNS} FROM @schema@.message m WHERE");
+        // `|| ''` keeps the first part from reading all of the tenant's messages.
+        let sql = format!(
+            "{of_tenant} id = $2 AND tenant_id || '' = $1 UNION ALL {of_tenant} tenant_id = $1 AND idempotency_key = $2 LIMIT 1"
+        );
+        self.rows(&sql, &[self.id(), &id_or_key])
+            .await?
+            .pop()
+            .ok_or_else(|| Error::UnknownId(Id::Message(id_or_key.into())))
+    }
+}

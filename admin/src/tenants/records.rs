@@ -1,0 +1,117 @@
+//! A tenant exists once it has an endpoint or a message, or once the API has created it. Only the last
+//! gives it a record, with a name and metadata.
+
+use std::collections::BTreeMap;
+
+use chrono::{DateTime, Utc};
+use graphpg_events_outbox::TenantId;
+use graphpg_events_pg::sql::literal;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::error::Error;
+use crate::handle::Admin;
+use crate::page::{Page, Paging};
+use crate::scope::{Operator, Tenant};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct TenantDetails {
+    pub name: String,
+    pub metadata: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct TenantRecord {
+    pub id: TenantId,
+    /// Whether the application chose its id, as it did unless the API generated one.
+    pub has_uid: bool,
+    #[serde(flatten)]
+    pub details: TenantDetails,
+    pub created_at: DateTime<Utc>,
+    pub updated_at: DateTime<Utc>,
+}
+
+/// Selects a [`TenantRecord`] for each `id` of the relation `wanted`. A tenant with no record of its own
+/// dates from its first endpoint or message.
+const SELECT: &str = "SELECT wanted.id, has_uid IS NOT FALSE AS has_uid, coalesce(name, wanted.id) AS name,
+        coalesce(metadata, '{}') AS metadata, since AS created_at, coalesce(updated_at, since) AS updated_at
+    FROM wanted LEFT JOIN @schema@.tenant t ON t.id = wanted.id, LATERAL (SELECT coalesce(t.created_at, least(
+        (SELECT min(created_at) FROM @schema@.endpoint WHERE tenant_id = wanted.id),
+        (SELECT min(created_at) FROM @schema@.message WHERE tenant_id = wanted.id)), now())) first (since)";
+
+impl Admin<Operator> {
+    /// A page of all tenants, by id. It steps through three indexes from one id to the next.
+    pub async fn tenants(
+        &self,
+        is_descending: bool,
+        paging: &Paging,
+    ) -> Result<Page<TenantRecord>, Error> {
+        let (nearest, first, beyond, order) = if is_descending {
+            ("greatest", "max", "<", "DESC")
+        } else {
+            ("least", "min", ">", "")
+        };
+        let next_after = |id: Option<&str>| {
+            let places = [("tenant", "id"), ("endpoint", "tenant_id"), ("message", "tenant_id")]
+                .map(|(table, column)| {
+                    let bound = id.map_or("true".into(), |id| format!("t.{column} {beyond} {id}"));
+                    format!("(SELECT {first}(t.{column}) FROM @schema@.{table} t WHERE {bound})")
+                });
+            format!("{nearest}({})", places.join(", "))
+        };
+        let sql = format!(
+            "WITH RECURSIVE walk (id) AS (SELECT {} UNION ALL SELECT {} FROM walk WHERE id IS NOT NULL),
+                wanted AS (SELECT id FROM walk WHERE id IS NOT NULL LIMIT {} + 1)
+            {SELECT} ORDER BY wanted.id {order}",
+            next_after(paging.after.as_deref().map(literal).as_deref()),
+            next_after(Some("walk.id")),
+            paging.limit
+        );
+        Ok(Page::from_one_more(self.rows(&sql, &[]).await?, paging.limit, |last: &TenantRecord| {
+            last.id.to_string()
+        }))
+    }
+}
+
+impl Admin<Tenant> {
+    pub fn id(&self) -> &TenantId {
+        &self.scope.0
+    }
+
+    pub async fn is_known(&self) -> Result<bool, Error> {
+        Ok(!self.query("SELECT WHERE @schema@.tenant_exists($1)", &[self.id()]).await?.is_empty())
+    }
+
+    /// Keeps other transactions from creating or changing this tenant, or from adding an endpoint to it
+    /// through this crate. Returns whether it exists.
+    pub async fn lock_tenant(&self) -> Result<bool, Error> {
+        self.lock("tenant", self.id().as_str()).await?;
+        self.is_known().await
+    }
+
+    pub async fn record(&self) -> Result<TenantRecord, Error> {
+        let found = self
+            .rows(&format!("WITH wanted (id) AS (SELECT $1 COLLATE \"C\") {SELECT}"), &[self.id()])
+            .await?
+            .pop();
+        Ok(found.ok_or(graphpg_events_pg::DatabaseError::NoRow)?)
+    }
+
+    /// Creates or replaces its record. `has_uid` counts only for a new one.
+    pub async fn store_record(
+        &self,
+        details: &TenantDetails,
+        has_uid: bool,
+    ) -> Result<TenantRecord, Error> {
+        let created_at = self.record().await?.created_at;
+        let sql = "INSERT INTO @schema@.tenant (id, has_uid, name, metadata, created_at)
+            SELECT $1, $2, $3, $4, $5 WHERE @schema@.check_text('tenant_id', $1, 512)
+            ON CONFLICT (id) DO UPDATE SET name = $3, metadata = $4, updated_at = excluded.updated_at";
+        self.query(
+            sql,
+            &[self.id(), &has_uid, &details.name, &json!(details.metadata), &created_at],
+        )
+        .await?;
+        self.record().await
+    }
+}

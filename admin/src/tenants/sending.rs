@@ -1,0 +1,119 @@
+//! These calls make a tenant's messages, and send them again.
+
+use chrono::{DateTime, Utc};
+use graphpg_events_client::Sent;
+use graphpg_events_outbox::{EndpointId, MessageId};
+use graphpg_events_pg::Param;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use tokio_postgres::error::SqlState;
+
+use super::records::TenantDetails;
+use crate::error::Error;
+use crate::handle::Admin;
+use crate::replies::ReplyKey;
+use crate::scope::Tenant;
+
+pub struct NewMessage<'a> {
+    pub event_type: &'a str,
+    pub payload: &'a RawValue,
+    pub idempotency_key: Option<&'a str>,
+    pub channels: Vec<&'a str>,
+}
+
+/// What became of a request to the API for a new message.
+pub enum Created {
+    Now {
+        id: MessageId,
+        at: DateTime<Utc>,
+    },
+    /// The request is a repeat of the one that made this message.
+    Earlier(MessageId),
+}
+
+impl Admin<Tenant> {
+    /// Stores a message, and queues it for the endpoints that want it.
+    pub async fn send(&self, message: &NewMessage<'_>) -> Result<Sent, Error> {
+        let NewMessage { event_type, payload, idempotency_key, channels } = message;
+        let tenant = self.id().as_str();
+        self.call(async |outbox, client| {
+            outbox
+                .send_to_channels(client, tenant, event_type, payload, *idempotency_key, channels)
+                .await
+        })
+        .await
+    }
+
+    /// Does the same in one statement with all else that the API needs. The tenant must exist, unless
+    /// there are details to create it with. An idempotency key that is taken is an error here.
+    pub async fn create_message(
+        &self,
+        message: &NewMessage<'_>,
+        if_missing: Option<&TenantDetails>,
+        reply_key: Option<&ReplyKey>,
+    ) -> Result<Created, Error> {
+        let (if_missing, key) =
+            (if_missing.map(|details| json!(details)), reply_key.map(|key| &key[..]));
+        let NewMessage { event_type, payload, idempotency_key, channels } = message;
+        let channels = (!channels.is_empty()).then_some(channels);
+        let params: [&dyn Param; 7] =
+            [self.id(), &if_missing, &key, event_type, &payload.get(), idempotency_key, &channels];
+        let sql = "SELECT * FROM @schema@.create_message($1, $2, $3, $4, $5::jsonb, $6, $7)";
+        let mut link = self.link().await?;
+        match link.query_one(sql, &params).await {
+            Ok(row) => Ok(Created::Now { id: row.try_get("id")?, at: row.try_get("created_at")? }),
+            Err(error) if error.code() == Some(&SqlState::DUPLICATE_OBJECT) => {
+                let sql = "SELECT message_id FROM @schema@.api_reply WHERE scope = $1 AND key = $2";
+                Ok(Created::Earlier(
+                    link.query_one(sql, &[self.id(), &key]).await?.try_get("message_id")?,
+                ))
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// Sends a message to one endpoint alone. Without a payload, it sends the type's example.
+    pub async fn send_test(
+        &self,
+        id: &EndpointId,
+        event_type: &str,
+        payload: Option<&Value>,
+    ) -> Result<MessageId, Error> {
+        let tenant = self.id().as_str();
+        let sent = self.call(async |outbox, client| {
+            outbox.send_test(client, tenant, id.as_str(), event_type, payload).await
+        });
+        Ok(sent.await?.as_str().into())
+    }
+
+    /// Returns false if the message is on its way to that endpoint already.
+    pub async fn resend(&self, id: &EndpointId, message: &MessageId) -> Result<bool, Error> {
+        let tenant = self.id().as_str();
+        self.call(async |outbox, client| {
+            outbox.resend(client, tenant, id.as_str(), message.as_str()).await
+        })
+        .await
+    }
+
+    /// Queues an endpoint's dead events and the messages that it missed while it was disabled, and
+    /// returns how many. Without either time, it queues all that are kept.
+    pub async fn recover_endpoint(
+        &self,
+        id: &EndpointId,
+        since: Option<DateTime<Utc>>,
+        until: Option<DateTime<Utc>>,
+    ) -> Result<u64, Error> {
+        let Some(until) = until else {
+            let (tenant, since) = (self.id().as_str(), since.unwrap_or(DateTime::UNIX_EPOCH));
+            return Ok(self
+                .call(async |outbox, client| {
+                    outbox.recover_endpoint(client, tenant, id.as_str(), since).await
+                })
+                .await?
+                .into());
+        };
+        let sql = "SELECT @schema@.recover_between($1, $2, coalesce($3, '-infinity'), $4)::bigint AS queued";
+        let row = self.link().await?.query_one(sql, &[self.id(), id, &since, &until]).await?;
+        Ok(row.try_get::<_, i64>("queued")?.unsigned_abs())
+    }
+}

@@ -1,0 +1,56 @@
+//! Stored errors are written for the operator. They can name a setting, a table or a proxy, so a tenant
+//! gets only those that are known to be about its own receiver.
+
+/// How the errors start that say nothing of our side.
+const ABOUT_THE_RECEIVER: [&str; 6] = [
+    "the receiver answered HTTP ",
+    "timeout: no reply within ",
+    "the connection closed before a reply",
+    "the connection broke before a reply",
+    "the reply is not valid HTTP",
+    "the URL is invalid",
+];
+
+pub(super) fn error_for_tenant(error: &str) -> String {
+    if ABOUT_THE_RECEIVER.iter().any(|start| error.starts_with(start)) {
+        return error.into();
+    }
+    let Some(cause) = error.strip_prefix("cannot connect: ") else {
+        return "the request could not be made, for a reason on the sender's side".into();
+    };
+    // If these two read differently, a tenant could find out which internal names exist.
+    if cause.contains("not public") || cause.contains("lookup") {
+        "cannot connect: the host has no public address".into()
+    } else if cause.contains("certificate") {
+        "cannot connect: the host's certificate is expired, is not trusted, or is for another name"
+            .into()
+    } else if cause.contains("refused") {
+        "cannot connect: the connection was refused".into()
+    } else {
+        "cannot connect to the host".into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_is_about_the_receiver_is_passed_on() {
+        for (stored, shown) in [
+            ("the receiver answered HTTP 500", "the receiver answered HTTP 500"),
+            (
+                "cannot connect: the address is not public, and webhooks.allow_networks does not include it",
+                "no public address",
+            ),
+            (
+                "cannot connect: failed to lookup address information: Name or service not known",
+                "no public address",
+            ),
+            ("cannot connect to the proxy: Connection refused", "sender's side"),
+            ("the transform failed: relation \"salaries\" does not exist", "sender's side"),
+        ] {
+            assert!(error_for_tenant(stored).ends_with(shown), "{stored}");
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! How fast the API takes messages, and how long a tenant waits for its lists.
+
+use std::time::{Duration, Instant};
+
+use futures_util::future::try_join_all;
+use graphpg_events_pg::throwaway::free_port;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::TcpStream;
+
+use crate::lab::{API_TOKEN, Lab, Process, Setup, pause};
+use crate::writers::{ENDPOINTS, SEND, pgbench, rate};
+use crate::{Result, median, per_second};
+
+const CLIENTS: usize = 32;
+const SECONDS: usize = 5;
+
+/// One kept connection. It does the least that HTTP needs, since it shares the cores with what it measures.
+struct Client(BufReader<TcpStream>);
+
+impl Client {
+    async fn connect(port: u16) -> Result<Self> {
+        Ok(Self(BufReader::new(TcpStream::connect(("127.0.0.1", port)).await?)))
+    }
+
+    /// Sends an idempotency key, as the SDKs do, and returns the body of a success.
+    async fn call(&mut self, method: &str, path: &str, body: &str) -> Result<String> {
+        let (key, length) = (rand::random::<u128>(), body.len());
+        let request = format!(
+            "{method} /api/v1{path} HTTP/1.1\r\nhost: bench\r\nauthorization: Bearer {API_TOKEN}\r\n\
+            idempotency-key: {key}\r\ncontent-length: {length}\r\n\r\n{body}"
+        );
+        self.0.write_all(request.as_bytes()).await?;
+        let mut head = String::new();
+        while self.0.read_line(&mut head).await? > 2 {}
+        let length = head.lines().find_map(|line| line.strip_prefix("content-length: "));
+        let mut answer = vec![0; length.unwrap_or("0").parse()?];
+        self.0.read_exact(&mut answer).await?;
+        let answer = String::from_utf8(answer)?;
+        if head.starts_with("HTTP/1.1 2") {
+            Ok(answer)
+        } else {
+            Err(format!("{path}: {head}{answer}").into())
+        }
+    }
+}
+
+async fn start_engine(lab: &Lab, port: u16) -> Result<Process> {
+    let engine = lab.engine_with_api()?;
+    while Client::connect(port).await.is_err() {
+        pause(0.1).await;
+    }
+    Ok(engine)
+}
+
+pub(crate) async fn api(lab: &mut Lab) -> Result<()> {
+    messages(lab).await?;
+    lists(lab).await
+}
+
+async fn messages(lab: &mut Lab) -> Result<()> {
+    let port = free_port()?;
+    let database = lab.prepare(&Setup { api_port: Some(port), ..Setup::webhooks() }).await?;
+    // Deliveries would take their share of the cores from both sides alike.
+    let paused =
+        format!("{ENDPOINTS}; SELECT count(graphpg_events.pause(id)) FROM graphpg_events.endpoint");
+    database.client.batch_execute(&paused).await?;
+    let _engine = start_engine(lab, port).await?;
+    let (mut rates, mut ratios) = (Vec::new(), Vec::new());
+    for _ in 0..3 {
+        let in_sql = rate(&mut pgbench(lab, SEND, CLIENTS, SECONDS)?)?;
+        let (started, duration) = (Instant::now(), Duration::from_secs(lab.scaled(SECONDS) as u64));
+        let counts =
+            try_join_all((0..CLIENTS).map(|_| create_messages(port, started + duration))).await?;
+        let over_http = counts.iter().sum::<u32>() as f64 / started.elapsed().as_secs_f64();
+        rates.push(over_http);
+        ratios.push(over_http / in_sql);
+    }
+    let result =
+        format!("{}, {:.2} of `send()` in SQL", per_second(median(&rates)), median(&ratios));
+    lab.report("Messages from 32 clients of the API", result);
+    Ok(())
+}
+
+async fn create_messages(port: u16, until: Instant) -> Result<u32> {
+    let (mut client, mut count) = (Client::connect(port).await?, 0);
+    while Instant::now() < until {
+        let path = format!("/app/{}/msg", rand::random_range(1..=1000));
+        client.call("POST", &path, r#"{"eventType": "e", "payload": {"id": 1}}"#).await?;
+        count += 1;
+    }
+    Ok(count)
+}
+
+/// The tenant owns every event, which is the hardest case for its lists.
+async fn lists(lab: &mut Lab) -> Result<()> {
+    let port = free_port()?;
+    let database = lab.prepare(&Setup { api_port: Some(port), ..Setup::webhooks() }).await?;
+    let seed = format!(
+        "SET search_path = graphpg_events;
+        SELECT create_endpoint('acme', 'http://127.0.0.1:1/') FROM generate_series(1, 2);
+        INSERT INTO message (id, tenant_id, event_type, payload, created_at, size)
+        SELECT 'msg_' || g, 'acme', 'e', jsonb_build_object('note', repeat('n', 200)), clock_timestamp(), 212 FROM generate_series(1, {}) g;
+        INSERT INTO event (id, created_at, deliver_at, settled_at, attempted_at, status_code, duration_ms, attempts, ready, status,
+            trigger_name, endpoint_id, message_id, message_size)
+        SELECT new_id(m.created_at), m.created_at, m.created_at, now(), now(), 200, 5, 1, false, 'delivered', '_webhooks', e.id, m.id, size
+        FROM message m, endpoint e ORDER BY m.created_at; ANALYZE",
+        lab.scaled(1_000_000)
+    );
+    database.client.batch_execute(&seed).await?;
+    let endpoint: String =
+        database.client.query_one("SELECT min(id) FROM endpoint", &[]).await?.get(0);
+    let _engine = start_engine(lab, port).await?;
+    let mut client = Client::connect(port).await?;
+    let mut slowest = (0.0, "");
+    for list in [
+        "endpoint",
+        "msg",
+        "msg?event_types=none",
+        "msg/msg_1/endpoint",
+        "endpoint/ID/msg",
+        "endpoint/ID/msg?status=2",
+        "endpoint/ID/msg?channel=none",
+        "attempt/msg/msg_1",
+        "attempt/endpoint/ID",
+        "attempt/endpoint/ID?status=2",
+    ] {
+        let mut times = Vec::new();
+        for _ in 0..5 {
+            let started = Instant::now();
+            client.call("GET", &format!("/app/acme/{}", list.replace("ID", &endpoint)), "").await?;
+            times.push(started.elapsed().as_secs_f64() * 1000.0);
+        }
+        eprintln!("  {list}: {times:.0?} ms");
+        if median(&times) > slowest.0 {
+            slowest = (median(&times), list);
+        }
+    }
+    lab.report(
+        "Slowest of a tenant's lists among 2,000,000 events",
+        format!("{:.0} ms (`{}`)", slowest.0, slowest.1),
+    );
+    Ok(())
+}

@@ -1,0 +1,183 @@
+//! These are the commands under `endpoint`. Each that names a tenant works in that tenant's scope.
+
+use std::collections::BTreeMap;
+
+use graphpg_events_admin::text::{count, shortened};
+use graphpg_events_admin::{Admin, EndpointSearch, EndpointSummary, Operator};
+use graphpg_events_client::{Endpoint, EndpointPatch, NewEndpoint};
+use serde_json::json;
+
+use super::arguments::parse_json;
+use crate::cli::{EndpointCommand, EndpointDetails, EndpointUpdate, Format};
+use crate::error::Error;
+use crate::output;
+
+pub(super) async fn endpoint(
+    admin: &Admin<Operator>,
+    command: EndpointCommand,
+    format: Format,
+) -> Result<(), Error> {
+    match command {
+        EndpointCommand::Create { tenant, url, secret, details } => {
+            let new = new_endpoint(url, secret, details)?;
+            print_secret(format, &admin.for_tenant(tenant).create_endpoint(&new).await?)
+        }
+        EndpointCommand::List { tenant } => {
+            let all = EndpointSearch::default();
+            let endpoints = match tenant {
+                Some(tenant) => admin.for_tenant(tenant).endpoints(&all).await?,
+                None => admin.endpoints(&all).await?,
+            };
+            print_endpoints(format, &endpoints)
+        }
+        EndpointCommand::Update(update) => {
+            let patch = patch(&update)?;
+            let tenant = admin.for_tenant(update.tenant);
+            tenant.update_endpoint(&update.id, &patch).await?;
+            let updated = EndpointSearch { id: Some(update.id), ..Default::default() };
+            print_endpoints(format, &tenant.endpoints(&updated).await?)
+        }
+        EndpointCommand::Rotate { tenant, id, grace, secret } => {
+            let tenant = admin.for_tenant(tenant);
+            let rotated = tenant.rotate_endpoint_secret(&id, *grace, secret.as_deref()).await?;
+            print_secret(format, &rotated)
+        }
+        EndpointCommand::Recover { tenant, id, since } => {
+            let queued = admin.for_tenant(tenant).recover_endpoint(&id, since, None).await?;
+            let words = format!("Queued {}.", count(queued, "event"));
+            Ok(output::result(format, &json!({ "queued": queued }), &words)?)
+        }
+        EndpointCommand::Test { tenant, id, event_type, payload } => {
+            let payload = payload.map(|text| parse_json("the payload", &text)).transpose()?;
+            let message =
+                admin.for_tenant(tenant).send_test(&id, &event_type, payload.as_ref()).await?;
+            Ok(output::result(
+                format,
+                &json!({ "message_id": message }),
+                &format!("Queued {message} for {id}."),
+            )?)
+        }
+        EndpointCommand::Resend { tenant, id, message } => {
+            let is_queued = admin.for_tenant(tenant).resend(&id, &message).await?;
+            let words = if is_queued {
+                format!("Queued {message} for {id}.")
+            } else {
+                format!("{message} is on its way there already.")
+            };
+            Ok(output::result(format, &json!({ "queued": u8::from(is_queued) }), &words)?)
+        }
+        EndpointCommand::Delete { tenant, id } => {
+            admin.for_tenant(tenant).delete_endpoint(&id).await?;
+            Ok(output::result(format, &json!({ "deleted": id }), &format!("Deleted {id}."))?)
+        }
+    }
+}
+
+fn new_endpoint(
+    url: String,
+    secret: Option<String>,
+    details: EndpointDetails,
+) -> Result<NewEndpoint, Error> {
+    let mut new = NewEndpoint::new(url);
+    if let Some(secret) = secret {
+        new = new.secret(secret);
+    }
+    if let Some(text) = &details.metadata {
+        new = new.metadata(parse_json("--metadata", text)?);
+    }
+    for (name, value) in parse_headers(&details.header)? {
+        new = new.header(name, value);
+    }
+    if let Some(description) = details.description {
+        new = new.description(description);
+    }
+    if !details.event_type.is_empty() {
+        new = new.event_types(details.event_type);
+    }
+    if !details.event_pattern.is_empty() {
+        new = new.event_patterns(details.event_pattern);
+    }
+    if !details.channel.is_empty() {
+        new = new.channels(details.channel);
+    }
+    Ok(new)
+}
+
+fn patch(update: &EndpointUpdate) -> Result<EndpointPatch, Error> {
+    let details = &update.details;
+    let mut patch = EndpointPatch::default();
+    if let Some(text) = &details.metadata {
+        patch = patch.metadata(parse_json("--metadata", text)?);
+    }
+    if let Some(description) = &details.description {
+        patch = patch.description(Some(description));
+    }
+    if !details.header.is_empty() {
+        patch = patch.headers(parse_headers(&details.header)?);
+    }
+    if update.all_event_types {
+        patch = patch.event_types(None).event_patterns(None);
+    }
+    if !details.event_type.is_empty() {
+        patch = patch.event_types(Some(details.event_type.clone()));
+    }
+    if !details.event_pattern.is_empty() {
+        patch = patch.event_patterns(Some(details.event_pattern.clone()));
+    }
+    if update.all_channels || !details.channel.is_empty() {
+        patch = patch.channels(Some(details.channel.clone()));
+    }
+    if let Some(url) = &update.url {
+        patch = patch.url(url);
+    }
+    if let Some(enabled) = update.enabled {
+        patch = patch.enabled(enabled);
+    }
+    if let Some(text) = &update.rate_limit {
+        patch = patch.rate_limit(parse_rate_limit(text)?);
+    }
+    Ok(patch)
+}
+
+fn parse_rate_limit(text: &str) -> Result<Option<f64>, Error> {
+    if text == "none" {
+        return Ok(None);
+    }
+    match text.parse::<f64>() {
+        Ok(rate) if rate.is_finite() => Ok(Some(rate)),
+        _ => Err(Error::WrongCall("--rate-limit takes a number, or `none`".into())),
+    }
+}
+
+fn parse_headers(lines: &[String]) -> Result<BTreeMap<String, String>, Error> {
+    let mut headers = BTreeMap::new();
+    for line in lines {
+        let Some((name, value)) = line.split_once(':') else {
+            return Err(Error::WrongCall("write each --header as 'Name: value'".into()));
+        };
+        headers.insert(name.trim().into(), value.trim().into());
+    }
+    Ok(headers)
+}
+
+fn print_secret(format: Format, Endpoint { id, secret, .. }: &Endpoint) -> Result<(), Error> {
+    let words = format!("id      {id}\nsecret  {secret}");
+    Ok(output::result(format, &json!({ "id": id, "secret": secret }), &words)?)
+}
+
+fn print_endpoints(format: Format, endpoints: &[EndpointSummary]) -> Result<(), Error> {
+    if format.json {
+        return Ok(output::json(&endpoints)?);
+    }
+    let rows = endpoints.iter().map(|endpoint| {
+        let types = endpoint.subscriptions().join(", ");
+        [
+            endpoint.id.to_string(),
+            endpoint.tenant_id.to_string(),
+            endpoint.url.clone(),
+            if types.is_empty() { "all".into() } else { shortened(&types, 60) },
+            endpoint.state().to_string(),
+        ]
+    });
+    Ok(output::table(["ID", "TENANT", "URL", "TYPES", "STATE"], rows)?)
+}

@@ -1,0 +1,73 @@
+//! These settings under `events.webhooks` are for the address that faces tenants: the API and the portal.
+
+use std::net::SocketAddr;
+
+use graphpg_events_dispatcher::Route;
+
+use crate::error::Mistake;
+use crate::file;
+use crate::source::variable;
+use crate::values::Text;
+
+/// The variable that holds the API's tokens.
+pub const API_TOKEN: &str = "GRAPHPG_API_TOKEN";
+
+#[derive(Debug, Clone)]
+pub struct PublicSettings {
+    pub listen: SocketAddr,
+    /// Where tenants reach that address, with no slash at the end.
+    pub url: Option<String>,
+    /// How many endpoints a tenant may have before it can add no more by itself.
+    pub max_endpoints: usize,
+    /// How many connections the address keeps open.
+    pub most_connections: usize,
+    /// Whether `portal` or an API token has turned the address on.
+    pub is_served: bool,
+}
+
+impl Default for PublicSettings {
+    fn default() -> Self {
+        Self {
+            listen: ([127, 0, 0, 1], 9465).into(),
+            url: None,
+            max_endpoints: 20,
+            most_connections: 1024,
+            is_served: false,
+        }
+    }
+}
+
+impl PublicSettings {
+    /// The link that opens the portal with this token.
+    pub fn portal_link(&self, token: &str) -> String {
+        match &self.url {
+            Some(url) => format!("{url}/portal?token={token}"),
+            None => format!("http://{}/portal?token={token}", self.listen),
+        }
+    }
+}
+
+pub(crate) fn settings(keys: &file::Webhooks) -> Result<PublicSettings, Mistake> {
+    let default = PublicSettings::default();
+    Ok(PublicSettings {
+        listen: keys.listen.as_ref().map_or(default.listen, |address| address.0),
+        url: keys
+            .public_url
+            .as_ref()
+            .map(|Text(url)| origin(url).map_err(|problem| Mistake::at(&["public_url"], problem)))
+            .transpose()?,
+        max_endpoints: keys.max_endpoints.as_ref().map_or(default.max_endpoints, |count| count.0),
+        is_served: keys.portal.is_some() || variable(API_TOKEN).is_some(),
+        ..default
+    })
+}
+
+/// Reads a URL that has only a scheme, a host and perhaps a port.
+fn origin(text: &str) -> Result<String, &'static str> {
+    match Route::check_url(text.trim()) {
+        Ok(url) if url.as_str().strip_suffix('/') == Some(&url.origin().ascii_serialization()) => {
+            Ok(url.origin().ascii_serialization())
+        }
+        _ => Err("expected a scheme and a host with no path, such as https://webhooks.example.com"),
+    }
+}

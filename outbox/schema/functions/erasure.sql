@@ -1,0 +1,63 @@
+-- Deleting what is stored of a tenant, or of one message.
+
+-- Deletes all that is stored of a tenant, but for its messages. No new event can then be made for it.
+CREATE FUNCTION erase_all_but_messages(tenant text) RETURNS void
+LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
+DECLARE
+    endpoints text[];
+BEGIN
+    PERFORM check_text('tenant_id', tenant, 512);
+    DELETE FROM portal_access WHERE tenant_id = tenant;
+    WITH deleted AS (DELETE FROM endpoint WHERE tenant_id = tenant RETURNING id) SELECT array_agg(id) INTO endpoints FROM deleted;
+    DELETE FROM paused WHERE name = ANY (endpoints);
+    DELETE FROM bucket WHERE destination = ANY (endpoints);
+    DELETE FROM rest WHERE destination = ANY (endpoints);
+    DELETE FROM tenant t WHERE t.id = $1;
+    DELETE FROM tenant_actions WHERE tenant_id = tenant;
+    DELETE FROM api_reply WHERE scope = tenant;
+    DELETE FROM api_reply WHERE scope = '' AND made_tenant = tenant;
+    DELETE FROM ONLY event WHERE id = ANY (ARRAY(SELECT event_id FROM unchecked WHERE tenant_id = tenant));
+    -- Each part reads the index that holds the notices of one state.
+    DELETE FROM ONLY event WHERE id = ANY (ARRAY(
+        SELECT id FROM (
+            SELECT id, content FROM ONLY event WHERE status <> 'pending' AND status IN ('delivered', 'dead') AND trigger_name = '_notices'
+            UNION ALL
+            SELECT id, content FROM ONLY event WHERE status = 'pending' AND NOT ready AND trigger_name = '_notices'
+            UNION ALL
+            SELECT id, content FROM ONLY event WHERE status = 'pending' AND ready AND order_key IS NULL
+                AND coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name) = '_notices'
+            OFFSET 0) notices
+        WHERE content::jsonb #>> '{data,tenantId}' = tenant));
+END $$;
+
+-- Deletes up to `most` of a tenant's messages, with their events and attempts, and returns how many.
+CREATE FUNCTION erase_messages(tenant text, most bigint) RETURNS integer
+LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
+DECLARE
+    erased integer;
+BEGIN
+    DELETE FROM message WHERE id = ANY (ARRAY(SELECT id FROM message WHERE tenant_id = tenant LIMIT most));
+    GET DIAGNOSTICS erased = ROW_COUNT;
+    RETURN erased;
+END $$;
+
+CREATE FUNCTION erase_tenant(tenant_id text) RETURNS integer
+LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+BEGIN
+    PERFORM erase_all_but_messages(tenant_id);
+    RETURN erase_messages(tenant_id, NULL);
+END $$;
+
+-- Deletes a message's payload, and what receivers answered to it, which may repeat that. Its waiting events end.
+CREATE FUNCTION expunge_message(target text) RETURNS void
+LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
+DECLARE
+    events uuid[];
+BEGIN
+    UPDATE message SET is_expunged = true, payload = '{"expired": true}', size = 17, content = NULL, source = NULL, missed_by = NULL
+    WHERE id = target;
+    events := ARRAY(SELECT id FROM ONLY event WHERE message_id = target FOR UPDATE);
+    PERFORM end_events(ARRAY(SELECT id FROM ONLY event WHERE id = ANY (events) AND status || '' = 'pending'), 'its content was deleted');
+    UPDATE ONLY event SET response = NULL WHERE id = ANY (events) AND response IS NOT NULL;
+    UPDATE earlier_attempt SET response = NULL WHERE event_id = ANY (events);
+END $$;

@@ -1,0 +1,52 @@
+//! Erasing a tenant leaves nothing of it, and takes nothing of another.
+
+use crate::support::*;
+
+#[test]
+fn a_dump_holds_nothing_of_an_erased_tenant_even_with_requests_in_flight() {
+    for by_command in [false, true] {
+        let gate = Gate::default();
+        let held = gate.clone();
+        let world = World::with(Receiver::new(move |request| match request.path.as_str() {
+            "/doomed-gone" => Reply::with(410, "", b"doomed"),
+            "/doomed-held" => held.pass(410),
+            _ => Reply::Status(200),
+        }));
+        let _opened = gate.open_on_drop();
+        world.configure(
+            "webhooks: { listen: '127.0.0.1:0', allow_networks: [127.0.0.0/8] }, notices: { TO },
+            triggers: { t: { table: t, include: [id, v], send: { tenant_column: v, event_type: row } } }",
+        );
+        let (engine, api) = world.start_with_api_token();
+        api.with_key("k").expect(201, "POST /app", json!({"name": "doomed", "uid": "doomed"}));
+        api.with_key("k").expect(200, "POST /auth/app-portal-access/doomed", "");
+        let gone = world.endpoint("doomed", "/doomed-gone");
+        world.endpoint("kept", "/");
+        world.sql("SELECT ge.send('doomed', 'e', '\"doomed\"'), ge.send('kept', 'e', '{}')");
+        world.until(
+            "SELECT count(*) FROM ge.event WHERE content LIKE '%doomed%' AND status = 'delivered'",
+            "1",
+        );
+        let held = world.endpoint("doomed", "/doomed-held");
+        world.sql("INSERT INTO t (v) VALUES ('doomed')");
+        eventually("a request in flight", || {
+            world.receiver.requests().iter().any(|request| request.path == "/doomed-held")
+        });
+
+        if by_command {
+            assert_has(&world.run("tenant erase doomed").ok(), &["2 messages"]);
+        } else {
+            assert_eq!(world.sql("SELECT ge.erase_tenant('doomed')"), "2");
+        }
+        gate.open();
+        engine.stop();
+        let dump = world.dump(&["--schema", "graphpg_events"]);
+        for trace in ["doomed", &gone, &held] {
+            assert_eq!(dump.lines().find(|line| line.contains(trace)), None);
+        }
+        assert_eq!(
+            world.sql("SELECT ge.erase_tenant('doomed'), (SELECT count(*) FROM ge.message)"),
+            "0|1"
+        );
+    }
+}

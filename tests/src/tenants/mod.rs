@@ -1,0 +1,5 @@
+//! What an application does for its tenants, through SQL and the commands.
+
+mod actions;
+mod erasure;
+mod subscriptions;

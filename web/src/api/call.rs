@@ -1,0 +1,159 @@
+//! A [`Call`] is a request whose token has been checked. Handlers reach the database only through it.
+//!
+//! It has already refused a portal token on another tenant's path, and a read-only one on any change.
+
+use std::cell::Cell;
+use std::collections::HashMap;
+use std::pin::Pin;
+
+use actix_web::http::Method;
+use actix_web::http::header::AUTHORIZATION;
+use actix_web::web::{Data, Payload};
+use actix_web::{FromRequest, HttpRequest, dev};
+use graphpg_events_admin::{Admin, EndpointSummary, Operator, Tenant, TenantMessage};
+use percent_encoding::percent_decode_str;
+use serde::de::DeserializeOwned;
+
+use super::input::{from_json, from_query};
+use crate::public::{Error, Gate, LARGEST_BODY, Visitor, read_body};
+
+pub(super) enum Caller {
+    /// The holder of an API token, who may do everything.
+    Application(Admin<Operator>),
+    Tenant(Visitor),
+}
+
+pub(super) struct Call {
+    pub caller: Caller,
+    pub request: HttpRequest,
+    pub token: String,
+    /// The parts of the path that its pattern names.
+    parts: HashMap<String, String>,
+    unread_body: Cell<Option<Payload>>,
+}
+
+impl FromRequest for Call {
+    type Error = Error;
+    type Future = Pin<Box<dyn Future<Output = Result<Self, Error>>>>;
+
+    fn from_request(request: &HttpRequest, payload: &mut dev::Payload) -> Self::Future {
+        Box::pin(Self::admit(
+            request.clone(),
+            Payload::from_request(request, payload).into_inner().ok(),
+        ))
+    }
+}
+
+impl Call {
+    async fn admit(request: HttpRequest, body: Option<Payload>) -> Result<Self, Error> {
+        let gate = request.app_data::<Data<Gate>>().ok_or(Error::Internal)?;
+        let token = bearer_token(&request).ok_or(Error::Unauthorized)?.to_owned();
+        let caller = match gate.admit_application(&token) {
+            Some(admin) => Caller::Application(admin),
+            None => Caller::Tenant(gate.admit_tenant(&token).await?),
+        };
+        // The router has left the escapes for `/`, `+` and `%` as they were.
+        let decoded = |part| percent_decode_str(part).decode_utf8_lossy().into_owned();
+        let parts: HashMap<_, _> = request
+            .match_info()
+            .iter()
+            .map(|(name, part)| (name.to_owned(), decoded(part)))
+            .collect();
+        if parts.values().any(|part| part.contains('\0')) {
+            return Err(Error::NotFound);
+        }
+        if let Caller::Tenant(visitor) = &caller
+            && parts.get("app_id").is_some_and(|id| id != visitor.admin.id().as_str())
+        {
+            return Err(Error::NotFound);
+        }
+        let call = Self { caller, request, token, parts, unread_body: Cell::new(body) };
+        if call.request.method() != Method::GET {
+            call.refuse_read_only()?;
+        }
+        Ok(call)
+    }
+
+    pub(super) fn refuse_read_only(&self) -> Result<(), Error> {
+        match &self.caller {
+            Caller::Tenant(visitor) if visitor.is_read_only => {
+                Err(Error::Forbidden("is read-only"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn is_by_tenant(&self) -> bool {
+        matches!(self.caller, Caller::Tenant(_))
+    }
+
+    /// Access to everything, which a portal token does not give.
+    pub(super) fn operator(&self) -> Result<&Admin<Operator>, Error> {
+        match &self.caller {
+            Caller::Application(admin) => Ok(admin),
+            Caller::Tenant(_) => {
+                Err(Error::Forbidden("is a portal token, and only an API token may do this"))
+            }
+        }
+    }
+
+    /// The path's tenant, which need not exist, for what only an API token may do.
+    pub(super) fn tenant_of_operator(&self) -> Result<Admin<Tenant>, Error> {
+        Ok(self.operator()?.for_tenant(self.part("app_id").into()))
+    }
+
+    /// The path's tenant, which must exist. One that has a portal token does.
+    pub(super) async fn tenant(&self) -> Result<Admin<Tenant>, Error> {
+        if let Caller::Tenant(visitor) = &self.caller {
+            return Ok(visitor.admin.clone());
+        }
+        let admin = self.tenant_of_operator()?;
+        if admin.is_known().await? { Ok(admin) } else { Err(Error::NotFound) }
+    }
+
+    /// The path's tenant and its endpoint.
+    pub(super) async fn endpoint(&self) -> Result<(Admin<Tenant>, EndpointSummary), Error> {
+        let admin = self.tenant().await?;
+        let endpoint = admin.endpoint(self.part("endpoint_id")).await?;
+        Ok((admin, endpoint))
+    }
+
+    /// The path's tenant and its message, without the payload.
+    pub(super) async fn message(&self) -> Result<(Admin<Tenant>, TenantMessage), Error> {
+        let admin = self.tenant().await?;
+        let message = admin.message(self.part("msg_id")).await?;
+        Ok((admin, message))
+    }
+
+    /// Counts a test, a resend or a recovery against the tenant's limit, unless the application asks for it.
+    pub(super) async fn count_action(&self, admin: &Admin<Tenant>) -> Result<(), Error> {
+        if self.is_by_tenant() {
+            admin.count_action().await?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn part(&self, name: &str) -> &str {
+        self.parts.get(name).map_or("", String::as_str)
+    }
+
+    /// Reads those keys of the query that a `T` has.
+    pub(super) fn query<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        from_query(self.request.query_string())
+    }
+
+    pub(super) async fn body<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        self.body_up_to(LARGEST_BODY).await
+    }
+
+    pub(super) async fn body_up_to<T: DeserializeOwned>(&self, largest: usize) -> Result<T, Error> {
+        let payload = self.unread_body.take().ok_or(Error::Internal)?;
+        from_json(&read_body(&self.request, payload, largest).await?)
+    }
+}
+
+fn bearer_token(request: &HttpRequest) -> Option<&str> {
+    let (scheme, token) =
+        str::from_utf8(request.headers().get(AUTHORIZATION)?.as_bytes()).ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}

@@ -1,0 +1,14 @@
+//! This is the HTTP API, in the shape that Svix's SDKs expect. What it calls an application is a tenant.
+//!
+//! Each handler in `routes` takes a `Call`, which has checked the token, and is documented by the
+//! attribute above it.
+
+mod call;
+mod document;
+mod idempotency;
+mod input;
+mod list;
+mod reply;
+mod routes;
+
+pub(crate) use document::add_routes;

@@ -1,0 +1,107 @@
+//! These routes send to one endpoint on request: an example, one message again, or all that it has missed.
+
+use actix_web::http::StatusCode;
+use actix_web::post;
+use chrono::{DateTime, Utc};
+use graphpg_events_admin::{Admin, Tenant};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use utoipa::ToSchema;
+use utoipa_actix_web::service_config::ServiceConfig;
+
+use super::messages::MessageOut;
+use crate::api::call::Call;
+use crate::api::input::Time;
+use crate::api::reply::{Answer, Reply};
+use crate::public::Error;
+
+pub(super) fn routes(routes: &mut ServiceConfig) {
+    routes.service(send_example).service(resend).service(recover);
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct ExampleIn {
+    event_type: String,
+    /// Without it, the type's example is sent, or else `{}`.
+    #[schema(value_type = Option<Object>)]
+    payload: Option<Map<String, Value>>,
+    #[schema(maximum = 0)]
+    example_index: Option<u32>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct ResendOut {}
+
+#[derive(Deserialize, ToSchema)]
+struct RecoveryIn {
+    since: Time,
+    until: Option<Time>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct RecoveryOut {
+    id: String,
+    /// It is always `finished`, as the messages are queued before the answer is sent.
+    status: &'static str,
+    task: &'static str,
+    updated_at: DateTime<Utc>,
+}
+
+/// Sends a message to this endpoint alone, whatever it subscribes to.
+#[utoipa::path(request_body = ExampleIn, responses((status = OK, body = MessageOut)))]
+#[post("/app/{app_id}/endpoint/{endpoint_id}/send-example")]
+async fn send_example(call: Call) -> Answer {
+    let (admin, endpoint) = call.endpoint().await?;
+    let ExampleIn { event_type, payload, example_index } = call.body().await?;
+    if example_index.is_some_and(|index| index > 0) {
+        return Err(Error::invalid("exampleIndex", "can only be 0, as a type has one example"));
+    }
+    let send = async |admin: &Admin<Tenant>| {
+        call.count_action(admin).await?;
+        let id =
+            admin.send_test(&endpoint.id, &event_type, payload.map(Value::Object).as_ref()).await?;
+        let mut message = admin.message(id.as_str()).await?;
+        admin.add_payloads([&mut message]).await?;
+        Reply::ok(&MessageOut::from(message))
+    };
+    call.once(&admin, send).await
+}
+
+/// Sends a message to an endpoint again, now.
+#[utoipa::path(responses((status = ACCEPTED, body = ResendOut)))]
+#[post("/app/{app_id}/msg/{msg_id}/endpoint/{endpoint_id}/resend")]
+async fn resend(call: Call) -> Answer {
+    let (admin, message) = call.message().await?;
+    let endpoint = admin.endpoint(call.part("endpoint_id")).await?;
+    let send = async |admin: &Admin<Tenant>| {
+        call.count_action(admin).await?;
+        admin.resend(&endpoint.id, &message.id).await?;
+        Reply::new(StatusCode::ACCEPTED, &ResendOut {})
+    };
+    call.once(&admin, send).await
+}
+
+/// Queues the messages that failed for an endpoint, and those that it missed while it was disabled.
+#[utoipa::path(request_body = RecoveryIn, responses((status = ACCEPTED, body = RecoveryOut)))]
+#[post("/app/{app_id}/endpoint/{endpoint_id}/recover")]
+async fn recover(call: Call) -> Answer {
+    let (admin, endpoint) = call.endpoint().await?;
+    let RecoveryIn { since, until } = call.body().await?;
+    let queue = async |admin: &Admin<Tenant>| {
+        call.count_action(admin).await?;
+        admin.recover_endpoint(&endpoint.id, Some(since.0), until.map(|time| time.0)).await?;
+        let id = format!("qtask_{:032x}", rand::random::<u128>());
+        Reply::new(
+            StatusCode::ACCEPTED,
+            &RecoveryOut {
+                id,
+                status: "finished",
+                task: "endpoint.recover",
+                updated_at: Utc::now(),
+            },
+        )
+    };
+    call.once(&admin, queue).await
+}

@@ -1,0 +1,36 @@
+//! This reads a request's body, within limits on its size and its time.
+
+use std::time::Duration;
+
+use actix_rt::time::timeout;
+use actix_web::HttpRequest;
+use actix_web::http::header::CONTENT_LENGTH;
+use actix_web::web::{Bytes, Payload};
+
+use super::Error;
+use crate::connections;
+
+/// Only a new message may be larger than this.
+pub(crate) const LARGEST_BODY: usize = 256 << 10;
+const TIME_TO_ARRIVE: Duration = Duration::from_secs(30);
+
+pub(crate) async fn read_body(
+    request: &HttpRequest,
+    payload: Payload,
+    largest: usize,
+) -> Result<Bytes, Error> {
+    let announced = request
+        .headers()
+        .get(CONTENT_LENGTH)
+        .and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
+    if announced.is_some_and(|length| length > largest) {
+        return Err(Error::TooLarge(largest));
+    }
+    let body = match timeout(TIME_TO_ARRIVE, payload.to_bytes_limited(largest)).await {
+        Ok(Ok(Ok(body))) => body,
+        Ok(Err(_)) => return Err(Error::TooLarge(largest)),
+        Ok(Ok(Err(_))) | Err(_) => return Err(Error::IncompleteBody),
+    };
+    connections::spare(request);
+    Ok(body)
+}

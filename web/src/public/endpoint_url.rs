@@ -1,0 +1,44 @@
+//! These checks on an endpoint's URL come before those of the database.
+
+use graphpg_events_admin::EndpointSummary;
+use graphpg_events_config::Config;
+use graphpg_events_dispatcher::is_refused;
+use url::Url;
+
+use super::Error;
+
+/// Refuses a URL that no attempt could be made to. It may look up a name, so it must not be called in a transaction.
+pub(crate) async fn check_destination(config: &Config, url: &str) -> Result<(), Error> {
+    let Ok(url) = Url::parse(url) else {
+        return Err(Error::invalid(
+            "url",
+            "is not an http(s) URL: write it as https://host[:port]/path, with no spaces",
+        ));
+    };
+    let allowed =
+        config.dispatcher.webhooks.as_ref().map_or(&[][..], |webhooks| &webhooks.allow_networks);
+    if matches!(url.scheme(), "http" | "https") && is_refused(&url, allowed).await {
+        return Err(Error::invalid(
+            "url",
+            "has no public address: give one that can be reached from the internet",
+        ));
+    }
+    Ok(())
+}
+
+/// The URL to store, if `given` is a change. A password is shown as `***`, which must never be stored in its place.
+pub(crate) fn changed_url<'a>(
+    endpoint: &EndpointSummary,
+    given: &'a str,
+) -> Result<Option<&'a str>, Error> {
+    if given == endpoint.url {
+        Ok(None)
+    } else if given.contains("//***@") {
+        Err(Error::invalid(
+            "url",
+            "has *** in place of its user and password: give them again to change it",
+        ))
+    } else {
+        Ok(Some(given))
+    }
+}

@@ -1,0 +1,16 @@
+//! This is the address that faces tenants and strangers, and what the API and the portal on it share.
+//!
+//! It has a thread and database connections of its own, so that a flood here delays neither deliveries nor probes.
+
+mod body;
+mod endpoint_url;
+mod error;
+mod gate;
+mod server;
+
+pub(crate) use body::{LARGEST_BODY, read_body};
+pub(crate) use endpoint_url::{changed_url, check_destination};
+pub(crate) use error::{Error, Place};
+pub use gate::Gate;
+pub(crate) use gate::Visitor;
+pub use server::serve_public;
