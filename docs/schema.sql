@@ -559,6 +559,8 @@ CREATE FUNCTION listed_objects(list jsonb) RETURNS TABLE(kind text, name name, c
 
 CREATE FUNCTION live_columns(relation oid) RETURNS TABLE(number smallint, name text, type oid);
 
+CREATE FUNCTION lock_tenant(tenant text) RETURNS void;
+
 CREATE FUNCTION lock_tree(relation oid, mode text) RETURNS void;
 
 CREATE FUNCTION may_send(own_environment text) RETURNS boolean;

@@ -30,6 +30,8 @@ pub enum Error {
     TooManyActions,
     #[error("there are {0} endpoints, which is the limit: delete one first")]
     TooManyEndpoints(usize),
+    #[error("the tenant's portal tokens have been revoked: make a new one")]
+    TokensRevoked,
     /// A trigger of the configuration file does not fit the database.
     #[error("trigger {trigger}: {problem}")]
     Misfit { trigger: String, problem: Box<Problem> },

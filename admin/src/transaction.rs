@@ -16,7 +16,7 @@ const DEADLINE: Duration = Duration::from_secs(120);
 
 /// The connection for one call.
 pub(crate) enum Link<'a> {
-    Own(Session),
+    Own(Box<Session>),
     OfTransaction(MutexGuard<'a, Session>),
 }
 
@@ -64,7 +64,7 @@ impl<S: Scope> Admin<S> {
     pub(crate) async fn link(&self) -> Result<Link<'_>, DatabaseError> {
         match &self.transaction {
             Some(session) => Ok(Link::OfTransaction(session.lock().await)),
-            None => Ok(Link::Own(self.database.session().await?)),
+            None => Ok(Link::Own(Box::new(self.database.session().await?))),
         }
     }
 }

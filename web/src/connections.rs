@@ -9,6 +9,7 @@ use std::rc::{Rc, Weak};
 
 use actix_web::body::MessageBody;
 use actix_web::dev::{Extensions, ServiceRequest, ServiceResponse};
+use actix_web::http::header::{CONTENT_LENGTH, TRANSFER_ENCODING};
 use actix_web::middleware::Next;
 use actix_web::{Error, HttpRequest};
 
@@ -42,7 +43,7 @@ pub(crate) fn admit(most_kept: usize, stream: &dyn Any, extensions: &mut Extensi
     });
 }
 
-/// This middleware spares a connection while its request is answered. A request that may have a body
+/// This middleware spares a connection while its request is answered. A request that has a body
 /// is not spared, because it can wait for its client for ever.
 pub(crate) async fn spare_while_answering(
     request: ServiceRequest,
@@ -51,7 +52,10 @@ pub(crate) async fn spare_while_answering(
     let Some(connection) = request.conn_data::<Rc<Connection>>().cloned() else {
         return next.call(request).await;
     };
-    connection.is_being_answered.set(request.method().is_safe());
+    let headers = request.headers();
+    let has_body = headers.contains_key(TRANSFER_ENCODING)
+        || headers.get(CONTENT_LENGTH).is_some_and(|length| length != "0");
+    connection.is_being_answered.set(!has_body);
     let response = next.call(request).await;
     connection.is_being_answered.set(false);
     response

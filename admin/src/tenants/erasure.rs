@@ -26,7 +26,12 @@ impl Admin<Tenant> {
                 .await?
                 .try_get("messages")?;
             erased += messages.unsigned_abs();
-            if messages < MESSAGES_PER_TRANSACTION {
+            // A short batch is not the last if retention has deleted some of its messages meanwhile.
+            let any_left =
+                "SELECT FROM @schema@.message WHERE tenant_id = $1 ORDER BY created_at LIMIT 1";
+            if messages < MESSAGES_PER_TRANSACTION
+                && session.query(any_left, &[self.id()]).await?.is_empty()
+            {
                 return Ok(erased);
             }
         }

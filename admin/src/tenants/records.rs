@@ -82,10 +82,10 @@ impl Admin<Tenant> {
         Ok(!self.query("SELECT WHERE @schema@.tenant_exists($1)", &[self.id()]).await?.is_empty())
     }
 
-    /// Keeps other transactions from creating or changing this tenant, or from adding an endpoint to it
+    /// Keeps other transactions from creating, changing or erasing this tenant, or from adding an endpoint to it
     /// through this crate. Returns whether it exists.
     pub async fn lock_tenant(&self) -> Result<bool, Error> {
-        self.lock("tenant", self.id().as_str()).await?;
+        self.query("SELECT @schema@.lock_tenant($1)", &[self.id()]).await?;
         self.is_known().await
     }
 

@@ -71,6 +71,13 @@ impl Admin<Tenant> {
     /// transaction that adds the endpoint.
     pub async fn check_room_for_endpoint(&self) -> Result<(), Error> {
         self.lock_tenant().await?;
+        // The tenant may have been erased since its token was checked, and must not come back.
+        if !self
+            .exists("SELECT FROM @schema@.portal_access WHERE tenant_id = $1 LIMIT 1", &[self.id()])
+            .await?
+        {
+            return Err(Error::TokensRevoked);
+        }
         let most = self.config.public.max_endpoints;
         let sql = "SELECT FROM @schema@.endpoint WHERE tenant_id = $1 OFFSET $2 - 1 LIMIT 1";
         if self.exists(sql, &[self.id(), &(most as i64)]).await? {

@@ -6,7 +6,7 @@ LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET jit =
 DECLARE
     endpoints text[];
 BEGIN
-    PERFORM check_text('tenant_id', tenant, 512);
+    PERFORM check_text('tenant_id', tenant, 512), lock_tenant(tenant);
     DELETE FROM portal_access WHERE tenant_id = tenant;
     WITH deleted AS (DELETE FROM endpoint WHERE tenant_id = tenant RETURNING id) SELECT array_agg(id) INTO endpoints FROM deleted;
     DELETE FROM paused WHERE name = ANY (endpoints);

@@ -28,8 +28,14 @@ BEGIN
     RETURN revoked;
 END $$;
 
+-- Waits for the other transactions that are creating, erasing or acting as this tenant.
+CREATE FUNCTION lock_tenant(tenant text) RETURNS void LANGUAGE sql SET search_path FROM CURRENT AS $$
+    SELECT pg_advisory_xact_lock(hashtextextended($1, 'tenant'::regclass::oid::bigint))
+$$;
+
 -- Counts one test, resend or recovery, and returns how many the tenant has asked for in its current minute.
 CREATE FUNCTION count_action(tenant text) RETURNS integer LANGUAGE sql SET search_path FROM CURRENT AS $$
+    SELECT lock_tenant($1);
     INSERT INTO tenant_actions AS a (tenant_id, since, count) VALUES ($1, now(), 1)
     ON CONFLICT (tenant_id) DO UPDATE SET (since, count) = (
         SELECT CASE WHEN is_over THEN now() ELSE a.since END, CASE WHEN is_over THEN 1 ELSE a.count + 1 END

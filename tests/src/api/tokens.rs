@@ -145,6 +145,7 @@ fn a_tenant_has_limits_that_the_application_has_not() {
     api.expect(201, "PUT /app/acme/endpoint/main", &new);
 
     let (route, example) = ("POST /app/acme/endpoint/main/send-example", json!({"eventType": "e"}));
+    tenant.expect(403, route, json!({"eventType": "e", "payload": {"forged": true}}));
     for _ in 0..30 {
         // This keeps the minute from ending, however slow the machine is.
         world.sql("UPDATE ge.tenant_actions SET since = now()");

@@ -50,3 +50,21 @@ fn a_dump_holds_nothing_of_an_erased_tenant_even_with_requests_in_flight() {
         );
     }
 }
+
+#[test]
+fn a_request_that_was_admitted_before_the_erasure_does_not_bring_the_tenant_back() {
+    let world = World::new();
+    let (_engine, api) = world.start_api("");
+    world.endpoint("acme", "/");
+    let tenant = api.with_token(&world.sql("SELECT ge.portal_token('acme')"));
+    let eraser = world.session();
+    eraser.sql("BEGIN; SELECT ge.erase_tenant('acme')");
+    let new = json!({"url": world.receiver.url});
+    std::thread::scope(|scope| {
+        scope.spawn(|| tenant.with_key("k").expect(401, "POST /app/acme/endpoint", &new));
+        scope.spawn(|| api.with_key("k").expect(404, "POST /app/acme/endpoint", &new));
+        world.until_blocked(2);
+        eraser.sql("COMMIT");
+    });
+    assert!(!world.dump(&["--schema", "graphpg_events"]).contains("acme"));
+}

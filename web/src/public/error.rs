@@ -154,6 +154,7 @@ impl From<admin::Error> for Error {
                 "is not from this list: start from the first page",
             ),
             UnknownId(_) | UnknownEndpoint(_) | NotTenantsEndpoint { .. } => Self::NotFound,
+            TokensRevoked => Self::Unauthorized,
             TooManyActions => Self::TooMany(error.to_string()),
             TooManyEndpoints(_) => Self::Conflict(error.to_string()),
             Database(error) => Self::of_database(error),

@@ -1,6 +1,6 @@
 //! The gate checks tokens, and is the only way from a request to the database.
 //!
-//! The application and the tenants have separate pools, and one tenant can use only part of the tenants'.
+//! The application, tenants and strangers have separate pools, and one tenant can use only part of the tenants'.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
@@ -22,6 +22,8 @@ use crate::token::{ShortToken, check_length};
 
 const CONNECTIONS_FOR_APPLICATION: usize = 16;
 const CONNECTIONS_FOR_TENANTS: usize = 6;
+/// Anyone can make us look up a token, or check our health.
+const CONNECTIONS_FOR_STRANGERS: usize = 2;
 /// How many of one tenant's requests are answered at once. The others wait for their turn.
 const TURNS_PER_TENANT: usize = 2;
 const LONGEST_WAIT_FOR_TURN: Duration = Duration::from_secs(10);
@@ -30,6 +32,7 @@ pub struct Gate {
     api_token_hashes: Vec<[u8; 32]>,
     for_application: Admin<Operator>,
     for_tenants: Admin<Operator>,
+    for_strangers: Admin<Operator>,
     /// It has an entry for each tenant that has a request in progress.
     turns: Mutex<HashMap<TenantId, Weak<Semaphore>>>,
 }
@@ -63,6 +66,7 @@ impl Gate {
             api_token_hashes,
             for_application: admin(CONNECTIONS_FOR_APPLICATION),
             for_tenants: admin(CONNECTIONS_FOR_TENANTS),
+            for_strangers: admin(CONNECTIONS_FOR_STRANGERS),
             turns: Mutex::default(),
         })
     }
@@ -72,7 +76,7 @@ impl Gate {
     }
 
     pub(crate) async fn check_health(&self) -> Result<(), Error> {
-        Ok(self.for_tenants.ping().await?)
+        Ok(self.for_strangers.ping().await?)
     }
 
     /// Gives access to everything, if this is an API token.
@@ -88,7 +92,7 @@ impl Gate {
             return Err(Error::Unauthorized);
         }
         let access = self
-            .for_tenants
+            .for_strangers
             .portal_access(&Sha256::digest(token))
             .await?
             .ok_or(Error::Unauthorized)?;

@@ -30,6 +30,8 @@ struct AccessIn {
     capabilities: Option<Vec<String>>,
     /// Creates the application if it is missing.
     application: Option<ApplicationIn>,
+    #[schema(ignore)]
+    feature_flags: Option<Value>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -53,6 +55,7 @@ struct ExpiryIn {
 async fn create_portal_access(call: Call) -> Answer {
     let admin = call.tenant_of_operator()?;
     let given: AccessIn = call.body().await?;
+    refuse_unsupported("featureFlags", given.feature_flags.as_ref())?;
     let is_read_only = match given.capabilities.as_deref() {
         None => given.read_only == Some(true),
         Some([only]) if only == "ViewBase" => true,
@@ -67,7 +70,8 @@ async fn create_portal_access(call: Call) -> Answer {
     let if_missing =
         given.application.map(|application| application.if_missing(&admin)).transpose()?;
     let create = async |admin: &Admin<Tenant>| {
-        if !admin.lock_tenant().await? {
+        // The lock may have to wait for a recovery, so it is taken only for a tenant that seems to be missing.
+        if !admin.is_known().await? && !admin.lock_tenant().await? {
             admin.store_record(&if_missing.ok_or(Error::NotFound)?, true).await?;
         }
         let token = admin.portal_token(expires_in, is_read_only).await?;

@@ -159,6 +159,8 @@ impl EndpointIn {
     async fn create(mut self, call: &Call, admin: &Admin<Tenant>) -> Answer {
         if call.is_by_tenant() {
             admin.check_room_for_endpoint().await?;
+        } else if !admin.lock_tenant().await? {
+            return Err(Error::NotFound);
         }
         let mut new = NewEndpoint::new(self.url.take().unwrap_or_default());
         if let Some(secret) = self.secret.take() {

@@ -23,7 +23,7 @@ pub(super) fn routes(routes: &mut ServiceConfig) {
 #[serde(rename_all = "camelCase")]
 struct ExampleIn {
     event_type: String,
-    /// Without it, the type's example is sent, or else `{}`.
+    /// Only an API token may give it. Without it, the type's example is sent, or else `{}`.
     #[schema(value_type = Option<Object>)]
     payload: Option<Map<String, Value>>,
     #[schema(maximum = 0)]
@@ -55,6 +55,10 @@ struct RecoveryOut {
 async fn send_example(call: Call) -> Answer {
     let (admin, endpoint) = call.endpoint().await?;
     let ExampleIn { event_type, payload, example_index } = call.body().await?;
+    // Otherwise a tenant could put a message of its own making among the application's.
+    if payload.is_some() {
+        call.operator()?;
+    }
     if example_index.is_some_and(|index| index > 0) {
         return Err(Error::invalid("exampleIndex", "can only be 0, as a type has one example"));
     }
