@@ -64,6 +64,11 @@ impl<S: Scope> Admin<S> {
         Ok(self.rows(&format!("{SELECT} WHERE NOT archived ORDER BY name"), &[]).await?)
     }
 
+    pub async fn count_event_types(&self) -> Result<u64, Error> {
+        let sql = "SELECT count(*) AS types FROM @schema@.event_type WHERE NOT archived";
+        Ok(self.link().await?.query_one(sql, &[]).await?.try_get::<_, i64>("types")?.unsigned_abs())
+    }
+
     pub async fn event_type(&self, name: &str) -> Result<Option<EventType>, Error> {
         Ok(self.rows(&format!("{SELECT} WHERE name = $1"), &[&name]).await?.pop())
     }

@@ -1,17 +1,21 @@
 //! This reads one event or one message, with its body and its attempts.
 
+use std::collections::HashMap;
+
 use chrono::{DateTime, Utc};
-use graphpg_events_outbox::{EventId, MessageId};
+use graphpg_events_outbox::{EndpointId, EventId, MessageId};
 use graphpg_events_pg::DatabaseError;
 use serde::{Deserialize, Serialize};
 
 use crate::body::Body;
+use crate::endpoints::URL_WITHOUT_PASSWORD;
 use crate::error::Error;
 use crate::handle::Admin;
 use crate::input::Id;
 use crate::scope::Scope;
 use crate::summary::{EventSummary, MessageSummary, SELECT_EVENTS, SELECT_MESSAGES};
 
+/// How many of an event's latest attempts are read.
 const MOST_ATTEMPTS: usize = 1000;
 
 #[derive(Debug, Serialize)]
@@ -31,7 +35,19 @@ pub enum Subject {
         #[serde(flatten)]
         message: MessageSummary,
         events: Vec<EventDetail>,
+        #[serde(skip)]
+        recipients: Vec<Recipient>,
     },
+}
+
+/// An endpoint that a message has an event for, or that missed it while it was disabled.
+#[derive(Debug, Deserialize)]
+pub struct Recipient {
+    pub id: EndpointId,
+    /// A deleted endpoint has none. Any password in it is hidden.
+    pub url: Option<String>,
+    pub is_enabled: bool,
+    pub is_paused: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -95,7 +111,15 @@ impl<S: Scope> Admin<S> {
         let Some(message) = self.rows(&sql, &[id]).await?.pop() else { return Ok(None) };
         let sql = format!("{SELECT_EVENTS} WHERE e.message_id = $1 ORDER BY e.id");
         let events = self.with_history(self.rows(&sql, &[id]).await?).await?;
-        Ok(Some(Subject::Message { message, events }))
+        let sql = format!(
+            "SELECT id, {URL_WITHOUT_PASSWORD} AS url, enabled IS TRUE AS is_enabled,
+                EXISTS (SELECT FROM @schema@.paused WHERE name = id) AS is_paused
+            FROM (
+                SELECT endpoint_id FROM ONLY @schema@.event WHERE message_id = $1
+                UNION SELECT unnest(missed_by) COLLATE \"C\" FROM @schema@.message WHERE id = $1
+            ) recipients (id) LEFT JOIN @schema@.endpoint USING (id) ORDER BY id"
+        );
+        Ok(Some(Subject::Message { message, events, recipients: self.rows(&sql, &[id]).await? }))
     }
 
     async fn with_history(
@@ -104,14 +128,18 @@ impl<S: Scope> Admin<S> {
     ) -> Result<Vec<EventDetail>, DatabaseError> {
         let ids: Vec<_> = events.iter().map(|event| event.id).collect();
         let sql = format!(
-            "SELECT * FROM @schema@.attempt WHERE event_id = ANY ($1) ORDER BY attempted_at DESC LIMIT {MOST_ATTEMPTS}"
+            "SELECT a.* FROM unnest($1) id, LATERAL (
+                SELECT * FROM @schema@.attempt WHERE event_id = id ORDER BY attempted_at DESC LIMIT {MOST_ATTEMPTS}) a
+            ORDER BY attempted_at"
         );
-        let mut attempts: Vec<Attempt> = self.rows(&sql, &[&ids]).await?;
-        attempts.reverse();
+        let mut histories: HashMap<_, Vec<_>> = HashMap::new();
+        for attempt in self.rows::<Attempt>(&sql, &[&ids]).await? {
+            histories.entry(attempt.event_id).or_default().push(attempt);
+        }
 
         let mut details = Vec::new();
         for event in events {
-            let history = attempts.extract_if(.., |attempt| attempt.event_id == event.id).collect();
+            let history = histories.remove(&event.id).unwrap_or_default();
             details.push(EventDetail { event, history });
         }
         Ok(details)

@@ -111,6 +111,16 @@ impl<S: Scope> Admin<S> {
             )
             .await?)
     }
+
+    pub async fn count_endpoints(&self, only_troubled: bool) -> Result<u64, Error> {
+        let sql = format!(
+            "SELECT count(*) AS endpoints FROM @schema@.endpoint LEFT JOIN @schema@.paused p ON p.name = id
+            WHERE {} AND (NOT $1 OR NOT enabled OR failing_since IS NOT NULL OR p.name IS NOT NULL)",
+            self.row_in_scope()
+        );
+        let row = self.link().await?.query_one(&sql, &[&only_troubled]).await?;
+        Ok(row.try_get::<_, i64>("endpoints")?.unsigned_abs())
+    }
 }
 
 impl Admin<Tenant> {

@@ -15,7 +15,7 @@ pub enum BadInput {
     #[error("`{0}` is not an id: give an event's UUID, or a message's msg_…")]
     Id(String),
     #[error(
-        "`{0}` is not a time: give a time ago such as 2h, a date such as 2026-12-01, or an RFC 3339 time"
+        "`{0}` is not a time: give a time ago such as 2h, a date such as 2026-12-01, or a time such as 2026-12-01 09:00"
     )]
     Time(String),
     #[error("`{0}` is not a status: give pending, delivered or dead")]
@@ -71,20 +71,22 @@ pub fn parse_status(text: &str) -> Result<Status, BadInput> {
     status.ok_or_else(|| BadInput::Status(text.into()))
 }
 
-/// Reads an RFC 3339 time, a date, or a time ago such as `2h`.
+/// Reads an RFC 3339 time, a date or a time in UTC, or a time ago such as `2h`.
 pub fn parse_time(text: &str) -> Result<DateTime<Utc>, BadInput> {
-    match text.parse().ok().or_else(|| start_of_date(text)).or_else(|| time_ago(text)) {
+    let text = text.trim();
+    match text.parse().ok().or_else(|| time_in_utc(text)).or_else(|| time_ago(text)) {
         Some(time) if time.timestamp() < LATEST_TIME => Ok(time.max(DateTime::UNIX_EPOCH)),
         _ => Err(BadInput::Time(text.into())),
     }
 }
 
-fn start_of_date(text: &str) -> Option<DateTime<Utc>> {
-    let date: NaiveDate = text.parse().ok()?;
-    Some(date.and_time(NaiveTime::MIN).and_utc())
+fn time_in_utc(text: &str) -> Option<DateTime<Utc>> {
+    let (date, time) = text.split_once([' ', 'T']).unwrap_or((text, "00:00"));
+    let time: NaiveTime = time.trim_end_matches("UTC").trim().parse().ok()?;
+    Some(date.parse::<NaiveDate>().ok()?.and_time(time).and_utc())
 }
 
 fn time_ago(text: &str) -> Option<DateTime<Utc>> {
-    let duration = humantime::parse_duration(text).ok()?;
+    let duration = humantime::parse_duration(text.trim_end_matches("ago").trim()).ok()?;
     Utc::now().checked_sub_signed(TimeDelta::from_std(duration).ok()?)
 }

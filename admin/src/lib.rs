@@ -33,20 +33,20 @@ mod transaction;
 pub use batch::{Batch, Change};
 pub use body::Body;
 pub use catalogue::{CatalogueSearch, EventType};
-pub use detail::{Attempt, Detail, EventDetail, Subject};
+pub use detail::{Attempt, Detail, EventDetail, Recipient, Subject};
 pub use endpoints::{EndpointSearch, EndpointState, EndpointSummary};
 pub use error::Error;
 pub use facts::{Fact, FactValue};
 pub use filter::Filter;
 pub use handle::Admin;
 pub use input::{BadInput, Id, parse_status, parse_time};
-pub use overview::{DestinationStatus, Minute, Overview, Tally, TriggerProblem};
+pub use overview::{DestinationStatus, Overview, Period, Tally, TriggerProblem};
 pub use page::{Page, Paging};
 pub use replies::ReplyKey;
 pub use scope::{Operator, Scope, Tenant};
 pub use summary::{EventSummary, MessageSummary};
 pub use tenants::{
-    AttemptSearch, Created, Deliveries, Delivery, DeliveryCounts, DeliveryState, MOST_ACTIONS,
-    MessageSearch, NewMessage, PortalAccess, TenantAttempt, TenantDetails, TenantMessage,
-    TenantRecord,
+    AttemptSearch, Created, Deliveries, Delivery, DeliveryCounts, DeliveryState, EndpointHealth,
+    Finding, FoundMessage, MOST_ACTIONS, MessageSearch, NewMessage, PortalAccess, Recoverable,
+    TenantAttempt, TenantDetails, TenantMessage, TenantRecord, reason_for_tenant,
 };

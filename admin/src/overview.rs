@@ -10,7 +10,7 @@ use crate::endpoints::{EndpointSearch, EndpointSummary};
 use crate::error::Error;
 use crate::handle::Admin;
 use crate::scope::Operator;
-use crate::text::number;
+use crate::text::{count, number};
 
 /// Counting stops about here, so that an overview stays quick.
 const MOST_COUNTED: i64 = 100_000;
@@ -62,12 +62,19 @@ pub struct Tally {
     pub or_more: bool,
 }
 
-/// The outcomes of one minute's attempts.
+/// The outcomes of the attempts in one minute or hour.
 #[derive(Deserialize)]
-pub struct Minute {
-    pub minute: DateTime<Utc>,
+pub struct Period {
+    pub start: DateTime<Utc>,
     pub delivered: u64,
     pub failed: u64,
+}
+
+impl Tally {
+    /// Such as `1 event` or `10,000+ events`.
+    pub fn of(self, noun: &str) -> String {
+        if self.or_more { format!("{self} {noun}s") } else { count(self.count, noun) }
+    }
 }
 
 impl fmt::Display for Tally {
@@ -114,7 +121,7 @@ impl Admin<Operator> {
     }
 
     /// Each of the last sixty minutes, oldest first.
-    pub async fn activity(&self) -> Result<Vec<Minute>, Error> {
+    pub async fn activity(&self) -> Result<Vec<Period>, Error> {
         Ok(self.rows(include_str!("sql/activity.sql"), &[]).await?)
     }
 

@@ -21,6 +21,19 @@ pub fn age(seconds: f64) -> String {
     format!("{:.0}s", seconds.floor())
 }
 
+/// How far a time is from now, such as `3 min ago` or `in 2 days`.
+pub fn relative(time: DateTime<Utc>, now: DateTime<Utc>) -> String {
+    let seconds = (time - now).num_seconds().unsigned_abs();
+    let distance = match seconds {
+        0..60 if time <= now => return "just now".into(),
+        0..60 => "under a minute".into(),
+        60..7200 => format!("{} min", seconds / 60),
+        7200..172_800 => format!("{} h", seconds / 3600),
+        _ => count(seconds / 86_400, "day"),
+    };
+    if time <= now { format!("{distance} ago") } else { format!("in {distance}") }
+}
+
 /// A number with commas between its thousands.
 pub fn number(number: u64) -> String {
     HumanCount(number).to_string()

@@ -13,6 +13,7 @@ mod logging;
 mod otlp;
 mod output;
 mod program;
+mod servers;
 mod startup;
 mod telemetry;
 

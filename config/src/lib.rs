@@ -3,7 +3,7 @@
 //! 1. `yaml` parses the text into a tree that knows its lines.
 //! 2. `reader` fills the structs of `file` from that tree. It expands `variables`, and the types of
 //!    `values` check each value on its own.
-//! 3. `settings`, `destinations`, `bodies`, `credentials`, `webhooks`, `public` and `capture` add the defaults,
+//! 3. `settings`, `destinations`, `bodies`, `credentials`, `webhooks`, `public`, `portal` and `capture` add the defaults,
 //!    and check the rules that span several keys.
 //!
 //! `load` runs the steps. A new key goes into `file`, and then into one module of the third step.
@@ -22,6 +22,7 @@ mod file;
 mod import;
 mod load;
 mod pem_file;
+mod portal;
 mod public;
 mod reader;
 mod settings;
@@ -38,6 +39,7 @@ pub use config::Config;
 pub use dotenv::{DotenvError, parse_dotenv};
 pub use error::{ConfigError, Mistake};
 pub use import::{Imported, import_hasura};
+pub use portal::PortalSettings;
 pub use public::{API_TOKEN, PublicSettings};
 pub use source::{Secrets, Source, environment, variable};
 pub use text_file::read_text;

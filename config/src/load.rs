@@ -107,7 +107,7 @@ fn from_file(file: File, source: &Source<'_>) -> Result<Config, Mistake> {
     // Triggers are checked against the rules and against `webhooks`, so those come first.
     config.capture.rules = capture::rules(events.naming, file.entities, file.types)?;
     if let Some(keys) = events.webhooks {
-        webhooks::add(&mut config, keys)
+        webhooks::add(&mut config, keys, source)
             .map_err(|mistake| mistake.under(&["events", "webhooks"]))?;
     }
     let triggers = events.triggers.unwrap_or_default();

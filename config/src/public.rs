@@ -2,12 +2,11 @@
 
 use std::net::SocketAddr;
 
-use graphpg_events_dispatcher::Route;
-
 use crate::error::Mistake;
 use crate::file;
-use crate::source::variable;
-use crate::values::Text;
+use crate::portal::{self, PortalSettings};
+use crate::source::{Source, variable};
+use crate::values::{Text, origin};
 
 /// The variable that holds the API's tokens.
 pub const API_TOKEN: &str = "GRAPHPG_API_TOKEN";
@@ -23,6 +22,7 @@ pub struct PublicSettings {
     pub most_connections: usize,
     /// Whether `portal` or an API token has turned the address on.
     pub is_served: bool,
+    pub portal: PortalSettings,
 }
 
 impl Default for PublicSettings {
@@ -33,6 +33,7 @@ impl Default for PublicSettings {
             max_endpoints: 20,
             most_connections: 1024,
             is_served: false,
+            portal: PortalSettings::default(),
         }
     }
 }
@@ -47,7 +48,10 @@ impl PublicSettings {
     }
 }
 
-pub(crate) fn settings(keys: &file::Webhooks) -> Result<PublicSettings, Mistake> {
+pub(crate) fn settings(
+    keys: &file::Webhooks,
+    source: &Source<'_>,
+) -> Result<PublicSettings, Mistake> {
     let default = PublicSettings::default();
     Ok(PublicSettings {
         listen: keys.listen.as_ref().map_or(default.listen, |address| address.0),
@@ -58,16 +62,12 @@ pub(crate) fn settings(keys: &file::Webhooks) -> Result<PublicSettings, Mistake>
             .transpose()?,
         max_endpoints: keys.max_endpoints.as_ref().map_or(default.max_endpoints, |count| count.0),
         is_served: keys.portal.is_some() || variable(API_TOKEN).is_some(),
+        portal: match &keys.portal {
+            Some(keys) => {
+                portal::settings(keys, source).map_err(|mistake| mistake.under(&["portal"]))?
+            }
+            None => default.portal,
+        },
         ..default
     })
-}
-
-/// Reads a URL that has only a scheme, a host and perhaps a port.
-fn origin(text: &str) -> Result<String, &'static str> {
-    match Route::check_url(text.trim()) {
-        Ok(url) if url.as_str().strip_suffix('/') == Some(&url.origin().ascii_serialization()) => {
-            Ok(url.origin().ascii_serialization())
-        }
-        _ => Err("expected a scheme and a host with no path, such as https://webhooks.example.com"),
-    }
 }

@@ -294,3 +294,13 @@ pub(crate) fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     struct Located<T>(T);
     Located::deserialize(deserializer).map(|Located(value)| Some(value))
 }
+
+/// Reads a URL that has only a scheme, a host and perhaps a port.
+pub(crate) fn origin(text: &str) -> Result<String, &'static str> {
+    match Route::check_url(text.trim()) {
+        Ok(url) if url.as_str().strip_suffix('/') == Some(&url.origin().ascii_serialization()) => {
+            Ok(url.origin().ascii_serialization())
+        }
+        _ => Err("expected a scheme and a host with no path, such as https://app.example.com"),
+    }
+}

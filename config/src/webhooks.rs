@@ -12,6 +12,7 @@ use crate::bodies::{self, Sends};
 use crate::config::Config;
 use crate::error::Mistake;
 use crate::settings::{DAY, HOUR, or_seconds, retry_policy};
+use crate::source::Source;
 use crate::values::SpanOrNever;
 use crate::{file, public};
 
@@ -21,8 +22,12 @@ const DEFAULT_RETRY: RetryPolicy = RetryPolicy {
     max_backoff: Duration::from_secs(10 * HOUR),
 };
 
-pub(crate) fn add(config: &mut Config, keys: file::Webhooks) -> Result<(), Mistake> {
-    config.public = public::settings(&keys)?;
+pub(crate) fn add(
+    config: &mut Config,
+    keys: file::Webhooks,
+    source: &Source<'_>,
+) -> Result<(), Mistake> {
+    config.public = public::settings(&keys, source)?;
     let format = bodies::format(keys.format, Sends::Messages)?;
     let route_options = RouteOptions {
         content_type: format.content_type(false),

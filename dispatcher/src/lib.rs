@@ -36,6 +36,7 @@ pub use guard::is_refused;
 pub use oauth::OAuth2;
 pub use proxy::{NoProxy, Proxy, ProxyError};
 pub use queue::DispatcherState;
+pub use reply::KEPT_BYTES;
 pub use retry::RetryPolicy;
 pub use route::{Route, RouteError, RouteOptions};
 pub use settings::{

@@ -234,12 +234,20 @@ fn the_demo_passes_and_leaves_nothing_behind_however_it_ends() {
     let is_clean = || temporary.path().read_dir().unwrap().count() == 0;
     assert_has(
         &Finished::run(world.command("demo --once").env("TMPDIR", temporary.path())).ok(),
-        &["All 7 requests arrived"],
+        &["All 8 requests arrived"],
     );
     assert!(is_clean());
     for (signal, code) in [(Signal::SIGINT, Some(0)), (Signal::SIGKILL, None)] {
         let mut demo = Daemon::spawn(world.command("demo").env("TMPDIR", temporary.path()));
         demo.says("psql '");
+        if code.is_some() {
+            let log = demo.log();
+            let link = |to: &str| log.split_whitespace().find(|word| word.contains(to)).unwrap();
+            let browser = Browser::open(link("/portal?"));
+            browser.shows("/no-such-page");
+            browser.go(link("/console#"));
+            browser.shows("HTTP 404");
+        }
         demo.signal(signal);
         assert_eq!(demo.exit_code(), code);
         eventually("the server to be removed", is_clean);

@@ -1,17 +1,10 @@
 //! The console, in a real browser and over plain HTTP.
 
-use std::os::unix::process::CommandExt;
-use std::process::Command;
-
-use fantoccini::{ClientBuilder, Locator};
-use graphpg_events_pg::throwaway::free_port;
-use hyper_util::client::legacy::connect::HttpConnector;
 use reqwest::blocking::RequestBuilder;
 
 use crate::support::*;
 
 const TOKEN: &str = "a token of more than thirty-two characters";
-const MARKUP: &str = "<img src=x onerror=alert(1)>";
 
 fn start(world: &World) -> Engine {
     Engine::spawn(world.command("").env("GRAPHPG_CONSOLE_TOKEN", TOKEN)).ready()
@@ -108,76 +101,6 @@ fn nothing_is_read_or_changed_without_the_token_or_from_another_site() {
     assert_eq!(world.sql("SELECT name FROM ge.paused"), "nightly");
 }
 
-/// ChromeDriver and every browser that it started, killed when dropped.
-struct Driver(std::process::Child);
-
-impl Drop for Driver {
-    fn drop(&mut self) {
-        nix::sys::signal::killpg(
-            nix::unistd::Pid::from_raw(self.0.id().cast_signed()),
-            nix::sys::signal::Signal::SIGKILL,
-        )
-        .ok();
-        self.0.wait().ok();
-    }
-}
-
-struct Browser {
-    client: fantoccini::Client,
-    _driver: Driver,
-}
-
-impl Browser {
-    fn open(world: &World, url: &str) -> Self {
-        let port = free_port().unwrap();
-        let mut driver = Command::new(tool("chromedriver"));
-        driver
-            .arg(format!("--port={port}"))
-            .arg("--silent")
-            .env("TMPDIR", world.directory.path())
-            .process_group(0);
-        let _driver = Driver(driver.spawn().unwrap());
-        let address = format!("http://127.0.0.1:{port}");
-        eventually("ChromeDriver", || get(&format!("{address}/status")).0 == 200);
-
-        let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync";
-        let mut flags: Vec<_> = flags
-            .split(' ')
-            .chain([
-                "--window-size=1280,900",
-                "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-            ])
-            .collect();
-        flags.extend(nix::unistd::geteuid().is_root().then_some("--no-sandbox"));
-        let capabilities =
-            [("goog:chromeOptions".into(), json!({ "binary": tool("chromium"), "args": flags }))]
-                .into_iter()
-                .collect();
-        let client = block_on(
-            ClientBuilder::new(HttpConnector::new()).capabilities(capabilities).connect(&address),
-        )
-        .unwrap();
-        block_on(client.goto(url)).unwrap();
-        Self { client, _driver }
-    }
-
-    #[track_caller]
-    fn find(&self, xpath: &str) -> fantoccini::elements::Element {
-        found(xpath, || block_on(self.client.find(Locator::XPath(xpath))).ok())
-    }
-
-    #[track_caller]
-    fn click(&self, text: &str) {
-        block_on(self.find(&format!("(//a | //button)[normalize-space() = '{text}']")).click())
-            .unwrap();
-    }
-
-    #[track_caller]
-    fn shows(&self, text: &str) {
-        self.find(&format!("//main[contains(., '{text}')]"));
-    }
-}
-
 #[test]
 fn an_operator_signs_in_finds_a_dead_event_reads_why_and_replays_it() {
     let gate = Gate::default();
@@ -198,13 +121,13 @@ fn an_operator_signs_in_finds_a_dead_event_reads_why_and_replays_it() {
     world.settle();
     gate.open();
 
-    let browser = Browser::open(&world, &format!("{}/console", engine.url));
+    let browser = Browser::open(&format!("{}/console", engine.url));
     block_on(browser.find("//input[@name = 'token']").send_keys(TOKEN)).unwrap();
     browser.click("Sign in");
     block_on(browser.find("//a[contains(@href, 'trigger=t&status=dead')]").click()).unwrap();
     browser.click(&world.sql("SELECT id FROM ge.event WHERE trigger_name = 't'"));
     browser.shows("HTTP 410");
-    browser.find(&format!("//code[. = '{MARKUP}']/following::pre[contains(., '{MARKUP}')]"));
+    browser.find(&format!("//pre[. = '{MARKUP}']/following::pre[contains(., '{MARKUP}')]"));
     browser.click("Replay");
     browser.shows("Replayed 1 event");
     world.settle();

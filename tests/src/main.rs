@@ -26,6 +26,7 @@ mod notices;
 mod observing;
 mod ordering;
 mod otlp;
+mod portal;
 mod probes;
 mod reaching;
 mod recipes;

@@ -99,7 +99,11 @@ fn no_log_command_page_metric_or_dump_shows_a_secret() {
     ] {
         shown.push(api.expect(422, "POST /app/acme/endpoint", wrong).to_string());
     }
+    let (tenant, root) = crate::portal::enter(&world, &engine, "'acme'");
+    let pages = tenant.crawl(&root).into_iter().filter(|(address, _)| !address.contains("reveal"));
+    shown.extend(pages.map(|(_, page)| page.text));
     shown.push(engine.stop());
+    assert!(!shown.last().unwrap().contains(tenant.cookie.split(['=', ';']).nth(1).unwrap()));
     world.write(".env", format!("KEY='{MARKER} and more"));
     shown.push(world.run("status").fails(2, &["line 1"]));
 

@@ -1,73 +1,79 @@
 //! Fields are the names and values that a browser sends, in a query string or in a form.
 
-use std::collections::HashMap;
+use chrono::{DateTime, Utc};
+use graphpg_events_admin::{Paging, parse_time};
+use url::form_urlencoded;
 
-use graphpg_events_admin::{BadInput, Filter, parse_status, parse_time};
+/// How many rows a page of a list has.
+pub(crate) const ROWS_PER_PAGE: u32 = 50;
 
-/// The fields that [`Fields::filter`] reads.
-const FILTER: [&str; 6] = ["status", "trigger", "tenant", "endpoint", "message", "since"];
+#[derive(Clone, Default)]
+pub(crate) struct Fields(Vec<(String, String)>);
 
-/// One field that a link or a form will send.
-#[derive(Clone, Copy)]
-pub(crate) struct Field<'a> {
-    pub name: &'a str,
-    pub value: &'a str,
+/// What is wrong with a form. It is shown beside its field, or above the form if it names none.
+#[derive(Debug)]
+pub(crate) struct Mistake {
+    pub field: String,
+    pub problem: String,
 }
 
-impl<'a> Field<'a> {
-    pub(crate) fn new(name: &'a str, value: &'a str) -> Self {
-        Self { name, value }
+impl Mistake {
+    pub(crate) fn new(field: &str, problem: impl ToString) -> Self {
+        Self { field: field.into(), problem: problem.to_string() }
     }
 }
-
-/// The fields of a request.
-#[derive(Default, serde::Deserialize)]
-#[serde(transparent)]
-pub(crate) struct Fields(HashMap<String, String>);
 
 impl Fields {
-    /// An empty value counts as none. So does one with a NUL, which PostgreSQL would refuse.
+    /// PostgreSQL would refuse a NUL, so each becomes the character that stands for bad text.
+    pub(crate) fn parse(encoded: &[u8]) -> Self {
+        let clean = |text: &str| text.replace('\0', "\u{fffd}").replace("\r\n", "\n");
+        Self(
+            form_urlencoded::parse(encoded)
+                .map(|(name, value)| (name.into(), clean(&value)))
+                .collect(),
+        )
+    }
+
+    /// A field without the spaces around it. An empty one counts as none.
     pub(crate) fn get(&self, name: &str) -> Option<&str> {
-        let value = self.0.get(name)?;
-        if value.is_empty() || value.contains('\0') { None } else { Some(value) }
+        self.every(name).next().map(str::trim).filter(|value| !value.is_empty())
     }
 
-    pub(crate) fn all(&self) -> impl Iterator<Item = Field<'_>> {
-        self.0.iter().map(|(name, value)| Field::new(name, value))
+    /// Each value of a field, exactly as it was sent.
+    pub(crate) fn every<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a str> {
+        self.0.iter().filter(move |field| field.0 == name).map(|field| field.1.as_str())
     }
 
-    /// The filter on events that the fields describe.
-    pub(crate) fn filter(&self) -> Result<Filter, BadInput> {
-        let mut filter = Filter {
-            trigger: self.get("trigger").map(Into::into),
-            tenant: self.get("tenant").map(Into::into),
-            endpoint: self.get("endpoint").map(Into::into),
-            message: self.get("message").map(Into::into),
-            ..Filter::default()
-        };
-        if let Some(status) = self.get("status") {
-            filter.status = Some(parse_status(status)?);
-        }
-        if let Some(since) = self.get("since") {
-            filter.since = Some(parse_time(since)?);
-        }
-        Ok(filter)
+    /// The lines of a field that are not blank.
+    pub(crate) fn lines(&self, name: &str) -> Vec<String> {
+        let lines = self.get(name).unwrap_or_default().lines().map(str::trim);
+        lines.filter(|line| !line.is_empty()).map(String::from).collect()
     }
 
-    /// The fields of that filter as they were typed, for a form to send again.
-    pub(crate) fn of_filter(&self) -> Vec<Field<'_>> {
-        FILTER.into_iter().filter_map(|name| Some(Field::new(name, self.get(name)?))).collect()
+    pub(crate) fn time(&self, name: &str) -> Result<Option<DateTime<Utc>>, Mistake> {
+        self.get(name).map(parse_time).transpose().map_err(|error| Mistake::new(name, error))
+    }
+
+    pub(crate) fn paging(&self) -> Paging {
+        Paging { after: self.get("after").map(String::from), limit: ROWS_PER_PAGE }
+    }
+
+    /// The fields that are not empty.
+    pub(crate) fn all(&self) -> Vec<(&str, &str)> {
+        let all = self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        all.filter(|(_, value)| !value.is_empty()).collect()
+    }
+
+    pub(crate) fn push(&mut self, name: &str, value: impl ToString) {
+        self.0.push((name.into(), value.to_string()));
     }
 }
 
 /// The address of a path with these fields as its query string.
-pub(crate) fn link(path: &str, fields: &[Field<'_>]) -> String {
+pub(crate) fn link(path: &str, fields: &[(&str, &str)]) -> String {
     if fields.is_empty() {
         return path.into();
     }
-    let mut query = url::form_urlencoded::Serializer::new(String::new());
-    for field in fields {
-        query.append_pair(field.name, field.value);
-    }
-    format!("{path}?{}", query.finish())
+    let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
+    format!("{path}?{query}")
 }

@@ -7,10 +7,13 @@
 //! Internal to `graphpg-events`: any release may change this API.
 
 mod api;
+mod browser;
 mod connections;
 mod console;
+mod endpoint_edit;
 mod fields;
 mod parts;
+mod portal;
 mod probes;
 mod public;
 mod server;

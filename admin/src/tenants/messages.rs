@@ -29,6 +29,13 @@ pub struct TenantMessage {
     pub payload: Option<Box<RawValue>>,
 }
 
+impl TenantMessage {
+    /// Where a list goes on after this message.
+    pub(super) fn position(&self) -> String {
+        format!("{}.{}", self.id, self.created_at.timestamp_micros())
+    }
+}
+
 /// A message matches if it passes every field that is set.
 #[derive(Debug, Clone, Default)]
 pub struct MessageSearch {
@@ -83,19 +90,29 @@ impl Admin<Tenant> {
         search: &MessageSearch,
         paging: &Paging,
     ) -> Result<Page<TenantMessage>, Error> {
-        let mut range = format!("{} AND {}", self.row_in_scope(), search.in_range("created_at"));
-        if let Some(position) = &paging.after {
+        let source =
+            self.messages_after(&search.in_range("created_at"), paging.after.as_deref())?;
+        Ok(self.read_page(&source, &search.condition(), paging.limit).await?)
+    }
+
+    /// SQL for the tenant's messages in a `range` that follow a position, from the newest back.
+    pub(super) fn messages_after(
+        &self,
+        range: &str,
+        position: Option<&str>,
+    ) -> Result<String, BadInput> {
+        let mut range = format!("{} AND {range}", self.row_in_scope());
+        if let Some(position) = position {
             let (id, time) = split_position(position)?;
             range += &format!(
                 " AND created_at <= {time} AND (created_at < {time} OR id < {})",
                 literal(id)
             );
         }
-        let source = format!(
-            "SELECT id || '.' || {} AS position, {COLUMNS} FROM @schema@.message m WHERE {range} ORDER BY created_at DESC, id DESC",
+        Ok(format!(
+            "SELECT id || '.' || {} AS position, {COLUMNS}, missed_by FROM @schema@.message m WHERE {range} ORDER BY created_at DESC, id DESC",
             as_microseconds("created_at")
-        );
-        Ok(self.read_page(&source, &search.condition(), paging.limit).await?)
+        ))
     }
 
     /// Finds a message by its id, or else by its idempotency key.

@@ -17,16 +17,19 @@ pub const MOST_ACTIONS: i32 = 30;
 pub struct PortalAccess {
     pub tenant: TenantId,
     pub is_read_only: bool,
+    pub seconds_left: i64,
 }
 
 impl Admin<Operator> {
     /// Looks a token up by its SHA-256, so that the token itself never reaches the database or its log.
     pub async fn portal_access(&self, token_hash: &[u8]) -> Result<Option<PortalAccess>, Error> {
-        let sql = "SELECT tenant_id, read_only FROM @schema@.portal_access WHERE token_hash = $1 AND expires_at > now()";
+        let sql = "SELECT tenant_id, read_only, ceil(extract(epoch FROM expires_at - now()))::bigint AS seconds_left
+            FROM @schema@.portal_access WHERE token_hash = $1 AND expires_at > now()";
         let Some(row) = self.query(sql, &[&token_hash]).await?.pop() else { return Ok(None) };
         Ok(Some(PortalAccess {
             tenant: row.try_get("tenant_id")?,
             is_read_only: row.try_get("read_only")?,
+            seconds_left: row.try_get("seconds_left")?,
         }))
     }
 }

@@ -1,17 +1,61 @@
 //! Stored errors are written for the operator. They can name a setting, a table or a proxy, so a tenant
 //! gets only those that are known to be about its own receiver.
 
+use graphpg_events_outbox::MessageId;
+
+use crate::detail::{Detail, Subject};
+use crate::error::Error;
+use crate::handle::Admin;
+use crate::input::Id;
+use crate::scope::Tenant;
+
 /// How the errors start that say nothing of our side.
-const ABOUT_THE_RECEIVER: [&str; 6] = [
+const ABOUT_THE_RECEIVER: [&str; 8] = [
     "the receiver answered HTTP ",
     "timeout: no reply within ",
     "the connection closed before a reply",
     "the connection broke before a reply",
     "the reply is not valid HTTP",
     "the URL is invalid",
+    "the endpoint was deleted",
+    "its content was deleted",
 ];
 
+impl Admin<Tenant> {
+    /// A message with its events and their attempts, in words that are fit for the tenant.
+    pub async fn detail_for_tenant(&self, id: &MessageId) -> Result<Detail, Error> {
+        let mut detail = self.detail(&Id::Message(id.clone())).await?;
+        if let Subject::Message { events, .. } = &mut detail.subject {
+            for one in events {
+                let errors = one.history.iter_mut().map(|attempt| &mut attempt.error);
+                for error in errors.chain([&mut one.event.last_error]).flatten() {
+                    *error = error_for_tenant(error);
+                }
+            }
+        }
+        detail.body.note = None;
+        detail.body.error = detail.body.error.map(|_| "it is not available".into());
+        Ok(detail)
+    }
+}
+
+/// Why an endpoint is disabled, as it goes on from "This endpoint".
+pub fn reason_for_tenant(reason: &str) -> &'static str {
+    if reason == "by request" {
+        "was disabled on request"
+    } else if reason.contains("410") {
+        "was disabled because it answered 410 Gone"
+    } else if reason.starts_with("every attempt has failed") {
+        "was disabled because every attempt had failed for too long"
+    } else {
+        "was disabled by the sender"
+    }
+}
+
 pub(super) fn error_for_tenant(error: &str) -> String {
+    if let Some(reason) = error.strip_prefix("the endpoint is disabled: ") {
+        return format!("the endpoint {}", reason_for_tenant(reason));
+    }
     if ABOUT_THE_RECEIVER.iter().any(|start| error.starts_with(start)) {
         return error.into();
     }

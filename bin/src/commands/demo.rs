@@ -10,6 +10,7 @@ use graphpg_events_pg::Database;
 use graphpg_events_pg::connect::Target;
 use graphpg_events_pg::sql::fill;
 use graphpg_events_pg::throwaway::Postgres;
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use tokio::sync::mpsc;
 
 use super::options::parse_built_in;
@@ -20,12 +21,11 @@ use crate::cli::{Mode, Options};
 use crate::engine::Engine;
 use crate::error::Error;
 use crate::output::say;
+use crate::servers::{Servers, Tokens};
+use crate::telemetry::Telemetry;
 
 const TABLE: &str = "CREATE TABLE orders (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, customer text NOT NULL,
     status text NOT NULL DEFAULT 'new', total numeric(12, 2), card_token text)";
-const ENDPOINTS: &str =
-    "SELECT @schema@.create_endpoint('acme', $1 || '/acme/everything', NULL, $2),
-    @schema@.create_endpoint('acme', $1 || '/acme/invoices', ARRAY['invoice.paid'], $2)";
 
 struct Step {
     story: &'static str,
@@ -52,9 +52,14 @@ const STEPS: &[Step] = &[
     },
     Step { story: "The row is deleted.", sql: "DELETE FROM orders", requests: 1 },
     Step {
-        story: "The tenant acme gets a message at both its endpoints.",
+        story: "The tenant acme gets a message at two of its endpoints.",
         sql: r#"SELECT graphpg_events.send('acme', 'invoice.paid', '{"invoiceId": "in_9"}')"#,
         requests: 2,
+    },
+    Step {
+        story: "Another message reaches one endpoint, and fails at one whose URL is wrong.",
+        sql: r#"SELECT graphpg_events.send('acme', 'invoice.overdue', '{"invoiceId": "in_7", "days": 3}')"#,
+        requests: 1,
     },
     Step {
         story: "A one-off event is scheduled for a second from now.",
@@ -79,15 +84,29 @@ pub(super) async fn demo(options: &Options, once: bool) -> Result<(), Error> {
     let target = Target::parse(&postgres.url("postgres"), &|_| None)?;
     let database = Database::new(target.clone(), &config.schema, 1);
     database.query(TABLE, &[]).await?;
+    let config = Arc::new(config);
+    let console_token = new_secret();
+    let tokens = Tokens { console: Some(console_token.clone()), api: None };
+    let servers = Servers::start(&config, Some(&target), tokens, &Telemetry::start(&config)?)?;
     let mut engine =
-        Engine::start(Arc::new(config), target, Mode::Prod, Start::Service, &Default::default())
+        Engine::start(config, target, Mode::Prod, Start::Service, &servers.probes.heartbeats)
             .await?;
     while !engine.readiness_changed().await? {}
-    database.query(ENDPOINTS, &[&receiver, &secret]).await?;
+    let private_url = format!("http://{}", servers.private_address);
+    database.query(include_str!("demo.sql"), &[&receiver, &secret, &private_url]).await?;
 
     let show = async {
         play(&database, &mut arrivals).await?;
         if !once {
+            if let Some(address) = servers.public_address {
+                let sql = "SELECT @schema@.portal_token('acme', '1 day') AS token";
+                let token: String = database.query_one(sql, &[]).await?.try_get("token")?;
+                say!(
+                    "\nThe portal, as the tenant acme sees it:\n\n  http://{address}/portal?token={token}\n"
+                )?;
+            }
+            let token = percent_encode(console_token.as_bytes(), NON_ALPHANUMERIC);
+            say!("The console, as you see it:\n\n  {private_url}/console#token={token}\n")?;
             say!(
                 "Change `orders` yourself and watch here. Ctrl-C ends the demo and removes it all.\n"
             )?;

@@ -1,4 +1,5 @@
 events:
+  listen: 127.0.0.1:0
   triggers:
     order_changed:
       table: orders
@@ -15,6 +16,9 @@ events:
       secret: @secret@
   webhooks:
     allow_networks: [127.0.0.1]
+    retry: { max_attempts: 1 }
+    listen: 127.0.0.1:0
+    portal: { title: Example Shop }
 entities:
   orders:
     columns:

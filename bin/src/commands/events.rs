@@ -53,7 +53,7 @@ pub(super) async fn show(admin: &Admin<Operator>, id: &str, format: Format) -> R
     }
     match &detail.subject {
         Subject::Event(event) => print_event(event)?,
-        Subject::Message { message, events } => {
+        Subject::Message { message, events, .. } => {
             print_facts(&message.facts())?;
             for event in events {
                 say!("")?;

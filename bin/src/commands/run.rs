@@ -3,22 +3,20 @@
 
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 
-use graphpg_events_admin::Admin;
 use graphpg_events_capture::Start;
-use graphpg_events_config::{API_TOKEN, Config, Secrets, variable};
+use graphpg_events_config::{Config, Secrets};
 use graphpg_events_outbox::Heartbeats;
 use graphpg_events_outbox::schema::RELEASE;
-use graphpg_events_pg::Database;
 use graphpg_events_pg::connect::Target;
-use graphpg_events_web::{self as web, Console, Gate, Probes};
 
 use super::signals::stop_signal;
 use crate::cli::{Mode, Options};
 use crate::descriptors;
 use crate::engine::Engine;
 use crate::error::Error;
+use crate::servers::{Servers, Tokens};
 use crate::telemetry::Telemetry;
 
 pub(super) async fn run(options: &Options, once: bool) -> Result<(), Error> {
@@ -52,22 +50,12 @@ async fn serve(
     telemetry: &Telemetry,
 ) -> Result<(), Error> {
     let mut stop = pin!(stop_signal()?);
-    let database = target.clone().map(|target| Database::new(target, &config.schema, 3));
-    let mut console = None;
-    if let (Some(token), Some(database)) = (variable("GRAPHPG_CONSOLE_TOKEN"), &database) {
-        console = Some(Console::new(&token, Admin::operator(database.clone(), config.clone()))?);
+    let Servers { probes, private_address, public_address } =
+        Servers::start(&config, target.as_ref(), Tokens::from_environment(), telemetry)?;
+    if let Some(address) = public_address {
+        tracing::info!("the API and the portal are at http://{address}");
     }
-    let probes = Arc::new(Probes {
-        config: config.clone(),
-        database,
-        prometheus: telemetry.prometheus.clone(),
-        heartbeats: Heartbeats::default(),
-        is_installed: AtomicBool::new(false),
-    });
-    let address = web::serve(config.listen, probes.clone(), console)
-        .map_err(|cause| Error::Listen { address: config.listen, setting: "--listen", cause })?;
-    serve_tenants(&config, target.as_ref())?;
-    tracing::info!("graphpg-events {RELEASE} is listening on http://{address}");
+    tracing::info!("graphpg-events {RELEASE} is listening on http://{private_address}");
     let Some(target) = target else {
         stop.await;
         return Ok(());
@@ -97,27 +85,6 @@ async fn serve(
     );
     engine.stop().await;
     result
-}
-
-/// Starts the API and the portal, if they are wanted.
-fn serve_tenants(config: &Arc<Config>, target: Option<&Target>) -> Result<(), Error> {
-    let api_tokens = variable(API_TOKEN);
-    let Some(target) = target.filter(|_| config.public.is_served) else {
-        if api_tokens.is_some() {
-            tracing::warn!(
-                "{API_TOKEN} is set, but the API is not served, because `events.webhooks` is not on"
-            );
-        }
-        return Ok(());
-    };
-    let gate = Gate::new(&api_tokens.unwrap_or_default(), target, config)?;
-    let address = web::serve_public(gate).map_err(|cause| Error::Listen {
-        address: config.public.listen,
-        setting: "webhooks.listen",
-        cause,
-    })?;
-    tracing::info!("the API and the portal are at http://{address}");
-    Ok(())
 }
 
 /// Serves nothing, so that it can run beside an instance.

@@ -10,4 +10,6 @@ pub(crate) use destinations::{
     When,
 };
 pub(crate) use entities::Entity;
-pub(crate) use sections::{Actors, Delivery, File, Install, Naming, Notify, SECTIONS, Webhooks};
+pub(crate) use sections::{
+    Actors, Delivery, File, Install, Naming, Notify, Portal, SECTIONS, Webhooks,
+};

@@ -111,7 +111,17 @@ pub(crate) struct Webhooks {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Portal {}
+pub(crate) struct Portal {
+    /// The name at the top of each page. Default: Webhooks.
+    pub title: Option<Text>,
+    /// An SVG, PNG, JPEG or WebP image beside the title, relative to this file.
+    pub logo_file: Option<Text>,
+    /// The colour of buttons and links, such as "#3b5bdb".
+    #[serde(default, deserialize_with = "present")]
+    pub color: Option<Option<Text>>,
+    /// The origins whose pages may show the portal in a frame.
+    pub embed_in: Option<Vec<Text>>,
+}
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -8,10 +8,8 @@ use graphpg_events_outbox::{Attempt, ClaimedEvent, Ending, EventKind, Outcome, V
 
 use super::error::{DeliveryError, Unsent};
 use crate::exchange::Reply;
+use crate::reply::KEPT_BYTES;
 use crate::retry::RetryPolicy;
-
-/// How much of an error or of a reply's body is stored.
-const STORED_BYTES: usize = 1024;
 
 pub(crate) struct Judge {
     retry: RetryPolicy,
@@ -141,6 +139,6 @@ fn describe_refusal(reply: &Reply) -> String {
 /// Makes the start of these bytes into text that PostgreSQL will take.
 fn storable(bytes: &[u8]) -> String {
     let mut text = String::from_utf8_lossy(bytes).replace('\0', "\u{fffd}");
-    text.truncate(text.floor_char_boundary(STORED_BYTES));
+    text.truncate(text.floor_char_boundary(KEPT_BYTES));
     text
 }

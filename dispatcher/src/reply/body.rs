@@ -7,7 +7,8 @@ use httparse::Status;
 use super::head::{Framing, Head};
 use crate::connection::{Connection, read_more};
 
-const KEPT_BYTES: usize = 1024;
+/// How much of a failure's body is stored.
+pub const KEPT_BYTES: usize = 1024;
 /// To reuse a connection is worth reading no more than this.
 const DRAINED_BYTES: usize = 64 << 10;
 

@@ -6,5 +6,6 @@
 mod body;
 mod head;
 
+pub use body::KEPT_BYTES;
 pub(crate) use body::{Keep, read_body};
 pub(crate) use head::{Head, HeadError};

@@ -99,6 +99,6 @@ BEGIN
         check_text('metadata', e.metadata::text, 65536),
         check_list('event_types', e.event_types, 1000), check_list('event_patterns', e.event_patterns, 100);
     IF e.rate_limit NOT BETWEEN 0.001 AND 1000000 THEN
-        PERFORM refuse('invalid_parameter_value', 'rate_limit must be from 0.001 to 1000000 requests a second, or null');
+        PERFORM refuse('invalid_parameter_value', 'rate_limit must be from 0.001 to 1000000 requests a second, or NULL');
     END IF;
 END $$;

@@ -1,18 +1,21 @@
 //! What tests are built from.
 
 mod api;
+mod browser;
 mod certificates;
 mod database;
 mod process;
 mod receiver;
 mod relay;
 mod servers;
+mod site;
 mod token_endpoint;
 mod world;
 
 use std::time::{Duration, Instant};
 
 pub(crate) use api::{API_TOKEN, Api};
+pub(crate) use browser::Browser;
 pub(crate) use certificates::{Authority, tls_server};
 pub(crate) use database::{Db, block_on, own_server, server};
 pub(crate) use process::{Daemon, Engine, Finished, built, get, http, tool};
@@ -20,8 +23,12 @@ pub(crate) use receiver::{Gate, Receiver, Reply, Request};
 pub(crate) use relay::Relay;
 pub(crate) use serde_json::{Value, json};
 pub(crate) use servers::{Nginx, Tinyproxy};
+pub(crate) use site::Visitor;
 pub(crate) use token_endpoint::TokenEndpoint;
 pub(crate) use world::{SECRET, World};
+
+/// Text that would run a script if a page took it for HTML.
+pub(crate) const MARKUP: &str = "<img src=x onerror=alert(1)>";
 
 const PATIENCE: Duration = Duration::from_secs(90);
 

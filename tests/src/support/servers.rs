@@ -12,8 +12,7 @@ fn wait_until_it_listens(port: u16) {
     eventually("a server to listen", || TcpStream::connect(("127.0.0.1", port)).is_ok());
 }
 
-/// An nginx that demands a client certificate. It passes each request on to a receiver, with the
-/// certificate's subject in `x-client`.
+/// An nginx that ends TLS.
 pub(crate) struct Nginx {
     pub url: String,
     _process: Daemon,
@@ -21,7 +20,19 @@ pub(crate) struct Nginx {
 }
 
 impl Nginx {
+    /// It demands a client certificate, and passes each request on to a receiver, with the
+    /// certificate's subject in `x-client`.
     pub(crate) fn start(authority: &Authority, receiver: &Receiver) -> Self {
+        let server = format!(
+            "ssl_verify_client on; ssl_client_certificate ca.pem;
+            location / {{ proxy_set_header x-client $ssl_client_s_dn; proxy_pass {}; }}",
+            receiver.url
+        );
+        Self::with(authority, "", &server)
+    }
+
+    /// `http` and `server` are further directives for those blocks.
+    pub(crate) fn with(authority: &Authority, http: &str, server: &str) -> Self {
         let (directory, port) = (tempfile::tempdir().unwrap(), free_port().unwrap());
         let (certificate, key) = authority.issue("localhost");
         let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
@@ -29,11 +40,9 @@ impl Nginx {
             .concat();
         let settings = format!(
             "daemon off; master_process off; pid nginx.pid; events {{}}
-            http {{ {temporary} access_log off; server {{
+            http {{ {temporary} access_log off; {http} server {{
                 listen 127.0.0.1:{port} ssl; ssl_protocols TLSv1.2 TLSv1.3; ssl_certificate cert.pem; ssl_certificate_key key.pem;
-                ssl_verify_client on; ssl_client_certificate ca.pem;
-                location / {{ proxy_set_header x-client $ssl_client_s_dn; proxy_pass {}; }} }} }}",
-            receiver.url
+                {server} }} }}"
         );
         for (name, text) in [
             ("cert.pem", certificate),

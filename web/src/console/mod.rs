@@ -1,8 +1,9 @@
-//! The console is the operator's web site. Its pages are rendered on the server, with no script and
+//! The console is the operator's web site. Its pages are rendered on the server, and load
 //! nothing from elsewhere.
 
 mod action;
 mod error;
+mod filter;
 mod layout;
 mod pages;
 mod perform;

@@ -11,7 +11,7 @@ pub(super) async fn perform(visit: &Visit<'_>, action: Action) -> Result<u64, Er
     let admin = visit.admin;
     match action {
         Action::Replay => {
-            let filter = visit.fields.filter()?;
+            let filter = super::filter::filter(&visit.fields)?;
             let ids = match visit.fields.get("id") {
                 Some(id) => vec![id.into()],
                 None => Vec::new(),

@@ -1,24 +1,23 @@
 //! These are the console's routes. They check who is asking, and then show a page or perform an
 //! action.
 
-use actix_web::http::{StatusCode, header};
-use actix_web::middleware::DefaultHeaders;
-use actix_web::web::{self, Data, Form, Query, ServiceConfig};
-use actix_web::{HttpRequest, HttpResponse, HttpResponseBuilder};
+use actix_web::http::StatusCode;
+use actix_web::web::{self, Bytes, Data, ServiceConfig};
+use actix_web::{HttpRequest, HttpResponse};
 use graphpg_events_admin::{Admin, Operator};
 use maud::{Markup, html};
 
 use super::action::Action;
 use super::error::Error;
-use super::layout::{Page, frame};
+use super::layout::frame;
 use super::pages;
 use super::perform::perform;
 use super::session::{self, Keys};
 use super::visit::Visit;
+use crate::browser::{self, is_cross_site, redirect};
 use crate::fields::Fields;
+use crate::parts::frame::Page;
 use crate::token::{ShortToken, check_length};
-
-const POLICY: &str = "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'";
 
 pub struct Console {
     keys: Keys,
@@ -41,20 +40,11 @@ impl Console {
 }
 
 pub(crate) fn routes(routes: &mut ServiceConfig, console: Data<Console>) {
-    let headers = DefaultHeaders::new()
-        .add((header::CONTENT_SECURITY_POLICY, POLICY))
-        .add((header::X_CONTENT_TYPE_OPTIONS, "nosniff"))
-        .add((header::REFERRER_POLICY, "same-origin"))
-        .add((header::CACHE_CONTROL, "no-store"));
-    let asset = |kind: &'static str, text: &'static str| {
-        web::get().to(move || async move { HttpResponse::Ok().content_type(kind).body(text) })
-    };
     routes.service(
         web::scope("/console")
             .app_data(console)
-            .wrap(headers)
-            .route("/style.css", asset("text/css", include_str!("style.css")))
-            .route("/icon.svg", asset("image/svg+xml", include_str!("icon.svg")))
+            .wrap(browser::default_headers())
+            .configure(browser::assets)
             .route("/sign-in", web::post().to(sign_in))
             .route("/sign-out", web::post().to(sign_out))
             .route("", web::get().to(view))
@@ -63,33 +53,23 @@ pub(crate) fn routes(routes: &mut ServiceConfig, console: Data<Console>) {
     );
 }
 
-async fn sign_in(
-    console: Data<Console>,
-    request: HttpRequest,
-    Form(fields): Form<Fields>,
-) -> HttpResponse {
+async fn sign_in(console: Data<Console>, request: HttpRequest, form: Bytes) -> HttpResponse {
+    let fields = Fields::parse(&form);
     match console.keys.sign_in(fields.get("token").unwrap_or_default(), &request) {
         Some(cookie) if !is_cross_site(&request) => redirect("/console").cookie(cookie).finish(),
         _ => respond(StatusCode::UNAUTHORIZED, pages::sign_in(Some("That is not the token."))),
     }
 }
 
-async fn sign_out(
-    console: Data<Console>,
-    request: HttpRequest,
-    form: Option<Form<Fields>>,
-) -> HttpResponse {
+async fn sign_out(console: Data<Console>, request: HttpRequest, form: Bytes) -> HttpResponse {
     match check_form(&console, &request, form) {
         Ok(_) => redirect("/console").cookie(session::sign_out(&request)).finish(),
         Err(refusal) => refusal.response(),
     }
 }
 
-async fn view(
-    console: Data<Console>,
-    request: HttpRequest,
-    Query(fields): Query<Fields>,
-) -> HttpResponse {
+async fn view(console: Data<Console>, request: HttpRequest) -> HttpResponse {
+    let fields = Fields::parse(request.query_string().as_bytes());
     let path = request.match_info().query("page").trim_matches('/');
     let Some(visit) = console.visit(&request, fields) else {
         let status = if path.is_empty() { StatusCode::OK } else { StatusCode::UNAUTHORIZED };
@@ -105,16 +85,15 @@ async fn view(
         _ => Err(Error::NoPage),
     };
     match page {
-        Ok(page) => respond(StatusCode::OK, frame(&visit, page)),
+        Ok(page) => respond(
+            StatusCode::OK,
+            frame(Some(&visit)).around(page, visit.confirmation().as_deref()),
+        ),
         Err(error) => failure(&visit, &error),
     }
 }
 
-async fn act(
-    console: Data<Console>,
-    request: HttpRequest,
-    form: Option<Form<Fields>>,
-) -> HttpResponse {
+async fn act(console: Data<Console>, request: HttpRequest, form: Bytes) -> HttpResponse {
     let visit = match check_form(&console, &request, form) {
         Ok(visit) => visit,
         Err(refusal) => return refusal.response(),
@@ -148,9 +127,9 @@ impl Refusal {
 fn check_form<'a>(
     console: &'a Console,
     request: &'a HttpRequest,
-    form: Option<Form<Fields>>,
+    form: Bytes,
 ) -> Result<Visit<'a>, Refusal> {
-    let fields = form.map(Form::into_inner).unwrap_or_default();
+    let fields = Fields::parse(&form);
     let visit = console.visit(request, fields).ok_or(Refusal::SignedOut)?;
     let form_token = visit.fields.get("form_token").unwrap_or_default();
     if is_cross_site(request) || !visit.session.has_form_token(form_token) {
@@ -159,23 +138,11 @@ fn check_form<'a>(
     Ok(visit)
 }
 
-/// Browsers say when another site made them send a request.
-fn is_cross_site(request: &HttpRequest) -> bool {
-    let site = request.headers().get("sec-fetch-site");
-    site.is_some_and(|site| site != "same-origin" && site != "none")
-}
-
 fn respond(status: StatusCode, markup: Markup) -> HttpResponse {
-    HttpResponse::build(status).content_type("text/html; charset=utf-8").body(markup.into_string())
-}
-
-fn redirect(to: &str) -> HttpResponseBuilder {
-    let mut response = HttpResponse::SeeOther();
-    response.insert_header((header::LOCATION, to));
-    response
+    browser::page(HttpResponse::build(status), markup)
 }
 
 fn failure(visit: &Visit<'_>, error: &Error) -> HttpResponse {
-    let page = Page::titled("That did not work", html! { p.notice.bad { (error) } });
-    respond(error.status(), frame(visit, page))
+    let page = Page::new("", "That did not work", html! { p.notice.bad { (error) } });
+    respond(error.status(), frame(Some(visit)).around(page, None))
 }

@@ -7,6 +7,7 @@ use super::action::Action;
 use super::error::Error;
 use super::session::Session;
 use crate::fields::{Fields, link};
+use crate::parts::form::Inputs;
 
 pub(super) struct Visit<'a> {
     pub admin: &'a Admin<Operator>,
@@ -20,6 +21,10 @@ impl Visit<'_> {
         self.fields.get(name).ok_or(Error::MissingField(name))
     }
 
+    pub(super) fn inputs(&self) -> Inputs<'_> {
+        Inputs { typed: &self.fields, mistake: None }
+    }
+
     /// The scope of the tenant that the request names, if it names one.
     pub(super) fn tenant(&self) -> Option<Admin<Tenant>> {
         Some(self.admin.for_tenant(self.fields.get("tenant")?.into()))
@@ -27,8 +32,8 @@ impl Visit<'_> {
 
     /// The address of this page, to which an action that is taken on it returns.
     pub(super) fn here(&self) -> String {
-        let fields: Vec<_> =
-            self.fields.all().filter(|field| !["did", "count"].contains(&field.name)).collect();
+        let mut fields = self.fields.all();
+        fields.retain(|(name, _)| !["did", "count"].contains(name));
         link(self.path, &fields)
     }
 

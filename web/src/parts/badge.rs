@@ -4,20 +4,43 @@ use graphpg_events_admin::EndpointState;
 use graphpg_events_outbox::Status;
 use maud::{Markup, html};
 
-pub(crate) fn status(status: Status) -> Markup {
-    html! { span.badge.(status.as_str()) { (status.as_str()) } }
+#[derive(Clone, Copy)]
+pub(crate) enum Tone {
+    Good,
+    Bad,
+    Warning,
+    Neutral,
 }
 
-pub(crate) fn warning(text: &str) -> Markup {
-    html! { span.badge.warn { (text) } }
+impl Tone {
+    pub(crate) fn of(status: Status) -> Self {
+        match status {
+            Status::Pending => Self::Neutral,
+            Status::Delivered => Self::Good,
+            Status::Dead => Self::Bad,
+        }
+    }
+}
+
+pub(crate) fn badge(tone: Tone, text: &str) -> Markup {
+    let class = match tone {
+        Tone::Good => "good",
+        Tone::Bad => "bad",
+        Tone::Warning => "warning",
+        Tone::Neutral => "muted",
+    };
+    html! { span.badge.(class) { (text) } }
+}
+
+pub(crate) fn status(status: Status) -> Markup {
+    badge(Tone::of(status), status.as_str())
 }
 
 pub(crate) fn endpoint_state(state: EndpointState<'_>) -> Markup {
-    // The style sheet names its red and its green after the statuses of events.
-    let class = match state {
-        EndpointState::Disabled { .. } => "dead",
-        EndpointState::Paused | EndpointState::Failing { .. } => "warn",
-        EndpointState::Enabled => "delivered",
-    };
-    html! { span.badge.wrap.(class) { (state) } }
+    match state {
+        EndpointState::Disabled { .. } => badge(Tone::Bad, "disabled"),
+        EndpointState::Paused => badge(Tone::Warning, "paused"),
+        EndpointState::Failing { .. } => badge(Tone::Warning, "failing"),
+        EndpointState::Enabled => badge(Tone::Good, "enabled"),
+    }
 }

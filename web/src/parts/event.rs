@@ -1,14 +1,14 @@
 //! These parts show an event or a message: its facts, its attempts, its error and its body.
 
-use graphpg_events_admin::text::{shortened, time};
-use graphpg_events_admin::{Attempt, Detail, Fact, FactValue, Id};
+use graphpg_events_admin::text::shortened;
+use graphpg_events_admin::{Attempt, Body, Fact, FactValue, Id};
+use graphpg_events_dispatcher::KEPT_BYTES;
 use maud::{Markup, html};
 
-use crate::parts::badge;
-use crate::parts::table::table;
+use crate::parts::badge::{self, Tone, badge};
+use crate::parts::text::{code, json, sentence, time};
 
 const LONGEST_ERROR: usize = 140;
-const LONGEST_BODY: usize = 200_000;
 
 /// The site gives `id_link`, which links an id to its page there.
 pub(crate) fn facts(facts: &[Fact], id_link: fn(&Id) -> Markup) -> Markup {
@@ -28,18 +28,34 @@ pub(crate) fn facts(facts: &[Fact], id_link: fn(&Id) -> Markup) -> Markup {
     }
 }
 
-/// A table of an event's attempts, with the latest first.
+/// An event's attempts, with the latest first.
 pub(crate) fn attempts(history: &[Attempt]) -> Markup {
-    let rows = history.iter().rev().map(|attempt| {
-        [
-            html! { (time(attempt.attempted_at)) },
-            html! { @if let Some(code) = attempt.status_code { (code) } @else { "–" } },
-            html! { (attempt.duration_ms.unwrap_or_default()) " ms" },
-            html! { @if let Some(error) = &attempt.error { span.wrap { (error) } } },
-            html! { @if let Some(response) = &attempt.response { code.wrap { (response) } } },
-        ]
-    });
-    table(["Attempt", "Status", "Took", "Error", "Response"], rows, "No attempts yet.")
+    html! {
+        @if !history.is_empty() {
+            ol.attempts {
+                @for (index, attempt) in history.iter().enumerate().rev() {
+                    li {
+                        div.line {
+                            strong { "Attempt " (index + 1) }
+                            (answer(attempt))
+                            @if let Some(duration) = attempt.duration_ms { span.muted { (duration) " ms" } }
+                            (time(attempt.attempted_at))
+                        }
+                        @if let Some(error) = &attempt.error { p { (sentence(error)) } }
+                        @if let Some(reply) = attempt.response.as_deref().filter(|reply| !reply.is_empty()) {
+                            (code(reply))
+                            @if reply.len() >= KEPT_BYTES { p.note { "The rest of the reply was not kept." } }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn answer(attempt: &Attempt) -> Markup {
+    let tone = if attempt.error.is_none() { Tone::Good } else { Tone::Bad };
+    badge(tone, &attempt.status_code.map_or("no reply".into(), |code| format!("HTTP {code}")))
 }
 
 /// The start of an error, for a cell of a table.
@@ -48,13 +64,16 @@ pub(crate) fn short_error(error: Option<&str>) -> Markup {
 }
 
 /// The body, or the reason that there is none.
-pub(crate) fn body(detail: &Detail) -> Markup {
+pub(crate) fn body(body: &Body) -> Markup {
     html! {
-        @if let Some(note) = &detail.body.note { p.muted { (note) } }
-        @if let Some(body) = &detail.body.json {
-            pre.card { (shortened(body.get(), LONGEST_BODY)) }
-        } @else {
-            p.card.empty { "No body: " (detail.body.error.as_deref().unwrap_or_default()) }
+        section.card.stack {
+            h2 { "Body " small { "as it would be sent now" } }
+            @if let Some(note) = &body.note { p.muted { (note) } }
+            @if let Some(body) = &body.json {
+                (json(body.get()))
+            } @else {
+                p.muted { "There is no body: " (body.error.as_deref().unwrap_or_default()) "." }
+            }
         }
     }
 }

@@ -1,40 +1,137 @@
-//! These are forms and their fields.
+//! These are forms and their inputs.
 
-use graphpg_events_outbox::Status;
 use maud::{Markup, html};
 
-use crate::fields::{Field, Fields};
+use crate::fields::{Fields, Mistake};
+use crate::parts::text::sentence;
 
-/// A form that asks for the same page again, with its inputs as the query string.
-pub(crate) fn search(inputs: Markup) -> Markup {
-    html! { form.search.card { (inputs) button.primary type="submit" { "Search" } } }
+/// Makes the forms that change something. Each proves with the token that it comes from this session.
+pub(crate) struct Forms {
+    pub token: String,
 }
 
-/// A text input that shows what the request sent for it.
-pub(crate) fn text_field(sent: &Fields, label: &str, name: &str, hint: &str) -> Markup {
-    html! { label { (label) input name=(name) value=[sent.get(name)] placeholder=(hint); } }
-}
+impl Forms {
+    /// A form that is posted to the address of its own page.
+    pub(crate) fn post(&self, content: Markup) -> Markup {
+        html! { form.card.stack method="post" novalidate { (hidden(&[("form_token", &self.token)])) (content) } }
+    }
 
-pub(crate) fn status_field(selected: Option<Status>) -> Markup {
-    html! {
-        label {
-            "Status"
-            select name="status" {
-                option value="" { "any" }
-                @for status in Status::ALL {
-                    option selected[selected == Some(status)] { (status.as_str()) }
-                }
+    /// A button that posts hidden fields to a path.
+    pub(crate) fn button(&self, path: &str, label: &str, fields: &[(&str, &str)]) -> Markup {
+        html! {
+            form method="post" action=(path) {
+                (hidden(&[("form_token", &self.token)])) (hidden(fields))
+                button { (label) }
             }
         }
     }
 }
 
-/// A button that posts hidden fields to a path.
-pub(crate) fn post_button(path: &str, label: &str, hidden: &[Field<'_>]) -> Markup {
+pub(crate) fn hidden(fields: &[(&str, &str)]) -> Markup {
+    html! { @for (name, value) in fields { input type="hidden" name=(name) value=(value); } }
+}
+
+/// A form that asks for the same page again, with its inputs as the query string.
+pub(crate) fn search(inputs: Markup, button: &str) -> Markup {
+    html! { form.search.card { (inputs) div.submit { button.primary { (button) } } } }
+}
+
+/// The button that ends a form, and a link that leaves the form.
+pub(crate) fn submit(label: &str, is_dangerous: bool, cancel: &str) -> Markup {
     html! {
-        form.action method="post" action=(path) {
-            @for field in hidden { input type="hidden" name=(field.name) value=(field.value); }
-            button type="submit" { (label) }
+        div.actions {
+            button.primary[!is_dangerous].danger[is_dangerous] { (label) }
+            a.button href=(cancel) { "Cancel" }
+        }
+    }
+}
+
+/// Makes inputs that hold what was typed, with a mistake marked beside its own.
+pub(crate) struct Inputs<'a> {
+    pub typed: &'a Fields,
+    pub mistake: Option<&'a Mistake>,
+}
+
+impl Inputs<'_> {
+    /// The mistake, if it is about none of the form's `fields`.
+    pub(crate) fn other_mistake(&self, fields: &[&str]) -> Markup {
+        let other = self.mistake.filter(|mistake| !fields.contains(&mistake.field.as_str()));
+        html! { @if let Some(mistake) = other { p.notice.bad role="alert" { (sentence(&mistake.problem)) } } }
+    }
+
+    pub(crate) fn text(&self, label: &str, name: &str, example: &str, hint: &str) -> Markup {
+        let is_wrong = self.is_wrong(name);
+        let input = html! {
+            input #(name) name=(name) value=[self.typed.get(name)] placeholder=(example) autofocus[is_wrong]
+                aria-invalid=(is_wrong) aria-describedby={ (name) "-note" } autocapitalize="off" spellcheck="false";
+        };
+        self.labelled(label, name, hint, input)
+    }
+
+    pub(crate) fn lines(&self, label: &str, name: &str, example: &str, hint: &str) -> Markup {
+        let is_wrong = self.is_wrong(name);
+        let input = html! {
+            textarea #(name) name=(name) rows="2" placeholder=(example) autofocus[is_wrong]
+                aria-invalid=(is_wrong) aria-describedby={ (name) "-note" } autocapitalize="off" spellcheck="false" {
+                (self.typed.get(name).unwrap_or_default())
+            }
+        };
+        self.labelled(label, name, hint, input)
+    }
+
+    /// Each choice is a value and its label.
+    pub(crate) fn select(&self, label: &str, name: &str, choices: &[(&str, &str)]) -> Markup {
+        let input = html! {
+            select #(name) name=(name) aria-invalid=(self.is_wrong(name)) aria-describedby={ (name) "-note" } {
+                @for (value, label) in choices {
+                    option value=(value) selected[self.typed.get(name) == Some(value)] { (label) }
+                }
+            }
+        };
+        self.labelled(label, name, "", input)
+    }
+
+    /// Each choice is a value and what to say about it.
+    pub(crate) fn checkboxes(
+        &self,
+        legend: &str,
+        name: &str,
+        choices: &[(&str, &str)],
+        hint: &str,
+    ) -> Markup {
+        let ticked = std::collections::HashSet::<_>::from_iter(self.typed.every(name));
+        html! {
+            fieldset.field aria-describedby={ (name) "-note" } {
+                legend { (legend) }
+                div.choices {
+                    @for (value, about) in choices {
+                        label {
+                            input type="checkbox" name=(name) value=(value) checked[ticked.contains(value)];
+                            span { code { (value) } " " span.muted { (about) } }
+                        }
+                    }
+                }
+                (self.note(name, hint))
+            }
+        }
+    }
+
+    fn is_wrong(&self, name: &str) -> bool {
+        self.mistake.is_some_and(|mistake| mistake.field == name)
+    }
+
+    fn labelled(&self, label: &str, name: &str, hint: &str, input: Markup) -> Markup {
+        html! { div.field { label for=(name) { (label) } (input) (self.note(name, hint)) } }
+    }
+
+    fn note(&self, name: &str, hint: &str) -> Markup {
+        html! {
+            @match self.mistake {
+                Some(mistake) if mistake.field == name => {
+                    p.note.bad id={ (name) "-note" } role="alert" { (sentence(&mistake.problem)) }
+                }
+                _ => p.note id={ (name) "-note" } { (hint) },
+            }
         }
     }
 }

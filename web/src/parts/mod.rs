@@ -3,6 +3,11 @@
 
 pub(crate) mod badge;
 pub(crate) mod chart;
+pub(crate) mod endpoint;
+pub(crate) mod endpoint_form;
 pub(crate) mod event;
 pub(crate) mod form;
+pub(crate) mod frame;
+pub(crate) mod recovery;
 pub(crate) mod table;
+pub(crate) mod text;

@@ -1,9 +1,8 @@
-//! This is the table in which pages list things.
+//! These are the table in which pages list things, and the links between a list's pages.
 
 use maud::{Markup, html};
 
-/// How many rows a list shows.
-pub(crate) const MOST_ROWS: u32 = 100;
+use crate::fields::{Fields, link};
 
 /// Each cell carries its column's title, which a narrow screen shows beside it.
 pub(crate) fn table<const N: usize>(
@@ -16,14 +15,20 @@ pub(crate) fn table<const N: usize>(
         return html! { p.card.empty { (if_empty) } };
     }
     html! {
-        div.card.scroll {
+        div.card.table {
             table {
-                thead { tr { @for title in titles { th scope="col" { (title) } } } }
+                thead {
+                    tr {
+                        @for title in titles {
+                            th scope="col" { @if title.is_empty() { span.unseen { "Actions" } } @else { (title) } }
+                        }
+                    }
+                }
                 tbody {
                     @for row in rows {
                         tr {
                             @for (title, cell) in titles.iter().zip(row) {
-                                td data-title=(title) { (cell) }
+                                td data-title=(title) { @if !cell.0.is_empty() { div { (cell) } } }
                             }
                         }
                     }
@@ -33,11 +38,36 @@ pub(crate) fn table<const N: usize>(
     }
 }
 
-/// Says so if a list stopped at [`MOST_ROWS`].
-pub(crate) fn limit_note(shown: usize) -> Markup {
-    html! {
-        @if shown == MOST_ROWS as usize {
-            p.muted { "Only " (MOST_ROWS) " are shown. Narrow the search to see others." }
+/// What stands under a list.
+pub(crate) struct Pager<'a> {
+    /// The fields of the search, which every page keeps.
+    pub fields: &'a Fields,
+    /// How many there are on all pages together.
+    pub total: String,
+    pub next: Option<&'a str>,
+    /// Whether this page has fewer rows than it could, because its search has stopped early.
+    pub is_short: bool,
+}
+
+impl Pager<'_> {
+    pub(crate) fn at(&self, path: &str) -> Markup {
+        let mut search = self.fields.all();
+        search.retain(|(name, _)| *name != "after");
+        html! {
+            div.pager {
+                p.muted {
+                    (self.total)
+                    @if self.is_short && self.next.is_some() { " · Older ones have not been searched yet." }
+                }
+                div.actions {
+                    @if self.fields.get("after").is_some() { a.button href=(link(path, &search)) { "First page" } }
+                    @if let Some(next) = self.next {
+                        a.button rel="next" href=(link(path, &[&search[..], &[("after", next)]].concat())) {
+                            @if self.is_short { "Search further" } @else { "Next page" }
+                        }
+                    }
+                }
+            }
         }
     }
 }

@@ -6,6 +6,8 @@ use graphpg_events_admin::{self as admin, BadInput};
 use graphpg_events_pg::DatabaseError;
 use tokio_postgres::error::SqlState;
 
+use crate::fields::Mistake;
+
 /// A repeat of the request may well succeed after these. The first four mean that the install is not done yet.
 const PASSING: [SqlState; 7] = [
     SqlState::INVALID_SCHEMA_NAME,
@@ -82,6 +84,17 @@ impl Error {
                 Self::Invalid { place, field: to.into(), problem }
             }
             other => other,
+        }
+    }
+
+    /// What to tell whoever filled in a form, if the error is theirs to mend.
+    pub(crate) fn into_mistake(self) -> Result<Mistake, Self> {
+        match self {
+            Self::Invalid { field, problem, .. } => {
+                Ok(Mistake::new(&field, format!("this {problem}")))
+            }
+            Self::Conflict(problem) | Self::TooMany(problem) => Ok(Mistake::new("", problem)),
+            other => Err(other),
         }
     }
 

@@ -41,6 +41,8 @@ pub struct Gate {
 pub(crate) struct Visitor {
     pub admin: Admin<Tenant>,
     pub is_read_only: bool,
+    /// For how long the token is still valid.
+    pub seconds_left: i64,
     _turn: OwnedSemaphorePermit,
 }
 
@@ -106,6 +108,7 @@ impl Gate {
         Ok(Visitor {
             admin: self.for_tenants.for_tenant(access.tenant),
             is_read_only: access.is_read_only,
+            seconds_left: access.seconds_left,
             _turn: turn,
         })
     }

@@ -9,7 +9,7 @@ use actix_web::web::Data;
 use actix_web::{App, HttpServer};
 
 use super::Gate;
-use crate::{api, connections};
+use crate::{api, connections, portal};
 
 /// Load balancers commonly keep an idle connection for a minute, and fail a request if we close it first.
 const KEEP_ALIVE: Duration = Duration::from_secs(75);
@@ -23,7 +23,7 @@ pub fn serve_public(gate: Gate) -> io::Result<SocketAddr> {
         let headers = DefaultHeaders::new()
             .add(("cache-control", "no-store"))
             .add(("x-content-type-options", "nosniff"));
-        api::add_routes(App::new())
+        api::add_routes(App::new().configure(portal::routes))
             .app_data(gate.clone())
             .wrap(headers)
             .wrap(NormalizePath::trim())

@@ -5,19 +5,19 @@ use maud::{Markup, html};
 
 use crate::console::action::Action;
 use crate::console::error::Error;
-use crate::console::layout::{Page, button, id_link};
+use crate::console::layout::{button, id_link};
 use crate::console::visit::Visit;
-use crate::fields::Field;
 use crate::parts::event::{attempts, body, facts};
+use crate::parts::frame::Page;
 
 pub(in crate::console) async fn detail(visit: &Visit<'_>, id: &str) -> Result<Page, Error> {
     let detail = visit.admin.detail(&id.parse()?).await?;
-    let body = html! { h2 { "Body" } (body(&detail)) };
+    let body = body(&detail.body);
     Ok(match &detail.subject {
         Subject::Event(event) => {
-            Page::titled("Event", html! { (event_section(visit, event)) (body) })
+            Page::new("Events", "Event", html! { (event_section(visit, event)) (body) })
         }
-        Subject::Message { message, events } => {
+        Subject::Message { message, events, .. } => {
             let content = html! {
                 (facts(&message.facts(), id_link))
                 @for event in events {
@@ -26,7 +26,7 @@ pub(in crate::console) async fn detail(visit: &Visit<'_>, id: &str) -> Result<Pa
                 }
                 (body)
             };
-            Page::titled("Message", content)
+            Page::new("Messages", "Message", content)
         }
     })
 }
@@ -35,7 +35,7 @@ fn event_section(visit: &Visit<'_>, EventDetail { event, history }: &EventDetail
     let id = event.id.to_string();
     html! {
         (facts(&event.facts(), id_link))
-        div.actions { (button(visit, Action::Replay, "Replay", &[Field::new("id", &id)])) }
+        div.actions { (button(visit, Action::Replay, "Replay", &[("id", &id)])) }
         (attempts(history))
     }
 }

@@ -6,28 +6,28 @@ use maud::{Markup, html};
 
 use crate::console::action::Action;
 use crate::console::error::Error;
-use crate::console::layout::{Page, Section, button, events_address, pause_button};
+use crate::console::layout::{button, events_address, pause_button};
 use crate::console::visit::Visit;
-use crate::fields::Field;
+use crate::fields::ROWS_PER_PAGE;
 use crate::parts::badge;
-use crate::parts::form::{search, text_field};
-use crate::parts::table::{MOST_ROWS, limit_note, table};
+use crate::parts::form::search;
+use crate::parts::frame::Page;
+use crate::parts::table::table;
 
 const TITLES: [&str; 5] = ["Endpoint", "Tenant", "URL", "State", ""];
 const LONGEST_URL: usize = 200;
 
 pub(in crate::console) async fn endpoints(visit: &Visit<'_>) -> Result<Page, Error> {
-    let first = EndpointSearch { limit: Some(MOST_ROWS), ..Default::default() };
+    let first = EndpointSearch { limit: Some(ROWS_PER_PAGE), ..Default::default() };
     let endpoints = match visit.tenant() {
         Some(tenant) => tenant.endpoints(&first).await?,
         None => visit.admin.endpoints(&first).await?,
     };
     let content = html! {
-        (search(text_field(&visit.fields, "Tenant", "tenant", "")))
+        (search(visit.inputs().text("Tenant", "tenant", "", ""), "Search"))
         (endpoint_table(visit, &endpoints))
-        (limit_note(endpoints.len()))
     };
-    Ok(Page::of_section(Section::Endpoints, content))
+    Ok(Page::new("Endpoints", "Endpoints", content))
 }
 
 pub(super) fn endpoint_table(visit: &Visit<'_>, endpoints: &[EndpointSummary]) -> Markup {
@@ -36,9 +36,9 @@ pub(super) fn endpoint_table(visit: &Visit<'_>, endpoints: &[EndpointSummary]) -
 
 fn row(visit: &Visit<'_>, endpoint: &EndpointSummary) -> [Markup; 5] {
     let id = endpoint.id.as_str();
-    let fields = [Field::new("tenant", endpoint.tenant_id.as_str()), Field::new("id", id)];
+    let fields = [("tenant", endpoint.tenant_id.as_str()), ("id", id)];
     [
-        html! { a.id href=(events_address(&[Field::new("endpoint", id)])) { (id) } },
+        html! { a.id href=(events_address(&[("endpoint", id)])) { (id) } },
         html! { span.wrap { (endpoint.tenant_id) } },
         html! { span.wrap { (shortened(&endpoint.url, LONGEST_URL)) } },
         badge::endpoint_state(endpoint.state()),

@@ -7,38 +7,39 @@ use maud::{Markup, html};
 
 use crate::console::action::Action;
 use crate::console::error::Error;
-use crate::console::layout::{Page, Section, button, id_link};
+use crate::console::layout::{button, id_link};
 use crate::console::visit::Visit;
+use crate::fields::ROWS_PER_PAGE;
 use crate::parts::badge;
 use crate::parts::event::short_error;
-use crate::parts::form::{search, status_field, text_field};
-use crate::parts::table::{MOST_ROWS, limit_note, table};
+use crate::parts::form::search;
+use crate::parts::frame::Page;
+use crate::parts::table::table;
 
 const TITLES: [&str; 6] = ["Event", "Status", "Destination", "Attempts", "Created", "Last error"];
 
 pub(in crate::console) async fn events(visit: &Visit<'_>) -> Result<Page, Error> {
     let fields = &visit.fields;
-    let filter = fields.filter()?;
-    let events = visit.admin.events(&filter, MOST_ROWS).await?;
+    let filter = crate::console::filter::filter(fields)?;
+    let events = visit.admin.events(&filter, ROWS_PER_PAGE).await?;
     let inputs = html! {
-        (status_field(filter.status))
-        (text_field(fields, "Trigger or schedule", "trigger", ""))
-        (text_field(fields, "Tenant", "tenant", ""))
-        (text_field(fields, "Endpoint", "endpoint", "ep_…"))
-        (text_field(fields, "Since", "since", "2h"))
-        (text_field(fields, "Event or message id", "id", ""))
+        (visit.inputs().select("Status", "status", &[("", "any"), ("pending", "pending"), ("delivered", "delivered"), ("dead", "dead")]))
+        (visit.inputs().text("Trigger or schedule", "trigger", "", ""))
+        (visit.inputs().text("Tenant", "tenant", "", ""))
+        (visit.inputs().text("Endpoint", "endpoint", "ep_…", ""))
+        (visit.inputs().text("Since", "since", "2h", ""))
+        (visit.inputs().text("Event or message id", "id", "", ""))
     };
     let content = html! {
-        (search(inputs))
+        (search(inputs, "Search"))
         @if filter.status == Some(Status::Dead) && !events.is_empty() {
             div.actions {
-                (button(visit, Action::Replay, "Replay all that match", &fields.of_filter()))
+                (button(visit, Action::Replay, "Replay all that match", &fields.all()))
             }
         }
         (table(TITLES, events.iter().map(row), "No events match."))
-        (limit_note(events.len()))
     };
-    Ok(Page::of_section(Section::Events, content))
+    Ok(Page::new("Events", "Events", content))
 }
 
 fn row(event: &EventSummary) -> [Markup; 6] {

@@ -5,24 +5,25 @@ use graphpg_events_admin::{Id, MessageSummary};
 use maud::{Markup, html};
 
 use crate::console::error::Error;
-use crate::console::layout::{Page, Section, id_link};
+use crate::console::layout::id_link;
 use crate::console::visit::Visit;
-use crate::parts::form::{search, text_field};
-use crate::parts::table::{MOST_ROWS, limit_note, table};
+use crate::fields::ROWS_PER_PAGE;
+use crate::parts::form::search;
+use crate::parts::frame::Page;
+use crate::parts::table::table;
 
 const TITLES: [&str; 4] = ["Message", "Tenant", "Type", "Created"];
 
 pub(in crate::console) async fn messages(visit: &Visit<'_>) -> Result<Page, Error> {
     let messages = match visit.tenant() {
-        Some(tenant) => tenant.messages(MOST_ROWS).await?,
-        None => visit.admin.messages(MOST_ROWS).await?,
+        Some(tenant) => tenant.messages(ROWS_PER_PAGE).await?,
+        None => visit.admin.messages(ROWS_PER_PAGE).await?,
     };
     let content = html! {
-        (search(text_field(&visit.fields, "Tenant", "tenant", "")))
+        (search(visit.inputs().text("Tenant", "tenant", "", ""), "Search"))
         (table(TITLES, messages.iter().map(row), "No messages match."))
-        (limit_note(messages.len()))
     };
-    Ok(Page::of_section(Section::Messages, content))
+    Ok(Page::new("Messages", "Messages", content))
 }
 
 fn row(message: &MessageSummary) -> [Markup; 4] {

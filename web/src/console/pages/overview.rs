@@ -8,12 +8,12 @@ use maud::{Markup, html};
 use super::endpoints::endpoint_table;
 use crate::console::action::Action;
 use crate::console::error::Error;
-use crate::console::layout::{Page, Section, button, events_address, pause_button};
+use crate::console::layout::{button, events_address, pause_button};
 use crate::console::visit::Visit;
-use crate::fields::Field;
 use crate::parts::badge;
-use crate::parts::chart::chart;
+use crate::parts::chart::{LAST_HOUR, chart};
 use crate::parts::event::short_error;
+use crate::parts::frame::Page;
 use crate::parts::table::table;
 
 const TITLES: [&str; 8] =
@@ -25,26 +25,26 @@ pub(in crate::console) async fn overview(visit: &Visit<'_>) -> Result<Page, Erro
     let rows = overview.destinations.iter().map(|destination| row(visit, destination));
     let content = html! {
         p.muted { (count(overview.instances, "instance")) " running" }
-        (chart(&activity))
+        (chart(&LAST_HOUR, &activity))
         (table(TITLES, rows, "Nothing is configured."))
         @if !overview.troubled_endpoints.is_empty() {
             h2 { "Endpoints that need attention" }
             (endpoint_table(visit, &overview.troubled_endpoints))
         }
     };
-    Ok(Page::of_section(Section::Overview, content))
+    Ok(Page::new("Overview", "Overview", content))
 }
 
 fn row(visit: &Visit<'_>, destination: &DestinationStatus) -> [Markup; 8] {
     let name = destination.name.as_str();
-    let trigger = Field::new("trigger", name);
-    let pending = [trigger, Field::new("status", Status::Pending.as_str())];
-    let dead = [trigger, Field::new("status", Status::Dead.as_str())];
+    let trigger = ("trigger", name);
+    let pending = [trigger, ("status", Status::Pending.as_str())];
+    let dead = [trigger, ("status", Status::Dead.as_str())];
     let has_dead = destination.dead.count > 0;
     [
         html! {
             a href=(events_address(&[trigger])) { (name) }
-            @for note in destination.notes() { " " (badge::warning(note)) }
+            @for note in destination.notes() { " " (badge::badge(badge::Tone::Warning, note)) }
         },
         html! { a href=(events_address(&pending)) { (destination.pending) } },
         html! { (destination.oldest_due_seconds.map_or("–".into(), age)) },

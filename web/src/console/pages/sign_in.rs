@@ -2,21 +2,19 @@
 
 use maud::{Markup, html};
 
-use crate::console::layout::document;
+use crate::console::layout::frame;
+use crate::parts::frame::Page;
 
 pub(in crate::console) fn sign_in(problem: Option<&str>) -> Markup {
     let form = html! {
-        main.sign-in {
-            form.card method="post" action="/console/sign-in" {
-                h1 { img src="/console/icon.svg" alt=""; "graphpg-events" }
-                @if let Some(problem) = problem { p.notice.bad role="alert" { (problem) } }
-                label {
-                    "Console token"
-                    input type="password" name="token" required autofocus autocomplete="current-password";
-                }
-                button.primary type="submit" { "Sign in" }
+        form.card.stack method="post" action="/console/sign-in" {
+            div.field {
+                label for="token" { "Console token" }
+                input #token type="password" name="token" required autofocus autocomplete="current-password";
+                @if let Some(problem) = problem { p.note.bad role="alert" { (problem) } }
             }
+            div.actions { button.primary { "Sign in" } }
         }
     };
-    document("Sign in", form)
+    frame(None).around(Page::new("", "Sign in", form), None)
 }

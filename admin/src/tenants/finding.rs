@@ -1,0 +1,176 @@
+//! This finds a tenant's messages by what became of them and by what they say. No index has either, so
+//! it reads from the newest back, and stops when it has a page or has taken long enough.
+
+use std::time::{Duration, Instant};
+
+use graphpg_events_outbox::{EndpointId, Status};
+use graphpg_events_pg::sql::literal;
+use serde::Deserialize;
+
+use super::messages::{COLUMNS, MessageSearch, TenantMessage};
+use crate::error::Error;
+use crate::handle::Admin;
+use crate::overview::Tally;
+use crate::page::{Page, Paging};
+use crate::scope::Tenant;
+
+const LONGEST_SEARCH: Duration = Duration::from_millis(700);
+/// How many payloads are fetched and searched at a time.
+const PAYLOADS_AT_ONCE: u32 = 500;
+/// A count reads no more messages than this.
+const MOST_COUNTED: u32 = 10_000;
+
+/// A message matches if it passes every field that is set.
+#[derive(Debug, Clone, Default)]
+pub struct Finding {
+    pub messages: MessageSearch,
+    pub id_or_key: Option<String>,
+    pub endpoint: Option<EndpointId>,
+    /// The status of one of its events. A message that an endpoint missed counts as dead.
+    pub status: Option<Status>,
+    /// Text in the payload that the tenant gets, in either case.
+    pub content: Option<String>,
+}
+
+/// A message, with how many of its endpoints it has each fate at.
+#[derive(Deserialize)]
+pub struct FoundMessage {
+    #[serde(flatten)]
+    pub message: TenantMessage,
+    pub pending: u64,
+    pub delivered: u64,
+    pub dead: u64,
+    pub missed: u64,
+}
+
+impl Finding {
+    /// SQL that holds if the event `e` of a message goes to the endpoint.
+    fn to_endpoint(&self) -> String {
+        // `|| ''` keeps the planner from reading all of the endpoint's events.
+        self.endpoint
+            .as_ref()
+            .map_or("true".into(), |id| format!("e.endpoint_id || '' = {}", literal(id.as_str())))
+    }
+
+    /// SQL for how many endpoints the message `r` was missed by.
+    fn missed(&self) -> String {
+        let only = self
+            .endpoint
+            .as_ref()
+            .map_or("true".into(), |id| format!("missed = {}", literal(id.as_str())));
+        format!("(SELECT count(*) FROM unnest(r.missed_by) missed WHERE {only})")
+    }
+
+    /// SQL that holds if the message `r` matches in all but its time, its id and its content.
+    fn condition(&self) -> String {
+        let mut condition = self.messages.condition();
+        if self.endpoint.is_some() || self.status.is_some() {
+            let has_status = self
+                .status
+                .map_or("true".into(), |status| format!("e.status || '' = '{}'", status.as_str()));
+            condition += &format!(
+                " AND ((SELECT true FROM ONLY @schema@.event e WHERE e.message_id = r.message_id AND {} AND {has_status} LIMIT 1)
+                    OR ({} AND {} > 0))",
+                self.to_endpoint(),
+                matches!(self.status, None | Some(Status::Dead)),
+                self.missed()
+            );
+        }
+        condition
+    }
+}
+
+impl Admin<Tenant> {
+    pub async fn find_messages(
+        &self,
+        finding: &Finding,
+        paging: &Paging,
+    ) -> Result<Page<FoundMessage>, Error> {
+        let Some(range) = self.range_of(finding).await? else {
+            return Ok(Page { items: Vec::new(), next: None });
+        };
+        let (started, wanted) = (Instant::now(), paging.limit as usize);
+        let (mut found, mut after) = (Vec::new(), paging.after.clone());
+        loop {
+            let source = self.messages_after(&range, after.as_deref())?;
+            let limit = if finding.content.is_some() { PAYLOADS_AT_ONCE } else { paging.limit + 1 };
+            let mut page: Page<TenantMessage> =
+                self.read_page(&source, &finding.condition(), limit).await?;
+            if let Some(text) = &finding.content {
+                self.keep_those_that_say(text, &mut page.items).await?;
+            }
+            found.append(&mut page.items);
+            after = page.next;
+            if after.is_none() || found.len() > wanted || started.elapsed() > LONGEST_SEARCH {
+                break;
+            }
+        }
+        let page = Page::from_one_more(found, paging.limit, TenantMessage::position);
+        Ok(Page { items: self.with_fates(finding, &page.items).await?, next: page.next.or(after) })
+    }
+
+    /// How many messages match. A search of their content is not counted, as that would take as long again.
+    pub async fn count_messages(&self, finding: &Finding) -> Result<Option<Tally>, Error> {
+        let (None, Some(range)) = (&finding.content, self.range_of(finding).await?) else {
+            return Ok(None);
+        };
+        let sql = format!(
+            "SELECT count(*) FILTER (WHERE {}) AS count, count(*) = {MOST_COUNTED} AS or_more FROM ({} LIMIT {MOST_COUNTED}) r",
+            finding.condition(),
+            self.messages_after(&range, None)?
+        );
+        Ok(self.rows(&sql, &[]).await?.pop())
+    }
+
+    /// SQL for the messages to read, unless the id is unknown.
+    async fn range_of(&self, finding: &Finding) -> Result<Option<String>, Error> {
+        let range = finding.messages.in_range("created_at");
+        let Some(id_or_key) = &finding.id_or_key else { return Ok(Some(range)) };
+        match self.message(id_or_key).await {
+            Ok(TenantMessage { id, created_at, .. }) => Ok(Some(format!(
+                "{range} AND created_at = '{}' AND id = {}",
+                created_at.to_rfc3339(),
+                literal(id.as_str())
+            ))),
+            Err(Error::UnknownId(_)) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// This searches the shaped payloads, because a search of stored rows would tell of omitted columns.
+    async fn keep_those_that_say(
+        &self,
+        text: &str,
+        messages: &mut Vec<TenantMessage>,
+    ) -> Result<(), Error> {
+        self.add_payloads(messages.iter_mut()).await?;
+        // The text may be typed as it reads, or copied from the JSON.
+        let typed = text.to_lowercase();
+        let quoted = serde_json::Value::from(typed.as_str()).to_string();
+        let escaped = &quoted[1..quoted.len() - 1];
+        messages.retain_mut(|message| {
+            let payload = message.payload.take().map(|json| json.get().to_lowercase());
+            payload.is_some_and(|json| json.contains(&typed) || json.contains(escaped))
+        });
+        Ok(())
+    }
+
+    async fn with_fates(
+        &self,
+        finding: &Finding,
+        messages: &[TenantMessage],
+    ) -> Result<Vec<FoundMessage>, Error> {
+        let counts = Status::ALL.map(|status| {
+            format!("count(*) FILTER (WHERE status = '{0}') AS {0}", status.as_str())
+        });
+        let sql = format!(
+            "SELECT r.*, fates.*, {} AS missed FROM (SELECT {COLUMNS}, missed_by FROM @schema@.message m WHERE id = ANY ($1)) r,
+                LATERAL (SELECT {} FROM ONLY @schema@.event e WHERE e.message_id = r.message_id AND {}) fates
+            ORDER BY created_at DESC, message_id DESC",
+            finding.missed(),
+            counts.join(", "),
+            finding.to_endpoint()
+        );
+        Ok(self.rows(&sql, &[&Vec::from_iter(messages.iter().map(|message| &message.id))]).await?)
+    }
+}

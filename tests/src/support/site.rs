@@ -1,0 +1,86 @@
+//! A visitor to the console or the portal that has no browser.
+
+use reqwest::blocking::{Client, RequestBuilder};
+
+#[derive(Clone)]
+pub(crate) struct Visitor {
+    /// The scheme and the host.
+    pub origin: String,
+    /// The last `set-cookie` of its sign-in, or empty.
+    pub cookie: String,
+}
+
+pub(crate) struct Answer {
+    pub status: u16,
+    pub headers: http::HeaderMap,
+    pub text: String,
+}
+
+impl Answer {
+    pub(crate) fn header(&self, name: &str) -> &str {
+        self.headers.get(name).map_or("", |value| value.to_str().unwrap())
+    }
+
+    /// Each text between `before` and the next quote, as a browser reads it.
+    pub(crate) fn attributes(&self, before: &str) -> Vec<String> {
+        let values = self.text.split(before).skip(1);
+        values.map(|rest| rest.split('"').next().unwrap().replace("&amp;", "&")).collect()
+    }
+
+    pub(crate) fn form_token(&self) -> String {
+        self.attributes("name=\"form_token\" value=\"").remove(0)
+    }
+}
+
+impl Visitor {
+    pub(crate) fn stranger(origin: &str) -> Self {
+        Self { origin: origin.into(), cookie: String::new() }
+    }
+
+    /// The same visitor, with the cookie that an answer has set.
+    pub(crate) fn with_cookie_of(&self, answer: &Answer) -> Self {
+        Self { cookie: answer.header("set-cookie").into(), ..self.clone() }
+    }
+
+    pub(crate) fn get(&self, path: &str) -> Answer {
+        self.send(|client, url| client.get(url), path)
+    }
+
+    pub(crate) fn post(&self, path: &str, fields: &[(&str, &str)]) -> Answer {
+        self.post_from("same-origin", path, fields)
+    }
+
+    pub(crate) fn post_from(&self, site: &str, path: &str, fields: &[(&str, &str)]) -> Answer {
+        self.send(|client, url| client.post(url).header("sec-fetch-site", site).form(fields), path)
+    }
+
+    /// Every page that links lead to from `path`, with its address.
+    pub(crate) fn crawl(&self, path: &str) -> Vec<(String, Answer)> {
+        let mut pages: Vec<(String, Answer)> = Vec::new();
+        let mut links = vec![path.to_owned()];
+        while let Some(link) = links.pop() {
+            if link.starts_with(path) && !pages.iter().any(|(seen, _)| *seen == link) {
+                let page = self.get(&link);
+                assert_eq!(page.status, 200, "{link}: {}", page.text);
+                links.extend(page.attributes(" href=\""));
+                pages.push((link, page));
+            }
+        }
+        pages
+    }
+
+    fn send(&self, request: impl FnOnce(&Client, String) -> RequestBuilder, path: &str) -> Answer {
+        let client = Client::builder()
+            .no_proxy()
+            .tls_built_in_root_certs(false)
+            .redirect(reqwest::redirect::Policy::none());
+        let request = request(&client.build().unwrap(), format!("{}{path}", self.origin));
+        let response =
+            request.header("cookie", self.cookie.split(';').next().unwrap()).send().unwrap();
+        Answer {
+            status: response.status().as_u16(),
+            headers: response.headers().clone(),
+            text: response.text().unwrap(),
+        }
+    }
+}

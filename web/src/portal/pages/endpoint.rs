@@ -1,0 +1,117 @@
+//! This is an endpoint's own page, and the tabs that lead from it to its other pages.
+
+use graphpg_events_admin::{
+    AttemptSearch, Deliveries, Delivery, DeliveryState, EndpointState, EndpointSummary,
+    MessageSearch, Paging, reason_for_tenant,
+};
+use maud::{Markup, html};
+
+use super::messages::outcome;
+use crate::fields::link;
+use crate::parts::badge;
+use crate::parts::endpoint::{health, settings, short_url};
+use crate::parts::frame::{Page, links, live};
+use crate::parts::table::table;
+use crate::parts::text::time;
+use crate::portal::layout::ENDPOINTS;
+use crate::portal::visit::Visit;
+use crate::public::Error;
+
+const LATEST_MESSAGES: u32 = 10;
+
+/// Puts the content under the endpoint's title and tabs.
+pub(super) fn tab(
+    visit: &Visit<'_>,
+    endpoint: &EndpointSummary,
+    current: &str,
+    content: Markup,
+) -> Page {
+    let mut tabs = vec![("Overview", ""), ("Signing", "/secret")];
+    if visit.forms.is_some() {
+        tabs.extend([("Test", "/test"), ("Recover", "/recover"), ("Settings", "/settings")]);
+    }
+    let tabs = Vec::from_iter(
+        tabs.into_iter().map(|(label, rest)| (label, visit.endpoint_path(&endpoint.id, rest))),
+    );
+    let content = html! { (links("This endpoint", &tabs, current)) (content) };
+    Page::new(ENDPOINTS, short_url(&endpoint.url), content)
+        .with_actions(badge::endpoint_state(endpoint.state()))
+}
+
+pub(in crate::portal) async fn overview(
+    visit: &Visit<'_>,
+    endpoint: &EndpointSummary,
+) -> Result<Page, Error> {
+    let (admin, own) = (visit.admin, Deliveries::ToEndpoint(&endpoint.id));
+    let latest = admin
+        .deliveries(own, &MessageSearch::default(), None, &Paging::first(LATEST_MESSAGES))
+        .await?;
+    let mut last_error = None;
+    if endpoint.failing_since.is_some() {
+        let failures = AttemptSearch { is_success: Some(false), ..AttemptSearch::default() };
+        last_error = admin
+            .attempts(own, &failures, &Paging::first(1))
+            .await?
+            .items
+            .pop()
+            .and_then(|last| last.error);
+    }
+    let is_changing = latest
+        .items
+        .iter()
+        .any(|delivery| matches!(delivery.state, DeliveryState::Waiting | DeliveryState::Sending));
+    let rows = latest.items.iter().map(|delivery| row(visit, delivery));
+    let content = html! {
+        (trouble(visit, endpoint, last_error.as_deref()))
+        (live(is_changing, html! {
+            (health(&admin.endpoint_health(&endpoint.id).await?))
+            div.heading {
+                h2 { "Latest messages" }
+                a href=(link(&visit.path("/messages"), &[("endpoint", endpoint.id.as_str())])) { "All its messages" }
+            }
+            (table(["Message", "Status", "Created"], rows, "Nothing has been sent to this endpoint yet."))
+        }))
+        h2 { "Settings" }
+        (settings(endpoint, &admin.header_names(&endpoint.id).await?))
+    };
+    Ok(tab(visit, endpoint, "Overview", content))
+}
+
+/// Says why an endpoint is not getting its messages, if it is not.
+pub(super) fn trouble(
+    visit: &Visit<'_>,
+    endpoint: &EndpointSummary,
+    last_error: Option<&str>,
+) -> Markup {
+    let last_error =
+        html! { @if let Some(error) = last_error { " The last error was: " (error) "." } };
+    html! {
+        @match endpoint.state() {
+            EndpointState::Disabled { reason } => div.notice.bad {
+                p {
+                    strong { "This endpoint " (reason_for_tenant(reason)) "." } (last_error)
+                    " Once it is enabled, you can recover what it has missed."
+                }
+                @if let Some(forms) = &visit.forms {
+                    (forms.button(&visit.endpoint_path(&endpoint.id, "/enable"), "Enable", &[]))
+                }
+            },
+            EndpointState::Failing { since } => div.notice.warning {
+                p { strong { "Every attempt has failed since " (time(since)) "." } (last_error) }
+            },
+            EndpointState::Paused => p.notice.warning {
+                "We have paused this endpoint. Its messages wait, and are sent when we resume it."
+            },
+            EndpointState::Enabled => {}
+        }
+    }
+}
+
+fn row(visit: &Visit<'_>, delivery: &Delivery) -> [Markup; 3] {
+    let message = &delivery.message;
+    [
+        html! { a.wrap href=(visit.message_path(&message.id)) { (message.event_type) } small.id { (message.id) } },
+        outcome(delivery.state.status()),
+        time(message.created_at),
+    ]
+}

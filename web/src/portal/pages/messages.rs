@@ -1,0 +1,114 @@
+//! This page finds a tenant's messages.
+
+use graphpg_events_admin::{self as admin, Finding, FoundMessage, MessageSearch};
+use graphpg_events_outbox::Status;
+use maud::{Markup, html};
+
+use crate::fields::{Fields, Mistake, ROWS_PER_PAGE};
+use crate::parts::badge::{Tone, badge};
+use crate::parts::endpoint::short_url;
+use crate::parts::form::{hidden, search};
+use crate::parts::frame::Page;
+use crate::parts::table::{Pager, table};
+use crate::parts::text::time;
+use crate::portal::layout::MESSAGES;
+use crate::portal::visit::Visit;
+use crate::public::Error;
+
+/// A tenant's word for a status.
+fn word(status: Status) -> &'static str {
+    if status == Status::Dead { "failed" } else { status.as_str() }
+}
+
+pub(super) fn outcome(status: Status) -> Markup {
+    badge(Tone::of(status), word(status))
+}
+
+pub(in crate::portal) async fn list(visit: &Visit<'_>) -> Result<Page, Error> {
+    let fields = &visit.fields;
+    let mut title = MESSAGES.to_owned();
+    let mut endpoint = None;
+    if let Some(id) = fields.get("endpoint") {
+        let found = visit.admin.endpoint(id).await?;
+        title = format!("Messages to {}", short_url(&found.url));
+        endpoint = Some(found.id);
+    }
+    let (results, mistake) = match read_search(fields) {
+        Ok(finding) => (results(visit, &Finding { endpoint, ..finding }).await?, None),
+        Err(mistake) => (html! {}, Some(mistake)),
+    };
+
+    let inputs = visit.inputs(mistake.as_ref());
+    let statuses =
+        [&[("", "Any")], &Status::ALL.map(|status| (word(status), word(status)))[..]].concat();
+    let form = html! {
+        @if let Some(id) = fields.get("endpoint") { (hidden(&[("endpoint", id)])) }
+        div.wide { (inputs.text("Content", "content", "Any text in the payload", "")) }
+        div.wide { (inputs.text("Id or idempotency key", "id", "msg_…", "")) }
+        (inputs.text("Event type", "type", "Any", ""))
+        (inputs.select("Status", "status", &statuses))
+        (inputs.text("Since", "since", "2h", ""))
+        (inputs.text("Until (UTC)", "until", "2026-12-01 09:00", ""))
+    };
+    Ok(Page::new(MESSAGES, title, html! { (search(form, "Search")) (results) })
+        .refusing(mistake.is_some()))
+}
+
+fn read_search(fields: &Fields) -> Result<Finding, Mistake> {
+    let status = fields.get("status").map(|typed| {
+        let status = Status::ALL.into_iter().find(|status| word(*status) == typed);
+        status.ok_or_else(|| Mistake::new("status", "choose one from the list"))
+    });
+    Ok(Finding {
+        messages: MessageSearch {
+            since: fields.time("since")?,
+            before: fields.time("until")?,
+            channel: None,
+            event_types: Vec::from_iter(fields.get("type").map(String::from)),
+        },
+        id_or_key: fields.get("id").map(String::from),
+        endpoint: None,
+        status: status.transpose()?,
+        content: fields.get("content").map(String::from),
+    })
+}
+
+async fn results(visit: &Visit<'_>, finding: &Finding) -> Result<Markup, admin::Error> {
+    let page = visit.admin.find_messages(finding, &visit.fields.paging()).await?;
+    let total = match visit.admin.count_messages(finding).await? {
+        Some(tally) => tally.of("message"),
+        None => format!("{} on this page", admin::text::count(page.items.len() as u64, "message")),
+    };
+    let is_short = page.items.len() < ROWS_PER_PAGE as usize;
+    let if_empty = match (&page.next, visit.fields.all().is_empty()) {
+        (Some(_), _) => "No match so far.",
+        (None, true) => "No messages yet.",
+        (None, false) => "No messages match.",
+    };
+    let pager = Pager { fields: &visit.fields, total, next: page.next.as_deref(), is_short };
+    Ok(html! {
+        (table(["Message", "Status", "Created"], page.items.iter().map(|found| row(visit, found)), if_empty))
+        (pager.at(&visit.path("/messages")))
+    })
+}
+
+fn row(visit: &Visit<'_>, found: &FoundMessage) -> [Markup; 3] {
+    let counts = [
+        (found.dead, Tone::Bad, word(Status::Dead)),
+        (found.missed, Tone::Warning, "missed"),
+        (found.pending, Tone::Neutral, word(Status::Pending)),
+        (found.delivered, Tone::Good, word(Status::Delivered)),
+    ];
+    let endpoints: u64 = counts.iter().map(|(count, ..)| count).sum();
+    let message = &found.message;
+    [
+        html! { a.wrap href=(visit.message_path(&message.id)) { (message.event_type) } small.id { (message.id) } },
+        html! {
+            @if endpoints == 0 { span.muted { "no endpoint" } }
+            @for (count, tone, word) in counts.into_iter().filter(|(count, ..)| *count > 0) {
+                @if endpoints == 1 { (badge(tone, word)) } @else { (badge(tone, &format!("{count} {word}"))) " " }
+            }
+        },
+        time(message.created_at),
+    ]
+}

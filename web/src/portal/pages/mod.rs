@@ -1,0 +1,11 @@
+//! These are the portal's pages, and the actions of their forms.
+
+pub(super) mod catalogue;
+pub(super) mod endpoint;
+pub(super) mod endpoints;
+pub(super) mod message;
+pub(super) mod messages;
+pub(super) mod secret;
+pub(super) mod sending;
+pub(super) mod settings;
+mod verifying;

@@ -1,0 +1,116 @@
+//! These pages send on request: a test, one message again, or all that an endpoint has missed.
+
+use graphpg_events_admin::EndpointSummary;
+use graphpg_events_admin::text::count;
+use maud::html;
+
+use super::endpoint::{tab, trouble};
+use crate::fields::Mistake;
+use crate::parts::endpoint::short_url;
+use crate::parts::form::submit;
+use crate::parts::frame::{Outcome, Page};
+use crate::parts::recovery::recovery;
+use crate::portal::visit::Visit;
+use crate::public::Error;
+
+/// The type of a test while the catalogue is empty.
+const PLAIN_TEST: &str = "test";
+
+pub(in crate::portal) async fn test_form(
+    visit: &Visit<'_>,
+    endpoint: &EndpointSummary,
+    mistake: Option<Mistake>,
+) -> Result<Page, Error> {
+    let forms = visit.forms()?;
+    if !endpoint.enabled {
+        return Ok(tab(visit, endpoint, "Test", trouble(visit, endpoint, None))
+            .refusing(mistake.is_some()));
+    }
+    let catalogue = visit.admin.catalogue().await?;
+    let mut types =
+        Vec::from_iter(catalogue.iter().map(|one| (one.name.as_str(), one.name.as_str())));
+    let subscriptions = endpoint.subscriptions();
+    types.sort_by_key(|(name, _)| !subscriptions.contains(name));
+    if types.is_empty() {
+        types.push((PLAIN_TEST, PLAIN_TEST));
+    }
+    let inputs = visit.inputs(mistake.as_ref());
+    let form = forms.post(html! {
+        p { "Send a signed message with the type’s example to this endpoint alone, and watch its answer arrive." }
+        (inputs.other_mistake(&["eventType"]))
+        (inputs.select("Event type", "eventType", &types))
+        (submit("Send test", false, &visit.endpoint_path(&endpoint.id, "")))
+    });
+    Ok(tab(visit, endpoint, "Test", form).refusing(mistake.is_some()))
+}
+
+pub(in crate::portal) async fn send_test(
+    visit: &Visit<'_>,
+    endpoint: &EndpointSummary,
+) -> Result<Outcome, Error> {
+    let event_type = visit.fields.get("eventType").unwrap_or(PLAIN_TEST);
+    match visit.counted(async |admin| admin.send_test(&endpoint.id, event_type, None).await).await {
+        Ok(id) => Ok(Outcome::Done {
+            go_to: visit.message_path(&id),
+            receipt: "The test is queued.".into(),
+        }),
+        Err(error) => Ok(test_form(visit, endpoint, Some(error.into_mistake()?)).await?.into()),
+    }
+}
+
+pub(in crate::portal) async fn resend(
+    visit: &Visit<'_>,
+    endpoint: &EndpointSummary,
+) -> Result<Outcome, Error> {
+    let message = visit.admin.message(visit.fields.get("message").unwrap_or_default()).await?;
+    let url = short_url(&endpoint.url);
+    let receipt =
+        if !visit.counted(async |admin| admin.resend(&endpoint.id, &message.id).await).await? {
+            format!("It is on its way to {url} already.")
+        } else {
+            format!("Queued for {url}.{}", while_paused(endpoint))
+        };
+    Ok(Outcome::Done { go_to: visit.message_path(&message.id), receipt })
+}
+
+pub(in crate::portal) async fn recovery_form(
+    visit: &Visit<'_>,
+    endpoint: &EndpointSummary,
+    refusal: Option<Mistake>,
+) -> Result<Page, Error> {
+    let forms = visit.forms()?;
+    if !endpoint.enabled {
+        return Ok(tab(visit, endpoint, "Recover", trouble(visit, endpoint, None))
+            .refusing(refusal.is_some()));
+    }
+    let (found, mistake) = match (refusal, visit.fields.time("since")) {
+        (Some(mistake), _) | (None, Err(mistake)) => (None, Some(mistake)),
+        (None, Ok(since)) => (Some(visit.admin.recoverable(&endpoint.id, since).await?), None),
+    };
+    let cancel = visit.endpoint_path(&endpoint.id, "");
+    let content = html! { div.stack.narrow { (recovery(forms, &visit.inputs(mistake.as_ref()), found.as_ref(), &cancel)) } };
+    Ok(tab(visit, endpoint, "Recover", content).refusing(mistake.is_some()))
+}
+
+pub(in crate::portal) async fn recover(
+    visit: &Visit<'_>,
+    endpoint: &EndpointSummary,
+) -> Result<Outcome, Error> {
+    let (Ok(since), Ok(until)) = (visit.fields.time("from"), visit.fields.time("until")) else {
+        return Err(Error::invalid("", "has no valid times: count again"));
+    };
+    match visit
+        .counted(async |admin| admin.recover_endpoint(&endpoint.id, since, until).await)
+        .await
+    {
+        Ok(queued) => Ok(Outcome::Done {
+            go_to: visit.endpoint_path(&endpoint.id, ""),
+            receipt: format!("Queued {}.{}", count(queued, "message"), while_paused(endpoint)),
+        }),
+        Err(error) => Ok(recovery_form(visit, endpoint, Some(error.into_mistake()?)).await?.into()),
+    }
+}
+
+fn while_paused(endpoint: &EndpointSummary) -> &'static str {
+    if endpoint.paused { " The endpoint is paused, so nothing is sent yet." } else { "" }
+}

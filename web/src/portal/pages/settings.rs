@@ -1,0 +1,137 @@
+//! These pages add, change, disable and delete an endpoint.
+
+use graphpg_events_admin::EndpointSummary;
+use graphpg_events_client::EndpointPatch;
+use maud::html;
+
+use super::endpoint::tab;
+use crate::endpoint_edit;
+use crate::fields::Mistake;
+use crate::parts::endpoint::short_url;
+use crate::parts::endpoint_form::endpoint_inputs;
+use crate::parts::form::{Inputs, submit};
+use crate::parts::frame::{Outcome, Page};
+use crate::portal::layout::ENDPOINTS;
+use crate::portal::visit::Visit;
+use crate::public::Error;
+
+pub(in crate::portal) async fn new_form(
+    visit: &Visit<'_>,
+    mistake: Option<Mistake>,
+) -> Result<Page, Error> {
+    let form = visit.forms()?.post(html! {
+        (endpoint_inputs(&visit.inputs(mistake.as_ref()), &visit.admin.catalogue().await?, &[]))
+        (submit("Add endpoint", false, visit.root))
+    });
+    Ok(Page::new(ENDPOINTS, "New endpoint", form).refusing(mistake.is_some()))
+}
+
+pub(in crate::portal) async fn create(visit: &Visit<'_>) -> Result<Outcome, Error> {
+    match endpoint_edit::create(visit.admin, &visit.fields).await {
+        Ok(id) => Ok(Outcome::Done {
+            go_to: visit.endpoint_path(&id, "/secret"),
+            receipt: "The endpoint is added. Give its secret to your server, and then send a test."
+                .into(),
+        }),
+        Err(error) => Ok(new_form(visit, Some(error.into_mistake()?)).await?.into()),
+    }
+}
+
+pub(in crate::portal) async fn edit_form(
+    visit: &Visit<'_>,
+    endpoint: &EndpointSummary,
+    mistake: Option<Mistake>,
+) -> Result<Page, Error> {
+    let (forms, stored) = (visit.forms()?, endpoint_edit::fields_of(endpoint));
+    let inputs = Inputs {
+        typed: if mistake.is_some() { &visit.fields } else { &stored },
+        mistake: mistake.as_ref(),
+    };
+    let (catalogue, header_names) =
+        (visit.admin.catalogue().await?, visit.admin.header_names(&endpoint.id).await?);
+    let path = |rest| visit.endpoint_path(&endpoint.id, rest);
+    let content = html! {
+        (forms.post(html! {
+            (endpoint_inputs(&inputs, &catalogue, &header_names))
+            (submit("Save", false, &path("")))
+        }))
+        div.card.narrow.heading {
+            h2 { "Stop sending" }
+            div.actions {
+                @if endpoint.enabled { a.button href=(path("/disable")) { "Disable" } }
+                a.button href=(path("/delete")) { "Delete" }
+            }
+        }
+    };
+    Ok(tab(visit, endpoint, "Settings", content).refusing(mistake.is_some()))
+}
+
+pub(in crate::portal) async fn save(
+    visit: &Visit<'_>,
+    endpoint: &EndpointSummary,
+) -> Result<Outcome, Error> {
+    match endpoint_edit::update(visit.admin, endpoint, &visit.fields).await {
+        Ok(()) => Ok(Outcome::Done {
+            go_to: visit.endpoint_path(&endpoint.id, ""),
+            receipt: "The settings are saved.".into(),
+        }),
+        Err(error) => Ok(edit_form(visit, endpoint, Some(error.into_mistake()?)).await?.into()),
+    }
+}
+
+pub(in crate::portal) fn confirm_disabling(
+    visit: &Visit<'_>,
+    endpoint: &EndpointSummary,
+) -> Result<Page, Error> {
+    let form = visit.forms()?.post(html! {
+        h2 { "Disable this endpoint?" }
+        p { "It gets nothing more, and its retries end. When you enable it again, you can recover what it has missed." }
+        (submit("Disable endpoint", true, &visit.endpoint_path(&endpoint.id, "/settings")))
+    });
+    Ok(tab(visit, endpoint, "Settings", form))
+}
+
+pub(in crate::portal) async fn disable(
+    visit: &Visit<'_>,
+    endpoint: &EndpointSummary,
+) -> Result<Outcome, Error> {
+    let patch = EndpointPatch::default().enabled(false);
+    visit
+        .admin
+        .in_transaction(async |admin| admin.update_endpoint(&endpoint.id, &patch).await)
+        .await?;
+    let receipt = format!("Disabled {}.", short_url(&endpoint.url));
+    Ok(Outcome::Done { go_to: visit.endpoint_path(&endpoint.id, ""), receipt })
+}
+
+pub(in crate::portal) async fn enable(
+    visit: &Visit<'_>,
+    endpoint: &EndpointSummary,
+) -> Result<Outcome, Error> {
+    visit.admin.enable_endpoint(&endpoint.id).await?;
+    let receipt = format!("Enabled {}.", short_url(&endpoint.url));
+    Ok(Outcome::Done { go_to: visit.endpoint_path(&endpoint.id, "/recover"), receipt })
+}
+
+pub(in crate::portal) fn confirm_deleting(
+    visit: &Visit<'_>,
+    endpoint: &EndpointSummary,
+) -> Result<Page, Error> {
+    let form = visit.forms()?.post(html! {
+        h2 { "Delete this endpoint?" }
+        p { "Its secret and settings are gone for good, and the messages that wait for it are never sent." }
+        (submit("Delete endpoint", true, &visit.endpoint_path(&endpoint.id, "/settings")))
+    });
+    Ok(tab(visit, endpoint, "Settings", form))
+}
+
+pub(in crate::portal) async fn delete(
+    visit: &Visit<'_>,
+    endpoint: &EndpointSummary,
+) -> Result<Outcome, Error> {
+    visit.admin.in_transaction(async |admin| admin.delete_endpoint(&endpoint.id).await).await?;
+    Ok(Outcome::Done {
+        go_to: visit.root.into(),
+        receipt: format!("Deleted {}.", short_url(&endpoint.url)),
+    })
+}

@@ -1,0 +1,194 @@
+//! These are the portal's routes. They check who is asking, and then show a page or perform an action.
+
+use actix_web::http::header::{CONTENT_SECURITY_POLICY, HeaderValue};
+use actix_web::http::{Method, StatusCode};
+use actix_web::web::{self, Data, Payload, ServiceConfig};
+use actix_web::{HttpRequest, HttpResponse};
+use subtle::ConstantTimeEq;
+
+use super::layout::{failure, frame};
+use super::pages::{catalogue, endpoint, endpoints, message, messages, secret, sending, settings};
+use super::session::Session;
+use super::theme;
+use super::visit::Visit;
+use crate::browser::{self, content_policy, is_cross_site};
+use crate::fields::Fields;
+use crate::parts::form::Forms;
+use crate::parts::frame::{Outcome, Page};
+use crate::public::{Error, Gate, LARGEST_BODY, Visitor, read_body};
+
+/// An SVG file can hold scripts, which must not run as ours if somebody opens the logo by itself.
+const LOGO_POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; sandbox";
+
+pub(crate) fn routes(routes: &mut ServiceConfig) {
+    routes.service(
+        web::scope("/portal")
+            .wrap(browser::default_headers())
+            .configure(browser::assets)
+            .route("/theme.css", web::get().to(theme))
+            .route("/logo", web::get().to(logo))
+            .route("", web::get().to(enter))
+            .route("/{path:.*}", web::to(visit)),
+    );
+}
+
+async fn theme(gate: Data<Gate>) -> HttpResponse {
+    match gate.config().public.portal.color {
+        Some(color) => HttpResponse::Ok().content_type("text/css").body(theme::style_sheet(color)),
+        None => HttpResponse::NotFound().finish(),
+    }
+}
+
+async fn logo(gate: Data<Gate>) -> HttpResponse {
+    match &gate.config().public.portal.logo {
+        Some(logo) => HttpResponse::Ok()
+            .content_type(logo.content_type)
+            .insert_header((CONTENT_SECURITY_POLICY, LOGO_POLICY))
+            .insert_header(("cache-control", "max-age=300"))
+            .body(logo.bytes.clone()),
+        None => HttpResponse::NotFound().finish(),
+    }
+}
+
+/// Trades a token for a session.
+async fn enter(gate: Data<Gate>, request: HttpRequest) -> HttpResponse {
+    let query = Fields::parse(request.query_string().as_bytes());
+    let session = Session { token: query.get("token").unwrap_or_default().into() };
+    let response = match gate.admit_tenant(&session.token).await {
+        Ok(visitor) => {
+            session.begin(&session.cookies(&request, &gate.config().public), visitor.seconds_left)
+        }
+        Err(error) => refusal(&gate, &error),
+    };
+    framable(&gate, response)
+}
+
+async fn visit(gate: Data<Gate>, request: HttpRequest, body: Payload) -> HttpResponse {
+    let response =
+        answer(&gate, &request, body).await.unwrap_or_else(|error| refusal(&gate, &error));
+    framable(&gate, response)
+}
+
+fn framable(gate: &Gate, mut response: HttpResponse) -> HttpResponse {
+    if let Ok(policy) = HeaderValue::try_from(content_policy(&gate.config().public.portal.embed_in))
+    {
+        response.headers_mut().insert(CONTENT_SECURITY_POLICY, policy);
+    }
+    response
+}
+
+/// The answer to a request that has no session.
+fn refusal(gate: &Gate, error: &Error) -> HttpResponse {
+    let markup = frame(&gate.config().public.portal, None, false).around(failure(error), None);
+    browser::page(HttpResponse::build(error.status()), markup)
+}
+
+async fn answer(gate: &Gate, request: &HttpRequest, body: Payload) -> Result<HttpResponse, Error> {
+    let path = Vec::from_iter(request.match_info().query("path").split('/'));
+    let (id, path) = path.split_first().ok_or(Error::NotFound)?;
+    let session = Session::of(request, id).ok_or(Error::Unauthorized)?;
+    let visitor = gate.admit_tenant(&session.token).await?;
+    let cookies = session.cookies(request, &gate.config().public);
+
+    let mut visit = Visit {
+        admin: &visitor.admin,
+        root: &cookies.path,
+        forms: (!visitor.is_read_only).then(|| Forms { token: session.form_token() }),
+        fields: Fields::parse(request.query_string().as_bytes()),
+    };
+    let outcome = match *request.method() {
+        Method::GET | Method::HEAD => show(&visit, path).await.map(Outcome::Show),
+        Method::POST => match read_form(&visit, request, body).await {
+            Ok(fields) => {
+                visit.fields = fields;
+                act(&visit, path).await
+            }
+            Err(error) => Err(error),
+        },
+        _ => Err(Error::WrongMethod { allowed: "GET, POST".into() }),
+    };
+    Ok(match outcome.unwrap_or_else(|error| failure(&error).into()) {
+        Outcome::Done { go_to, receipt } => cookies.redirect_with_receipt(&go_to, &receipt),
+        Outcome::Show(page) => respond(&visitor, &cookies, request, page),
+    })
+}
+
+fn respond(
+    visitor: &Visitor,
+    cookies: &browser::Cookies,
+    request: &HttpRequest,
+    page: Page,
+) -> HttpResponse {
+    let mut response = HttpResponse::build(page.status);
+    let receipt = if page.status == StatusCode::OK {
+        cookies.take_receipt(request, &mut response)
+    } else {
+        None
+    };
+    let frame =
+        frame(&visitor.admin.config().public.portal, Some(&cookies.path), visitor.is_read_only);
+    browser::page(response, frame.around(page, receipt.as_deref()))
+}
+
+/// Accepts a form only from a session that may change things, and only from one of its own pages.
+async fn read_form(
+    visit: &Visit<'_>,
+    request: &HttpRequest,
+    body: Payload,
+) -> Result<Fields, Error> {
+    let forms = visit.forms()?;
+    let fields = Fields::parse(&read_body(request, body, LARGEST_BODY).await?);
+    let token = fields.get("form_token").unwrap_or_default();
+    if is_cross_site(request) || !bool::from(token.as_bytes().ct_eq(forms.token.as_bytes())) {
+        return Err(Error::Forbidden(
+            "takes forms only from its own pages: reload the page, and try again",
+        ));
+    }
+    Ok(fields)
+}
+
+async fn show(visit: &Visit<'_>, path: &[&str]) -> Result<Page, Error> {
+    match path {
+        [] => endpoints::list(visit).await,
+        ["endpoints", "new"] => settings::new_form(visit, None).await,
+        ["endpoints", id, rest @ ..] => {
+            let endpoint = &visit.admin.endpoint(id).await?;
+            match rest {
+                [] => endpoint::overview(visit, endpoint).await,
+                ["settings"] => settings::edit_form(visit, endpoint, None).await,
+                ["delete"] => settings::confirm_deleting(visit, endpoint),
+                ["disable"] => settings::confirm_disabling(visit, endpoint),
+                ["secret"] => secret::show(visit, endpoint).await,
+                ["rotate"] => secret::confirm_rotating(visit, endpoint),
+                ["test"] => sending::test_form(visit, endpoint, None).await,
+                ["recover"] => sending::recovery_form(visit, endpoint, None).await,
+                _ => Err(Error::NotFound),
+            }
+        }
+        ["messages"] => messages::list(visit).await,
+        ["messages", id] => message::show(visit, id).await,
+        ["event-types"] => catalogue::list(visit).await,
+        _ => Err(Error::NotFound),
+    }
+}
+
+async fn act(visit: &Visit<'_>, path: &[&str]) -> Result<Outcome, Error> {
+    match path {
+        ["endpoints", "new"] => settings::create(visit).await,
+        ["endpoints", id, action] => {
+            let endpoint = &visit.admin.endpoint(id).await?;
+            match *action {
+                "settings" => settings::save(visit, endpoint).await,
+                "delete" => settings::delete(visit, endpoint).await,
+                "disable" => settings::disable(visit, endpoint).await,
+                "enable" => settings::enable(visit, endpoint).await,
+                "rotate" => secret::rotate(visit, endpoint).await,
+                "test" => sending::send_test(visit, endpoint).await,
+                "recover" => sending::recover(visit, endpoint).await,
+                "resend" => sending::resend(visit, endpoint).await,
+                _ => Err(Error::NotFound),
+            }
+        }
+        _ => Err(Error::NotFound),
+    }
+}
