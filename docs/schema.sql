@@ -453,6 +453,8 @@ CREATE FUNCTION convertible(value text, replacement text) RETURNS text;
 
 CREATE FUNCTION count_action(tenant text) RETURNS integer;
 
+CREATE FUNCTION count_pending(most bigint, most_waiting bigint) RETURNS TABLE(trigger_name text, endpoint_id text, shaped_by text, events bigint, retrying bigint, oldest_due timestamp with time zone, is_partial boolean);
+
 CREATE FUNCTION create_endpoint(tenant_id text, url text, event_types text[] DEFAULT NULL::text[], secret text DEFAULT NULL::text, description text DEFAULT NULL::text, headers jsonb DEFAULT '{}'::jsonb, metadata jsonb DEFAULT '{}'::jsonb, event_patterns text[] DEFAULT NULL::text[], channels text[] DEFAULT NULL::text[]) RETURNS endpoint_result SECURITY DEFINER;
 
 CREATE FUNCTION create_message(tenant text, new_tenant jsonb, reply_key bytea, type text, payload jsonb, event_id text, channels text[], OUT id text, OUT created_at timestamp with time zone) RETURNS record;
@@ -583,6 +585,8 @@ CREATE FUNCTION parts_of(capture_name text) RETURNS TABLE(name name, relation oi
 
 CREATE FUNCTION pause(name text) RETURNS boolean SECURITY DEFINER;
 
+CREATE FUNCTION paused_as(trigger_name text, endpoint_id text, shaped_by text) RETURNS text;
+
 CREATE FUNCTION payload_size(payload jsonb) RETURNS integer;
 
 CREATE FUNCTION pick_events(target text, queues text[], room integer, byte_room bigint, is_strict boolean, after_due timestamp with time zone, after_id uuid, after_key bigint, keys_since timestamp with time zone, only_keys bigint[], most_followers integer, longest_run integer, due_by timestamp with time zone, OUT picked tid[], OUT bytes bigint, OUT more boolean, OUT reached_key bigint, OUT is_too_large boolean) RETURNS record;
@@ -630,6 +634,8 @@ CREATE FUNCTION renamed(given text[], layout jsonb) RETURNS text[];
 CREATE FUNCTION renew(ids uuid[], tokens bigint[], lease double precision) RETURNS void;
 
 CREATE FUNCTION replay(ids uuid[]) RETURNS integer SECURITY DEFINER;
+
+CREATE FUNCTION replay_obstacle(status text, attempts integer, deliver_at timestamp with time zone, is_held boolean, shaped_by text, endpoint_id text, message_id text) RETURNS text;
 
 CREATE FUNCTION resend(tenant_id text, id text, message_id text) RETURNS boolean SECURITY DEFINER;
 

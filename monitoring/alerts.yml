@@ -16,6 +16,13 @@ groups:
         annotations:
           summary: A trigger is dropped or disabled, so changes are not captured. Run graphpg-events status.
 
+      - alert: GraphpgEventsReloadRefused
+        expr: graphpg_event_config_valid == 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: An instance has refused a reload and keeps its old settings. Its log says why.
+
       - alert: GraphpgEventsTriggerBroken
         expr: max(graphpg_event_triggers_broken) > 0
         for: 1m

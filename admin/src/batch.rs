@@ -1,21 +1,20 @@
 //! This replays and discards events. A batch is selected first, so that a command knows its size,
 //! and is then changed in short transactions.
 
-use std::time::Duration;
-
 use graphpg_events_outbox::EventId;
 use graphpg_events_pg::Session;
+use graphpg_events_pg::sql::text_array;
 
 use crate::error::Error;
 use crate::filter::Filter;
 use crate::handle::Admin;
 use crate::input::{BadInput, Id};
 use crate::scope::Scope;
+use crate::search::Progress;
 
 const EVENTS_PER_TRANSACTION: usize = 1000;
 
-/// Selecting may read every event.
-const SELECT_DEADLINE: Duration = Duration::from_secs(600);
+const MATCHES_PER_STEP: usize = 100_000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Change {
@@ -27,8 +26,8 @@ pub enum Change {
 
 /// The events that matched when they were selected, oldest first.
 pub struct Batch<'a, S> {
-    admin: &'a Admin<S>,
-    ids: Vec<EventId>,
+    pub(crate) admin: &'a Admin<S>,
+    pub(crate) ids: Vec<EventId>,
     /// The scope and the filter, which an event must still pass when it is changed.
     condition: String,
 }
@@ -36,24 +35,31 @@ pub struct Batch<'a, S> {
 impl<S: Scope> Admin<S> {
     /// Selects the events that match the filter and, if any ids are given, have one of them. A
     /// message's id stands for all its events. The ids are text, as people typed them.
-    pub async fn select(&self, ids: &[String], filter: &Filter) -> Result<Batch<'_, S>, Error> {
+    pub async fn select(
+        &self,
+        ids: &[String],
+        filter: &Filter,
+        on_progress: impl Fn(Progress),
+    ) -> Result<Batch<'_, S>, Error> {
         if ids.is_empty() && *filter == Filter::default() {
             return Err(BadInput::NothingSelected.into());
         }
-        let mut session = self.database.with_deadline(SELECT_DEADLINE).session().await?;
+        let mut session = self.database.session().await?;
         let mut named = Vec::new();
         for id in ids {
             named.extend(self.events_named_by(&mut session, &id.parse()?).await?);
         }
         let named = if ids.is_empty() { None } else { Some(named) };
+        drop(session);
 
-        let condition = self.event_condition(filter);
-        let sql = format!(
-            "SELECT ARRAY(
-                SELECT id FROM @schema@.event e WHERE ($1 IS NULL OR id = ANY ($1)) AND {condition} ORDER BY id) AS ids"
-        );
-        let ids = session.query_one(&sql, &[&named]).await?.try_get("ids")?;
-        Ok(Batch { admin: self, ids, condition })
+        let mut search = self.search(filter, None, named).await?;
+        let mut ids = Vec::new();
+        while !search.is_finished {
+            ids.extend(search.step(MATCHES_PER_STEP).await?);
+            on_progress(search.progress);
+        }
+        ids.reverse();
+        Ok(Batch { admin: self, ids, condition: self.event_condition(filter) })
     }
 
     async fn events_named_by(&self, session: &mut Session, id: &Id) -> Result<Vec<EventId>, Error> {
@@ -91,20 +97,19 @@ impl<S: Scope> Batch<'_, S> {
         Ok(row.try_get::<_, i64>("events")?.unsigned_abs())
     }
 
-    /// How many of its events an instance is sending. A replay leaves those alone.
-    pub async fn in_flight(&self) -> Result<u64, Error> {
-        let sql = "SELECT count(*) AS events FROM ONLY @schema@.event
-            WHERE id IN (SELECT unnest($1)) AND lease_until > now() AND lease_due = deliver_at";
-        let row = self.admin.database.query_one(sql, &[&self.ids]).await?;
-        Ok(row.try_get::<_, i64>("events")?.unsigned_abs())
-    }
-
-    /// Returns how many events it changed. After each transaction, it tells `on_progress` how
-    /// many events that one covered.
-    pub async fn apply(&self, change: Change, on_progress: impl Fn(u64)) -> Result<u64, Error> {
+    /// Returns how many events it changed.
+    pub async fn apply(
+        &self,
+        change: Change,
+        on_progress: impl Fn(Progress),
+    ) -> Result<u64, Error> {
+        let removed = self.admin.removed_names().await?;
         // As an expression, the condition cannot tempt the planner away from the primary key.
         let selected = format!("id = ANY ($1) AND ({}) IS TRUE", self.condition);
-        let ids = format!("ARRAY(SELECT id FROM @schema@.event e WHERE {selected})");
+        let ids = format!(
+            "ARRAY(SELECT id FROM @schema@.event e WHERE {selected} AND trigger_name <> ALL ({}))",
+            text_array(&removed)
+        );
         let sql = match change {
             Change::Replay => format!("SELECT @schema@.replay({ids})::bigint AS events"),
             Change::ReplayWithUnchecked => format!(
@@ -116,13 +121,14 @@ impl<S: Scope> Batch<'_, S> {
             ),
         };
 
-        let mut changed = 0;
+        let (mut changed, mut progress) = (0, Progress { done: 0, total: self.size() });
         for ids in self.ids.chunks(EVENTS_PER_TRANSACTION) {
             let mut session = self.admin.begin_with_indexes().await?;
             let row = session.query_one(&sql, &[&ids.to_vec()]).await?;
             changed += row.try_get::<_, i64>("events")?.unsigned_abs();
             session.commit().await?;
-            on_progress(ids.len() as u64);
+            progress.done += ids.len() as u64;
+            on_progress(progress);
         }
         Ok(changed)
     }

@@ -13,7 +13,8 @@ use crate::error::Error;
 use crate::handle::Admin;
 use crate::input::Id;
 use crate::scope::Scope;
-use crate::summary::{EventSummary, MessageSummary, SELECT_EVENTS, SELECT_MESSAGES};
+use crate::summary::{EventSummary, MessageSummary, SELECT_MESSAGES};
+use crate::waiting::Wait;
 
 /// How many of an event's latest attempts are read.
 const MOST_ATTEMPTS: usize = 1000;
@@ -30,7 +31,7 @@ pub struct Detail {
 #[derive(Debug, Serialize)]
 #[serde(untagged)]
 pub enum Subject {
-    Event(EventDetail),
+    Event(Box<EventDetail>),
     Message {
         #[serde(flatten)]
         message: MessageSummary,
@@ -47,13 +48,14 @@ pub struct Recipient {
     /// A deleted endpoint has none. Any password in it is hidden.
     pub url: Option<String>,
     pub is_enabled: bool,
-    pub is_paused: bool,
 }
 
 #[derive(Debug, Serialize)]
 pub struct EventDetail {
     #[serde(flatten)]
     pub event: EventSummary,
+    /// Why it has not been delivered yet, if it is pending.
+    pub waits: Option<Wait>,
     /// Its attempts, oldest first.
     pub history: Vec<Attempt>,
 }
@@ -101,19 +103,18 @@ impl<S: Scope> Admin<S> {
     }
 
     async fn find_event(&self, id: EventId) -> Result<Option<Subject>, DatabaseError> {
-        let sql = format!("{SELECT_EVENTS} WHERE e.id = $1 AND {}", self.event_in_scope());
-        let found = self.rows(&sql, &[&id]).await?;
-        Ok(self.with_history(found).await?.pop().map(Subject::Event))
+        let found =
+            self.summaries(&format!("e.id = $1 AND {}", self.event_in_scope()), &[&id]).await?;
+        Ok(self.with_history(found).await?.pop().map(|event| Subject::Event(Box::new(event))))
     }
 
     async fn find_message(&self, id: &MessageId) -> Result<Option<Subject>, DatabaseError> {
         let sql = format!("{SELECT_MESSAGES} WHERE id = $1 AND {}", self.row_in_scope());
         let Some(message) = self.rows(&sql, &[id]).await?.pop() else { return Ok(None) };
-        let sql = format!("{SELECT_EVENTS} WHERE e.message_id = $1 ORDER BY e.id");
-        let events = self.with_history(self.rows(&sql, &[id]).await?).await?;
+        let of_message = "e.id = ANY (ARRAY(SELECT id FROM ONLY @schema@.event WHERE message_id = $1)) ORDER BY e.id";
+        let events = self.with_history(self.summaries(of_message, &[id]).await?).await?;
         let sql = format!(
-            "SELECT id, {URL_WITHOUT_PASSWORD} AS url, enabled IS TRUE AS is_enabled,
-                EXISTS (SELECT FROM @schema@.paused WHERE name = id) AS is_paused
+            "SELECT id, {URL_WITHOUT_PASSWORD} AS url, enabled IS TRUE AS is_enabled
             FROM (
                 SELECT endpoint_id FROM ONLY @schema@.event WHERE message_id = $1
                 UNION SELECT unnest(missed_by) COLLATE \"C\" FROM @schema@.message WHERE id = $1
@@ -138,9 +139,10 @@ impl<S: Scope> Admin<S> {
         }
 
         let mut details = Vec::new();
-        for event in events {
+        let waits = self.waits(&events).await?;
+        for (event, waits) in events.into_iter().zip(waits) {
             let history = histories.remove(&event.id).unwrap_or_default();
-            details.push(EventDetail { event, history });
+            details.push(EventDetail { event, waits, history });
         }
         Ok(details)
     }

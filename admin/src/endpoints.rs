@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::Error;
 use crate::handle::Admin;
 use crate::page::{Page, Paging};
-use crate::scope::{Scope, Tenant};
+use crate::scope::Scope;
 use crate::text::time;
 
 /// SQL for the column `url`, with `***` in place of any user and password.
@@ -33,6 +33,8 @@ pub struct EndpointSummary {
     pub failing_since: Option<DateTime<Utc>>,
     pub rate_limit: Option<f64>,
     pub paused: bool,
+    #[serde(skip_serializing)]
+    pub are_all_paused: bool,
     pub created_at: DateTime<Utc>,
     #[serde(skip_serializing)]
     pub updated_at: DateTime<Utc>,
@@ -59,7 +61,7 @@ impl EndpointSummary {
     pub fn state(&self) -> EndpointState<'_> {
         if let Some(reason) = &self.disabled_reason {
             EndpointState::Disabled { reason }
-        } else if self.paused {
+        } else if self.paused || self.are_all_paused {
             EndpointState::Paused
         } else if let Some(since) = self.failing_since {
             EndpointState::Failing { since }
@@ -87,13 +89,13 @@ pub struct EndpointSearch {
     /// Lists only those that are disabled, paused or failing.
     pub only_troubled: bool,
     pub limit: Option<u32>,
-    /// Lists only those that follow this one. It is for the endpoints of one tenant.
+    /// Lists only those that follow this one.
     pub after: Option<EndpointId>,
     pub is_descending: bool,
 }
 
 impl<S: Scope> Admin<S> {
-    /// The endpoints that match, by tenant and then by id.
+    /// The endpoints that match, by id, and first by tenant if there is no limit.
     pub async fn endpoints(&self, search: &EndpointSearch) -> Result<Vec<EndpointSummary>, Error> {
         let sql = include_str!("sql/endpoints.sql").replace("@url@", URL_WITHOUT_PASSWORD);
         let (tenant, limit) = (self.scope.tenant(), search.limit.map(i64::from));
@@ -121,11 +123,10 @@ impl<S: Scope> Admin<S> {
         let row = self.link().await?.query_one(&sql, &[&only_troubled]).await?;
         Ok(row.try_get::<_, i64>("endpoints")?.unsigned_abs())
     }
-}
 
-impl Admin<Tenant> {
     pub async fn endpoint_page(
         &self,
+        only_troubled: bool,
         is_descending: bool,
         paging: &Paging,
     ) -> Result<Page<EndpointSummary>, Error> {
@@ -134,6 +135,7 @@ impl Admin<Tenant> {
             limit: Some(paging.limit + 1),
             after,
             is_descending,
+            only_troubled,
             ..EndpointSearch::default()
         };
         Ok(Page::from_one_more(self.endpoints(&search).await?, paging.limit, |last| {

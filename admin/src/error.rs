@@ -24,6 +24,14 @@ pub enum Error {
     NotTenantsEndpoint { tenant: TenantId, id: EndpointId },
     #[error("no trigger or schedule is named `{name}`: there are {}", list_or_none(known))]
     UnknownName { name: String, known: Vec<String> },
+    #[error("there is no tenant `{0}`: it has no endpoint and no message")]
+    UnknownTenant(TenantId),
+    #[error("the catalogue and the latest messages have no event type `{0}`")]
+    UnknownType(String),
+    #[error(
+        "no captured table has a column `{0}`, and none of the latest payloads has such a field"
+    )]
+    UnknownColumn(String),
     #[error(
         "there have been {MOST_ACTIONS} tests, resends and recoveries in a minute, which is the limit: wait a minute"
     )]

@@ -2,21 +2,33 @@
 
 use std::fmt;
 
-use graphpg_events_outbox::Status;
+use chrono::{DateTime, Utc};
+use graphpg_events_outbox::{EndpointId, Status, TenantId};
 
+use crate::detail::EventDetail;
 use crate::input::Id;
-use crate::summary::{EventSummary, MessageSummary};
-use crate::text::time;
+use crate::summary::MessageSummary;
+use crate::text::{relative, time};
+use crate::waiting::Wait;
 
 pub struct Fact {
     pub label: &'static str,
     pub value: FactValue,
 }
 
-/// A value keeps its type, so that a page can link an id and colour a status.
+/// A value keeps its type, so that a page can link it or colour it.
 pub enum FactValue {
     Id(Id),
     Status(Status),
+    /// A trigger or a schedule.
+    Destination(String),
+    /// A deleted endpoint has no URL.
+    Endpoint {
+        id: EndpointId,
+        url: Option<String>,
+    },
+    Tenant(TenantId),
+    Time(DateTime<Utc>),
     Text(String),
 }
 
@@ -25,60 +37,62 @@ impl fmt::Display for FactValue {
         match self {
             Self::Id(id) => id.fmt(f),
             Self::Status(status) => f.write_str(status.as_str()),
-            Self::Text(text) => f.write_str(text),
+            Self::Endpoint { id, url } => {
+                write!(f, "{id} ({})", url.as_deref().unwrap_or("deleted"))
+            }
+            Self::Tenant(tenant) => tenant.fmt(f),
+            Self::Time(at) => write!(f, "{} ({})", time(*at), relative(*at, Utc::now())),
+            Self::Destination(text) | Self::Text(text) => f.write_str(text),
         }
     }
 }
 
-impl Fact {
-    fn id(label: &'static str, id: Id) -> Self {
-        Self { label, value: FactValue::Id(id) }
-    }
-
-    fn text(label: &'static str, text: impl ToString) -> Self {
-        Self { label, value: FactValue::Text(text.to_string()) }
-    }
+/// Leaves out the labels that have no value.
+fn facts<const N: usize>(values: [(&'static str, Option<FactValue>); N]) -> Vec<Fact> {
+    values.into_iter().filter_map(|(label, value)| Some(Fact { label, value: value? })).collect()
 }
 
-impl EventSummary {
+impl EventDetail {
     pub fn facts(&self) -> Vec<Fact> {
-        let mut facts = vec![
-            Fact::id("Event", Id::Event(self.id)),
-            Fact { label: "Status", value: FactValue::Status(self.status) },
-            Fact::text("Destination", self.destination()),
-        ];
-        if let Some(tenant) = &self.tenant_id {
-            facts.push(Fact::text("Tenant", tenant));
+        let event = &self.event;
+        let destination = match &event.endpoint_id {
+            Some(id) => FactValue::Endpoint { id: id.clone(), url: event.endpoint_url.clone() },
+            None => FactValue::Destination(event.trigger_name.clone()),
+        };
+        let mut attempts = event.attempts_ever.to_string();
+        if event.attempts_ever != u64::from(event.attempts.unsigned_abs()) {
+            attempts += &format!(", of which {} since its last replay", event.attempts);
         }
-        if let Some(id) = &self.message_id {
-            facts.push(Fact::id("Message", Id::Message(id.clone())));
-        }
-        if let Some(event_type) = &self.event_type {
-            facts.push(Fact::text("Type", event_type));
-        }
-        facts.push(Fact::text("Created", time(self.created_at)));
-        if let Some(due) = self.deliver_at {
-            facts.push(Fact::text("Due", time(due)));
-        }
-        facts.push(Fact::text("Attempts", self.attempts));
-        if let Some(error) = &self.last_error {
-            facts.push(Fact::text("Last error", error));
-        }
-        facts
+        let first_of_key = match self.waits {
+            Some(Wait::BehindItsKey { event_id }) => Some(FactValue::Id(Id::Event(event_id))),
+            _ => None,
+        };
+        facts([
+            ("Event", Some(FactValue::Id(Id::Event(event.id)))),
+            ("Status", Some(FactValue::Status(event.status))),
+            ("Waits", self.waits.as_ref().map(|wait| FactValue::Text(wait.to_string()))),
+            ("Behind", first_of_key),
+            ("Destination", Some(destination)),
+            ("Tenant", event.tenant_id.clone().map(FactValue::Tenant)),
+            ("Message", event.message_id.clone().map(|id| FactValue::Id(Id::Message(id)))),
+            ("Type", event.event_type.clone().map(FactValue::Text)),
+            ("Row", event.op.is_some().then(|| FactValue::Text(event.about()))),
+            ("Created", Some(FactValue::Time(event.created_at))),
+            ("Due", event.deliver_at.map(FactValue::Time)),
+            ("Attempts", Some(FactValue::Text(attempts))),
+            ("Last error", event.last_error.clone().map(FactValue::Text)),
+        ])
     }
 }
 
 impl MessageSummary {
     pub fn facts(&self) -> Vec<Fact> {
-        let mut facts = vec![
-            Fact::id("Message", Id::Message(self.id.clone())),
-            Fact::text("Tenant", &self.tenant_id),
-            Fact::text("Type", &self.event_type),
-        ];
-        if let Some(key) = &self.idempotency_key {
-            facts.push(Fact::text("Idempotency key", key));
-        }
-        facts.push(Fact::text("Created", time(self.created_at)));
-        facts
+        facts([
+            ("Message", Some(FactValue::Id(Id::Message(self.id.clone())))),
+            ("Tenant", Some(FactValue::Tenant(self.tenant_id.clone()))),
+            ("Type", Some(FactValue::Text(self.event_type.clone()))),
+            ("Idempotency key", self.idempotency_key.clone().map(FactValue::Text)),
+            ("Created", Some(FactValue::Time(self.created_at))),
+        ])
     }
 }

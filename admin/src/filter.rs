@@ -9,21 +9,71 @@ use crate::error::Error;
 use crate::handle::{Admin, event_of_tenant};
 use crate::input::Id;
 use crate::scope::Scope;
+use crate::text_search::{Key, Needle};
+
+/// How many of the latest events and messages say which types and fields there are.
+const LATEST: u32 = 20_000;
+/// SQL for what a message says.
+const MESSAGE_JSON: &str = "coalesce(m.content, m.payload::text)";
 
 /// An event matches if it passes every field that is set. A filter narrows a scope, and never
 /// widens it.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Filter {
     pub status: Option<Status>,
-    /// The name of a trigger or a schedule, or `_webhooks` for tenants' events.
+    /// The name of a trigger or a schedule, or `_webhooks` for all tenants' events.
     pub trigger: Option<String>,
     pub tenant: Option<TenantId>,
     pub endpoint: Option<EndpointId>,
     pub message: Option<MessageId>,
     /// The earliest time of creation.
     pub since: Option<DateTime<Utc>>,
+    /// The time before which it was created.
+    pub until: Option<DateTime<Utc>>,
+    /// The type of its message.
+    pub event_type: Option<String>,
+    pub keys: Vec<Key>,
+    /// Text in its row, its payload or its idempotency key.
+    pub contains: Option<String>,
     /// Only rows that their trigger could not judge.
     pub unchecked: bool,
+}
+
+impl Filter {
+    /// Whether each event's content has to be read to tell if it matches.
+    pub(crate) fn reads_content(&self) -> bool {
+        self.contains.is_some() || !self.keys.is_empty()
+    }
+
+    /// SQL for the ids that the times allow. Ids start with their time, which lets an index do the work.
+    pub(crate) fn id_range(&self) -> String {
+        self.since.map_or("true".into(), |since| format!("id >= '{}'", id_before(since)))
+    }
+
+    /// SQL that holds if the message `m` has the type and the content.
+    pub(crate) fn message_condition(&self) -> String {
+        let mut terms = vec![self.content_condition(
+            MESSAGE_JSON,
+            "m.source IS NOT NULL",
+            Some("m.idempotency_key"),
+        )];
+        terms.extend(
+            self.event_type.as_deref().map(|name| format!("m.event_type = {}", literal(name))),
+        );
+        terms.join(" AND ")
+    }
+
+    fn content_condition(&self, json: &str, is_row: &str, idempotency_key: Option<&str>) -> String {
+        let mut terms = vec!["true".to_owned()];
+        if let Some(text) = &self.contains {
+            let needle = Needle::new(text);
+            let in_key = idempotency_key
+                .map_or("false".into(), |key| needle.found_in(&format!("to_json({key})::text")));
+            terms.push(format!("({} OR {in_key})", needle.found_in(json)));
+        }
+        terms.extend(self.keys.iter().map(|key| key.found_in(json, is_row)));
+        terms.join(" AND ")
+    }
 }
 
 impl<S: Scope> Admin<S> {
@@ -40,7 +90,7 @@ impl<S: Scope> Admin<S> {
             terms.push(format!("e.message_id = {}", literal(id.as_str())));
         }
         if let Some(name) = &filter.trigger {
-            terms.push(format!("e.trigger_name = {}", literal(name)));
+            terms.push(format!("{} IN (e.trigger_name, e.shaped_by)", literal(name)));
         }
         if let Some(tenant) = &filter.tenant {
             terms.push(event_of_tenant(tenant));
@@ -49,11 +99,52 @@ impl<S: Scope> Admin<S> {
             terms.push("e.id IN (SELECT event_id FROM @schema@.unchecked)".into());
         }
         if let Some(since) = filter.since {
-            // Ids start with their time, which lets an index do the work.
-            terms.push(format!("e.id >= '{}'", id_before(since)));
             terms.push(format!("e.created_at >= '{}'", since.to_rfc3339()));
         }
-        terms.join(" AND ")
+        if let Some(until) = filter.until {
+            terms.push(format!("e.created_at < '{}'", until.to_rfc3339()));
+        }
+        let condition = terms.join(" AND ");
+        if filter.event_type.is_none() && !filter.reads_content() {
+            return condition;
+        }
+        let own = match filter.event_type {
+            Some(_) => "false".into(),
+            None => filter.content_condition("e.content", "e.source IS NOT NULL", None),
+        };
+        // CASE keeps the dear tests for the events that have passed the cheap ones.
+        format!(
+            "CASE WHEN ({condition}) IS NOT TRUE THEN false WHEN e.message_id IS NULL THEN {own}
+                ELSE (SELECT {} FROM @schema@.message m WHERE m.id = e.message_id) END",
+            filter.message_condition()
+        )
+    }
+
+    /// Refuses a type or a column that seems not to exist. An old event may have one that nothing else
+    /// knows of, so this is only for a search that has found nothing.
+    pub async fn check_fruitless_filter(&self, filter: &Filter) -> Result<(), Error> {
+        let messages =
+            format!("(SELECT * FROM @schema@.message ORDER BY id DESC LIMIT {LATEST}) m");
+        if let Some(name) = &filter.event_type {
+            let sql = format!(
+                "SELECT FROM @schema@.event_type WHERE name = $1 UNION ALL SELECT FROM {messages} WHERE event_type = $1 LIMIT 1"
+            );
+            if !self.exists(&sql, &[name]).await? {
+                return Err(Error::UnknownType(name.clone()));
+            }
+        }
+        for key in &filter.keys {
+            let sql = format!(
+                "SELECT FROM @schema@.layout WHERE strpos(columns::text, to_json($1)::text) + strpos(columns::text, to_json($2)::text) > 0
+                UNION ALL SELECT FROM {messages} WHERE payload ? $1
+                UNION ALL SELECT FROM (SELECT * FROM @schema@.event ORDER BY id DESC LIMIT {LATEST}) e
+                    WHERE strpos(content, to_json($1)::text || ':') > 0 LIMIT 1"
+            );
+            if !self.exists(&sql, &[&key.name, &key.column()]).await? {
+                return Err(Error::UnknownColumn(key.name.clone()));
+            }
+        }
+        Ok(())
     }
 
     /// Refuses a name or an id that nothing in the scope has, as an empty result would hide the
@@ -63,6 +154,14 @@ impl<S: Scope> Admin<S> {
             let known = self.known_names().await?;
             if !known.contains(name) && name != WEBHOOKS {
                 return Err(Error::UnknownName { name: name.clone(), known });
+            }
+        }
+        if let Some(tenant) = &filter.tenant {
+            let is_in_scope = self.scope.tenant().is_none_or(|own| own == tenant);
+            if !is_in_scope
+                || !self.exists("SELECT WHERE @schema@.tenant_exists($1)", &[tenant]).await?
+            {
+                return Err(Error::UnknownTenant(tenant.clone()));
             }
         }
         if let Some(id) = &filter.endpoint {

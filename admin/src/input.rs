@@ -20,6 +20,8 @@ pub enum BadInput {
     Time(String),
     #[error("`{0}` is not a status: give pending, delivered or dead")]
     Status(String),
+    #[error("`{0}` is not a name and a value: write it as id=123")]
+    Key(String),
     #[error("give ids, or a filter such as --status dead")]
     NothingSelected,
     #[error("this is not the position of a page in this list: start from the first page")]

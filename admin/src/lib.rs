@@ -8,7 +8,6 @@
 
 mod batch;
 mod body;
-mod candidates;
 mod catalogue;
 mod detail;
 mod endpoints;
@@ -23,12 +22,17 @@ mod openapi;
 mod overview;
 mod page;
 mod pause;
+mod preview;
 mod replies;
+mod schedules;
 mod scope;
+mod search;
 mod summary;
 mod tenants;
 pub mod text;
+mod text_search;
 mod transaction;
+mod waiting;
 
 pub use batch::{Batch, Change};
 pub use body::Body;
@@ -42,11 +46,15 @@ pub use handle::Admin;
 pub use input::{BadInput, Id, parse_status, parse_time};
 pub use overview::{DestinationStatus, Overview, Period, Tally, TriggerProblem};
 pub use page::{Page, Paging};
+pub use preview::{Group, Obstacle, Preview};
 pub use replies::ReplyKey;
 pub use scope::{Operator, Scope, Tenant};
+pub use search::Progress;
 pub use summary::{EventSummary, MessageSummary};
 pub use tenants::{
     AttemptSearch, Created, Deliveries, Delivery, DeliveryCounts, DeliveryState, EndpointHealth,
     Finding, FoundMessage, MOST_ACTIONS, MessageSearch, NewMessage, PortalAccess, Recoverable,
     TenantAttempt, TenantDetails, TenantMessage, TenantRecord, reason_for_tenant,
 };
+pub use text_search::Key;
+pub use waiting::Wait;

@@ -1,95 +1,154 @@
-//! This lists events and messages in a time that does not depend on how many there are.
-//!
-//! The outbox has only the indexes that delivery needs. So a list reads a bounded number of
-//! candidates from each index that could hold a match, and shows the newest of those. This file
-//! chooses the indexes, and `candidates.rs` has the query for each.
+//! This lists the events and the messages that match a filter, a page at a time.
 
-use graphpg_events_outbox::{Status, WEBHOOKS};
-use graphpg_events_pg::DatabaseError;
+use std::time::{Duration, Instant};
 
-use crate::candidates::Candidates;
+use graphpg_events_outbox::EventId;
+use graphpg_events_pg::sql::literal;
+
 use crate::error::Error;
 use crate::filter::Filter;
 use crate::handle::Admin;
+use crate::input::BadInput;
+use crate::overview::Tally;
+use crate::page::{Page, Paging};
 use crate::scope::Scope;
-use crate::summary::{EventSummary, MessageSummary, SELECT_EVENTS, SELECT_MESSAGES};
+use crate::search::Progress;
+use crate::summary::{EventSummary, MessageSummary};
+use crate::tenants::{as_microseconds, split_position};
+
+/// A page's search starts no further step after this long.
+pub(crate) const LONGEST_SEARCH: Duration = Duration::from_millis(450);
+/// A count reads no more messages than this.
+pub(crate) const MOST_COUNTED: u32 = 10_000;
 
 impl<S: Scope> Admin<S> {
-    /// The latest events that match the filter, newest first.
-    pub async fn events(&self, filter: &Filter, limit: u32) -> Result<Vec<EventSummary>, Error> {
-        let candidates = Candidates { filter, condition: self.event_condition(filter), limit };
-        let tenant = self.scope.tenant().or(filter.tenant.as_ref());
-        let excludes_tenants = filter.trigger.as_deref().is_some_and(|name| name != WEBHOOKS);
-
-        let queries = if filter.message.is_some() {
-            vec![candidates.of_message()]
-        } else if excludes_tenants && (filter.endpoint.is_some() || tenant.is_some()) {
-            return Ok(Vec::new());
-        } else if let Some(endpoint) = &filter.endpoint {
-            candidates.of_endpoint(endpoint)
-        } else if let Some(tenant) = tenant {
-            // The tenant's messages lead to the events of endpoints that it has deleted.
-            let mut queries = candidates.of_tenants_endpoints(tenant);
-            queries.push(candidates.of_tenants_messages(tenant));
-            queries
-        } else {
-            return Ok(self.events_of_all_destinations(&candidates).await?);
-        };
-        Ok(self.newest_of(&queries, limit).await?)
+    /// The latest events that match and are older than `before`, however long they take to find.
+    pub async fn events(
+        &self,
+        filter: &Filter,
+        before: Option<EventId>,
+        limit: u32,
+        on_progress: impl Fn(Progress),
+    ) -> Result<Page<EventSummary>, Error> {
+        self.find_events(filter, before, limit, Duration::MAX, on_progress).await
     }
 
-    /// Looks among the latest events first. If too few of those match, older ones with the status
-    /// or the trigger may lie under them, and the indexes of each status find those.
-    async fn events_of_all_destinations(
+    /// A page of the events that match. It is short, or even empty, if its search has taken too long.
+    pub async fn event_page(
         &self,
-        candidates: &Candidates<'_>,
-    ) -> Result<Vec<EventSummary>, DatabaseError> {
-        let Candidates { filter, limit, .. } = *candidates;
-        let mut queries = vec![candidates.latest()];
-        let found = self.newest_of(&queries, limit).await?;
-        if found.len() == limit as usize || (filter.status.is_none() && filter.trigger.is_none()) {
-            return Ok(found);
-        }
+        filter: &Filter,
+        paging: &Paging,
+    ) -> Result<Page<EventSummary>, Error> {
+        let before =
+            paging.after.as_deref().map(str::parse).transpose().or(Err(BadInput::Position))?;
+        self.find_events(filter, before.map(EventId), paging.limit, LONGEST_SEARCH, |_| ()).await
+    }
 
-        let names = match &filter.trigger {
-            Some(name) => vec![name.clone()],
-            None => self.known_names().await?,
-        };
-        for status in candidates.statuses() {
-            if status == Status::Pending {
-                queries.extend([
-                    candidates.in_intake(),
-                    candidates.ready(),
-                    candidates.ordered(false),
-                    candidates.ordered(true),
-                    candidates.waiting(),
-                ]);
-            } else {
-                queries.extend(candidates.ended(status, &names));
+    async fn find_events(
+        &self,
+        filter: &Filter,
+        before: Option<EventId>,
+        limit: u32,
+        longest: Duration,
+        on_progress: impl Fn(Progress),
+    ) -> Result<Page<EventSummary>, Error> {
+        let (started, one_more) = (Instant::now(), limit as usize + 1);
+        let mut search = self.search(filter, before, None).await?;
+        let mut ids = Vec::new();
+        loop {
+            ids.extend(search.step(one_more - ids.len()).await?);
+            on_progress(search.progress);
+            // To learn whether more follow is not worth a search to the end.
+            if search.is_finished || ids.len() >= limit as usize || started.elapsed() > longest {
+                break;
             }
         }
-        self.newest_of(&queries, limit).await
+        let Page { items, next } = Page::from_one_more(ids, limit, ToString::to_string);
+        let stopped_at = search.reached.filter(|_| !search.is_finished).map(|id| id.to_string());
+        let events = self.summaries("e.id = ANY ($1) ORDER BY e.id DESC", &[&items]).await?;
+        Ok(Page { items: events, next: next.or(stopped_at) })
     }
 
-    /// Runs queries for events' ids as one statement, and returns the newest of those events.
-    async fn newest_of(
+    /// How many events match. A search of their content is not counted, as that would take as long again.
+    pub async fn count_events(&self, filter: &Filter) -> Result<Option<Tally>, Error> {
+        if filter.reads_content() {
+            return Ok(None);
+        }
+        Ok(Some(self.search(filter, None, None).await?.count().await?))
+    }
+
+    /// A page of the messages that have the filter's tenant, times, type and content.
+    pub async fn messages(
         &self,
-        queries: &[String],
-        limit: u32,
-    ) -> Result<Vec<EventSummary>, DatabaseError> {
-        let union = queries.join(") UNION ALL (");
-        let ids = format!("SELECT DISTINCT id FROM (({union})) c ORDER BY id DESC LIMIT {limit}");
-        let sql = format!("{SELECT_EVENTS} WHERE e.id = ANY (ARRAY({ids})) ORDER BY e.id DESC");
-        self.rows(&sql, &[]).await
+        filter: &Filter,
+        paging: &Paging,
+    ) -> Result<Page<MessageSummary>, Error> {
+        let (started, mut items, mut next) = (Instant::now(), Vec::new(), paging.after.clone());
+        loop {
+            let source = self.messages_of(filter, next.as_deref())?;
+            let condition = format!(
+                "(SELECT {} FROM @schema@.message m WHERE m.id = r.id)",
+                filter.message_condition()
+            );
+            let mut page =
+                self.read_page(&source, &condition, paging.limit - items.len() as u32).await?;
+            items.append(&mut page.items);
+            next = page.next;
+            if next.is_none()
+                || items.len() == paging.limit as usize
+                || started.elapsed() > LONGEST_SEARCH
+            {
+                return Ok(Page { items, next });
+            }
+        }
     }
 
-    /// The latest messages, newest first.
-    pub async fn messages(&self, limit: u32) -> Result<Vec<MessageSummary>, Error> {
-        // One tenant's are read from the index `message_of_tenant`, and everyone's from the
-        // primary key.
-        let order = if self.scope.tenant().is_some() { "created_at" } else { "id" };
-        let in_scope = self.row_in_scope();
-        let sql = format!("{SELECT_MESSAGES} WHERE {in_scope} ORDER BY {order} DESC LIMIT {limit}");
-        Ok(self.rows(&sql, &[]).await?)
+    /// The same count for those messages.
+    pub async fn count_all_messages(&self, filter: &Filter) -> Result<Option<Tally>, Error> {
+        if filter.reads_content() {
+            return Ok(None);
+        }
+        let sql = format!(
+            "SELECT count(*) FILTER (WHERE {}) AS count, count(*) = {MOST_COUNTED} AS or_more FROM ({} LIMIT {MOST_COUNTED}) m",
+            filter.message_condition(),
+            self.messages_of(filter, None)?
+        );
+        Ok(self.rows(&sql, &[]).await?.pop())
+    }
+
+    /// One tenant's messages are read from the index `message_of_tenant`, and everyone's from the primary key.
+    fn messages_of(&self, filter: &Filter, position: Option<&str>) -> Result<String, BadInput> {
+        let is_one_tenant = self.scope.tenant().or(filter.tenant.as_ref()).is_some();
+        let mut terms = vec![self.row_in_scope()];
+        terms.extend(
+            filter
+                .tenant
+                .as_ref()
+                .map(|tenant| format!("tenant_id = {}", literal(tenant.as_str()))),
+        );
+        if let Some(since) = filter.since {
+            let first_id = crate::filter::id_before(since - chrono::TimeDelta::seconds(1));
+            terms.push(format!(
+                "id >= 'msg_{}' AND created_at >= '{}'",
+                first_id.simple(),
+                since.to_rfc3339()
+            ));
+        }
+        terms.extend(filter.until.map(|until| format!("created_at < '{}'", until.to_rfc3339())));
+        if let Some((id, time)) = position.map(split_position).transpose()? {
+            let id = literal(id);
+            terms.push(if is_one_tenant {
+                format!("created_at <= {time} AND (created_at < {time} OR id < {id})")
+            } else {
+                format!("id < {id}")
+            });
+        }
+        Ok(format!(
+            "SELECT id || '.' || {} AS position, 0 AS size, id, tenant_id, event_type, idempotency_key, created_at
+            FROM @schema@.message WHERE {} ORDER BY {} id DESC",
+            as_microseconds("created_at"),
+            terms.join(" AND "),
+            if is_one_tenant { "created_at DESC," } else { "" }
+        ))
     }
 }

@@ -24,4 +24,18 @@ impl<S: Scope> Admin<S> {
         session.commit().await?;
         rows.iter().map(|row| Ok(row.try_get("name")?)).collect()
     }
+
+    /// The names that events have, but that neither the file nor any instance of the last day has. Without a
+    /// file, nothing can be said to have been removed from it.
+    pub(crate) async fn removed_names(&self) -> Result<Vec<String>, DatabaseError> {
+        let configured = &self.config.capture.names;
+        if configured.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut names = self.known_names().await?;
+        names.retain(|name| !configured.contains(name) && name != WEBHOOKS);
+        let sql = "SELECT ARRAY(SELECT unnest($1) EXCEPT SELECT name FROM @schema@.capture
+            EXCEPT SELECT unnest(names) FROM @schema@.instance) AS names";
+        Ok(self.database.query_one(sql, &[&names]).await?.try_get("names")?)
+    }
 }

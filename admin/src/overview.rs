@@ -4,6 +4,7 @@ use std::fmt;
 
 use chrono::{DateTime, Utc};
 use graphpg_events_capture::INSTANCE_TIMEOUT;
+use graphpg_events_outbox::EVERYTHING;
 use serde::{Deserialize, Serialize};
 
 use crate::endpoints::{EndpointSearch, EndpointSummary};
@@ -14,15 +15,22 @@ use crate::text::{count, number};
 
 /// Counting stops about here, so that an overview stays quick.
 const MOST_COUNTED: i64 = 100_000;
+/// The same for the retries and future events of all destinations together.
+const MOST_WAITING: i64 = 250_000;
 const MOST_ENDPOINTS: u32 = 50;
 
 #[derive(Serialize)]
 pub struct Overview {
     /// How many instances are running.
     pub instances: u64,
+    /// Whether everything is paused at once.
+    pub all_paused: bool,
+    /// Those that are failing come first.
     pub destinations: Vec<DestinationStatus>,
     /// Some of the endpoints that are disabled, paused or failing.
     pub troubled_endpoints: Vec<EndpointSummary>,
+    /// How many of those there are in all.
+    pub troubled_endpoint_count: u64,
 }
 
 /// The figures of one trigger or schedule, or of all endpoints together.
@@ -84,6 +92,12 @@ impl fmt::Display for Tally {
 }
 
 impl DestinationStatus {
+    fn is_failing(&self) -> bool {
+        self.retrying.count + self.dead.count > 0
+            || self.trigger_problem.is_some()
+            || self.broken.is_some()
+    }
+
     /// What an operator should know beyond the figures.
     pub fn notes(&self) -> Vec<&'static str> {
         let mut notes = Vec::new();
@@ -117,25 +131,35 @@ impl Admin<Operator> {
             ..EndpointSearch::default()
         };
         let troubled_endpoints = self.endpoints(&troubled).await?;
-        Ok(Overview { instances, destinations, troubled_endpoints })
+        let troubled_endpoint_count = self.count_endpoints(true).await?;
+        let all_paused = self.paused_names().await?.iter().any(|name| name == EVERYTHING);
+        Ok(Overview {
+            instances,
+            all_paused,
+            destinations,
+            troubled_endpoints,
+            troubled_endpoint_count,
+        })
     }
 
-    /// Each of the last sixty minutes, oldest first.
-    pub async fn activity(&self) -> Result<Vec<Period>, Error> {
-        Ok(self.rows(include_str!("sql/activity.sql"), &[]).await?)
+    /// Each of the last sixty minutes, oldest first, of one trigger name or of all.
+    pub async fn activity(&self, name: Option<&str>) -> Result<Vec<Period>, Error> {
+        Ok(self.rows(include_str!("sql/activity.sql"), &[&name]).await?)
     }
 
-    async fn destinations(&self) -> Result<Vec<DestinationStatus>, Error> {
+    pub async fn destinations(&self) -> Result<Vec<DestinationStatus>, Error> {
         let names = self.known_names().await?;
         let most_each = (MOST_COUNTED * 2 / names.len().max(1) as i64).clamp(1000, MOST_COUNTED);
         let sql = include_str!("sql/destinations.sql");
-        let mut destinations: Vec<DestinationStatus> =
-            self.rows(sql, &[&names, &most_each, &INSTANCE_TIMEOUT.as_secs_f64()]).await?;
+        let mut destinations: Vec<DestinationStatus> = self
+            .rows(sql, &[&names, &most_each, &INSTANCE_TIMEOUT.as_secs_f64(), &MOST_WAITING])
+            .await?;
         for status in &mut destinations {
             if !status.is_installed && self.config.trigger(&status.name).is_some() {
                 status.trigger_problem = Some(TriggerProblem::NotInstalled);
             }
         }
+        destinations.sort_by_key(|status| !status.is_failing());
         Ok(destinations)
     }
 

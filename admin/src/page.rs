@@ -8,7 +8,9 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::handle::Admin;
+use crate::overview::Tally;
 use crate::scope::Scope;
+use crate::text::count;
 
 /// The most rows that one page reads.
 pub(crate) const MOST_READ: u32 = 4000;
@@ -36,6 +38,16 @@ impl Paging {
 }
 
 impl<T> Page<T> {
+    /// Words for how many there are on all pages, as far as a `tally` or this page can tell.
+    pub fn total(&self, paging: &Paging, tally: Option<Tally>, noun: &str) -> String {
+        let here = self.items.len() as u64;
+        match tally {
+            _ if paging.after.is_none() && self.next.is_none() => count(here, noun),
+            Some(tally) if !tally.or_more || tally.count > here => tally.of(noun),
+            _ => format!("{} on this page", count(here, noun)),
+        }
+    }
+
     /// Makes a page from up to one more item than `limit`, the last of which only shows that more follow.
     pub(crate) fn from_one_more(
         mut items: Vec<T>,

@@ -1,6 +1,6 @@
 //! This pauses and resumes destinations, which only the operator may do.
 
-use graphpg_events_outbox::WEBHOOKS;
+use graphpg_events_outbox::{EVERYTHING, WEBHOOKS};
 
 use crate::endpoints::EndpointSearch;
 use crate::error::Error;
@@ -8,14 +8,14 @@ use crate::handle::Admin;
 use crate::scope::Operator;
 
 impl Admin<Operator> {
-    /// Pauses a trigger, a schedule or an endpoint. Returns false if it was paused already.
+    /// Pauses a trigger, a schedule, an endpoint, `_webhooks` or `_all`. Returns false if it was paused already.
     pub async fn pause(&self, name: &str) -> Result<bool, Error> {
         self.check_destination(name).await?;
         let row = self.database.query_one("SELECT @schema@.pause($1) AS changed", &[&name]).await?;
         Ok(row.try_get("changed")?)
     }
 
-    /// Resumes a trigger, a schedule or an endpoint. Returns false if it was not paused.
+    /// Ends the pause of that name, and no other. Returns false if it was not paused.
     pub async fn resume(&self, name: &str) -> Result<bool, Error> {
         self.check_destination(name).await?;
         let row =
@@ -23,11 +23,20 @@ impl Admin<Operator> {
         Ok(row.try_get("changed")?)
     }
 
+    /// All that is paused, with `_all` first if everything is.
+    pub async fn paused_names(&self) -> Result<Vec<String>, Error> {
+        let sql =
+            "SELECT ARRAY(SELECT name FROM @schema@.paused ORDER BY name <> '_all', name) AS names";
+        Ok(self.database.query_one(sql, &[]).await?.try_get("names")?)
+    }
+
     /// Refuses a name that no destination has. A paused name passes, so that it can be resumed
     /// after its destination is gone.
     async fn check_destination(&self, name: &str) -> Result<(), Error> {
-        let mut known = self.known_names().await?;
-        known.retain(|name| name != WEBHOOKS);
+        if [EVERYTHING, WEBHOOKS].contains(&name) {
+            return Ok(());
+        }
+        let known = self.known_names().await?;
         let paused = "SELECT FROM @schema@.paused WHERE name = $1";
         let is_paused = !self.database.query(paused, &[&name]).await?.is_empty();
         let search = EndpointSearch { id: Some(name.into()), ..Default::default() };

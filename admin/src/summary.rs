@@ -1,11 +1,19 @@
 //! These are an event and a message as a list shows them, without their bodies.
 
-use chrono::{DateTime, Utc};
-use graphpg_events_outbox::{EndpointId, EventId, MessageId, Status, TenantId};
-use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
 
-/// Selects an [`EventSummary`] from the event `e`. The caller adds the `WHERE`.
-pub(crate) const SELECT_EVENTS: &str = include_str!("sql/summary.sql");
+use chrono::{DateTime, Utc};
+use graphpg_events_capture::describe;
+use graphpg_events_outbox::{EndpointId, EventId, MessageId, Status, TenantId};
+use graphpg_events_pg::{DatabaseError, Param};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::endpoints::URL_WITHOUT_PASSWORD;
+use crate::handle::Admin;
+use crate::scope::Scope;
+use crate::text::shortened;
+use crate::text_search::readable_json;
 
 /// Selects a [`MessageSummary`]. The caller adds the `WHERE`.
 pub(crate) const SELECT_MESSAGES: &str =
@@ -25,9 +33,69 @@ pub struct EventSummary {
     pub message_id: Option<MessageId>,
     pub tenant_id: Option<TenantId>,
     pub event_type: Option<String>,
+    /// For a row change, its operation.
+    pub op: Option<String>,
+    /// For a row change, those columns of the primary key that its body has, each as text.
+    pub key: Option<Map<String, Value>>,
+    /// Unlike `attempts`, this counts those before a replay too.
+    #[serde(skip_serializing)]
+    pub attempts_ever: u64,
+    /// Any password in it is hidden.
+    #[serde(skip_serializing)]
+    pub endpoint_url: Option<String>,
+    #[serde(skip_serializing)]
+    captured_by: String,
+    #[serde(skip_serializing)]
+    source: Option<String>,
+}
+
+impl<S: Scope> Admin<S> {
+    /// `selection` is SQL for the events `e` to read, and perhaps their order.
+    pub(crate) async fn summaries(
+        &self,
+        selection: &str,
+        params: &[&dyn Param],
+    ) -> Result<Vec<EventSummary>, DatabaseError> {
+        let select = include_str!("sql/summary.sql")
+            .replace("@url@", URL_WITHOUT_PASSWORD)
+            .replace("@json@", &readable_json("change.content"));
+        let mut events: Vec<EventSummary> =
+            self.rows(&format!("{select} WHERE {selection}"), params).await?;
+
+        // A column that bodies omit must not show here.
+        let mut tables = HashMap::new();
+        for event in &mut events {
+            let (Some(key), Some(source)) = (&mut event.key, &event.source) else { continue };
+            let origin = (event.captured_by.clone(), source.clone());
+            if let Some(trigger) = self.config.trigger(&event.captured_by)
+                && !tables.contains_key(&origin)
+            {
+                let table =
+                    describe(&self.database, &self.config.capture.rules, trigger, Some(source))
+                        .await?;
+                tables.insert(origin.clone(), table);
+            }
+            let table = tables.get(&origin).and_then(Option::as_ref);
+            key.retain(|column, value| {
+                !value.is_null() && table.is_some_and(|table| table.plan.shows(column))
+            });
+        }
+        Ok(events)
+    }
 }
 
 impl EventSummary {
+    /// What tells it from its neighbours: its type, or its operation, and the row's primary key.
+    pub fn about(&self) -> String {
+        let mut words = Vec::from_iter(
+            self.event_type.as_ref().or(self.op.as_ref()).map(|word| shortened(word, 60)),
+        );
+        for (column, value) in self.key.iter().flatten() {
+            words.push(format!("{column}={}", shortened(value.as_str().unwrap_or_default(), 40)));
+        }
+        words.join(" ")
+    }
+
     /// The id of its endpoint, or else the name of its trigger or schedule.
     pub fn destination(&self) -> &str {
         match &self.endpoint_id {

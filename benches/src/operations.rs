@@ -82,6 +82,7 @@ pub(crate) async fn commands(lab: &mut Lab) -> Result<()> {
         )
         .await?;
     }
+    database.client.batch_execute(&insert_orders(lab.scaled(20_000))).await?;
     let filters = [
         "",
         "--status pending",
@@ -111,6 +112,14 @@ pub(crate) async fn commands(lab: &mut Lab) -> Result<()> {
         "Slowest of `status`, `show` and `list` on 2,000,000 events",
         format!("{:.2} s (`{}`)", slowest.0, slowest.1),
     );
+    for (measure, limit) in [
+        ("`list --key` for a row under 20,000 newer ones", "1"),
+        ("The same, searching on to the oldest event", "50"),
+    ] {
+        let started = Instant::now();
+        lab.run(&["list", "--key", "id=1", "--limit", limit])?;
+        lab.report(measure, format!("{:.2} s", started.elapsed().as_secs_f64()));
+    }
     Ok(())
 }
 

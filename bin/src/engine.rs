@@ -28,12 +28,16 @@ use crate::startup::install;
 const CONNECTIONS_PER_POOL: usize = 4;
 /// How long the last statements get at shutdown, after the requests' own grace.
 const LAST_STATEMENTS: Duration = Duration::from_secs(3);
+/// No request lasts this long.
+const ANY_REQUEST: Duration = Duration::from_secs(86_400);
 
 pub(crate) struct Engine {
     shutdown_grace: Duration,
     standing: watch::Receiver<Standing>,
     claimer: Addr<Claimer>,
     sweeper: Addr<Periodic<Sweeper>>,
+    scheduler: Addr<Periodic<Scheduler>>,
+    watcher: Recipient<Stop>,
     /// Every actor but the Claimer and its Dispatchers.
     others: Vec<Recipient<Stop>>,
 }
@@ -41,19 +45,29 @@ pub(crate) struct Engine {
 impl Engine {
     /// Installs or checks the schema, then starts delivering. A service waits for the database, and
     /// installs its triggers while it delivers.
+    ///
+    /// At a reload, the `previous` engine goes on delivering meanwhile. If this fails, it is left as it was.
     pub(crate) async fn start(
         config: Arc<Config>,
         target: Target,
         mode: Mode,
         start: Start,
         heartbeats: &Heartbeats,
+        previous: Option<&Self>,
     ) -> Result<Self, Error> {
         // Delivery has connections of its own, so that nothing else can keep it waiting for one.
         let delivery = Database::new(target.clone(), &config.schema, CONNECTIONS_PER_POOL);
         let upkeep = Database::new(target.clone(), &config.schema, CONNECTIONS_PER_POOL);
-        let installer = install(&upkeep, &config, mode, start).await?;
+        let mut installer = install(&upkeep, &config, mode, start).await?;
 
         let dispatchers = start_dispatcher_threads(&config, &delivery, heartbeats)?;
+        if let Some(previous) = previous {
+            // Its triggers count as wanted until it has signed off, and it may have been installing one.
+            previous.watcher.send(Stop).await.ok();
+            if let Err(error) = installer.prepare(start).await {
+                tracing::warn!("cannot look at the triggers again: {error}");
+            }
+        }
         let mut settings = config.claimer.clone();
         if start == Start::Once {
             settings.due_by = upkeep.query_one("SELECT now()", &[]).await?.try_get("now")?;
@@ -68,11 +82,12 @@ impl Engine {
 
         let wake = claimer.clone().recipient();
         let scheduler = Scheduler::new(upkeep.clone(), config.scheduler.clone(), wake);
-        let mut others =
-            vec![start_scheduler(scheduler, start, heartbeats).await?, keys.recipient()];
+        let scheduler = start_scheduler(scheduler, start, heartbeats).await?;
+        let mut others = vec![scheduler.clone().recipient(), keys.recipient()];
         let watcher = Watcher::new(installer, start);
         let standing = watcher.standing();
-        others.push(Periodic::spawn(watcher, Rounds::Repeated, heartbeats).recipient());
+        let watcher = Periodic::spawn(watcher, Rounds::Repeated, heartbeats).recipient();
+        others.push(watcher.clone());
         let sweeper = Sweeper::new(upkeep.clone(), config.sweeper);
         let sweeper = Periodic::spawn(sweeper, rounds(start), heartbeats);
         others.push(sweeper.clone().recipient());
@@ -85,7 +100,15 @@ impl Engine {
             let listener = Listener::new(upkeep, target, claimer.clone().recipient(), heartbeats);
             others.push(listener.start().recipient());
         }
-        Ok(Self { shutdown_grace: config.shutdown_grace, standing, claimer, sweeper, others })
+        Ok(Self {
+            shutdown_grace: config.shutdown_grace,
+            standing,
+            claimer,
+            sweeper,
+            scheduler,
+            watcher,
+            others,
+        })
     }
 
     /// Waits until the engine becomes ready or stops being so, and returns which. It fails if the
@@ -117,7 +140,28 @@ impl Engine {
     /// Lets the requests in flight finish, and then stops the other actors. Those stop last, so
     /// that the instance counts as live for as long as it delivers.
     pub(crate) async fn stop(self) {
-        let grace = self.shutdown_grace;
+        self.drain(self.shutdown_grace).await;
+        self.stop_others().await;
+    }
+
+    /// Makes way for the engine that a reload has started. Its requests get all the time that they need, so
+    /// that none is sent twice, unless the process is `stopping`.
+    pub(crate) async fn retire(self, stopping: impl Future<Output = ()>) {
+        let hand_over = async {
+            // An occurrence may have come just before the new Scheduler began to watch.
+            timeout(LAST_STATEMENTS, self.scheduler.send(RunNow::default())).await.ok();
+            self.stop_others().await;
+        };
+        let drain = async {
+            tokio::select! {
+                () = self.drain(ANY_REQUEST) => {}
+                () = stopping => self.drain(self.shutdown_grace).await,
+            }
+        };
+        tokio::join!(hand_over, drain);
+    }
+
+    async fn drain(&self, grace: Duration) {
         let (done, drained) = oneshot::channel();
         self.claimer.do_send(Drain { grace, done });
         if timeout(grace + LAST_STATEMENTS, drained).await.is_err() {
@@ -125,6 +169,9 @@ impl Engine {
                 "some outcomes could not be recorded, so those events go out again when their lease ends"
             );
         }
+    }
+
+    async fn stop_others(&self) {
         let stopped = join_all(self.others.iter().map(|actor| actor.send(Stop)));
         timeout(LAST_STATEMENTS, stopped).await.ok();
     }
@@ -160,11 +207,11 @@ async fn start_scheduler(
     scheduler: Scheduler,
     start: Start,
     heartbeats: &Heartbeats,
-) -> Result<Recipient<Stop>, Error> {
+) -> Result<Addr<Periodic<Scheduler>>, Error> {
     let scheduler = Periodic::spawn(scheduler, rounds(start), heartbeats);
     match scheduler.send(RunNow::default()).await {
         // A service goes on, since its Scheduler keeps trying.
         Ok(Err(error)) if start == Start::Once => Err(error.into()),
-        _ => Ok(scheduler.recipient()),
+        _ => Ok(scheduler),
     }
 }

@@ -14,6 +14,8 @@ mod otlp;
 mod output;
 mod program;
 mod servers;
+mod service;
+mod setup;
 mod startup;
 mod telemetry;
 

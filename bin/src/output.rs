@@ -1,11 +1,12 @@
 //! This writes results to the terminal. It first makes harmless whatever comes from users or
 //! receivers.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
 use comfy_table::{Attribute, Cell, Color, Table};
+use graphpg_events_admin::Progress;
 use graphpg_events_outbox::Status;
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::cli::Format;
 
@@ -90,6 +91,22 @@ fn cell(text: &str) -> Cell {
 
 /// A progress bar, which is drawn on stderr and only on a terminal.
 pub(crate) fn progress(total: u64) -> ProgressBar {
-    let style = ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len} {eta}");
+    let style = ProgressStyle::with_template("{prefix}{wide_bar} {human_pos}/{human_len} {eta}");
     ProgressBar::new(total).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+}
+
+/// A function that draws such a bar. The bar is cleared when the function is dropped.
+pub(crate) fn progress_of(job: &str) -> impl Fn(Progress) {
+    let bar = progress(0).with_prefix(format!("{job} ")).with_finish(ProgressFinish::AndClear);
+    move |Progress { done, total }| {
+        bar.set_length(total);
+        bar.set_position(done);
+    }
+}
+
+/// Writes advice to stderr, if a person is reading that.
+pub(crate) fn hint(text: &str) {
+    if io::stderr().is_terminal() {
+        writeln!(io::stderr(), "{text}").ok();
+    }
 }

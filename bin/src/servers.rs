@@ -1,88 +1,123 @@
-//! This starts the HTTP servers: one for the probes and the console, and one for the API and the portal.
+//! This runs the HTTP servers: one for the probes and the console, and one for the API and the portal.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 
+use actix_web::dev::ServerHandle;
 use graphpg_events_admin::Admin;
-use graphpg_events_config::{API_TOKEN, Config, variable};
+use graphpg_events_config::API_TOKEN;
 use graphpg_events_outbox::Heartbeats;
 use graphpg_events_pg::Database;
-use graphpg_events_pg::connect::Target;
-use graphpg_events_web::{self as web, Console, Gate, Probes};
+use graphpg_events_web::{self as web, Console, Gate, Probes, Replaceable};
+use metrics_exporter_prometheus::PrometheusHandle;
 
 use crate::error::Error;
+use crate::setup::Setup;
 use crate::telemetry::Telemetry;
 
-/// Without its token, the console is off, and the API is only for tenants.
-pub(crate) struct Tokens {
-    pub console: Option<String>,
-    pub api: Option<String>,
-}
-
-impl Tokens {
-    pub(crate) fn from_environment() -> Self {
-        Self { console: variable("GRAPHPG_CONSOLE_TOKEN"), api: variable(API_TOKEN) }
-    }
-}
+const CONNECTIONS: usize = 3;
 
 pub(crate) struct Servers {
-    pub probes: Arc<Probes>,
+    pub heartbeats: Heartbeats,
     pub private_address: SocketAddr,
-    pub public_address: Option<SocketAddr>,
+    public: Option<(SocketAddr, ServerHandle)>,
+    is_installed: Arc<AtomicBool>,
+    prometheus: PrometheusHandle,
+    probes: Replaceable<Probes>,
+    console: Replaceable<Console>,
+    gate: Replaceable<Gate>,
+}
+
+/// What the servers answer with under one setup.
+pub(crate) struct Sites {
+    probes: Probes,
+    console: Option<Console>,
+    gate: Option<Gate>,
 }
 
 impl Servers {
-    /// There is no target when there is nothing to deliver.
-    pub(crate) fn start(
-        config: &Arc<Config>,
-        target: Option<&Target>,
-        tokens: Tokens,
-        telemetry: &Telemetry,
-    ) -> Result<Self, Error> {
-        let database = target.map(|target| Database::new(target.clone(), &config.schema, 3));
-        let mut console = None;
-        if let (Some(token), Some(database)) = (tokens.console, &database) {
-            console =
-                Some(Console::new(&token, Admin::operator(database.clone(), config.clone()))?);
-        }
-        let probes = Arc::new(Probes {
-            config: config.clone(),
-            database,
-            prometheus: telemetry.prometheus.clone(),
+    pub(crate) fn start(setup: &Setup, telemetry: &Telemetry) -> Result<Self, Error> {
+        let address = setup.config.listen;
+        let mut servers = Self {
             heartbeats: Heartbeats::default(),
-            is_installed: AtomicBool::new(false),
-        });
-        let private_address =
-            web::serve(config.listen, probes.clone(), console).map_err(|cause| Error::Listen {
-                address: config.listen,
-                setting: "--listen",
-                cause,
-            })?;
-        Ok(Self {
-            probes,
-            private_address,
-            public_address: serve_tenants(config, target, tokens.api)?,
-        })
+            private_address: address,
+            public: None,
+            is_installed: Arc::default(),
+            prometheus: telemetry.prometheus.clone(),
+            probes: Replaceable::default(),
+            console: Replaceable::default(),
+            gate: Replaceable::default(),
+        };
+        let sites = servers.sites(setup)?;
+        servers.open_public(setup)?;
+        servers.serve(sites);
+        servers.private_address =
+            web::serve(address, servers.probes.clone(), servers.console.clone())
+                .map_err(|cause| Error::Listen { address, setting: "--listen", cause })?;
+        Ok(servers)
     }
-}
 
-/// Starts the API and the portal, if they are wanted.
-fn serve_tenants(
-    config: &Arc<Config>,
-    target: Option<&Target>,
-    api_tokens: Option<String>,
-) -> Result<Option<SocketAddr>, Error> {
-    let Some(target) = target.filter(|_| config.public.is_served) else {
-        if api_tokens.is_some() {
+    pub(crate) fn public_address(&self) -> Option<SocketAddr> {
+        self.public.as_ref().map(|(address, _)| *address)
+    }
+
+    pub(crate) fn set_installed(&self, is_installed: bool) {
+        self.is_installed.store(is_installed, Ordering::Relaxed);
+    }
+
+    /// Checks the tokens, and changes nothing yet.
+    pub(crate) fn sites(&self, setup: &Setup) -> Result<Sites, Error> {
+        let Setup { config, target, console_token, api_tokens } = setup;
+        let database =
+            target.clone().map(|target| Database::new(target, &config.schema, CONNECTIONS));
+        let mut console = None;
+        if let (Some(token), Some(database)) = (console_token, &database) {
+            console = Some(Console::new(token, Admin::operator(database.clone(), config.clone()))?);
+        }
+        let mut gate = None;
+        if let Some(target) = target.as_ref().filter(|_| config.public.is_served) {
+            gate = Some(Gate::new(api_tokens.as_deref().unwrap_or_default(), target, config)?);
+        } else if api_tokens.is_some() {
             tracing::warn!(
                 "{API_TOKEN} is set, but the API is not served, because `events.webhooks` is not on"
             );
         }
-        return Ok(None);
-    };
-    let gate = Gate::new(&api_tokens.unwrap_or_default(), target, config)?;
-    let listen_error =
-        |cause| Error::Listen { address: config.public.listen, setting: "webhooks.listen", cause };
-    web::serve_public(gate).map(Some).map_err(listen_error)
+        let probes = Probes {
+            config: config.clone(),
+            database,
+            prometheus: self.prometheus.clone(),
+            heartbeats: self.heartbeats.clone(),
+            is_installed: self.is_installed.clone(),
+        };
+        Ok(Sites { probes, console, gate })
+    }
+
+    /// Binds the address of the API and the portal, if the setup wants that and it is not bound yet.
+    pub(crate) fn open_public(&mut self, setup: &Setup) -> Result<(), Error> {
+        let settings = &setup.config.public;
+        if self.public.is_none() && settings.is_served && setup.target.is_some() {
+            let (address, handle) =
+                web::serve_public(settings, self.gate.clone()).map_err(|cause| Error::Listen {
+                    address: settings.listen,
+                    setting: "webhooks.listen",
+                    cause,
+                })?;
+            tracing::info!("the API and the portal are at http://{address}");
+            self.public = Some((address, handle));
+        }
+        Ok(())
+    }
+
+    /// Answers each new request with these, and closes the public address if they have no use for it.
+    pub(crate) fn serve(&mut self, Sites { probes, console, gate }: Sites) {
+        if gate.is_none()
+            && let Some((_, handle)) = self.public.take()
+        {
+            actix_rt::spawn(handle.stop(true));
+        }
+        self.probes.set(Some(probes));
+        self.console.set(console);
+        self.gate.set(gate);
+    }
 }

@@ -110,18 +110,30 @@ fn describe() {
         metric::TRIGGERS_BROKEN,
         "Configured triggers whose settings no longer fit their table."
     );
+    metrics::describe_gauge!(metric::CONFIG_VALID, "1, or 0 if the latest reload was refused.");
     for Histogram { name, help, .. } in HISTOGRAMS {
         metrics::describe_histogram!(name, help);
     }
 }
 
-/// A histogram has no zero to set: asking for its handle is what registers it.
+/// After a reload, nothing measures the backlog of a name that has gone, unless it still has events.
+pub(crate) fn follow_reload(old: &Config, new: &Config) {
+    for name in old.capture.names.iter().filter(|name| !new.capture.names.contains(name)) {
+        for gauge in [metric::BACKLOG, metric::OLDEST_DUE] {
+            metrics::gauge!(gauge, metric::TRIGGER => name.clone()).set(0);
+        }
+    }
+    start_at_zero(new);
+}
+
+/// A series that exists keeps its value. A histogram has no zero: asking for its handle is what registers it.
 fn start_at_zero(config: &Config) {
     metrics::counter!(metric::ENDPOINTS_DISABLED).increment(0);
     metrics::counter!(metric::SWEPT).increment(0);
     metrics::counter!(metric::DATABASE_ERRORS).increment(0);
-    metrics::gauge!(metric::TRIGGERS_MISSING).set(0);
-    metrics::gauge!(metric::TRIGGERS_BROKEN).set(0);
+    metrics::gauge!(metric::CONFIG_VALID).set(1);
+    metrics::gauge!(metric::TRIGGERS_MISSING).increment(0);
+    metrics::gauge!(metric::TRIGGERS_BROKEN).increment(0);
     for histogram in [metric::CLAIM_DURATION, metric::CLAIM_SIZE] {
         let _handle = metrics::histogram!(histogram);
     }
@@ -135,7 +147,7 @@ fn start_at_zero(config: &Config) {
             metric::deliveries(name, outcome).increment(0);
         }
         for gauge in [metric::BACKLOG, metric::OLDEST_DUE, metric::REQUESTS_IN_FLIGHT] {
-            metrics::gauge!(gauge, &label).set(0);
+            metrics::gauge!(gauge, &label).increment(0);
         }
         for histogram in [metric::REQUEST_DURATION, metric::DELIVERY_LAG] {
             let _handle = metrics::histogram!(histogram, &label);

@@ -6,6 +6,8 @@
 
 use std::collections::HashMap;
 
+use crate::variables::{FILE, read_value};
+
 const MOST_VARIABLES: usize = 10_000;
 /// The values may be this large together, with their references written out.
 const LARGEST: usize = 16 << 20;
@@ -22,6 +24,8 @@ pub enum DotenvError {
     TooMany(usize),
     #[error("{name} on line {line} takes the values past the limit of 16 MiB")]
     TooLarge { name: String, line: usize },
+    #[error("line {line}: {problem}")]
+    File { line: usize, problem: String },
 }
 
 /// Returns the variables of a `.env` file that the environment lacks. Of two with the same name, the
@@ -38,6 +42,7 @@ pub fn parse_dotenv(
         let Some(name) = parser.name() else { return Err(DotenvError::Malformed(line())) };
         let value = parser.value().map_err(|problem| match problem {
             Problem::Malformed => DotenvError::Malformed(line()),
+            Problem::File(problem) => DotenvError::File { line: line(), problem },
             Problem::TooLarge => DotenvError::TooLarge { name: name.into(), line: line() },
         })?;
         if parser.lookup(name).is_none() {
@@ -53,6 +58,7 @@ pub fn parse_dotenv(
 enum Problem {
     Malformed,
     TooLarge,
+    File(String),
 }
 
 struct Parser<'a> {
@@ -144,13 +150,21 @@ impl<'a> Parser<'a> {
         '\\'
     }
 
-    /// Reads the rest of `${NAME}` or `${NAME:-default}`.
+    /// Reads the rest of `${NAME}`, `${NAME:-default}` or `${file:PATH}`.
     fn braced_reference(&mut self) -> Result<String, Problem> {
         let inside = self.take_while(|c| c != '}' && c != '\n');
         if !self.take("}") {
             return Err(Problem::Malformed);
         }
         let (name, default) = inside.split_once(":-").unwrap_or((inside, ""));
+        if let Some(path) = name.strip_prefix(FILE) {
+            let value = match read_value(path.as_ref()) {
+                Err(_) if name != inside => default.into(),
+                found => found.map_err(Problem::File)?,
+            };
+            self.room = self.room.checked_sub(value.len()).ok_or(Problem::TooLarge)?;
+            return Ok(value);
+        }
         let value = self.substitute(name)?.filter(|value| !value.is_empty());
         Ok(value.unwrap_or_else(|| default.into()))
     }

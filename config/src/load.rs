@@ -1,6 +1,7 @@
 //! Loading takes the file from its text to a [`Config`], one section after another, and stops at
 //! the first mistake.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use graphpg_events_capture::Install;
@@ -19,7 +20,15 @@ use crate::{capture, destinations, settings, webhooks};
 
 impl Config {
     pub fn load(path: &Path, secrets: Secrets) -> Result<Self, ConfigError> {
-        let environment = environment();
+        Self::load_in(&environment(), path, secrets)
+    }
+
+    /// The same, with these variables in place of the process's.
+    pub fn load_in(
+        environment: &HashMap<String, String>,
+        path: &Path,
+        secrets: Secrets,
+    ) -> Result<Self, ConfigError> {
         let variable =
             |name: &str| environment.get(name).filter(|value| !value.is_empty()).cloned();
         let source =
@@ -35,7 +44,7 @@ impl Config {
     pub fn parse(text: &str, source: &Source<'_>) -> Result<Self, Mistake> {
         let root = yaml::parse(text)?;
         let foreign = foreign_sections(&root)?;
-        let expander = Expander::new(source.variable);
+        let expander = Expander::new(source);
         let file = File::deserialize(Reader::new(&root, &expander, source.secrets))?;
         let mut config = from_file(file, source)
             .map_err(|mistake| Mistake { line: root.line_of(&mistake.path), ..mistake })?;

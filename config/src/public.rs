@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use crate::error::Mistake;
 use crate::file;
 use crate::portal::{self, PortalSettings};
-use crate::source::{Source, variable};
+use crate::source::Source;
 use crate::values::{Text, origin};
 
 /// The variable that holds the API's tokens.
@@ -61,7 +61,7 @@ pub(crate) fn settings(
             .map(|Text(url)| origin(url).map_err(|problem| Mistake::at(&["public_url"], problem)))
             .transpose()?,
         max_endpoints: keys.max_endpoints.as_ref().map_or(default.max_endpoints, |count| count.0),
-        is_served: keys.portal.is_some() || variable(API_TOKEN).is_some(),
+        is_served: keys.portal.is_some() || (source.variable)(API_TOKEN).is_some(),
         portal: match &keys.portal {
             Some(keys) => {
                 portal::settings(keys, source).map_err(|mistake| mistake.under(&["portal"]))?

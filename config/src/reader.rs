@@ -135,7 +135,7 @@ impl<'a> Reader<'a> {
         }
         match self.expander.expand(text) {
             Ok(expanded) => Ok(expanded),
-            Err(ExpansionError::Unset(_)) if self.may_be_unset() => {
+            Err(ExpansionError::Unset(_) | ExpansionError::File(_)) if self.may_be_unset() => {
                 let is_payload = self.path.contains(&"payload");
                 if is_payload { Ok(text.clone()) } else { Ok(STAND_IN.into()) }
             }

@@ -1,9 +1,18 @@
-//! A value in the file may refer to an environment variable as `${NAME}` or `${NAME:-default}`.
+//! A value in the file may refer to an environment variable as `${NAME}` or `${NAME:-default}`,
+//! and to the content of a file as `${file:PATH}`.
 //!
 //! References are expanded after the YAML is parsed, so a variable's value is never read as YAML.
 //! While it is parsed they are masked, because the braces in `[${A}, ${B}]` would be syntax.
 
 use std::cell::Cell;
+use std::path::Path;
+
+use crate::error::ConfigError;
+use crate::source::Source;
+use crate::text_file::read_text;
+
+/// What the name of a reference to a file starts with.
+pub(crate) const FILE: &str = "file:";
 
 /// All references of a file together may stand for this many bytes.
 const LARGEST: usize = 16 << 20;
@@ -15,9 +24,11 @@ pub(crate) enum ExpansionError {
     #[error("the variable {0} is unset or empty: set it, or write ${{{0}:-default}}")]
     Unset(String),
     #[error(
-        "a `${{` does not start ${{NAME}} or ${{NAME:-default}}: write `$${{` for the characters themselves"
+        "a `${{` does not start ${{NAME}}, ${{NAME:-default}} or ${{file:PATH}}: write `$${{` for the characters themselves"
     )]
     Malformed,
+    #[error("{0}")]
+    File(String),
     #[error("the variable {0} takes the variables' values past the limit of 16 MiB")]
     TooLarge(String),
 }
@@ -33,7 +44,13 @@ struct Reference<'a> {
 impl<'a> Reference<'a> {
     /// Reads the text that follows a `${`.
     fn parse(text: &'a str) -> Option<Self> {
-        let name_end = text.find(|c: char| !c.is_ascii_alphanumeric() && c != '_')?;
+        let name_end = match text.strip_prefix(FILE).filter(|path| !path.starts_with('-')) {
+            Some(_) => {
+                let end = text.find(['}', '\n', '{'])?;
+                text[..end].find(":-").unwrap_or(end)
+            }
+            None => text.find(|c: char| !c.is_ascii_alphanumeric() && c != '_')?,
+        };
         let (name, mut rest) = text.split_at(name_end);
         if name.is_empty() {
             return None;
@@ -51,13 +68,14 @@ impl<'a> Reference<'a> {
 /// Expands the references of one file.
 pub(crate) struct Expander<'a> {
     variable: &'a dyn Fn(&str) -> Option<String>,
+    directory: &'a Path,
     /// How many more bytes references may add.
     room: Cell<usize>,
 }
 
 impl<'a> Expander<'a> {
-    pub(crate) fn new(variable: &'a dyn Fn(&str) -> Option<String>) -> Self {
-        Self { variable, room: Cell::new(LARGEST) }
+    pub(crate) fn new(source: &Source<'a>) -> Self {
+        Self { variable: source.variable, directory: source.directory, room: Cell::new(LARGEST) }
     }
 
     /// Replaces each reference with its value.
@@ -82,14 +100,37 @@ impl<'a> Expander<'a> {
 
     /// An empty variable counts as unset.
     fn value(&self, name: &str, default: Option<&str>) -> Result<String, ExpansionError> {
-        let Some(value) = (self.variable)(name).filter(|value| !value.is_empty()) else {
-            return default.map(String::from).ok_or_else(|| ExpansionError::Unset(name.into()));
+        let found = match name.strip_prefix(FILE) {
+            Some(path) => read_value(&self.directory.join(path)).map_err(ExpansionError::File),
+            None => (self.variable)(name)
+                .filter(|value| !value.is_empty())
+                .ok_or_else(|| ExpansionError::Unset(name.into())),
+        };
+        let value = match (found, default) {
+            (Ok(value), _) => value,
+            (Err(_), Some(default)) => return Ok(default.into()),
+            (Err(error), None) => return Err(error),
         };
         let Some(room) = self.room.get().checked_sub(value.len()) else {
             return Err(ExpansionError::TooLarge(name.into()));
         };
         self.room.set(room);
         Ok(value)
+    }
+}
+
+/// Reads a file that holds one value, without its last line break. An empty file counts as a missing one.
+pub(crate) fn read_value(path: &Path) -> Result<String, String> {
+    let text = match read_text(path) {
+        Ok(text) => text,
+        Err(ConfigError::Missing(_)) => {
+            return Err(format!("cannot read {}: it does not exist", path.display()));
+        }
+        Err(error) => return Err(error.to_string()),
+    };
+    match text.strip_suffix("\r\n").or(text.strip_suffix('\n')).unwrap_or(&text) {
+        "" => Err(format!("{} is empty: put the value in it", path.display())),
+        value => Ok(value.into()),
     }
 }
 

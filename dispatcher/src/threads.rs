@@ -4,14 +4,15 @@ use std::future::pending;
 use std::sync::Arc;
 
 use actix::{Actor, Arbiter, ArbiterHandle};
-use graphpg_events_outbox::Heartbeats;
 use graphpg_events_outbox::messages::{DispatcherHandle, StartDispatcher};
+use graphpg_events_outbox::{Heartbeat, Heartbeats};
 
 use crate::actor::Dispatcher;
 use crate::factory::Factory;
 use crate::settings::{DatabaseAccess, DispatcherSettings};
 
-/// Starts the threads, and returns the function that puts a Dispatcher on the next of them.
+/// Starts the threads, and returns the function that puts a Dispatcher on the next of them. They
+/// end when that is dropped.
 pub fn start_threads(
     settings: DispatcherSettings,
     database: DatabaseAccess,
@@ -22,7 +23,7 @@ pub fn start_threads(
     let mut started = 0;
     Ok(Box::new(move |destination, claimer| {
         started += 1;
-        let thread = &threads[started % threads.len()];
+        let thread = &threads[started % threads.len()].handle;
         let (factory, destination) = (factory.clone(), destination.clone());
         let address =
             Dispatcher::start_in_arbiter(thread, move |_| factory.dispatcher(destination, claimer));
@@ -34,11 +35,26 @@ pub fn start_threads(
     }))
 }
 
+struct Thread {
+    handle: ArbiterHandle,
+    heartbeat: Arc<Heartbeat>,
+}
+
 /// Dispatchers come and go, and their every wait has a deadline. So one heartbeat for the whole
 /// thread is enough, and it shows that nothing blocks the thread.
-fn start_thread(heartbeats: &Heartbeats) -> ArbiterHandle {
-    let thread = Arbiter::new().handle();
-    let heartbeat = heartbeats.register("Dispatcher");
-    thread.spawn(async move { heartbeat.beat_during(pending()).await });
+fn start_thread(heartbeats: &Heartbeats) -> Thread {
+    let thread = Thread {
+        handle: Arbiter::new().handle(),
+        heartbeat: Arc::new(heartbeats.register("Dispatcher")),
+    };
+    let heartbeat = thread.heartbeat.clone();
+    thread.handle.spawn(async move { heartbeat.beat_during(pending()).await });
     thread
+}
+
+impl Drop for Thread {
+    fn drop(&mut self) {
+        self.heartbeat.stop();
+        self.handle.stop();
+    }
 }

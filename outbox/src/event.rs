@@ -13,6 +13,8 @@ use crate::kind::EventKind;
 
 /// The `trigger_name` of every event for a tenant's endpoint.
 pub const WEBHOOKS: &str = "_webhooks";
+/// The name under which everything is paused at once.
+pub const EVERYTHING: &str = "_all";
 
 /// The `trigger_name` of every notice.
 pub const NOTICES: &str = "_notices";

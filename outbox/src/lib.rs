@@ -17,8 +17,8 @@ pub mod schema;
 
 pub use bodies::{Bodies, BodyError, Transformed};
 pub use event::{
-    Attempt, ClaimedEvent, Destination, Ending, Endpoint, Lease, NOTICES, Outcome, Receipt,
-    Verdict, WEBHOOKS,
+    Attempt, ClaimedEvent, Destination, EVERYTHING, Ending, Endpoint, Lease, NOTICES, Outcome,
+    Receipt, Verdict, WEBHOOKS,
 };
 pub use full_disk::is_disk_full;
 pub use heartbeat::{Heartbeat, Heartbeats};

@@ -38,7 +38,8 @@ impl Manager for Target {
     type Error = DatabaseError;
 
     async fn create(&self) -> Result<Connection, DatabaseError> {
-        self.connect().await
+        // This future is large, and would otherwise be part of that of every call.
+        Box::pin(self.connect()).await
     }
 
     async fn recycle(

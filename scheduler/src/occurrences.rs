@@ -16,13 +16,15 @@ const LARGE_SHIFT: TimeDelta = TimeDelta::hours(3);
 
 #[derive(Debug, Clone)]
 pub struct Cron {
+    /// The expression as it was written.
+    pub text: String,
     expression: Expression,
     zone: Tz,
 }
 
 impl Cron {
     pub fn new(text: &str, zone: Tz) -> Result<Self, CronError> {
-        Ok(Self { expression: expression::parse(text)?, zone })
+        Ok(Self { text: text.into(), expression: expression::parse(text)?, zone })
     }
 
     pub fn zone(&self) -> Tz {

@@ -83,6 +83,11 @@ pub struct FieldClash {
 }
 
 impl Plan {
+    /// Whether bodies have this column.
+    pub fn shows(&self, column: &str) -> bool {
+        self.fields.iter().any(|field| field.column == column)
+    }
+
     pub fn new(record: &Record, rules: &Rules, projection: &Projection) -> Self {
         let table_rules = TableRules::new(record, rules, projection);
         let mut plan = Self {

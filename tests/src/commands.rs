@@ -23,7 +23,7 @@ fn busy_world() -> World {
 #[test]
 fn status_list_and_show_tell_what_failed_and_why() {
     let world = busy_world();
-    let status = &world.json("status")["destinations"][1];
+    let status = &world.json("status")["destinations"][0];
     assert_eq!(
         (&status["name"], &status["dead"]["count"], &status["delivered_last_hour"]),
         (&json!("t"), &json!(2), &json!(2))
@@ -40,7 +40,7 @@ fn status_list_and_show_tell_what_failed_and_why() {
         ("--status delivered --trigger t", 2),
         ("--trigger _webhooks", 1),
         ("--tenant acme", 1),
-        ("--tenant rival", 0),
+        ("--tenant acme --trigger t", 0),
         (&format!("--endpoint {endpoint}"), 1),
         (&format!("--message {message} --status dead"), 0),
         ("--since 1h", 5),
@@ -125,7 +125,7 @@ fn a_slip_gets_one_line_that_says_what_is_valid() {
         ("replay msg_0", 1, "there is no message msg_0"),
         ("list --trigger tt", 1, "there are _webhooks, t"),
         ("list --endpoint ep_0", 1, "there is no endpoint ep_0"),
-        ("pause tt", 1, "there are t"),
+        ("pause tt", 1, "there are _webhooks, t"),
         ("backfill tt", 2, "it has [t]"),
         ("send acme e {", 2, "not JSON"),
         ("endpoint create acme nowhere", 1, "url is not an http(s) URL"),

@@ -24,6 +24,7 @@ mod manual;
 mod migrations;
 mod notices;
 mod observing;
+mod operating;
 mod ordering;
 mod otlp;
 mod portal;

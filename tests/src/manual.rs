@@ -109,3 +109,20 @@ fn every_link_leads_somewhere() {
         }
     }
 }
+
+#[test]
+fn the_files_in_the_kubernetes_manifests_run() {
+    let world = World::new();
+    world.sql("CREATE TABLE orders (id int PRIMARY KEY)");
+    world.write("database-url", &world.url);
+    world.write("webhook-secret", SECRET);
+    let manifests = page("packaging/kubernetes.yaml").replace("/run/secrets/graphpg-events/", "");
+    for file in [".env", "graphpg.yaml"] {
+        let lines = manifests.split_once(&format!("  {file}: |\n")).unwrap().1.lines();
+        world.write(
+            file,
+            Vec::from_iter(lines.map_while(|line| line.strip_prefix("    "))).join("\n"),
+        );
+    }
+    Engine::spawn(world.command("--listen 127.0.0.1:0").env_remove("DATABASE_URL")).ready();
+}

@@ -55,12 +55,12 @@ impl Outbox {
 
     /// The ids of the events that acme is shown.
     fn listed(&self, filter: &Filter) -> Vec<String> {
-        let events = block_on(self.acme.events(filter, 100)).unwrap();
+        let events = block_on(self.acme.events(filter, None, 100, |_| ())).unwrap().items;
         events.iter().map(|event| event.id.to_string()).collect()
     }
 
     fn change(&self, change: Change, ids: &[String], filter: &Filter) -> Result<u64, Error> {
-        block_on(async { self.acme.select(ids, filter).await?.apply(change, |_| ()).await })
+        block_on(async { self.acme.select(ids, filter, |_| ()).await?.apply(change, |_| ()).await })
     }
 
     /// Every row that is not acme's, as text.
@@ -135,7 +135,7 @@ fn dead() -> Filter {
 fn a_tenant_lists_and_sees_only_its_own() {
     let outbox = Outbox::new();
     let Outbox { operator, acme, own, rivals, .. } = &outbox;
-    assert_eq!(block_on(operator.events(&dead(), 100)).unwrap().len(), 3);
+    assert_eq!(block_on(operator.events(&dead(), None, 100, |_| ())).unwrap().items.len(), 3);
     for filter in [
         Filter::default(),
         dead(),
@@ -151,7 +151,10 @@ fn a_tenant_lists_and_sees_only_its_own() {
         assert_eq!(serde_json::to_value(detail).unwrap()["tenant_id"], ACME);
     }
 
-    let messages = block_on(acme.messages(100)).unwrap();
+    let messages =
+        block_on(acme.messages(&Filter::default(), &graphpg_events_admin::Paging::first(100)))
+            .unwrap()
+            .items;
     assert_eq!(Vec::from_iter(messages.iter().map(|message| message.id.as_str())), [&own.message]);
     let endpoints = block_on(acme.endpoints(&EndpointSearch::default())).unwrap();
     assert_eq!(Vec::from_iter(endpoints.iter().map(|found| found.id.as_str())), [&own.endpoint]);
@@ -169,7 +172,11 @@ fn a_filter_cannot_widen_a_scope() {
         of_message(&outbox.rivals.message),
         of_trigger("t"),
     ] {
-        assert_eq!(block_on(outbox.operator.events(&filter, 100)).unwrap().len(), 1, "{filter:?}");
+        assert_eq!(
+            block_on(outbox.operator.events(&filter, None, 100, |_| ())).unwrap().items.len(),
+            1,
+            "{filter:?}"
+        );
         assert!(outbox.listed(&filter).is_empty(), "{filter:?}");
         for change in [Change::Replay, Change::Discard] {
             assert_eq!(outbox.change(change, &[], &filter).unwrap(), 0, "{filter:?}");

@@ -72,12 +72,12 @@ fn no_log_command_page_metric_or_dump_shows_a_secret() {
         ));
     }
     shown.extend(["/metrics", "/openapi.json", "/ready"].map(|path| engine.get(path).1));
-    let console = crate::console::Client::sign_in(&engine, &token);
-    let pages = ids
-        .lines()
-        .map(|id| format!("/events/{id}"))
-        .chain(["", "/events", "/messages", "/endpoints"].map(String::from));
-    shown.extend(pages.map(|page| console.page(&page)));
+    shown.extend(
+        crate::console::sign_in(&engine, &token)
+            .crawl("/console")
+            .into_iter()
+            .map(|(_, page)| page.text),
+    );
     let api = Api::of(&engine).with_token(&token);
     let endpoint = format!("/app/{}", own.replace(' ', "/endpoint/"));
     let paths = ["", "/headers", "/msg", "/stats"]

@@ -16,11 +16,13 @@ mod parts;
 mod portal;
 mod probes;
 mod public;
+mod replaceable;
 mod server;
 mod token;
 
 pub use console::Console;
 pub use probes::Probes;
 pub use public::{Gate, serve_public};
+pub use replaceable::Replaceable;
 pub use server::serve;
 pub use token::ShortToken;

@@ -22,13 +22,12 @@ pub struct Probes {
     pub database: Option<Database>,
     pub prometheus: PrometheusHandle,
     pub heartbeats: Heartbeats,
-    pub is_installed: AtomicBool,
+    pub is_installed: Arc<AtomicBool>,
 }
 
-pub(crate) fn routes(routes: &mut ServiceConfig, probes: Data<Probes>) {
+pub(crate) fn routes(routes: &mut ServiceConfig) {
     let get_or_head = || web::route().guard(guard::Any(guard::Get()).or(guard::Head()));
     routes
-        .app_data(probes)
         .route("/live", get_or_head().to(live))
         .route("/ready", get_or_head().to(ready))
         .route("/metrics", get_or_head().to(metrics))

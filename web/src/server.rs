@@ -2,15 +2,15 @@
 
 use std::io;
 use std::net::SocketAddr;
-use std::sync::Arc;
 
+use actix_web::dev::Service;
 use actix_web::middleware::from_fn;
-use actix_web::web::Data;
 use actix_web::{App, HttpServer};
 
 use crate::connections;
 use crate::console::{self, Console};
 use crate::probes::{self, Probes};
+use crate::replaceable::Replaceable;
 
 /// Each connection takes two descriptors, which deliveries need too.
 const MOST_CONNECTIONS: usize = 128;
@@ -18,17 +18,20 @@ const MOST_CONNECTIONS: usize = 128;
 /// Serves until the process ends, and returns the address that it bound.
 pub fn serve(
     address: SocketAddr,
-    probes: Arc<Probes>,
-    console: Option<Console>,
+    probes: Replaceable<Probes>,
+    console: Replaceable<Console>,
 ) -> io::Result<SocketAddr> {
-    let (probes, console) = (Data::from(probes), console.map(Data::new));
     let app = move || {
-        App::new().wrap(from_fn(connections::spare_while_answering)).configure(|routes| {
-            probes::routes(routes, probes.clone());
-            if let Some(console) = &console {
-                console::routes(routes, console.clone());
-            }
-        })
+        let (probes, console) = (probes.clone(), console.clone());
+        App::new()
+            .wrap_fn(move |mut request, next| {
+                probes.attach(&mut request);
+                console.attach(&mut request);
+                next.call(request)
+            })
+            .wrap(from_fn(connections::spare_while_answering))
+            .configure(probes::routes)
+            .configure(console::routes)
     };
     let server = HttpServer::new(app)
         .workers(1)

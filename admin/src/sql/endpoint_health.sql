@@ -6,7 +6,7 @@ WITH latest AS MATERIALIZED (
 ), day AS (
     -- Where the events of one status were not all read, the others must not count for longer than those.
     SELECT first_hour, (
-        SELECT max(oldest) FROM (SELECT min(created_at) FROM latest GROUP BY status HAVING count(*) = $3) cut (oldest)
+        SELECT max(oldest) FROM (SELECT min(coalesce(attempted_at, created_at)) FROM latest GROUP BY status HAVING count(*) = $3) cut (oldest)
         WHERE oldest > first_hour) AS counted_since
     FROM (SELECT date_trunc('hour', now()) - interval '23 hours') start (first_hour)
 ), attempts AS MATERIALIZED (

@@ -1,4 +1,16 @@
 SELECT e.id, e.trigger_name, e.status, e.attempts, e.created_at,
     CASE WHEN e.status = 'pending' AND isfinite(e.deliver_at) THEN e.deliver_at END AS deliver_at,
-    e.last_error, e.endpoint_id, e.message_id, m.tenant_id, m.event_type
-FROM @schema@.event e LEFT JOIN @schema@.message m ON m.id = e.message_id
+    e.last_error, e.endpoint_id, e.message_id, m.tenant_id, m.event_type,
+    (SELECT @url@ FROM @schema@.endpoint WHERE id = e.endpoint_id) AS endpoint_url,
+    greatest(e.attempts, (SELECT count(*) FROM @schema@.earlier_attempt WHERE event_id = e.id) + (e.attempted_at IS NOT NULL)::integer) AS attempts_ever,
+    coalesce(e.shaped_by, e.trigger_name) AS captured_by, change.source,
+    substring(left(change.content, 24) FROM '^{"op" ?: ?"([a-z]+)"') AS op,
+    (SELECT json_object_agg(attname, coalesce(j -> 'new', j -> 'old') ->> attname ORDER BY position)
+        FROM (SELECT @json@ WHERE octet_length(change.content) < 1000000 AND change.content LIKE '{"op"%}' OFFSET 0) parsed (j),
+            @schema@.layout l, pg_index, unnest(indkey) WITH ORDINALITY k (number, position), pg_attribute
+        WHERE l.source = change.source AND indrelid = l.relation AND indisprimary AND position <= indnkeyatts
+            AND attrelid = indrelid AND attnum = number) AS key
+FROM @schema@.event e LEFT JOIN @schema@.message m ON m.id = e.message_id,
+LATERAL (
+    SELECT coalesce(e.source, m.source), CASE WHEN coalesce(e.source, m.source) IS NOT NULL THEN coalesce(e.content, m.content) END
+) change (source, content)

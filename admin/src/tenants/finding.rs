@@ -1,7 +1,7 @@
 //! This finds a tenant's messages by what became of them and by what they say. No index has either, so
 //! it reads from the newest back, and stops when it has a page or has taken long enough.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use graphpg_events_outbox::{EndpointId, Status};
 use graphpg_events_pg::sql::literal;
@@ -10,15 +10,15 @@ use serde::Deserialize;
 use super::messages::{COLUMNS, MessageSearch, TenantMessage};
 use crate::error::Error;
 use crate::handle::Admin;
+use crate::list::{LONGEST_SEARCH, MOST_COUNTED};
 use crate::overview::Tally;
 use crate::page::{Page, Paging};
 use crate::scope::Tenant;
+use crate::text_search::Needle;
 
-const LONGEST_SEARCH: Duration = Duration::from_millis(700);
-/// How many payloads are fetched and searched at a time.
-const PAYLOADS_AT_ONCE: u32 = 500;
-/// A count reads no more messages than this.
-const MOST_COUNTED: u32 = 10_000;
+/// A transform can make each payload slow to get, so a search starts with few at a time.
+const FEWEST_PAYLOADS: u32 = 25;
+const MOST_PAYLOADS: u32 = 800;
 
 /// A message matches if it passes every field that is set.
 #[derive(Debug, Clone, Default)]
@@ -91,14 +91,16 @@ impl Admin<Tenant> {
         };
         let (started, wanted) = (Instant::now(), paging.limit as usize);
         let (mut found, mut after) = (Vec::new(), paging.after.clone());
+        let mut payloads = FEWEST_PAYLOADS;
         loop {
             let source = self.messages_after(&range, after.as_deref())?;
-            let limit = if finding.content.is_some() { PAYLOADS_AT_ONCE } else { paging.limit + 1 };
+            let limit = if finding.content.is_some() { payloads } else { paging.limit + 1 };
             let mut page: Page<TenantMessage> =
                 self.read_page(&source, &finding.condition(), limit).await?;
             if let Some(text) = &finding.content {
                 self.keep_those_that_say(text, &mut page.items).await?;
             }
+            payloads = (payloads * 2).min(MOST_PAYLOADS);
             found.append(&mut page.items);
             after = page.next;
             if after.is_none() || found.len() > wanted || started.elapsed() > LONGEST_SEARCH {
@@ -144,13 +146,9 @@ impl Admin<Tenant> {
         messages: &mut Vec<TenantMessage>,
     ) -> Result<(), Error> {
         self.add_payloads(messages.iter_mut()).await?;
-        // The text may be typed as it reads, or copied from the JSON.
-        let typed = text.to_lowercase();
-        let quoted = serde_json::Value::from(typed.as_str()).to_string();
-        let escaped = &quoted[1..quoted.len() - 1];
+        let needle = Needle::new(text);
         messages.retain_mut(|message| {
-            let payload = message.payload.take().map(|json| json.get().to_lowercase());
-            payload.is_some_and(|json| json.contains(&typed) || json.contains(escaped))
+            message.payload.take().is_some_and(|json| needle.is_in(json.get()))
         });
         Ok(())
     }

@@ -70,12 +70,12 @@ impl MessageSearch {
 }
 
 /// SQL for a time as the part of a position that [`split_position`] reads.
-pub(super) fn as_microseconds(column: &str) -> String {
+pub(crate) fn as_microseconds(column: &str) -> String {
     format!("coalesce(extract(epoch FROM {column}) * 1000000, 0)::bigint")
 }
 
 /// Reads a position that is an id, a dot and a time. The time is returned as SQL.
-pub(super) fn split_position(position: &str) -> Result<(&str, String), BadInput> {
+pub(crate) fn split_position(position: &str) -> Result<(&str, String), BadInput> {
     let (id, microseconds) = position.split_once('.').ok_or(BadInput::Position)?;
     // No later time has a year of four digits.
     let microseconds =

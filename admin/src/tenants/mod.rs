@@ -22,6 +22,7 @@ pub use deliveries::{Deliveries, Delivery, DeliveryCounts, DeliveryState};
 pub use finding::{Finding, FoundMessage};
 pub use health::{EndpointHealth, Recoverable};
 pub use messages::{MessageSearch, TenantMessage};
+pub(crate) use messages::{as_microseconds, split_position};
 pub use records::{TenantDetails, TenantRecord};
 pub use sending::{Created, NewMessage};
 pub use tokens::{MOST_ACTIONS, PortalAccess};

@@ -5,12 +5,15 @@ use std::collections::BTreeMap;
 
 use chrono::{DateTime, Utc};
 use graphpg_events_outbox::TenantId;
+use graphpg_events_pg::DatabaseError;
 use graphpg_events_pg::sql::literal;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::error::Error;
 use crate::handle::Admin;
+use crate::list::MOST_COUNTED;
+use crate::overview::Tally;
 use crate::page::{Page, Paging};
 use crate::scope::{Operator, Tenant};
 
@@ -40,37 +43,50 @@ const SELECT: &str = "SELECT wanted.id, has_uid IS NOT FALSE AS has_uid, coalesc
         (SELECT min(created_at) FROM @schema@.message WHERE tenant_id = wanted.id)), now())) first (since)";
 
 impl Admin<Operator> {
-    /// A page of all tenants, by id. It steps through three indexes from one id to the next.
+    /// A page of all tenants, by id.
     pub async fn tenants(
         &self,
         is_descending: bool,
         paging: &Paging,
     ) -> Result<Page<TenantRecord>, Error> {
-        let (nearest, first, beyond, order) = if is_descending {
-            ("greatest", "max", "<", "DESC")
-        } else {
-            ("least", "min", ">", "")
-        };
-        let next_after = |id: Option<&str>| {
-            let places = [("tenant", "id"), ("endpoint", "tenant_id"), ("message", "tenant_id")]
-                .map(|(table, column)| {
-                    let bound = id.map_or("true".into(), |id| format!("t.{column} {beyond} {id}"));
-                    format!("(SELECT {first}(t.{column}) FROM @schema@.{table} t WHERE {bound})")
-                });
-            format!("{nearest}({})", places.join(", "))
-        };
+        let wanted = tenant_ids(is_descending, paging.after.as_deref(), paging.limit + 1);
         let sql = format!(
-            "WITH RECURSIVE walk (id) AS (SELECT {} UNION ALL SELECT {} FROM walk WHERE id IS NOT NULL),
-                wanted AS (SELECT id FROM walk WHERE id IS NOT NULL LIMIT {} + 1)
-            {SELECT} ORDER BY wanted.id {order}",
-            next_after(paging.after.as_deref().map(literal).as_deref()),
-            next_after(Some("walk.id")),
-            paging.limit
+            "{wanted} {SELECT} ORDER BY wanted.id {}",
+            if is_descending { "DESC" } else { "" }
         );
         Ok(Page::from_one_more(self.rows(&sql, &[]).await?, paging.limit, |last: &TenantRecord| {
             last.id.to_string()
         }))
     }
+
+    pub async fn count_tenants(&self) -> Result<Tally, Error> {
+        let sql = format!(
+            "{} SELECT count(*), count(*) = {MOST_COUNTED} AS or_more FROM wanted",
+            tenant_ids(false, None, MOST_COUNTED)
+        );
+        Ok(self.rows(&sql, &[]).await?.pop().ok_or(DatabaseError::NoRow)?)
+    }
+}
+
+/// SQL that defines the relation `wanted`. It steps through three indexes from one id to the next.
+fn tenant_ids(is_descending: bool, after: Option<&str>, most: u32) -> String {
+    let (nearest, first, beyond) =
+        if is_descending { ("greatest", "max", "<") } else { ("least", "min", ">") };
+    let next_after = |id: Option<&str>| {
+        let places = [("tenant", "id"), ("endpoint", "tenant_id"), ("message", "tenant_id")].map(
+            |(table, column)| {
+                let bound = id.map_or("true".into(), |id| format!("t.{column} {beyond} {id}"));
+                format!("(SELECT {first}(t.{column}) FROM @schema@.{table} t WHERE {bound})")
+            },
+        );
+        format!("{nearest}({})", places.join(", "))
+    };
+    format!(
+        "WITH RECURSIVE walk (id) AS (SELECT {} UNION ALL SELECT {} FROM walk WHERE id IS NOT NULL),
+            wanted AS (SELECT id FROM walk WHERE id IS NOT NULL LIMIT {most})",
+        next_after(after.map(literal).as_deref()),
+        next_after(Some("walk.id"))
+    )
 }
 
 impl Admin<Tenant> {

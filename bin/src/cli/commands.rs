@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
-use super::filter::{FilterOptions, Selection};
+use super::filter::{FilterOptions, Pausable, Selection};
 use super::options::{Format, Options};
 use super::tenants::{EndpointCommand, EventTypeCommand, NewMessage, TenantCommand};
 
@@ -17,6 +17,7 @@ Getting started:
 
 When something fails:
   graphpg-events status
+  graphpg-events list --key id=123
   graphpg-events list --status dead
   graphpg-events replay --status dead
 
@@ -40,7 +41,7 @@ pub(crate) struct Cli {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
-    /// Install or check the schema, then deliver until stopped (the default)
+    /// Install or check the schema, then deliver until stopped; SIGHUP reloads (the default)
     Run {
         /// Deliver what is due and exit, dropping no trigger
         #[arg(long)]
@@ -70,6 +71,9 @@ pub(crate) enum Command {
     List {
         #[command(flatten)]
         filter: FilterOptions,
+        /// List the page that follows this event
+        #[arg(long, value_name = "ID")]
+        before: Option<uuid::Uuid>,
         /// How many to list
         #[arg(long, default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..=10_000))]
         limit: u32,
@@ -90,19 +94,22 @@ pub(crate) enum Command {
         /// Also send tenants the rows that a broken trigger could not judge; alone, send all of those
         #[arg(long)]
         unchecked: bool,
+        /// Leave out the events whose ordered_by key has delivered a later one
+        #[arg(long)]
+        skip_superseded: bool,
     },
     /// Delete events, by ids or filters
-    Discard(Selection),
+    Discard {
+        #[command(flatten)]
+        selection: Selection,
+        /// Do not ask first on a terminal
+        #[arg(long)]
+        yes: bool,
+    },
     /// Hold a destination's events on all instances; capture goes on
-    Pause {
-        /// A trigger, a schedule or an endpoint's id
-        name: String,
-    },
+    Pause(Pausable),
     /// Let a paused destination's events go
-    Resume {
-        /// A trigger, a schedule or an endpoint's id
-        name: String,
-    },
+    Resume(Pausable),
     /// Queue a trigger's existing rows; run it again to resume after an interruption
     Backfill {
         /// The trigger

@@ -1,9 +1,10 @@
-//! These are the arguments that choose events. Their doc comments are the text of `--help`.
+//! These are the arguments that choose events or destinations. Their doc comments are the text of `--help`.
 
 use chrono::{DateTime, Utc};
 use clap::Args;
-use graphpg_events_admin::{Filter, parse_status, parse_time};
-use graphpg_events_outbox::{EndpointId, MessageId, Status, TenantId};
+use clap::builder::NonEmptyStringValueParser;
+use graphpg_events_admin::{Filter, Key, parse_status, parse_time};
+use graphpg_events_outbox::{EVERYTHING, EndpointId, MessageId, Status, TenantId};
 
 use super::options::Format;
 
@@ -27,12 +28,47 @@ pub(crate) struct FilterOptions {
     /// Created since: a time ago such as 2h, a date, or an RFC 3339 time
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     since: Option<DateTime<Utc>>,
+    /// Created before this time
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    until: Option<DateTime<Utc>>,
+    /// Of messages of this type
+    #[arg(long = "type", value_name = "TYPE")]
+    event_type: Option<String>,
+    /// Whose old or new row has this value in that column, or whose payload has it in that field; may be repeated
+    #[arg(long = "key", value_name = "NAME=VALUE")]
+    keys: Vec<Key>,
+    /// Whose row, payload or idempotency key holds this text
+    #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
+    contains: Option<String>,
 }
 
 impl From<FilterOptions> for Filter {
     fn from(options: FilterOptions) -> Self {
-        let FilterOptions { status, trigger, tenant, endpoint, message, since } = options;
-        Self { status, trigger, tenant, endpoint, message, since, unchecked: false }
+        let FilterOptions {
+            status,
+            trigger,
+            tenant,
+            endpoint,
+            message,
+            since,
+            until,
+            event_type,
+            keys,
+            contains,
+        } = options;
+        Self {
+            status,
+            trigger,
+            tenant,
+            endpoint,
+            message,
+            since,
+            until,
+            event_type,
+            keys,
+            contains,
+            unchecked: false,
+        }
     }
 }
 
@@ -42,6 +78,25 @@ pub(crate) struct Selection {
     pub ids: Vec<String>,
     #[command(flatten)]
     pub filter: FilterOptions,
+    /// Count the events by destination and status, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
     #[command(flatten)]
     pub format: Format,
+}
+
+#[derive(Args)]
+#[group(required = true, multiple = false)]
+pub(crate) struct Pausable {
+    /// A trigger, a schedule, an endpoint's id, or _webhooks for all tenants
+    name: Option<String>,
+    /// Everything at once. This is a pause of its own, beside those of single names
+    #[arg(long)]
+    all: bool,
+}
+
+impl Pausable {
+    pub(crate) fn name(&self) -> &str {
+        self.name.as_deref().filter(|_| !self.all).unwrap_or(EVERYTHING)
+    }
 }

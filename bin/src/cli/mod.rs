@@ -6,7 +6,7 @@ mod options;
 mod tenants;
 
 pub(crate) use commands::{Cli, Command, EventsCommand, ImportCommand};
-pub(crate) use filter::Selection;
+pub(crate) use filter::{FilterOptions, Selection};
 pub(crate) use options::{Format, LogFormat, Mode, Options};
 pub(crate) use tenants::{
     EndpointCommand, EndpointDetails, EndpointUpdate, EventTypeCommand, NewMessage, TenantCommand,

@@ -1,12 +1,12 @@
 //! This is the command `adopt`, which moves a database into the file's environment.
 
-use std::io::{IsTerminal, stdin};
 use std::time::Duration;
 
 use graphpg_events_admin::text::count;
 use graphpg_events_capture::{Adoption, Contents};
 use graphpg_events_config::Secrets;
 
+use super::arguments::confirm;
 use super::options::Outbox;
 use crate::cli::Options;
 use crate::error::Error;
@@ -57,19 +57,4 @@ fn refuse_if_in_use(contents: &Contents) -> Result<(), Error> {
         count(contents.instances, "running instance"),
         describe(&contents.environment)
     )))
-}
-
-fn confirm() -> Result<(), Error> {
-    if !stdin().is_terminal() {
-        return Err(Error::Refused(
-            "nothing was changed: pass --yes to go ahead without a terminal".into(),
-        ));
-    }
-    say!("Type yes to go ahead:")?;
-    let mut answer = String::new();
-    stdin().read_line(&mut answer).map_err(Error::system("read the answer"))?;
-    if !["yes", "y"].contains(&answer.trim().to_lowercase().as_str()) {
-        return Err(Error::Refused("nothing was changed".into()));
-    }
-    Ok(())
 }

@@ -5,7 +5,6 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use graphpg_events_capture::Start;
 use graphpg_events_pg::Database;
 use graphpg_events_pg::connect::Target;
 use graphpg_events_pg::sql::fill;
@@ -18,10 +17,11 @@ use super::receiver::{Arrival, Receiver, Signature, receive};
 use super::secret::new_secret;
 use super::signals::stop_signal;
 use crate::cli::{Mode, Options};
-use crate::engine::Engine;
 use crate::error::Error;
 use crate::output::say;
-use crate::servers::{Servers, Tokens};
+use crate::servers::Servers;
+use crate::service::Service;
+use crate::setup::Setup;
 use crate::telemetry::Telemetry;
 
 const TABLE: &str = "CREATE TABLE orders (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, customer text NOT NULL,
@@ -84,21 +84,24 @@ pub(super) async fn demo(options: &Options, once: bool) -> Result<(), Error> {
     let target = Target::parse(&postgres.url("postgres"), &|_| None)?;
     let database = Database::new(target.clone(), &config.schema, 1);
     database.query(TABLE, &[]).await?;
-    let config = Arc::new(config);
     let console_token = new_secret();
-    let tokens = Tokens { console: Some(console_token.clone()), api: None };
-    let servers = Servers::start(&config, Some(&target), tokens, &Telemetry::start(&config)?)?;
-    let mut engine =
-        Engine::start(config, target, Mode::Prod, Start::Service, &servers.probes.heartbeats)
-            .await?;
-    while !engine.readiness_changed().await? {}
+    let setup = Setup {
+        config: Arc::new(config),
+        target: Some(target),
+        console_token: Some(console_token.clone()),
+        api_tokens: None,
+    };
+    let servers = Servers::start(&setup, &Telemetry::start(&setup.config)?)?;
+    let mut service = Service::start(setup, Mode::Prod, servers).await?;
+    while !service.follow_readiness().await? {}
+    let servers = &service.servers;
     let private_url = format!("http://{}", servers.private_address);
     database.query(include_str!("demo.sql"), &[&receiver, &secret, &private_url]).await?;
 
     let show = async {
         play(&database, &mut arrivals).await?;
         if !once {
-            if let Some(address) = servers.public_address {
+            if let Some(address) = servers.public_address() {
                 let sql = "SELECT @schema@.portal_token('acme', '1 day') AS token";
                 let token: String = database.query_one(sql, &[]).await?.try_get("token")?;
                 say!(
@@ -121,7 +124,7 @@ pub(super) async fn demo(options: &Options, once: bool) -> Result<(), Error> {
         result = show => result,
         () = &mut stop => Ok(()),
     };
-    engine.stop().await;
+    service.stop().await;
     result
 }
 

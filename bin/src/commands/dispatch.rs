@@ -3,10 +3,11 @@
 use clap::CommandFactory;
 use graphpg_events_admin::Change;
 use graphpg_events_config::Config;
+use graphpg_events_outbox::EventId;
 
 use super::{
-    adopt, backfill, catalogue, demo, endpoints, events, import, install, listen, run, secret,
-    status, tenants, uninstall,
+    adopt, backfill, catalogue, changes, demo, endpoints, events, import, install, listen, pause,
+    run, secret, status, tenants, uninstall,
 };
 use crate::cli::{Cli, Command, EventsCommand};
 use crate::error::Error;
@@ -36,17 +37,19 @@ pub(crate) async fn dispatch(Cli { command, once, options }: Cli) -> Result<(), 
         Command::Openapi { tenants: true } => install::openapi_for_tenants(&admin().await?).await,
         Command::Uninstall { force } => uninstall::uninstall(&options, force).await,
         Command::Status(format) => status::status(&admin().await?, format).await,
-        Command::List { filter, limit, format } => {
-            events::list(&admin().await?, &filter.into(), limit, format).await
+        Command::List { filter, before, limit, format } => {
+            events::list(&admin().await?, &filter.into(), before.map(EventId), limit, format).await
         }
         Command::Show { id, format } => events::show(&admin().await?, &id, format).await,
-        Command::Replay { selection, unchecked } => {
+        Command::Replay { selection, unchecked, skip_superseded } => {
             let change = if unchecked { Change::ReplayWithUnchecked } else { Change::Replay };
-            events::change(&admin().await?, change, selection).await
+            changes::replay(&admin().await?, change, selection, skip_superseded).await
         }
-        Command::Discard(which) => events::change(&admin().await?, Change::Discard, which).await,
-        Command::Pause { name } => events::pause(&admin().await?, &name).await,
-        Command::Resume { name } => events::resume(&admin().await?, &name).await,
+        Command::Discard { selection, yes } => {
+            changes::discard(&admin().await?, selection, yes).await
+        }
+        Command::Pause(which) => pause::pause(&admin().await?, which.name()).await,
+        Command::Resume(which) => pause::resume(&admin().await?, which.name()).await,
         Command::Backfill { name, condition } => {
             backfill::backfill(&options.open().await?, &name, condition.as_deref()).await
         }

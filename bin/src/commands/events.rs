@@ -1,37 +1,41 @@
-//! These are the commands about events: `list`, `show`, `replay`, `discard`, `pause` and `resume`.
+//! These are the commands that look at events: `list` and `show`.
 
 use std::io;
 
-use graphpg_events_admin::text::{count, shortened, time};
-use graphpg_events_admin::{
-    Admin, Change, EventDetail, EventSummary, Fact, Filter, Operator, Subject,
-};
-use serde_json::json;
+use graphpg_events_admin::text::{shortened, time};
+use graphpg_events_admin::{Admin, EventDetail, EventSummary, Fact, Filter, Operator, Subject};
+use graphpg_events_outbox::EventId;
 
-use crate::cli::{Format, Selection};
+use crate::cli::Format;
 use crate::error::Error;
 use crate::output::{self, say};
 
 pub(super) async fn list(
     admin: &Admin<Operator>,
     filter: &Filter,
+    before: Option<EventId>,
     limit: u32,
     format: Format,
 ) -> Result<(), Error> {
     admin.check_filter(filter).await?;
-    let events = admin.events(filter, limit).await?;
+    let page = admin.events(filter, before, limit, output::progress_of("Searching")).await?;
+    if page.items.is_empty() && before.is_none() {
+        admin.check_fruitless_filter(filter).await?;
+    }
     if format.json {
-        output::json(&events)?;
-    } else if events.is_empty() {
-        say!("No events match.")?;
-    } else {
-        let titles = ["ID", "DESTINATION", "STATUS", "ATTEMPTS", "CREATED", "LAST ERROR"];
-        output::table(titles, events.iter().map(row))?;
+        return Ok(output::json(&page.items)?);
+    } else if page.items.is_empty() {
+        return Ok(say!("No events match.")?);
+    }
+    let titles = ["ID", "DESTINATION", "STATUS", "ATTEMPTS", "CREATED", "ABOUT", "LAST ERROR"];
+    output::table(titles, page.items.iter().map(row))?;
+    if let Some(next) = page.next {
+        output::hint(&format!("There may be more: add --before {next}"));
     }
     Ok(())
 }
 
-fn row(event: &EventSummary) -> [String; 6] {
+fn row(event: &EventSummary) -> [String; 7] {
     let mut destination = event.destination().to_owned();
     if let Some(tenant) = &event.tenant_id {
         destination += &format!(" ({})", shortened(tenant.as_str(), 30));
@@ -40,8 +44,9 @@ fn row(event: &EventSummary) -> [String; 6] {
         event.id.to_string(),
         destination,
         event.status.as_str().into(),
-        event.attempts.to_string(),
+        event.attempts_ever.to_string(),
         time(event.created_at),
+        event.about(),
         shortened(event.last_error.as_deref().unwrap_or_default(), 70),
     ]
 }
@@ -53,11 +58,17 @@ pub(super) async fn show(admin: &Admin<Operator>, id: &str, format: Format) -> R
     }
     match &detail.subject {
         Subject::Event(event) => print_event(event)?,
-        Subject::Message { message, events, .. } => {
+        Subject::Message { message, events, recipients } => {
             print_facts(&message.facts())?;
             for event in events {
                 say!("")?;
                 print_event(event)?;
+            }
+            for missed in recipients.iter().filter(|one| {
+                events.iter().all(|detail| detail.event.endpoint_id.as_ref() != Some(&one.id))
+            }) {
+                let url = output::line(missed.url.as_deref().unwrap_or("deleted"));
+                say!("\nEndpoint {} ({url}) missed it while it was disabled.", missed.id)?;
             }
         }
     }
@@ -74,8 +85,9 @@ fn print_facts(facts: &[Fact]) -> io::Result<()> {
     output::table(["", ""], facts.iter().map(|fact| [fact.label.into(), fact.value.to_string()]))
 }
 
-fn print_event(EventDetail { event, history }: &EventDetail) -> io::Result<()> {
-    print_facts(&event.facts())?;
+fn print_event(detail: &EventDetail) -> io::Result<()> {
+    let history = &detail.history;
+    print_facts(&detail.facts())?;
     if history.is_empty() {
         return Ok(());
     }
@@ -90,62 +102,4 @@ fn print_event(EventDetail { event, history }: &EventDetail) -> io::Result<()> {
     });
     say!("")?;
     output::table(["ATTEMPT", "STATUS", "TOOK", "ERROR", "RESPONSE"], rows)
-}
-
-/// Runs `replay` or `discard`.
-pub(super) async fn change(
-    admin: &Admin<Operator>,
-    change: Change,
-    Selection { ids, filter, format }: Selection,
-) -> Result<(), Error> {
-    let mut filter = Filter::from(filter);
-    filter.unchecked =
-        change == Change::ReplayWithUnchecked && ids.is_empty() && filter == Filter::default();
-    admin.check_filter(&filter).await?;
-    let batch = admin.select(&ids, &filter).await?;
-    let in_flight = if change == Change::Discard { 0 } else { batch.in_flight().await? };
-    let progress = output::progress(batch.size());
-    let changed = batch.apply(change, |done| progress.inc(done)).await?;
-    progress.finish_and_clear();
-
-    let verb = match change {
-        Change::Replay | Change::ReplayWithUnchecked => "Replayed",
-        Change::Discard => "Discarded",
-    };
-    if format.json {
-        output::json(&json!({ verb.to_lowercase(): changed }))?;
-    } else {
-        say!("{verb} {}.", count(changed, "event"))?;
-    }
-    if in_flight > 0 {
-        tracing::warn!("left out {} that an instance is sending now", count(in_flight, "event"));
-    }
-    let left = batch.unchecked().await?;
-    if left > 0 && change == Change::Replay {
-        tracing::warn!(
-            "left out {} that a broken trigger could not judge: look at them with `show`, then pass --unchecked",
-            count(left, "row")
-        );
-    } else if left > 0 {
-        tracing::warn!("left out {} whose tenant is not known", count(left, "row"));
-    }
-    Ok(())
-}
-
-pub(super) async fn pause(admin: &Admin<Operator>, name: &str) -> Result<(), Error> {
-    if admin.pause(name).await? {
-        say!("Paused {name}.")?;
-    } else {
-        say!("{name} was paused already.")?;
-    }
-    Ok(())
-}
-
-pub(super) async fn resume(admin: &Admin<Operator>, name: &str) -> Result<(), Error> {
-    if admin.resume(name).await? {
-        say!("Resumed {name}.")?;
-    } else {
-        say!("{name} was not paused.")?;
-    }
-    Ok(())
 }

@@ -11,6 +11,12 @@ events:
       url: http://127.0.0.1:9000/    # where `graphpg-events listen` receives
       # Make one with `graphpg-events secret`, and put it in .env as WEBHOOK_SECRET=…
       secret: ${WEBHOOK_SECRET}
+      # The default gives up after 85 minutes. This retries for two days, so an outage overnight loses nothing.
+      retry: { max_attempts: 56, backoff: 10s, max_backoff: 1h }
+
+  delivery:
+    # Requests in flight at once. With the default of 4, a receiver that takes 200 ms gets only 20 events a second.
+    concurrency: 32
 
   # schedules:
   #   nightly_report:

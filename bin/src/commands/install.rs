@@ -5,22 +5,16 @@ use std::io::{ErrorKind, Write};
 use std::path::Path;
 use std::sync::Arc;
 
-use chrono::{DateTime, TimeDelta, Utc};
 use graphpg_events_admin::text::time;
 use graphpg_events_admin::{Admin, Operator};
 use graphpg_events_capture::{Differences, Install, InstallError, InstalledTriggers};
 use graphpg_events_config::{Config, Secrets};
 use graphpg_events_pg::Database;
-use graphpg_events_scheduler::ZoneRules;
 
 use crate::cli::{Mode, Options};
 use crate::error::Error;
 use crate::output::{self, say};
 use crate::startup::check_fit;
-
-const OCCURRENCES_SHOWN: usize = 3;
-/// This is long enough for that many leap days.
-const LOOK_AHEAD: TimeDelta = TimeDelta::days(13 * 365);
 
 pub(super) fn init(path: &Path) -> Result<(), Error> {
     let name = path.display();
@@ -111,12 +105,10 @@ pub(super) async fn check(options: &Options) -> Result<(), Error> {
 }
 
 async fn print_next_occurrences(config: &Config, database: &Database) -> Result<(), Error> {
-    let now: DateTime<Utc> = database.query_one("SELECT now()", &[]).await?.try_get("now")?;
+    let admin = Admin::operator(database.clone(), Arc::new(config.clone()));
     for schedule in &config.scheduler.schedules {
-        let rules = ZoneRules::read(database, schedule.cron.zone(), now..now + LOOK_AHEAD).await?;
-        let occurrences = schedule.cron.occurrences(&rules);
-        let upcoming = std::iter::successors(occurrences.next(now), |&last| occurrences.next(last));
-        let times: Vec<_> = upcoming.take(OCCURRENCES_SHOWN).map(time).collect();
+        let times: Vec<_> =
+            admin.next_occurrences(&schedule.cron).await?.into_iter().map(time).collect();
         say!("schedule {} fires next at {}", schedule.name, times.join(", "))?;
     }
     Ok(())

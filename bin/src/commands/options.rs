@@ -1,12 +1,13 @@
 //! This turns the options that every command has into a configuration, a database and an opened
 //! outbox.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use clap::ValueEnum;
 use graphpg_events_admin::{Admin, Operator};
-use graphpg_events_config::{Config, ConfigError, Secrets, Source, variable};
+use graphpg_events_config::{Config, ConfigError, Secrets, Source, environment, variable};
 use graphpg_events_outbox::schema::is_installed;
 use graphpg_events_pg::Database;
 use graphpg_events_pg::connect::Target;
@@ -32,7 +33,15 @@ impl Options {
     }
 
     pub(super) fn load(&self, secrets: Secrets) -> Result<Config, Error> {
-        let config = Config::load(self.file(), secrets)?;
+        self.load_in(&environment(), secrets)
+    }
+
+    pub(super) fn load_in(
+        &self,
+        environment: &HashMap<String, String>,
+        secrets: Secrets,
+    ) -> Result<Config, Error> {
+        let config = Config::load_in(environment, self.file(), secrets)?;
         for warning in &config.warnings {
             tracing::warn!("{warning}");
         }
@@ -48,6 +57,13 @@ impl Options {
     }
 
     pub(super) fn target(&self) -> Result<Target, Error> {
+        self.target_in(&variable)
+    }
+
+    pub(super) fn target_in(
+        &self,
+        variable: &dyn Fn(&str) -> Option<String>,
+    ) -> Result<Target, Error> {
         let text = match self.database_url.clone().or_else(|| variable("DATABASE_URL")) {
             Some(text) => text,
             None if PG_VARIABLES.iter().any(|name| variable(name).is_some()) => String::new(),
@@ -57,7 +73,7 @@ impl Options {
                 ));
             }
         };
-        Ok(Target::parse(&text, &variable)?)
+        Ok(Target::parse(&text, variable)?)
     }
 
     pub(super) fn database(&self, config: &Config) -> Result<Database, Error> {

@@ -1,89 +1,94 @@
-//! This is the command `run`, which starts the engine and the HTTP servers, and stops them at a
-//! signal.
+//! This is the command `run`, which starts the service, reloads it at one signal, and stops it at another.
 
+use std::collections::HashMap;
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use graphpg_events_capture::Start;
-use graphpg_events_config::{Config, Secrets};
+use graphpg_events_config::{API_TOKEN, Config, Secrets, environment};
 use graphpg_events_outbox::Heartbeats;
 use graphpg_events_outbox::schema::RELEASE;
 use graphpg_events_pg::connect::Target;
 
-use super::signals::stop_signal;
+use super::dotenv::read_dotenv_again;
+use super::signals::{reload_signal, stop_signal};
 use crate::cli::{Mode, Options};
 use crate::descriptors;
 use crate::engine::Engine;
 use crate::error::Error;
-use crate::servers::{Servers, Tokens};
+use crate::servers::Servers;
+use crate::service::Service;
+use crate::setup::Setup;
 use crate::telemetry::Telemetry;
 
 pub(super) async fn run(options: &Options, once: bool) -> Result<(), Error> {
-    let mut config = options.load(Secrets::Needed)?;
-    config.listen = options.listen.unwrap_or(config.listen);
+    let setup = read_setup(options, &environment(), once)?;
     let mode = options.mode()?;
-    let target = match config.idle_reason() {
-        Some(reason) => {
-            tracing::warn!("{reason}, so nothing is installed, checked or delivered");
-            None
-        }
-        None => Some(options.target()?),
-    };
-    config.public.is_served &= !once;
-    descriptors::fit_to_limit(&mut config);
-
-    let telemetry = Telemetry::start(&config)?;
-    let result = match (once, target) {
-        (true, Some(target)) => run_once(Arc::new(config), target, mode).await,
+    let telemetry = Telemetry::start(&setup.config)?;
+    let result = match (once, &setup.target) {
+        (true, Some(target)) => run_once(setup.config.clone(), target.clone(), mode).await,
         (true, None) => Ok(()),
-        (false, target) => serve(Arc::new(config), target, mode, &telemetry).await,
+        (false, _) => serve(options, setup, mode, &telemetry).await,
     };
     telemetry.finish();
     result
 }
 
+fn read_setup(
+    options: &Options,
+    environment: &HashMap<String, String>,
+    once: bool,
+) -> Result<Setup, Error> {
+    let variable = |name: &str| environment.get(name).filter(|value| !value.is_empty()).cloned();
+    let mut config = options.load_in(environment, Secrets::Needed)?;
+    config.listen = options.listen.unwrap_or(config.listen);
+    let target = match config.idle_reason() {
+        Some(reason) => {
+            tracing::warn!("{reason}, so nothing is installed, checked or delivered");
+            None
+        }
+        None => Some(options.target_in(&variable)?),
+    };
+    config.public.is_served &= !once;
+    descriptors::fit_to_limit(&mut config);
+    Ok(Setup {
+        config: Arc::new(config),
+        target,
+        console_token: variable("GRAPHPG_CONSOLE_TOKEN"),
+        api_tokens: variable(API_TOKEN),
+    })
+}
+
 async fn serve(
-    config: Arc<Config>,
-    target: Option<Target>,
+    options: &Options,
+    setup: Setup,
     mode: Mode,
     telemetry: &Telemetry,
 ) -> Result<(), Error> {
-    let mut stop = pin!(stop_signal()?);
-    let Servers { probes, private_address, public_address } =
-        Servers::start(&config, target.as_ref(), Tokens::from_environment(), telemetry)?;
-    if let Some(address) = public_address {
-        tracing::info!("the API and the portal are at http://{address}");
-    }
-    tracing::info!("graphpg-events {RELEASE} is listening on http://{private_address}");
-    let Some(target) = target else {
-        stop.await;
-        return Ok(());
-    };
-
-    let mut engine = tokio::select! {
-        started = Engine::start(config.clone(), target, mode, Start::Service, &probes.heartbeats) => started?,
+    let (mut stop, mut reload) = (pin!(stop_signal()?), reload_signal()?);
+    let servers = Servers::start(&setup, telemetry)?;
+    tracing::info!("graphpg-events {RELEASE} is listening on http://{}", servers.private_address);
+    let mut service = tokio::select! {
+        started = Service::start(setup, mode, servers) => started?,
         () = &mut stop => return Ok(()),
     };
     let result = loop {
-        let changed = tokio::select! {
-            changed = engine.readiness_changed() => changed,
+        tokio::select! {
+            readiness = service.follow_readiness() => match readiness {
+                Ok(_) => continue,
+                Err(error) => break Err(error),
+            },
+            _ = reload.recv() => {}
             () = &mut stop => break Ok(()),
-        };
-        probes.is_installed.store(matches!(changed, Ok(true)), Ordering::Relaxed);
-        match changed {
-            Ok(true) => {
-                tracing::info!("ready, and delivering for {}", config.capture.names.join(", "))
-            }
-            Ok(false) => {}
-            Err(error) => break Err(error),
+        }
+        let setup =
+            read_dotenv_again().and_then(|environment| read_setup(options, &environment, false));
+        tokio::select! {
+            () = service.reload(setup) => {}
+            () = &mut stop => break Ok(()),
         }
     };
-    tracing::info!(
-        "stopping: requests in flight get {}",
-        humantime::format_duration(config.shutdown_grace)
-    );
-    engine.stop().await;
+    service.stop().await;
     result
 }
 
@@ -92,7 +97,7 @@ async fn run_once(config: Arc<Config>, target: Target, mode: Mode) -> Result<(),
     let mut stop = pin!(stop_signal()?);
     let heartbeats = Heartbeats::default();
     let engine = tokio::select! {
-        started = Engine::start(config, target, mode, Start::Once, &heartbeats) => started?,
+        started = Engine::start(config, target, mode, Start::Once, &heartbeats, None) => started?,
         () = &mut stop => return Ok(()),
     };
     let result = tokio::select! {

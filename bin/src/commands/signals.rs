@@ -1,6 +1,6 @@
-//! This catches the signals that stop a long-running command.
+//! This catches the signals that stop or reload a long-running command.
 
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::error::Error;
 
@@ -15,4 +15,8 @@ pub(super) fn stop_signal() -> Result<impl Future<Output = ()>, Error> {
             _ = interrupt.recv() => {}
         }
     })
+}
+
+pub(super) fn reload_signal() -> Result<Signal, Error> {
+    signal(SignalKind::hangup()).map_err(Error::system("catch signals"))
 }

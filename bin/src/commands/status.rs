@@ -49,6 +49,15 @@ pub(super) async fn status(admin: &Admin<Operator>, format: Format) -> Result<()
             [endpoint.id.to_string(), endpoint.tenant_id.to_string(), endpoint.state().to_string()]
         });
         output::table(["ENDPOINT", "TENANT", "STATE"], rows)?;
+        let others = overview
+            .troubled_endpoint_count
+            .saturating_sub(overview.troubled_endpoints.len() as u64);
+        if others > 0 {
+            say!("And {others} more, which `endpoint list` shows.")?;
+        }
+    }
+    if overview.all_paused {
+        say!("\nEverything is paused. `resume --all` ends that.")?;
     }
     Ok(say!("\n{} running.", count(overview.instances, "instance"))?)
 }

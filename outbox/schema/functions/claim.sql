@@ -155,6 +155,8 @@ DECLARE
     is_converted boolean := getdatabaseencoding() <> encoding;
     expiry timestamptz := now() + make_interval(secs => lease);
     request record;
+    is_all_paused boolean;
+    are_webhooks_paused boolean;
     picked tid[] := '{}';
     destinations text[];
     progresses jsonb[];
@@ -164,8 +166,12 @@ BEGIN
     due_by := least(due_by, now());
     shapers := ARRAY(SELECT s FROM unnest(shapers) s WHERE s NOT IN (SELECT name FROM paused));
 
+    SELECT bool_or(name = '_all') IS TRUE, bool_or(name = '_webhooks') IS TRUE INTO is_all_paused, are_webhooks_paused
+    FROM paused WHERE name IN ('_all', '_webhooks');
+
     FOR request IN
-        SELECT *, destination IN (SELECT name FROM halted) AS is_halted FROM jsonb_to_recordset(asks) a (
+        SELECT *, is_all_paused OR (are_webhooks_paused AND is_endpoint) OR destination IN (SELECT name FROM halted) AS is_halted
+        FROM jsonb_to_recordset(asks) a (
             destination text, is_endpoint boolean, events integer, bytes bigint, is_strict boolean,
             rate_limit double precision, after_due timestamptz, after_id uuid, after_key bigint, keys_since timestamptz,
             only_keys bigint[], followers integer, longest_run integer)

@@ -1,8 +1,14 @@
--- Holding a destination's events.
+-- Holding a destination's events. The name `_webhooks` stands for every endpoint, and `_all` for everything.
+
+-- The name under which an event with these columns is paused, if it is.
+CREATE FUNCTION paused_as(trigger_name text, endpoint_id text, shaped_by text) RETURNS text
+LANGUAGE sql STABLE SET search_path FROM CURRENT AS $$
+    SELECT min(name) FROM paused WHERE name IN ('_all', $1, $2, $3)
+$$;
 
 CREATE FUNCTION check_pausable(name text) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
-    IF NOT is_name(name) AND name IS DISTINCT FROM '_notices' THEN
+    IF NOT is_name(name) AND (name IN ('_notices', '_webhooks', '_all')) IS NOT TRUE THEN
         PERFORM refuse('invalid_parameter_value',
             'name %L is not the name of a trigger or schedule, or the id of an endpoint', left(name, 80));
     END IF;

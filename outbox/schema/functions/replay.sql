@@ -1,8 +1,20 @@
 -- Sending events again.
 
--- Makes events pending and due, with all their attempts before them, and returns how many. It leaves
--- out an event that has never been due, one that is in flight, a row that its trigger could not judge,
--- and a message whose content was deleted.
+-- Why an event cannot be replayed, or NULL if it can.
+CREATE FUNCTION replay_obstacle(status text, attempts integer, deliver_at timestamptz, is_held boolean, shaped_by text,
+    endpoint_id text, message_id text) RETURNS text
+LANGUAGE sql STABLE SET search_path FROM CURRENT AS $$
+    SELECT CASE
+        WHEN status = 'pending' AND attempts = 0 AND deliver_at > now() THEN 'future'
+        WHEN is_held THEN 'in_flight'
+        WHEN is_unchecked(shaped_by, message_id) THEN 'unchecked'
+        WHEN endpoint_id IS NULL THEN NULL
+        WHEN (SELECT is_expunged FROM message WHERE id = message_id) THEN 'expunged'
+        ELSE CASE (SELECT enabled FROM endpoint WHERE id = endpoint_id)
+            WHEN true THEN NULL WHEN false THEN 'endpoint_disabled' ELSE 'endpoint_deleted' END END
+$$;
+
+-- Makes events pending and due, with all their attempts before them, and returns how many.
 CREATE FUNCTION replay(ids uuid[]) RETURNS integer
 LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
 DECLARE
@@ -12,9 +24,8 @@ BEGIN
         PERFORM refuse('null_value_not_allowed', 'ids is NULL: give an array of events'' ids, such as ARRAY(SELECT id FROM ...)');
     END IF;
     UPDATE event SET status = 'pending', attempts = 0, deliver_at = now(), ready = true, parked = false
-    WHERE id = ANY (ids) AND (status <> 'pending' OR attempts > 0 OR deliver_at <= now())
-        AND is_free(lease_until, lease_due, deliver_at) AND NOT is_unchecked(shaped_by, message_id)
-        AND (message_id IS NULL OR (SELECT is_expunged FROM message m WHERE m.id = message_id) IS NOT TRUE);
+    WHERE id = ANY (ids) AND replay_obstacle(status, attempts, deliver_at, NOT is_free(lease_until, lease_due, deliver_at),
+        shaped_by, endpoint_id, message_id) IS NULL;
     GET DIAGNOSTICS replayed = ROW_COUNT;
     PERFORM wake();
     RETURN replayed;

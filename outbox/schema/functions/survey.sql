@@ -138,5 +138,5 @@ BEGIN
         coalesce(array_agg(CASE WHEN oldest BETWEEN 'epoch' AND now() THEN oldest END), '{}'), coalesce(array_agg(order_key), '{}'),
         (SELECT max(queue) FROM seen HAVING count(*) = page)
     INTO destinations, trigger_names, tenants, due_since, order_keys, last_seen FROM listed
-    WHERE destination NOT IN (SELECT name FROM halted) AND (shaped_by = ANY (paused_names)) IS NOT TRUE;
+    WHERE destination NOT IN (SELECT name FROM halted) AND NOT paused_names && ARRAY['_all', trigger_name, shaped_by]::text[];
 END $$;

@@ -54,6 +54,15 @@ impl Server {
         Ok(servers)
     }
 
+    /// The server and the database on it, whoever connects.
+    pub(super) fn place(&self) -> String {
+        format!(
+            "{}/{}",
+            self.address,
+            self.config.get_dbname().or(self.config.get_user()).unwrap_or_default()
+        )
+    }
+
     /// Gives the settings for each address of the server. There is always at least one.
     pub(super) async fn addresses(&self) -> Result<Vec<Config>, DatabaseError> {
         let ([Host::Tcp(host)], []) = (self.config.get_hosts(), self.config.get_hostaddrs()) else {

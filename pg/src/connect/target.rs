@@ -26,6 +26,7 @@ pub struct Target {
     timeout: Duration,
     /// The most addresses that the servers have had together. Only connecting looks them up.
     most_addresses: Arc<AtomicUsize>,
+    place: Arc<str>,
 }
 
 impl Target {
@@ -36,7 +37,18 @@ impl Target {
     ) -> Result<Self, TargetError> {
         let source = Source::new(text, variable);
         let Settings { timeout, servers, .. } = source.read()?;
-        Ok(Self { source: source.into(), timeout, most_addresses: Arc::new(servers.len().into()) })
+        let place = Vec::from_iter(servers.iter().map(Server::place)).join(",").into();
+        Ok(Self {
+            place,
+            source: source.into(),
+            timeout,
+            most_addresses: Arc::new(servers.len().into()),
+        })
+    }
+
+    /// The hosts, ports and database that it names. This holds no secret.
+    pub fn place(&self) -> &str {
+        &self.place
     }
 
     /// How long [`Self::connect`] can take when no address answers. It grows when a host turns out

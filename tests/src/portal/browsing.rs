@@ -93,7 +93,7 @@ fn a_new_customer_goes_from_an_empty_portal_to_a_verified_delivery() {
     browser.click("Test");
     browser.audit("test");
     browser.click("Send test");
-    browser.shows("It is being sent");
+    browser.shows("It is being sent.");
     gate.open();
     browser.shows("HTTP 204");
     let request = world.receiver.wait(1).remove(0);

@@ -62,7 +62,12 @@ impl Visitor {
             if link.starts_with(path) && !pages.iter().any(|(seen, _)| *seen == link) {
                 let page = self.get(&link);
                 assert_eq!(page.status, 200, "{link}: {}", page.text);
-                links.extend(page.attributes(" href=\""));
+                // The page to go back to makes no other page of it.
+                links.extend(
+                    page.attributes(" href=\"")
+                        .iter()
+                        .map(|link| link.split("&back=").next().unwrap().to_owned()),
+                );
                 pages.push((link, page));
             }
         }

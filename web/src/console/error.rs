@@ -3,15 +3,23 @@
 use actix_web::http::StatusCode;
 use graphpg_events_admin::{self as admin, BadInput};
 
+use crate::fields::Mistake;
+use crate::public;
+
 /// Why a page or an action failed.
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Error {
     #[error("there is no such page")]
     NoPage,
-    #[error("there is no such action")]
-    NoAction,
-    #[error("the form has no {0}")]
+    #[error("this form is not from this console: reload its page, and try again")]
+    ForeignForm,
+    #[error("the request has no {0}")]
     MissingField(&'static str),
+    #[error("{}", .0.problem)]
+    Mistake(Mistake),
+    /// An endpoint's settings are stored as the portal stores them.
+    #[error(transparent)]
+    Editing(#[from] public::Error),
     #[error(transparent)]
     Admin(#[from] admin::Error),
 }
@@ -22,15 +30,39 @@ impl From<BadInput> for Error {
     }
 }
 
+impl From<Mistake> for Error {
+    fn from(mistake: Mistake) -> Self {
+        Self::Mistake(mistake)
+    }
+}
+
 impl Error {
+    /// What to mark in the form of a search, if the error is about what was typed there.
+    pub(super) fn into_mistake(self) -> Result<Mistake, Self> {
+        let field = match self {
+            Self::Mistake(mistake) => return Ok(mistake),
+            Self::Admin(admin::Error::UnknownName { .. }) => "trigger",
+            Self::Admin(admin::Error::UnknownTenant(_)) => "tenant",
+            Self::Admin(admin::Error::UnknownEndpoint(_)) => "endpoint",
+            Self::Admin(admin::Error::UnknownType(_)) => "type",
+            Self::Admin(admin::Error::UnknownColumn(_)) => "key",
+            Self::Admin(admin::Error::UnknownId(_) | admin::Error::Input(BadInput::Id(_))) => "id",
+            other => return Err(other),
+        };
+        Ok(Mistake::new(field, self))
+    }
+
     pub(super) fn status(&self) -> StatusCode {
         match self {
-            Self::NoPage | Self::NoAction => StatusCode::NOT_FOUND,
-            Self::MissingField(_) => StatusCode::BAD_REQUEST,
+            Self::NoPage => StatusCode::NOT_FOUND,
+            Self::ForeignForm => StatusCode::FORBIDDEN,
+            Self::MissingField(_) | Self::Mistake(_) => StatusCode::BAD_REQUEST,
+            Self::Editing(error) => error.status(),
             Self::Admin(error) => match error {
                 admin::Error::Input(_) => StatusCode::BAD_REQUEST,
                 admin::Error::UnknownId(_)
                 | admin::Error::UnknownEndpoint(_)
+                | admin::Error::UnknownTenant(_)
                 | admin::Error::NotTenantsEndpoint { .. }
                 | admin::Error::UnknownName { .. } => StatusCode::NOT_FOUND,
                 admin::Error::Database(error) if error.is_outage() => {

@@ -1,17 +1,41 @@
 //! This reads a filter on events from the fields of a search.
 
-use graphpg_events_admin::{BadInput, Filter, parse_status, parse_time};
+use graphpg_events_admin::{Filter, parse_status};
 
-use crate::fields::Fields;
+use crate::fields::{Fields, Mistake};
 
-pub(super) fn filter(fields: &Fields) -> Result<Filter, BadInput> {
+const NAMES: [&str; 10] = [
+    "status", "trigger", "tenant", "endpoint", "message", "since", "until", "type", "key",
+    "contains",
+];
+
+pub(super) fn filter(fields: &Fields) -> Result<Filter, Mistake> {
+    let status = fields
+        .get("status")
+        .map(parse_status)
+        .transpose()
+        .map_err(|error| Mistake::new("status", error))?;
+    let key = fields
+        .get("key")
+        .map(str::parse)
+        .transpose()
+        .map_err(|error| Mistake::new("key", error))?;
     Ok(Filter {
-        status: fields.get("status").map(parse_status).transpose()?,
+        status,
         trigger: fields.get("trigger").map(Into::into),
         tenant: fields.get("tenant").map(Into::into),
         endpoint: fields.get("endpoint").map(Into::into),
         message: fields.get("message").map(Into::into),
-        since: fields.get("since").map(parse_time).transpose()?,
-        ..Filter::default()
+        since: fields.time("since")?,
+        until: fields.time("until")?,
+        event_type: fields.get("type").map(Into::into),
+        keys: Vec::from_iter(key),
+        contains: fields.get("contains").map(Into::into),
+        unchecked: false,
     })
+}
+
+/// The fields of that filter as they were typed, for a link or a form to send again.
+pub(super) fn typed_filter(fields: &Fields) -> Vec<(&'static str, &str)> {
+    NAMES.into_iter().filter_map(|name| Some((name, fields.get(name)?))).collect()
 }

@@ -1,65 +1,65 @@
-//! This is the console's frame, and the buttons and links that lead to its addresses.
+//! This is the console's frame, the page that signs in, and the page that says why a request has failed.
 
-use graphpg_events_admin::Id;
-use maud::{Markup, html};
+use actix_web::http::StatusCode;
+use maud::html;
 
-use super::action::Action;
-use super::visit::Visit;
-use crate::fields::link;
-use crate::parts::form::Forms;
-use crate::parts::frame::Frame;
+use super::addresses;
+use super::error::Error;
+use crate::parts::form::{Forms, hidden};
+use crate::parts::frame::{Frame, Page};
+use crate::parts::text::sentence;
 
-const SECTIONS: [(&str, &str); 4] = [
-    ("Overview", "/console"),
-    ("Events", "/console/events"),
-    ("Messages", "/console/messages"),
-    ("Endpoints", "/console/endpoints"),
-];
+pub(super) const OVERVIEW: &str = "Overview";
+pub(super) const EVENTS: &str = "Events";
+pub(super) const MESSAGES: &str = "Messages";
+pub(super) const ENDPOINTS: &str = "Endpoints";
+pub(super) const TENANTS: &str = "Tenants";
 
-/// Whoever is not signed in has no visit.
-pub(super) fn frame(visit: Option<&Visit<'_>>) -> Frame<'static> {
+/// Whoever is not signed in has no forms.
+pub(super) fn frame(forms: Option<&Forms>) -> Frame<'static> {
+    let sections = [
+        (OVERVIEW, addresses::OVERVIEW),
+        (EVENTS, addresses::EVENTS),
+        (MESSAGES, addresses::MESSAGES),
+        (ENDPOINTS, addresses::ENDPOINTS),
+        (TENANTS, addresses::TENANTS),
+    ];
     Frame {
         root: "/console",
         name: "graphpg-events",
         logo: Some("/console/icon.svg"),
         theme: None,
-        links: if visit.is_some() {
-            SECTIONS.map(|(label, path)| (label, path.into())).into()
+        links: if forms.is_some() {
+            sections.map(|(label, path)| (label, path.into())).into()
         } else {
             Vec::new()
         },
-        corner: html! { @if let Some(visit) = visit { (session_button(visit, "/console/sign-out", "Sign out", &[])) } },
+        corner: html! { @if let Some(forms) = forms { (forms.button("/console/sign-out", "Sign out", &[])) } },
     }
 }
 
-pub(super) fn button(
-    visit: &Visit<'_>,
-    action: Action,
-    label: &str,
-    fields: &[(&str, &str)],
-) -> Markup {
-    session_button(visit, &format!("/console/{}", action.name()), label, fields)
+/// `back` is where to go once signed in.
+pub(super) fn sign_in(back: &str, problem: Option<&str>) -> Page {
+    let form = html! {
+        form.card.stack method="post" action="/console/sign-in" {
+            (hidden(&[("back", back)]))
+            div.field {
+                label for="token" { "Console token" }
+                input #token type="password" name="token" required autofocus autocomplete="current-password";
+                @if let Some(problem) = problem { p.note.bad role="alert" { (problem) } }
+            }
+            div.actions { button.primary { "Sign in" } }
+        }
+    };
+    let status = if back == addresses::OVERVIEW && problem.is_none() {
+        StatusCode::OK
+    } else {
+        StatusCode::UNAUTHORIZED
+    };
+    Page { status, ..Page::new("", "Sign in", form) }
 }
 
-/// The button that pauses a destination, or that resumes it if it is paused.
-pub(super) fn pause_button(visit: &Visit<'_>, name: &str, is_paused: bool) -> Markup {
-    let (action, label) =
-        if is_paused { (Action::Resume, "Resume") } else { (Action::Pause, "Pause") };
-    button(visit, action, label, &[("name", name)])
-}
-
-/// A button whose form proves that it comes from this session, and says where to return.
-fn session_button(visit: &Visit<'_>, path: &str, label: &str, fields: &[(&str, &str)]) -> Markup {
-    let forms = Forms { token: visit.session.form_token.clone() };
-    forms.button(path, label, &[&[("back", visit.here().as_str())], fields].concat())
-}
-
-/// The address of the list of events that match a filter.
-pub(super) fn events_address(filter: &[(&str, &str)]) -> String {
-    link("/console/events", filter)
-}
-
-/// A link to the page of an event or a message.
-pub(super) fn id_link(id: &Id) -> Markup {
-    html! { a.id href={ "/console/events/" (id) } { (id) } }
+pub(super) fn failure(error: &Error, back: &str) -> Page {
+    let content = html! { div.notice.bad { p { (sentence(&error.to_string())) } a.button href=(back) { "Go back" } } };
+    Page { status: error.status(), ..Page::new("", "That did not work", content) }
 }

@@ -1,22 +1,24 @@
 //! These are the console's routes. They check who is asking, and then show a page or perform an
 //! action.
 
-use actix_web::http::StatusCode;
+use actix_web::http::{Method, StatusCode};
 use actix_web::web::{self, Bytes, Data, ServiceConfig};
-use actix_web::{HttpRequest, HttpResponse};
-use graphpg_events_admin::{Admin, Operator};
-use maud::{Markup, html};
+use actix_web::{HttpRequest, HttpResponse, guard};
+use graphpg_events_admin::{Admin, Change, Operator};
 
-use super::action::Action;
+use super::addresses::OVERVIEW;
 use super::error::Error;
-use super::layout::frame;
-use super::pages;
-use super::perform::perform;
-use super::session::{self, Keys};
-use super::visit::Visit;
+use super::layout::{self, failure, frame};
+use super::pages::{
+    changing, destination, detail, endpoint, endpoints, events, messages, overview, pausing,
+    tenants,
+};
+use super::session::{Keys, cookies, end_session};
+use super::visit::{Visit, back};
 use crate::browser::{self, is_cross_site, redirect};
 use crate::fields::Fields;
-use crate::parts::frame::Page;
+use crate::parts::form::Forms;
+use crate::parts::frame::{Outcome, Page};
 use crate::token::{ShortToken, check_length};
 
 pub struct Console {
@@ -29,120 +31,112 @@ impl Console {
     pub fn new(token: &str, admin: Admin<Operator>) -> Result<Self, ShortToken> {
         let name = "GRAPHPG_CONSOLE_TOKEN";
         check_length(name, token)?;
-        Ok(Self { keys: Keys::new(token).ok_or(ShortToken(name))?, admin })
-    }
-
-    /// Returns nothing unless the request is signed in.
-    fn visit<'a>(&'a self, request: &'a HttpRequest, fields: Fields) -> Option<Visit<'a>> {
-        let session = self.keys.session(request)?;
-        Some(Visit { admin: &self.admin, session, path: request.path(), fields })
+        Ok(Self { keys: Keys::new(token.trim()).ok_or(ShortToken(name))?, admin })
     }
 }
 
-pub(crate) fn routes(routes: &mut ServiceConfig, console: Data<Console>) {
+pub(crate) fn routes(routes: &mut ServiceConfig) {
     routes.service(
         web::scope("/console")
-            .app_data(console)
+            .guard(guard::fn_guard(|request| request.app_data::<Data<Console>>().is_some()))
             .wrap(browser::default_headers())
             .configure(browser::assets)
             .route("/sign-in", web::post().to(sign_in))
-            .route("/sign-out", web::post().to(sign_out))
-            .route("", web::get().to(view))
-            .route("/{page:.*}", web::get().to(view))
-            .route("/{action}", web::post().to(act)),
+            .route("", web::to(visit))
+            .route("/{path:.*}", web::to(visit)),
     );
 }
 
 async fn sign_in(console: Data<Console>, request: HttpRequest, form: Bytes) -> HttpResponse {
     let fields = Fields::parse(&form);
-    match console.keys.sign_in(fields.get("token").unwrap_or_default(), &request) {
-        Some(cookie) if !is_cross_site(&request) => redirect("/console").cookie(cookie).finish(),
-        _ => respond(StatusCode::UNAUTHORIZED, pages::sign_in(Some("That is not the token."))),
+    let back = back(&fields).unwrap_or(OVERVIEW);
+    if is_cross_site(&request) || !console.keys.is_token(fields.get("token").unwrap_or_default()) {
+        return respond(&request, None, layout::sign_in(back, Some("That is not the token.")));
     }
+    let mut response = redirect(back);
+    console.keys.begin_session(&request, &mut response);
+    response.finish()
 }
 
-async fn sign_out(console: Data<Console>, request: HttpRequest, form: Bytes) -> HttpResponse {
-    match check_form(&console, &request, form) {
-        Ok(_) => redirect("/console").cookie(session::sign_out(&request)).finish(),
-        Err(refusal) => refusal.response(),
-    }
-}
-
-async fn view(console: Data<Console>, request: HttpRequest) -> HttpResponse {
-    let fields = Fields::parse(request.query_string().as_bytes());
-    let path = request.match_info().query("page").trim_matches('/');
-    let Some(visit) = console.visit(&request, fields) else {
-        let status = if path.is_empty() { StatusCode::OK } else { StatusCode::UNAUTHORIZED };
-        return respond(status, pages::sign_in(None));
-    };
-    let page = match path.split_once('/').unwrap_or((path, "")) {
-        ("", "") => pages::overview(&visit).await,
-        ("events", "") if let Some(id) = visit.fields.get("id") => pages::detail(&visit, id).await,
-        ("events", "") => pages::events(&visit).await,
-        ("events", id) => pages::detail(&visit, id).await,
-        ("messages", "") => pages::messages(&visit).await,
-        ("endpoints", "") => pages::endpoints(&visit).await,
-        _ => Err(Error::NoPage),
-    };
-    match page {
-        Ok(page) => respond(
-            StatusCode::OK,
-            frame(Some(&visit)).around(page, visit.confirmation().as_deref()),
-        ),
-        Err(error) => failure(&visit, &error),
-    }
-}
-
-async fn act(console: Data<Console>, request: HttpRequest, form: Bytes) -> HttpResponse {
-    let visit = match check_form(&console, &request, form) {
-        Ok(visit) => visit,
-        Err(refusal) => return refusal.response(),
-    };
-    let Some(action) = Action::named(request.match_info().query("action")) else {
-        return failure(&visit, &Error::NoAction);
-    };
-    match perform(&visit, action).await {
-        Ok(count) => redirect(&visit.address_after(action, count)).finish(),
-        Err(error) => failure(&visit, &error),
-    }
-}
-
-/// Why a posted form is not acted on.
-enum Refusal {
-    SignedOut,
-    ForeignForm,
-}
-
-impl Refusal {
-    fn response(self) -> HttpResponse {
-        match self {
-            Self::SignedOut => respond(StatusCode::UNAUTHORIZED, pages::sign_in(None)),
-            Self::ForeignForm => HttpResponse::Forbidden()
-                .body("This form is not from this console: reload the page, and try again.\n"),
+async fn visit(console: Data<Console>, request: HttpRequest, form: Bytes) -> HttpResponse {
+    let is_action = request.method() == Method::POST;
+    let fields = Fields::parse(if is_action { &form } else { request.query_string().as_bytes() });
+    let own_address = request.uri().path_and_query().map_or(OVERVIEW, |address| address.as_str());
+    let here =
+        if is_action { back(&fields).unwrap_or(own_address) } else { own_address }.to_owned();
+    let Some(token) = console.keys.form_token(&request) else {
+        let mut page = layout::sign_in(&here, None);
+        if is_action {
+            page.status = StatusCode::UNAUTHORIZED;
         }
+        return respond(&request, None, page);
+    };
+
+    let visit = Visit { admin: &console.admin, forms: Forms { token }, here, fields };
+    let path = Vec::from_iter(
+        request.match_info().query("path").split('/').filter(|part| !part.is_empty()),
+    );
+    let outcome = if !is_action {
+        show(&visit, &path).await.map(Outcome::Show)
+    } else if !visit.forms.is_own(&request, &visit.fields) {
+        Err(Error::ForeignForm)
+    } else if path == ["sign-out"] {
+        let mut response = redirect(OVERVIEW);
+        end_session(&request, &mut response);
+        return response.finish();
+    } else {
+        act(&visit, &path).await
+    };
+    match outcome {
+        Ok(Outcome::Done { go_to, receipt }) => {
+            cookies(&request).redirect_with_receipt(&go_to, &receipt)
+        }
+        Ok(Outcome::Show(page)) => respond(&request, Some(&visit.forms), page),
+        Err(error) => respond(
+            &request,
+            Some(&visit.forms),
+            failure(&error, if is_action { &visit.here } else { OVERVIEW }),
+        ),
     }
 }
 
-/// Accepts a form only from a signed-in operator, and only from one of the console's own pages.
-fn check_form<'a>(
-    console: &'a Console,
-    request: &'a HttpRequest,
-    form: Bytes,
-) -> Result<Visit<'a>, Refusal> {
-    let fields = Fields::parse(&form);
-    let visit = console.visit(request, fields).ok_or(Refusal::SignedOut)?;
-    let form_token = visit.fields.get("form_token").unwrap_or_default();
-    if is_cross_site(request) || !visit.session.has_form_token(form_token) {
-        return Err(Refusal::ForeignForm);
+fn respond(request: &HttpRequest, forms: Option<&Forms>, page: Page) -> HttpResponse {
+    let mut response = HttpResponse::build(page.status);
+    let receipt = cookies(request).take_receipt(request, &mut response);
+    browser::page(response, frame(forms).around(page, receipt.as_deref()))
+}
+
+async fn show(visit: &Visit<'_>, path: &[&str]) -> Result<Page, Error> {
+    match path {
+        [] | ["sign-in" | "sign-out"] => overview::show(visit).await,
+        ["destination"] => destination::show(visit).await,
+        ["events"] => events::search(visit).await,
+        ["events", id] => detail::show(visit, id).await,
+        ["replay"] => changing::ask(visit, Change::Replay).await,
+        ["discard"] => changing::ask(visit, Change::Discard).await,
+        ["messages"] => messages::search(visit).await,
+        ["endpoints"] => endpoints::list(visit).await,
+        ["endpoints", id] => endpoint::overview(visit, id).await,
+        ["endpoints", id, "settings"] => endpoint::edit_form(visit, id, None).await,
+        ["endpoints", id, "recover"] => endpoint::recovery_form(visit, id).await,
+        ["endpoints", id, "disable"] => endpoint::confirm_disabling(visit, id).await,
+        ["tenants"] => tenants::list(visit).await,
+        ["tenant"] => tenants::show(visit, None).await,
+        _ => Err(Error::NoPage),
     }
-    Ok(visit)
 }
 
-fn respond(status: StatusCode, markup: Markup) -> HttpResponse {
-    browser::page(HttpResponse::build(status), markup)
-}
-
-fn failure(visit: &Visit<'_>, error: &Error) -> HttpResponse {
-    let page = Page::new("", "That did not work", html! { p.notice.bad { (error) } });
-    respond(error.status(), frame(Some(visit)).around(page, None))
+async fn act(visit: &Visit<'_>, path: &[&str]) -> Result<Outcome, Error> {
+    match path {
+        ["replay"] => changing::apply(visit, Change::Replay).await,
+        ["discard"] => changing::apply(visit, Change::Discard).await,
+        ["pause"] => pausing::pause(visit).await,
+        ["resume"] => pausing::resume(visit).await,
+        ["endpoints", id, "settings"] => endpoint::save(visit, id).await,
+        ["endpoints", id, "recover"] => endpoint::recover(visit, id).await,
+        ["endpoints", id, "enable"] => endpoint::enable(visit, id).await,
+        ["endpoints", id, "disable"] => endpoint::disable(visit, id).await,
+        ["tenant"] => tenants::make_portal_link(visit).await,
+        _ => Err(Error::NoPage),
+    }
 }

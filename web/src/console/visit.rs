@@ -1,19 +1,28 @@
-//! A visit is one signed-in request. It also carries an action's result to the next page: a form
-//! says in `back` where it was, and the redirect there adds `did` and `count`.
+//! A visit is one signed-in request.
 
-use graphpg_events_admin::{Admin, Operator, Tenant};
+use graphpg_events_admin::{Admin, Operator};
+use maud::Markup;
 
-use super::action::Action;
+use super::addresses::OVERVIEW;
 use super::error::Error;
-use super::session::Session;
-use crate::fields::{Fields, link};
-use crate::parts::form::Inputs;
+use crate::fields::{Fields, Mistake, link};
+use crate::parts::form::{Forms, Inputs};
+use crate::parts::frame::Outcome;
 
 pub(super) struct Visit<'a> {
     pub admin: &'a Admin<Operator>,
-    pub session: Session,
-    pub path: &'a str,
+    pub forms: Forms,
+    /// The address of the page that is shown, or of the one that a button was pressed on.
+    pub here: String,
+    /// Those of the posted form, or else of the query string.
     pub fields: Fields,
+}
+
+/// The page that a form says to go back to. It is never another site's.
+pub(super) fn back(fields: &Fields) -> Option<&str> {
+    fields.get("back").filter(|back| {
+        back.starts_with(OVERVIEW) && back.bytes().all(|byte| byte.is_ascii_graphic())
+    })
 }
 
 impl Visit<'_> {
@@ -21,35 +30,29 @@ impl Visit<'_> {
         self.fields.get(name).ok_or(Error::MissingField(name))
     }
 
-    pub(super) fn inputs(&self) -> Inputs<'_> {
-        Inputs { typed: &self.fields, mistake: None }
+    pub(super) fn inputs<'a>(&'a self, mistake: Option<&'a Mistake>) -> Inputs<'a> {
+        Inputs { typed: &self.fields, mistake }
     }
 
-    /// The scope of the tenant that the request names, if it names one.
-    pub(super) fn tenant(&self) -> Option<Admin<Tenant>> {
-        Some(self.admin.for_tenant(self.fields.get("tenant")?.into()))
+    /// A button that posts to a path, and then comes back to this page.
+    pub(super) fn button(&self, path: &str, label: &str, fields: &[(&str, &str)]) -> Markup {
+        self.forms.button(path, label, &[fields, &[("back", &self.here)]].concat())
     }
 
-    /// The address of this page, to which an action that is taken on it returns.
-    pub(super) fn here(&self) -> String {
-        let mut fields = self.fields.all();
-        fields.retain(|(name, _)| !["did", "count"].contains(name));
-        link(self.path, &fields)
+    /// The button that pauses a name, or that resumes it if it is paused.
+    pub(super) fn pause_button(&self, name: &str, is_paused: bool) -> Markup {
+        let (path, label) =
+            if is_paused { ("/console/resume", "Resume") } else { ("/console/pause", "Pause") };
+        self.button(path, label, &[("name", name)])
     }
 
-    /// Where to go once this request's action has changed `count` things.
-    pub(super) fn address_after(&self, action: Action, count: u64) -> String {
-        let back = match self.fields.get("back") {
-            Some(back) if back.starts_with("/console") => back,
-            _ => "/console",
-        };
-        let separator = if back.contains('?') { '&' } else { '?' };
-        format!("{back}{separator}did={}&count={count}", action.name())
+    /// A link to a page that asks before it acts, and then comes back to this one.
+    pub(super) fn asking(&self, path: &str, label: &str, fields: &[(&str, &str)]) -> Markup {
+        maud::html! { a.button href=(link(path, &[fields, &[("back", &self.here)]].concat())) { (label) } }
     }
 
-    /// What the action that led to this page did.
-    pub(super) fn confirmation(&self) -> Option<String> {
-        let action = Action::named(self.fields.get("did")?)?;
-        Some(action.confirmation(self.fields.get("count")?.parse().ok()?))
+    /// Ends an action, and goes back to the page that it was asked for on.
+    pub(super) fn done(&self, receipt: String) -> Outcome {
+        Outcome::Done { go_to: back(&self.fields).unwrap_or(OVERVIEW).into(), receipt }
     }
 }

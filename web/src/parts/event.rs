@@ -1,7 +1,7 @@
 //! These parts show an event or a message: its facts, its attempts, its error and its body.
 
 use graphpg_events_admin::text::shortened;
-use graphpg_events_admin::{Attempt, Body, Fact, FactValue, Id};
+use graphpg_events_admin::{Attempt, Body, Fact, FactValue};
 use graphpg_events_dispatcher::KEPT_BYTES;
 use maud::{Markup, html};
 
@@ -10,17 +10,18 @@ use crate::parts::text::{code, json, sentence, time};
 
 const LONGEST_ERROR: usize = 140;
 
-/// The site gives `id_link`, which links an id to its page there.
-pub(crate) fn facts(facts: &[Fact], id_link: fn(&Id) -> Markup) -> Markup {
+/// The site gives `link`, which links a value to its page there if it has one.
+pub(crate) fn facts(facts: &[Fact], link: fn(&FactValue) -> Option<Markup>) -> Markup {
     html! {
         dl.card {
             @for fact in facts {
                 dt { (fact.label) }
                 dd {
-                    @match &fact.value {
-                        FactValue::Id(id) => (id_link(id)),
-                        FactValue::Status(status) => (badge::status(*status)),
-                        FactValue::Text(text) => (text),
+                    @match (link(&fact.value), &fact.value) {
+                        (Some(link), _) => (link),
+                        (None, FactValue::Status(status)) => (badge::status(*status)),
+                        (None, FactValue::Time(at)) => (time(*at)),
+                        (None, other) => (other),
                     }
                 }
             }

@@ -1,7 +1,10 @@
 //! These are forms and their inputs.
 
+use actix_web::HttpRequest;
 use maud::{Markup, html};
+use subtle::ConstantTimeEq;
 
+use crate::browser::is_cross_site;
 use crate::fields::{Fields, Mistake};
 use crate::parts::text::sentence;
 
@@ -11,6 +14,12 @@ pub(crate) struct Forms {
 }
 
 impl Forms {
+    /// Whether a form is one of this session's, and was posted from one of its own pages.
+    pub(crate) fn is_own(&self, request: &HttpRequest, fields: &Fields) -> bool {
+        let token = fields.get("form_token").unwrap_or_default();
+        !is_cross_site(request) && token.as_bytes().ct_eq(self.token.as_bytes()).into()
+    }
+
     /// A form that is posted to the address of its own page.
     pub(crate) fn post(&self, content: Markup) -> Markup {
         html! { form.card.stack method="post" novalidate { (hidden(&[("form_token", &self.token)])) (content) } }

@@ -22,13 +22,13 @@ pub(crate) fn recovery(
         (search(html! { div.wide { (inputs.text("Since", "since", "The beginning", hint)) } }, "Count"))
         @match found {
             Some(found) if found.failed + found.missed == 0 => p.card.empty { "There is nothing to recover." },
-            Some(found) => (forms.post(confirmation(found, cancel))),
+            Some(found) => (forms.post(confirmation(found, inputs.typed.get("since"), cancel))),
             None => {}
         }
     }
 }
 
-fn confirmation(found: &Recoverable, cancel: &str) -> Markup {
+fn confirmation(found: &Recoverable, typed: Option<&str>, cancel: &str) -> Markup {
     let messages = count(found.failed + found.missed, "message");
     // The form names both ends of the time, so that what is sent is what was counted.
     let exactly = |time: DateTime<Utc>| time.to_rfc3339_opts(SecondsFormat::Micros, true);
@@ -39,7 +39,7 @@ fn confirmation(found: &Recoverable, cancel: &str) -> Markup {
             (number(found.failed)) " failed and " (number(found.missed)) " missed"
             @if let Some(since) = found.since { " since " (time(since)) } "."
         }
-        (hidden(&[("from", &from), ("until", &until)]))
+        (hidden(&[("since", typed.unwrap_or_default()), ("from", &from), ("until", &until)]))
         (submit(&format!("Send {messages}"), false, cancel))
     }
 }

@@ -27,6 +27,14 @@ document.addEventListener("click", (event) => {
   if (event.detail > 1 && event.target instanceof HTMLButtonElement) event.preventDefault();
 });
 
+// A form that is on its way is not sent again, unless the browser has come back to it or has given up.
+let postedAt = -Infinity;
+addEventListener("pageshow", () => (postedAt = -Infinity));
+document.addEventListener("submit", (event) => {
+  if (event.timeStamp - postedAt < 10_000) event.preventDefault();
+  else postedAt = event.timeStamp;
+});
+
 /**
  * Replaces the page's live part, and keeps the keyboard's place in it.
  * @param {HTMLElement} shown

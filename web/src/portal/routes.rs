@@ -4,14 +4,13 @@ use actix_web::http::header::{CONTENT_SECURITY_POLICY, HeaderValue};
 use actix_web::http::{Method, StatusCode};
 use actix_web::web::{self, Data, Payload, ServiceConfig};
 use actix_web::{HttpRequest, HttpResponse};
-use subtle::ConstantTimeEq;
 
 use super::layout::{failure, frame};
 use super::pages::{catalogue, endpoint, endpoints, message, messages, secret, sending, settings};
 use super::session::Session;
 use super::theme;
 use super::visit::Visit;
-use crate::browser::{self, content_policy, is_cross_site};
+use crate::browser::{self, content_policy};
 use crate::fields::Fields;
 use crate::parts::form::Forms;
 use crate::parts::frame::{Outcome, Page};
@@ -138,8 +137,7 @@ async fn read_form(
 ) -> Result<Fields, Error> {
     let forms = visit.forms()?;
     let fields = Fields::parse(&read_body(request, body, LARGEST_BODY).await?);
-    let token = fields.get("form_token").unwrap_or_default();
-    if is_cross_site(request) || !bool::from(token.as_bytes().ct_eq(forms.token.as_bytes())) {
+    if !forms.is_own(request, &fields) {
         return Err(Error::Forbidden(
             "takes forms only from its own pages: reload the page, and try again",
         ));

@@ -171,7 +171,12 @@ impl From<admin::Error> for Error {
             TooManyActions => Self::TooMany(error.to_string()),
             TooManyEndpoints(_) => Self::Conflict(error.to_string()),
             Database(error) => Self::of_database(error),
-            Input(_) | UnknownName { .. } | Misfit { .. } => Self::internal(error),
+            Input(_)
+            | UnknownName { .. }
+            | UnknownTenant(_)
+            | UnknownType(_)
+            | UnknownColumn(_)
+            | Misfit { .. } => Self::internal(error),
         }
     }
 }

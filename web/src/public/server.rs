@@ -4,27 +4,34 @@ use std::io;
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use actix_web::dev::{ServerHandle, Service};
 use actix_web::middleware::{DefaultHeaders, NormalizePath, from_fn};
-use actix_web::web::Data;
 use actix_web::{App, HttpServer};
+use graphpg_events_config::PublicSettings;
 
 use super::Gate;
+use crate::replaceable::Replaceable;
 use crate::{api, connections, portal};
 
 /// Load balancers commonly keep an idle connection for a minute, and fail a request if we close it first.
 const KEEP_ALIVE: Duration = Duration::from_secs(75);
 
-/// Serves until the process ends, and returns the address that it bound.
-pub fn serve_public(gate: Gate) -> io::Result<SocketAddr> {
-    let settings = &gate.config().public;
+/// Returns the address that it bound, and the handle that stops it.
+pub fn serve_public(
+    settings: &PublicSettings,
+    gate: Replaceable<Gate>,
+) -> io::Result<(SocketAddr, ServerHandle)> {
     let (address, most_connections) = (settings.listen, settings.most_connections);
-    let gate = Data::new(gate);
     let app = move || {
+        let gate = gate.clone();
         let headers = DefaultHeaders::new()
             .add(("cache-control", "no-store"))
             .add(("x-content-type-options", "nosniff"));
         api::add_routes(App::new().configure(portal::routes))
-            .app_data(gate.clone())
+            .wrap_fn(move |mut request, next| {
+                gate.attach(&mut request);
+                next.call(request)
+            })
             .wrap(headers)
             .wrap(NormalizePath::trim())
             .wrap(from_fn(connections::spare_while_answering))
@@ -39,6 +46,8 @@ pub fn serve_public(gate: Gate) -> io::Result<SocketAddr> {
         .disable_signals()
         .bind(address)?;
     let bound = server.addrs().first().copied().unwrap_or(address);
-    actix_rt::spawn(server.run());
-    Ok(bound)
+    let server = server.run();
+    let handle = server.handle();
+    actix_rt::spawn(server);
+    Ok((bound, handle))
 }

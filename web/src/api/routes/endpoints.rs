@@ -224,7 +224,7 @@ async fn list_endpoints(call: Call) -> Answer {
     let page = call
         .tenant()
         .await?
-        .endpoint_page(call.is_descending(Order::Descending)?, &call.paging()?)
+        .endpoint_page(false, call.is_descending(Order::Descending)?, &call.paging()?)
         .await?;
     Reply::list(page, EndpointOut::from)
 }

@@ -1,41 +1,65 @@
 //! This page shows one event, or one message with all its events.
 
 use graphpg_events_admin::{EventDetail, Subject};
+use graphpg_events_outbox::Status;
 use maud::{Markup, html};
 
-use crate::console::action::Action;
+use crate::console::addresses::{self, endpoint_link, fact_link};
 use crate::console::error::Error;
-use crate::console::layout::{button, id_link};
+use crate::console::layout;
 use crate::console::visit::Visit;
+use crate::fields::link;
+use crate::parts::badge::{Tone, badge};
 use crate::parts::event::{attempts, body, facts};
-use crate::parts::frame::Page;
+use crate::parts::frame::{Page, live};
 
-pub(in crate::console) async fn detail(visit: &Visit<'_>, id: &str) -> Result<Page, Error> {
+pub(in crate::console) async fn show(visit: &Visit<'_>, id: &str) -> Result<Page, Error> {
     let detail = visit.admin.detail(&id.parse()?).await?;
-    let body = body(&detail.body);
-    Ok(match &detail.subject {
+    let is_pending = |detail: &EventDetail| detail.event.status == Status::Pending;
+    match &detail.subject {
         Subject::Event(event) => {
-            Page::new("Events", "Event", html! { (event_section(visit, event)) (body) })
+            let content = html! { (live(is_pending(event), event_section(visit, event))) (body(&detail.body)) };
+            let about = event.event.about();
+            Ok(Page::new(
+                layout::EVENTS,
+                if about.is_empty() { event.event.trigger_name.clone() } else { about },
+                content,
+            ))
         }
-        Subject::Message { message, events, .. } => {
-            let content = html! {
-                (facts(&message.facts(), id_link))
-                @for event in events {
-                    h2 { "Delivery to " (event.event.destination()) }
-                    (event_section(visit, event))
+        Subject::Message { message, events, recipients } => {
+            let deliveries = html! {
+                @if recipients.is_empty() { p.card.empty { "No endpoint was subscribed to this message." } }
+                @for recipient in recipients {
+                    h2 { "To " (endpoint_link(&recipient.id, recipient.url.as_deref())) }
+                    @if let Some(event) = events.iter().find(|detail| detail.event.endpoint_id.as_ref() == Some(&recipient.id)) {
+                        (event_section(visit, event))
+                    } @else {
+                        p.card { (badge(Tone::Warning, "missed")) " The endpoint was disabled when this message was made." }
+                    }
                 }
-                (body)
             };
-            Page::new("Messages", "Message", content)
+            let content = html! {
+                (facts(&message.facts(), fact_link))
+                (live(events.iter().any(is_pending), deliveries))
+                (body(&detail.body))
+            };
+            Ok(Page::new(layout::MESSAGES, &message.event_type, content))
         }
-    })
+    }
 }
 
-fn event_section(visit: &Visit<'_>, EventDetail { event, history }: &EventDetail) -> Markup {
-    let id = event.id.to_string();
+fn event_section(visit: &Visit<'_>, detail: &EventDetail) -> Markup {
+    let (event, id) = (&detail.event, detail.event.id.to_string());
+    let is_future =
+        event.attempts == 0 && event.deliver_at.is_some_and(|due| due > chrono::Utc::now());
+    // The event's own page is gone once it is discarded.
+    let discard = link("/console/discard", &[("id", &id), ("back", addresses::EVENTS)]);
     html! {
-        (facts(&event.facts(), id_link))
-        div.actions { (button(visit, Action::Replay, "Replay", &[("id", &id)])) }
-        (attempts(history))
+        (facts(&detail.facts(), fact_link))
+        div.actions {
+            @if !is_future { (visit.button("/console/replay", "Replay", &[("id", &id)])) }
+            a.button href=(discard) { @if is_future { "Withdraw" } @else { "Discard" } }
+        }
+        @if !detail.history.is_empty() { section.card.stack { h2 { "Attempts" } (attempts(&detail.history)) } }
     }
 }

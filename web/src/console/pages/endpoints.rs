@@ -1,58 +1,68 @@
 //! This page lists endpoints, of one tenant or of all.
 
-use graphpg_events_admin::text::shortened;
-use graphpg_events_admin::{EndpointSearch, EndpointSummary};
+use graphpg_events_admin::text::count;
+use graphpg_events_admin::{self as admin, Admin, EndpointState, EndpointSummary, Scope};
 use maud::{Markup, html};
 
-use crate::console::action::Action;
+use crate::console::addresses::{self, endpoint_link, tenant_link};
 use crate::console::error::Error;
-use crate::console::layout::{button, events_address, pause_button};
+use crate::console::filter::filter;
+use crate::console::layout;
 use crate::console::visit::Visit;
-use crate::fields::ROWS_PER_PAGE;
 use crate::parts::badge;
 use crate::parts::form::search;
 use crate::parts::frame::Page;
-use crate::parts::table::table;
+use crate::parts::table::{Pager, table};
+use crate::parts::text::time;
 
-const TITLES: [&str; 5] = ["Endpoint", "Tenant", "URL", "State", ""];
-const LONGEST_URL: usize = 200;
+pub(in crate::console) async fn list(visit: &Visit<'_>) -> Result<Page, Error> {
+    let filter = filter(&visit.fields)?;
+    let (results, mistake) = match (visit.admin.check_filter(&filter).await, filter.tenant) {
+        (Err(error), _) => (html! {}, Some(Error::from(error).into_mistake()?)),
+        (Ok(()), Some(tenant)) => (results(visit, &visit.admin.for_tenant(tenant)).await?, None),
+        (Ok(()), None) => (results(visit, visit.admin).await?, None),
+    };
+    let inputs = visit.inputs(mistake.as_ref());
+    let form = html! {
+        (inputs.text("Tenant", "tenant", "", ""))
+        (inputs.select("Show", "only", &[("", "All"), ("troubled", "Those in trouble")]))
+    };
+    Ok(Page::new(
+        layout::ENDPOINTS,
+        layout::ENDPOINTS,
+        html! { (search(form, "Search")) (results) },
+    )
+    .refusing(mistake.is_some()))
+}
 
-pub(in crate::console) async fn endpoints(visit: &Visit<'_>) -> Result<Page, Error> {
-    let first = EndpointSearch { limit: Some(ROWS_PER_PAGE), ..Default::default() };
-    let endpoints = match visit.tenant() {
-        Some(tenant) => tenant.endpoints(&first).await?,
-        None => visit.admin.endpoints(&first).await?,
-    };
-    let content = html! {
-        (search(visit.inputs().text("Tenant", "tenant", "", ""), "Search"))
-        (endpoint_table(visit, &endpoints))
-    };
-    Ok(Page::new("Endpoints", "Endpoints", content))
+async fn results(visit: &Visit<'_>, admin: &Admin<impl Scope>) -> Result<Markup, admin::Error> {
+    let only_troubled = visit.fields.get("only").is_some();
+    let page = admin.endpoint_page(only_troubled, false, &visit.fields.paging()).await?;
+    let total = count(admin.count_endpoints(only_troubled).await?, "endpoint");
+    let pager = Pager { fields: &visit.fields, total, next: page.next.as_deref(), is_short: false };
+    Ok(html! { (endpoint_table(visit, &page.items)) (pager.at(addresses::ENDPOINTS)) })
 }
 
 pub(super) fn endpoint_table(visit: &Visit<'_>, endpoints: &[EndpointSummary]) -> Markup {
-    table(TITLES, endpoints.iter().map(|endpoint| row(visit, endpoint)), "No endpoints match.")
+    let rows = endpoints.iter().map(|endpoint| {
+        [
+            html! { span.wrap { (endpoint_link(&endpoint.id, Some(&endpoint.url))) } small.id { (endpoint.id) } },
+            html! { span.wrap { (tenant_link(&endpoint.tenant_id)) } },
+            badge::endpoint_state(endpoint.state()),
+            match endpoint.state() {
+                EndpointState::Disabled { reason } => html! { span.muted.wrap { (reason) } },
+                _ => html! { @if let Some(since) = endpoint.failing_since { (time(since)) } },
+            },
+            html! { div.actions { (main_button(visit, endpoint)) } },
+        ]
+    });
+    table(["Endpoint", "Tenant", "State", "Trouble", ""], rows, "No endpoints match.")
 }
 
-fn row(visit: &Visit<'_>, endpoint: &EndpointSummary) -> [Markup; 5] {
-    let id = endpoint.id.as_str();
-    let fields = [("tenant", endpoint.tenant_id.as_str()), ("id", id)];
-    [
-        html! { a.id href=(events_address(&[("endpoint", id)])) { (id) } },
-        html! { span.wrap { (endpoint.tenant_id) } },
-        html! { span.wrap { (shortened(&endpoint.url, LONGEST_URL)) } },
-        badge::endpoint_state(endpoint.state()),
-        html! {
-            div.actions {
-                @if endpoint.enabled {
-                    (button(visit, Action::Recover, "Recover", &fields))
-                } @else {
-                    (button(visit, Action::Enable, "Enable", &fields))
-                }
-                @if endpoint.enabled || endpoint.paused {
-                    (pause_button(visit, id, endpoint.paused))
-                }
-            }
-        },
-    ]
+pub(super) fn main_button(visit: &Visit<'_>, endpoint: &EndpointSummary) -> Markup {
+    if endpoint.enabled {
+        visit.pause_button(endpoint.id.as_str(), endpoint.paused)
+    } else {
+        visit.button(&addresses::endpoint(&endpoint.id, "/enable"), "Enable", &[])
+    }
 }

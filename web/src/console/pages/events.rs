@@ -1,59 +1,118 @@
-//! This page lists the latest events that match a search.
+//! This page searches the events.
 
-use graphpg_events_admin::text::time;
-use graphpg_events_admin::{EventSummary, Id};
+use chrono::Utc;
+use graphpg_events_admin::text::relative;
+use graphpg_events_admin::{EventSummary, Filter, Id};
 use graphpg_events_outbox::Status;
 use maud::{Markup, html};
 
-use crate::console::action::Action;
+use super::detail;
+use crate::console::addresses::{self, endpoint_link, id_link, tenant_link};
 use crate::console::error::Error;
-use crate::console::layout::{button, id_link};
+use crate::console::filter::{filter, typed_filter};
+use crate::console::layout;
 use crate::console::visit::Visit;
 use crate::fields::ROWS_PER_PAGE;
 use crate::parts::badge;
 use crate::parts::event::short_error;
-use crate::parts::form::search;
+use crate::parts::form::{self, hidden};
 use crate::parts::frame::Page;
-use crate::parts::table::table;
+use crate::parts::table::{Pager, table};
+use crate::parts::text::time;
 
-const TITLES: [&str; 6] = ["Event", "Status", "Destination", "Attempts", "Created", "Last error"];
-
-pub(in crate::console) async fn events(visit: &Visit<'_>) -> Result<Page, Error> {
-    let fields = &visit.fields;
-    let filter = crate::console::filter::filter(fields)?;
-    let events = visit.admin.events(&filter, ROWS_PER_PAGE).await?;
-    let inputs = html! {
-        (visit.inputs().select("Status", "status", &[("", "any"), ("pending", "pending"), ("delivered", "delivered"), ("dead", "dead")]))
-        (visit.inputs().text("Trigger or schedule", "trigger", "", ""))
-        (visit.inputs().text("Tenant", "tenant", "", ""))
-        (visit.inputs().text("Endpoint", "endpoint", "ep_…", ""))
-        (visit.inputs().text("Since", "since", "2h", ""))
-        (visit.inputs().text("Event or message id", "id", "", ""))
+pub(in crate::console) async fn search(visit: &Visit<'_>) -> Result<Page, Error> {
+    let found = match visit.fields.get("id") {
+        Some(id) => match detail::show(visit, id).await {
+            Ok(page) => return Ok(page),
+            Err(error) => Err(error),
+        },
+        None => results(visit).await,
     };
-    let content = html! {
-        (search(inputs, "Search"))
-        @if filter.status == Some(Status::Dead) && !events.is_empty() {
+    let (results, mistake) = match found {
+        Ok(results) => (results, None),
+        Err(error) => (html! {}, Some(error.into_mistake()?)),
+    };
+    let inputs = visit.inputs(mistake.as_ref());
+    let statuses =
+        [&[("", "Any")], &Status::ALL.map(|status| (status.as_str(), status.as_str()))[..]]
+            .concat();
+    let form = html! {
+        @if let Some(id) = visit.fields.get("message") { (hidden(&[("message", id)])) }
+        (inputs.text("Column or field", "key", "id=123", ""))
+        (inputs.text("Contains", "contains", "Any text", ""))
+        (inputs.select("Status", "status", &statuses))
+        (inputs.text("Trigger or schedule", "trigger", "", ""))
+        (inputs.text("Since", "since", "2h", ""))
+        (inputs.text("Until (UTC)", "until", "2026-12-01 09:00", ""))
+        (inputs.text("Tenant", "tenant", "", ""))
+        (inputs.text("Event type", "type", "", ""))
+        (inputs.text("Endpoint", "endpoint", "ep_…", ""))
+        (inputs.text("Event or message id", "id", "", ""))
+    };
+    Ok(Page::new(
+        layout::EVENTS,
+        layout::EVENTS,
+        html! { (form::search(form, "Search")) (results) },
+    )
+    .refusing(mistake.is_some()))
+}
+
+async fn results(visit: &Visit<'_>) -> Result<Markup, Error> {
+    let (admin, filter, paging) = (visit.admin, filter(&visit.fields)?, visit.fields.paging());
+    admin.check_filter(&filter).await?;
+    let (page, tally) =
+        tokio::try_join!(admin.event_page(&filter, &paging), admin.count_events(&filter))?;
+    if page.items.is_empty() && paging.after.is_none() && page.next.is_none() {
+        admin.check_fruitless_filter(&filter).await?;
+    }
+    let pager = Pager {
+        fields: &visit.fields,
+        total: page.total(&paging, tally, "event"),
+        next: page.next.as_deref(),
+        is_short: page.items.len() < ROWS_PER_PAGE as usize,
+    };
+    let typed = typed_filter(&visit.fields);
+    Ok(html! {
+        @if filter != Filter::default() && !page.items.is_empty() {
             div.actions {
-                (button(visit, Action::Replay, "Replay all that match", &fields.all()))
+                (visit.asking("/console/replay", "Replay all that match", &typed))
+                (visit.asking("/console/discard", "Discard all that match", &typed))
             }
         }
-        (table(TITLES, events.iter().map(row), "No events match."))
-    };
-    Ok(Page::new("Events", "Events", content))
+        (event_table(&page.items, if page.next.is_some() { "No match so far." } else { "No events match." }))
+        (pager.at(addresses::EVENTS))
+    })
+}
+
+pub(super) fn event_table(events: &[EventSummary], if_empty: &str) -> Markup {
+    table(
+        ["Event", "Status", "Destination", "Attempts", "Created", "Last error"],
+        events.iter().map(row),
+        if_empty,
+    )
 }
 
 fn row(event: &EventSummary) -> [Markup; 6] {
     [
-        id_link(&Id::Event(event.id)),
-        badge::status(event.status),
+        html! { span.wrap { (event.about()) } (id_link(&Id::Event(event.id))) },
         html! {
-            span.wrap {
-                (event.destination())
-                @if let Some(tenant) = &event.tenant_id { br; span.muted { (tenant) } }
+            (badge::status(event.status))
+            @if let Some(due) = event.deliver_at.filter(|due| *due > Utc::now()) {
+                small.wrap { "due " (relative(due, Utc::now())) }
             }
         },
-        html! { (event.attempts) },
-        html! { (time(event.created_at)) },
+        html! {
+            span.wrap {
+                @if let Some(id) = &event.endpoint_id {
+                    (endpoint_link(id, event.endpoint_url.as_deref()))
+                } @else {
+                    a href=(addresses::destination(&event.trigger_name)) { (event.trigger_name) }
+                }
+            }
+            @if let Some(tenant) = &event.tenant_id { small.wrap { (tenant_link(tenant)) } }
+        },
+        html! { (event.attempts_ever) },
+        time(event.created_at),
         short_error(event.last_error.as_deref()),
     ]
 }

@@ -1,36 +1,69 @@
-//! This page lists the latest messages, of one tenant or of all.
+//! This page searches the messages of all tenants.
 
-use graphpg_events_admin::text::time;
+use graphpg_events_admin::text::shortened;
 use graphpg_events_admin::{Id, MessageSummary};
 use maud::{Markup, html};
 
+use crate::console::addresses::{self, id_link, tenant_link};
 use crate::console::error::Error;
-use crate::console::layout::id_link;
+use crate::console::filter::filter;
+use crate::console::layout;
 use crate::console::visit::Visit;
 use crate::fields::ROWS_PER_PAGE;
-use crate::parts::form::search;
+use crate::parts::form;
 use crate::parts::frame::Page;
-use crate::parts::table::table;
+use crate::parts::table::{Pager, table};
+use crate::parts::text::time;
 
-const TITLES: [&str; 4] = ["Message", "Tenant", "Type", "Created"];
-
-pub(in crate::console) async fn messages(visit: &Visit<'_>) -> Result<Page, Error> {
-    let messages = match visit.tenant() {
-        Some(tenant) => tenant.messages(ROWS_PER_PAGE).await?,
-        None => visit.admin.messages(ROWS_PER_PAGE).await?,
+pub(in crate::console) async fn search(visit: &Visit<'_>) -> Result<Page, Error> {
+    let (results, mistake) = match results(visit).await {
+        Ok(results) => (results, None),
+        Err(error) => (html! {}, Some(error.into_mistake()?)),
     };
-    let content = html! {
-        (search(visit.inputs().text("Tenant", "tenant", "", ""), "Search"))
-        (table(TITLES, messages.iter().map(row), "No messages match."))
+    let inputs = visit.inputs(mistake.as_ref());
+    let form = html! {
+        (inputs.text("Column or field", "key", "invoiceId=in_9", ""))
+        (inputs.text("Contains", "contains", "Text or key", ""))
+        (inputs.text("Tenant", "tenant", "", ""))
+        (inputs.text("Event type", "type", "", ""))
+        (inputs.text("Since", "since", "2h", ""))
+        (inputs.text("Until (UTC)", "until", "2026-12-01 09:00", ""))
     };
-    Ok(Page::new("Messages", "Messages", content))
+    Ok(Page::new(
+        layout::MESSAGES,
+        layout::MESSAGES,
+        html! { (form::search(form, "Search")) (results) },
+    )
+    .refusing(mistake.is_some()))
 }
 
-fn row(message: &MessageSummary) -> [Markup; 4] {
-    [
-        id_link(&Id::Message(message.id.clone())),
-        html! { span.wrap { (message.tenant_id) } },
-        html! { span.wrap { (message.event_type) } },
-        html! { (time(message.created_at)) },
-    ]
+async fn results(visit: &Visit<'_>) -> Result<Markup, Error> {
+    let (admin, filter, paging) = (visit.admin, filter(&visit.fields)?, visit.fields.paging());
+    admin.check_filter(&filter).await?;
+    let page = admin.messages(&filter, &paging).await?;
+    if page.items.is_empty() && paging.after.is_none() && page.next.is_none() {
+        admin.check_fruitless_filter(&filter).await?;
+    }
+    let pager = Pager {
+        fields: &visit.fields,
+        total: page.total(&paging, admin.count_all_messages(&filter).await?, "message"),
+        next: page.next.as_deref(),
+        is_short: page.items.len() < ROWS_PER_PAGE as usize,
+    };
+    Ok(html! {
+        (message_table(&page.items, if page.next.is_some() { "No match so far." } else { "No messages match." }))
+        (pager.at(addresses::MESSAGES))
+    })
+}
+
+pub(super) fn message_table(messages: &[MessageSummary], if_empty: &str) -> Markup {
+    let rows = messages.iter().map(|message| {
+        [
+            html! { span.wrap { (message.event_type) } (id_link(&Id::Message(message.id.clone()))) },
+            html! { span.wrap { (tenant_link(&message.tenant_id)) } },
+            html! { @if let Some(key) = &message.idempotency_key { code.wrap { (shortened(key, 60)) } } },
+            time(message.created_at),
+        ]
+    });
+    table(["Message", "Tenant", "Idempotency key", "Created"], rows, if_empty)
 }

@@ -1,15 +1,12 @@
-//! These are the console's pages, one to a file.
+//! These are the console's pages, and the actions of their forms.
 
-mod detail;
-mod endpoints;
-mod events;
-mod messages;
-mod overview;
-mod sign_in;
-
-pub(super) use detail::detail;
-pub(super) use endpoints::endpoints;
-pub(super) use events::events;
-pub(super) use messages::messages;
-pub(super) use overview::overview;
-pub(super) use sign_in::sign_in;
+pub(super) mod changing;
+pub(super) mod destination;
+pub(super) mod detail;
+pub(super) mod endpoint;
+pub(super) mod endpoints;
+pub(super) mod events;
+pub(super) mod messages;
+pub(super) mod overview;
+pub(super) mod pausing;
+pub(super) mod tenants;

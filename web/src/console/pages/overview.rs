@@ -2,15 +2,15 @@
 
 use graphpg_events_admin::DestinationStatus;
 use graphpg_events_admin::text::{age, count, number};
-use graphpg_events_outbox::{Status, WEBHOOKS};
+use graphpg_events_outbox::EVERYTHING;
 use maud::{Markup, html};
 
 use super::endpoints::endpoint_table;
-use crate::console::action::Action;
 use crate::console::error::Error;
-use crate::console::layout::{button, events_address, pause_button};
 use crate::console::visit::Visit;
-use crate::parts::badge;
+use crate::console::{addresses, layout};
+use crate::fields::link;
+use crate::parts::badge::{Tone, badge};
 use crate::parts::chart::{LAST_HOUR, chart};
 use crate::parts::event::short_error;
 use crate::parts::frame::Page;
@@ -18,45 +18,53 @@ use crate::parts::table::table;
 
 const TITLES: [&str; 8] =
     ["Destination", "Pending", "Oldest", "Retrying", "Dead", "Sent, 1 h", "Last error", ""];
+const MOST_ENDPOINTS: usize = 10;
 
-pub(in crate::console) async fn overview(visit: &Visit<'_>) -> Result<Page, Error> {
-    let overview = visit.admin.overview().await?;
-    let activity = visit.admin.activity().await?;
+pub(in crate::console) async fn show(visit: &Visit<'_>) -> Result<Page, Error> {
+    let mut overview = visit.admin.overview().await?;
+    overview.troubled_endpoints.truncate(MOST_ENDPOINTS);
     let rows = overview.destinations.iter().map(|destination| row(visit, destination));
     let content = html! {
-        p.muted { (count(overview.instances, "instance")) " running" }
-        (chart(&LAST_HOUR, &activity))
+        (chart(&LAST_HOUR, &visit.admin.activity(None).await?))
         (table(TITLES, rows, "Nothing is configured."))
-        @if !overview.troubled_endpoints.is_empty() {
-            h2 { "Endpoints that need attention" }
+        @if overview.troubled_endpoint_count > 0 {
+            div.heading {
+                h2 { "Endpoints in trouble" }
+                a href=(link(addresses::ENDPOINTS, &[("only", "troubled")])) { "See all " (number(overview.troubled_endpoint_count)) }
+            }
             (endpoint_table(visit, &overview.troubled_endpoints))
         }
     };
-    Ok(Page::new("Overview", "Overview", content))
+    let (path, label) = if overview.all_paused {
+        ("/console/resume", "Resume everything")
+    } else {
+        ("/console/pause", "Pause everything")
+    };
+    let actions = html! {
+        @if overview.all_paused { (badge(Tone::Warning, "everything is paused")) }
+        (badge(if overview.instances == 0 { Tone::Bad } else { Tone::Neutral }, &format!("{} running", count(overview.instances, "instance"))))
+        (visit.button(path, label, &[("name", EVERYTHING)]))
+    };
+    Ok(Page::new(layout::OVERVIEW, layout::OVERVIEW, content).with_actions(actions))
 }
 
 fn row(visit: &Visit<'_>, destination: &DestinationStatus) -> [Markup; 8] {
     let name = destination.name.as_str();
-    let trigger = ("trigger", name);
-    let pending = [trigger, ("status", Status::Pending.as_str())];
-    let dead = [trigger, ("status", Status::Dead.as_str())];
-    let has_dead = destination.dead.count > 0;
+    let events = |status| link(addresses::EVENTS, &[("trigger", name), ("status", status)]);
     [
         html! {
-            a href=(events_address(&[trigger])) { (name) }
-            @for note in destination.notes() { " " (badge::badge(badge::Tone::Warning, note)) }
-        },
-        html! { a href=(events_address(&pending)) { (destination.pending) } },
-        html! { (destination.oldest_due_seconds.map_or("–".into(), age)) },
-        html! { (destination.retrying) },
-        html! { a.bad[has_dead] href=(events_address(&dead)) { (destination.dead) } },
-        html! { (number(destination.delivered_last_hour)) },
-        short_error(destination.last_error.as_deref()),
-        html! {
-            div.actions {
-                @if has_dead { (button(visit, Action::Replay, "Replay dead", &dead)) }
-                @if name != WEBHOOKS { (pause_button(visit, name, destination.paused)) }
+            span.wrap {
+                a href=(addresses::destination(name)) { (name) }
+                // A pause is shown where its badge cannot make the row taller, and so move the buttons.
+                @for note in destination.notes() { @if note != "paused" { " " (badge(Tone::Warning, note)) } }
             }
         },
+        html! { a href=(events("pending")) { (destination.pending) } },
+        html! { @if destination.paused { (badge(Tone::Warning, "paused")) " " } (destination.oldest_due_seconds.map_or("–".into(), age)) },
+        html! { (destination.retrying) },
+        html! { a.bad[destination.dead.count > 0] href=(events("dead")) { (destination.dead) } },
+        html! { (number(destination.delivered_last_hour)) },
+        short_error(destination.last_error.as_deref()),
+        html! { div.actions { (visit.pause_button(name, destination.paused)) } },
     ]
 }

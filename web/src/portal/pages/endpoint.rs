@@ -7,7 +7,7 @@ use graphpg_events_admin::{
 use maud::{Markup, html};
 
 use super::messages::outcome;
-use crate::fields::link;
+use crate::fields::{ROWS_PER_PAGE, link};
 use crate::parts::badge;
 use crate::parts::endpoint::{health, settings, short_url};
 use crate::parts::frame::{Page, links, live};
@@ -49,11 +49,10 @@ pub(in crate::portal) async fn overview(
     let mut last_error = None;
     if endpoint.failing_since.is_some() {
         let failures = AttemptSearch { is_success: Some(false), ..AttemptSearch::default() };
-        last_error = admin
-            .attempts(own, &failures, &Paging::first(1))
-            .await?
-            .items
-            .pop()
+        let failures = admin.attempts(own, &failures, &Paging::first(ROWS_PER_PAGE)).await?.items;
+        last_error = failures
+            .into_iter()
+            .max_by_key(|failure| failure.attempted_at)
             .and_then(|last| last.error);
     }
     let is_changing = latest

@@ -29,7 +29,7 @@ pub(in crate::portal) async fn list(visit: &Visit<'_>) -> Result<Page, Error> {
         return Ok(Page::new(ENDPOINTS, ENDPOINTS, welcome));
     }
 
-    let page = visit.admin.endpoint_page(false, &visit.fields.paging()).await?;
+    let page = visit.admin.endpoint_page(false, false, &visit.fields.paging()).await?;
     let rows = page.items.iter().map(|endpoint| row(visit, endpoint));
     let pager = Pager {
         fields: &visit.fields,

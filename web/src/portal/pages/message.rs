@@ -1,7 +1,6 @@
 //! This page shows one message: what became of it at each endpoint, and its body.
 
-use chrono::Utc;
-use graphpg_events_admin::{EventDetail, Recipient, Subject, TenantMessage};
+use graphpg_events_admin::{EventDetail, Recipient, Subject, TenantMessage, Wait};
 use graphpg_events_outbox::Status;
 use maud::{Markup, html};
 
@@ -63,29 +62,30 @@ fn delivery(
                     (forms.button(&visit.endpoint_path(&recipient.id, "/resend"), "Resend", &[("message", message.id.as_str())]))
                 }
             }
-            @if let Some(reason) = explanation(recipient, event) { p.muted { (reason) } }
+            @if let Some(reason) = explanation(event) { p.muted { (reason) } }
             @if let Some(detail) = event { (attempts(&detail.history)) }
         }
     }
 }
 
 /// What the attempts do not say.
-fn explanation(recipient: &Recipient, detail: Option<&EventDetail>) -> Option<Markup> {
-    let Some(EventDetail { event, history, .. }) = detail else {
+fn explanation(detail: Option<&EventDetail>) -> Option<Markup> {
+    let Some(EventDetail { event, waits, history }) = detail else {
         return Some(html! { "The endpoint was disabled when this message was made." });
     };
-    let last_attempt_error = history.last().and_then(|attempt| attempt.error.as_ref());
-    match (event.status, event.deliver_at, &event.last_error) {
-        (Status::Pending, ..) if recipient.is_paused => {
-            Some(html! { "It waits while we have the endpoint paused." })
+    let Some(wait) = waits else {
+        let last_attempt_error = history.last().and_then(|attempt| attempt.error.as_ref());
+        let error = event.last_error.as_ref().filter(|error| Some(*error) != last_attempt_error)?;
+        return Some(html! { (sentence(error)) });
+    };
+    Some(html! {
+        @match wait {
+            Wait::InFlight => "It is being sent.",
+            Wait::Paused { .. } => "We have paused sending. It goes out when we resume.",
+            Wait::BehindItsKey { .. } => "It waits for an earlier message, so that the two arrive in order.",
+            Wait::DueLater { until } | Wait::Resting { until } => { "The next attempt is due at " (time(*until)) "." },
+            Wait::RateLimited { .. } => "It waits for its turn under the endpoint’s rate limit.",
+            Wait::KnownToNoInstance | Wait::Queued => "It waits for its turn.",
         }
-        (Status::Pending, Some(due), _) if due > Utc::now() => {
-            Some(html! { "The next attempt is due at " (time(due)) "." })
-        }
-        (Status::Pending, ..) => Some(html! { "It is being sent, or waits for its turn." }),
-        (Status::Dead, _, Some(error)) if Some(error) != last_attempt_error => {
-            Some(html! { (sentence(error)) })
-        }
-        _ => None,
-    }
+    })
 }

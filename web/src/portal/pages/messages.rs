@@ -75,10 +75,8 @@ fn read_search(fields: &Fields) -> Result<Finding, Mistake> {
 
 async fn results(visit: &Visit<'_>, finding: &Finding) -> Result<Markup, admin::Error> {
     let page = visit.admin.find_messages(finding, &visit.fields.paging()).await?;
-    let total = match visit.admin.count_messages(finding).await? {
-        Some(tally) => tally.of("message"),
-        None => format!("{} on this page", admin::text::count(page.items.len() as u64, "message")),
-    };
+    let total =
+        page.total(&visit.fields.paging(), visit.admin.count_messages(finding).await?, "message");
     let is_short = page.items.len() < ROWS_PER_PAGE as usize;
     let if_empty = match (&page.next, visit.fields.all().is_empty()) {
         (Some(_), _) => "No match so far.",

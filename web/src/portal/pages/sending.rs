@@ -1,7 +1,7 @@
 //! These pages send on request: a test, one message again, or all that an endpoint has missed.
 
-use graphpg_events_admin::EndpointSummary;
 use graphpg_events_admin::text::count;
+use graphpg_events_admin::{EndpointState, EndpointSummary};
 use maud::html;
 
 use super::endpoint::{tab, trouble};
@@ -112,5 +112,9 @@ pub(in crate::portal) async fn recover(
 }
 
 fn while_paused(endpoint: &EndpointSummary) -> &'static str {
-    if endpoint.paused { " The endpoint is paused, so nothing is sent yet." } else { "" }
+    if endpoint.state() == EndpointState::Paused {
+        " The endpoint is paused, so nothing is sent yet."
+    } else {
+        ""
+    }
 }

@@ -1,0 +1,110 @@
+//! This finds out why a pending event has not been delivered yet.
+
+use std::fmt;
+
+use chrono::{DateTime, Utc};
+use graphpg_events_capture::INSTANCE_TIMEOUT;
+use graphpg_events_claimer::RateLimit;
+use graphpg_events_outbox::{EVERYTHING, EventId};
+use graphpg_events_pg::DatabaseError;
+use serde::{Deserialize, Serialize};
+
+use crate::handle::Admin;
+use crate::scope::Scope;
+use crate::summary::EventSummary;
+use crate::text::time;
+
+/// The first of these that is true of a pending event.
+#[derive(Debug, Serialize)]
+#[serde(tag = "reason", rename_all = "snake_case")]
+pub enum Wait {
+    InFlight,
+    Paused { name: String },
+    KnownToNoInstance,
+    BehindItsKey { event_id: EventId },
+    DueLater { until: DateTime<Utc> },
+    Resting { until: DateTime<Utc> },
+    RateLimited { per_second: f64 },
+    Queued,
+}
+
+impl fmt::Display for Wait {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::InFlight => f.write_str("in flight: an instance is sending it"),
+            Self::Paused { name } if name == EVERYTHING => f.write_str("paused, as everything is"),
+            Self::Paused { name } => write!(f, "paused, as all of {name} is"),
+            Self::KnownToNoInstance => {
+                f.write_str("known to no instance: none that is running has its name in its file")
+            }
+            Self::BehindItsKey { .. } => {
+                f.write_str("behind its key, of which an earlier event is still pending")
+            }
+            Self::DueLater { until } => write!(f, "due later, at {}", time(*until)),
+            Self::Resting { until } => {
+                write!(f, "rate limited by a 429 of its receiver, until {}", time(*until))
+            }
+            Self::RateLimited { per_second } => write!(f, "rate limited, to {per_second} a second"),
+            Self::Queued => f.write_str("due, and waiting for its turn"),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct Circumstances {
+    id: EventId,
+    is_held: bool,
+    paused_as: Option<String>,
+    is_known: bool,
+    behind: Option<EventId>,
+    due_at: Option<DateTime<Utc>>,
+    rests_until: Option<DateTime<Utc>>,
+    rate_limit: Option<f64>,
+}
+
+impl Circumstances {
+    fn wait(&self, configured_rate: Option<f64>) -> Wait {
+        // The followers of a run are held too, but only its first event is on its way.
+        if self.is_held && self.behind.is_none() {
+            Wait::InFlight
+        } else if let Some(name) = &self.paused_as {
+            Wait::Paused { name: name.clone() }
+        } else if !self.is_known {
+            Wait::KnownToNoInstance
+        } else if let Some(event_id) = self.behind {
+            Wait::BehindItsKey { event_id }
+        } else if let Some(until) = self.due_at {
+            Wait::DueLater { until }
+        } else if let Some(until) = self.rests_until {
+            Wait::Resting { until }
+        } else if let Some(per_second) = self.rate_limit.or(configured_rate) {
+            Wait::RateLimited { per_second }
+        } else {
+            Wait::Queued
+        }
+    }
+}
+
+impl<S: Scope> Admin<S> {
+    /// Why each of these events waits, if it does.
+    pub(crate) async fn waits(
+        &self,
+        events: &[EventSummary],
+    ) -> Result<Vec<Option<Wait>>, DatabaseError> {
+        let ids = Vec::from_iter(events.iter().map(|event| event.id));
+        let found: Vec<Circumstances> = self
+            .rows(include_str!("sql/waiting.sql"), &[&ids, &INSTANCE_TIMEOUT.as_secs_f64()])
+            .await?;
+        let wait_of = |event: &EventSummary| {
+            let limit = self
+                .config
+                .claimer
+                .destinations
+                .get(&event.trigger_name)
+                .and_then(|limits| limits.rate_limit);
+            let rate = limit.map(|(RateLimit::AtClaim(rate) | RateLimit::AtRequest(rate))| rate);
+            Some(found.iter().find(|found| found.id == event.id)?.wait(rate))
+        };
+        Ok(events.iter().map(wait_of).collect())
+    }
+}

@@ -1,0 +1,187 @@
+//! These are the pages of one endpoint: how it fares, its settings, and its recovery.
+
+use graphpg_events_admin::text::count;
+use graphpg_events_admin::{
+    self as admin, Admin, EndpointSearch, EndpointState, EndpointSummary, Filter, Paging, Tenant,
+};
+use graphpg_events_client::EndpointPatch;
+use maud::{Markup, html};
+
+use super::endpoints::main_button;
+use super::events::event_table;
+use crate::console::addresses::{self, tenant_link};
+use crate::console::error::Error;
+use crate::console::layout;
+use crate::console::visit::Visit;
+use crate::endpoint_edit;
+use crate::fields::{Mistake, link};
+use crate::parts::badge;
+use crate::parts::endpoint::{health, settings, short_url};
+use crate::parts::endpoint_form::endpoint_inputs;
+use crate::parts::form::{Inputs, submit};
+use crate::parts::frame::{Outcome, Page, links};
+use crate::parts::recovery::recovery;
+use crate::parts::text::{sentence, time};
+
+const LATEST_EVENTS: u32 = 10;
+
+async fn find(visit: &Visit<'_>, id: &str) -> Result<(Admin<Tenant>, EndpointSummary), Error> {
+    let search = EndpointSearch { id: Some(id.into()), ..EndpointSearch::default() };
+    let endpoint = visit
+        .admin
+        .endpoints(&search)
+        .await?
+        .pop()
+        .ok_or(admin::Error::UnknownEndpoint(id.into()))?;
+    Ok((visit.admin.for_tenant(endpoint.tenant_id.clone()), endpoint))
+}
+
+/// Puts the content under the endpoint's title and tabs.
+fn tab(visit: &Visit<'_>, endpoint: &EndpointSummary, current: &str, content: Markup) -> Page {
+    let tabs = [("Overview", ""), ("Recover", "/recover"), ("Settings", "/settings")]
+        .map(|(label, rest)| (label, addresses::endpoint(&endpoint.id, rest)));
+    let content = html! {
+        p.muted { "An endpoint of " (tenant_link(&endpoint.tenant_id)) }
+        (links("This endpoint", &tabs, current))
+        @if let Some(reason) = &endpoint.disabled_reason {
+            p.notice.bad { (sentence(&format!("it is disabled: {reason}"))) }
+        } @else if let Some(since) = endpoint.failing_since {
+            div.notice.warning { p { "Every attempt has failed since " (time(since)) "." } }
+        }
+        (content)
+    };
+    let actions =
+        html! { (badge::endpoint_state(endpoint.state())) (main_button(visit, endpoint)) };
+    Page::new(layout::ENDPOINTS, short_url(&endpoint.url), content).with_actions(actions)
+}
+
+pub(in crate::console) async fn overview(visit: &Visit<'_>, id: &str) -> Result<Page, Error> {
+    let (tenant, endpoint) = find(visit, id).await?;
+    let filter = Filter { endpoint: Some(endpoint.id.clone()), ..Filter::default() };
+    let latest = visit.admin.event_page(&filter, &Paging::first(LATEST_EVENTS)).await?;
+    let content = html! {
+        (health(&tenant.endpoint_health(&endpoint.id).await?))
+        div.heading {
+            h2 { "Latest events" }
+            div.actions {
+                @if endpoint.enabled { (visit.asking("/console/replay", "Retry all that wait", &[("endpoint", id), ("status", "pending")])) }
+                a.button href=(link(addresses::EVENTS, &[("endpoint", id)])) { "All its events" }
+            }
+        }
+        (event_table(&latest.items, "It has no recent events."))
+        h2 { "Settings" }
+        (settings(&endpoint, &tenant.header_names(&endpoint.id).await?))
+    };
+    Ok(tab(visit, &endpoint, "Overview", content))
+}
+
+pub(in crate::console) async fn edit_form(
+    visit: &Visit<'_>,
+    id: &str,
+    mistake: Option<Mistake>,
+) -> Result<Page, Error> {
+    let (tenant, endpoint) = find(visit, id).await?;
+    let stored = endpoint_edit::fields_of(&endpoint);
+    let inputs = Inputs {
+        typed: if mistake.is_some() { &visit.fields } else { &stored },
+        mistake: mistake.as_ref(),
+    };
+    let content = html! {
+        (visit.forms.post(html! {
+            (endpoint_inputs(&inputs, &tenant.catalogue().await?, &tenant.header_names(&endpoint.id).await?))
+            (submit("Save", false, &addresses::endpoint(&endpoint.id, "")))
+        }))
+        @if endpoint.enabled { div.actions { a.button href=(addresses::endpoint(&endpoint.id, "/disable")) { "Disable" } } }
+    };
+    Ok(tab(visit, &endpoint, "Settings", content).refusing(mistake.is_some()))
+}
+
+pub(in crate::console) async fn save(visit: &Visit<'_>, id: &str) -> Result<Outcome, Error> {
+    let (tenant, endpoint) = find(visit, id).await?;
+    match endpoint_edit::update(&tenant, &endpoint, &visit.fields).await {
+        Ok(()) => Ok(Outcome::Done {
+            go_to: addresses::endpoint(&endpoint.id, ""),
+            receipt: "The settings are saved.".into(),
+        }),
+        Err(error) => Ok(edit_form(visit, id, Some(error.into_mistake()?)).await?.into()),
+    }
+}
+
+pub(in crate::console) async fn confirm_disabling(
+    visit: &Visit<'_>,
+    id: &str,
+) -> Result<Page, Error> {
+    let (_, endpoint) = find(visit, id).await?;
+    let form = visit.forms.post(html! {
+        h2 { "Disable this endpoint?" }
+        p { "Its waiting events become dead, and it gets no new ones. To hold them instead, pause it." }
+        (submit("Disable endpoint", true, &addresses::endpoint(&endpoint.id, "/settings")))
+    });
+    Ok(tab(visit, &endpoint, "Settings", form))
+}
+
+pub(in crate::console) async fn disable(visit: &Visit<'_>, id: &str) -> Result<Outcome, Error> {
+    let (tenant, endpoint) = find(visit, id).await?;
+    let patch = EndpointPatch::default().enabled(false);
+    tenant
+        .in_transaction(async |tenant| tenant.update_endpoint(&endpoint.id, &patch).await)
+        .await?;
+    Ok(Outcome::Done {
+        go_to: addresses::endpoint(&endpoint.id, ""),
+        receipt: format!("Disabled {}.", short_url(&endpoint.url)),
+    })
+}
+
+pub(in crate::console) async fn enable(visit: &Visit<'_>, id: &str) -> Result<Outcome, Error> {
+    let (tenant, endpoint) = find(visit, id).await?;
+    tenant.enable_endpoint(&endpoint.id).await?;
+    Ok(Outcome::Done {
+        go_to: addresses::endpoint(&endpoint.id, "/recover"),
+        receipt: format!("Enabled {}.", short_url(&endpoint.url)),
+    })
+}
+
+pub(in crate::console) async fn recovery_form(visit: &Visit<'_>, id: &str) -> Result<Page, Error> {
+    let (tenant, endpoint) = find(visit, id).await?;
+    if !endpoint.enabled {
+        return Ok(tab(
+            visit,
+            &endpoint,
+            "Recover",
+            html! { p { "Enable it first. You can then recover what it has missed." } },
+        ));
+    }
+    let (found, mistake) = match visit.fields.time("since") {
+        Ok(since) => (Some(tenant.recoverable(&endpoint.id, since).await?), None),
+        Err(mistake) => (None, Some(mistake)),
+    };
+    let form = recovery(
+        &visit.forms,
+        &visit.inputs(mistake.as_ref()),
+        found.as_ref(),
+        &addresses::endpoint(&endpoint.id, ""),
+    );
+    Ok(tab(visit, &endpoint, "Recover", html! { div.stack.narrow { (form) } })
+        .refusing(mistake.is_some()))
+}
+
+pub(in crate::console) async fn recover(visit: &Visit<'_>, id: &str) -> Result<Outcome, Error> {
+    let (tenant, endpoint) = find(visit, id).await?;
+    let (since, until) = (visit.fields.time("from")?, visit.fields.time("until")?);
+    let queued = tenant
+        .in_transaction(async |tenant| tenant.recover_endpoint(&endpoint.id, since, until).await)
+        .await?;
+    let note = if endpoint.state() == EndpointState::Paused {
+        " It is paused, so nothing is sent yet."
+    } else {
+        ""
+    };
+    Ok(Outcome::Done {
+        go_to: addresses::endpoint(&endpoint.id, ""),
+        receipt: format!(
+            "Queued {} for {}.{note}",
+            count(queued, "message"),
+            short_url(&endpoint.url)
+        ),
+    })
+}
