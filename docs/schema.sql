@@ -104,15 +104,21 @@ CREATE TABLE endpoint (
     created_at timestamp with time zone NOT NULL DEFAULT clock_timestamp(),
     changed_at timestamp with time zone NOT NULL DEFAULT clock_timestamp(),
     retired_secrets jsonb NOT NULL DEFAULT '[]'::jsonb,
-    event_patterns text[],
-    channels text[],
-    uid text,
-    updated_at timestamp with time zone,
     CHECK ((enabled = (disabled_reason IS NULL))),
     PRIMARY KEY (id)
 );
 CREATE INDEX endpoint_of_tenant ON graphpg_events.endpoint USING btree (tenant_id);
-CREATE UNIQUE INDEX endpoint_uid ON graphpg_events.endpoint USING btree (tenant_id, uid) WHERE (uid IS NOT NULL);
+
+CREATE TABLE endpoint_options (
+    endpoint_id text NOT NULL,
+    tenant_id text NOT NULL,
+    event_patterns text[],
+    channels text[],
+    uid text,
+    updated_at timestamp with time zone,
+    PRIMARY KEY (endpoint_id)
+);
+CREATE UNIQUE INDEX endpoint_uid ON graphpg_events.endpoint_options USING btree (tenant_id, uid) WHERE (uid IS NOT NULL);
 
 CREATE TYPE endpoint_result (
     id text,
@@ -129,9 +135,7 @@ CREATE TYPE endpoint_result (
     rate_limit double precision,
     created_at timestamp with time zone,
     changed_at timestamp with time zone,
-    retired_secrets jsonb,
-    event_patterns text[],
-    channels text[]
+    retired_secrets jsonb
 );
 
 CREATE TABLE environment (
@@ -286,15 +290,20 @@ CREATE TABLE message (
     shaped_by text,
     source text,
     content text,
-    channels text[],
-    is_expunged boolean,
-    resends jsonb,
     PRIMARY KEY (id)
 );
 CREATE INDEX message_age ON graphpg_events.message USING btree (created_at) WHERE (NOT spared);
 CREATE INDEX message_of_tenant ON graphpg_events.message USING btree (tenant_id, created_at);
 CREATE TRIGGER after_delete AFTER DELETE ON graphpg_events.message REFERENCING OLD TABLE AS gone FOR EACH STATEMENT EXECUTE FUNCTION after_message_delete();
 CREATE UNIQUE INDEX message_key ON graphpg_events.message USING btree (tenant_id, idempotency_key) WHERE (idempotency_key IS NOT NULL);
+
+CREATE TABLE message_options (
+    message_id text NOT NULL,
+    channels text[],
+    is_expunged boolean,
+    resends jsonb,
+    PRIMARY KEY (message_id)
+);
 
 CREATE TABLE paused (
     name text NOT NULL,
@@ -421,6 +430,8 @@ CREATE FUNCTION change_json(op text, old_json text, new_json text, more_fields t
 
 CREATE FUNCTION check_endpoint(e endpoint) RETURNS void;
 
+CREATE FUNCTION check_endpoint(e endpoint, event_patterns text[]) RETURNS void;
+
 CREATE FUNCTION check_event_type(name text, description text, schema jsonb, example jsonb) RETURNS void;
 
 CREATE FUNCTION check_headers(headers jsonb) RETURNS void;
@@ -453,7 +464,7 @@ CREATE FUNCTION convertible(value text, replacement text) RETURNS text;
 
 CREATE FUNCTION count_action(tenant text) RETURNS integer;
 
-CREATE FUNCTION count_pending(most bigint, most_waiting bigint) RETURNS TABLE(trigger_name text, endpoint_id text, shaped_by text, events bigint, retrying bigint, oldest_due timestamp with time zone, is_partial boolean);
+CREATE FUNCTION count_pending(most bigint, most_waiting bigint) RETURNS TABLE(trigger_name text, endpoint_id text, shaped_by text, events bigint, retrying bigint, oldest_due timestamp with time zone, is_partial boolean) SECURITY DEFINER;
 
 CREATE FUNCTION create_endpoint(tenant_id text, url text, event_types text[] DEFAULT NULL::text[], secret text DEFAULT NULL::text, description text DEFAULT NULL::text, headers jsonb DEFAULT '{}'::jsonb, metadata jsonb DEFAULT '{}'::jsonb, event_patterns text[] DEFAULT NULL::text[], channels text[] DEFAULT NULL::text[]) RETURNS endpoint_result SECURITY DEFINER;
 
@@ -490,6 +501,8 @@ CREATE FUNCTION evaluate(expression text, old_row anyelement, new_row anyelement
 CREATE FUNCTION expunge_message(target text) RETURNS void;
 
 CREATE FUNCTION fan_out(new_message message) RETURNS integer;
+
+CREATE FUNCTION fan_out(new_message message, to_channels text[]) RETURNS integer;
 
 CREATE FUNCTION fill(template text, parts jsonb) RETURNS text;
 

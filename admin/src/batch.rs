@@ -103,13 +103,16 @@ impl<S: Scope> Batch<'_, S> {
         change: Change,
         on_progress: impl Fn(Progress),
     ) -> Result<u64, Error> {
-        let removed = self.admin.removed_names().await?;
+        let is_deliverable = match self.admin.deliverable_names().await? {
+            Some(names) => {
+                format!("coalesce(shaped_by, trigger_name) = ANY ({})", text_array(&names))
+            }
+            None => "true".into(),
+        };
         // As an expression, the condition cannot tempt the planner away from the primary key.
         let selected = format!("id = ANY ($1) AND ({}) IS TRUE", self.condition);
-        let ids = format!(
-            "ARRAY(SELECT id FROM @schema@.event e WHERE {selected} AND trigger_name <> ALL ({}))",
-            text_array(&removed)
-        );
+        let ids =
+            format!("ARRAY(SELECT id FROM @schema@.event e WHERE {selected} AND {is_deliverable})");
         let sql = match change {
             Change::Replay => format!("SELECT @schema@.replay({ids})::bigint AS events"),
             Change::ReplayWithUnchecked => format!(

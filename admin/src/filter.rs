@@ -69,7 +69,7 @@ impl Filter {
             let needle = Needle::new(text);
             let in_key = idempotency_key
                 .map_or("false".into(), |key| needle.found_in(&format!("to_json({key})::text")));
-            terms.push(format!("({} OR {in_key})", needle.found_in(json)));
+            terms.push(format!("({} OR {in_key})", needle.found_in_content(json, is_row)));
         }
         terms.extend(self.keys.iter().map(|key| key.found_in(json, is_row)));
         terms.join(" AND ")
@@ -159,7 +159,8 @@ impl<S: Scope> Admin<S> {
         if let Some(tenant) = &filter.tenant {
             let is_in_scope = self.scope.tenant().is_none_or(|own| own == tenant);
             if !is_in_scope
-                || !self.exists("SELECT WHERE @schema@.tenant_exists($1)", &[tenant]).await?
+                || !self.exists("SELECT FROM @schema@.tenant WHERE id = $1 UNION ALL SELECT FROM @schema@.endpoint WHERE tenant_id = $1
+                UNION ALL SELECT FROM @schema@.message WHERE tenant_id = $1 LIMIT 1", &[tenant]).await?
             {
                 return Err(Error::UnknownTenant(tenant.clone()));
             }

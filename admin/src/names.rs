@@ -25,17 +25,18 @@ impl<S: Scope> Admin<S> {
         rows.iter().map(|row| Ok(row.try_get("name")?)).collect()
     }
 
-    /// The names that events have, but that neither the file nor any instance of the last day has. Without a
-    /// file, nothing can be said to have been removed from it.
-    pub(crate) async fn removed_names(&self) -> Result<Vec<String>, DatabaseError> {
-        let configured = &self.config.capture.names;
-        if configured.is_empty() {
-            return Ok(Vec::new());
+    /// The names that the file or any instance of the last day has. Without a file, nothing can be said to
+    /// have been removed from it, and so there is no list.
+    pub(crate) async fn deliverable_names(&self) -> Result<Option<Vec<String>>, DatabaseError> {
+        let capture = &self.config.capture;
+        if capture.names.is_empty() {
+            return Ok(None);
         }
-        let mut names = self.known_names().await?;
-        names.retain(|name| !configured.contains(name) && name != WEBHOOKS);
-        let sql = "SELECT ARRAY(SELECT unnest($1) EXCEPT SELECT name FROM @schema@.capture
-            EXCEPT SELECT unnest(names) FROM @schema@.instance) AS names";
-        Ok(self.database.query_one(sql, &[&names]).await?.try_get("names")?)
+        let configured = Vec::from_iter(
+            capture.names.iter().chain(capture.triggers.iter().map(|trigger| &trigger.name)),
+        );
+        let sql = "SELECT $1 || ARRAY(SELECT '_webhooks' UNION SELECT name FROM @schema@.capture
+            UNION SELECT unnest(names) FROM @schema@.instance UNION SELECT jsonb_object_keys(triggers) FROM @schema@.instance) AS names";
+        Ok(self.database.query_one(sql, &[&configured]).await?.try_get("names")?)
     }
 }

@@ -17,7 +17,7 @@ const LONG_DEADLINE: Duration = Duration::from_secs(600);
 
 const CLASSIFY: &str = "SELECT coalesce(endpoint_id, trigger_name) AS destination,
         CASE WHEN status = 'pending' AND attempts = 0 AND deliver_at > now() THEN 'future' ELSE status END AS status,
-        CASE WHEN NOT $2 THEN NULL WHEN trigger_name = ANY ($3) THEN 'removed' ELSE @schema@.replay_obstacle(status, attempts, deliver_at,
+        CASE WHEN NOT $2 THEN NULL WHEN coalesce(shaped_by, trigger_name) <> ALL ($3) THEN 'removed' ELSE @schema@.replay_obstacle(status, attempts, deliver_at,
             NOT @schema@.is_free(lease_until, lease_due, deliver_at), shaped_by, endpoint_id, message_id) END AS obstacle,
         trigger_name, endpoint_id, shaped_by, count(*) AS events
     FROM @schema@.event WHERE id = ANY ($1) GROUP BY 1, 2, 3, 4, 5, 6";
@@ -86,14 +86,15 @@ struct Class {
 
 impl<S: Scope> Batch<'_, S> {
     pub async fn preview(&self, change: Change) -> Result<Preview, Error> {
-        let (is_replay, removed) = (change != Change::Discard, self.admin.removed_names().await?);
+        let (is_replay, deliverable) =
+            (change != Change::Discard, self.admin.deliverable_names().await?);
         let sql = format!(
             "SELECT *, @schema@.paused_as(trigger_name, endpoint_id, shaped_by) IS NOT NULL AS is_paused FROM ({CLASSIFY}) classes"
         );
         let (mut preview, mut groups) = (Preview::default(), BTreeMap::new());
         for ids in self.ids.chunks(EVENTS_PER_STATEMENT) {
             for class in
-                self.admin.rows::<Class>(&sql, &[&ids.to_vec(), &is_replay, &removed]).await?
+                self.admin.rows::<Class>(&sql, &[&ids.to_vec(), &is_replay, &deliverable]).await?
             {
                 let is_forced = class.obstacle == Some(Obstacle::Unchecked)
                     && change == Change::ReplayWithUnchecked;

@@ -45,7 +45,8 @@ impl Key {
         format!(
             "CASE WHEN strpos({json} COLLATE \"C\", {}) > 0 THEN (
                 SELECT CASE WHEN {is_row}
-                    THEN {disguised_value} IN (j -> 'new' ->> {name}, j -> 'old' ->> {name}, j -> 'new' ->> {column}, j -> 'old' ->> {column})
+                    THEN {disguised_value} IN (
+                        coalesce(j -> 'new' ->> {name}, j -> 'new' ->> {column}), coalesce(j -> 'old' ->> {name}, j -> 'old' ->> {column}))
                     ELSE {disguised_value} = j ->> {name} END
                 FROM (SELECT {} OFFSET 0) parsed (j)) END",
             literal(&written),
@@ -62,32 +63,47 @@ pub(crate) fn readable_json(text: &str) -> String {
 
 /// Text to look for in JSON, in either case of A to Z.
 pub(crate) struct Needle {
-    text: String,
-    /// A piece of JSON such as `"status": "paid"` is found however it is spaced.
-    ignores_spaces: bool,
+    /// The text as a JSON string has it.
+    in_string: String,
+    /// A piece of JSON such as `"status": "paid"` is found too, however it is spaced.
+    as_json: Option<String>,
 }
 
 impl Needle {
     pub(crate) fn new(typed: &str) -> Self {
-        let ignores_spaces = typed.contains("\":");
-        let text = if ignores_spaces { typed.replace(' ', "") } else { as_written_in_json(typed) };
-        Self { text: text.to_ascii_lowercase(), ignores_spaces }
+        let typed = typed.to_ascii_lowercase();
+        Self {
+            in_string: as_written_in_json(&typed),
+            as_json: typed.contains("\":").then(|| typed.replace(' ', "")),
+        }
     }
 
     pub(crate) fn is_in(&self, json: &str) -> bool {
         let json = json.to_ascii_lowercase();
-        if self.ignores_spaces {
-            json.replace(' ', "").contains(&self.text)
-        } else {
-            json.contains(&self.text)
-        }
+        json.contains(&self.in_string)
+            || self.as_json.as_ref().is_some_and(|piece| json.replace(' ', "").contains(piece))
     }
 
     /// The same as SQL.
     pub(crate) fn found_in(&self, json: &str) -> String {
         let json = format!("lower({json} COLLATE \"C\")");
-        let json = if self.ignores_spaces { format!("replace({json}, ' ', '')") } else { json };
-        format!("strpos({json}, {}) > 0", literal(&self.text))
+        let as_json = self.as_json.as_deref().map_or("false".into(), |piece| {
+            format!("strpos(replace({json}, ' ', ''), {}) > 0", literal(piece))
+        });
+        format!("(strpos({json}, {}) > 0 OR {as_json})", literal(&self.in_string))
+    }
+
+    /// The same, but where `is_row` holds, only the rows of the change count, and not the words around them.
+    pub(crate) fn found_in_content(&self, json: &str, is_row: &str) -> String {
+        let rows = format!(
+            r"(SELECT replace(concat(j -> 'old', j -> 'new'), E'\\/u', E'\\u') FROM (SELECT {} OFFSET 0) parsed (j))",
+            readable_json(json)
+        );
+        format!(
+            "CASE WHEN {} IS NOT TRUE THEN false WHEN {is_row} THEN {} ELSE true END",
+            self.found_in(json),
+            self.found_in(&rows)
+        )
     }
 }
 

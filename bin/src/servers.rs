@@ -16,7 +16,8 @@ use crate::error::Error;
 use crate::setup::Setup;
 use crate::telemetry::Telemetry;
 
-const CONNECTIONS: usize = 3;
+const CONNECTIONS_FOR_PROBES: usize = 2;
+const CONNECTIONS_FOR_CONSOLE: usize = 4;
 
 pub(crate) struct Servers {
     pub heartbeats: Heartbeats,
@@ -69,11 +70,14 @@ impl Servers {
     /// Checks the tokens, and changes nothing yet.
     pub(crate) fn sites(&self, setup: &Setup) -> Result<Sites, Error> {
         let Setup { config, target, console_token, api_tokens } = setup;
-        let database =
-            target.clone().map(|target| Database::new(target, &config.schema, CONNECTIONS));
+        let database = target
+            .clone()
+            .map(|target| Database::new(target, &config.schema, CONNECTIONS_FOR_PROBES));
         let mut console = None;
-        if let (Some(token), Some(database)) = (console_token, &database) {
-            console = Some(Console::new(token, Admin::operator(database.clone(), config.clone()))?);
+        if let (Some(token), Some(target)) = (console_token, target) {
+            // A long search must not keep the probes waiting for a connection.
+            let database = Database::new(target.clone(), &config.schema, CONNECTIONS_FOR_CONSOLE);
+            console = Some(Console::new(token, Admin::operator(database, config.clone()))?);
         }
         let mut gate = None;
         if let Some(target) = target.as_ref().filter(|_| config.public.is_served) {

@@ -21,10 +21,6 @@ pub struct Endpoint {
     pub url: String,
     /// The event types that it gets. With neither these nor patterns, it gets all of them.
     pub event_types: Option<Vec<String>>,
-    /// It also gets the types that fit one of these, in which `*` is any run of characters.
-    pub event_patterns: Option<Vec<String>>,
-    /// If it has any, it gets only the messages that share one of these.
-    pub channels: Option<Vec<String>>,
     /// What the tenant verifies requests with.
     pub secret: String,
     /// A note for people to read.
@@ -52,9 +48,6 @@ impl Endpoint {
             tenant_id: row.try_get("tenant_id")?,
             url: row.try_get("url")?,
             event_types: row.try_get("event_types")?,
-            // A database that has not been upgraded yet returns neither of these.
-            event_patterns: row.try_get("event_patterns").unwrap_or_default(),
-            channels: row.try_get("channels").unwrap_or_default(),
             secret: row.try_get("secret")?,
             description: row.try_get("description")?,
             headers: row.try_get::<_, Json<_>>("headers")?.0,

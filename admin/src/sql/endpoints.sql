@@ -1,12 +1,12 @@
-SELECT id, tenant_id, @url@ AS url, event_types, event_patterns, channels, uid, description, enabled,
+SELECT id, e.tenant_id, @url@ AS url, event_types, event_patterns, channels, uid, description, enabled,
     disabled_reason, failing_since, rate_limit, p.name IS NOT NULL AS paused,
     EXISTS (SELECT FROM @schema@.paused WHERE name IN ('_all', '_webhooks')) AS are_all_paused, created_at,
     coalesce(updated_at, created_at) AS updated_at, (
         SELECT coalesce(jsonb_object_agg(key, coalesce(value, 'null')), '{}')
         FROM jsonb_each_text(CASE jsonb_typeof(metadata) WHEN 'object' THEN metadata ELSE jsonb_build_object('value', metadata) END)
     ) AS metadata
-FROM @schema@.endpoint LEFT JOIN @schema@.paused p ON p.name = id
-WHERE ($1 IS NULL OR tenant_id = $1) AND ($2 IS NULL OR id = $2)
+FROM @schema@.endpoint e LEFT JOIN @schema@.endpoint_options ON endpoint_id = id LEFT JOIN @schema@.paused p ON p.name = id
+WHERE ($1 IS NULL OR e.tenant_id = $1) AND ($2 IS NULL OR id = $2)
     AND (NOT $3 OR NOT enabled OR failing_since IS NOT NULL OR p.name IS NOT NULL)
     AND ($5 IS NULL OR CASE WHEN $6 THEN id < $5 ELSE id > $5 END)
-ORDER BY CASE WHEN $4 IS NULL THEN tenant_id END, CASE WHEN $6 THEN id END DESC, id LIMIT $4
+ORDER BY CASE WHEN $4 IS NULL THEN e.tenant_id END, CASE WHEN $6 THEN id END DESC, id LIMIT $4

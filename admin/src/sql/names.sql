@@ -8,7 +8,7 @@ WITH RECURSIVE ended (status, name) AS (
 )
 SELECT DISTINCT name FROM (
     SELECT name FROM ended
-    UNION ALL SELECT trigger_name FROM @schema@.backlog(10000)
+    UNION ALL SELECT unnest(ARRAY[trigger_name, shaped_by]) FROM @schema@.count_pending(10000, 10000)
     UNION ALL SELECT name FROM @schema@.capture
     UNION ALL SELECT unnest(names) FROM @schema@.instance
     UNION ALL SELECT unnest(@configured@)

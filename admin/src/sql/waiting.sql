@@ -1,4 +1,4 @@
-SELECT e.id, NOT @schema@.is_free(e.lease_until, e.lease_due, e.deliver_at) AS is_held,
+SELECT e.id, (e.lease_until > now() AND e.lease_due = e.deliver_at) IS TRUE AS is_held,
     @schema@.paused_as(e.trigger_name, e.endpoint_id, e.shaped_by) AS paused_as,
     EXISTS (
         SELECT FROM @schema@.instance WHERE seen_at > now() - make_interval(secs => $2)

@@ -91,9 +91,9 @@ impl Admin<Tenant> {
         let source = format!(
             "SELECT e.id || '.' || {} AS position, e.endpoint_id, a.*, {},
                 (SELECT {URL_WITHOUT_PASSWORD} FROM @schema@.endpoint WHERE id = e.endpoint_id) AS url,
-                m.resends IS NOT NULL AND EXISTS (
-                    SELECT FROM jsonb_to_recordset(m.resends) resend (endpoint text, at timestamptz)
-                    WHERE endpoint = e.endpoint_id AND at <= a.attempted_at AND at > a.previous_at) AS is_manual
+                EXISTS (
+                    SELECT FROM @schema@.message_options, jsonb_to_recordset(resends) resend (endpoint text, at timestamptz)
+                    WHERE message_id = m.id AND endpoint = e.endpoint_id AND at <= a.attempted_at AND at > a.previous_at) AS is_manual
             FROM {} LEFT JOIN LATERAL (
                 SELECT *, lead(attempted_at, 1, '-infinity') OVER (ORDER BY attempted_at DESC) AS previous_at FROM (
                     SELECT attempted_at, status_code, duration_ms, error, response FROM @schema@.earlier_attempt WHERE event_id = e.id

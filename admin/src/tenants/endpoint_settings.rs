@@ -15,7 +15,8 @@ use crate::scope::Tenant;
 impl Admin<Tenant> {
     /// Finds an endpoint by its id, or else by its uid.
     pub async fn endpoint(&self, id_or_uid: &str) -> Result<EndpointSummary, Error> {
-        let sql = "SELECT id FROM @schema@.endpoint WHERE tenant_id = $1 AND (id = $2 OR uid = $2) ORDER BY id = $2 DESC LIMIT 1";
+        let sql = "SELECT id FROM @schema@.endpoint WHERE tenant_id = $1 AND id = $2
+            UNION ALL SELECT endpoint_id FROM @schema@.endpoint_options WHERE tenant_id = $1 AND uid = $2 LIMIT 1";
         let unknown = || self.not_own(&id_or_uid.into());
         let id = self
             .query(sql, &[self.id(), &id_or_uid])
@@ -30,7 +31,9 @@ impl Admin<Tenant> {
     }
 
     pub async fn set_endpoint_uid(&self, id: &EndpointId, uid: Option<&str>) -> Result<(), Error> {
-        let sql = "UPDATE @schema@.endpoint SET uid = $3 WHERE tenant_id = $1 AND id = $2 AND @schema@.check_text('uid', coalesce($3, 'none'), 512)";
+        let sql = "INSERT INTO @schema@.endpoint_options (endpoint_id, tenant_id, uid)
+            SELECT id, tenant_id, $3 FROM @schema@.endpoint WHERE tenant_id = $1 AND id = $2 AND @schema@.check_text('uid', coalesce($3, 'none'), 512)
+            FOR UPDATE ON CONFLICT (endpoint_id) DO UPDATE SET uid = $3";
         self.query(sql, &[self.id(), id, &uid]).await?;
         Ok(())
     }

@@ -44,7 +44,7 @@ impl Admin<Tenant> {
         let sql = "SELECT $3 AS since, now() AS until,
             (SELECT count(*) FROM ONLY @schema@.event e
                 WHERE endpoint_id = $2 AND status = 'dead' AND created_at >= coalesce($3, '-infinity')
-                    AND (SELECT is_expunged FROM @schema@.message WHERE id = e.message_id) IS NOT TRUE) AS failed,
+                    AND (SELECT is_expunged FROM @schema@.message_options WHERE message_id = e.message_id) IS NOT TRUE) AS failed,
             (SELECT count(*) FROM @schema@.message
                 WHERE tenant_id = $1 AND created_at >= coalesce($3, '-infinity') AND $2 = ANY (missed_by)) AS missed
             FROM @schema@.endpoint WHERE tenant_id = $1 AND id = $2";

@@ -14,7 +14,8 @@ use crate::scope::Tenant;
 
 /// The columns of a [`TenantMessage`], from the message `m`.
 pub(super) const COLUMNS: &str =
-    "m.id AS message_id, m.event_type, m.idempotency_key, m.channels, m.created_at, m.size";
+    "m.id AS message_id, m.event_type, m.idempotency_key, m.created_at, m.size,
+    (SELECT channels FROM @schema@.message_options WHERE message_id = m.id)";
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct TenantMessage {

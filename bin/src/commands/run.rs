@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
+use actix_rt::time::timeout;
 use graphpg_events_capture::Start;
 use graphpg_events_config::{API_TOKEN, Config, Secrets, environment};
 use graphpg_events_outbox::Heartbeats;
@@ -20,6 +22,8 @@ use crate::servers::Servers;
 use crate::service::Service;
 use crate::setup::Setup;
 use crate::telemetry::Telemetry;
+
+const TIME_TO_FINISH_RELOAD: Duration = Duration::from_secs(3);
 
 pub(super) async fn run(options: &Options, once: bool) -> Result<(), Error> {
     let setup = read_setup(options, &environment(), once)?;
@@ -83,9 +87,14 @@ async fn serve(
         }
         let setup =
             read_dotenv_again().and_then(|environment| read_setup(options, &environment, false));
+        let mut reloading = pin!(service.reload(setup));
         tokio::select! {
-            () = service.reload(setup) => {}
-            () = &mut stop => break Ok(()),
+            () = &mut reloading => {}
+            () = &mut stop => {
+                // New actors may be sending already, and only a finished reload can stop them in order.
+                timeout(TIME_TO_FINISH_RELOAD, reloading).await.ok();
+                break Ok(());
+            }
         }
     };
     service.stop().await;

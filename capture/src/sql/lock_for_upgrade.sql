@@ -1,4 +1,4 @@
--- The upgrade from release 0.1.0 locks `schedule_state`, `capture`, `event`, `endpoint` and `message`, and then
+-- The upgrade from release 0.1.0 locks `schedule_state`, `capture` and `event`, and then
 -- every captured table. Writers take those locks in any order. So this takes them all first, and lets go of all before
 -- a writer could be in a deadlock.
 DECLARE
@@ -18,8 +18,7 @@ BEGIN
                 SELECT c.oid FROM pg_class c
                 WHERE c.oid IN (
                         SELECT tgrelid FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid WHERE pronamespace = to_regnamespace(@path@)
-                        UNION ALL VALUES (to_regclass(@path@ || '.capture')), (to_regclass(@path@ || '.schedule_state')),
-                            (to_regclass(@path@ || '.endpoint')))
+                        UNION ALL VALUES (to_regclass(@path@ || '.capture')), (to_regclass(@path@ || '.schedule_state')))
                     AND relkind IN ('r', 'p') AND has_table_privilege(c.oid, 'UPDATE, DELETE, TRUNCATE')
                 ORDER BY relnamespace = to_regnamespace(@path@), relname = 'event', relispartition
             LOOP

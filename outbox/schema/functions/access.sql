@@ -13,21 +13,20 @@ LANGUAGE sql STABLE SET search_path FROM CURRENT AS $$
         WHEN 'endpoints' THEN proname IN (
             'create_endpoint', 'update_endpoint', 'rotate_endpoint_secret', 'delete_endpoint', 'recover_endpoint',
             'define_event_type', 'send_test', 'resend', 'erase_tenant', 'portal_token', 'revoke_portal_tokens')
-        WHEN 'read' THEN proname IN ('capture_health', 'backlog')
+        WHEN 'read' THEN proname IN ('capture_health', 'backlog', 'count_pending', 'paused_as')
         WHEN 'manage' THEN true END
     UNION ALL
     SELECT 'TABLE', relname, '', oid::regclass::text, privilege FROM pg_class, unnest(CASE
         WHEN level = 'manage' AND relkind = 'S' THEN ARRAY['USAGE']
         WHEN level = 'manage' THEN ARRAY['SELECT', 'INSERT', 'UPDATE', 'DELETE']
-        WHEN level = 'endpoints' AND relname IN ('endpoint', 'event_type') THEN ARRAY['SELECT']
+        WHEN level = 'endpoints' AND relname IN ('endpoint', 'endpoint_options', 'event_type') THEN ARRAY['SELECT']
         WHEN level = 'read' AND relname IN ('event', 'attempt', 'earlier_attempt', 'message', 'schedule_state', 'paused',
             'capture', 'layout', 'instance', 'backfill', 'activity', 'version', 'change', 'intake', 'applied',
-            'environment', 'event_type', 'tenant') THEN ARRAY['SELECT'] END) privilege
+            'environment', 'event_type', 'tenant', 'endpoint_options', 'message_options', 'rest') THEN ARRAY['SELECT'] END) privilege
     WHERE relnamespace = quote_ident(current_schema)::regnamespace AND relkind IN ('r', 'p', 'v', 'S')
     UNION ALL
     SELECT 'TABLE', 'endpoint', readable, 'endpoint', 'SELECT' FROM unnest(ARRAY['id', 'tenant_id', 'url', 'event_types',
-        'description', 'metadata', 'enabled', 'disabled_reason', 'failing_since', 'rate_limit', 'created_at',
-        'event_patterns', 'channels', 'uid', 'updated_at']::name[]) readable
+        'description', 'metadata', 'enabled', 'disabled_reason', 'failing_since', 'rate_limit', 'created_at']::name[]) readable
     WHERE level = 'read'
     UNION ALL
     SELECT 'SCHEMA', current_schema, '', quote_ident(current_schema), 'USAGE'

@@ -6,7 +6,7 @@
 -- have no key.
 CREATE FUNCTION count_pending(most bigint, most_waiting bigint) RETURNS TABLE (
     trigger_name text, endpoint_id text, shaped_by text, events bigint, retrying bigint, oldest_due timestamptz, is_partial boolean
-) LANGUAGE sql STABLE SET search_path FROM CURRENT SET enable_seqscan = off
+) LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT SET enable_seqscan = off
 SET enable_bitmapscan = off SET jit = off AS $$
     WITH RECURSIVE found (is_parked, queue, destination, name) AS (
         SELECT unnest(ARRAY[NULL, false, true]), '~'::text COLLATE "C", NULL::text COLLATE "C", NULL::text COLLATE "C"

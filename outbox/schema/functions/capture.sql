@@ -49,6 +49,6 @@ CREATE FUNCTION send_change(capture_name text, source text, tenant text, type te
 RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
     IF octet_length(tenant) BETWEEN 1 AND 512 THEN
-        PERFORM fan_out(row_message(capture_name, source, tenant, replace(type, '{op}', op), op, key_hash(capture_name, key), content));
+        PERFORM fan_out(row_message(capture_name, source, tenant, replace(type, '{op}', op), op, key_hash(capture_name, key), content), NULL);
     END IF;
 END $$;

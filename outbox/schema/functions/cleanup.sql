@@ -18,6 +18,7 @@ CREATE FUNCTION after_message_delete() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
 BEGIN
     DELETE FROM ONLY event WHERE message_id = ANY (ARRAY(SELECT id FROM gone));
+    DELETE FROM message_options WHERE message_id = ANY (ARRAY(SELECT id FROM gone));
     RETURN NULL;
 END $$;
 

@@ -92,12 +92,12 @@ BEGIN
     RETURN secret;
 END $$;
 
-CREATE FUNCTION check_endpoint(e endpoint) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+CREATE FUNCTION check_endpoint(e endpoint, event_patterns text[]) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
     PERFORM check_text('tenant_id', e.tenant_id, 512), check_url(e.url), check_headers(e.headers),
         check_text('description', coalesce(nullif(e.description, ''), 'none'), 4096),
         check_text('metadata', e.metadata::text, 65536),
-        check_list('event_types', e.event_types, 1000), check_list('event_patterns', e.event_patterns, 100);
+        check_list('event_types', e.event_types, 1000), check_list('event_patterns', event_patterns, 100);
     IF e.rate_limit NOT BETWEEN 0.001 AND 1000000 THEN
         PERFORM refuse('invalid_parameter_value', 'rate_limit must be from 0.001 to 1000000 requests a second, or NULL');
     END IF;

@@ -18,8 +18,7 @@ END $$;
 CREATE FUNCTION as_result(e endpoint) RETURNS endpoint_result LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
     RETURN ROW(e.id, e.tenant_id, e.url, e.event_types, e.secret, e.description, e.headers, e.metadata, e.enabled,
-        e.disabled_reason, e.failing_since, e.rate_limit, e.created_at, e.changed_at, e.retired_secrets,
-        e.event_patterns, e.channels)::endpoint_result;
+        e.disabled_reason, e.failing_since, e.rate_limit, e.created_at, e.changed_at, e.retired_secrets)::endpoint_result;
 END $$;
 
 CREATE FUNCTION create_endpoint(tenant_id text, url text, event_types text[] DEFAULT NULL, secret text DEFAULT NULL,
@@ -32,16 +31,17 @@ BEGIN
     e.tenant_id := tenant_id;
     e.url := url;
     e.event_types := event_types;
-    e.event_patterns := event_patterns;
-    e.channels := checked_channels(channels);
+    channels := checked_channels(channels);
     e.description := description;
     e.headers := coalesce(headers, '{}');
     e.metadata := coalesce(metadata, '{}');
-    PERFORM check_endpoint(e);
-    INSERT INTO endpoint AS created (id, tenant_id, url, event_types, secret, description, headers, metadata, event_patterns, channels)
+    PERFORM check_endpoint(e, event_patterns);
+    INSERT INTO endpoint AS created (id, tenant_id, url, event_types, secret, description, headers, metadata)
     VALUES ('ep_' || replace(new_id(clock_timestamp())::text, '-', ''), tenant_id, url, event_types,
-        checked_secret(secret), description, e.headers, e.metadata, event_patterns, e.channels)
+        checked_secret(secret), description, e.headers, e.metadata)
     RETURNING created.* INTO e;
+    INSERT INTO endpoint_options (endpoint_id, tenant_id, event_patterns, channels)
+    SELECT e.id, e.tenant_id, event_patterns, channels WHERE num_nonnulls(event_patterns, channels) > 0;
     RETURN as_result(e);
 END $$;
 
@@ -54,6 +54,7 @@ DECLARE
         "channels": ["array", "null"]}';
     was endpoint := own_endpoint(tenant_id, id);
     e endpoint;
+    options endpoint_options;
     key text;
     value jsonb;
 BEGIN
@@ -78,17 +79,23 @@ BEGIN
     e := jsonb_populate_record(was, patch);
     e.headers := coalesce(e.headers, '{}');
     e.metadata := coalesce(e.metadata, '{}');
-    e.channels := checked_channels(e.channels);
-    PERFORM check_endpoint(e);
+    SELECT * INTO options FROM endpoint_options WHERE endpoint_id = was.id;
+    options := jsonb_populate_record(options, patch);
+    options.channels := checked_channels(options.channels);
+    PERFORM check_endpoint(e, options.event_patterns);
     IF e.url <> was.url OR (e.enabled AND NOT was.enabled) THEN
         e.failing_since := NULL;
         e.changed_at := clock_timestamp();
     END IF;
     UPDATE endpoint target SET url = e.url, event_types = e.event_types, description = e.description, headers = e.headers,
         metadata = e.metadata, rate_limit = e.rate_limit, enabled = e.enabled, failing_since = e.failing_since,
-        changed_at = e.changed_at, event_patterns = e.event_patterns, channels = e.channels, updated_at = clock_timestamp(),
+        changed_at = e.changed_at,
         disabled_reason = CASE WHEN NOT e.enabled THEN coalesce(was.disabled_reason, 'by request') END
     WHERE target.id = was.id RETURNING target.* INTO e;
+    INSERT INTO endpoint_options (endpoint_id, tenant_id, event_patterns, channels, updated_at)
+    VALUES (e.id, e.tenant_id, options.event_patterns, options.channels, clock_timestamp())
+    ON CONFLICT (endpoint_id) DO UPDATE
+    SET (event_patterns, channels, updated_at) = (excluded.event_patterns, excluded.channels, excluded.updated_at);
     IF NOT e.enabled THEN
         PERFORM abandon(e.id, 'the endpoint is disabled: ' || e.disabled_reason, NULL);
     END IF;
@@ -125,6 +132,7 @@ BEGIN
     IF NOT FOUND THEN
         RETURN false;
     END IF;
+    DELETE FROM endpoint_options WHERE endpoint_id = id;
     DELETE FROM paused WHERE name = id;
     PERFORM abandon(id, 'the endpoint was deleted', NULL);
     RETURN true;

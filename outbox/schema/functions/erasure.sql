@@ -9,6 +9,7 @@ BEGIN
     PERFORM check_text('tenant_id', tenant, 512), lock_tenant(tenant);
     DELETE FROM portal_access WHERE tenant_id = tenant;
     WITH deleted AS (DELETE FROM endpoint WHERE tenant_id = tenant RETURNING id) SELECT array_agg(id) INTO endpoints FROM deleted;
+    DELETE FROM endpoint_options WHERE endpoint_id = ANY (endpoints);
     DELETE FROM paused WHERE name = ANY (endpoints);
     DELETE FROM bucket WHERE destination = ANY (endpoints);
     DELETE FROM rest WHERE destination = ANY (endpoints);
@@ -54,8 +55,10 @@ LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET jit =
 DECLARE
     events uuid[];
 BEGIN
-    UPDATE message SET is_expunged = true, payload = '{"expired": true}', size = 17, content = NULL, source = NULL, missed_by = NULL
+    UPDATE message SET payload = '{"expired": true}', size = 17, content = NULL, source = NULL, missed_by = NULL
     WHERE id = target;
+    INSERT INTO message_options (message_id, is_expunged) SELECT target, true WHERE FOUND
+    ON CONFLICT (message_id) DO UPDATE SET is_expunged = true;
     events := ARRAY(SELECT id FROM ONLY event WHERE message_id = target FOR UPDATE);
     PERFORM end_events(ARRAY(SELECT id FROM ONLY event WHERE id = ANY (events) AND status || '' = 'pending'), 'its content was deleted');
     UPDATE ONLY event SET response = NULL WHERE id = ANY (events) AND response IS NOT NULL;

@@ -167,3 +167,13 @@ BEGIN
     VALUES (source, target, coalesce((SELECT columns FROM layout WHERE relation = target AND columns <> '{}' LIMIT 1), '{}'))
     ON CONFLICT ON CONSTRAINT layout_pkey DO UPDATE SET relation = target;
 END $$;
+
+-- A send() that was under way during the upgrade calls this.
+CREATE FUNCTION fan_out(new_message message) RETURNS integer LANGUAGE sql SET search_path FROM CURRENT AS $$
+    SELECT fan_out($1, NULL)
+$$;
+
+-- So does a call for an endpoint.
+CREATE FUNCTION check_endpoint(e endpoint) RETURNS void LANGUAGE sql SET search_path FROM CURRENT AS $$
+    SELECT check_endpoint($1, NULL)
+$$;

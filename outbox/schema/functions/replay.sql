@@ -9,7 +9,7 @@ LANGUAGE sql STABLE SET search_path FROM CURRENT AS $$
         WHEN is_held THEN 'in_flight'
         WHEN is_unchecked(shaped_by, message_id) THEN 'unchecked'
         WHEN endpoint_id IS NULL THEN NULL
-        WHEN (SELECT is_expunged FROM message WHERE id = message_id) THEN 'expunged'
+        WHEN (SELECT is_expunged FROM message_options o WHERE o.message_id = $7) THEN 'expunged'
         ELSE CASE (SELECT enabled FROM endpoint WHERE id = endpoint_id)
             WHEN true THEN NULL WHEN false THEN 'endpoint_disabled' ELSE 'endpoint_deleted' END END
 $$;
@@ -43,7 +43,7 @@ BEGIN
         WHERE event_id = ANY (ids) AND tenant_id IS NOT NULL ORDER BY event_id FOR UPDATE OF e
     LOOP
         PERFORM fan_out(row_message(withheld.trigger_name, withheld.source, withheld.tenant_id, withheld.event_type,
-            withheld.op, withheld.order_key, withheld.content));
+            withheld.op, withheld.order_key, withheld.content), NULL);
         DELETE FROM ONLY event WHERE id = withheld.id;
         sent := sent + 1;
     END LOOP;

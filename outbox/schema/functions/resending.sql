@@ -53,7 +53,7 @@ BEGIN
     SELECT * INTO stored FROM message m WHERE m.id = $3 AND m.tenant_id = own.tenant_id FOR UPDATE;
     IF NOT FOUND THEN
         PERFORM refuse('no_data_found', 'message_id %L is not a message of tenant %L', message_id, tenant_id);
-    ELSIF stored.is_expunged THEN
+    ELSIF (SELECT is_expunged FROM message_options o WHERE o.message_id = stored.id) THEN
         PERFORM refuse('object_not_in_prerequisite_state', 'message %L cannot be sent again, as its content was deleted', message_id);
     END IF;
 
@@ -63,9 +63,10 @@ BEGIN
     ELSIF replay(events) = 0 THEN
         RETURN false;
     END IF;
-    UPDATE message m SET missed_by = nullif(array_remove(missed_by, own.id), '{}'), resends = jsonb_path_query_array(
-        jsonb_build_object('endpoint', own.id, 'at', now()) || coalesce(resends, '[]'), '$[0 to 99]')
-    WHERE m.id = stored.id;
+    UPDATE message m SET missed_by = nullif(array_remove(missed_by, own.id), '{}') WHERE m.id = stored.id;
+    INSERT INTO message_options AS o (message_id, resends) VALUES (stored.id, jsonb_build_array(jsonb_build_object('endpoint', own.id, 'at', now())))
+    ON CONFLICT ON CONSTRAINT message_options_pkey DO UPDATE
+    SET resends = jsonb_path_query_array(excluded.resends || coalesce(o.resends, '[]'), '$[0 to 99]');
     RETURN true;
 END $$;
 

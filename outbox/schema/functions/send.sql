@@ -48,28 +48,32 @@ END $$;
 -- Stores a message and one event for each matching endpoint, and returns the number of events. It
 -- returns NULL if the message's idempotency key is taken. It takes no lock on an endpoint, so changing
 -- one never holds up a sender.
-CREATE FUNCTION fan_out(new_message message) RETURNS integer LANGUAGE plpgsql
+CREATE FUNCTION fan_out(new_message message, to_channels text[]) RETURNS integer LANGUAGE plpgsql
 SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     receivers text[];
     woke boolean;
 BEGIN
     SELECT array_agg(id) FILTER (WHERE enabled), array_agg(id) FILTER (WHERE NOT enabled)
-    INTO receivers, new_message.missed_by FROM endpoint
-    WHERE tenant_id = new_message.tenant_id AND (channels IS NULL OR channels && new_message.channels)
+    INTO receivers, new_message.missed_by
+    FROM endpoint e LEFT JOIN LATERAL (SELECT event_patterns, channels FROM endpoint_options WHERE endpoint_id = e.id OFFSET 0) o ON true
+    WHERE tenant_id = new_message.tenant_id AND (channels IS NULL OR channels && to_channels)
         AND (coalesce(event_types, event_patterns) IS NULL OR new_message.event_type = ANY (event_types)
             OR fits_patterns(new_message.event_type, event_patterns));
 
     INSERT INTO message (id, tenant_id, event_type, payload, idempotency_key, created_at, size, missed_by,
-        order_key, order_seq, shaped_by, source, content, channels)
+        order_key, order_seq, shaped_by, source, content)
     VALUES (new_message.id, new_message.tenant_id, new_message.event_type, new_message.payload,
         new_message.idempotency_key, new_message.created_at, new_message.size, new_message.missed_by,
-        new_message.order_key, new_message.order_seq, new_message.shaped_by, new_message.source, new_message.content,
-        new_message.channels)
+        new_message.order_key, new_message.order_seq, new_message.shaped_by, new_message.source, new_message.content)
     ON CONFLICT (tenant_id, idempotency_key) WHERE idempotency_key IS NOT NULL DO NOTHING;
     IF NOT FOUND THEN
         RETURN NULL;
-    ELSIF receivers IS NULL THEN
+    END IF;
+    IF to_channels IS NOT NULL THEN
+        INSERT INTO message_options (message_id, channels) VALUES (new_message.id, to_channels);
+    END IF;
+    IF receivers IS NULL THEN
         RETURN 0;
     END IF;
 
@@ -99,11 +103,11 @@ BEGIN
         PERFORM refuse('null_value_not_allowed', 'payload is NULL: give JSON, such as ''{}'' or ''null''');
     END IF;
     stored.idempotency_key := idempotency_key;
-    stored.channels := checked_channels(channels);
+    channels := checked_channels(channels);
 
     -- Retention can delete the original between these two statements; then the key is free again.
     LOOP
-        deliveries := fan_out(stored);
+        deliveries := fan_out(stored, channels);
         EXIT WHEN deliveries IS NOT NULL;
         SELECT * INTO original FROM message m
         WHERE m.tenant_id = send_message.tenant_id AND m.idempotency_key = send_message.idempotency_key;

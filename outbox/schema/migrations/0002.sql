@@ -18,9 +18,7 @@ CREATE TYPE endpoint_result AS (
     rate_limit double precision,
     created_at timestamptz,
     changed_at timestamptz,
-    retired_secrets jsonb,
-    event_patterns text[],
-    channels text[]
+    retired_secrets jsonb
 );
 
 -- Release 0.1.0 did not mark its functions, so an upgrade cannot tell that this one is ours.
@@ -150,18 +148,27 @@ CREATE TABLE last_notice (
     PRIMARY KEY (notice, name)
 );
 
--- A call of release 0.1.0 that is under way inserts whole rows, so these all allow NULL.
-ALTER TABLE endpoint ADD event_patterns text[], ADD channels text[],
+-- Release 0.1.0 passes whole rows of `endpoint` and `message` around, so a new column in either would fail the calls
+-- that are under way. These two tables have the further columns, for the rows that have a value in any.
+CREATE TABLE endpoint_options (
+    endpoint_id text COLLATE "C" PRIMARY KEY,
+    tenant_id text COLLATE "C" NOT NULL,
+    event_patterns text[],
+    channels text[],
     -- The API's caller may know it by this name, in place of its id.
-    ADD uid text COLLATE "C",
-    ADD updated_at timestamptz;
-CREATE UNIQUE INDEX endpoint_uid ON endpoint (tenant_id, uid) WHERE uid IS NOT NULL;
+    uid text COLLATE "C",
+    updated_at timestamptz
+);
+CREATE UNIQUE INDEX endpoint_uid ON endpoint_options (tenant_id, uid) WHERE uid IS NOT NULL;
 
-ALTER TABLE message ADD channels text[],
+CREATE TABLE message_options (
+    message_id text COLLATE "C" PRIMARY KEY,
+    channels text[],
     -- Whether its payload has been deleted. It is then never sent again.
-    ADD is_expunged boolean,
+    is_expunged boolean,
     -- [{"endpoint": e, "at": t}]: its latest resends, which tell a manual attempt from the others.
-    ADD resends jsonb;
+    resends jsonb
+);
 
 -- What the API knows of a tenant. One that has only endpoints or messages has no row here.
 CREATE TABLE tenant (

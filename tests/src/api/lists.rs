@@ -55,7 +55,10 @@ fn what_sql_allows_is_shown_as_the_sdks_need_it() {
     assert_eq!((&shown["metadata"], &shown["description"]), (&json!({"n": "[1]"}), &json!("")));
     shown.as_object_mut().unwrap().remove("eventPatterns");
     api.expect(200, &format!("PUT /app/acme/endpoint/{id}"), shown);
-    assert_eq!(world.sql("SELECT url, event_patterns FROM ge.endpoint"), format!("{url}|{{a.*}}"));
+    assert_eq!(
+        world.sql("SELECT url, event_patterns FROM ge.endpoint, ge.endpoint_options"),
+        format!("{url}|{{a.*}}")
+    );
 }
 
 #[test]

@@ -52,7 +52,7 @@ fn an_operator_finds_one_row_reads_why_it_failed_and_replays_it() {
 
     browser.click("Events");
     for (label, wrong, problem, right) in [
-        ("Trigger or schedule", "tt", "is named `tt`", "t "),
+        ("Trigger", "tt", "is named `tt`", "t "),
         ("Since", "yesterday", "is not a time", "1h"),
         ("Column or field", "nope=1", "has a column `nope`", "id=12"),
     ] {
@@ -89,6 +89,11 @@ fn an_operator_finds_one_row_reads_why_it_failed_and_replays_it() {
     browser.click("Withdraw");
     browser.click("Discard 1 event");
     browser.shows("Discarded 1 event of yearly");
+    world.sql("SELECT ge.schedule('yearly', now() + '1 day')");
+    browser.go(&format!("{}/console/discard?status=dead", engine.url));
+    world.sql("UPDATE ge.event SET status = 'dead' WHERE trigger_name = 'yearly'");
+    browser.click("Discard 1 event");
+    browser.shows("Discard 2 events?");
     browser.click("Sign out");
     browser.audit("console-sign-in");
 }

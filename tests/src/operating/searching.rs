@@ -20,7 +20,7 @@ fn a_row_or_a_payload_is_found_by_any_value_or_text() {
         .configure("triggers: { t: { table: t, TO } }, schedules: { s: { TO } }, webhooks: {}")
         .once();
     world.sql(
-        r#"INSERT INTO t VALUES (1, '100%', 7, '"\u0000 \ud800"'), (12, 'say "hi"', 70, NULL), (123, E'it''s \\u0000 É', 7, NULL);
+        r#"INSERT INTO t VALUES (1, '100%', 7, '"\u0000 \ud800"'), (12, 'say "hi": x', 70, NULL), (123, E'it''s \\u0000 É', 7, NULL);
         UPDATE t SET customer_id = 8 WHERE id = 123; SELECT ge.create_endpoint('acme', 'https://example.com');
         SELECT ge.send('acme', 'invoice.paid', '{"invoice": "in_9", "n": {"id": 12}}', 'once-only'), ge.schedule('s', now(), '{"id": 12}')"#,
     );
@@ -33,6 +33,8 @@ fn a_row_or_a_payload_is_found_by_any_value_or_text() {
         (&["--key", "invoice=in_9"], &["invoice.paid"]),
         (&["--key", "id=99"], &[]),
         (&["--contains", "%"], &["1"]),
+        (&["--contains", "update"], &[]),
+        (&["--contains", "hi\": x"], &["12"]),
         (&["--contains", "n_9"], &["invoice.paid"]),
         (&["--contains", "1_0"], &[]),
         (&["--contains", "\""], &["12"]),

@@ -66,7 +66,7 @@ fn a_new_customer_goes_from_an_empty_portal_to_a_verified_delivery() {
     }
     assert_eq!(world.sql("TABLE ge.endpoint"), "");
     browser.click("Add endpoint");
-    let settings = "SELECT description, event_types, event_patterns, channels, rate_limit, headers FROM ge.endpoint";
+    let settings = "SELECT description, event_types, event_patterns, channels, rate_limit, headers FROM ge.endpoint, ge.endpoint_options";
     let stored = format!(
         r#"{MARKUP}|{{invoice.paid}}|{{order.*,refund.*}}|{{eu}}|10|{{"X-Team": "billing"}}"#
     );

@@ -4,7 +4,7 @@ use super::{enter, link, start};
 use crate::support::*;
 
 const STORED: &str =
-    "SELECT (SELECT json_agg(e ORDER BY id) FROM ge.endpoint e), (SELECT count(*) FROM ge.message),
+    "SELECT (SELECT json_agg(e ORDER BY id) FROM ge.endpoint e), (SELECT json_agg(o) FROM ge.endpoint_options o), (SELECT count(*) FROM ge.message),
     (SELECT count(*) FROM ge.attempt), (SELECT count(*) FROM ge.event WHERE status = 'pending')";
 
 /// The routes come from a crawl, so one that is added is walked too.

@@ -51,7 +51,8 @@ pub(in crate::console) async fn ask(visit: &Visit<'_>, change: Change) -> Result
             fields.extend(times.iter().map(|(name, time)| (*name, time.as_str())));
         }
     }
-    fields.extend([("back", back), ("confirmed", "true")]);
+    let counted = batch.size().to_string();
+    fields.extend([("back", back), ("counted", &counted)]);
 
     let action = format!(
         "{} {}",
@@ -93,7 +94,12 @@ pub(in crate::console) async fn apply(visit: &Visit<'_>, change: Change) -> Resu
     let mut batch = select(visit, &filter(&visit.fields)?).await?;
     let superseded =
         if change == Change::Discard { Default::default() } else { batch.superseded().await? };
-    if !superseded.is_empty() && visit.fields.get("confirmed").is_none() {
+    // More may match than were counted, as when retries have died since.
+    let must_ask = match visit.fields.get("counted").and_then(|counted| counted.parse().ok()) {
+        Some(counted) => batch.size() > counted,
+        None => !superseded.is_empty(),
+    };
+    if must_ask {
         return Ok(ask(visit, change).await?.into());
     }
     if visit.fields.get("skip_superseded").is_some() {

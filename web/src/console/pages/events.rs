@@ -2,7 +2,7 @@
 
 use chrono::Utc;
 use graphpg_events_admin::text::relative;
-use graphpg_events_admin::{EventSummary, Filter, Id};
+use graphpg_events_admin::{self as admin, EventSummary, Filter, Id};
 use graphpg_events_outbox::Status;
 use maud::{Markup, html};
 
@@ -41,13 +41,13 @@ pub(in crate::console) async fn search(visit: &Visit<'_>) -> Result<Page, Error>
         (inputs.text("Column or field", "key", "id=123", ""))
         (inputs.text("Contains", "contains", "Any text", ""))
         (inputs.select("Status", "status", &statuses))
-        (inputs.text("Trigger or schedule", "trigger", "", ""))
+        (inputs.text("Trigger", "trigger", "", ""))
         (inputs.text("Since", "since", "2h", ""))
         (inputs.text("Until (UTC)", "until", "2026-12-01 09:00", ""))
         (inputs.text("Tenant", "tenant", "", ""))
         (inputs.text("Event type", "type", "", ""))
         (inputs.text("Endpoint", "endpoint", "ep_…", ""))
-        (inputs.text("Event or message id", "id", "", ""))
+        (inputs.text("Id", "id", "", ""))
     };
     Ok(Page::new(
         layout::EVENTS,
@@ -62,9 +62,7 @@ async fn results(visit: &Visit<'_>) -> Result<Markup, Error> {
     admin.check_filter(&filter).await?;
     let (page, tally) =
         tokio::try_join!(admin.event_page(&filter, &paging), admin.count_events(&filter))?;
-    if page.items.is_empty() && paging.after.is_none() && page.next.is_none() {
-        admin.check_fruitless_filter(&filter).await?;
-    }
+    let if_empty = if_empty(visit, &filter, &page, "events").await?;
     let pager = Pager {
         fields: &visit.fields,
         total: page.total(&paging, tally, "event"),
@@ -79,9 +77,27 @@ async fn results(visit: &Visit<'_>) -> Result<Markup, Error> {
                 (visit.asking("/console/discard", "Discard all that match", &typed))
             }
         }
-        (event_table(&page.items, if page.next.is_some() { "No match so far." } else { "No events match." }))
+        (event_table(&page.items, &if_empty))
         (pager.at(addresses::EVENTS))
     })
+}
+
+/// What to say if a page has no rows. A name that seems unknown is a mistake, unless there is more to search.
+pub(super) async fn if_empty<T>(
+    visit: &Visit<'_>,
+    filter: &Filter,
+    page: &admin::Page<T>,
+    things: &str,
+) -> Result<String, Error> {
+    if !page.items.is_empty() {
+        return Ok(String::new());
+    }
+    match (visit.admin.check_fruitless_filter(filter).await, &page.next) {
+        (Ok(()), None) => Ok(format!("No {things} match.")),
+        (Ok(()), Some(_)) => Ok("No match so far.".into()),
+        (Err(error), Some(_)) => Ok(format!("No match so far, and {error}.")),
+        (Err(error), None) => Err(error.into()),
+    }
 }
 
 pub(super) fn event_table(events: &[EventSummary], if_empty: &str) -> Markup {

@@ -4,6 +4,7 @@ use graphpg_events_admin::text::shortened;
 use graphpg_events_admin::{Id, MessageSummary};
 use maud::{Markup, html};
 
+use super::events::if_empty;
 use crate::console::addresses::{self, id_link, tenant_link};
 use crate::console::error::Error;
 use crate::console::filter::filter;
@@ -41,9 +42,7 @@ async fn results(visit: &Visit<'_>) -> Result<Markup, Error> {
     let (admin, filter, paging) = (visit.admin, filter(&visit.fields)?, visit.fields.paging());
     admin.check_filter(&filter).await?;
     let page = admin.messages(&filter, &paging).await?;
-    if page.items.is_empty() && paging.after.is_none() && page.next.is_none() {
-        admin.check_fruitless_filter(&filter).await?;
-    }
+    let if_empty = if_empty(visit, &filter, &page, "messages").await?;
     let pager = Pager {
         fields: &visit.fields,
         total: page.total(&paging, admin.count_all_messages(&filter).await?, "message"),
@@ -51,7 +50,7 @@ async fn results(visit: &Visit<'_>) -> Result<Markup, Error> {
         is_short: page.items.len() < ROWS_PER_PAGE as usize,
     };
     Ok(html! {
-        (message_table(&page.items, if page.next.is_some() { "No match so far." } else { "No messages match." }))
+        (message_table(&page.items, &if_empty))
         (pager.at(addresses::MESSAGES))
     })
 }
