@@ -1,5 +1,5 @@
 # Each target first installs what it needs and the machine lacks.
-.PHONY: demo test test-upgrade soak lint bench dist
+.PHONY: demo test test-upgrade test-citus soak lint bench dist
 
 MINUTES ?= 20
 SEED ?= 1
@@ -24,6 +24,10 @@ test:
 test-upgrade:
 	scripts/need postgres
 	released=$$(scripts/released-binary) && RELEASED_BINARY=$$released cargo test --locked --workspace --test all -- --ignored upgrade::
+
+# Needs a PostgreSQL with Citus first on the PATH.
+test-citus:
+	cargo test --locked --workspace --test all -- --ignored citus::
 
 soak:
 	scripts/need postgres

@@ -2,7 +2,6 @@
 //! and is then changed in short transactions.
 
 use graphpg_events_outbox::EventId;
-use graphpg_events_pg::Session;
 use graphpg_events_pg::sql::text_array;
 
 use crate::error::Error;
@@ -11,6 +10,7 @@ use crate::handle::Admin;
 use crate::input::{BadInput, Id};
 use crate::scope::Scope;
 use crate::search::Progress;
+use crate::shards::TotalProgress;
 
 const EVENTS_PER_TRANSACTION: usize = 1000;
 
@@ -24,12 +24,17 @@ pub enum Change {
     Discard,
 }
 
-/// The events that matched when they were selected, oldest first.
-pub struct Batch<'a, S> {
-    pub(crate) admin: &'a Admin<S>,
-    pub(crate) ids: Vec<EventId>,
+/// The events that matched when they were selected.
+pub struct Batch<S> {
+    pub(crate) parts: Vec<Part<S>>,
     /// The scope and the filter, which an event must still pass when it is changed.
     condition: String,
+}
+
+/// Those of them that one database has, oldest first.
+pub(crate) struct Part<S> {
+    pub outbox: Admin<S>,
+    pub ids: Vec<EventId>,
 }
 
 impl<S: Scope> Admin<S> {
@@ -40,36 +45,41 @@ impl<S: Scope> Admin<S> {
         ids: &[String],
         filter: &Filter,
         on_progress: impl Fn(Progress),
-    ) -> Result<Batch<'_, S>, Error> {
+    ) -> Result<Batch<S>, Error> {
         if ids.is_empty() && *filter == Filter::default() {
             return Err(BadInput::NothingSelected.into());
         }
-        let mut session = self.database.session().await?;
         let mut named = Vec::new();
         for id in ids {
-            named.extend(self.events_named_by(&mut session, &id.parse()?).await?);
+            let id = id.parse()?;
+            let found = self.on_each(async |outbox| outbox.events_named_by(&id).await).await?;
+            named.extend(found.into_iter().flatten().next().ok_or(Error::UnknownId(id))?);
         }
         let named = if ids.is_empty() { None } else { Some(named) };
-        drop(session);
 
-        let mut search = self.search(filter, None, named).await?;
-        let mut ids = Vec::new();
-        while !search.is_finished {
-            ids.extend(search.step(MATCHES_PER_STEP).await?);
-            on_progress(search.progress);
-        }
-        ids.reverse();
-        Ok(Batch { admin: self, ids, condition: self.event_condition(filter) })
+        let total = TotalProgress::default();
+        let select = async |outbox: &Self| {
+            let mut search = outbox.search(filter, None, named.clone()).await?;
+            let mut ids = Vec::new();
+            while !search.is_finished {
+                ids.extend(search.step(MATCHES_PER_STEP).await?);
+                on_progress(total.with(outbox, search.progress));
+            }
+            ids.reverse();
+            Ok(Part { outbox: outbox.clone(), ids })
+        };
+        Ok(Batch { parts: self.on_each(select).await?, condition: self.event_condition(filter) })
     }
 
-    async fn events_named_by(&self, session: &mut Session, id: &Id) -> Result<Vec<EventId>, Error> {
+    /// Returns nothing if this database does not have the id.
+    async fn events_named_by(&self, id: &Id) -> Result<Option<Vec<EventId>>, Error> {
         let rows = match id {
             Id::Event(id) => {
                 let sql = format!(
                     "SELECT ARRAY[id] AS ids FROM @schema@.event e WHERE id = $1 AND {}",
                     self.event_in_scope()
                 );
-                session.query(&sql, &[id]).await?
+                self.database.query(&sql, &[id]).await?
             }
             Id::Message(id) => {
                 let sql = format!(
@@ -77,24 +87,38 @@ impl<S: Scope> Admin<S> {
                      FROM @schema@.message WHERE id = $1 AND {}",
                     self.row_in_scope()
                 );
-                session.query(&sql, &[id]).await?
+                self.database.query(&sql, &[id]).await?
             }
         };
-        let row = rows.first().ok_or_else(|| Error::UnknownId(id.clone()))?;
-        Ok(row.try_get("ids")?)
+        Ok(rows.first().map(|row| row.try_get("ids")).transpose()?)
     }
 }
 
-impl<S: Scope> Batch<'_, S> {
+impl<S: Scope> Batch<S> {
     pub fn size(&self) -> u64 {
-        self.ids.len() as u64
+        self.parts.iter().map(|part| part.ids.len() as u64).sum()
+    }
+
+    /// Does the same work on each part in turn, and leaves out the shards that fail.
+    pub(crate) async fn on_each<T>(
+        &self,
+        mut work: impl AsyncFnMut(&Part<S>) -> Result<T, Error>,
+    ) -> Result<Vec<T>, Error> {
+        let mut results = Vec::new();
+        for part in self.parts.iter().filter(|part| !part.ids.is_empty()) {
+            results.extend(part.outbox.unless_unreached(work(part).await)?);
+        }
+        Ok(results)
     }
 
     /// How many of its events are rows that their trigger could not judge.
     pub async fn unchecked(&self) -> Result<u64, Error> {
         let sql = "SELECT count(*) AS events FROM @schema@.unchecked WHERE event_id IN (SELECT unnest($1))";
-        let row = self.admin.database.query_one(sql, &[&self.ids]).await?;
-        Ok(row.try_get::<_, i64>("events")?.unsigned_abs())
+        let count = async |part: &Part<S>| {
+            let row = part.outbox.database.query_one(sql, &[&part.ids]).await?;
+            Ok(row.try_get::<_, i64>("events")?.unsigned_abs())
+        };
+        Ok(self.on_each(count).await?.into_iter().sum())
     }
 
     /// Returns how many events it changed.
@@ -103,7 +127,26 @@ impl<S: Scope> Batch<'_, S> {
         change: Change,
         on_progress: impl Fn(Progress),
     ) -> Result<u64, Error> {
-        let is_deliverable = match self.admin.deliverable_names().await? {
+        let (mut changed, mut progress) = (0, Progress { done: 0, total: self.size() });
+        let apply = async |Part { outbox, ids }: &Part<S>| {
+            let sql = self.statement(change, outbox.deliverable_names().await?);
+            for ids in ids.chunks(EVENTS_PER_TRANSACTION) {
+                let mut session = outbox.begin_with_indexes().await?;
+                let row = session.query_one(&sql, &[&ids.to_vec()]).await?;
+                session.commit().await?;
+                changed += row.try_get::<_, i64>("events")?.unsigned_abs();
+                progress.done += ids.len() as u64;
+                on_progress(progress);
+            }
+            Ok(())
+        };
+        self.on_each(apply).await?;
+        Ok(changed)
+    }
+
+    /// The statement that changes the events `$1`, and returns how many it has changed.
+    fn statement(&self, change: Change, deliverable_names: Option<Vec<String>>) -> String {
+        let is_deliverable = match deliverable_names {
             Some(names) => {
                 format!("coalesce(shaped_by, trigger_name) = ANY ({})", text_array(&names))
             }
@@ -113,7 +156,7 @@ impl<S: Scope> Batch<'_, S> {
         let selected = format!("id = ANY ($1) AND ({}) IS TRUE", self.condition);
         let ids =
             format!("ARRAY(SELECT id FROM @schema@.event e WHERE {selected} AND {is_deliverable})");
-        let sql = match change {
+        match change {
             Change::Replay => format!("SELECT @schema@.replay({ids})::bigint AS events"),
             Change::ReplayWithUnchecked => format!(
                 "SELECT (@schema@.replay(ids) + @schema@.send_unchecked(ids))::bigint AS events FROM (SELECT {ids}) selected (ids)"
@@ -122,17 +165,6 @@ impl<S: Scope> Batch<'_, S> {
                 "WITH changed AS (DELETE FROM @schema@.event e WHERE {selected} RETURNING 1)
                  SELECT count(*) AS events, @schema@.wake() FROM changed"
             ),
-        };
-
-        let (mut changed, mut progress) = (0, Progress { done: 0, total: self.size() });
-        for ids in self.ids.chunks(EVENTS_PER_TRANSACTION) {
-            let mut session = self.admin.begin_with_indexes().await?;
-            let row = session.query_one(&sql, &[&ids.to_vec()]).await?;
-            changed += row.try_get::<_, i64>("events")?.unsigned_abs();
-            session.commit().await?;
-            progress.done += ids.len() as u64;
-            on_progress(progress);
         }
-        Ok(changed)
     }
 }

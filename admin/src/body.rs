@@ -5,7 +5,7 @@ use graphpg_events_capture::describe;
 use graphpg_events_outbox::{EventId, KindColumns, MessageId, Transformed, WEBHOOKS};
 use graphpg_events_pg::DatabaseError;
 use graphpg_events_shape::{BodySettings, StoredEvent};
-use graphpg_events_transform::{Transform, Transformer};
+use graphpg_events_transform::Transform;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -94,7 +94,7 @@ impl<S: Scope> Admin<S> {
         let made = match config.transforms.get(name) {
             Some(transform) => {
                 notes.push(TRANSFORM_NOTE);
-                self.transformed(&stored, transform).await?
+                self.transformed(&stored, transform, message).await?
             }
             None => stored.body().map_err(|error| error.to_string()),
         };
@@ -109,17 +109,13 @@ impl<S: Scope> Admin<S> {
         &self,
         stored: &StoredEvent<'_>,
         transform: &Transform,
+        message: Option<&MessageId>,
     ) -> Result<Result<String, String>, DatabaseError> {
         let input = match stored.transform_input() {
             Ok(input) => input,
             Err(error) => return Ok(Err(error.to_string())),
         };
-        let transformer = Transformer::new(
-            transform.clone(),
-            self.database.clone(),
-            self.config.dispatcher.max_body,
-        );
-        Ok(match transformer.run(&[input]).await?.pop() {
+        Ok(match self.run_transform(transform, message.as_slice(), &[input]).await?.pop() {
             Some(Transformed::Result(result)) => Ok(stored.body_from_transform(&result)),
             Some(Transformed::Failed { error, .. }) => Err(error.to_string()),
             _ => Err("the transform returns nothing for it, so it is skipped".into()),

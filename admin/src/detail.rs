@@ -90,16 +90,19 @@ impl Subject {
 
 impl<S: Scope> Admin<S> {
     pub async fn detail(&self, id: &Id) -> Result<Detail, Error> {
-        let unknown = || Error::UnknownId(id.clone());
+        let found = self.on_each(async |outbox| outbox.detail_in_database(id).await).await?;
+        found.into_iter().flatten().next().ok_or_else(|| Error::UnknownId(id.clone()))
+    }
+
+    async fn detail_in_database(&self, id: &Id) -> Result<Option<Detail>, Error> {
         // The scope is applied here. The statements that follow read only what these found.
         let subject = match id {
             Id::Event(id) => self.find_event(*id).await?,
             Id::Message(id) => self.find_message(id).await?,
         };
-        let subject = subject.ok_or_else(unknown)?;
-        let body =
-            self.body(subject.event_id(), subject.message_id()).await?.ok_or_else(unknown)?;
-        Ok(Detail { subject, body })
+        let Some(subject) = subject else { return Ok(None) };
+        let body = self.body(subject.event_id(), subject.message_id()).await?;
+        Ok(body.map(|body| Detail { subject, body }))
     }
 
     async fn find_event(&self, id: EventId) -> Result<Option<Subject>, DatabaseError> {

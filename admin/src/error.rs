@@ -3,6 +3,7 @@
 use graphpg_events_capture::Problem;
 use graphpg_events_outbox::{EndpointId, TenantId};
 use graphpg_events_pg::DatabaseError;
+use graphpg_events_shards::ShardsError;
 
 use crate::input::{BadInput, Id};
 use crate::tenants::MOST_ACTIONS;
@@ -44,11 +45,22 @@ pub enum Error {
     #[error("trigger {trigger}: {problem}")]
     Misfit { trigger: String, problem: Box<Problem> },
     #[error(transparent)]
+    Shards(ShardsError),
+    #[error(transparent)]
     Database(#[from] DatabaseError),
 }
 
 fn list_or_none(names: &[String]) -> String {
     if names.is_empty() { "none".into() } else { names.join(", ") }
+}
+
+impl From<ShardsError> for Error {
+    fn from(error: ShardsError) -> Self {
+        match error {
+            ShardsError::Database(error) => Self::Database(error),
+            error => Self::Shards(error),
+        }
+    }
 }
 
 impl From<tokio_postgres::Error> for Error {

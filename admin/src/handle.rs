@@ -8,6 +8,7 @@ use graphpg_events_config::Config;
 use graphpg_events_outbox::TenantId;
 use graphpg_events_pg::sql::literal;
 use graphpg_events_pg::{Database, DatabaseError, PRIMARY_PROBE, Param, Session};
+use graphpg_events_shards::{Directory, Shard};
 use postgres_types::Json;
 use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
@@ -15,6 +16,9 @@ use tokio_postgres::{Client, Row};
 
 use crate::error::Error;
 use crate::scope::{Operator, Scope, Tenant};
+use crate::shards::Unreached;
+
+const CONNECTIONS_PER_SHARD: usize = 2;
 
 /// An outbox as the scope `S` may see and change it.
 ///
@@ -33,11 +37,24 @@ pub struct Admin<S> {
     pub(crate) scope: S,
     /// The transaction that its calls share, if they share one.
     pub(crate) transaction: Option<Arc<Mutex<Session>>>,
+    pub(crate) directory: Directory,
+    /// The shard that `database` is, unless that is the home.
+    pub(crate) shard: Option<Shard>,
+    pub(crate) unreached: Unreached,
 }
 
 impl Admin<Operator> {
     pub fn operator(database: Database, config: Arc<Config>) -> Self {
-        Self { database, config, scope: Operator, transaction: None }
+        let directory = Directory::new(&database, config.shards.as_ref(), CONNECTIONS_PER_SHARD);
+        Self {
+            database,
+            config,
+            scope: Operator,
+            transaction: None,
+            directory,
+            shard: None,
+            unreached: Unreached::default(),
+        }
     }
 
     /// A handle on the same connections that reaches only what this tenant owns.
@@ -47,6 +64,9 @@ impl Admin<Operator> {
             config: self.config.clone(),
             scope: Tenant(tenant),
             transaction: self.transaction.clone(),
+            directory: self.directory.clone(),
+            shard: None,
+            unreached: Unreached::default(),
         }
     }
 }

@@ -27,6 +27,7 @@ mod replies;
 mod schedules;
 mod scope;
 mod search;
+mod shards;
 mod summary;
 mod tenants;
 pub mod text;
@@ -50,6 +51,7 @@ pub use preview::{Group, Obstacle, Preview};
 pub use replies::ReplyKey;
 pub use scope::{Operator, Scope, Tenant};
 pub use search::Progress;
+pub use shards::{ShardState, ShardStatus};
 pub use summary::{EventSummary, MessageSummary};
 pub use tenants::{
     AttemptSearch, Created, Deliveries, Delivery, DeliveryCounts, DeliveryState, EndpointHealth,

@@ -1,5 +1,6 @@
 //! This lists the events and the messages that match a filter, a page at a time.
 
+use std::cmp::Reverse;
 use std::time::{Duration, Instant};
 
 use graphpg_events_outbox::EventId;
@@ -13,6 +14,7 @@ use crate::overview::Tally;
 use crate::page::{Page, Paging};
 use crate::scope::Scope;
 use crate::search::Progress;
+use crate::shards::TotalProgress;
 use crate::summary::{EventSummary, MessageSummary};
 use crate::tenants::{as_microseconds, split_position};
 
@@ -52,6 +54,33 @@ impl<S: Scope> Admin<S> {
         longest: Duration,
         on_progress: impl Fn(Progress),
     ) -> Result<Page<EventSummary>, Error> {
+        let total = TotalProgress::default();
+        let find = async |outbox: &Self| {
+            outbox
+                .find_events_in_database(filter, before, limit, longest, |progress| {
+                    on_progress(total.with(outbox, progress))
+                })
+                .await
+        };
+        let pages = self.on_each(find).await?;
+
+        // Below the newest place where a search has stopped, the merged list could have gaps.
+        let stopped_at = pages.iter().filter_map(|page| page.next.clone()).max();
+        let mut events = Vec::from_iter(pages.into_iter().flat_map(|page| page.items));
+        events.retain(|event| Some(event.id.to_string()) >= stopped_at);
+        events.sort_by_key(|event| Reverse(event.id.0));
+        let Page { items, next } = Page::from_one_more(events, limit, |event| event.id.to_string());
+        Ok(Page { items, next: next.or(stopped_at) })
+    }
+
+    async fn find_events_in_database(
+        &self,
+        filter: &Filter,
+        before: Option<EventId>,
+        limit: u32,
+        longest: Duration,
+        on_progress: impl Fn(Progress),
+    ) -> Result<Page<EventSummary>, Error> {
         let (started, one_more) = (Instant::now(), limit as usize + 1);
         let mut search = self.search(filter, before, None).await?;
         let mut ids = Vec::new();
@@ -74,7 +103,9 @@ impl<S: Scope> Admin<S> {
         if filter.reads_content() {
             return Ok(None);
         }
-        Ok(Some(self.search(filter, None, None).await?.count().await?))
+        let count =
+            async |outbox: &Self| Ok(outbox.search(filter, None, None).await?.count().await?);
+        Ok(self.on_each(count).await?.into_iter().reduce(|total, tally| total + tally))
     }
 
     /// A page of the messages that have the filter's tenant, times, type and content.

@@ -1,19 +1,27 @@
 //! This finds the names under which the outbox files events.
 
+use std::collections::BTreeSet;
+
 use graphpg_events_outbox::WEBHOOKS;
 use graphpg_events_pg::DatabaseError;
 use graphpg_events_pg::sql::text_array;
 
+use crate::error::Error;
 use crate::handle::Admin;
 use crate::scope::Scope;
 
 impl<S: Scope> Admin<S> {
     /// Every trigger and schedule that the file, an instance or an event names. Those are the
     /// operator's, so a tenant learns only the one name that all its events have.
-    pub(crate) async fn known_names(&self) -> Result<Vec<String>, DatabaseError> {
+    pub(crate) async fn known_names(&self) -> Result<Vec<String>, Error> {
         if self.scope.tenant().is_some() {
             return Ok(vec![WEBHOOKS.into()]);
         }
+        let names = self.on_each(Self::names_in_database).await?;
+        Ok(BTreeSet::from_iter(names.into_iter().flatten()).into_iter().collect())
+    }
+
+    async fn names_in_database(&self) -> Result<Vec<String>, Error> {
         let capture = &self.config.capture;
         let triggers = capture.triggers.iter().map(|trigger| &trigger.name);
         let configured = text_array(capture.names.iter().chain(triggers));

@@ -69,7 +69,9 @@ impl Admin<Operator> {
 
     async fn body_schema(&self, trigger: &Trigger) -> Result<Value, Error> {
         let rules = &self.config.capture.rules;
-        let Some(table) = describe(&self.database, rules, trigger, None).await? else {
+        let describe =
+            async |outbox: &Self| Ok(describe(&outbox.database, rules, trigger, None).await?);
+        let Some(table) = self.on_each(describe).await?.into_iter().flatten().next() else {
             let problem = Box::new(Problem::NoTable(trigger.table.clone()));
             return Err(Error::Misfit { trigger: trigger.name.clone(), problem });
         };

@@ -1,6 +1,8 @@
 //! This reads the state of every destination and the last hour's activity, for the operator.
 
+use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::Add;
 
 use chrono::{DateTime, Utc};
 use graphpg_events_capture::INSTANCE_TIMEOUT;
@@ -11,6 +13,7 @@ use crate::endpoints::{EndpointSearch, EndpointSummary};
 use crate::error::Error;
 use crate::handle::Admin;
 use crate::scope::Operator;
+use crate::shards::ShardStatus;
 use crate::text::{count, number};
 
 /// Counting stops about here, so that an overview stays quick.
@@ -31,6 +34,8 @@ pub struct Overview {
     pub troubled_endpoints: Vec<EndpointSummary>,
     /// How many of those there are in all.
     pub troubled_endpoint_count: u64,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub shards: Vec<ShardStatus>,
 }
 
 /// The figures of one trigger or schedule, or of all endpoints together.
@@ -85,6 +90,14 @@ impl Tally {
     }
 }
 
+impl Add for Tally {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { count: self.count + other.count, or_more: self.or_more || other.or_more }
+    }
+}
+
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}{}", number(self.count), if self.or_more { "+" } else { "" })
@@ -92,6 +105,21 @@ impl fmt::Display for Tally {
 }
 
 impl DestinationStatus {
+    /// Takes in the same destination's figures from another database.
+    fn add(&mut self, other: Self) {
+        self.pending = self.pending + other.pending;
+        self.retrying = self.retrying + other.retrying;
+        self.dead = self.dead + other.dead;
+        self.oldest_due_seconds =
+            self.oldest_due_seconds.into_iter().chain(other.oldest_due_seconds).reduce(f64::max);
+        self.delivered_last_hour += other.delivered_last_hour;
+        self.failed_last_hour += other.failed_last_hour;
+        self.last_error = self.last_error.take().or(other.last_error);
+        self.trigger_problem = self.trigger_problem.or(other.trigger_problem);
+        self.broken = self.broken.take().or(other.broken);
+        self.known_to_an_instance |= other.known_to_an_instance;
+    }
+
     fn is_failing(&self) -> bool {
         self.retrying.count + self.dead.count > 0
             || self.trigger_problem.is_some()
@@ -139,27 +167,65 @@ impl Admin<Operator> {
             destinations,
             troubled_endpoints,
             troubled_endpoint_count,
+            shards: self.shard_statuses().await?,
         })
     }
 
     /// Each of the last sixty minutes, oldest first, of one trigger name or of all.
     pub async fn activity(&self, name: Option<&str>) -> Result<Vec<Period>, Error> {
-        Ok(self.rows(include_str!("sql/activity.sql"), &[&name]).await?)
+        let read = async |outbox: &Self| {
+            Ok(outbox.rows::<Period>(include_str!("sql/activity.sql"), &[&name]).await?)
+        };
+        let mut parts = self.on_each(read).await?.into_iter();
+        let mut periods = parts.next().unwrap_or_default();
+        for other in parts.flatten() {
+            if let Some(period) = periods.iter_mut().find(|period| period.start == other.start) {
+                period.delivered += other.delivered;
+                period.failed += other.failed;
+            }
+        }
+        Ok(periods)
     }
 
     pub async fn destinations(&self) -> Result<Vec<DestinationStatus>, Error> {
         let names = self.known_names().await?;
+        let mut by_name = BTreeMap::<String, DestinationStatus>::new();
+        for status in self
+            .on_each(async |outbox| outbox.destinations_in_database(&names).await)
+            .await?
+            .into_iter()
+            .flatten()
+        {
+            match by_name.get_mut(&status.name) {
+                Some(total) => total.add(status),
+                None => _ = by_name.insert(status.name.clone(), status),
+            }
+        }
+        let mut destinations = Vec::from_iter(by_name.into_values());
+        destinations.sort_by_key(|status| !status.is_failing());
+        Ok(destinations)
+    }
+
+    async fn destinations_in_database(
+        &self,
+        names: &[String],
+    ) -> Result<Vec<DestinationStatus>, Error> {
         let most_each = (MOST_COUNTED * 2 / names.len().max(1) as i64).clamp(1000, MOST_COUNTED);
         let sql = include_str!("sql/destinations.sql");
         let mut destinations: Vec<DestinationStatus> = self
-            .rows(sql, &[&names, &most_each, &INSTANCE_TIMEOUT.as_secs_f64(), &MOST_WAITING])
+            .rows(
+                sql,
+                &[&names.to_vec(), &most_each, &INSTANCE_TIMEOUT.as_secs_f64(), &MOST_WAITING],
+            )
             .await?;
         for status in &mut destinations {
-            if !status.is_installed && self.config.trigger(&status.name).is_some() {
+            if !status.is_installed
+                && self.installs_every_trigger()
+                && self.config.trigger(&status.name).is_some()
+            {
                 status.trigger_problem = Some(TriggerProblem::NotInstalled);
             }
         }
-        destinations.sort_by_key(|status| !status.is_failing());
         Ok(destinations)
     }
 

@@ -1,6 +1,7 @@
 //! This pauses and resumes destinations, which only the operator may do.
 
 use graphpg_events_outbox::{EVERYTHING, WEBHOOKS};
+use graphpg_events_shards::copy_pauses;
 
 use crate::endpoints::EndpointSearch;
 use crate::error::Error;
@@ -12,6 +13,7 @@ impl Admin<Operator> {
     pub async fn pause(&self, name: &str) -> Result<bool, Error> {
         self.check_destination(name).await?;
         let row = self.database.query_one("SELECT @schema@.pause($1) AS changed", &[&name]).await?;
+        self.copy_pauses().await?;
         Ok(row.try_get("changed")?)
     }
 
@@ -20,7 +22,19 @@ impl Admin<Operator> {
         self.check_destination(name).await?;
         let row =
             self.database.query_one("SELECT @schema@.resume($1) AS changed", &[&name]).await?;
+        self.copy_pauses().await?;
         Ok(row.try_get("changed")?)
+    }
+
+    /// A running engine would do this too, but only within a second.
+    async fn copy_pauses(&self) -> Result<(), Error> {
+        let copy = async |outbox: &Self| {
+            if outbox.shard.is_some() {
+                copy_pauses(&self.database, &outbox.database).await?;
+            }
+            Ok(())
+        };
+        self.on_each(copy).await.map(drop)
     }
 
     /// All that is paused, with `_all` first if everything is.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use graphpg_events_outbox::EventId;
 use serde::{Deserialize, Serialize};
 
-use crate::batch::{Batch, Change};
+use crate::batch::{Batch, Change, Part};
 use crate::error::Error;
 use crate::scope::Scope;
 use crate::text::count;
@@ -84,33 +84,25 @@ struct Class {
     events: u64,
 }
 
-impl<S: Scope> Batch<'_, S> {
+impl<S: Scope> Batch<S> {
     pub async fn preview(&self, change: Change) -> Result<Preview, Error> {
-        let (is_replay, deliverable) =
-            (change != Change::Discard, self.admin.deliverable_names().await?);
-        let sql = format!(
-            "SELECT *, @schema@.paused_as(trigger_name, endpoint_id, shaped_by) IS NOT NULL AS is_paused FROM ({CLASSIFY}) classes"
-        );
+        let is_replay = change != Change::Discard;
         let (mut preview, mut groups) = (Preview::default(), BTreeMap::new());
-        for ids in self.ids.chunks(EVENTS_PER_STATEMENT) {
-            for class in
-                self.admin.rows::<Class>(&sql, &[&ids.to_vec(), &is_replay, &deliverable]).await?
-            {
-                let is_forced = class.obstacle == Some(Obstacle::Unchecked)
-                    && change == Change::ReplayWithUnchecked;
-                let obstacle = class.obstacle.filter(|_| !is_forced);
-                match obstacle {
-                    Some(obstacle) => {
-                        *preview.left_out.entry(obstacle).or_default() += class.events
-                    }
-                    None => preview.events += class.events,
-                }
-                if obstacle.is_none() && is_replay && class.is_paused {
-                    preview.paused += class.events;
-                }
-                if matches!(obstacle, None | Some(Obstacle::Future)) {
-                    *groups.entry((class.destination, class.status)).or_default() += class.events;
-                }
+        for class in
+            self.on_each(async |part| part.classes(is_replay).await).await?.into_iter().flatten()
+        {
+            let is_forced = class.obstacle == Some(Obstacle::Unchecked)
+                && change == Change::ReplayWithUnchecked;
+            let obstacle = class.obstacle.filter(|_| !is_forced);
+            match obstacle {
+                Some(obstacle) => *preview.left_out.entry(obstacle).or_default() += class.events,
+                None => preview.events += class.events,
+            }
+            if obstacle.is_none() && is_replay && class.is_paused {
+                preview.paused += class.events;
+            }
+            if matches!(obstacle, None | Some(Obstacle::Future)) {
+                *groups.entry((class.destination, class.status)).or_default() += class.events;
             }
         }
         preview.groups = groups
@@ -122,14 +114,35 @@ impl<S: Scope> Batch<'_, S> {
 
     /// Its events whose `ordered_by` key has delivered a later one. A receiver would take them for the newer.
     pub async fn superseded(&self) -> Result<HashSet<EventId>, Error> {
-        let mut session = self.admin.begin_with_indexes().await?;
-        session.set_deadline(LONG_DEADLINE);
-        let row = session.query_one(include_str!("sql/superseded.sql"), &[&self.ids]).await?;
-        session.commit().await?;
-        Ok(row.try_get::<_, Vec<EventId>>("ids")?.into_iter().collect())
+        Ok(self.on_each(Part::superseded).await?.into_iter().flatten().collect())
     }
 
     pub fn leave_out(&mut self, ids: &HashSet<EventId>) {
-        self.ids.retain(|id| !ids.contains(id));
+        for part in &mut self.parts {
+            part.ids.retain(|id| !ids.contains(id));
+        }
+    }
+}
+
+impl<S: Scope> Part<S> {
+    async fn classes(&self, is_replay: bool) -> Result<Vec<Class>, Error> {
+        let deliverable = self.outbox.deliverable_names().await?;
+        let sql = format!(
+            "SELECT *, @schema@.paused_as(trigger_name, endpoint_id, shaped_by) IS NOT NULL AS is_paused FROM ({CLASSIFY}) classes"
+        );
+        let mut classes = Vec::new();
+        for ids in self.ids.chunks(EVENTS_PER_STATEMENT) {
+            classes
+                .extend(self.outbox.rows(&sql, &[&ids.to_vec(), &is_replay, &deliverable]).await?);
+        }
+        Ok(classes)
+    }
+
+    async fn superseded(&self) -> Result<Vec<EventId>, Error> {
+        let mut session = self.outbox.begin_with_indexes().await?;
+        session.set_deadline(LONG_DEADLINE);
+        let row = session.query_one(include_str!("sql/superseded.sql"), &[&self.ids]).await?;
+        session.commit().await?;
+        Ok(row.try_get("ids")?)
     }
 }

@@ -14,8 +14,9 @@ use crate::Result;
 
 pub(crate) const TUNED: &str = "concurrency: 64, batch: 500,";
 pub(crate) const API_TOKEN: &str = "a-token-that-only-benchmarks-use";
-const SERVER: &str = "listen_addresses = '127.0.0.1'\nshared_buffers = 1GB\nmax_wal_size = 4GB";
-const ORDERS: &str = "CREATE TABLE orders (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, customer text NOT NULL,
+pub(crate) const SERVER: &str =
+    "listen_addresses = '127.0.0.1'\nshared_buffers = 1GB\nmax_wal_size = 4GB";
+pub(crate) const ORDERS: &str = "CREATE TABLE orders (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, customer text NOT NULL,
     status text NOT NULL, total numeric(12,2), note text, created_at timestamptz DEFAULT now())";
 
 pub(crate) struct Lab {
@@ -32,6 +33,8 @@ pub(crate) struct Setup {
     /// The keys of a trigger on `orders`, after its table.
     pub trigger: Option<String>,
     pub webhooks: bool,
+    /// The connection string of each shard.
+    pub shards: Vec<String>,
     /// Where the API listens, for the benchmarks that start it.
     pub api_port: Option<u16>,
     /// The keys under `delivery` that decide the speed, each with a comma after it.
@@ -45,6 +48,7 @@ impl Default for Setup {
         Self {
             trigger: None,
             webhooks: false,
+            shards: Vec::new(),
             api_port: None,
             tuning: TUNED,
             delivery: String::new(),
@@ -132,7 +136,7 @@ impl Lab {
     }
 
     pub(crate) fn configure(&self, setup: &Setup) -> Result<()> {
-        let Setup { trigger, webhooks, api_port, tuning, delivery } = setup;
+        let Setup { trigger, webhooks, shards, api_port, tuning, delivery } = setup;
         let triggers = match trigger {
             Some(keys) => format!("triggers: {{ orders: {{ table: orders, {keys} }} }},"),
             None => String::new(),
@@ -143,8 +147,16 @@ impl Lab {
         } else {
             String::new()
         };
+        let shards = Vec::from_iter(
+            shards.iter().enumerate().map(|(number, url)| format!("s{number}: '{url}'")),
+        );
+        let shards = if shards.is_empty() {
+            String::new()
+        } else {
+            format!("shards: {{ {} }},", shards.join(", "))
+        };
         let file = format!(
-            "events: {{ listen: '127.0.0.1:0', {triggers} {webhooks} delivery: {{ {tuning} {delivery} }} }}"
+            "events: {{ listen: '127.0.0.1:0', {shards} {triggers} {webhooks} delivery: {{ {tuning} {delivery} }} }}"
         );
         Ok(std::fs::write(self.directory.path().join("graphpg.yaml"), file)?)
     }

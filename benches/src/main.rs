@@ -7,6 +7,7 @@ mod lab;
 mod latency;
 mod neighbours;
 mod operations;
+mod shards;
 mod sink;
 mod storage;
 mod writers;
@@ -52,6 +53,8 @@ enum Part {
     Endpoints,
     Ordered,
     Instances,
+    /// The CPU that an event takes with one, two and four shards
+    Shards,
     Latency,
     Neighbours,
     /// The lag of delivery while an old snapshot stays open
@@ -84,6 +87,7 @@ async fn main() -> Result<()> {
             Part::Endpoints => drains::endpoints(&mut lab).await,
             Part::Ordered => drains::ordered(&mut lab).await,
             Part::Instances => drains::instances(&mut lab).await,
+            Part::Shards => shards::shards(&mut lab).await,
             Part::Latency => latency::idle(&mut lab).await,
             Part::Neighbours => neighbours::neighbours(&mut lab).await,
             Part::Lag => neighbours::lag_under_a_snapshot(&mut lab).await,

@@ -8,34 +8,53 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
-use graphpg_events_capture::Layouts;
+use graphpg_events_capture::{Layouts, Role};
 use graphpg_events_config::Config;
 use graphpg_events_outbox::{Bodies, BodyError, ClaimedEvent, Destination, EventKind, Transformed};
 use graphpg_events_pg::{Database, DatabaseError};
 use graphpg_events_shape::StoredEvent;
 use graphpg_events_shape::body::Table;
+use graphpg_events_shards::Directory;
 use graphpg_events_transform::Transformer;
+use parking_lot::Mutex;
 
 /// What the bodies of all destinations are made with.
 pub(crate) struct BodySources {
     config: Arc<Config>,
     layouts: Layouts,
-    transformers: BTreeMap<String, Transformer>,
+    /// The pool of the transforms, and through it those of the shards that forwarded messages came from.
+    pool: Database,
+    directory: Directory,
+    transformers: Mutex<BTreeMap<NameAndShard, Arc<Transformer>>>,
 }
 
+/// The name of a trigger or schedule, and that of a shard unless it is this database.
+type NameAndShard = (String, Option<String>);
+
 impl BodySources {
-    /// Layouts are read through `database`. Transforms get a pool of their own on the same server.
-    pub(crate) fn new(config: Arc<Config>, database: &Database) -> Self {
+    /// Layouts are read through `database`. Transforms get a pool of their own on the same server, or for a
+    /// worker of Citus on the `home`.
+    pub(crate) fn new(config: Arc<Config>, database: &Database, home: &Database) -> Self {
         let connections = config.transforms.len().max(1) * Transformer::MOST_CONNECTIONS;
-        let pool = Database::new(database.target().clone(), database.schema(), connections);
-        let mut transformers = BTreeMap::new();
-        for (name, transform) in &config.transforms {
-            let transformer =
-                Transformer::new(transform.clone(), pool.clone(), config.dispatcher.max_body);
-            transformers.insert(name.clone(), transformer);
-        }
+        let server = if config.capture.role == Role::Worker { home } else { database };
+        let pool = Database::new(server.target().clone(), database.schema(), connections);
+        let directory = Directory::new(&pool, config.shards.as_ref(), connections);
         let layouts = Layouts::new(database.clone(), Arc::new(config.capture.clone()));
-        Self { config, layouts, transformers }
+        Self { config, layouts, pool, directory, transformers: Mutex::default() }
+    }
+
+    fn transformer(&self, name: &str, shard: Option<(&str, &Database)>) -> Arc<Transformer> {
+        let (shard, database) = shard.unzip();
+        let new = || {
+            let (transform, database) =
+                (self.config.transforms[name].clone(), database.unwrap_or(&self.pool).clone());
+            Arc::new(Transformer::new(transform, database, self.config.dispatcher.max_body))
+        };
+        self.transformers
+            .lock()
+            .entry((name.into(), shard.map(String::from)))
+            .or_insert_with(new)
+            .clone()
     }
 }
 
@@ -154,7 +173,7 @@ impl Bodies for DestinationBodies {
 
     fn transform_of<'a>(&'a self, event: &'a ClaimedEvent) -> Option<&'a str> {
         let name = event.kind.send_trigger().unwrap_or(self.destination.trigger_name());
-        self.shared.transformers.contains_key(name).then_some(name)
+        self.shared.config.transforms.contains_key(name).then_some(name)
     }
 
     fn transform<'a>(
@@ -168,16 +187,27 @@ impl Bodies for DestinationBodies {
             // An event that cannot be shaped has an error here, and no input.
             let mut errors = Vec::with_capacity(events.len());
             let mut inputs = Vec::with_capacity(events.len());
+            let mut messages = Vec::new();
             for event in events {
                 match self.with_stored(event, |stored| stored.transform_input()) {
                     Ok(input) => {
                         inputs.push(input);
+                        if let EventKind::RowMessage { id, .. } = &event.kind {
+                            messages.push(id);
+                        }
                         errors.push(None);
                     }
                     Err(error) => errors.push(Some(error)),
                 }
             }
-            let mut results = self.shared.transformers[name].run(&inputs).await?.into_iter();
+            let transformer =
+                |shard: Option<(&str, &Database)>| self.shared.transformer(name, shard);
+            let results = if messages.is_empty() {
+                transformer(None).run(&inputs).await?
+            } else {
+                self.shared.directory.transform(&messages, &inputs, transformer).await?
+            };
+            let mut results = results.into_iter();
             let bodies = events.iter().zip(errors).map(|(event, error)| match error {
                 Some(error) => failed(error),
                 None => self.body_from(event, results.next().unwrap_or(Transformed::Postponed)),

@@ -1,7 +1,7 @@
 //! Every request in flight needs a file descriptor. This module fits the slots to the process's limit,
 //! so that requests cannot use up the descriptors that the database's connections need.
 
-use graphpg_events_config::Config;
+use graphpg_events_config::{Config, Shards};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 /// These are for the database, the HTTP server, the threads, and the idle connections that are
@@ -11,6 +11,8 @@ const FOR_OTHER_USES: usize = 128;
 const PER_SLOT: usize = 2;
 /// These are for the public address's thread, its database connections and its spare ones.
 const FOR_PUBLIC_SERVER: usize = 96;
+/// These are for a shard's thread and its connections.
+const PER_SHARD: usize = 32;
 const PER_CONNECTION: usize = 2;
 
 /// Raises the limit as far as it goes, and lowers the numbers of slots if they still need more.
@@ -19,6 +21,9 @@ pub(crate) fn fit_to_limit(config: &mut Config) {
     let limit = if setrlimit(Resource::RLIMIT_NOFILE, hard, hard).is_ok() { hard } else { soft };
     let limit = usize::try_from(limit).unwrap_or(usize::MAX);
     let mut reserved = FOR_OTHER_USES;
+    if let Some(Shards::Listed(shards)) = &config.shards {
+        reserved += shards.len() * PER_SHARD;
+    }
     if config.public.is_served {
         config.public.most_connections = config.public.most_connections.min(limit / 8);
         reserved += FOR_PUBLIC_SERVER + config.public.most_connections * PER_CONNECTION;

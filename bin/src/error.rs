@@ -9,6 +9,7 @@ use graphpg_events_config::ConfigError;
 use graphpg_events_pg::DatabaseError;
 use graphpg_events_pg::connect::TargetError;
 use graphpg_events_pg::throwaway::ThrowawayError;
+use graphpg_events_shards::ShardsError;
 use graphpg_events_web::ShortToken;
 
 #[derive(Debug, thiserror::Error)]
@@ -35,6 +36,11 @@ pub(crate) enum Error {
     Backfill(#[from] BackfillError),
     #[error(transparent)]
     Throwaway(#[from] ThrowawayError),
+    #[error(transparent)]
+    Directory(ShardsError),
+    /// What went wrong on each of these shards.
+    #[error("this failed on some shards:{}", bullets(.0))]
+    Shards(Vec<String>),
     #[error("the file does not fit the database:{}", bullets(.0))]
     Misfit(Vec<String>),
     #[error("cannot listen on {address}: {cause}. Choose another address with {setting}")]
@@ -71,6 +77,15 @@ impl From<admin::Error> for Error {
     }
 }
 
+impl From<ShardsError> for Error {
+    fn from(error: ShardsError) -> Self {
+        match error {
+            ShardsError::Database(error) => Self::Database(error),
+            error => Self::Directory(error),
+        }
+    }
+}
+
 impl From<admin::BadInput> for Error {
     fn from(error: admin::BadInput) -> Self {
         Self::Admin(error.into())
@@ -82,6 +97,14 @@ impl Error {
         move |cause| Self::System { action: action.into(), cause }
     }
 
+    /// Each failure is a shard's name and its cause. With none, there is no error.
+    pub(crate) fn of_shards(failures: Vec<(String, String)>) -> Result<(), Self> {
+        let lines = Vec::from_iter(
+            failures.iter().map(|(name, cause)| format!("{name}: {}", cause.replace('\n', "\n  "))),
+        );
+        if lines.is_empty() { Ok(()) } else { Err(Self::Shards(lines)) }
+    }
+
     pub(crate) fn exit_code(&self) -> u8 {
         match self {
             Self::Config(_)
@@ -89,6 +112,7 @@ impl Error {
             | Self::ShortToken(_)
             | Self::Admin(admin::Error::Input(_))
             | Self::WrongCall(_)
+            | Self::Directory(ShardsError::Unset(_) | ShardsError::Same(..))
             | Self::Roots(_) => 2,
             _ => 1,
         }

@@ -3,6 +3,7 @@
 //!
 //! This library is internal: the project's tests and benchmarks use it, and any release may change it.
 
+mod actors;
 mod bodies;
 mod cli;
 mod commands;
@@ -16,6 +17,7 @@ mod program;
 mod servers;
 mod service;
 mod setup;
+mod shard_keeper;
 mod startup;
 mod telemetry;
 

@@ -2,7 +2,6 @@
 
 use actix_rt::task::JoinHandle;
 use futures_util::future::join_all;
-use graphpg_events_capture::Start;
 use graphpg_events_outbox::metric;
 use tokio::sync::watch;
 
@@ -42,17 +41,7 @@ impl Service {
     async fn start_engine(&self, setup: &Setup) -> Result<Option<Engine>, Error> {
         let Some(target) = setup.target.clone() else { return Ok(None) };
         let (config, heartbeats) = (setup.config.clone(), &self.servers.heartbeats);
-        Ok(Some(
-            Engine::start(
-                config,
-                target,
-                self.mode,
-                Start::Service,
-                heartbeats,
-                self.engine.as_ref(),
-            )
-            .await?,
-        ))
+        Ok(Some(Engine::start(config, target, self.mode, heartbeats, self.engine.as_ref()).await?))
     }
 
     /// Waits until the engine becomes ready or stops being so, tells the probes, and returns which.
@@ -97,10 +86,8 @@ impl Service {
         follow_reload(&self.setup.config, &setup.config);
         self.setup = setup;
         if let Some(old) = std::mem::replace(&mut self.engine, engine) {
-            let mut is_stopping = self.is_stopping.subscribe();
-            let stopping = async move { drop(is_stopping.changed().await) };
             self.retiring.retain(|task| !task.is_finished());
-            self.retiring.push(actix_rt::spawn(old.retire(stopping)));
+            self.retiring.push(actix_rt::spawn(old.retire(self.is_stopping.subscribe())));
         }
         Ok(())
     }

@@ -3,19 +3,22 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use actix_rt::time::sleep;
+use actix_rt::time::{sleep, timeout};
+use futures_util::future::join_all;
 use graphpg_events_capture::{
-    Differences, Install, InstallError, InstalledTriggers, Installer, Start, check,
+    Differences, Install, InstallError, InstalledTriggers, Installer, Role, Start, check,
 };
 use graphpg_events_config::Config;
 use graphpg_events_outbox::Outage;
 use graphpg_events_pg::Database;
+use graphpg_events_shards::{Directory, Shard, ShardsError};
 
 use crate::cli::Mode;
 use crate::error::Error;
 
 /// Writers queue behind each try at a locked table, so this pause leaves it to them most of the time.
 const PAUSE_WHEN_LOCKED: Duration = Duration::from_secs(1);
+const TIME_FOR_SHARD: Duration = Duration::from_secs(3);
 
 /// Checks the file's triggers and transforms against the database, and returns the warnings.
 pub(crate) async fn check_fit(
@@ -25,7 +28,18 @@ pub(crate) async fn check_fit(
 ) -> Result<Vec<String>, Error> {
     let findings = check(database, &config.capture, judged).await?;
     let mut misfits: Vec<_> = findings.misfits.iter().map(ToString::to_string).collect();
-    for transform in config.transforms.values() {
+    for (name, transform) in &config.transforms {
+        // A trigger's transform runs where its rows are, and under Citus on the coordinator.
+        let is_of_trigger = config.trigger(name).is_some();
+        let runs_here = match config.capture.role {
+            Role::Alone | Role::Coordinator => true,
+            Role::Home => !is_of_trigger,
+            Role::Shard => is_of_trigger,
+            Role::Worker => false,
+        };
+        if !runs_here {
+            continue;
+        }
         misfits.extend(transform.check(database).await?.map(|misfit| misfit.to_string()));
     }
     if misfits.is_empty() { Ok(findings.warnings) } else { Err(Error::Misfit(misfits)) }
@@ -59,6 +73,65 @@ pub(crate) async fn install(
     Ok(installer)
 }
 
+/// Refuses to start if a shard that answers is not fit to be one. Those that do not answer are judged when they join.
+pub(crate) async fn check_shards(
+    directory: &Directory,
+    config: &Config,
+    mode: Mode,
+) -> Result<(), Error> {
+    if config.shards.is_none() {
+        return Ok(());
+    }
+    let config = config.for_shard();
+    let check = async |shard: Shard| match timeout(
+        TIME_FOR_SHARD,
+        check_start(&shard.database, &config, mode),
+    )
+    .await
+    {
+        Ok(Err(error))
+            if !error.is_outage()
+                && !matches!(
+                    error,
+                    Error::Install(InstallError::Restoring | InstallError::Locked)
+                ) =>
+        {
+            Some((shard.name, error.to_string()))
+        }
+        _ => None,
+    };
+    let shards = match timeout(TIME_FOR_SHARD, directory.list()).await {
+        Ok(Err(ShardsError::Database(_))) | Err(_) => Vec::new(),
+        Ok(shards) => shards?,
+    };
+    let (distinct, failures) =
+        tokio::join!(directory.check_distinct(), join_all(shards.into_iter().map(check)));
+    distinct?;
+    Error::of_shards(failures.into_iter().flatten().collect())
+}
+
+/// Changes nothing, and returns the warnings.
+async fn check_start(
+    database: &Database,
+    config: &Config,
+    mode: Mode,
+) -> Result<Vec<String>, Error> {
+    let settings = &config.capture;
+    // This comes first, because it refuses a database of another environment.
+    let differences = Differences::read(database, settings).await?;
+    let mut warnings = check_fit(database, config, InstalledTriggers::Leniently).await?;
+    if settings.install == Install::Manual {
+        let stops_the_start = mode == Mode::Prod && !differences.needed.is_empty();
+        let all = [differences.needed, differences.tolerated].concat();
+        if stops_the_start {
+            return Err(InstallError::NotApplied(all).into());
+        } else if !all.is_empty() {
+            warnings.insert(0, InstallError::NotApplied(all).to_string());
+        }
+    }
+    Ok(warnings)
+}
+
 async fn try_install(
     database: &Database,
     config: &Config,
@@ -66,19 +139,7 @@ async fn try_install(
     mode: Mode,
     start: Start,
 ) -> Result<(), Error> {
-    let settings = &config.capture;
-    // This comes first, because it refuses a database of another environment.
-    let differences = Differences::read(database, settings).await?;
-    let warnings = check_fit(database, config, InstalledTriggers::Leniently).await?;
-    if settings.install == Install::Manual {
-        let stops_the_start = mode == Mode::Prod && !differences.needed.is_empty();
-        let all = [differences.needed, differences.tolerated].concat();
-        if stops_the_start {
-            return Err(InstallError::NotApplied(all).into());
-        } else if !all.is_empty() {
-            tracing::warn!("{}", InstallError::NotApplied(all));
-        }
-    }
+    let warnings = check_start(database, config, mode).await?;
     match start {
         Start::Service => installer.prepare(start).await?,
         Start::Once => installer.start(start).await?,

@@ -69,7 +69,7 @@ impl Telemetry {
         }
         metrics::set_global_recorder(recorders.build()).map_err(|error| failed(&error))?;
         describe();
-        start_at_zero(config);
+        start_instance_at_zero(config);
 
         // Samples pile up until they are folded into buckets, scraped or not.
         let handle = telemetry.prometheus.clone();
@@ -111,6 +111,10 @@ fn describe() {
         "Configured triggers whose settings no longer fit their table."
     );
     metrics::describe_gauge!(metric::CONFIG_VALID, "1, or 0 if the latest reload was refused.");
+    metrics::describe_gauge!(
+        metric::SHARD_UP,
+        "1 while a shard answers and has its outbox and triggers, and otherwise 0."
+    );
     for Histogram { name, help, .. } in HISTOGRAMS {
         metrics::describe_histogram!(name, help);
     }
@@ -118,39 +122,51 @@ fn describe() {
 
 /// After a reload, nothing measures the backlog of a name that has gone, unless it still has events.
 pub(crate) fn follow_reload(old: &Config, new: &Config) {
-    for name in old.capture.names.iter().filter(|name| !new.capture.names.contains(name)) {
+    let keeps_labels = old.shards.is_some() == new.shards.is_some();
+    for name in
+        old.capture.names.iter().filter(|name| !keeps_labels || !new.capture.names.contains(name))
+    {
         for gauge in [metric::BACKLOG, metric::OLDEST_DUE] {
-            metrics::gauge!(gauge, metric::TRIGGER => name.clone()).set(0);
+            metrics::gauge!(gauge, metric::of_trigger(name)).set(0);
         }
     }
-    start_at_zero(new);
+    start_instance_at_zero(new);
+}
+
+fn start_instance_at_zero(config: &Config) {
+    metric::name_database(config.shards.is_some().then_some(metric::HOME));
+    metrics::gauge!(metric::CONFIG_VALID).set(1);
+    metrics::counter!(metric::ENDPOINTS_DISABLED).increment(0);
+    for name in &config.capture.names {
+        let label = [(metric::TRIGGER, name.clone())];
+        metrics::gauge!(metric::REQUESTS_IN_FLIGHT, &label).increment(0);
+        let _handle = metrics::histogram!(metric::REQUEST_DURATION, &label);
+    }
+    start_outbox_at_zero(config);
 }
 
 /// A series that exists keeps its value. A histogram has no zero: asking for its handle is what registers it.
-fn start_at_zero(config: &Config) {
-    metrics::counter!(metric::ENDPOINTS_DISABLED).increment(0);
-    metrics::counter!(metric::SWEPT).increment(0);
-    metrics::counter!(metric::DATABASE_ERRORS).increment(0);
-    metrics::gauge!(metric::CONFIG_VALID).set(1);
-    metrics::gauge!(metric::TRIGGERS_MISSING).increment(0);
-    metrics::gauge!(metric::TRIGGERS_BROKEN).increment(0);
+pub(crate) fn start_outbox_at_zero(config: &Config) {
+    for counter in [metric::SWEPT, metric::DATABASE_ERRORS] {
+        metrics::counter!(counter, metric::of_outbox()).increment(0);
+    }
+    for gauge in [metric::TRIGGERS_MISSING, metric::TRIGGERS_BROKEN] {
+        metrics::gauge!(gauge, metric::of_outbox()).increment(0);
+    }
     for histogram in [metric::CLAIM_DURATION, metric::CLAIM_SIZE] {
-        let _handle = metrics::histogram!(histogram);
+        let _handle = metrics::histogram!(histogram, metric::of_outbox());
     }
     for name in config.transforms.keys() {
         let is_for_tenants = config.trigger(name).is_some_and(|trigger| trigger.send.is_some());
         metric::deliveries(if is_for_tenants { WEBHOOKS } else { name }, "skipped").increment(0);
     }
     for name in &config.capture.names {
-        let label = [(metric::TRIGGER, name.clone())];
         for outcome in ["delivered", "retry", "dead"] {
             metric::deliveries(name, outcome).increment(0);
         }
-        for gauge in [metric::BACKLOG, metric::OLDEST_DUE, metric::REQUESTS_IN_FLIGHT] {
-            metrics::gauge!(gauge, &label).increment(0);
+        for gauge in [metric::BACKLOG, metric::OLDEST_DUE] {
+            metrics::gauge!(gauge, metric::of_trigger(name)).increment(0);
         }
-        for histogram in [metric::REQUEST_DURATION, metric::DELIVERY_LAG] {
-            let _handle = metrics::histogram!(histogram, &label);
-        }
+        let _handle = metrics::histogram!(metric::DELIVERY_LAG, metric::of_trigger(name));
     }
 }

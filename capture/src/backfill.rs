@@ -8,7 +8,7 @@ use postgres_types::Json;
 use sha2::{Digest, Sha256};
 use tokio_postgres::error::SqlState;
 
-use crate::catalog::{Relation, RelationKind, find_relation};
+use crate::catalog::{Relation, RelationKind, copies_by_citus, find_relation};
 use crate::trigger::Trigger;
 
 const ROWS_PER_TRANSACTION: i64 = 2000;
@@ -64,6 +64,8 @@ impl Backfill {
         if primary_key.is_empty() {
             return Err(BackfillError::NoPrimaryKey(table.name));
         }
+        // Citus cannot lock rows in several shards with one query.
+        let is_distributed = copies_by_citus(&mut session).await?.contains_key(&table.oid);
         let condition = condition.unwrap_or("true");
         let mut backfill = Self {
             database: database.clone(),
@@ -72,7 +74,7 @@ impl Backfill {
             primary_key,
             condition: condition.into(),
             condition_hash: hex::encode(Sha256::digest(condition)),
-            may_lock_rows: row.get("may_lock_rows"),
+            may_lock_rows: row.get::<_, bool>("may_lock_rows") && !is_distributed,
             estimate: row.get::<_, i64>("estimate").unsigned_abs(),
             seen: 0,
             queued: 0,

@@ -79,6 +79,27 @@ pub(crate) async fn find_relation(
     Ok(find_relations(session, [name]).await?.pop().flatten())
 }
 
+/// The tables that Citus manages, each with the number of copies of its shards that would raise an event.
+pub(crate) async fn copies_by_citus(
+    session: &mut Session,
+) -> Result<HashMap<u32, i64>, DatabaseError> {
+    if session
+        .query("SELECT WHERE to_regclass('pg_catalog.pg_dist_partition') IS NOT NULL", &[])
+        .await?
+        .is_empty()
+    {
+        return Ok(HashMap::new());
+    }
+    let sql = "SELECT logicalrelid::oid AS relation, CASE repmodel WHEN 't' THEN 1 ELSE count(*) / count(DISTINCT shardid) END AS copies
+        FROM pg_dist_partition JOIN pg_dist_shard USING (logicalrelid) JOIN pg_dist_placement USING (shardid) GROUP BY 1, repmodel";
+    session
+        .query(sql, &[])
+        .await?
+        .iter()
+        .map(|row| Ok((row.try_get("relation")?, row.try_get("copies")?)))
+        .collect()
+}
+
 /// The layouts of those of the tables that still exist, by oid.
 pub(crate) async fn read_layouts(
     session: &mut Session,

@@ -7,12 +7,12 @@ use graphpg_events_pg::{Database, DatabaseError, Session};
 use graphpg_events_shape::Rules;
 use tokio_postgres::error::SqlState;
 
-use crate::catalog::{Relation, RelationKind, find_relations};
+use crate::catalog::{Relation, RelationKind, copies_by_citus, find_relations};
 use crate::columns::check_columns;
 use crate::definition::{Definition, condition_check};
 use crate::layouts::recall_tables;
 use crate::problem::{Misfit, Problem};
-use crate::settings::{CaptureSettings, Install};
+use crate::settings::{CaptureSettings, Install, Role};
 use crate::trigger::{Operation, Trigger};
 
 #[derive(Debug, Default)]
@@ -39,6 +39,9 @@ pub async fn check(
 ) -> Result<Findings, DatabaseError> {
     let mut session = database.session().await?;
     let mut findings = Findings::default();
+    if settings.role == Role::Worker {
+        return Ok(findings);
+    }
     let spared = match judged {
         InstalledTriggers::LikeOthers => BTreeSet::new(),
         InstalledTriggers::Leniently => {
@@ -48,13 +51,21 @@ pub async fn check(
     let relations =
         find_relations(&mut session, settings.triggers.iter().map(|trigger| &trigger.table))
             .await?;
+    let copies = copies_by_citus(&mut session).await?;
     let records = recall_tables(&mut session, relations.iter().flatten()).await?;
     for (Definition { trigger, version, .. }, relation) in
         Definition::all(settings).iter().zip(relations)
     {
         let is_spared = spared.contains(&version.fingerprint);
         let problems = match relation {
+            None if settings.role == Role::Home => Vec::new(),
             None => vec![Problem::NoTable(trigger.table.clone())],
+            Some(table) if copies.contains_key(&table.oid) && !settings.role.is_of_citus() => {
+                vec![Problem::Distributed(table.name)]
+            }
+            Some(table) if copies.get(&table.oid) > Some(&1) => {
+                vec![Problem::Replicated(table.name)]
+            }
             Some(Relation { kind, name, .. }) if let Some(what) = kind.uncapturable() => {
                 vec![Problem::NotATable(name, what)]
             }
@@ -87,7 +98,9 @@ pub async fn check(
             }
         }
     }
-    findings.warnings.extend(unmatched_omissions(&mut session, &settings.rules).await?);
+    if settings.role != Role::Home {
+        findings.warnings.extend(unmatched_omissions(&mut session, &settings.rules).await?);
+    }
     findings.warnings.sort();
     findings.warnings.dedup();
     Ok(findings)

@@ -23,6 +23,7 @@ const INSTALLING_FUNCTIONS: &[&str] = &[
     "blanking_sql",
     "quick_json_sql",
     "skip_sql",
+    "other_copies_sql",
     "columns_sql",
     "unchanged_sql",
     "key_sql",
@@ -88,7 +89,7 @@ pub(crate) fn condition_check(trigger: &Trigger, operation: Operation, condition
     format!("DO {};\n", dollar_quoted(&fill(include_str!("sql/check_condition.sql"), &values)))
 }
 
-fn quoted_table(trigger: &Trigger) -> String {
+pub(crate) fn quoted_table(trigger: &Trigger) -> String {
     let name = identifier(&trigger.table.name);
     match &trigger.table.schema {
         Some(schema) => format!("{}.{name}", identifier(schema)),

@@ -10,7 +10,7 @@ use graphpg_events_pg::{Database, Session};
 use crate::definition::{Definition, Version};
 use crate::error::InstallError;
 use crate::plan::{Action, Health, Missing};
-use crate::script::{schema_statements, trigger_statements, wake_statement};
+use crate::script::{schema_statements, shard_statement, trigger_statements, wake_statement};
 use crate::settings::CaptureSettings;
 use crate::state::State;
 
@@ -38,6 +38,12 @@ impl Differences {
         let applied = applied_versions(&mut session).await?;
         let mut differences = Self::default();
         differences.compare_schema(database.schema(), state.schema.as_ref(), settings);
+        if state.schema.is_some() && settings.role.is_shard() && !state.is_shard {
+            differences
+                .needed
+                .push(format!("schema {} is not set up as a shard", database.schema()));
+            differences.ddl += &shard_statement(database.schema());
+        }
         differences.compare_triggers(database.schema(), &state, &applied, settings);
         Ok(differences)
     }

@@ -29,6 +29,10 @@ pub enum InstallError {
         "the outbox's tables lack their keys, so a restore is under way or has failed: let it finish, or repeat it"
     )]
     Restoring,
+    #[error(
+        "this database is a shard: point DATABASE_URL at the home, and name this one under `shards`"
+    )]
+    IsShard,
     #[error("the schema is gone: {0}")]
     SchemaGone(&'static str),
     #[error(

@@ -10,18 +10,21 @@ use std::time::{Duration, Instant};
 
 use graphpg_events_outbox::NOTICES;
 use graphpg_events_pg::{Database, DatabaseError};
+use serde_json::Value;
 
 use crate::definition::{Definition, Version};
 use crate::environment::store_environment;
 use crate::error::InstallError;
 use crate::examine::{Examined, Examiner};
 use crate::instances::{INSTANCE_TIMEOUT, Registration};
+use crate::layouts::remember_for_worker;
 use crate::locks::Tries;
 use crate::plan::{Action, Plan, Step};
 use crate::schema::upgrade_schema;
 use crate::script::wake_statement;
-use crate::settings::{CaptureSettings, Install};
+use crate::settings::{CaptureSettings, Install, Role};
 use crate::state::{State, read_schema};
+use crate::trigger::Trigger;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Start {
@@ -104,7 +107,15 @@ impl Installer {
             session
                 .run_script(&wake_statement(self.database.schema(), self.settings.notify))
                 .await?;
+            if self.settings.role.is_shard() {
+                session.query("SELECT @schema@.become_shard()", &[]).await?;
+            }
             self.inherit(&state, start);
+        }
+        if self.settings.role.is_home() {
+            let triggers =
+                Value::from_iter(self.settings.triggers.iter().map(Trigger::settings_as_json));
+            session.query("SELECT @schema@.become_home($1)", &[&triggers]).await?;
         }
         Ok(session.commit().await?)
     }
@@ -179,6 +190,9 @@ impl Installer {
         let mut session = self.database.session().await?;
         self.registration.renew(&mut session).await?;
         store_environment(&mut session, &self.settings.environment).await?;
+        if self.settings.role == Role::Worker {
+            remember_for_worker(&mut session, &self.settings.triggers, &state.tables).await?;
+        }
         drop(session);
         // This comes before the steps, which would leave no trace of a trigger that was dropped.
         self.raise_notices().await?;

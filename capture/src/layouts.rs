@@ -90,12 +90,50 @@ pub async fn describe(
         Some(source) => source.to_owned(),
         None => match find_relation(&mut session, &trigger.table).await? {
             Some(relation) => relation.source,
-            None => return Ok(None),
+            None => match copied_source(&mut session, &trigger.table).await? {
+                Some(source) => source,
+                None => return Ok(None),
+            },
         },
     };
     let name = source.parse().unwrap_or_default();
     let recalled = recall(&mut session, &name, &source).await?;
     Ok(Some(table(name, &recalled.layout.record, rules, Some(trigger))))
+}
+
+/// At a home, the name of a table that only the shards have.
+async fn copied_source(
+    session: &mut Session,
+    table: &QualifiedName,
+) -> Result<Option<String>, DatabaseError> {
+    if !has_relations(session, &["layout"]).await? {
+        return Ok(None);
+    }
+    let sql = "SELECT source FROM @schema@.layout, parse_ident(source) parts
+        WHERE relation::oid = 0 AND parts[2] = $2 AND parts[1] = coalesce($1, parts[1]) ORDER BY source LIMIT 1";
+    Ok(session
+        .query(sql, &[&table.schema, &table.name])
+        .await?
+        .pop()
+        .map(|row| row.try_get("source"))
+        .transpose()?)
+}
+
+/// A worker of Citus installs and examines no trigger, but must follow its tables' columns all the same.
+pub(crate) async fn remember_for_worker(
+    session: &mut Session,
+    triggers: &[Trigger],
+    tables: &[Option<Relation>],
+) -> Result<(), DatabaseError> {
+    for (trigger, table) in triggers.iter().zip(tables) {
+        if let Some(Relation { oid, name, source, .. }) = table {
+            session
+                .query("SELECT @schema@.note_layout($1, $2, $3)", &[&trigger.name, source, oid])
+                .await?;
+            remember(session, name, source).await?;
+        }
+    }
+    Ok(())
 }
 
 fn table(name: QualifiedName, record: &Record, rules: &Rules, trigger: Option<&Trigger>) -> Table {

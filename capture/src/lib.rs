@@ -35,6 +35,6 @@ pub use instances::INSTANCE_TIMEOUT;
 pub use layouts::{Layouts, describe};
 pub use problem::{Misfit, Problem};
 pub use script::script;
-pub use settings::{CaptureSettings, Install, Notify};
+pub use settings::{CaptureSettings, Install, Notify, Role};
 pub use trigger::{Operation, TenantRoute, Trigger};
 pub use watcher::{Standing, Watcher};

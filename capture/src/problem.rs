@@ -19,6 +19,14 @@ pub enum Problem {
     NoTable(QualifiedName),
     #[error("{0} is {1}, and only tables can be captured: name the table behind it")]
     NotATable(QualifiedName, &'static str),
+    #[error(
+        "Citus distributes {0}, so its changes are made on the workers: add `shards: citus` under `events`"
+    )]
+    Distributed(QualifiedName),
+    #[error(
+        "Citus keeps several copies of each shard of {0}, which would each raise an event: set citus.shard_replication_factor to 1"
+    )]
+    Replicated(QualifiedName),
     #[error("{0} belongs to graphpg-events itself: name one of the application's tables")]
     OwnTable(QualifiedName),
     #[error(

@@ -38,8 +38,9 @@ impl Reporter {
             troubles.insert("the schema has loose rights, so every role may call its functions: apply the DDL that `graphpg-events sql` prints".into());
         }
 
-        metrics::gauge!(metric::TRIGGERS_MISSING).set(plan.missing.len() as f64);
-        metrics::gauge!(metric::TRIGGERS_BROKEN).set(broken);
+        metrics::gauge!(metric::TRIGGERS_MISSING, metric::of_outbox())
+            .set(plan.missing.len() as f64);
+        metrics::gauge!(metric::TRIGGERS_BROKEN, metric::of_outbox()).set(broken);
         for trouble in troubles.difference(&self.logged) {
             tracing::error!("{trouble}");
         }

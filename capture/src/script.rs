@@ -3,14 +3,22 @@
 use graphpg_events_outbox::schema::without_comments;
 use graphpg_events_pg::sql::{dollar_quoted, fill, identifier, literal, text_array};
 
-use crate::definition::{Definition, condition_check};
-use crate::settings::{CaptureSettings, Notify};
+use crate::definition::{Definition, condition_check, quoted_table};
+use crate::settings::{CaptureSettings, Notify, Role};
 
 /// All the DDL for the outbox in `schema`. Each statement does nothing if its piece is in place.
 pub fn script(schema: &str, settings: &CaptureSettings) -> String {
     let mut sql = schema_statements(schema, settings);
+    if settings.role == Role::Worker {
+        return sql;
+    }
     for definition in Definition::all(settings) {
-        sql += &trigger_statements(schema, &definition);
+        let statements = trigger_statements(schema, &definition);
+        sql += &if settings.role == Role::Home {
+            if_table_exists(&definition, &statements)
+        } else {
+            statements
+        };
     }
     let schema = identifier(schema);
     let names = text_array(settings.triggers.iter().map(|trigger| &trigger.name));
@@ -24,9 +32,10 @@ pub(crate) fn schema_statements(schema: &str, settings: &CaptureSettings) -> Str
     let template = without_comments(include_str!("sql/lock_for_upgrade.sql"));
     let locks = dollar_quoted(&fill(&template, &[("path", &literal(&identifier(schema)))]));
     format!(
-        "DO {locks};\n{}{}",
+        "DO {locks};\n{}{}{}",
         settings.schema.script(schema),
-        wake_statement(schema, settings.notify)
+        wake_statement(schema, settings.notify),
+        if settings.role.is_shard() { shard_statement(schema) } else { String::new() }
     )
 }
 
@@ -36,6 +45,20 @@ pub(crate) fn trigger_statements(schema: &str, definition: &Definition) -> Strin
     let checks =
         trigger.conditions().map(|(operation, when)| condition_check(trigger, operation, when));
     checks.collect::<String>() + &definition.install_statement(schema)
+}
+
+/// PostgreSQL looks a statement's table up before it tests any condition, so the statements go in as text.
+fn if_table_exists(definition: &Definition, statements: &str) -> String {
+    let table = literal(&quoted_table(&definition.trigger));
+    let block = format!(
+        "BEGIN IF to_regclass({table}) IS NOT NULL THEN EXECUTE {}; END IF; END",
+        dollar_quoted(statements)
+    );
+    format!("DO {};\n", dollar_quoted(&block))
+}
+
+pub(crate) fn shard_statement(schema: &str) -> String {
+    format!("SELECT {}.become_shard();\n", identifier(schema))
 }
 
 pub(crate) fn wake_statement(schema: &str, notify: Notify) -> String {

@@ -10,6 +10,7 @@ pub struct CaptureSettings {
     pub triggers: Vec<Trigger>,
     pub rules: Rules,
     pub install: Install,
+    pub role: Role,
     pub notify: Notify,
     /// The environment that the database must belong to.
     pub environment: Option<String>,
@@ -17,6 +18,33 @@ pub struct CaptureSettings {
     pub names: Vec<String>,
     /// The schema to install, which is this release's except in tests of upgrades.
     pub schema: Schema,
+}
+
+/// What a database is among others.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Role {
+    #[default]
+    Alone,
+    /// It captures those of the tables that it has, which may be none.
+    Home,
+    Shard,
+    /// The home under Citus, which installs the triggers for all nodes.
+    Coordinator,
+    Worker,
+}
+
+impl Role {
+    pub fn is_shard(self) -> bool {
+        matches!(self, Self::Shard | Self::Worker)
+    }
+
+    pub fn is_home(self) -> bool {
+        matches!(self, Self::Home | Self::Coordinator)
+    }
+
+    pub(crate) fn is_of_citus(self) -> bool {
+        matches!(self, Self::Coordinator | Self::Worker)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

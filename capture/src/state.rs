@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use graphpg_events_outbox::schema::{InstalledSchema, has_keys, is_installed};
+use graphpg_events_outbox::schema::{InstalledSchema, has_keys, has_relations, is_installed};
 use graphpg_events_pg::Session;
 use postgres_types::Json;
 
@@ -12,10 +12,13 @@ use crate::definition::{Definition, Version};
 use crate::environment::check_environment;
 use crate::error::InstallError;
 use crate::plan::{Installed, Plan, Wanted, plan};
-use crate::settings::CaptureSettings;
+use crate::settings::{CaptureSettings, Role};
 
 #[derive(Default)]
 pub(crate) struct State {
+    pub role: Role,
+    /// Whether the database has been made a shard.
+    pub is_shard: bool,
     /// The database's oid, which changes when it is dropped and created again.
     pub database: u32,
     pub schema: Option<InstalledSchema>,
@@ -39,7 +42,7 @@ impl State {
         let tables =
             find_relations(session, settings.triggers.iter().map(|trigger| &trigger.table)).await?;
         let Some(schema) = read_schema(session, settings).await? else {
-            return Ok(Self { database, tables, ..Self::default() });
+            return Ok(Self { role: settings.role, database, tables, ..Self::default() });
         };
         let row = session
             .query_one(
@@ -49,7 +52,19 @@ impl State {
             .await?;
         let Json(installed) = row.try_get("installed")?;
         let Json(in_use) = row.try_get("in_use")?;
-        Ok(Self { database, schema: Some(schema), installed, in_use, tables })
+        let is_shard = is_shard(session).await?;
+        if is_shard && !settings.role.is_shard() {
+            return Err(InstallError::IsShard);
+        }
+        Ok(Self {
+            role: settings.role,
+            is_shard,
+            database,
+            schema: Some(schema),
+            installed,
+            in_use,
+            tables,
+        })
     }
 
     /// `may_replace` is as for [`plan`].
@@ -58,12 +73,31 @@ impl State {
         definitions: &[Definition],
         may_replace: impl Fn(&Version) -> bool,
     ) -> Plan {
-        let wanted = definitions.iter().zip(&self.tables).map(|(definition, table)| Wanted {
-            version: definition.version.clone(),
-            relation: table.as_ref().map(|table| table.oid),
-        });
+        if self.role == Role::Worker {
+            return Plan::default();
+        }
+        let applies = |(definition, table): &(&Definition, &Option<Relation>)| {
+            self.role != Role::Home
+                || table.is_some()
+                || self.installed.iter().any(|found| found.version.name == definition.version.name)
+        };
+        let wanted =
+            definitions.iter().zip(&self.tables).filter(applies).map(|(definition, table)| {
+                Wanted {
+                    version: definition.version.clone(),
+                    relation: table.as_ref().map(|table| table.oid),
+                }
+            });
         plan(&wanted.collect::<Vec<_>>(), &self.installed, &self.in_use, may_replace)
     }
+}
+
+/// A schema of release 0.1.0 has no function to ask.
+async fn is_shard(session: &mut Session) -> Result<bool, InstallError> {
+    if !has_relations(session, &["outbound"]).await? {
+        return Ok(false);
+    }
+    Ok(session.query_one("SELECT @schema@.is_shard()", &[]).await?.try_get("is_shard")?)
 }
 
 /// Reads the installed schema, and fails if this instance must leave it alone.

@@ -12,7 +12,7 @@ use crate::install::{Installer, Start};
 use crate::instances::INSTANCE_TIMEOUT;
 use crate::report::Reporter;
 use crate::schema::needs_mending;
-use crate::settings::Install;
+use crate::settings::{Install, Role};
 use crate::state::State;
 
 const INTERVAL: Duration = Duration::from_secs(5);
@@ -119,7 +119,7 @@ impl Watcher {
             } else if !is_elsewhere {
                 // It was dropped on purpose, by `uninstall` or by a restore that will bring it back.
                 return Err(InstallError::SchemaGone("restart the engine to install it again"));
-            } else if state.tables.iter().any(Option::is_none) {
+            } else if settings.role != Role::Home && state.tables.iter().any(Option::is_none) {
                 return Err(InstallError::SchemaGone(
                     "it is installed again once the captured tables exist",
                 ));
@@ -161,7 +161,7 @@ impl PeriodicWork for Watcher {
         let result = heartbeat.beat_during(self.keep_in_place()).await;
         match &result {
             Err(error) if error.is_outage() => self.connected_since = Instant::now(),
-            Err(error @ InstallError::OtherEnvironment { .. }) => {
+            Err(error @ (InstallError::OtherEnvironment { .. } | InstallError::IsShard)) => {
                 self.set(Standing::Refused(error.to_string()));
                 // The engine reports this as it exits.
                 return Ok(());

@@ -69,9 +69,9 @@ impl PeriodicWork for Gauges {
         }
         for name in &self.names {
             let backlog = backlogs.get(name).copied().unwrap_or_default();
-            let label = [(metric::TRIGGER, name.clone())];
-            metrics::gauge!(metric::BACKLOG, &label).set(backlog.events);
-            metrics::gauge!(metric::OLDEST_DUE, &label).set(backlog.oldest_due_seconds);
+            metrics::gauge!(metric::BACKLOG, metric::of_trigger(name)).set(backlog.events);
+            metrics::gauge!(metric::OLDEST_DUE, metric::of_trigger(name))
+                .set(backlog.oldest_due_seconds);
         }
         Ok(())
     }

@@ -14,6 +14,7 @@ use graphpg_events_sweeper::SweeperSettings;
 use graphpg_events_transform::Transform;
 
 use crate::public::PublicSettings;
+use crate::shards::Shards;
 
 /// The file, checked and with its defaults filled in.
 #[derive(Clone)]
@@ -23,6 +24,7 @@ pub struct Config {
     pub listen: SocketAddr,
     pub listen_target: Option<Target>,
     pub shutdown_grace: Duration,
+    pub shards: Option<Shards>,
     pub public: PublicSettings,
     pub capture: CaptureSettings,
     pub claimer: ClaimerSettings,

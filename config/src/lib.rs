@@ -26,6 +26,7 @@ mod portal;
 mod public;
 mod reader;
 mod settings;
+mod shards;
 mod source;
 #[cfg(test)]
 mod tests;
@@ -41,6 +42,7 @@ pub use error::{ConfigError, Mistake};
 pub use import::{Imported, import_hasura};
 pub use portal::PortalSettings;
 pub use public::{API_TOKEN, PublicSettings};
+pub use shards::Shards;
 pub use source::{Secrets, Source, environment, variable};
 pub use text_file::read_text;
 pub use values::address;

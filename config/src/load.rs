@@ -16,7 +16,7 @@ use crate::text_file::read_text;
 use crate::values::Text;
 use crate::variables::Expander;
 use crate::yaml::{self, Node};
-use crate::{capture, destinations, settings, webhooks};
+use crate::{capture, destinations, settings, shards, webhooks};
 
 impl Config {
     pub fn load(path: &Path, secrets: Secrets) -> Result<Self, ConfigError> {
@@ -122,6 +122,10 @@ fn from_file(file: File, source: &Source<'_>) -> Result<Config, Mistake> {
     let triggers = events.triggers.unwrap_or_default();
     let schedules = events.schedules.unwrap_or_default();
     destinations::add_all(&mut config, triggers, schedules, events.notices, source)?;
+    if let Some(keys) = events.shards {
+        shards::add(&mut config, keys, source)
+            .map_err(|mistake| mistake.under(&["events", "shards"]))?;
+    }
     Ok(config)
 }
 

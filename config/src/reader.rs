@@ -25,7 +25,7 @@ const FOR_DELIVERY: &[&str] = &[
     "proxy",
 ];
 /// This replaces such a value, because it is valid under each of those keys.
-const STAND_IN: &str = "http://unset.invalid";
+pub(crate) const STAND_IN: &str = "http://unset.invalid";
 /// The name under which a type asks for a node as JSON text.
 pub(crate) const AS_JSON: &str = "AsJson";
 
@@ -146,7 +146,9 @@ impl<'a> Reader<'a> {
     fn may_be_unset(&self) -> bool {
         // The second key can be a name of the user's, such as that of a table called `secret`.
         let mut inner_keys = self.path.iter().skip(2);
-        self.secrets == Secrets::Unneeded && inner_keys.any(|key| FOR_DELIVERY.contains(key))
+        let is_shard = matches!(self.path[..], ["events", "shards", _]);
+        self.secrets == Secrets::Unneeded
+            && (is_shard || inner_keys.any(|key| FOR_DELIVERY.contains(key)))
     }
 
     /// Writes the node as JSON text, with its variables expanded.

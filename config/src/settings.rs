@@ -40,11 +40,13 @@ pub(crate) fn defaults_and_delivery(
         listen: ([127, 0, 0, 1], 9464).into(),
         listen_target: listen_target(delivery.listen_url, source)?,
         shutdown_grace: or_seconds(delivery.shutdown_grace, 25),
+        shards: None,
         public: PublicSettings::default(),
         capture: CaptureSettings {
             triggers: Vec::new(),
             rules: Default::default(),
             install: Install::Auto,
+            role: Default::default(),
             notify: match delivery.notify {
                 None | Some(file::Notify::Auto) => Notify::Auto,
                 Some(file::Notify::Always) => Notify::Always,
@@ -68,6 +70,7 @@ pub(crate) fn defaults_and_delivery(
             webhooks: None,
         },
         dispatcher: DispatcherSettings {
+            has_shards: false,
             threads: actors.dispatcher_threads.map_or(cores.min(8), |count| count.0),
             max_body,
             extra_roots: extra_roots(delivery.ca_file, source)?,

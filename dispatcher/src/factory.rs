@@ -8,6 +8,7 @@ use graphpg_events_outbox::Destination;
 use graphpg_events_outbox::messages::Settled;
 use graphpg_events_pg::connect::crypto_provider;
 use rustls::ClientConfig;
+use tokio::sync::Semaphore;
 
 use crate::actor::Dispatcher;
 use crate::delivery::{Judge, Pipeline, Sender, Shaper};
@@ -18,11 +19,11 @@ use crate::queue::{Batches, Queue, RateGate, Reporter, Runs, Waiting};
 use crate::route::RouteOptions;
 use crate::settings::{DatabaseAccess, DispatcherSettings};
 use crate::tls;
+use crate::turnstile::Turnstile;
 use crate::verifier::Verifier;
 
 pub(crate) struct Factory {
     settings: DispatcherSettings,
-    database: DatabaseAccess,
     configured_lane: Lane,
     /// This is absent when webhooks are off.
     endpoint_lane: Option<Lane>,
@@ -30,13 +31,18 @@ pub(crate) struct Factory {
     own_tls: HashMap<String, Arc<ClientConfig>>,
     /// For each destination with `oauth2`. A token outlives the Dispatcher that fetched it.
     tokens: HashMap<String, Arc<Tokens>>,
+    /// With shards, for each of the file's destinations.
+    turnstiles: HashMap<String, Arc<Turnstile>>,
+}
+
+/// A database whose events Dispatchers deliver.
+pub(crate) struct Served {
+    pub number: usize,
+    pub access: DatabaseAccess,
 }
 
 impl Factory {
-    pub(crate) fn new(
-        settings: DispatcherSettings,
-        database: DatabaseAccess,
-    ) -> Result<Self, rustls::Error> {
+    pub(crate) fn new(settings: DispatcherSettings) -> Result<Self, rustls::Error> {
         let algorithms = crypto_provider().signature_verification_algorithms;
         let verifier = Arc::new(Verifier::new(&settings.extra_roots, algorithms)?);
         let mut own_tls = HashMap::new();
@@ -55,8 +61,8 @@ impl Factory {
                 .map(|webhooks| Lane::endpoints(webhooks, tls, proxy)),
             own_tls,
             tokens: token_sources(&settings),
+            turnstiles: turnstiles(&settings),
             settings,
-            database,
         })
     }
 
@@ -65,15 +71,21 @@ impl Factory {
         &self,
         destination: Destination,
         claimer: Recipient<Settled>,
+        database: &Served,
     ) -> Dispatcher {
         let reporter = Reporter::new(destination.clone(), claimer);
         match destination {
-            Destination::Configured(_) => self.for_configured(destination, reporter),
-            Destination::Endpoint(_) => self.for_endpoint(destination, reporter),
+            Destination::Configured(_) => self.for_configured(destination, reporter, database),
+            Destination::Endpoint(_) => self.for_endpoint(destination, reporter, database),
         }
     }
 
-    fn for_configured(&self, destination: Destination, reporter: Reporter) -> Dispatcher {
+    fn for_configured(
+        &self,
+        destination: Destination,
+        reporter: Reporter,
+        database: &Served,
+    ) -> Dispatcher {
         let name = destination.key();
         let (settings, max_body) = (&self.settings.destinations[name], self.settings.max_body);
         let mut connector = self.configured_lane.connector();
@@ -88,13 +100,15 @@ impl Factory {
             )),
             None => Waiting::OneByOne(Runs::default()),
         };
-        let take_token = &self.database.take_token;
+        let take_token = &database.access.take_token;
         let rate_gate = settings
             .rate_at_request
             .map(|rate| RateGate::new(destination.clone(), rate, take_token.clone()));
+        let turnstile =
+            self.turnstiles.get(name).map(|turnstile| (turnstile.clone(), database.number));
         let pipeline = Pipeline {
             shaper: Shaper::new(
-                (self.database.make_bodies)(&destination),
+                (database.access.make_bodies)(&destination),
                 max_body,
                 settings.batching.is_some(),
             ),
@@ -103,18 +117,24 @@ impl Factory {
             judge: Judge::new(settings.policy.retry),
             destination,
         };
-        let queue =
+        let mut queue =
             Queue::new(pipeline, Some(settings.route.clone()), waiting, rate_gate, reporter);
+        queue.turnstile = turnstile;
         Dispatcher::new(queue, RouteOptions::default())
     }
 
-    fn for_endpoint(&self, destination: Destination, reporter: Reporter) -> Dispatcher {
+    fn for_endpoint(
+        &self,
+        destination: Destination,
+        reporter: Reporter,
+        database: &Served,
+    ) -> Dispatcher {
         let (Some(lane), Some(webhooks)) = (&self.endpoint_lane, &self.settings.webhooks) else {
             unreachable!("endpoints are claimed only with webhooks on");
         };
         let pipeline = Pipeline {
             shaper: Shaper::new(
-                (self.database.make_bodies)(&destination),
+                (database.access.make_bodies)(&destination),
                 self.settings.max_body,
                 false,
             ),
@@ -146,4 +166,10 @@ fn token_sources(settings: &DispatcherSettings) -> HashMap<String, Arc<Tokens>> 
         sources.insert(name.clone(), tokens);
     }
     sources
+}
+
+fn turnstiles(settings: &DispatcherSettings) -> HashMap<String, Arc<Turnstile>> {
+    let lane = Arc::new(Semaphore::new(settings.slots));
+    let names = settings.destinations.keys().filter(|_| settings.has_shards);
+    names.map(|name| (name.clone(), Turnstile::new(lane.clone()))).collect()
 }

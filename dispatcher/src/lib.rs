@@ -29,6 +29,7 @@ mod tcp;
 mod tests;
 mod threads;
 mod tls;
+mod turnstile;
 mod verifier;
 
 pub use actor::GetState;
@@ -42,5 +43,5 @@ pub use route::{Route, RouteError, RouteOptions};
 pub use settings::{
     Batching, ConfiguredDestination, DatabaseAccess, DispatcherSettings, Policy, WebhookPolicy,
 };
-pub use threads::start_threads;
+pub use threads::Threads;
 pub use tls::{ClientCert, ClientCertError};

@@ -26,6 +26,8 @@ pub struct DispatcherSettings {
     pub slots: usize,
     pub destinations: BTreeMap<String, ConfiguredDestination>,
     pub webhooks: Option<WebhookPolicy>,
+    /// Whether several databases share the slots of `destinations`.
+    pub has_shards: bool,
 }
 
 /// A trigger or schedule of the file.
@@ -62,7 +64,7 @@ pub struct WebhookPolicy {
     pub route_options: RouteOptions,
 }
 
-/// All that Dispatchers need of the database. Each function is called on a Dispatcher's thread.
+/// All that Dispatchers need of one database. Each function is called on a Dispatcher's thread.
 pub struct DatabaseAccess {
     pub make_bodies: MakeBodies,
     pub take_token: TakeToken,

@@ -2,37 +2,55 @@
 
 use std::future::pending;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use actix::{Actor, Arbiter, ArbiterHandle};
 use graphpg_events_outbox::messages::{DispatcherHandle, StartDispatcher};
 use graphpg_events_outbox::{Heartbeat, Heartbeats};
 
 use crate::actor::Dispatcher;
-use crate::factory::Factory;
+use crate::factory::{Factory, Served};
 use crate::settings::{DatabaseAccess, DispatcherSettings};
 
-/// Starts the threads, and returns the function that puts a Dispatcher on the next of them. They
-/// end when that is dropped.
-pub fn start_threads(
-    settings: DispatcherSettings,
-    database: DatabaseAccess,
-    heartbeats: &Heartbeats,
-) -> Result<StartDispatcher, rustls::Error> {
-    let threads: Vec<_> = (0..settings.threads).map(|_| start_thread(heartbeats)).collect();
-    let factory = Arc::new(Factory::new(settings, database)?);
-    let mut started = 0;
-    Ok(Box::new(move |destination, claimer| {
-        started += 1;
-        let thread = &threads[started % threads.len()].handle;
-        let (factory, destination) = (factory.clone(), destination.clone());
-        let address =
-            Dispatcher::start_in_arbiter(thread, move |_| factory.dispatcher(destination, claimer));
-        DispatcherHandle {
-            deliver: address.clone().recipient(),
-            grant_slots: address.clone().recipient(),
-            recall: address.recipient(),
-        }
-    }))
+/// The threads, and all that the Dispatchers on them share. They end when the last clone and the last of
+/// its starters is dropped.
+#[derive(Clone)]
+pub struct Threads {
+    threads: Arc<[Thread]>,
+    factory: Arc<Factory>,
+    databases: Arc<AtomicUsize>,
+}
+
+impl Threads {
+    pub fn start(
+        settings: DispatcherSettings,
+        heartbeats: &Heartbeats,
+    ) -> Result<Self, rustls::Error> {
+        let threads = (0..settings.threads).map(|_| start_thread(heartbeats)).collect();
+        Ok(Self { threads, factory: Arc::new(Factory::new(settings)?), databases: Arc::default() })
+    }
+
+    /// The function that puts a Dispatcher for one database's events on the next thread.
+    pub fn starter(&self, access: DatabaseAccess) -> StartDispatcher {
+        let Self { threads, factory, databases } = self.clone();
+        let database =
+            Arc::new(Served { number: databases.fetch_add(1, Ordering::Relaxed), access });
+        let mut started = database.number;
+        Box::new(move |destination, claimer| {
+            started += 1;
+            let thread = &threads[started % threads.len()].handle;
+            let (factory, destination, database) =
+                (factory.clone(), destination.clone(), database.clone());
+            let address = Dispatcher::start_in_arbiter(thread, move |_| {
+                factory.dispatcher(destination, claimer, &database)
+            });
+            DispatcherHandle {
+                deliver: address.clone().recipient(),
+                grant_slots: address.clone().recipient(),
+                recall: address.recipient(),
+            }
+        })
+    }
 }
 
 struct Thread {

@@ -3,6 +3,8 @@
 DECLARE
     callers_path text := current_setting('search_path');
     callers_role text := current_setting('role');
+    has_citus boolean := to_regclass('pg_catalog.pg_dist_partition') IS NOT NULL;
+    callers_propagation text := current_setting('citus.enable_ddl_propagation', true);
     owner name;
     applied integer := 0;
     installed_release text := '0.0.0';
@@ -15,6 +17,8 @@ DECLARE
     is_changed boolean := false;
 BEGIN
     PERFORM pg_advisory_xact_lock(1735421544, hashtext(@name@));
+    -- Each node of Citus has an outbox of its own.
+    PERFORM set_config('citus.enable_ddl_propagation', 'off', true) WHERE has_citus;
     IF to_regnamespace(@path@) IS NULL THEN
         EXECUTE 'CREATE SCHEMA ' || @path@;
     END IF;
@@ -37,7 +41,9 @@ BEGIN
         SELECT migration, coalesce(to_jsonb(version) ->> 'release', '0.1.0') INTO applied, installed_release FROM version;
         objects_before := (@objects@);
     ELSIF EXISTS (SELECT FROM pg_depend WHERE refclassid = 'pg_namespace'::regclass
-        AND refobjid = to_regnamespace(@path@) AND deptype = 'n')
+        AND refobjid = to_regnamespace(@path@) AND deptype = 'n'
+        -- Citus gives a new worker the triggers' handlers before it has the rest.
+        AND NOT (has_citus AND classid = 'pg_proc'::regclass AND objid IN (SELECT oid FROM pg_proc WHERE prorettype = 'trigger'::regtype)))
     THEN
         RAISE EXCEPTION 'schema % holds other objects: give events.schema a schema of its own', @path@;
     END IF;
@@ -45,6 +51,7 @@ BEGIN
         OR string_to_array(split_part(installed_release, '-', 1), '.')::integer[] > @release_numbers@
     THEN
         PERFORM set_config('search_path', callers_path, true);
+        PERFORM set_config('citus.enable_ddl_propagation', callers_propagation, true) WHERE has_citus;
         RETURN;
     END IF;
     -- What the upgrade makes must belong to the role that owns the rest, also if a superuser applies it.
@@ -109,4 +116,5 @@ BEGIN
         EXECUTE format('DROP INDEX %I', wanted.name);
     END LOOP;
     PERFORM set_config('role', callers_role, true), set_config('search_path', callers_path, true);
+    PERFORM set_config('citus.enable_ddl_propagation', callers_propagation, true) WHERE has_citus;
 END

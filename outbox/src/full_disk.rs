@@ -9,6 +9,8 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tokio_postgres::error::{DbError, SqlState};
 
+use crate::metric;
+
 /// An actor tries again sooner than this, so a disk that stays full is not forgotten.
 const REMEMBERED_FOR: Duration = Duration::from_secs(10);
 
@@ -23,7 +25,10 @@ pub fn is_disk_full() -> bool {
 pub(crate) fn note(error: &dyn Error) {
     let mut causes = std::iter::successors(error.source(), |&cause| cause.source());
     let refusal = causes.find_map(|cause| cause.downcast_ref::<DbError>());
-    if refusal.is_some_and(|refusal| *refusal.code() == SqlState::DISK_FULL) {
+    // Readiness follows the home alone.
+    if !metric::is_of_shard()
+        && refusal.is_some_and(|refusal| *refusal.code() == SqlState::DISK_FULL)
+    {
         *LAST_REFUSAL.lock() = Some(Instant::now());
     }
 }

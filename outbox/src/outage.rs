@@ -22,7 +22,7 @@ pub struct Outage {
 impl Outage {
     /// Notes a failure, and returns how long to wait before the next try.
     pub fn failed(&mut self, task: &str, error: &dyn Error) -> Duration {
-        metrics::counter!(metric::DATABASE_ERRORS).increment(1);
+        metrics::counter!(metric::DATABASE_ERRORS, metric::of_outbox()).increment(1);
         full_disk::note(error);
         let cause = error.to_string();
         if self.cause.as_ref() != Some(&cause) {

@@ -36,7 +36,8 @@ impl Sweeper {
         let SweeperSettings { retention, dead_retention } = self.settings;
         let delivered = self.sweep(SWEEP_DELIVERED, retention).await?;
         let dead = self.sweep(SWEEP_DEAD, dead_retention).await?;
-        metrics::counter!(metric::SWEPT).increment((delivered + dead).unsigned_abs().into());
+        metrics::counter!(metric::SWEPT, metric::of_outbox())
+            .increment((delivered + dead).unsigned_abs().into());
         let messages = self.sweep(SWEEP_MESSAGES, retention).await?;
         let of_api: i32 =
             self.database.query_one(SWEEP_API, &[&ROWS_PER_BATCH]).await?.try_get("deleted")?;

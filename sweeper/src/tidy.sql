@@ -1,7 +1,10 @@
 -- This deletes rests that have ended, idle rate limit buckets and old activity counts. A bucket that nobody
 -- has used for an hour is full, and a new bucket starts full, so deleting it changes no limit.
--- It also deletes the deaths that were counted for notices which no instance sends.
-WITH deaths AS (
+-- It also deletes the deaths that were counted for notices which no instance sends, and the receipts for a
+-- shard's messages that a crash has left behind.
+WITH receipts AS (
+    DELETE FROM @schema@.accepted WHERE accepted_at < now() - interval '30 days'
+), deaths AS (
     DELETE FROM @schema@.death WHERE NOT @schema@.wants_notices()
 ), rests AS (
     DELETE FROM @schema@.rest WHERE ctid = ANY (ARRAY(SELECT ctid FROM @schema@.rest WHERE until < now() FOR UPDATE SKIP LOCKED))

@@ -146,7 +146,7 @@ fn write(url: &str, writer: u64, seed: u64, done: &Gate) {
     }
 }
 
-fn setting(name: &str, default: u64) -> u64 {
+pub(crate) fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().unwrap())
 }
 

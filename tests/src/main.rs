@@ -40,6 +40,7 @@ mod scopes;
 mod secrets;
 mod send;
 mod shaping;
+mod shards;
 mod slots;
 mod support;
 mod tenants;

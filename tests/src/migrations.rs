@@ -19,6 +19,7 @@ fn next_release() -> CaptureSettings {
     };
     let migrations = [SCHEMA.migrations, &[next]].concat().leak();
     CaptureSettings {
+        role: graphpg_events_capture::Role::Alone,
         triggers: vec![],
         rules: Default::default(),
         install: Install::Auto,

@@ -30,6 +30,7 @@ fn settings(schema: Schema) -> CaptureSettings {
     let trigger =
         Trigger { name: "t".into(), table: "t".parse().unwrap(), operations, ..Trigger::default() };
     CaptureSettings {
+        role: graphpg_events_capture::Role::Alone,
         triggers: vec![trigger],
         rules: Default::default(),
         install: Install::Auto,

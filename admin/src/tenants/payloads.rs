@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, HashMap};
 
 use graphpg_events_capture::describe;
 use graphpg_events_outbox::{MessageId, Transformed};
-use graphpg_events_transform::Transformer;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -77,10 +76,9 @@ impl Admin<Tenant> {
         let Some(transform) = config.transforms.get(trigger) else { return Ok(shaped.collect()) };
 
         let (ids, inputs): (Vec<_>, Vec<_>) = shaped.unzip();
-        let transformer =
-            Transformer::new(transform.clone(), self.database.clone(), config.dispatcher.max_body);
+        let results = self.run_transform(transform, &Vec::from_iter(&ids), &inputs).await?;
         let mut transformed = Vec::new();
-        for (id, result) in ids.into_iter().zip(transformer.run(&inputs).await?) {
+        for (id, result) in ids.into_iter().zip(results) {
             if let Transformed::Result(data) = result {
                 transformed.push((id, data));
             }

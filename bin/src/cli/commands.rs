@@ -196,4 +196,7 @@ pub(crate) struct SqlOptions {
     /// Connect, and print only what the database lacks
     #[arg(long)]
     pub pending: bool,
+    /// Print what this shard needs, in place of the home
+    #[arg(long, value_name = "NAME")]
+    pub shard: Option<String>,
 }

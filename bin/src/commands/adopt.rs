@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
+use futures_util::future::try_join_all;
 use graphpg_events_admin::text::count;
 use graphpg_events_capture::{Adoption, Contents};
 use graphpg_events_config::Secrets;
 
 use super::arguments::confirm;
-use super::options::Outbox;
+use super::options::{Outbox, on_each_shard, shards_of};
 use crate::cli::Options;
 use crate::error::Error;
 use crate::output::say;
@@ -18,27 +19,42 @@ const DEADLINE: Duration = Duration::from_secs(3600);
 pub(super) async fn adopt(options: &Options, keep: bool, yes: bool) -> Result<(), Error> {
     // Without its file, this would take the database out of every environment.
     let Outbox { database, config } = options.open_with(options.load(Secrets::Unneeded)?).await?;
-    let database = database.with_deadline(DEADLINE);
-    let adoption = Adoption::open(&database, &config.capture).await?;
+    let mut shards = shards_of(&database, &config).await?;
+    for shard in &mut shards {
+        shard.database = shard.database.with_deadline(DEADLINE);
+    }
+    let (database, shard_settings) = (database.with_deadline(DEADLINE), config.for_shard().capture);
+    let mut adoptions = on_each_shard(&shards, async |shard| {
+        Ok(Adoption::open(&shard.database, &shard_settings).await?)
+    })
+    .await?;
+    adoptions.push(Adoption::open(&database, &config.capture).await?);
     if keep {
-        adoption.rename().await?;
+        try_join_all(adoptions.iter().map(Adoption::rename)).await?;
     } else {
-        let contents = adoption.look().await?;
-        refuse_if_in_use(&contents)?;
+        let all = look_at_unused(&adoptions).await?;
+        let total = |of: fn(&Contents) -> u64| all.iter().map(of).sum::<u64>();
         say!(
-            "The database belongs to {}. Adopting it deletes {} and {}, ends all portal tokens, and disables {}, replacing all secrets and clearing all headers.",
-            describe(&contents.environment),
-            count(contents.pending, "pending event"),
-            count(contents.dead, "dead event"),
-            count(contents.endpoints, "endpoint")
+            "The database belongs to {}. Adopting it{} deletes {} and {}, ends all portal tokens, and disables {}, replacing all secrets and clearing all headers.",
+            describe(&all.last().and_then(|home| home.environment.clone())),
+            if shards.is_empty() { "" } else { " and its shards" },
+            count(total(|contents| contents.pending), "pending event"),
+            count(total(|contents| contents.dead), "dead event"),
+            count(total(|contents| contents.endpoints), "endpoint")
         )?;
         if !yes {
             confirm()?;
-            refuse_if_in_use(&adoption.look().await?)?;
+            look_at_unused(&adoptions).await?;
         }
-        adoption.disarm().await?;
+        try_join_all(adoptions.iter().map(Adoption::disarm)).await?;
     }
     Ok(say!("The database now belongs to {}.", describe(&config.capture.environment))?)
+}
+
+async fn look_at_unused(adoptions: &[Adoption<'_>]) -> Result<Vec<Contents>, Error> {
+    let all = try_join_all(adoptions.iter().map(Adoption::look)).await?;
+    all.iter().try_for_each(refuse_if_in_use)?;
+    Ok(all)
 }
 
 fn describe(environment: &Option<String>) -> String {
@@ -53,7 +69,7 @@ fn refuse_if_in_use(contents: &Contents) -> Result<(), Error> {
         return Ok(());
     }
     Err(Error::Refused(format!(
-        "this database is in use by {} of {}, so it does not look like a copy: check DATABASE_URL, or stop the engine first",
+        "this database is in use by {} of {}, so it does not look like a copy: check DATABASE_URL and any `shards`, or stop the engine first",
         count(contents.instances, "running instance"),
         describe(&contents.environment)
     )))

@@ -90,12 +90,12 @@ pub(super) async fn discard(
     )?)
 }
 
-async fn select<'a>(
-    admin: &'a Admin<Operator>,
+async fn select(
+    admin: &Admin<Operator>,
     change: Change,
     ids: &[String],
     filter: FilterOptions,
-) -> Result<Batch<'a, Operator>, Error> {
+) -> Result<Batch<Operator>, Error> {
     let mut filter = Filter::from(filter);
     filter.unchecked =
         change == Change::ReplayWithUnchecked && ids.is_empty() && filter == Filter::default();

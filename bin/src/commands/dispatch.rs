@@ -1,15 +1,16 @@
 //! This calls the function of the command that was given.
 
 use clap::CommandFactory;
-use graphpg_events_admin::Change;
+use graphpg_events_admin::{Admin, Change, Operator};
 use graphpg_events_config::Config;
 use graphpg_events_outbox::EventId;
+use tokio::sync::OnceCell;
 
 use super::{
     adopt, backfill, catalogue, changes, demo, endpoints, events, import, install, listen, pause,
     run, secret, status, tenants, uninstall,
 };
-use crate::cli::{Cli, Command, EventsCommand};
+use crate::cli::{Cli, Command, EventsCommand, Options};
 use crate::error::Error;
 use crate::output;
 
@@ -22,48 +23,63 @@ pub(crate) async fn dispatch(Cli { command, once, options }: Cli) -> Result<(), 
         }
         Some(command) => command,
     };
-    let admin = async || options.open_admin().await;
+    let opened = OnceCell::new();
+    let result = call(command, &options, &opened).await;
+    let unreached = Error::of_shards(opened.get().map(Admin::unreached).unwrap_or_default());
+    if let (Err(error), Err(_)) = (&result, &unreached) {
+        tracing::error!("{error}");
+    }
+    unreached.and(result)
+}
+
+/// A command that needs the outbox leaves its handle in `opened`.
+async fn call(
+    command: Command,
+    options: &Options,
+    opened: &OnceCell<Admin<Operator>>,
+) -> Result<(), Error> {
+    let admin = || opened.get_or_try_init(|| options.open_admin());
     match command {
-        Command::Run { once } => run::run(&options, once).await,
-        Command::Demo { once } => demo::demo(&options, once).await,
+        Command::Run { once } => run::run(options, once).await,
+        Command::Demo { once } => demo::demo(options, once).await,
         Command::Init => install::init(options.file()),
         Command::Import(product) => import::import(product),
-        Command::Check => install::check(&options).await,
+        Command::Check => install::check(options).await,
         Command::Sql(sql) | Command::Events(EventsCommand::Sql(sql)) => {
-            install::sql(&options, sql.pending).await
+            install::sql(options, sql.pending, sql.shard.as_deref()).await
         }
-        Command::Adopt { keep, yes } => adopt::adopt(&options, keep, yes).await,
-        Command::Openapi { tenants: false } => install::openapi(&options).await,
-        Command::Openapi { tenants: true } => install::openapi_for_tenants(&admin().await?).await,
-        Command::Uninstall { force } => uninstall::uninstall(&options, force).await,
-        Command::Status(format) => status::status(&admin().await?, format).await,
+        Command::Adopt { keep, yes } => adopt::adopt(options, keep, yes).await,
+        Command::Openapi { tenants: false } => install::openapi(options).await,
+        Command::Openapi { tenants: true } => install::openapi_for_tenants(admin().await?).await,
+        Command::Uninstall { force } => uninstall::uninstall(options, force).await,
+        Command::Status(format) => status::status(admin().await?, format).await,
         Command::List { filter, before, limit, format } => {
-            events::list(&admin().await?, &filter.into(), before.map(EventId), limit, format).await
+            events::list(admin().await?, &filter.into(), before.map(EventId), limit, format).await
         }
-        Command::Show { id, format } => events::show(&admin().await?, &id, format).await,
+        Command::Show { id, format } => events::show(admin().await?, &id, format).await,
         Command::Replay { selection, unchecked, skip_superseded } => {
             let change = if unchecked { Change::ReplayWithUnchecked } else { Change::Replay };
-            changes::replay(&admin().await?, change, selection, skip_superseded).await
+            changes::replay(admin().await?, change, selection, skip_superseded).await
         }
         Command::Discard { selection, yes } => {
-            changes::discard(&admin().await?, selection, yes).await
+            changes::discard(admin().await?, selection, yes).await
         }
-        Command::Pause(which) => pause::pause(&admin().await?, which.name()).await,
-        Command::Resume(which) => pause::resume(&admin().await?, which.name()).await,
+        Command::Pause(which) => pause::pause(admin().await?, which.name()).await,
+        Command::Resume(which) => pause::resume(admin().await?, which.name()).await,
         Command::Backfill { name, condition } => {
             backfill::backfill(&options.open().await?, &name, condition.as_deref()).await
         }
-        Command::Send(message) => tenants::send(&admin().await?, message).await,
+        Command::Send(message) => tenants::send(admin().await?, message).await,
         Command::Endpoint { command, format } => {
-            endpoints::endpoint(&admin().await?, command, format).await
+            endpoints::endpoint(admin().await?, command, format).await
         }
         Command::Tenant { command, format } => {
-            tenants::tenant(&admin().await?, command, format).await
+            tenants::tenant(admin().await?, command, format).await
         }
         Command::EventType { command, format } => {
-            catalogue::event_type(&admin().await?, command, format).await
+            catalogue::event_type(admin().await?, command, format).await
         }
-        Command::Listen { secret } => listen::listen(&options, &secret).await,
+        Command::Listen { secret } => listen::listen(options, &secret).await,
         Command::Secret => Ok(output::write(&secret::new_secret())?),
         Command::ConfigSchema => Ok(output::json(&Config::json_schema())?),
         Command::Completions { shell } => completions(shell),

@@ -7,10 +7,13 @@ use std::sync::Arc;
 
 use graphpg_events_admin::text::time;
 use graphpg_events_admin::{Admin, Operator};
-use graphpg_events_capture::{Differences, Install, InstallError, InstalledTriggers};
-use graphpg_events_config::{Config, Secrets};
+use graphpg_events_capture::{
+    CaptureSettings, Differences, Install, InstallError, InstalledTriggers,
+};
+use graphpg_events_config::{Config, Secrets, Shards};
 use graphpg_events_pg::Database;
 
+use super::options::{on_each_shard, shards_of};
 use crate::cli::{Mode, Options};
 use crate::error::Error;
 use crate::output::{self, say};
@@ -30,16 +33,35 @@ pub(super) fn init(path: &Path) -> Result<(), Error> {
     }
 }
 
-pub(super) async fn sql(options: &Options, only_pending: bool) -> Result<(), Error> {
+pub(super) async fn sql(
+    options: &Options,
+    only_pending: bool,
+    shard: Option<&str>,
+) -> Result<(), Error> {
     let config = options.load(Secrets::Unneeded)?;
+    let settings = match shard {
+        Some(name) => shard_settings(&config, name)?,
+        None => config.capture.clone(),
+    };
     let script = match config.idle_reason() {
         Some(_) if only_pending => return Ok(()),
         Some(reason) => return Ok(say!("-- Nothing to install: {reason}.")?),
         None if only_pending => {
-            Differences::read(&options.database(&config)?, &config.capture).await?.ddl
+            let mut database = options.database(&config)?;
+            if let Some(name) = shard {
+                let found = shards_of(&database, &config)
+                    .await?
+                    .into_iter()
+                    .find(|shard| shard.name == name);
+                database = found.ok_or_else(|| unknown_shard(name))?.database;
+            }
+            Differences::read(&database, &settings).await?.ddl
         }
-        None => graphpg_events_capture::script(&config.schema, &config.capture),
+        None => graphpg_events_capture::script(&config.schema, &settings),
     };
+    if settings.role.is_home() {
+        output::hint("This is for the home. `sql --shard NAME` prints what a shard needs.");
+    }
     if script.is_empty() {
         return Ok(());
     }
@@ -48,6 +70,21 @@ pub(super) async fn sql(options: &Options, only_pending: bool) -> Result<(), Err
         env!("CARGO_PKG_VERSION")
     )?;
     Ok(output::write(script.trim_end())?)
+}
+
+/// Every shard needs the same, so the name of a worker of Citus can be taken on trust.
+fn shard_settings(config: &Config, name: &str) -> Result<CaptureSettings, Error> {
+    match &config.shards {
+        Some(Shards::Citus) => Ok(config.for_shard().capture),
+        Some(Shards::Listed(shards)) if shards.contains_key(name) => Ok(config.for_shard().capture),
+        _ => Err(unknown_shard(name)),
+    }
+}
+
+fn unknown_shard(name: &str) -> Error {
+    Error::WrongCall(format!(
+        "there is no shard `{name}`: use a name under `shards`, or a worker's host:port"
+    ))
 }
 
 pub(super) async fn openapi(options: &Options) -> Result<(), Error> {
@@ -75,33 +112,54 @@ pub(super) async fn check(options: &Options) -> Result<(), Error> {
         return Ok(say!("Nothing to check: {reason}.")?);
     }
     let database = options.database(&config)?;
-    for warning in check_fit(&database, &config, InstalledTriggers::LikeOthers).await? {
-        tracing::warn!("{warning}");
+    let (mode, shard_config) = (options.mode()?, config.for_shard());
+    let shards = shards_of(&database, &config).await?;
+    check_database(&database, &config, mode, "").await?;
+    on_each_shard(&shards, async |shard| {
+        check_database(&shard.database, &shard_config, mode, &format!("shard {}: ", shard.name))
+            .await
+    })
+    .await?;
+    print_next_occurrences(&config, &database).await?;
+    Ok(say!(
+        "{} fits the database{}.",
+        options.file().display(),
+        if shards.is_empty() { "" } else { "s" }
+    )?)
+}
+
+/// `prefix` starts each line that it prints.
+async fn check_database(
+    database: &Database,
+    config: &Config,
+    mode: Mode,
+    prefix: &str,
+) -> Result<(), Error> {
+    for warning in check_fit(database, config, InstalledTriggers::LikeOthers).await? {
+        tracing::warn!("{prefix}{warning}");
     }
 
-    let differences = Differences::read(&database, &config.capture).await?;
-    let mode = options.mode()?;
+    let differences = Differences::read(database, &config.capture).await?;
     let would_fail = !differences.needed.is_empty() || differences.has_loose_rights;
     let all = [&differences.needed[..], &differences.tolerated].concat();
     if config.capture.install == Install::Auto {
         for difference in &differences.needed {
-            say!("{difference}, and the next start will install it")?;
+            say!("{prefix}{difference}, and the next start will install it")?;
         }
         for difference in &differences.tolerated {
-            say!("{difference}, and the next start will mend that")?;
+            say!("{prefix}{difference}, and the next start will mend that")?;
         }
     } else if would_fail && mode == Mode::Prod {
         return Err(InstallError::NotApplied(all).into());
     } else if !all.is_empty() {
-        tracing::warn!("{}", InstallError::NotApplied(all));
+        tracing::warn!("{prefix}{}", InstallError::NotApplied(all));
     }
     if let Some(name) = differences.disabled.first() {
         return Err(Error::Refused(format!(
             "trigger {name} is disabled, so changes are not captured: run ALTER TABLE … ENABLE TRIGGER"
         )));
     }
-    print_next_occurrences(&config, &database).await?;
-    Ok(say!("{} fits the database.", options.file().display())?)
+    Ok(())
 }
 
 async fn print_next_occurrences(config: &Config, database: &Database) -> Result<(), Error> {

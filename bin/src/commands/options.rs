@@ -11,6 +11,7 @@ use graphpg_events_config::{Config, ConfigError, Secrets, Source, environment, v
 use graphpg_events_outbox::schema::is_installed;
 use graphpg_events_pg::Database;
 use graphpg_events_pg::connect::Target;
+use graphpg_events_shards::{Directory, Shard};
 
 use crate::cli::{Mode, Options};
 use crate::error::Error;
@@ -25,6 +26,28 @@ const PG_VARIABLES: [&str; 6] =
 pub(super) struct Outbox {
     pub database: Database,
     pub config: Config,
+}
+
+/// A pool for each shard. Two names for one database are refused.
+pub(super) async fn shards_of(home: &Database, config: &Config) -> Result<Vec<Shard>, Error> {
+    let directory = Directory::new(home, config.shards.as_ref(), 2);
+    directory.check_distinct().await?;
+    Ok(directory.list().await?)
+}
+
+/// Does the same work on every shard in turn. If it fails on some, the error names them all.
+pub(super) async fn on_each_shard<'a, T>(
+    shards: &'a [Shard],
+    mut work: impl AsyncFnMut(&'a Shard) -> Result<T, Error>,
+) -> Result<Vec<T>, Error> {
+    let (mut results, mut failures) = (Vec::new(), Vec::new());
+    for shard in shards {
+        match work(shard).await {
+            Ok(result) => results.push(result),
+            Err(error) => failures.push((shard.name.clone(), error.to_string())),
+        }
+    }
+    Error::of_shards(failures).map(|()| results)
 }
 
 impl Options {

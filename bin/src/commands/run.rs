@@ -6,17 +6,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use actix_rt::time::timeout;
-use graphpg_events_capture::Start;
-use graphpg_events_config::{API_TOKEN, Config, Secrets, environment};
-use graphpg_events_outbox::Heartbeats;
+use graphpg_events_config::{API_TOKEN, Secrets, environment};
 use graphpg_events_outbox::schema::RELEASE;
-use graphpg_events_pg::connect::Target;
 
 use super::dotenv::read_dotenv_again;
 use super::signals::{reload_signal, stop_signal};
 use crate::cli::{Mode, Options};
 use crate::descriptors;
-use crate::engine::Engine;
+use crate::engine::run_once;
 use crate::error::Error;
 use crate::servers::Servers;
 use crate::service::Service;
@@ -30,7 +27,10 @@ pub(super) async fn run(options: &Options, once: bool) -> Result<(), Error> {
     let mode = options.mode()?;
     let telemetry = Telemetry::start(&setup.config)?;
     let result = match (once, &setup.target) {
-        (true, Some(target)) => run_once(setup.config.clone(), target.clone(), mode).await,
+        // This serves nothing, so that it can run beside an instance.
+        (true, Some(target)) => {
+            run_once(setup.config.clone(), target.clone(), mode, stop_signal()?).await
+        }
         (true, None) => Ok(()),
         (false, _) => serve(options, setup, mode, &telemetry).await,
     };
@@ -98,21 +98,5 @@ async fn serve(
         }
     };
     service.stop().await;
-    result
-}
-
-/// Serves nothing, so that it can run beside an instance.
-async fn run_once(config: Arc<Config>, target: Target, mode: Mode) -> Result<(), Error> {
-    let mut stop = pin!(stop_signal()?);
-    let heartbeats = Heartbeats::default();
-    let engine = tokio::select! {
-        started = Engine::start(config, target, mode, Start::Once, &heartbeats, None) => started?,
-        () = &mut stop => return Ok(()),
-    };
-    let result = tokio::select! {
-        result = engine.deliver_what_is_due() => result,
-        () = stop => Ok(()),
-    };
-    engine.stop().await;
     result
 }

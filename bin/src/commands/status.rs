@@ -56,6 +56,17 @@ pub(super) async fn status(admin: &Admin<Operator>, format: Format) -> Result<()
             say!("And {others} more, which `endpoint list` shows.")?;
         }
     }
+    if !overview.shards.is_empty() {
+        say!("")?;
+        let rows = overview.shards.iter().map(|shard| {
+            let [pending, dead] = match &shard.figures {
+                Some(figures) => [figures.pending.to_string(), figures.dead.to_string()],
+                None => ["-".into(), "-".into()],
+            };
+            [shard.name.clone(), pending, dead, shard.state.to_string()]
+        });
+        output::table(["SHARD", "PENDING", "DEAD", "STATE"], rows)?;
+    }
     if overview.all_paused {
         say!("\nEverything is paused. `resume --all` ends that.")?;
     }

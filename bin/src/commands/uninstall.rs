@@ -4,27 +4,69 @@ use std::time::Duration;
 
 use actix_rt::time::sleep;
 use graphpg_events_admin::text::count;
-use graphpg_events_capture::{INSTANCE_TIMEOUT, InstallError};
+use graphpg_events_capture::{INSTANCE_TIMEOUT, InstallError, Role};
 use graphpg_events_config::Secrets;
 use graphpg_events_outbox::Outage;
-use graphpg_events_outbox::schema::is_installed;
+use graphpg_events_outbox::schema::{has_relations, is_installed};
 use graphpg_events_pg::{Database, DatabaseError};
 
+use super::options::{on_each_shard, shards_of};
 use crate::cli::Options;
 use crate::error::Error;
 use crate::output::say;
 
+const DEADLINE: Duration = Duration::from_secs(600);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Step {
+    /// Finds out whether anything would be lost.
+    Look,
+    Drop,
+}
+
 pub(super) async fn uninstall(options: &Options, force: bool) -> Result<(), Error> {
     let config = options.load_or_default(Secrets::Unneeded)?;
-    let schema = &config.schema;
-    let database = options.database(&config)?.with_deadline(Duration::from_secs(600));
+    let home = options.database(&config)?;
+    let shards = shards_of(&home, &config).await?;
+    let role = config.for_shard().capture.role;
+    let on_home = async |step| uninstall_from(&home, config.capture.role, step, force).await;
+    let on_shards = async |step| {
+        on_each_shard(&shards, async |shard| {
+            uninstall_from(&shard.database, role, step, force).await
+        })
+        .await
+    };
+
+    if !shards.is_empty() {
+        on_shards(Step::Look).await?;
+        on_home(Step::Look).await?;
+    }
+    // A shard's messages need their home to the last, but only a coordinator can drop its workers' triggers.
+    let mut was_installed = role == Role::Worker && on_home(Step::Drop).await?;
+    was_installed |= on_shards(Step::Drop).await?.contains(&true);
+    was_installed |= on_home(Step::Drop).await?;
+    if was_installed {
+        Ok(say!("Removed the triggers and schema {}.", config.schema)?)
+    } else {
+        Ok(say!("Schema {} is not installed.", config.schema)?)
+    }
+}
+
+/// Returns whether the schema was there.
+async fn uninstall_from(
+    database: &Database,
+    role: Role,
+    step: Step,
+    force: bool,
+) -> Result<bool, Error> {
+    let (schema, database) = (database.schema(), database.with_deadline(DEADLINE));
     if !is_installed(&mut database.session().await?).await? {
-        return Ok(say!("Schema {schema} is not installed.")?);
+        return Ok(false);
     }
 
     let mut outage = Outage::default();
     let Usage { undelivered, instances, dependents } = loop {
-        match drop_schema(&database, force).await.map_err(InstallError::from) {
+        match drop_schema(&database, role, step, force).await.map_err(InstallError::from) {
             Err(error @ InstallError::Locked) => {
                 sleep(outage.failed("uninstall", &error).max(Duration::from_secs(1))).await
             }
@@ -45,16 +87,19 @@ pub(super) async fn uninstall(options: &Options, force: bool) -> Result<(), Erro
     if !force && !losses.is_empty() {
         return Err(Error::Refused(losses.join("\n")));
     }
+    if step == Step::Look {
+        return Ok(true);
+    }
     if !dependents.is_empty() {
         say!("Dropped what depended on the schema: {dependents}.")?;
     }
-    if instances > 0 {
+    if instances > 0 && !role.is_shard() {
         let instances = count(instances, "instance");
         tracing::warn!(
             "{instances} may still be running, and would install again at the next start"
         );
     }
-    Ok(say!("Removed the triggers and schema {schema}.")?)
+    Ok(true)
 }
 
 /// What was using the schema when `uninstall` looked.
@@ -66,12 +111,25 @@ struct Usage {
 }
 
 /// Drops the schema, unless something would be lost and `force` is off.
-async fn drop_schema(database: &Database, force: bool) -> Result<Usage, DatabaseError> {
+async fn drop_schema(
+    database: &Database,
+    role: Role,
+    step: Step,
+    force: bool,
+) -> Result<Usage, DatabaseError> {
     let mut session = database.session().await?;
     session.begin().await?;
     session.query("SELECT set_config('lock_timeout', '200ms', true)", &[]).await?;
     // The lock is taken first, so that no event can arrive between counting and dropping.
     session.query("LOCK @schema@.event IN EXCLUSIVE MODE", &[]).await?;
+    if has_relations(&mut session, &["outbound"]).await? {
+        session.query("LOCK @schema@.outbound IN EXCLUSIVE MODE", &[]).await?;
+    }
+    if role == Role::Worker {
+        session
+            .query("SELECT set_config('citus.enable_ddl_propagation', 'off', true)", &[])
+            .await?;
+    }
     let sql = include_str!("usage.sql");
     let row =
         session.query_one(sql, &[&INSTANCE_TIMEOUT.as_secs_f64(), &database.schema()]).await?;
@@ -80,9 +138,11 @@ async fn drop_schema(database: &Database, force: bool) -> Result<Usage, Database
         instances: row.try_get::<_, i64>("instances")?.unsigned_abs(),
         dependents: row.try_get("dependents")?,
     };
-    if force || (usage.undelivered == 0 && usage.dependents.is_empty()) {
+    if step == Step::Drop && (force || (usage.undelivered == 0 && usage.dependents.is_empty())) {
         session.query("DROP SCHEMA @schema@ CASCADE", &[]).await?;
         session.commit().await?;
+    } else {
+        session.rollback().await?;
     }
     Ok(usage)
 }

@@ -1,5 +1,6 @@
 SELECT (SELECT count(*) FROM @schema@.event WHERE status = 'pending')
-        + (SELECT count(*) FROM @schema@.event WHERE status = 'dead') AS undelivered,
+        + (SELECT count(*) FROM @schema@.event WHERE status = 'dead')
+        + (SELECT coalesce(sum(events), 0)::bigint FROM @schema@.backlog(NULL) WHERE trigger_name = '_webhooks' AND endpoint_id IS NULL) AS undelivered,
     (SELECT count(*) FROM @schema@.instance WHERE seen_at > now() - make_interval(secs => $1)) AS instances,
     -- Triggers, rules, defaults and policies are in no schema, so their addresses tell whose they are.
     ARRAY(

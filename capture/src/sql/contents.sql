@@ -1,7 +1,7 @@
 -- An instance that was killed stays registered for a while, but its connections end at once. Release
 -- 0.1.0 does not register its database, so its instances count wherever they seem to be.
 SELECT (SELECT min(name) FROM @schema@.environment) AS environment,
-    (SELECT count(*) FROM @schema@.event WHERE status = 'pending') AS pending,
+    (SELECT count(*) FROM @schema@.event WHERE status = 'pending') + (SELECT count(*) FROM @schema@.outbound) AS pending,
     (SELECT count(*) FROM @schema@.event WHERE status = 'dead') AS dead,
     (SELECT count(*) FROM @schema@.endpoint) AS endpoints,
     (SELECT count(*) FROM @schema@.instance

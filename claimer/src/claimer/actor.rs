@@ -184,8 +184,8 @@ impl Claimer {
         let now = Instant::now();
         let count = replies.iter().map(|reply| reply.events.len()).sum();
         self.shared.outage.ended();
-        metrics::histogram!(metric::CLAIM_DURATION).record(took);
-        metrics::histogram!(metric::CLAIM_SIZE).record(count as f64);
+        metrics::histogram!(metric::CLAIM_DURATION, metric::of_outbox()).record(took);
+        metrics::histogram!(metric::CLAIM_SIZE, metric::of_outbox()).record(count as f64);
         self.planner.claimed(requests, &replies, took, now);
 
         // The LeaseKeeper must hear of the events before the Recorder can release any of them.

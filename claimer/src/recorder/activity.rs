@@ -48,8 +48,7 @@ impl ActivityTotals {
             }
         }
         for (trigger, Counts { delivered, skipped, retried, dead, lags }) in by_trigger {
-            let histogram =
-                metrics::histogram!(metric::DELIVERY_LAG, metric::TRIGGER => trigger.to_owned());
+            let histogram = metrics::histogram!(metric::DELIVERY_LAG, metric::of_trigger(trigger));
             lags.into_iter().for_each(|lag| histogram.record(lag));
             metric::deliveries(trigger, "delivered").increment(delivered);
             metric::deliveries(trigger, "retry").increment(retried);

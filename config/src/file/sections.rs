@@ -3,9 +3,12 @@
 //! A doc comment on a struct or a key becomes its description in the JSON Schema, which users read.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{self, MapAccess, Unexpected, Visitor};
+use serde::{Deserialize, Deserializer};
 
 use super::destinations::{Destination, Format, Retry, Schedule, Trigger};
 use super::entities::Entity;
@@ -53,8 +56,50 @@ pub(crate) struct Events {
     pub webhooks: Option<Webhooks>,
     /// Where to tell of dead events, disabled endpoints and broken triggers.
     pub notices: Option<Destination>,
+    /// The databases that have the captured tables, each by a name and its connection string, or the word citus.
+    pub shards: Option<Shards>,
     pub delivery: Option<Delivery>,
     pub actors: Option<Actors>,
+}
+
+#[derive(JsonSchema)]
+#[serde(untagged)]
+pub(crate) enum Shards {
+    Citus(Cluster),
+    Listed(BTreeMap<String, Hidden>),
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Cluster {
+    Citus,
+}
+
+impl<'de> Deserialize<'de> for Shards {
+    /// This is written by hand, because an untagged enum would lose the errors inside it.
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Either;
+        impl<'de> Visitor<'de> for Either {
+            type Value = Shards;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a connection string under each shard's name, or the word citus")
+            }
+
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<Shards, E> {
+                if text == "citus" {
+                    Ok(Shards::Citus(Cluster::Citus))
+                } else {
+                    Err(E::invalid_type(Unexpected::Other("text"), &self))
+                }
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Shards, A::Error> {
+                Deserialize::deserialize(MapAccessDeserializer::new(map)).map(Shards::Listed)
+            }
+        }
+        deserializer.deserialize_any(Either)
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -10,6 +10,7 @@ use super::batches::Batch;
 use super::rate_gate::RateGate;
 use super::state::Queue;
 use super::waiting::Request;
+use crate::turnstile::Pass;
 
 impl Queue {
     /// Starts a task for each of `count` slots that the Dispatcher has just been given.
@@ -21,6 +22,8 @@ impl Queue {
 
     /// Makes requests until none is ready or the slot's turn is over.
     async fn use_slot(self: Rc<Self>) {
+        // A slot that waits for a rate limit must not hold a pass meanwhile, so it passes for each request.
+        let _pass = if self.rate_gate.is_none() { self.pass_turnstile().await } else { None };
         let turn_ends = Instant::now() + TURN;
         loop {
             let now = Instant::now();
@@ -29,9 +32,9 @@ impl Queue {
                 self.reporter.flush();
                 return;
             }
-            let request = match &self.rate_gate {
+            let (request, _pass) = match &self.rate_gate {
                 Some(gate) => Box::pin(self.take_through(gate)).await,
-                None => self.waiting.borrow_mut().take_next(now),
+                None => (self.waiting.borrow_mut().take_next(now), None),
             };
             match request {
                 Some(Request::One(event)) => self.deliver(event).await,
@@ -53,12 +56,18 @@ impl Queue {
     }
 
     /// Takes the next request, if the rate limit has a token for it.
-    async fn take_through(&self, gate: &RateGate) -> Option<Request> {
+    async fn take_through(&self, gate: &RateGate) -> (Option<Request>, Option<Pass>) {
         let is_wanted = || self.waiting.borrow().ready_requests(Instant::now()) > 0;
         if !gate.pass(is_wanted).await {
-            return None;
+            return (None, None);
         }
-        self.waiting.borrow_mut().take_next(Instant::now())
+        let pass = self.pass_turnstile().await;
+        (self.waiting.borrow_mut().take_next(Instant::now()), pass)
+    }
+
+    async fn pass_turnstile(&self) -> Option<Pass> {
+        let (turnstile, database) = self.turnstile.as_ref()?;
+        Some(Box::pin(turnstile.pass(*database)).await)
     }
 
     fn may_start(&self, event: &ClaimedEvent, now: Instant) -> bool {

@@ -13,6 +13,7 @@ use super::reporter::Reporter;
 use super::waiting::Waiting;
 use crate::delivery::Pipeline;
 use crate::route::{Route, RouteError};
+use crate::turnstile::Turnstile;
 
 /// How many events a Dispatcher holds at each stage.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -32,6 +33,8 @@ pub(crate) struct Queue {
     /// An endpoint whose settings are invalid has an error here, and each of its attempts fails with it.
     pub(super) route: RefCell<Result<Arc<Route>, RouteError>>,
     pub(super) rate_gate: Option<RateGate>,
+    /// With shards: the destination's turnstile, and the number of this queue's database.
+    pub(crate) turnstile: Option<(Arc<Turnstile>, usize)>,
     /// A claim's events hold this lock while they are prepared, so that claims join `waiting` in order.
     pub(super) prepare_outage: Mutex<Outage>,
     pub(super) transform_outage: RefCell<Outage>,
@@ -70,6 +73,7 @@ impl Queue {
             route: RefCell::new(route.ok_or_else(|| RouteError::Url("it is not known".into()))),
             reports_demand: Cell::new(waiting.is_batched() || rate_gate.is_some()),
             rate_gate,
+            turnstile: None,
             prepare_outage: Mutex::default(),
             transform_outage: RefCell::default(),
             recalls: Cell::new(0),

@@ -18,7 +18,7 @@ use uuid::Uuid;
 
 use super::receiver::{Receiver, Request};
 use crate::actor::Dispatcher;
-use crate::factory::Factory;
+use crate::factory::{Factory, Served};
 use crate::retry::RetryPolicy;
 use crate::route::{Route, RouteOptions};
 use crate::settings::{
@@ -103,6 +103,7 @@ pub(super) struct Fixture {
     pub receiver: Receiver,
     pub prepared: Arc<Notify>,
     factory: Arc<Factory>,
+    database: Arc<Served>,
     thread: Arbiter,
     sender: mpsc::UnboundedSender<Outcome>,
     outcomes: mpsc::UnboundedReceiver<Outcome>,
@@ -123,9 +124,10 @@ impl Fixture {
             }),
             take_token: Arc::new(|_, _| unreachable!("no destination has a rate limit")),
         };
-        let factory = Arc::new(Factory::new(settings(&receiver, networks), database).unwrap());
+        let factory = Arc::new(Factory::new(settings(&receiver, networks)).unwrap());
+        let database = Arc::new(Served { number: 0, access: database });
         let (sender, outcomes) = mpsc::unbounded_channel();
-        Self { receiver, prepared, factory, thread: Arbiter::new(), sender, outcomes }
+        Self { receiver, prepared, factory, database, thread: Arbiter::new(), sender, outcomes }
     }
 
     /// Starts a Dispatcher for a trigger whose URL is the receiver's.
@@ -139,10 +141,11 @@ impl Fixture {
 
     fn dispatcher(&self, destination: Destination) -> Addr<Dispatcher> {
         let (factory, outcomes) = (self.factory.clone(), self.sender.clone());
+        let database = self.database.clone();
         Dispatcher::start_in_arbiter(&self.thread.handle(), move |context| {
             context.notify(GrantSlots(1));
             let claimer = Mailbox { outcomes, dispatcher: context.address().downgrade() }.start();
-            factory.dispatcher(destination, claimer.recipient())
+            factory.dispatcher(destination, claimer.recipient(), &database)
         })
     }
 
@@ -189,6 +192,7 @@ fn settings(receiver: &Receiver, allow_networks: &[&str]) -> DispatcherSettings 
     let route = Arc::new(Route::new(&receiver.url, [], []).unwrap());
     let allow_networks = allow_networks.iter().map(|network| network.parse().unwrap()).collect();
     DispatcherSettings {
+        has_shards: false,
         threads: 1,
         max_body: MAX_BODY,
         extra_roots: Vec::new(),

@@ -40,6 +40,10 @@ SET enable_bitmapscan = off SET jit = off AS $$
         SELECT trigger_name, trigger_name, NULL, count(*), 0, min(deliver_at), sum(count(*)) OVER () = most_waiting
         FROM (SELECT * FROM intake WHERE status = 'pending' ORDER BY id LIMIT most_waiting) not_yet_moved
         GROUP BY 1
+        UNION ALL
+        SELECT '_webhooks', '_webhooks', shaped_by, count(*), 0, min(created_at), sum(count(*)) OVER () = most_waiting
+        FROM (SELECT * FROM outbound ORDER BY position LIMIT most_waiting) not_yet_forwarded
+        GROUP BY 3
     )
     SELECT trigger_name, nullif(destination, trigger_name), shaped_by, sum(events)::bigint, sum(retrying)::bigint,
         min(oldest) FILTER (WHERE oldest <= now() AND isfinite(oldest)), bool_or(is_partial) IS TRUE

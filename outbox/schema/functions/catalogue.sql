@@ -13,7 +13,7 @@ END $$;
 CREATE FUNCTION define_event_type(name text, description text, schema jsonb DEFAULT NULL, example jsonb DEFAULT NULL) RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
 BEGIN
-    PERFORM check_event_type(name, description, schema, example);
+    PERFORM check_home(), check_event_type(name, description, schema, example);
     INSERT INTO event_type (name, description, schema, example) VALUES ($1, $2, $3, $4)
     ON CONFLICT ON CONSTRAINT event_type_pkey DO UPDATE
     SET description = $2, schema = $3, example = $4, archived = false, is_defined = true, updated_at = clock_timestamp();
@@ -32,6 +32,8 @@ RETURN (
 CREATE FUNCTION list_types_of_triggers() RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
     INSERT INTO event_type (name, description, is_defined)
-    SELECT key, value, false FROM capture, jsonb_each_text(event_types) ON CONFLICT DO NOTHING;
-    DELETE FROM event_type WHERE NOT is_defined AND name NOT IN (SELECT jsonb_object_keys(event_types) FROM capture);
+    SELECT key, value, false FROM (SELECT event_types FROM capture UNION ALL SELECT event_types FROM home) triggers,
+        jsonb_each_text(event_types) ON CONFLICT DO NOTHING;
+    DELETE FROM event_type WHERE NOT is_defined AND name NOT IN (
+        SELECT jsonb_object_keys(event_types) FROM capture UNION ALL SELECT jsonb_object_keys(event_types) FROM home);
 END $$;

@@ -135,6 +135,9 @@ CREATE FUNCTION layout_stamp(schema_name name, table_name name, relations oid[])
 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     RETURN concat(
+        -- At a home, a table that only the shards have is known by the copy of their layout.
+        (SELECT hashtext(columns::text) FROM layout
+            WHERE relations = '{}' AND source = quote_ident(schema_name) || '.' || quote_ident(table_name)),
         (SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = schema_name AND relname = table_name),
         (SELECT array_agg(concat(attnum, attname, atttypid)) FROM pg_attribute WHERE attrelid = ANY (relations) AND attnum > 0));
 END $$;

@@ -6,7 +6,7 @@ LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     own endpoint;
 BEGIN
-    PERFORM check_text('tenant_id', tenant, 512), check_text('id', endpoint_id, 512);
+    PERFORM check_home(), check_text('tenant_id', tenant, 512), check_text('id', endpoint_id, 512);
     SELECT * INTO own FROM endpoint WHERE id = endpoint_id AND tenant_id = tenant FOR UPDATE;
     IF NOT FOUND THEN
         PERFORM refuse('no_data_found', 'id %L is not an endpoint of tenant %L', endpoint_id, tenant);
@@ -35,7 +35,7 @@ BEGIN
     e.description := description;
     e.headers := coalesce(headers, '{}');
     e.metadata := coalesce(metadata, '{}');
-    PERFORM check_endpoint(e, event_patterns);
+    PERFORM check_home(), check_endpoint(e, event_patterns);
     INSERT INTO endpoint AS created (id, tenant_id, url, event_types, secret, description, headers, metadata)
     VALUES ('ep_' || replace(new_id(clock_timestamp())::text, '-', ''), tenant_id, url, event_types,
         checked_secret(secret), description, e.headers, e.metadata)
@@ -127,7 +127,7 @@ END $$;
 CREATE FUNCTION delete_endpoint(tenant_id text, id text) RETURNS boolean
 LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
 BEGIN
-    PERFORM check_text('tenant_id', tenant_id, 512);
+    PERFORM check_home(), check_text('tenant_id', tenant_id, 512);
     DELETE FROM endpoint e WHERE e.id = delete_endpoint.id AND e.tenant_id = delete_endpoint.tenant_id;
     IF NOT FOUND THEN
         RETURN false;

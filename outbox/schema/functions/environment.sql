@@ -34,6 +34,7 @@ BEGIN
     UPDATE message SET missed_by = NULL WHERE missed_by IS NOT NULL;
     UPDATE endpoint SET enabled = false, disabled_reason = 'the database is a copy', changed_at = clock_timestamp(),
         secret = checked_secret(NULL), retired_secrets = '[]', headers = '{}';
+    DELETE FROM outbound;
     DELETE FROM instance;
     DELETE FROM death;
     DELETE FROM portal_access;

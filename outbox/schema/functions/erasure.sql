@@ -6,7 +6,7 @@ LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET jit =
 DECLARE
     endpoints text[];
 BEGIN
-    PERFORM check_text('tenant_id', tenant, 512), lock_tenant(tenant);
+    PERFORM check_text('tenant_id', tenant, 512), lock_tenant(tenant), note_erasure(tenant);
     DELETE FROM portal_access WHERE tenant_id = tenant;
     WITH deleted AS (DELETE FROM endpoint WHERE tenant_id = tenant RETURNING id) SELECT array_agg(id) INTO endpoints FROM deleted;
     DELETE FROM endpoint_options WHERE endpoint_id = ANY (endpoints);
@@ -45,7 +45,7 @@ END $$;
 CREATE FUNCTION erase_tenant(tenant_id text) RETURNS integer
 LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
 BEGIN
-    PERFORM erase_all_but_messages(tenant_id);
+    PERFORM check_home(), erase_all_but_messages(tenant_id);
     RETURN erase_messages(tenant_id, NULL);
 END $$;
 

@@ -29,11 +29,14 @@ CREATE FUNCTION drop_handlers(capture_name text) RETURNS void
 LANGUAGE plpgsql SET search_path FROM CURRENT SET client_min_messages = warning AS $$
 DECLARE
     handler regprocedure;
+    -- Citus drops a handler on the workers too, if it has put it there.
+    propagation text := set_citus('enable_ddl_propagation', 'on');
 BEGIN
     PERFORM lock_tree(relation, 'ACCESS EXCLUSIVE') FROM parts_of(capture_name) WHERE is_original GROUP BY relation;
     FOREACH handler IN ARRAY handlers_of(capture_name) LOOP
         EXECUTE format('DROP FUNCTION %s CASCADE', handler);
     END LOOP;
+    PERFORM set_citus('enable_ddl_propagation', propagation);
 END $$;
 
 CREATE FUNCTION drop_capture(capture_name text) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
@@ -113,7 +116,7 @@ BEGIN
         EXECUTE format($f$CREATE OR REPLACE FUNCTION %s RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER
             SET search_path FROM CURRENT SET TimeZone = 'UTC' %s %s AS %L$f$,
             handler, pins, CASE WHEN per_statement AND op = 'update' THEN $f$SET jit = off SET work_mem = '32MB'$f$ END,
-            CASE WHEN per_statement THEN statement_handler(settings, op, relation, is_pinned) ELSE row_handler(settings, fitted) END);
+            CASE WHEN per_statement THEN statement_handler(settings, op, relation, is_pinned) ELSE row_handler(settings, fitted, relation) END);
         EXECUTE format('COMMENT ON FUNCTION %s IS %L', handler, layout - 'identity');
 
         FOR grantee IN SELECT CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END
@@ -139,6 +142,7 @@ DECLARE
     new_parts jsonb;
     part record;
     new_layout jsonb;
+    citus_settings jsonb;
 BEGIN
     -- Making the parts anew would enable a trigger that someone has disabled.
     IF is_attached AND state.fingerprint = wanted AND (NOT state.is_stale OR state.problem = 'disabled') THEN
@@ -149,6 +153,8 @@ BEGIN
     IF NOT FOUND THEN
         PERFORM refuse('wrong_object_type', 'trigger %s: %s is not a table', capture_name, target::text);
     END IF;
+
+    citus_settings := prepare_citus(target);
 
     -- From here on, the table's columns are known under any later name. An engine adds their types.
     new_layout := current_layout(settings, target);
@@ -180,4 +186,5 @@ BEGIN
         PERFORM list_types_of_triggers();
     END IF;
     INSERT INTO applied (name, fingerprint) VALUES (capture_name, wanted) ON CONFLICT DO NOTHING;
+    PERFORM set_citus(key, value) FROM jsonb_each_text(citus_settings);
 END $$;

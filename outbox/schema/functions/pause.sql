@@ -8,6 +8,7 @@ $$;
 
 CREATE FUNCTION check_pausable(name text) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
+    PERFORM check_home();
     IF NOT is_name(name) AND (name IN ('_notices', '_webhooks', '_all')) IS NOT TRUE THEN
         PERFORM refuse('invalid_parameter_value',
             'name %L is not the name of a trigger or schedule, or the id of an endpoint', left(name, 80));

@@ -5,7 +5,7 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
 DECLARE
     token text := 'portal_' || encode(random_key(), 'hex');
 BEGIN
-    PERFORM check_text('tenant_id', tenant_id, 512);
+    PERFORM check_home(), check_text('tenant_id', tenant_id, 512);
     IF (expires_in > '0' AND expires_in <= '30 days') IS NOT TRUE THEN
         PERFORM refuse('invalid_parameter_value', 'expires_in must be an interval of more than 0 and at most 30 days');
     ELSIF read_only IS NULL THEN
@@ -22,7 +22,7 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
 DECLARE
     revoked integer;
 BEGIN
-    PERFORM check_text('tenant_id', tenant_id, 512);
+    PERFORM check_home(), check_text('tenant_id', tenant_id, 512);
     WITH deleted AS (DELETE FROM portal_access a WHERE a.tenant_id = $1 RETURNING expires_at)
     SELECT count(*) INTO revoked FROM deleted WHERE expires_at > clock_timestamp();
     RETURN revoked;

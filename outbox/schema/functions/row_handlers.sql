@@ -62,7 +62,7 @@ BEGIN
         CASE WHEN fitted.tenant_column IS NOT NULL THEN format('the_tenant := %s;', tenant_sql(fitted, row_name)) END);
 END $$;
 
-CREATE FUNCTION row_handler(settings trigger_settings, fitted trigger_settings) RETURNS text
+CREATE FUNCTION row_handler(settings trigger_settings, fitted trigger_settings, relation oid) RETURNS text
 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 DECLARE
     fits text;
@@ -116,7 +116,7 @@ BEGIN
         PERFORM capture_carefully(@written@, lower(TG_OP), TG_RELID, old, new);
     END IF;
     RETURN NULL;
-END$template$, jsonb_build_object('skip', skip_sql(settings), 'name', quote_literal(settings.name), 'fits', fits,
+END$template$, jsonb_build_object('skip', concat(other_copies_sql(relation), skip_sql(settings)), 'name', quote_literal(settings.name), 'fits', fits,
         'blanked', CASE WHEN fitted.exclude IS NOT NULL THEN 'blanked_old record; blanked_new record;' END,
         'reading', reading, 'storing', storing, 'written', quote_literal(jsonb_strip_nulls(to_jsonb(settings)) || jsonb_build_object('operations', settings.operations))));
 END $$;

@@ -54,6 +54,9 @@ DECLARE
     receivers text[];
     woke boolean;
 BEGIN
+    IF is_shard() THEN
+        RETURN send_home(new_message, to_channels);
+    END IF;
     SELECT array_agg(id) FILTER (WHERE enabled), array_agg(id) FILTER (WHERE NOT enabled)
     INTO receivers, new_message.missed_by
     FROM endpoint e LEFT JOIN LATERAL (SELECT event_patterns, channels FROM endpoint_options WHERE endpoint_id = e.id OFFSET 0) o ON true

@@ -45,7 +45,7 @@ DECLARE
     json_sql text := format('CASE WHEN %s AND pg_column_size(%%1$s) < 262144 THEN to_json(%%1$s)::text ELSE bounded_json(%%1$s) END',
         CASE WHEN is_pinned THEN 'true' ELSE format('table_of_plain_types(%s) IS NOT NULL', name) END);
     parts jsonb := jsonb_build_object(
-        'skip', skip_sql(settings),
+        'skip', concat(other_copies_sql(relation), skip_sql(settings)),
         'op', op,
         'context', context,
         'side', CASE op WHEN 'insert' THEN 'new' ELSE 'old' END,

@@ -25,17 +25,20 @@ BEGIN
     END LOOP;
 END $$;
 
--- The table that a trigger is on. It is NULL under a snapshot that is older than the trigger.
+-- The table that a trigger is on. It is NULL under a snapshot that is older than the trigger. On a worker
+-- of Citus, the table's shards have parts too, with longer names.
 CREATE FUNCTION table_of(capture_name text) RETURNS oid LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 BEGIN
-    RETURN (SELECT relation FROM parts_of(capture_name) WHERE is_original LIMIT 1);
+    RETURN (SELECT relation FROM parts_of(capture_name) WHERE is_original ORDER BY length(name) LIMIT 1);
 END $$;
 
 -- The same, given the table or partition for which it fired.
 CREATE FUNCTION captured_table(capture_name text, fired_for oid) RETURNS oid
 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 BEGIN
-    IF pg_partition_root(fired_for) IS NULL THEN
+    IF is_shard() AND has_citus() THEN
+        RETURN coalesce(table_of(capture_name), fired_for);
+    ELSIF pg_partition_root(fired_for) IS NULL THEN
         RETURN fired_for;
     END IF;
     RETURN coalesce(table_of(capture_name), pg_partition_root(fired_for));
@@ -60,7 +63,7 @@ END $$;
 -- Changes whenever a table changes in a way that its triggers' handlers should be written again for.
 CREATE FUNCTION table_stamp(relation oid) RETURNS text LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT AS $$
 BEGIN
-    RETURN hashtextextended(concat_ws(' ', relation, needs_row_handlers(relation),
+    RETURN hashtextextended(concat_ws(' ', relation, needs_row_handlers(relation), nullif(citus_table(relation)::text, '(,)'),
         (SELECT oid FROM pg_database WHERE datname = current_database()),
         (SELECT relowner FROM pg_class WHERE oid = relation),
         ARRAY(SELECT ROW(attname, atttypid)::text FROM pg_attribute WHERE attrelid = relation AND attnum > 0 ORDER BY attnum)), 0);

@@ -6,10 +6,12 @@
 CREATE FUNCTION install_wake(mode text) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     notify text := format('pg_notify(%L, '''') IS NULL', current_schema);
+    propagation text := set_citus('enable_ddl_propagation', 'off');
 BEGIN
     EXECUTE 'CREATE OR REPLACE FUNCTION wake() RETURNS boolean LANGUAGE sql VOLATILE RETURN ' || CASE mode
         WHEN 'auto' THEN format('pg_try_advisory_xact_lock_shared(1735421545, hashtext(%L)) OR %s', current_schema, notify)
         WHEN 'always' THEN notify
         ELSE 'false' END;
     UPDATE version SET notify = mode;
+    PERFORM set_citus('enable_ddl_propagation', propagation);
 END $$;

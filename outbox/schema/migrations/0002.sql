@@ -228,3 +228,41 @@ CREATE TABLE api_reply (
     PRIMARY KEY (scope, key)
 );
 CREATE INDEX api_reply_age ON api_reply (created_at);
+
+-- On a shard: the messages that wait to be forwarded to the home, in the order of `position`.
+CREATE TABLE outbound (
+    position bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    id text COLLATE "C" NOT NULL,
+    tenant_id text COLLATE "C" NOT NULL,
+    event_type text NOT NULL,
+    payload jsonb NOT NULL,
+    idempotency_key text COLLATE "C",
+    created_at timestamptz NOT NULL,
+    size integer NOT NULL,
+    order_key bigint,
+    shaped_by text COLLATE "C",
+    source text,
+    content text,
+    channels text[]
+) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000, vacuum_truncate = false);
+
+-- This has one row in a database that is the home of shards.
+CREATE TABLE home (
+    is_home boolean PRIMARY KEY DEFAULT true CHECK (is_home),
+    -- As in `capture`, for the triggers that are installed only on the shards.
+    event_types jsonb
+);
+
+-- At the home: each batch of messages that it has accepted, until their shard is known to have deleted them.
+CREATE TABLE accepted (
+    id uuid PRIMARY KEY,
+    shard text NOT NULL,
+    message_ids text[] NOT NULL,
+    accepted_at timestamptz NOT NULL DEFAULT now()
+);
+
+-- At the home: when a tenant was last erased. A shard may still hold older messages of it.
+CREATE TABLE erasure (
+    tenant_hash bytea PRIMARY KEY,
+    erased_at timestamptz NOT NULL
+);

@@ -97,6 +97,12 @@ impl Options {
         Ok(options)
     }
 
+    /// Points at another server, with all else the same.
+    pub(super) fn move_to(&mut self, host: &str, port: i32) {
+        self.values.remove("hostaddr");
+        self.values.extend([("host", host.into()), ("port", port.to_string())]);
+    }
+
     fn add_service(
         &mut self,
         variable: &dyn Fn(&str) -> Option<String>,

@@ -17,9 +17,12 @@ use super::tls;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A connection string, and the variables that were set when it was given.
+#[derive(Clone)]
 pub(super) struct Source {
     text: String,
     variables: HashMap<&'static str, String>,
+    /// A host and a port that replace its own.
+    pub elsewhere: Option<(String, i32)>,
 }
 
 /// What a [`Source`] and its files say at one moment.
@@ -34,11 +37,14 @@ pub(super) struct Settings {
 impl Source {
     pub(super) fn new(text: &str, variable: &dyn Fn(&str) -> Option<String>) -> Self {
         let variables = options::variable_names().filter_map(|name| Some((name, variable(name)?)));
-        Self { text: text.into(), variables: variables.collect() }
+        Self { text: text.into(), variables: variables.collect(), elsewhere: None }
     }
 
     pub(super) fn read(&self) -> Result<Settings, TargetError> {
-        let options = Options::read(&self.text, &|name| self.variables.get(name).cloned())?;
+        let mut options = Options::read(&self.text, &|name| self.variables.get(name).cloned())?;
+        if let Some((host, port)) = &self.elsewhere {
+            options.move_to(host, *port);
+        }
         let mode = ssl_mode(&options)?;
         Ok(Settings {
             timeout: options.seconds("connect_timeout")?.unwrap_or(CONNECT_TIMEOUT),

@@ -35,7 +35,17 @@ impl Target {
         text: &str,
         variable: &dyn Fn(&str) -> Option<String>,
     ) -> Result<Self, TargetError> {
-        let source = Source::new(text, variable);
+        Self::of(Source::new(text, variable))
+    }
+
+    /// The same database, role and options on another server.
+    pub fn at(&self, host: &str, port: i32) -> Result<Self, TargetError> {
+        let mut source = Source::clone(&self.source);
+        source.elsewhere = Some((host.into(), port));
+        Self::of(source)
+    }
+
+    fn of(source: Source) -> Result<Self, TargetError> {
         let Settings { timeout, servers, .. } = source.read()?;
         let place = Vec::from_iter(servers.iter().map(Server::place)).join(",").into();
         Ok(Self {

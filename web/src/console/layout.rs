@@ -63,3 +63,14 @@ pub(super) fn failure(error: &Error, back: &str) -> Page {
     let content = html! { div.notice.bad { p { (sentence(&error.to_string())) } a.button href=(back) { "Go back" } } };
     Page { status: error.status(), ..Page::new("", "That did not work", content) }
 }
+
+/// Says above a page's content which shards it lacks, and why.
+pub(super) fn with_unreached(page: Page, unreached: &[(String, String)]) -> Page {
+    let content = html! {
+        @for (name, cause) in unreached {
+            div.notice.bad role="alert" { p { "Shard " (name) " was not reached, so its events are left out: " (cause) } }
+        }
+        (page.content)
+    };
+    Page { content, ..page }
+}

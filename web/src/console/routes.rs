@@ -72,7 +72,8 @@ async fn visit(console: Data<Console>, request: HttpRequest, form: Bytes) -> Htt
         return respond(&request, None, page);
     };
 
-    let visit = Visit { admin: &console.admin, forms: Forms { token }, here, fields };
+    let admin = console.admin.afresh();
+    let visit = Visit { admin: &admin, forms: Forms { token }, here, fields };
     let path = Vec::from_iter(
         request.match_info().query("path").split('/').filter(|part| !part.is_empty()),
     );
@@ -87,16 +88,18 @@ async fn visit(console: Data<Console>, request: HttpRequest, form: Bytes) -> Htt
     } else {
         act(&visit, &path).await
     };
+    let unreached = admin.unreached();
+    let respond =
+        |page| respond(&request, Some(&visit.forms), layout::with_unreached(page, &unreached));
     match outcome {
-        Ok(Outcome::Done { go_to, receipt }) => {
+        Ok(Outcome::Done { go_to, mut receipt }) => {
+            for (name, _) in &unreached {
+                receipt += &format!(" Shard {name} was not reached.");
+            }
             cookies(&request).redirect_with_receipt(&go_to, &receipt)
         }
-        Ok(Outcome::Show(page)) => respond(&request, Some(&visit.forms), page),
-        Err(error) => respond(
-            &request,
-            Some(&visit.forms),
-            failure(&error, if is_action { &visit.here } else { OVERVIEW }),
-        ),
+        Ok(Outcome::Show(page)) => respond(page),
+        Err(error) => respond(failure(&error, if is_action { &visit.here } else { OVERVIEW })),
     }
 }
 

@@ -176,6 +176,7 @@ impl From<admin::Error> for Error {
             | UnknownTenant(_)
             | UnknownType(_)
             | UnknownColumn(_)
+            | Shards(_)
             | Misfit { .. } => Self::internal(error),
         }
     }

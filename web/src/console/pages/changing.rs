@@ -18,7 +18,7 @@ use crate::parts::text::sentence;
 
 const MOST_GROUPS: usize = 30;
 
-async fn select<'a>(visit: &Visit<'a>, filter: &Filter) -> Result<Batch<'a, Operator>, Error> {
+async fn select<'a>(visit: &Visit<'a>, filter: &Filter) -> Result<Batch<Operator>, Error> {
     let ids = Vec::from_iter(visit.fields.get("id").map(String::from));
     visit.admin.check_filter(filter).await?;
     Ok(visit.admin.select(&ids, filter, |_| ()).await?)

@@ -1,7 +1,7 @@
 //! This page shows the last hour, the state of every destination, and the endpoints in trouble.
 
-use graphpg_events_admin::DestinationStatus;
 use graphpg_events_admin::text::{age, count, number};
+use graphpg_events_admin::{DestinationStatus, ShardState, ShardStatus};
 use graphpg_events_outbox::EVERYTHING;
 use maud::{Markup, html};
 
@@ -27,6 +27,10 @@ pub(in crate::console) async fn show(visit: &Visit<'_>) -> Result<Page, Error> {
     let content = html! {
         (chart(&LAST_HOUR, &visit.admin.activity(None).await?))
         (table(TITLES, rows, "Nothing is configured."))
+        @if !overview.shards.is_empty() {
+            h2 { "Shards" }
+            (table(["Shard", "Pending", "Dead", "State"], overview.shards.iter().map(shard_row), ""))
+        }
         @if overview.troubled_endpoint_count > 0 {
             div.heading {
                 h2 { "Endpoints in trouble" }
@@ -46,6 +50,16 @@ pub(in crate::console) async fn show(visit: &Visit<'_>) -> Result<Page, Error> {
         (visit.button(path, label, &[("name", EVERYTHING)]))
     };
     Ok(Page::new(layout::OVERVIEW, layout::OVERVIEW, content).with_actions(actions))
+}
+
+fn shard_row(shard: &ShardStatus) -> [Markup; 4] {
+    let tone = if shard.state == ShardState::Unreached { Tone::Bad } else { Tone::Neutral };
+    [
+        html! { (shard.name) },
+        html! { @if let Some(figures) = &shard.figures { (figures.pending) } },
+        html! { @if let Some(figures) = &shard.figures { (figures.dead) } },
+        badge(tone, &shard.state.to_string()),
+    ]
 }
 
 fn row(visit: &Visit<'_>, destination: &DestinationStatus) -> [Markup; 8] {

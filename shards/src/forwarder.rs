@@ -1,0 +1,167 @@
+//! The Forwarder moves one shard's messages to the home, in their order and each exactly once.
+//!
+//! No transaction spans two databases, so a batch takes these steps:
+//!
+//! 1. The shard locks out other Forwarders, and reads its oldest messages.
+//! 2. The home stores them, with a receipt that lists their ids. It skips those that a receipt has already.
+//! 3. The shard deletes them, which fails if it has lost its lock meanwhile.
+//! 4. The home commits, and then the shard does.
+//! 5. The home deletes the receipt.
+//!
+//! After a crash between the two commits, the batch is read again, and the receipt keeps it from being stored twice.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use actix::{Actor, Context, Handler, Recipient};
+use graphpg_events_capture::Layouts;
+use graphpg_events_outbox::messages::Wake;
+use graphpg_events_outbox::{Heartbeat, LastRound, PeriodicWork};
+use graphpg_events_pg::{Database, DatabaseError};
+use postgres_types::Json;
+use serde_json::Value;
+use tokio::sync::Notify;
+use tokio::time::{Instant, timeout};
+use uuid::Uuid;
+
+const MESSAGES_PER_BATCH: i32 = 500;
+const BYTES_PER_BATCH: i64 = 4 << 20;
+/// The longest time between two looks, however long `poll` is. Another instance's Forwarder may have had the lock.
+const LONGEST_POLL: Duration = Duration::from_secs(1);
+const LAYOUT_INTERVAL: Duration = Duration::from_secs(10);
+
+pub struct Forwarder {
+    name: String,
+    shard: Database,
+    home: Database,
+    layouts: Layouts,
+    /// The layouts as the home was last given them, and when that was.
+    copied: HashMap<String, Value>,
+    copied_at: Option<Instant>,
+    /// Without this, a round forwards what there is and waits for nothing.
+    waking: Option<(Arc<Notify>, Duration)>,
+}
+
+/// Passes the Listener's news on to the Claimer and to the Forwarder.
+pub struct WakeBoth {
+    pub claimer: Recipient<Wake>,
+    pub forwarder: Arc<Notify>,
+}
+
+impl Actor for WakeBoth {
+    type Context = Context<Self>;
+}
+
+impl Handler<Wake> for WakeBoth {
+    type Result = ();
+
+    fn handle(&mut self, _: Wake, _: &mut Context<Self>) {
+        self.claimer.do_send(Wake);
+        self.forwarder.notify_one();
+    }
+}
+
+impl Forwarder {
+    pub fn new(name: &str, shard: Database, home: Database, layouts: Layouts) -> Self {
+        Self {
+            name: name.into(),
+            shard,
+            home,
+            layouts,
+            copied: HashMap::new(),
+            copied_at: None,
+            waking: None,
+        }
+    }
+
+    /// Makes each round end with a wait, until it is woken or `poll` has passed.
+    pub fn woken_by(self, wake: Arc<Notify>, poll: Duration) -> Self {
+        Self { waking: Some((wake, poll.min(LONGEST_POLL))), ..self }
+    }
+
+    /// Returns whether it has forwarded any.
+    async fn forward_batch(&mut self) -> Result<bool, DatabaseError> {
+        if self
+            .shard
+            .query("SELECT FROM @schema@.outbound ORDER BY position DESC LIMIT 1", &[])
+            .await?
+            .is_empty()
+        {
+            return Ok(false);
+        }
+        let mut shard = self.shard.session().await?;
+        shard.begin().await?;
+        let sql = "SELECT * FROM @schema@.next_outbound($1, $2)";
+        let Some(batch) = shard.query(sql, &[&MESSAGES_PER_BATCH, &BYTES_PER_BATCH]).await?.pop()
+        else {
+            shard.commit().await?;
+            return Ok(false);
+        };
+        let (positions, messages): (Vec<i64>, &str) =
+            (batch.try_get("positions")?, batch.try_get("messages")?);
+
+        // The home shapes a row by the layout, which must know every column that the row can have.
+        let Json::<Vec<(String, String)>>(origins) = batch.try_get("origins")?;
+        for (trigger, source) in &origins {
+            self.layouts.current(trigger, source).await?;
+        }
+        if !origins.is_empty() {
+            self.copy_layouts().await?;
+        }
+
+        let mut home = self.home.session().await?;
+        home.begin().await?;
+        let sql = "SELECT @schema@.accept_messages($1, $2::json) AS receipt";
+        let receipt: Uuid =
+            home.query_one(sql, &[&self.name, &messages]).await?.try_get("receipt")?;
+        shard
+            .query("DELETE FROM @schema@.outbound WHERE position = ANY ($1)", &[&positions])
+            .await?;
+        // Neither commit may be undone by a crash, whatever the servers' defaults are.
+        for session in [&mut home, &mut shard] {
+            session.query("SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'", &[]).await?;
+            session.commit().await?;
+        }
+        home.query("DELETE FROM @schema@.accepted WHERE id = $1", &[&receipt]).await?;
+        Ok(true)
+    }
+
+    /// Gives the home the layouts that have changed, of the tables that it does not have itself.
+    async fn copy_layouts(&mut self) -> Result<(), DatabaseError> {
+        for row in self.shard.query("SELECT source, columns FROM @schema@.layout", &[]).await? {
+            let (source, columns): (String, Value) =
+                (row.try_get("source")?, row.try_get("columns")?);
+            if self.copied.get(&source) != Some(&columns) {
+                let sql = "INSERT INTO @schema@.layout AS l (source, relation, columns) VALUES ($1, 0, $2)
+                    ON CONFLICT (source) DO UPDATE SET relation = 0, columns = $2 WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = l.relation)";
+                self.home.query(sql, &[&source, &columns]).await?;
+                self.copied.insert(source, columns);
+            }
+        }
+        self.copied_at = Some(Instant::now());
+        Ok(())
+    }
+}
+
+impl PeriodicWork for Forwarder {
+    const ACTOR: &'static str = "Forwarder";
+    const TASK: &'static str = "forward messages to the home";
+
+    type Error = DatabaseError;
+
+    async fn round(&mut self, heartbeat: &Heartbeat) -> Result<(), DatabaseError> {
+        if self.copied_at.is_none_or(|at| at.elapsed() > LAYOUT_INTERVAL) {
+            heartbeat.beat_during(self.copy_layouts()).await?;
+        }
+        while heartbeat.beat_during(self.forward_batch()).await? {}
+        if let Some((wake, poll)) = &self.waking {
+            heartbeat.beat_during(timeout(*poll, wake.notified())).await.ok();
+        }
+        Ok(())
+    }
+
+    fn pause(&self, last: LastRound) -> Duration {
+        last.backoff.unwrap_or_default()
+    }
+}
