@@ -10,6 +10,7 @@ tests:
       - { series: graphpg_event_triggers_missing, values: 0x30 }
       - { series: graphpg_event_triggers_broken, values: 0x30 }
       - { series: graphpg_event_config_valid, values: 1x30 }
+      - { series: 'graphpg_event_shard_up{graphpg_event_shard="eu"}', values: 1x30 }
       - { series: 'graphpg_event_oldest_due_seconds{graphpg_event_trigger="orders"}', values: 2x30 }
       - { series: 'graphpg_event_database_errors_total{instance="a"}', values: 0x10 3x20 }
       - series: 'graphpg_event_deliveries_total{graphpg_event_trigger="_webhooks", graphpg_event_outcome="delivered"}'
@@ -26,6 +27,7 @@ tests:
       - { series: graphpg_event_triggers_missing, values: 1x30 }
       - { series: graphpg_event_triggers_broken, values: 1x30 }
       - { series: graphpg_event_config_valid, values: 0x30 }
+      - { series: 'graphpg_event_shard_up{graphpg_event_shard="eu"}', values: 0x30 }
       - { series: 'graphpg_event_oldest_due_seconds{graphpg_event_trigger="orders"}', values: 0+60x30 }
       - { series: 'graphpg_event_database_errors_total{instance="a"}', values: 0+5x30 }
       - series: 'graphpg_event_deliveries_total{graphpg_event_trigger="orders", graphpg_event_outcome="delivered"}'
@@ -40,6 +42,7 @@ tests:
           - { labels: '{alertname="GraphpgEventsTriggerMissing"}', value: 1 }
           - { labels: '{alertname="GraphpgEventsTriggerBroken"}', value: 1 }
           - { labels: '{alertname="GraphpgEventsReloadRefused"}', value: 1 }
+          - { labels: '{alertname="GraphpgEventsShardDown"}', value: 1 }
           - { labels: '{alertname="GraphpgEventsLate"}', value: 1 }
           - { labels: '{alertname="GraphpgEventsDying"}', value: 1 }
           - { labels: '{alertname="GraphpgEventsFailing"}', value: 1 }

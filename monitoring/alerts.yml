@@ -16,6 +16,13 @@ groups:
         annotations:
           summary: A trigger is dropped or disabled, so changes are not captured. Run graphpg-events status.
 
+      - alert: GraphpgEventsShardDown
+        expr: max by (graphpg_event_shard) (graphpg_event_shard_up) == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: No instance delivers from shard {{ $labels.graphpg_event_shard }}. The log says why.
+
       - alert: GraphpgEventsReloadRefused
         expr: graphpg_event_config_valid == 0
         for: 5m

@@ -168,9 +168,9 @@ fn rows_are_sent_to_tenants_transformed_on_the_coordinator_and_a_trigger_can_cha
     assert_eq!(home.sql("SELECT count(*) FROM ge.message WHERE tenant_id = 'acme'"), "6");
     engine.stop();
 
-    home.configure("shards: citus, triggers: { t: { table: t, TO, operations: [update], when: 'NEW.id <= 2' } }").once();
+    let _engine = cluster.start("shards: citus, triggers: { t: { table: t, TO, operations: [update], when: 'NEW.id <= 2' } }");
+    home.until("SELECT name FROM ge.capture", "t");
     home.sql("UPDATE t SET v = 'other'");
-    home.once();
     assert_eq!(cluster.arrived("/new/v"), ["other"; 2]);
 }
 
