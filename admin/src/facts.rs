@@ -73,6 +73,7 @@ impl EventDetail {
             ("Waits", self.waits.as_ref().map(|wait| FactValue::Text(wait.to_string()))),
             ("Behind", first_of_key),
             ("Destination", Some(destination)),
+            ("Shard", event.shard.clone().map(FactValue::Text)),
             ("Tenant", event.tenant_id.clone().map(FactValue::Tenant)),
             ("Message", event.message_id.clone().map(|id| FactValue::Id(Id::Message(id)))),
             ("Type", event.event_type.clone().map(FactValue::Text)),

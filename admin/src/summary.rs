@@ -37,6 +37,9 @@ pub struct EventSummary {
     pub op: Option<String>,
     /// For a row change, those columns of the primary key that its body has, each as text.
     pub key: Option<Map<String, Value>>,
+    /// The shard that has it, unless the home does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shard: Option<String>,
     /// Unlike `attempts`, this counts those before a replay too.
     #[serde(skip_serializing)]
     pub attempts_ever: u64,
@@ -65,6 +68,7 @@ impl<S: Scope> Admin<S> {
         // A column that bodies omit must not show here.
         let mut tables = HashMap::new();
         for event in &mut events {
+            event.shard = self.shard.as_ref().map(|shard| shard.name.clone());
             let (Some(key), Some(source)) = (&mut event.key, &event.source) else { continue };
             let origin = (event.captured_by.clone(), source.clone());
             if let Some(trigger) = self.config.trigger(&event.captured_by)

@@ -14,7 +14,8 @@ use graphpg_events_shards::Directory;
 use crate::actors::{Actors, Prepared, Shared};
 use crate::cli::Mode;
 use crate::error::Error;
-use crate::shard_keeper::{Ending, ShardKeeper};
+use crate::shard_keeper::ShardKeeper;
+use crate::shard_thread::Ending;
 use crate::startup::check_shards;
 
 const CONNECTIONS_FOR_SHARDS: usize = 4;

@@ -18,6 +18,7 @@ mod servers;
 mod service;
 mod setup;
 mod shard_keeper;
+mod shard_thread;
 mod startup;
 mod telemetry;
 

@@ -73,7 +73,8 @@ pub(crate) async fn install(
     Ok(installer)
 }
 
-/// Refuses to start if a shard that answers is not fit to be one. Those that do not answer are judged when they join.
+/// Refuses to start if the file fits no shard, which is then the file's fault. A single shard that does not fit may be
+/// in the middle of a migration, and joins when it can.
 pub(crate) async fn check_shards(
     directory: &Directory,
     config: &Config,
@@ -107,7 +108,7 @@ pub(crate) async fn check_shards(
     let (distinct, failures) =
         tokio::join!(directory.check_distinct(), join_all(shards.into_iter().map(check)));
     distinct?;
-    Error::of_shards(failures.into_iter().flatten().collect())
+    Error::of_shards(failures.into_iter().collect::<Option<_>>().unwrap_or_default())
 }
 
 /// Changes nothing, and returns the warnings.

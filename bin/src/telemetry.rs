@@ -4,10 +4,12 @@ use std::time::Duration;
 
 use graphpg_events_config::Config;
 use graphpg_events_outbox::{WEBHOOKS, metric};
+use metrics::Label;
 use metrics_exporter_prometheus::{Matcher, PrometheusBuilder, PrometheusHandle};
 use metrics_util::layers::FanoutBuilder;
 use opentelemetry::metrics::MeterProvider;
 use opentelemetry_sdk::metrics::SdkMeterProvider;
+use parking_lot::Mutex;
 
 use crate::error::Error;
 use crate::otlp::{self, OtlpRecorder};
@@ -168,5 +170,52 @@ pub(crate) fn start_outbox_at_zero(config: &Config) {
             metrics::gauge!(gauge, metric::of_trigger(name)).increment(0);
         }
         let _handle = metrics::histogram!(metric::DELIVERY_LAG, metric::of_trigger(name));
+    }
+}
+
+/// A series cannot be removed. So this clears a shard's gauges once nothing measures them any more, or they
+/// would keep an alert firing. That is when it is dropped, and for a name that a reload has taken away.
+pub(crate) struct ShardGauges {
+    label: Label,
+    names: Mutex<Vec<String>>,
+}
+
+impl ShardGauges {
+    pub(crate) fn new(shard: &str) -> Self {
+        let label = Label::new(metric::SHARD, shard.to_owned());
+        metrics::gauge!(metric::SHARD_UP, vec![label.clone()]).set(0);
+        Self { label, names: Mutex::default() }
+    }
+
+    pub(crate) fn follow(&self, config: &Config) {
+        let mut names = self.names.lock();
+        names
+            .iter()
+            .filter(|name| !config.capture.names.contains(name))
+            .for_each(|name| self.clear_name(name));
+        names.clone_from(&config.capture.names);
+    }
+
+    fn clear_name(&self, name: &str) {
+        for gauge in [metric::BACKLOG, metric::OLDEST_DUE] {
+            metrics::gauge!(
+                gauge,
+                vec![Label::new(metric::TRIGGER, name.to_owned()), self.label.clone()]
+            )
+            .set(0);
+        }
+    }
+}
+
+impl Drop for ShardGauges {
+    fn drop(&mut self) {
+        self.names.lock().iter().for_each(|name| self.clear_name(name));
+        for (gauge, value) in [
+            (metric::TRIGGERS_MISSING, 0.0),
+            (metric::TRIGGERS_BROKEN, 0.0),
+            (metric::SHARD_UP, f64::NAN),
+        ] {
+            metrics::gauge!(gauge, vec![self.label.clone()]).set(value);
+        }
     }
 }

@@ -69,7 +69,7 @@ impl<'a> Adoption<'a> {
                     database.schema()
                 )]));
             }
-            upgrade_schema(database, settings.schema, &mut Tries::default()).await?;
+            upgrade_schema(database, settings, &mut Tries::default()).await?;
         }
         Ok(Self { database, environment: &settings.environment })
     }

@@ -89,7 +89,7 @@ impl Installer {
         let is_auto = self.settings.install == Install::Auto;
         let schema = read_schema(&mut self.database.session().await?, &self.settings).await?;
         if is_auto {
-            upgrade_schema(&self.database, self.settings.schema, &mut self.schema_tries).await?;
+            upgrade_schema(&self.database, &self.settings, &mut self.schema_tries).await?;
         } else if schema
             .is_none_or(|schema| schema.migration < self.settings.schema.latest_migration())
         {
@@ -107,9 +107,6 @@ impl Installer {
             session
                 .run_script(&wake_statement(self.database.schema(), self.settings.notify))
                 .await?;
-            if self.settings.role.is_shard() {
-                session.query("SELECT @schema@.become_shard()", &[]).await?;
-            }
             self.inherit(&state, start);
         }
         if self.settings.role.is_home() {

@@ -5,6 +5,7 @@ use graphpg_events_pg::Database;
 
 use crate::error::InstallError;
 use crate::locks::Tries;
+use crate::settings::CaptureSettings;
 
 /// Whether a restore or a reset has left the schema in a state that [`upgrade_schema`] mends.
 pub(crate) fn needs_mending(installed: &InstalledSchema, wanted: &Schema) -> bool {
@@ -17,14 +18,15 @@ pub(crate) fn needs_mending(installed: &InstalledSchema, wanted: &Schema) -> boo
 /// one try.
 pub(crate) async fn upgrade_schema(
     database: &Database,
-    wanted: Schema,
+    settings: &CaptureSettings,
     tries: &mut Tries,
 ) -> Result<(), InstallError> {
+    let wanted = settings.schema;
     let sql = "SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
                WHERE relname = 'event' AND nspname = $1::name";
     let rows = database.query(sql, &[&database.schema()]).await?;
     let tables = rows.iter().map(|row| row.try_get("oid")).collect::<Result<Vec<u32>, _>>()?;
-    let installed = match migrate(database, wanted, tries, &tables).await {
+    let installed = match migrate(database, settings, tries, &tables).await {
         Err(InstallError::Locked) => {
             tries.failed(database, &tables).await?;
             return Err(InstallError::Locked);
@@ -43,11 +45,11 @@ pub(crate) async fn upgrade_schema(
 
 async fn migrate(
     database: &Database,
-    wanted: Schema,
+    settings: &CaptureSettings,
     tries: &Tries,
     tables: &[u32],
 ) -> Result<Option<InstalledSchema>, InstallError> {
-    let name = database.schema();
+    let (name, wanted) = (database.schema(), settings.schema);
     let without_indexes = Schema { indexes: &[], ..wanted };
     let mut session = tries.begin(database, tables).await?;
     match InstalledSchema::read(&mut session).await? {
@@ -75,6 +77,10 @@ async fn migrate(
             tracing::info!("closing the functions of schema {name}, which every role could call");
         }
         Some(_) => {}
+    }
+    // No writer may ever see the outbox of a shard that does not know it is one, as its messages would stay there.
+    if settings.role.is_shard() {
+        session.query("SELECT @schema@.become_shard()", &[]).await?;
     }
     let installed = InstalledSchema::read(&mut session).await?;
     session.commit().await?;

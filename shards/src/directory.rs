@@ -123,6 +123,15 @@ impl Directory {
 
     /// Refuses two names for one database, among those that answer now. Citus makes sure of that itself.
     pub async fn check_distinct(&self) -> Result<(), ShardsError> {
+        self.check_pairs(|_| true).await
+    }
+
+    /// The same, but only if one of the two names is this shard's.
+    pub async fn check_distinct_from_others(&self, shard: &str) -> Result<(), ShardsError> {
+        self.check_pairs(|name| name.strip_prefix("shard ") == Some(shard)).await
+    }
+
+    async fn check_pairs(&self, matters: impl Fn(&str) -> bool) -> Result<(), ShardsError> {
         if !self.is_listed() {
             return Ok(());
         }
@@ -137,7 +146,9 @@ impl Directory {
         let mut names = HashMap::new();
         for ((name, database), identity) in all.iter().zip(identities) {
             for known_as in identity.into_iter().chain([database.target().place().to_owned()]) {
-                if let Some(other) = names.insert(known_as, name) {
+                if let Some(other) = names.insert(known_as, name)
+                    && (matters(other) || matters(name))
+                {
                     return Err(ShardsError::Same(other.clone(), name.clone()));
                 }
             }

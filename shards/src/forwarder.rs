@@ -36,6 +36,7 @@ pub struct Forwarder {
     shard: Database,
     home: Database,
     layouts: Layouts,
+    batch_size: i32,
     /// The layouts as the home was last given them, and when that was.
     copied: HashMap<String, Value>,
     copied_at: Option<Instant>,
@@ -69,34 +70,48 @@ impl Forwarder {
             shard,
             home,
             layouts,
+            batch_size: MESSAGES_PER_BATCH,
             copied: HashMap::new(),
             copied_at: None,
             waking: None,
         }
     }
 
-    /// Makes each round end with a wait, until it is woken or `poll` has passed.
+    /// Makes a round that finds nothing end with a wait, until it is woken or `poll` has passed.
     pub fn woken_by(self, wake: Arc<Notify>, poll: Duration) -> Self {
         Self { waking: Some((wake, poll.min(LONGEST_POLL))), ..self }
     }
 
-    /// Returns whether it has forwarded any.
-    async fn forward_batch(&mut self) -> Result<bool, DatabaseError> {
-        if self
-            .shard
-            .query("SELECT FROM @schema@.outbound ORDER BY position DESC LIMIT 1", &[])
-            .await?
-            .is_empty()
-        {
-            return Ok(false);
+    /// Forwards what waits now, and returns whether there was any. What comes meanwhile is for the next round.
+    async fn forward_waiting(&mut self, heartbeat: &Heartbeat) -> Result<bool, DatabaseError> {
+        let sql = "SELECT max(position) AS newest FROM @schema@.outbound";
+        let newest: Option<i64> =
+            heartbeat.beat_during(self.shard.query_one(sql, &[])).await?.try_get("newest")?;
+        let mut reached = None;
+        while reached < newest {
+            // A batch may have failed because its messages have too many endpoints to be stored in time.
+            let last = heartbeat
+                .beat_during(self.forward_batch())
+                .await
+                .inspect_err(|_| self.batch_size = (self.batch_size / 4).max(1))?;
+            self.batch_size = (self.batch_size * 2).min(MESSAGES_PER_BATCH);
+            if last.is_none() {
+                break;
+            }
+            reached = last;
         }
+        Ok(reached.is_some())
+    }
+
+    /// Returns the position of the last message, if it has forwarded any.
+    async fn forward_batch(&mut self) -> Result<Option<i64>, DatabaseError> {
         let mut shard = self.shard.session().await?;
         shard.begin().await?;
         let sql = "SELECT * FROM @schema@.next_outbound($1, $2)";
-        let Some(batch) = shard.query(sql, &[&MESSAGES_PER_BATCH, &BYTES_PER_BATCH]).await?.pop()
+        let Some(batch) = shard.query(sql, &[&self.batch_size, &BYTES_PER_BATCH]).await?.pop()
         else {
             shard.commit().await?;
-            return Ok(false);
+            return Ok(None);
         };
         let (positions, messages): (Vec<i64>, &str) =
             (batch.try_get("positions")?, batch.try_get("messages")?);
@@ -124,7 +139,7 @@ impl Forwarder {
             session.commit().await?;
         }
         home.query("DELETE FROM @schema@.accepted WHERE id = $1", &[&receipt]).await?;
-        Ok(true)
+        Ok(positions.into_iter().max())
     }
 
     /// Gives the home the layouts that have changed, of the tables that it does not have itself.
@@ -133,9 +148,7 @@ impl Forwarder {
             let (source, columns): (String, Value) =
                 (row.try_get("source")?, row.try_get("columns")?);
             if self.copied.get(&source) != Some(&columns) {
-                let sql = "INSERT INTO @schema@.layout AS l (source, relation, columns) VALUES ($1, 0, $2)
-                    ON CONFLICT (source) DO UPDATE SET relation = 0, columns = $2 WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = l.relation)";
-                self.home.query(sql, &[&source, &columns]).await?;
+                self.home.query(include_str!("copy_layout.sql"), &[&source, &columns]).await?;
                 self.copied.insert(source, columns);
             }
         }
@@ -154,8 +167,8 @@ impl PeriodicWork for Forwarder {
         if self.copied_at.is_none_or(|at| at.elapsed() > LAYOUT_INTERVAL) {
             heartbeat.beat_during(self.copy_layouts()).await?;
         }
-        while heartbeat.beat_during(self.forward_batch()).await? {}
-        if let Some((wake, poll)) = &self.waking {
+        let has_forwarded = self.forward_waiting(heartbeat).await?;
+        if let Some((wake, poll)) = self.waking.as_ref().filter(|_| !has_forwarded) {
             heartbeat.beat_during(timeout(*poll, wake.notified())).await.ok();
         }
         Ok(())

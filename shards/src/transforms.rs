@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
+use futures_util::future::try_join_all;
 use graphpg_events_outbox::{BodyError, MessageId, Transformed};
 use graphpg_events_pg::{Database, DatabaseError};
 use graphpg_events_transform::Transformer;
@@ -29,25 +31,33 @@ impl Directory {
             by_shard.entry(shard).or_default().push(index);
         }
 
-        let mut results = BTreeMap::new();
-        for (name, indexes) in by_shard {
+        let run = async |(shard, indexes): (Option<String>, Vec<usize>)| {
             let own = Vec::from_iter(indexes.iter().map(|&index| inputs[index].clone()));
-            let transformed = match name.map(|name| self.named(&name).ok_or(name)) {
-                None => Ok(transformer(None).run(&own).await?),
-                Some(Ok(shard)) => {
-                    let result = transformer(Some((&shard.name, &shard.database))).run(&own).await;
-                    result.map_err(|error| format!("shard {}: {error}", shard.name))
-                }
-                Some(Err(name)) => Err(format!("the file has no shard {name} to run it on")),
+            let Some(name) = shard else {
+                return transformer(None)
+                    .run(&own)
+                    .await
+                    .map(|results| indexes.into_iter().zip(results));
             };
-            let failed = |cause: &String| Transformed::Failed {
-                error: BodyError::Transform(cause.clone()),
-                took: Default::default(),
+            let results = match self.named(&name) {
+                Some(shard) => transformer(Some((&name, &shard.database)))
+                    .run(&own)
+                    .await
+                    .map_err(|error| format!("shard {name}: {error}")),
+                None => Err(format!("the file has no shard {name} to run it on")),
             };
-            results.extend(indexes.iter().copied().zip(
-                transformed.unwrap_or_else(|cause| own.iter().map(|_| failed(&cause)).collect()),
-            ));
-        }
+            let results =
+                results.unwrap_or_else(|cause| own.iter().map(|_| failed(&cause)).collect());
+            Ok(indexes.into_iter().zip(results))
+        };
+        let results = BTreeMap::from_iter(
+            try_join_all(by_shard.into_iter().map(run)).await?.into_iter().flatten(),
+        );
         Ok(results.into_values().collect())
     }
+}
+
+/// This counts as an attempt, so that the message waits for a retry and keeps no other from its endpoint.
+fn failed(cause: &str) -> Transformed {
+    Transformed::Failed { error: BodyError::Transform(cause.into()), took: Duration::ZERO }
 }

@@ -47,6 +47,12 @@ pub(super) async fn backfill(
 
     // The databases take their turns in a fixed order, so those before an unfinished one are done.
     let first = backfills.iter().position(|(_, backfill)| backfill.seen > 0).unwrap_or(0);
+    for (shard, _) in &backfills[..first] {
+        tracing::info!(
+            "skipping {}, which had its turn in the earlier run",
+            shard.as_deref().unwrap_or("the home")
+        );
+    }
     let mut queued = 0;
     for (shard, backfill) in &mut backfills[first..] {
         match (finish(backfill).await, shard) {

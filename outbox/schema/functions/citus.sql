@@ -41,8 +41,7 @@ BEGIN
         RETURN jsonb_build_object('enable_ddl_propagation', set_citus('enable_ddl_propagation', 'off'));
     END IF;
     -- A handler on a worker that has no outbox would fail the application's writes.
-    SELECT string_agg(nodename || ':' || nodeport, ', ') INTO lacking FROM run_command_on_workers(
-        format('SELECT to_regprocedure(%L) IS NOT NULL', quote_ident(current_schema) || '.is_shard()'))
+    SELECT string_agg(nodename || ':' || nodeport, ', ') INTO lacking FROM run_command_on_workers(format('SELECT %I.is_shard()', current_schema))
     WHERE NOT success OR result <> 't';
     IF lacking IS NOT NULL THEN
         PERFORM refuse('object_not_in_prerequisite_state',

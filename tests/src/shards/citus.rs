@@ -223,3 +223,37 @@ fn shards_move_and_workers_come_and_go_under_load() {
     assert_eq!(cluster.arrived("/new/v"), ["after leaving"]);
     engine.stop();
 }
+
+#[test]
+#[ignore = "needs Citus: run `make test-citus`"]
+fn an_ordinary_role_captures_a_partitioned_table_with_the_writers_context() {
+    let mut cluster = Cluster::new();
+    let role = cluster.home.role("owner");
+    for node in cluster.workers.iter().map(|worker| &worker.db).chain([&*cluster.home]) {
+        node.sql(&format!("SET citus.enable_ddl_propagation = off; GRANT CREATE ON DATABASE {} TO {role}; RESET ALL", cluster.home.name));
+    }
+    cluster.home.sql(&format!("GRANT CREATE ON SCHEMA public TO {role}"));
+    cluster.home.url = cluster.home.url_of(&role);
+    let owner = cluster.home.session_of(&role);
+    owner.sql("CREATE TABLE parted (id int, v text) PARTITION BY LIST (v); CREATE TABLE one PARTITION OF parted FOR VALUES IN ('one')");
+    owner.sql("SELECT create_distributed_table('parted', 'id')");
+    let _engine = cluster
+        .start("shards: citus, triggers: { parted: { table: parted, TO, skippable: true } }");
+
+    owner.sql("CREATE TABLE two PARTITION OF parted FOR VALUES IN ('two')");
+    owner.sql("INSERT INTO parted SELECT g, v FROM generate_series(1, 3) g, unnest('{one,two}'::text[]) v");
+    assert_eq!(cluster.arrived("/table/name"), ["parted"; 6]);
+    for setting in [r#"context = '{"by": "import"}'"#, "skip = 'on'"] {
+        // Citus passes on the whole text of a SET, so each statement goes by itself.
+        for statement in [
+            "SET citus.propagate_set_commands = local",
+            "BEGIN",
+            &format!("SET LOCAL graphpg_events.{setting}"),
+            "INSERT INTO parted VALUES (4, 'one')",
+            "COMMIT",
+        ] {
+            owner.sql(statement);
+        }
+    }
+    assert_eq!(cluster.arrived("/context/by"), ["import"]);
+}

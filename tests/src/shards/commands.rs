@@ -41,6 +41,7 @@ fn events_of_all_shards_are_listed_in_order_shown_replayed_and_discarded() {
     let [on_eu, on_us] =
         all.shards().map(|shard| shard.sql("SELECT id FROM ge.event ORDER BY id LIMIT 1"));
     assert_eq!(home.json(&format!("show {on_us}"))["body"]["new"]["id"], 1);
+    assert_has(&home.run(&format!("show {on_eu}")).ok(), &["Shard", " eu\n"]);
     assert_eq!(home.json(&format!("discard {on_eu} {on_us}"))["discarded"], 2);
     home.run(&format!("show {on_us}")).fails(1, &["there is no event"]);
     assert_eq!(home.json("replay --status dead --dry-run")["events"], 3);

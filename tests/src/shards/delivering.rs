@@ -139,8 +139,41 @@ fn a_reload_adds_a_shard_and_changes_the_triggers_on_all() {
         shard.insert(1);
     }
     home.receiver.wait(2);
+
+    all.home.configure(&format!("shards: {{ us: '{}' }}, {TRIGGER}", all.us.url));
+    engine.process.signal(Signal::SIGHUP);
+    eventually("the gauge to be cleared", || engine.metric("shard_up", r#""eu""#).is_nan());
     assert_eq!(engine.get("/live").0, 200);
     engine.stop();
+}
+
+#[test]
+fn a_shard_that_the_file_does_not_fit_yet_joins_later_but_a_second_name_never_does() {
+    let all = Sharded::new(Receiver::ok());
+    all.configure("triggers: { t: { table: mistyped, TO } }")
+        .run("run")
+        .fails(1, &["eu: ", "us: ", "mistyped"]);
+    all.us.sql("ALTER TABLE t RENAME TO old");
+    let engine = all.configure(TRIGGER).start();
+    until_up(&engine, 1);
+    engine.process.says("does not fit");
+    all.us.sql("ALTER TABLE old RENAME TO t");
+    until_up(&engine, 2);
+    engine.stop();
+
+    let role = format!("late_{}", all.eu.name);
+    let alias = all.eu.url_of(&role).replace("127.0.0.1", "localhost");
+    let engine = all
+        .home
+        .configure(&format!("shards: {{ a: '{}', b: '{alias}' }}, {TRIGGER}", all.eu.url))
+        .start();
+    until_up(&engine, 1);
+    all.eu.sql(&format!("CREATE ROLE {role} LOGIN SUPERUSER"));
+    let tries = || engine.metric("database_errors_total", r#""b""#);
+    engine.process.says("the same database");
+    let refused_at = tries();
+    eventually("another try", || tries() > refused_at);
+    assert_eq!(engine.metric("shard_up", r#""b""#), 0.0);
 }
 
 #[test]

@@ -82,3 +82,21 @@ fn a_forwarded_row_is_transformed_on_its_shard_and_keeps_an_omitted_column_back(
     all.eu.sql("INSERT INTO t (v) VALUES ('secret')");
     assert_eq!(home.once().receiver.take()[0].json()["data"]["new"], json!({"id": 2}));
 }
+
+#[test]
+fn messages_keep_their_shape_while_only_some_shards_are_migrated() {
+    let all = Sharded::new(Receiver::ok());
+    let home = all.configure(&SENDING.replace("KEYS", ""));
+    let _engine = start(home);
+    home.endpoint("acme", "/");
+    home.run("pause _webhooks").ok();
+    all.eu.sql("ALTER TABLE t RENAME v TO w; INSERT INTO t (w) VALUES ('ahead')");
+    all.eu.until("SELECT count(*) FROM ge.outbound", "0");
+
+    // A new instance copies each shard's layout again, and that of `us` last.
+    all.us.sql("INSERT INTO t (v) VALUES ('behind')");
+    home.once();
+    home.run("resume _webhooks").ok();
+    all.settle();
+    assert_eq!(arrived(home, "/data/new/v"), ["ahead", "behind"]);
+}
