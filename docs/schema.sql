@@ -1,6 +1,14 @@
 -- The schema that outbox/schema makes. Generated; for reading only.
 -- Only what the manual documents is public.
 
+CREATE TABLE accepted (
+    id uuid NOT NULL,
+    shard text NOT NULL,
+    message_ids text[] NOT NULL,
+    accepted_at timestamp with time zone NOT NULL DEFAULT now(),
+    PRIMARY KEY (id)
+);
+
 CREATE TABLE activity (
     minute timestamp with time zone NOT NULL,
     trigger_name text NOT NULL,
@@ -143,6 +151,12 @@ CREATE TABLE environment (
     PRIMARY KEY (name)
 );
 
+CREATE TABLE erasure (
+    tenant_hash bytea NOT NULL,
+    erased_at timestamp with time zone NOT NULL,
+    PRIMARY KEY (tenant_hash)
+);
+
 CREATE TABLE event (
     id uuid NOT NULL,
     created_at timestamp with time zone NOT NULL,
@@ -209,6 +223,13 @@ CREATE INDEX fault_of_trigger ON graphpg_events.fault USING btree (trigger_name,
 
 CREATE VIEW halted (
     name text
+);
+
+CREATE TABLE home (
+    is_home boolean NOT NULL DEFAULT true,
+    event_types jsonb,
+    CHECK (is_home),
+    PRIMARY KEY (is_home)
 );
 
 CREATE TABLE instance (
@@ -305,6 +326,23 @@ CREATE TABLE message_options (
     PRIMARY KEY (message_id)
 );
 
+CREATE TABLE outbound (
+    position bigint NOT NULL,
+    id text NOT NULL,
+    tenant_id text NOT NULL,
+    event_type text NOT NULL,
+    payload jsonb NOT NULL,
+    idempotency_key text,
+    created_at timestamp with time zone NOT NULL,
+    size integer NOT NULL,
+    order_key bigint,
+    shaped_by text,
+    source text,
+    content text,
+    channels text[],
+    PRIMARY KEY ("position")
+) WITH (autovacuum_vacuum_scale_factor=0, autovacuum_vacuum_threshold=10000, vacuum_truncate=false);
+
 CREATE TABLE paused (
     name text NOT NULL,
     since timestamp with time zone NOT NULL DEFAULT now(),
@@ -392,6 +430,8 @@ CREATE TABLE version (
 
 CREATE FUNCTION abandon(endpoint text, reason text, most bigint) RETURNS bigint;
 
+CREATE FUNCTION accept_messages(from_shard text, messages json) RETURNS uuid;
+
 CREATE FUNCTION access_levels() RETURNS jsonb;
 
 CREATE FUNCTION after_event_delete() RETURNS trigger SECURITY DEFINER;
@@ -403,6 +443,10 @@ CREATE FUNCTION after_message_delete() RETURNS trigger SECURITY DEFINER;
 CREATE FUNCTION as_result(e endpoint) RETURNS endpoint_result;
 
 CREATE FUNCTION backlog(most bigint) RETURNS TABLE(trigger_name text, endpoint_id text, events bigint, retrying bigint, oldest_due timestamp with time zone, is_partial boolean) SECURITY DEFINER;
+
+CREATE FUNCTION become_home(triggers jsonb) RETURNS void;
+
+CREATE FUNCTION become_shard() RETURNS void;
 
 CREATE FUNCTION blank_message(tenant text, type text, payload jsonb) RETURNS message;
 
@@ -436,6 +480,8 @@ CREATE FUNCTION check_event_type(name text, description text, schema jsonb, exam
 
 CREATE FUNCTION check_headers(headers jsonb) RETURNS void;
 
+CREATE FUNCTION check_home() RETURNS void;
+
 CREATE FUNCTION check_list(argument text, entries text[], most integer) RETURNS void;
 
 CREATE FUNCTION check_pausable(name text) RETURNS void;
@@ -449,6 +495,8 @@ CREATE FUNCTION check_url(url text) RETURNS void;
 CREATE FUNCTION checked_channels(channels text[]) RETURNS text[];
 
 CREATE FUNCTION checked_secret(secret text) RETURNS text;
+
+CREATE FUNCTION citus_table(relation oid, OUT is_managed boolean, OUT copied_shard bigint) RETURNS record;
 
 CREATE FUNCTION claim(token bigint, lease double precision, asks jsonb, byte_budget bigint, shapers text[], largest integer, due_by timestamp with time zone) RETURNS TABLE(id uuid, created_at timestamp with time zone, deliver_at timestamp with time zone, attempts integer, was_attempted boolean, is_ordered boolean, size integer, scheduled_for timestamp with time zone, message_id text, event_type text, shaped_by text, source text, content bytea, progress jsonb);
 
@@ -526,6 +574,8 @@ CREATE FUNCTION handlers_of(capture_name text) RETURNS oid[];
 
 CREATE FUNCTION has_built_in_types(relation oid) RETURNS boolean;
 
+CREATE FUNCTION has_citus() RETURNS boolean;
+
 CREATE FUNCTION has_plain_types(relation oid) RETURNS boolean;
 
 CREATE FUNCTION hasura_user_field() RETURNS text;
@@ -545,6 +595,8 @@ CREATE FUNCTION is_free(lease_until timestamp with time zone, lease_due timestam
 CREATE FUNCTION is_in_tree(relation oid) RETURNS boolean;
 
 CREATE FUNCTION is_name(name text) RETURNS boolean;
+
+CREATE FUNCTION is_shard() RETURNS boolean;
 
 CREATE FUNCTION is_storable(old_json text, new_json text, has_casts boolean) RETURNS boolean;
 
@@ -586,9 +638,17 @@ CREATE FUNCTION needs_row_handlers(relation oid) RETURNS boolean;
 
 CREATE FUNCTION new_id(at timestamp with time zone) RETURNS uuid;
 
+CREATE FUNCTION next_outbound(most integer, most_bytes bigint) RETURNS TABLE(positions bigint[], origins jsonb, messages text);
+
 CREATE FUNCTION note_deaths(name text, count bigint, last_error text) RETURNS void;
 
+CREATE FUNCTION note_erasure(tenant text) RETURNS void;
+
 CREATE FUNCTION note_health(answered text[], failed text[], failed_ago double precision[], gone boolean[], disable_after double precision, OUT disabled jsonb, OUT abandoned bigint, OUT locked text[]) RETURNS record;
+
+CREATE FUNCTION note_layout(capture_name text, source text, relation oid) RETURNS void;
+
+CREATE FUNCTION other_copies_sql(relation oid) RETURNS text;
 
 CREATE FUNCTION own_endpoint(tenant text, endpoint_id text) RETURNS endpoint;
 
@@ -609,6 +669,8 @@ CREATE FUNCTION pick_followers(picked tid[], queues text[], most integer, longes
 CREATE FUNCTION plain_text(value anyelement) RETURNS text;
 
 CREATE FUNCTION portal_token(tenant_id text, expires_in interval DEFAULT '01:00:00'::interval, read_only boolean DEFAULT false) RETURNS text SECURITY DEFINER;
+
+CREATE FUNCTION prepare_citus(relation oid) RETURNS jsonb;
 
 CREATE FUNCTION promote(since timestamp with time zone, OUT promoted uuid[], OUT next_due timestamp with time zone) RETURNS record;
 
@@ -658,7 +720,7 @@ CREATE FUNCTION revoke_portal_tokens(tenant_id text) RETURNS integer SECURITY DE
 
 CREATE FUNCTION rotate_endpoint_secret(tenant_id text, id text, grace interval DEFAULT '24:00:00'::interval, secret text DEFAULT NULL::text) RETURNS endpoint_result SECURITY DEFINER;
 
-CREATE FUNCTION row_handler(settings trigger_settings, fitted trigger_settings) RETURNS text;
+CREATE FUNCTION row_handler(settings trigger_settings, fitted trigger_settings, relation oid) RETURNS text;
 
 CREATE FUNCTION row_json_sql(relation oid, kept text[], left_out text[], labels text[] DEFAULT NULL::text[], runs_casts boolean DEFAULT true) RETURNS text;
 
@@ -678,11 +740,15 @@ CREATE FUNCTION send(tenant_id text, event_type text, payload jsonb, idempotency
 
 CREATE FUNCTION send_change(capture_name text, source text, tenant text, type text, op text, key text, content text) RETURNS void;
 
+CREATE FUNCTION send_home(m message, to_channels text[]) RETURNS integer;
+
 CREATE FUNCTION send_message(tenant_id text, event_type text, payload jsonb, idempotency_key text, channels text[]) RETURNS sent;
 
 CREATE FUNCTION send_test(tenant_id text, id text, event_type text, payload jsonb DEFAULT NULL::jsonb) RETURNS text SECURITY DEFINER;
 
 CREATE FUNCTION send_unchecked(ids uuid[]) RETURNS integer;
+
+CREATE FUNCTION set_citus(setting text, value text) RETURNS text;
 
 CREATE FUNCTION set_leases(ids uuid[], tokens bigint[], lease double precision) RETURNS uuid[];
 
@@ -721,6 +787,8 @@ CREATE FUNCTION take_reply_key(tenant text, reply_key bytea, new_message text) R
 CREATE FUNCTION take_token(target text, rate double precision) RETURNS double precision;
 
 CREATE FUNCTION tenant_exists(tenant text) RETURNS boolean;
+
+CREATE FUNCTION tenant_hash(tenant text) RETURNS bytea;
 
 CREATE FUNCTION tenant_sql(fitted trigger_settings, row_name text) RETURNS text;
 

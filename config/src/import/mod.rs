@@ -31,7 +31,7 @@ pub fn import_hasura(path: &Path) -> Result<Imported, ConfigError> {
         let mut entry = entries::event_trigger(found)?;
         if Some(&found.database) != first_database.as_ref() {
             entry.leave_out(format!(
-                "it is on the database `{}`, and a file serves one database: move it to a file of its own",
+                "it is on the database `{}`, and a file has the triggers of only one: move it to a file of its own",
                 found.database
             ));
         }

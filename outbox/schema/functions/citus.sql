@@ -45,7 +45,7 @@ BEGIN
     WHERE NOT success OR result <> 't';
     IF lacking IS NOT NULL THEN
         PERFORM refuse('object_not_in_prerequisite_state',
-            'the workers %s have no outbox yet: run graphpg-events with `shards: citus`, or apply `sql --shard` there first', lacking);
+            'the workers %s have no outbox yet: run graphpg-events with `shards: citus`, or apply the DDL for a shard there first', lacking);
     END IF;
     RETURN jsonb_build_object('enable_ddl_propagation', set_citus('enable_ddl_propagation', 'on'),
         'enable_unsafe_triggers', set_citus('enable_unsafe_triggers', 'on'),

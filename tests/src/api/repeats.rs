@@ -20,7 +20,7 @@ fn concurrent_repeats_on_two_instances_get_one_answer() {
             201,
             "POST /app/acme/endpoint",
             json!({"url": world.receiver.url, "uid": "main"}),
-            "endpoint WHERE uid = 'main'",
+            "endpoint_options WHERE uid = 'main'",
         ),
         (200, "POST /auth/app-portal-access/acme", json!({}), "portal_access"),
     ] {
