@@ -732,9 +732,9 @@ CREATE FUNCTION schedule(name text, at timestamp with time zone, payload jsonb D
 
 CREATE FUNCTION secrets_in_grace(retired_secrets jsonb) RETURNS jsonb;
 
-CREATE FUNCTION send(tenant_id text, event_type text, payload jsonb, idempotency_key text DEFAULT NULL::text) RETURNS sent SECURITY DEFINER;
-
 CREATE FUNCTION send(tenant_id text, event_type text, payload jsonb, channels text[]) RETURNS sent SECURITY DEFINER;
+
+CREATE FUNCTION send(tenant_id text, event_type text, payload jsonb, idempotency_key text DEFAULT NULL::text) RETURNS sent SECURITY DEFINER;
 
 CREATE FUNCTION send(tenant_id text, event_type text, payload jsonb, idempotency_key text, channels text[]) RETURNS sent SECURITY DEFINER;
 

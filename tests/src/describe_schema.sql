@@ -1,6 +1,6 @@
 -- A dump that reads the same on every supported PostgreSQL, which pg_dump's does not.
 SET search_path = graphpg_events;
-SELECT string_agg(item, E'\n\n' ORDER BY kind, name COLLATE "C") FROM (
+SELECT string_agg(item, E'\n\n' ORDER BY kind, name COLLATE "C", item COLLATE "C") FROM (
     SELECT 0, '', E'-- The schema that outbox/schema makes. Generated; for reading only.\n'
         '-- Only what the manual documents is public.'
     UNION ALL

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta
 
 import svix
 from svix import api, models
@@ -12,7 +12,7 @@ major, server, token, receiver = sys.argv[1:]
 assert svix.__version__.startswith(major + "."), svix.__version__
 client = api.Svix(token, api.SvixOptions(server_url=server))
 with_content = api.MessageGetOptions(with_content=True)
-an_hour_ago = datetime.now(timezone.utc) - timedelta(hours=1)
+an_hour_ago = datetime.now(UTC) - timedelta(hours=1)
 
 
 def renamed(owner, in_version_1, in_version_2):
