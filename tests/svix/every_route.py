@@ -3,6 +3,7 @@
 import sys
 import time
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 import svix
 from svix import api, models
@@ -72,7 +73,11 @@ def event_types():
 def endpoints():
     ends = client.endpoint
     types = "filter_types" if major == "1" else "event_types"
-    fields = {"url": receiver + "/fails", "uid": "main", types: ["invoice.paid"]}
+    fields: dict[str, Any] = {
+        "url": receiver + "/fails",
+        "uid": "main",
+        types: ["invoice.paid"],
+    }
     made = ends.create("acme", models.EndpointIn(**fields, channels=["eu"]))
     assert getattr(ends.get("acme", "main"), types) == ["invoice.paid"]
     replacement = renamed(models, "EndpointUpdate", "EndpointUpsertIn")
