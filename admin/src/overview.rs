@@ -48,6 +48,9 @@ pub struct DestinationStatus {
     pub oldest_due_seconds: Option<f64>,
     pub delivered_last_hour: u64,
     pub failed_last_hour: u64,
+    /// The attempts at the messages of a trigger with `send` are counted only under `_webhooks`.
+    #[serde(skip)]
+    pub has_own_attempts: bool,
     pub last_error: Option<String>,
     pub paused: bool,
     pub trigger_problem: Option<TriggerProblem>,
@@ -219,10 +222,9 @@ impl Admin<Operator> {
             )
             .await?;
         for status in &mut destinations {
-            if !status.is_installed
-                && self.installs_every_trigger()
-                && self.config.trigger(&status.name).is_some()
-            {
+            let trigger = self.config.trigger(&status.name);
+            status.has_own_attempts = trigger.is_none_or(|trigger| trigger.send.is_none());
+            if !status.is_installed && self.installs_every_trigger() && trigger.is_some() {
                 status.trigger_problem = Some(TriggerProblem::NotInstalled);
             }
         }

@@ -1,7 +1,8 @@
 //! A search finds the events that match a filter, from the newest back, in short steps.
 //!
 //! The outbox has only the indexes that delivery needs, because writers pay for each. Where one of those
-//! narrows the filter down to few events, the search reads only them. Otherwise it reads the primary key backwards.
+//! narrows the filter down to few events, the search reads only them. Otherwise it reads the primary key backwards,
+//! and may once ask an index where the matches go on.
 
 use std::time::{Duration, Instant};
 
@@ -9,6 +10,7 @@ use graphpg_events_outbox::{EventId, Status};
 use graphpg_events_pg::DatabaseError;
 use graphpg_events_pg::sql::{literal, text_array};
 use serde::Deserialize;
+use uuid::Uuid;
 
 use crate::filter::Filter;
 use crate::handle::Admin;
@@ -17,6 +19,8 @@ use crate::scope::Scope;
 
 /// An index is used if it leaves no more events than this.
 const FEW: usize = 30_000;
+/// A skip reads no more events than this, so that it fits in a page's time.
+const MANY: usize = 750_000;
 /// Events differ in size a millionfold, so a step's length follows the time that the last one took.
 const FIRST_STEP: usize = 500;
 const LONGEST_STEP: usize = 64_000;
@@ -40,6 +44,9 @@ pub(crate) struct Search<'a, S> {
     id_range: String,
     /// The only events that can match, newest first, if they are few.
     candidates: Option<Vec<EventId>>,
+    /// A query for the events that may match, until a skip has used it.
+    skip_by: Option<String>,
+    read_since_match: usize,
     step: usize,
     /// It has looked at every event down to this one.
     pub reached: Option<EventId>,
@@ -81,11 +88,15 @@ impl<S: Scope> Admin<S> {
                     .unsigned_abs()
             }
         };
+        // A search of content finds few matches even among the right events, so a skip would gain it nothing.
+        let may_skip = candidates.is_none() && !filter.reads_content();
         Ok(Search {
             admin: self,
             condition: self.event_condition(filter),
             id_range: filter.id_range(),
             candidates,
+            skip_by: self.narrowing_by_status_and_name(filter).filter(|_| may_skip),
+            read_since_match: 0,
             step: FIRST_STEP,
             reached: before,
             is_finished: false,
@@ -110,18 +121,16 @@ impl<S: Scope> Admin<S> {
 
     /// Queries that each read indexes for at least the events that match, the likeliest to be short first.
     fn narrowings(&self, filter: &Filter) -> Vec<String> {
-        let from = |range: &str| format!("SELECT id FROM ONLY @schema@.event WHERE {range}");
-        let statuses = filter.status.map_or(Status::ALL.to_vec(), |status| vec![status]);
         let mut queries = Vec::new();
         if let Some(id) = &filter.message {
-            queries.push(from(&format!("message_id = {}", literal(id.as_str()))));
+            queries.push(ids_where(&format!("message_id = {}", literal(id.as_str()))));
         }
         if filter.unchecked {
             queries.push("SELECT event_id FROM @schema@.unchecked".into());
         }
         if let Some(id) = &filter.endpoint {
-            let statuses = text_array(statuses.iter().map(|status| status.as_str()));
-            queries.push(from(&format!(
+            let statuses = text_array(statuses_of(filter).iter().map(|status| status.as_str()));
+            queries.push(ids_where(&format!(
                 "endpoint_id = {} AND status = ANY ({statuses})",
                 literal(id.as_str())
             )));
@@ -130,14 +139,18 @@ impl<S: Scope> Admin<S> {
             queries.push(format!(
                 "SELECT coalesce(e.id, '{}') FROM @schema@.message m LEFT JOIN LATERAL ({} OFFSET 0) e ON true WHERE tenant_id = {}",
                 EventId::default(),
-                from("message_id = m.id"),
+                ids_where("message_id = m.id"),
                 literal(tenant.as_str())
             ));
         }
-        if filter.status.is_none() && filter.trigger.is_none() {
-            return queries;
-        }
+        queries.extend(self.narrowing_by_status_and_name(filter));
+        queries
+    }
 
+    fn narrowing_by_status_and_name(&self, filter: &Filter) -> Option<String> {
+        if filter.status.is_none() && filter.trigger.is_none() {
+            return None;
+        }
         // A trigger with `send` has its events under `_webhooks`, where only reading them tells them from others.
         let has_own_url = |name: &&String| self.config.claimer.destinations.contains_key(*name);
         let own = filter.trigger.as_ref().filter(has_own_url).map(|name| literal(name));
@@ -149,25 +162,37 @@ impl<S: Scope> Admin<S> {
             (None, None) => ("true".into(), "true".into()),
         };
         let mut parts = vec!["SELECT id FROM @schema@.intake".to_owned()];
-        for status in statuses {
+        for status in statuses_of(filter) {
             if status == Status::Pending {
-                parts.push(from(&format!(
+                parts.push(ids_where(&format!(
                     "status = 'pending' AND ready AND order_key IS NULL AND {of_queue}"
                 )));
-                parts.push(from(&format!("status = 'pending' AND parked IN (false, true) AND order_key IS NOT NULL AND {of_queue}")));
-                parts.push(from("status = 'pending' AND NOT ready"));
+                parts.push(ids_where(&format!("status = 'pending' AND parked IN (false, true) AND order_key IS NOT NULL AND {of_queue}")));
+                parts.push(ids_where("status = 'pending' AND NOT ready"));
             } else {
-                parts.push(from(&format!("status = '{}' AND {of_name}", status.as_str())));
+                parts.push(ids_where(&format!("status = '{}' AND {of_name}", status.as_str())));
             }
         }
-        queries.push(parts.join(" UNION ALL "));
-        queries
+        Some(parts.join(" UNION ALL "))
     }
+}
+
+fn ids_where(condition: &str) -> String {
+    format!("SELECT id FROM ONLY @schema@.event WHERE {condition}")
+}
+
+fn statuses_of(filter: &Filter) -> Vec<Status> {
+    filter.status.map_or(Status::ALL.to_vec(), |status| vec![status])
 }
 
 impl<S: Scope> Search<'_, S> {
     /// Reads some more events, and returns up to `most` matches among them, newest first.
     pub(crate) async fn step(&mut self, most: usize) -> Result<Vec<EventId>, DatabaseError> {
+        if self.read_since_match >= FEW
+            && let Some(query) = self.skip_by.take()
+        {
+            self.skip_ahead(&query).await?;
+        }
         let (started, step) = (Instant::now(), self.step);
         let unread = self.unread(step);
         let sql = format!(
@@ -191,7 +216,29 @@ impl<S: Scope> Search<'_, S> {
         } else if started.elapsed() > 4 * QUICK_STEP {
             self.step = step.div_ceil(2);
         }
-        Ok(rows.into_iter().filter(|row| row.is_match).map(|row| row.id).collect())
+        let matches = Vec::from_iter(rows.into_iter().filter(|row| row.is_match).map(|row| row.id));
+        self.read_since_match = if matches.is_empty() { self.read_since_match + step } else { 0 };
+        Ok(matches)
+    }
+
+    /// Moves on to the newest event that `query` leaves. The dead events of a past outage can be too many to be
+    /// candidates, and lie behind millions of newer ones.
+    async fn skip_ahead(&mut self, query: &str) -> Result<(), DatabaseError> {
+        // PostgreSQL before 18 has no `max` of uuids, but it has one of arrays.
+        let sql = format!(
+            "SELECT count(*) < {MANY} AS is_whole, (max(ARRAY[id]) FILTER (WHERE id < $1))[1] AS newest
+            FROM (({query}) LIMIT {MANY}) narrowed"
+        );
+        let mut session = self.admin.begin_with_indexes().await?;
+        let row = session.query_one(&sql, &[&self.reached]).await?;
+        session.commit().await?;
+        if row.try_get("is_whole")? {
+            // No id is below the nil one, so the search ends if nothing is left.
+            let newest: Option<EventId> = row.try_get("newest")?;
+            let just_after = newest.map_or(0, |id| id.0.as_u128() + 1);
+            self.reached = Some(EventId(Uuid::from_u128(just_after)));
+        }
+        Ok(())
     }
 
     /// Counts the matches among as many events as an index may leave.

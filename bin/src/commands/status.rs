@@ -25,14 +25,16 @@ pub(super) async fn status(admin: &Admin<Operator>, format: Format) -> Result<()
         return Ok(output::json(&overview)?);
     }
     let rows = overview.destinations.iter().map(|status| {
+        let attempts =
+            |count: u64| if status.has_own_attempts { count.to_string() } else { "-".into() };
         [
             status.name.clone(),
             status.pending.to_string(),
             status.oldest_due_seconds.map_or("-".into(), age),
             status.retrying.to_string(),
             status.dead.to_string(),
-            status.delivered_last_hour.to_string(),
-            status.failed_last_hour.to_string(),
+            attempts(status.delivered_last_hour),
+            attempts(status.failed_last_hour),
             status.notes().join(", "),
             shortened(status.last_error.as_deref().unwrap_or_default(), 70),
         ]

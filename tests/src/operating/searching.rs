@@ -92,6 +92,25 @@ fn pages_follow_each_other_exactly_however_deep_their_events_lie() {
 }
 
 #[test]
+fn many_dead_events_are_found_behind_many_newer_ones() {
+    let world = World::new();
+    world.trigger("", "").once().insert(65_000);
+    world.sql(
+        "WITH moved AS (DELETE FROM ge.intake RETURNING *) INSERT INTO ge.event TABLE moved;
+        UPDATE ge.event SET status = 'dead', settled_at = now() WHERE id IN (SELECT id FROM ge.event ORDER BY id LIMIT 32000)",
+    );
+    assert_eq!(
+        world.json("list --status dead --limit 1")[0]["id"],
+        world.sql("SELECT id FROM ge.event WHERE status = 'dead' ORDER BY id DESC LIMIT 1")
+    );
+    assert_eq!(world.json("discard --status dead --dry-run")["events"], 32_000);
+
+    let oldest_pending =
+        world.sql("SELECT id FROM ge.event WHERE status = 'pending' ORDER BY id LIMIT 1");
+    assert_eq!(world.json(&format!("list --status pending --before {oldest_pending}")), json!([]));
+}
+
+#[test]
 fn show_says_why_an_event_waits() {
     let gate = Gate::default();
     let (may_answer, _opener) = (gate.clone(), gate.open_on_drop());
@@ -148,6 +167,10 @@ fn one_destinations_retries_hide_nothing_of_the_others() {
     let exactly = |count| json!({"count": count, "or_more": false});
     assert_eq!([&all[0]["name"], &all[0]["retrying"]], [&json!("flood"), &exactly(25_000)]);
     assert_eq!([&all[1]["last_error"], &all[1]["retrying"]], [&json!("quiet failed"), &exactly(1)]);
+    let table = world.run("status").ok();
+    let row = table.lines().find(|line| line.trim_start().starts_with("rows")).unwrap();
+    let words = Vec::from_iter(row.split_whitespace()).join(" ");
+    assert_has(&words, &["0 - - paused"]);
     for name in ["rows", "_webhooks"] {
         assert_eq!(all.iter().find(|one| one["name"] == name).unwrap()["pending"], exactly(2));
         assert_eq!(found_by(&world, &["--trigger", name, "--status", "pending"]), ["2", "1"]);

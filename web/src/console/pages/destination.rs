@@ -25,9 +25,6 @@ pub(in crate::console) async fn show(visit: &Visit<'_>) -> Result<Page, Error> {
     let filter = Filter { trigger: Some(name.into()), ..Filter::default() };
     let latest = visit.admin.event_page(&filter, &Paging::first(LATEST_EVENTS)).await?;
     let events = |status| [("trigger", name), ("status", status)];
-    // The attempts at the messages of a trigger with `send` are counted under `_webhooks`.
-    let has_own_attempts =
-        visit.admin.config().trigger(name).is_none_or(|trigger| trigger.send.is_none());
 
     let content = html! {
         @if let Some(problem) = &status.broken { p.notice.bad { (sentence(problem)) } }
@@ -36,7 +33,7 @@ pub(in crate::console) async fn show(visit: &Visit<'_>) -> Result<Page, Error> {
             div.card { dt { "Retrying" } dd { (status.retrying) } }
             div.card { dt { "Dead" } dd { a href=(link(addresses::EVENTS, &events("dead"))) { (status.dead) } } }
         }
-        @if has_own_attempts { (chart(&LAST_HOUR, &visit.admin.activity(Some(name)).await?)) }
+        @if status.has_own_attempts { (chart(&LAST_HOUR, &visit.admin.activity(Some(name)).await?)) }
         (settings(visit, status).await?)
         div.heading { h2 { "Latest events" } a href=(link(addresses::EVENTS, &[("trigger", name)])) { "All its events" } }
         (event_table(&latest.items, if latest.next.is_some() { "It has no recent events." } else { "It has no events." }))

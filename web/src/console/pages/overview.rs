@@ -77,7 +77,7 @@ fn row(visit: &Visit<'_>, destination: &DestinationStatus) -> [Markup; 8] {
         html! { @if destination.paused { (badge(Tone::Warning, "paused")) " " } (destination.oldest_due_seconds.map_or("–".into(), age)) },
         html! { (destination.retrying) },
         html! { a.bad[destination.dead.count > 0] href=(events("dead")) { (destination.dead) } },
-        html! { (number(destination.delivered_last_hour)) },
+        html! { @if destination.has_own_attempts { (number(destination.delivered_last_hour)) } @else { "–" } },
         short_error(destination.last_error.as_deref()),
         html! { div.actions { (visit.pause_button(name, destination.paused)) } },
     ]
