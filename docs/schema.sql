@@ -51,6 +51,13 @@ CREATE TABLE backfill (
     PRIMARY KEY (name, condition_hash)
 );
 
+CREATE TABLE backfilled (
+    name text NOT NULL,
+    condition_hash text NOT NULL,
+    database text NOT NULL,
+    PRIMARY KEY (name, condition_hash, database)
+);
+
 CREATE TABLE bucket (
     destination text NOT NULL,
     tokens double precision NOT NULL,

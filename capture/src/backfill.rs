@@ -49,6 +49,11 @@ pub struct Backfill {
     pub queued: u64,
 }
 
+/// Backfills of one trigger are told apart by this.
+pub(crate) fn hash_of_condition(condition: Option<&str>) -> String {
+    hex::encode(Sha256::digest(condition.unwrap_or("true")))
+}
+
 impl Backfill {
     /// Checks the table and the condition, and picks up an unfinished backfill with the same one.
     pub async fn open(
@@ -66,6 +71,7 @@ impl Backfill {
         }
         // Citus cannot lock rows in several shards with one query.
         let is_distributed = copies_by_citus(&mut session).await?.contains_key(&table.oid);
+        let condition_hash = hash_of_condition(condition);
         let condition = condition.unwrap_or("true");
         let mut backfill = Self {
             database: database.clone(),
@@ -73,7 +79,7 @@ impl Backfill {
             table,
             primary_key,
             condition: condition.into(),
-            condition_hash: hex::encode(Sha256::digest(condition)),
+            condition_hash,
             may_lock_rows: row.get::<_, bool>("may_lock_rows") && !is_distributed,
             estimate: row.get::<_, i64>("estimate").unsigned_abs(),
             seen: 0,

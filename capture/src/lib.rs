@@ -3,6 +3,7 @@
 //! Internal to `graphpg-events`: any release may change this API.
 
 mod backfill;
+mod backfill_turns;
 mod catalog;
 mod check;
 mod columns;
@@ -26,6 +27,7 @@ mod trigger;
 mod watcher;
 
 pub use backfill::{Backfill, BackfillError};
+pub use backfill_turns::BackfillTurns;
 pub use check::{Findings, InstalledTriggers, check};
 pub use differences::Differences;
 pub use environment::{Adoption, Contents};

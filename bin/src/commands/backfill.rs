@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use graphpg_events_admin::text::count;
 use graphpg_events_capture::{
-    Backfill, BackfillError, CaptureSettings, InstalledTriggers, Problem, Role, Trigger, check,
+    Backfill, BackfillError, BackfillTurns, CaptureSettings, InstalledTriggers, Problem, Role,
+    Trigger, check,
 };
+use graphpg_events_outbox::metric::HOME;
 use graphpg_events_pg::Database;
 use graphpg_events_shards::Shard;
 
@@ -34,36 +36,44 @@ pub(super) async fn backfill(
     } else {
         Vec::new()
     };
+    if shards.is_empty() {
+        let mut backfill = open(database, &config.capture, trigger, condition).await?;
+        finish(&mut backfill).await?;
+        return Ok(say!("Queued {}.", count(backfill.queued, "row"))?);
+    }
+
     let mut backfills = Vec::new();
     match open(database, &config.capture, trigger, condition).await {
-        Err(Error::Backfill(BackfillError::NoTable(_))) if !shards.is_empty() => {}
-        backfill => backfills.push((None, backfill?)),
+        Err(Error::Backfill(BackfillError::NoTable(_))) => {}
+        backfill => backfills.push((HOME.to_owned(), backfill?)),
     }
     let settings = config.for_shard().capture;
     let open_shard = async |shard: &Shard| {
-        Ok((Some(shard.name.clone()), open(&shard.database, &settings, trigger, condition).await?))
+        Ok((shard.name.clone(), open(&shard.database, &settings, trigger, condition).await?))
     };
     backfills.extend(on_each_shard(&shards, open_shard).await?);
+    let queued = finish_in_turn(backfills, BackfillTurns::new(database, name, condition)).await?;
+    Ok(say!("Queued {}.", count(queued, "row"))?)
+}
 
-    // The databases take their turns in a fixed order, so those before an unfinished one are done.
-    let first = backfills.iter().position(|(_, backfill)| backfill.seen > 0).unwrap_or(0);
-    for (shard, _) in &backfills[..first] {
-        tracing::info!(
-            "skipping {}, which had its turn in the earlier run",
-            shard.as_deref().unwrap_or("the home")
-        );
-    }
+/// Returns how many rows it has queued.
+async fn finish_in_turn(
+    backfills: Vec<(String, Backfill)>,
+    turns: BackfillTurns,
+) -> Result<u64, Error> {
     let mut queued = 0;
-    for (shard, backfill) in &mut backfills[first..] {
-        match (finish(backfill).await, shard) {
-            (Err(error), Some(name)) => {
-                return Error::of_shards(vec![(name.clone(), error.to_string())]);
-            }
-            (result, _) => result?,
+    for (database, mut backfill) in backfills {
+        if turns.has_ended(&database).await? {
+            tracing::info!("skipping {database}, which had its turn in an earlier run");
+            continue;
         }
+        let finished = finish(&mut backfill).await;
+        finished.map_err(|error| Error::Shards(vec![format!("{database}: {error}")]))?;
+        turns.end(&database).await?;
         queued += backfill.queued;
     }
-    Ok(say!("Queued {}.", count(queued, "row"))?)
+    turns.forget().await?;
+    Ok(queued)
 }
 
 async fn open(

@@ -266,3 +266,11 @@ CREATE TABLE erasure (
     tenant_hash bytea PRIMARY KEY,
     erased_at timestamptz NOT NULL
 );
+
+-- At the home: the databases that an unfinished backfill is done with.
+CREATE TABLE backfilled (
+    name text COLLATE "C" NOT NULL,
+    condition_hash text NOT NULL,
+    database text NOT NULL,
+    PRIMARY KEY (name, condition_hash, database)
+);

@@ -85,6 +85,19 @@ fn a_manual_install_has_a_script_for_the_home_and_one_for_each_shard() {
 }
 
 #[test]
+fn a_backfill_that_fails_on_one_shard_does_not_repeat_the_others() {
+    let all = Sharded::new(Receiver::ok());
+    all.insert(2);
+    let home = all.configure(TRIGGER).once();
+    all.us.sql("ALTER TABLE ge.event ADD CONSTRAINT refuses CHECK (false)");
+    home.run("backfill t").fails(1, &["us: ", "refuses"]);
+    all.us.sql("ALTER TABLE ge.event DROP CONSTRAINT refuses");
+    assert_eq!(home.run("backfill t").ok().trim(), "Queued 2 rows.");
+    assert_eq!(all.shards().map(|shard| shard.sql("SELECT count(*) FROM ge.event")), ["2", "2"]);
+    assert_eq!(home.run("backfill t").ok().trim(), "Queued 4 rows.");
+}
+
+#[test]
 fn backfill_retention_openapi_adopt_and_uninstall_cover_every_shard() {
     let all = Sharded::new(Receiver::ok());
     all.insert(2);
