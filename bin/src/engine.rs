@@ -42,7 +42,8 @@ fn share(
 }
 
 impl Engine {
-    /// Starts a service's engine, and waits for the home if that is away. Each shard joins when it can.
+    /// Starts a service's engine, and waits for the home if that is away. Each shard joins when it can. There is no
+    /// engine if the process is asked to `stop` first.
     ///
     /// At a reload, the `previous` engine goes on delivering meanwhile. If this fails, it is left as it was.
     pub(crate) async fn start(
@@ -51,10 +52,10 @@ impl Engine {
         mode: Mode,
         heartbeats: &Heartbeats,
         previous: Option<&Self>,
-    ) -> Result<Self, Error> {
+        stop: impl Future<Output = ()>,
+    ) -> Result<Option<Self>, Error> {
         let shared = share(&config, &target, mode, Start::Service, heartbeats)?;
         let directory = Directory::new(&shared.home, config.shards.as_ref(), 1);
-        check_shards(&directory, &config, mode).await?;
         let keep_shards = || {
             let previous = previous.and_then(|engine| engine.shards.as_ref());
             config
@@ -62,22 +63,25 @@ impl Engine {
                 .as_ref()
                 .map(|_| ShardKeeper::start(directory.clone(), &config, shared.clone(), previous))
         };
-        // Shards need not wait for the home, unless they are delivering already.
-        let mut shards = if previous.is_none() { keep_shards() } else { None };
-        let prepared = match Prepared::new(config.clone(), target, &shared).await {
-            Ok(prepared) => prepared,
-            Err(error) => {
-                join_all(shards.map(|shards| shards.end(Ending::Stop))).await;
-                return Err(error);
+        let mut shards = None;
+        let start_home = async {
+            check_shards(&directory, &config, mode).await?;
+            // Shards need not wait for the home, unless they are delivering already.
+            if previous.is_none() {
+                shards = keep_shards();
             }
+            let prepared = Prepared::new(config.clone(), target, &shared).await?;
+            prepared.start(None, &shared, previous.map(|engine| engine.home.watcher.clone())).await
         };
-        let home = prepared
-            .start(None, &shared, previous.map(|engine| engine.home.watcher.clone()))
-            .await?;
-        if previous.is_some() {
-            shards = keep_shards();
+        let home = tokio::select! {
+            home = start_home => home.map(Some),
+            () = stop => Ok(None),
+        };
+        if let Ok(Some(home)) = home {
+            return Ok(Some(Self { home, shards: shards.or_else(keep_shards) }));
         }
-        Ok(Self { home, shards })
+        join_all(shards.map(|shards| shards.end(Ending::Stop))).await;
+        home.and(Ok(None))
     }
 
     /// Readiness follows the home.

@@ -16,7 +16,7 @@ pub(crate) struct Service {
     pub servers: Servers,
     setup: Setup,
     mode: Mode,
-    /// There is none when there is nothing to deliver.
+    /// There is none when there is nothing to deliver, or when its start was cut short.
     engine: Option<Engine>,
     /// The engines of earlier setups that still have requests in flight.
     retiring: Vec<JoinHandle<()>>,
@@ -24,8 +24,13 @@ pub(crate) struct Service {
 }
 
 impl Service {
-    /// Waits for the database, if it is away.
-    pub(crate) async fn start(setup: Setup, mode: Mode, servers: Servers) -> Result<Self, Error> {
+    /// Waits for the database if it is away, unless the process is asked to `stop`.
+    pub(crate) async fn start(
+        setup: Setup,
+        mode: Mode,
+        servers: Servers,
+        stop: impl Future<Output = ()>,
+    ) -> Result<Self, Error> {
         let mut service = Self {
             servers,
             setup,
@@ -34,14 +39,18 @@ impl Service {
             retiring: Vec::new(),
             is_stopping: watch::Sender::new(false),
         };
-        service.engine = service.start_engine(&service.setup).await?;
+        service.engine = service.start_engine(&service.setup, stop).await?;
         Ok(service)
     }
 
-    async fn start_engine(&self, setup: &Setup) -> Result<Option<Engine>, Error> {
+    async fn start_engine(
+        &self,
+        setup: &Setup,
+        stop: impl Future<Output = ()>,
+    ) -> Result<Option<Engine>, Error> {
         let Some(target) = setup.target.clone() else { return Ok(None) };
         let (config, heartbeats) = (setup.config.clone(), &self.servers.heartbeats);
-        Ok(Some(Engine::start(config, target, self.mode, heartbeats, self.engine.as_ref()).await?))
+        Engine::start(config, target, self.mode, heartbeats, self.engine.as_ref(), stop).await
     }
 
     /// Waits until the engine becomes ready or stops being so, tells the probes, and returns which.
@@ -74,7 +83,7 @@ impl Service {
         self.setup.check_successor(&setup)?;
         let sites = self.servers.sites(&setup)?;
         self.servers.open_public(&setup)?;
-        let engine = match self.start_engine(&setup).await {
+        let engine = match self.start_engine(&setup, std::future::pending()).await {
             Ok(engine) => engine,
             Err(error) => {
                 // This closes a public address that was opened only for the new setup.

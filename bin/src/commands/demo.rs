@@ -92,7 +92,7 @@ pub(super) async fn demo(options: &Options, once: bool) -> Result<(), Error> {
         api_tokens: None,
     };
     let servers = Servers::start(&setup, &Telemetry::start(&setup.config)?)?;
-    let mut service = Service::start(setup, Mode::Prod, servers).await?;
+    let mut service = Service::start(setup, Mode::Prod, servers, std::future::pending()).await?;
     while !service.follow_readiness().await? {}
     let servers = &service.servers;
     let private_url = format!("http://{}", servers.private_address);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use actix_rt::time::timeout;
+use futures_util::FutureExt;
 use graphpg_events_config::{API_TOKEN, Secrets, environment};
 use graphpg_events_outbox::schema::RELEASE;
 
@@ -69,13 +70,10 @@ async fn serve(
     mode: Mode,
     telemetry: &Telemetry,
 ) -> Result<(), Error> {
-    let (mut stop, mut reload) = (pin!(stop_signal()?), reload_signal()?);
+    let (mut stop, mut reload) = (stop_signal()?.shared(), reload_signal()?);
     let servers = Servers::start(&setup, telemetry)?;
     tracing::info!("graphpg-events {RELEASE} is listening on http://{}", servers.private_address);
-    let mut service = tokio::select! {
-        started = Service::start(setup, mode, servers) => started?,
-        () = &mut stop => return Ok(()),
-    };
+    let mut service = Service::start(setup, mode, servers, stop.clone()).await?;
     let result = loop {
         tokio::select! {
             readiness = service.follow_readiness() => match readiness {

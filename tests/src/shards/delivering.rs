@@ -112,6 +112,22 @@ fn a_database_that_is_away_delays_only_its_own_events() {
 }
 
 #[test]
+fn an_instance_that_never_reached_the_home_still_finishes_its_requests_when_it_stops() {
+    let gate = Gate::default();
+    let (may_answer, opener) = (gate.clone(), gate.open_on_drop());
+    let all = Sharded::new(Receiver::new(move |_| may_answer.pass(200)));
+    let home = all.configure(TRIGGER).once();
+    let engine =
+        Engine::spawn(home.command("").env("DATABASE_URL", "postgres://nobody@127.0.0.1:1/away"));
+    all.eu.insert(1);
+    home.receiver.wait(1);
+    engine.process.signal(Signal::SIGTERM);
+    drop(opener);
+    engine.stop();
+    assert_eq!(all.eu.sql("SELECT status FROM ge.event"), "delivered");
+}
+
+#[test]
 fn a_shard_that_is_locked_holds_no_slot_of_another() {
     let all = Sharded::new(Receiver::ok());
     let home = all.configure(&format!("{TRIGGER}, delivery: {{ concurrency: 1 }}"));
