@@ -1,4 +1,4 @@
-//! What an event costs each part when its backlog is spread over shards. One machine cannot show them scale, but
+//! What an event costs each part as shards are added. One machine cannot show them scale, but
 //! it can show that the cost stays level, and that the home does no work.
 
 use std::time::UNIX_EPOCH;
@@ -10,7 +10,8 @@ use crate::lab::{Lab, ORDERS, SERVER, Setup, insert_orders, until_zero, wal_posi
 use crate::sink::Sink;
 use crate::{Result, median, per_second};
 
-const EVENTS: usize = 200_000;
+/// Each shard has the same backlog, so that the engine's start weighs the same on each event.
+const EVENTS_PER_SHARD: usize = 100_000;
 const SHARD_COUNTS: [usize; 3] = [1, 2, 4];
 const ROUNDS: usize = 3;
 /// Linux counts CPU time in hundredths of a second.
@@ -44,13 +45,13 @@ pub(crate) async fn shards(lab: &mut Lab) -> Result<()> {
             figure(|cost| cost.home),
             figure(|cost| cost.home_wal),
         );
-        lab.report(&format!("Drain of 200,000, shards: {count}"), result);
+        lab.report(&format!("Drain of 100,000 on each shard, shards: {count}"), result);
     }
     Ok(())
 }
 
 async fn drain(lab: &Lab, servers: &[Postgres]) -> Result<Cost> {
-    let (sink, count) = (Sink::start(0).await?, lab.scaled(EVENTS));
+    let (sink, count) = (Sink::start(0).await?, lab.scaled(EVENTS_PER_SHARD) * servers.len());
     let url = |server: &Postgres, database| {
         format!("postgres://postgres@127.0.0.1:{}/{database}", server.port())
     };
