@@ -135,7 +135,8 @@ BEGIN
     )
     SELECT coalesce(array_agg(destination), '{}'), coalesce(array_agg(trigger_name), '{}'),
         coalesce(array_agg(coalesce((SELECT hashtextextended(tenant_id, 0)::text FROM endpoint WHERE id = endpoint_id), destination)), '{}'),
-        coalesce(array_agg(CASE WHEN oldest BETWEEN 'epoch' AND now() THEN oldest END), '{}'), coalesce(array_agg(order_key), '{}'),
+        -- An event that was raised while this survey ran is newer than `now()`.
+        coalesce(array_agg(CASE WHEN oldest >= 'epoch' THEN least(oldest, now()) END), '{}'), coalesce(array_agg(order_key), '{}'),
         (SELECT max(queue) FROM seen HAVING count(*) = page)
     INTO destinations, trigger_names, tenants, due_since, order_keys, last_seen FROM listed
     WHERE destination NOT IN (SELECT name FROM halted) AND NOT paused_names && ARRAY['_all', trigger_name, shaped_by]::text[];

@@ -132,6 +132,23 @@ fn a_survey_of_recent_events_and_one_of_older_events_together_find_all() {
     assert_eq!(world.sql("SELECT destinations FROM ge.find_work(NULL, 10, 600, NULL)"), "{old}");
 }
 
+/// Without a time, the next claim would read every index entry that an old snapshot keeps.
+#[test]
+fn a_survey_says_where_to_look_for_an_event_that_was_raised_while_it_ran() {
+    let world = World::new();
+    world.trigger("", "").once();
+    for ages in ["NULL, NULL", "1, NULL", "NULL, 600"] {
+        let survey = world.session();
+        survey.sql("BEGIN");
+        world.sql("INSERT INTO t (v) VALUES ('a'), ('b')");
+        world.sql("SELECT ge.find_work(NULL, 10, NULL, NULL)");
+        let since = format!("SELECT due_since = ARRAY[now()] FROM ge.find_work(NULL, 10, {ages})");
+        assert_eq!(survey.sql(&since), "t", "{ages}");
+        survey.sql("ROLLBACK");
+        assert_eq!(world.once().receiver.take().len(), 2);
+    }
+}
+
 #[test]
 fn a_survey_of_recent_events_finds_an_event_under_a_flood() {
     let world = World::new();
