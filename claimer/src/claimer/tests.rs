@@ -153,16 +153,17 @@ async fn it_is_not_idle_until_what_it_recorded_has_freed_nothing_more() {
     store.set(Call::HandBack, Behaviour::Hang);
     let mut test = Test::start(&store, once());
     let mut idle = test.when_idle();
+    // It surveys at its start, and again for the waiter. A slow first survey puts off the second.
+    eventually("both surveys", async || store.count(Call::Survey) == 2).await;
     let events = test.next_events().await;
     test.settle(events, Verdict::HandedBack);
     eventually("the hand-back", async || store.count(Call::HandBack) == 1).await;
     assert!(idle.try_recv().is_err());
 
-    let surveys = store.count(Call::Survey);
     store.data.borrow_mut().due.insert(0);
     store.set(Call::HandBack, Behaviour::Answer);
     let events = test.next_events().await;
-    assert_eq!(store.count(Call::Survey), surveys);
+    assert_eq!(store.count(Call::Survey), 2);
     assert!(idle.try_recv().is_err());
 
     test.settle(events, Verdict::Delivered);
