@@ -26,7 +26,7 @@ use crate::shared::Shared;
 use crate::store::LeasedEvent;
 
 /// How long an outcome waits for others to be recorded with.
-const GATHER: Duration = Duration::from_millis(20);
+pub(super) const GATHER: Duration = Duration::from_millis(20);
 /// How long a write waits for its next try when another transaction has locked its row.
 const RETRY_LOCKED_AFTER: Duration = Duration::from_millis(250);
 

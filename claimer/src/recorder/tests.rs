@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use actix::{Actor, Addr};
 use graphpg_events_outbox::{Destination, Ending, EndpointId, Heartbeats, Lease, Outcome, Verdict};
 
-use super::actor::Recorder;
+use super::actor::{GATHER, Recorder};
 use super::messages::{GetRecorderState, Record, Recorded, RecorderState, WriteActivityAndStop};
 use crate::lease_keeper::Release;
 use crate::shared::Shared;
@@ -37,6 +37,26 @@ impl Test {
         self.recorder.do_send(Record { destination, outcomes, is_urgent: false });
     }
 
+    /// Sends these while an earlier write is running, so that they make one batch however slow the
+    /// machine is. Returns the report of that batch.
+    async fn record_together(
+        &mut self,
+        store: &FakeStore,
+        records: Vec<(Destination, Vec<Outcome>)>,
+    ) -> Recorded {
+        store.set(Call::Record, Behaviour::Hang);
+        self.record(destination(), vec![delivered(0)]);
+        eventually("the earlier write", async || store.count(Call::Record) == 1).await;
+        for (destination, outcomes) in records {
+            self.record(destination, outcomes);
+        }
+        self.state().await;
+        store.set(Call::Record, Behaviour::Answer);
+        self.lease_keeper.next().await;
+        self.claimer.next().await;
+        self.claimer.next().await
+    }
+
     async fn state(&self) -> RecorderState {
         self.recorder.send(GetRecorderState).await.unwrap()
     }
@@ -54,13 +74,21 @@ fn delivered(number: usize) -> Outcome {
 async fn it_gathers_outcomes_into_one_statement_and_releases_their_events() {
     let store = FakeStore::new();
     let mut test = Test::start(&store);
-    test.record(destination(), vec![delivered(1)]);
-    test.record(destination(), vec![delivered(2)]);
-    let recorded = test.claimer.next().await;
+    let records = vec![(destination(), vec![delivered(1)]), (destination(), vec![delivered(2)])];
+    let recorded = test.record_together(&store, records).await;
     assert_eq!(recorded.count, 2);
     assert!(recorded.freed.is_empty() && recorded.next_due.is_none());
-    assert_eq!(store.data.borrow().recorded, [[event_id(1), event_id(2)]]);
+    assert_eq!(store.data.borrow().recorded[1..], [[event_id(1), event_id(2)]]);
     assert_eq!(test.lease_keeper.next().await.0.len(), 2);
+}
+
+#[actix::test]
+async fn an_outcome_waits_for_others_to_join_it() {
+    let mut test = Test::start(&FakeStore::new());
+    let sent = Instant::now();
+    test.record(destination(), vec![delivered(1)]);
+    assert_eq!(test.claimer.next().await.count, 1);
+    assert!(sent.elapsed() >= GATHER);
 }
 
 #[actix::test]
@@ -89,12 +117,14 @@ async fn it_reports_the_freed_destinations_and_the_first_retry() {
     let later = soon + Duration::from_secs(5);
     let mut ordered = delivered(1);
     ordered.receipt.order_key = Some(7);
-    test.record(named("ordered"), vec![ordered]);
-    test.record(named("recalled"), vec![ended(2, Verdict::HandedBack)]);
     let retries = vec![ended(3, Verdict::RetryAt(soon)), ended(4, Verdict::RetryAt(later))];
-    test.record(named("failing"), retries);
+    let records = vec![
+        (named("ordered"), vec![ordered]),
+        (named("recalled"), vec![ended(2, Verdict::HandedBack)]),
+        (named("failing"), retries),
+    ];
 
-    let recorded = test.claimer.next().await;
+    let recorded = test.record_together(&store, records).await;
     assert_eq!(
         Vec::from_iter(recorded.freed.values().map(|freed| freed.keys.clone())),
         [Some([7].into()), None]
@@ -102,7 +132,7 @@ async fn it_reports_the_freed_destinations_and_the_first_retry() {
     assert_eq!(Vec::from_iter(recorded.freed.into_keys()), [named("ordered"), named("recalled")]);
     assert_eq!(recorded.next_due, Some(soon));
     assert_eq!(store.data.borrow().handed_back, [event_id(2)]);
-    assert_eq!(store.data.borrow().recorded, [[1, 3, 4].map(event_id)]);
+    assert_eq!(store.data.borrow().recorded[1..], [[1, 3, 4].map(event_id)]);
 }
 
 #[actix::test]
