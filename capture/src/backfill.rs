@@ -54,6 +54,10 @@ pub(crate) fn hash_of_condition(condition: Option<&str>) -> String {
     hex::encode(Sha256::digest(condition.unwrap_or("true")))
 }
 
+fn is_lock_timeout(error: &DatabaseError) -> bool {
+    error.code() == Some(&SqlState::LOCK_NOT_AVAILABLE)
+}
+
 impl Backfill {
     /// Checks the table and the condition, and picks up an unfinished backfill with the same one.
     pub async fn open(
@@ -85,26 +89,39 @@ impl Backfill {
             seen: 0,
             queued: 0,
         };
+        drop(session);
 
-        backfill.begin(&mut session).await?;
-        let trial = format!("SELECT FROM {} WHERE ({condition}\n) LIMIT 0", backfill.rows());
+        loop {
+            match backfill.start().await {
+                // A migration holds the table, or the server is still at work for a run that was killed.
+                Err(BackfillError::Database(cause) | BackfillError::Unreadable(_, cause))
+                    if is_lock_timeout(&cause) => {}
+                result => return result.map(|()| backfill),
+            }
+        }
+    }
+
+    /// Tries the condition, and reads how far earlier runs got.
+    async fn start(&mut self) -> Result<(), BackfillError> {
+        let mut session = self.database.session().await?;
+        self.begin(&mut session).await?;
+        let trial = format!("SELECT FROM {} WHERE ({}\n) LIMIT 0", self.rows(), self.condition);
         session
             .query_verbatim(&trial, &[])
             .await
-            .map_err(|cause| BackfillError::Unreadable(trigger.table.clone(), cause))?;
+            .map_err(|cause| BackfillError::Unreadable(self.trigger.table.clone(), cause))?;
         let sql = "INSERT INTO @schema@.backfill AS b (name, condition_hash) VALUES ($1, $2)
                    ON CONFLICT (name, condition_hash) DO UPDATE SET name = b.name RETURNING rows_seen";
-        let row = session.query_one(sql, &[&trigger.name, &backfill.condition_hash]).await?;
-        backfill.seen = row.get::<_, i64>("rows_seen").unsigned_abs();
-        session.commit().await?;
-        Ok(backfill)
+        let row = session.query_one(sql, &[&self.trigger.name, &self.condition_hash]).await?;
+        self.seen = row.get::<_, i64>("rows_seen").unsigned_abs();
+        Ok(session.commit().await?)
     }
 
     /// Queues one range, and returns whether there may be another.
     pub async fn advance(&mut self) -> Result<bool, BackfillError> {
         match self.queue_range().await {
             // The application holds one of the rows, and must never be the one to give way.
-            Err(error) if error.code() == Some(&SqlState::LOCK_NOT_AVAILABLE) => Ok(true),
+            Err(error) if is_lock_timeout(&error) => Ok(true),
             result => Ok(result?),
         }
     }

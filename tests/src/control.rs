@@ -215,6 +215,27 @@ fn an_interrupted_backfill_resumes_and_queues_each_row_once() {
 }
 
 #[test]
+fn a_backfill_starts_although_its_table_or_its_progress_is_locked() {
+    let world = World::new();
+    world.insert(3);
+    world.trigger("", "").once();
+    let waits = "pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
+    // The server goes on with the last statement of a backfill that was killed, and keeps its locks.
+    let killed_backfill = "INSERT INTO ge.backfill (name, condition_hash) VALUES ('t', encode(sha256('true'), 'hex'))";
+    for lock in [killed_backfill, "LOCK t"] {
+        let holder = world.session();
+        holder.sql(&format!("BEGIN; {lock}"));
+        let mut backfill = Daemon::spawn(&mut world.command("backfill t"));
+        world.until_blocked(1);
+        let first_wait = world.sql("SELECT now()");
+        world.until(&format!("SELECT count(*) FROM {waits} AND xact_start > '{first_wait}'"), "1");
+        holder.sql("ROLLBACK");
+        assert_eq!(backfill.exit_code(), Some(0));
+        assert_has(&backfill.log(), &["Queued 3 rows."]);
+    }
+}
+
+#[test]
 fn a_backfill_goes_to_tenants_too() {
     let world = to_tenants("include: [v], operations: [delete]");
     world.sql("INSERT INTO t (v, org) VALUES ('x', 'a'), ('y', NULL)");
