@@ -9,8 +9,9 @@ fn many_tables(world: &World, count: usize) {
     world.configure(&format!("triggers: {{ {} }}", triggers.join(", ")));
 }
 
-/// Starts an engine while a session repeats each of these statements. A statement that fails panics.
-fn start_during(world: &World, statements: &[String]) -> Engine {
+/// Starts an engine on this many tables, while a session repeats each of these statements. A statement
+/// that fails panics.
+fn start_during(world: &World, tables: usize, statements: &[String]) -> Engine {
     let done = Gate::default();
     std::thread::scope(|scope| {
         for statement in statements {
@@ -22,7 +23,14 @@ fn start_during(world: &World, statements: &[String]) -> Engine {
             });
         }
         let _stop = done.open_on_drop();
-        world.start()
+        let engine = Engine::spawn(&mut world.command(""));
+        // On a busy machine all the installs together take longer than one wait may last.
+        for installed in 1..=tables {
+            eventually("one more install", || {
+                engine.process.log().matches("installing trigger").count() >= installed
+            });
+        }
+        engine.ready()
     })
 }
 
@@ -31,7 +39,7 @@ fn a_first_start_on_many_tables_deadlocks_with_no_writer() {
     let world = World::new();
     many_tables(&world, 200);
     let backwards = "INSERT INTO t200 VALUES (1); SELECT pg_sleep(0.02); INSERT INTO t1 VALUES (1)";
-    let _engine = start_during(&world, &[backwards.into(), backwards.into()]);
+    let _engine = start_during(&world, 200, &[backwards.into(), backwards.into()]);
     assert_eq!(world.sql("SELECT count(*) FROM ge.capture_health() WHERE problem IS NULL"), "200");
 }
 
@@ -41,7 +49,7 @@ fn tables_that_are_never_idle_get_their_triggers() {
     many_tables(&world, 10);
     let busy = |n, seconds| format!("INSERT INTO t{n} VALUES (1); SELECT pg_sleep({seconds})");
     let statements = Vec::from_iter((1..=10).flat_map(|n| [busy(n, 0.5), busy(n, 0.47)]));
-    let _engine = start_during(&world, &statements);
+    let _engine = start_during(&world, 10, &statements);
     assert_eq!(world.sql("SELECT count(*) FROM ge.capture"), "10");
 }
 
