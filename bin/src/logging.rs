@@ -15,10 +15,7 @@ pub(crate) fn start(format: LogFormat) {
     let is_safe = filter_fn(|event| {
         event.target().starts_with("graphpg_events") || *event.level() <= tracing::Level::WARN
     });
-    // The OTLP library logs each failed export twice, and our client logs its cause just once.
-    let is_news = filter_fn(|event| {
-        !event.name().starts_with("Export.Failed") && event.name() != "PeriodicReader.ExportError"
-    });
+    let is_news = filter_fn(|event| !is_otlp_noise(event.name()));
     let layer =
         fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
     let has_colour = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
@@ -29,6 +26,17 @@ pub(crate) fn start(format: LogFormat) {
     let subscriber =
         tracing_subscriber::registry().with(level).with(is_safe).with(is_news).with(layer);
     tracing::subscriber::set_global_default(subscriber).ok();
+}
+
+/// Whether an event of the OTLP library tells the user nothing.
+fn is_otlp_noise(name: &str) -> bool {
+    // The library logs each failed export twice, and our client logs its cause just once.
+    let is_repeat = name.starts_with("Export.Failed") || name == "PeriodicReader.ExportError";
+    // Its timer can fire before the provider is built. It then warns that no metrics will be
+    // collected, although the next tick collects them.
+    let is_early_tick =
+        ["PeriodReader.MeterProviderNotRegistered", "PeriodReaderCollectError"].contains(&name);
+    is_repeat || is_early_tick
 }
 
 /// Makes a panic on any thread end the process. Left alone, an actor would die with its panic and
