@@ -6,7 +6,6 @@ use graphpg_events_pg::{Database, DatabaseError, Session};
 use graphpg_events_shape::QualifiedName;
 use postgres_types::Json;
 use sha2::{Digest, Sha256};
-use tokio_postgres::error::SqlState;
 
 use crate::catalog::{Relation, RelationKind, copies_by_citus, find_relation};
 use crate::trigger::Trigger;
@@ -54,10 +53,6 @@ pub(crate) fn hash_of_condition(condition: Option<&str>) -> String {
     hex::encode(Sha256::digest(condition.unwrap_or("true")))
 }
 
-fn is_lock_timeout(error: &DatabaseError) -> bool {
-    error.code() == Some(&SqlState::LOCK_NOT_AVAILABLE)
-}
-
 impl Backfill {
     /// Checks the table and the condition, and picks up an unfinished backfill with the same one.
     pub async fn open(
@@ -95,7 +90,7 @@ impl Backfill {
             match backfill.start().await {
                 // A migration holds the table, or the server is still at work for a run that was killed.
                 Err(BackfillError::Database(cause) | BackfillError::Unreadable(_, cause))
-                    if is_lock_timeout(&cause) => {}
+                    if cause.is_lock_timeout() => {}
                 result => return result.map(|()| backfill),
             }
         }
@@ -121,7 +116,7 @@ impl Backfill {
     pub async fn advance(&mut self) -> Result<bool, BackfillError> {
         match self.queue_range().await {
             // The application holds one of the rows, and must never be the one to give way.
-            Err(error) if is_lock_timeout(&error) => Ok(true),
+            Err(error) if error.is_lock_timeout() => Ok(true),
             result => Ok(result?),
         }
     }

@@ -160,9 +160,7 @@ pub(crate) async fn check_conditions(
         let script = format!("{preamble}{}", condition_check(trigger, operation, condition));
         match session.run_script(&script).await {
             Ok(()) => {}
-            Err(cause)
-                if cause.is_outage() || cause.code() == Some(&SqlState::LOCK_NOT_AVAILABLE) =>
-            {
+            Err(cause) if cause.is_outage() || cause.is_lock_timeout() => {
                 return Err(cause);
             }
             // It runs with the rights of whoever applied the DDL, which checked it too.

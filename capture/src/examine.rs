@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use graphpg_events_pg::{Database, DatabaseError, Session};
-use tokio_postgres::error::SqlState;
 
 use crate::catalog::Relation;
 use crate::check::check_conditions;
@@ -101,7 +100,7 @@ async fn broken_conditions(
     match check_conditions(session, settings.install, trigger, "SET LOCAL lock_timeout = '50ms';")
         .await
     {
-        Err(error) if error.code() == Some(&SqlState::LOCK_NOT_AVAILABLE) => Ok(None),
+        Err(error) if error.is_lock_timeout() => Ok(None),
         result => result.map(Some),
     }
 }

@@ -64,6 +64,10 @@ impl DatabaseError {
         }
     }
 
+    pub fn is_lock_timeout(&self) -> bool {
+        self.code() == Some(&SqlState::LOCK_NOT_AVAILABLE)
+    }
+
     /// The message of an error that a function of our schema has raised on purpose, through `refuse`.
     pub fn refusal(&self) -> Option<&str> {
         let Self::Postgres(error) = self else { return None };
