@@ -90,32 +90,33 @@ BEGIN
     END IF;
 
     -- Nothing is written inside the inner block, so catching its errors costs no subtransaction id.
+    -- A session keeps a plan of each expression for each partition, so the handler has few. PostgreSQL
+    -- ignores what it returns, and `RETURN new` needs no plan, unlike `RETURN NULL`.
     RETURN fill($template$
 #variable_conflict use_column
 DECLARE
     casts_trusted boolean;
     @blanked@
     the_old text; the_new text; the_key text; the_tenant text;
-    was_read boolean; did_wake boolean;
+    did_wake boolean;
 BEGIN
     @skip@
     <<quick_way>>
     BEGIN
-        casts_trusted := CASE WHEN num_nulls(table_of_built_in_types(@name@), TG_RELID) > 0 THEN trusts_casts(TG_RELID) END;
-        IF casts_trusted IS NOT FALSE AND @fits@ THEN
+        BEGIN
+            casts_trusted := CASE WHEN num_nulls(table_of_built_in_types(@name@), TG_RELID) > 0 THEN trusts_casts(TG_RELID) END;
+            EXIT quick_way WHEN casts_trusted IS FALSE OR NOT (@fits@);
             IF @reading@
             END IF;
-            was_read := is_storable(the_old, the_new, casts_trusted);
-        END IF;
-    EXCEPTION WHEN OTHERS OR assert_failure THEN
-        NULL;
-    END;
-    IF was_read THEN
+            EXIT quick_way WHEN NOT is_storable(the_old, the_new, casts_trusted);
+        EXCEPTION WHEN OTHERS OR assert_failure THEN
+            EXIT quick_way;
+        END;
         @storing@
-    ELSE
-        PERFORM capture_carefully(@written@, lower(TG_OP), TG_RELID, old, new);
-    END IF;
-    RETURN NULL;
+        RETURN new;
+    END;
+    PERFORM capture_carefully(@written@, lower(TG_OP), TG_RELID, old, new);
+    RETURN new;
 END$template$, jsonb_build_object('skip', concat(other_copies_sql(relation), skip_sql(settings)), 'name', quote_literal(settings.name), 'fits', fits,
         'blanked', CASE WHEN fitted.exclude IS NOT NULL THEN 'blanked_old record; blanked_new record;' END,
         'reading', reading, 'storing', storing, 'written', quote_literal(jsonb_strip_nulls(to_jsonb(settings)) || jsonb_build_object('operations', settings.operations))));

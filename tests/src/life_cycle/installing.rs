@@ -1,5 +1,7 @@
 //! An install that the application does not notice.
 
+use graphpg_events_pg::throwaway::Postgres;
+
 use crate::support::*;
 
 /// Makes the tables `t1` and so on, and a file with a trigger for each.
@@ -84,10 +86,25 @@ fn a_trigger_that_cannot_be_put_back_stops_no_other() {
     engine.process.says("cannot change trigger t1 yet");
 }
 
+/// The bytes that an idle session holds. They are read from the server's log, because a query in the
+/// session itself would add more than a megabyte of its own.
+fn memory_of(session: &Db, server: &Postgres) -> f64 {
+    let pid = session.sql("SELECT pg_backend_pid()");
+    Db::connect(&server.url("postgres"))
+        .sql(&format!("SELECT pg_log_backend_memory_contexts({pid})"));
+    found("the session's memory in the log", || {
+        let log = std::fs::read_to_string(server.directory().join("log")).unwrap();
+        let (_, total) = log.split_once(&format!("[{pid}] LOG:  Grand total: "))?;
+        total.split_once(" bytes")?.0.parse().ok()
+    })
+}
+
 #[test]
 fn a_session_that_writes_to_many_partitions_stays_small() {
+    // Other tests' DDL, or an ANALYZE, would empty the session's caches at a random moment.
+    let server = own_server("autovacuum = off");
     let memory_with = |install: &dyn Fn(&World)| -> f64 {
-        let world = World::new();
+        let world = World::on(&server, "", Receiver::ok());
         world.sql("DROP TABLE t; CREATE TABLE t (id int, v text) PARTITION BY LIST (id)");
         world.sql(
             &(1..=200)
@@ -97,7 +114,7 @@ fn a_session_that_writes_to_many_partitions_stays_small() {
         install(&world);
         let writer = world.session();
         writer.sql("INSERT INTO t SELECT g % 200 + 1, 'v' FROM generate_series(1, 2000) g");
-        writer.sql("SELECT sum(total_bytes) FROM pg_backend_memory_contexts").parse().unwrap()
+        memory_of(&writer, &server)
     };
     let audit = memory_with(&|world| {
         world.sql("CREATE TABLE audit (op text, change json);
