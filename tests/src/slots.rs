@@ -47,8 +47,10 @@ fn no_claim_exceeds_the_batch() {
     let engine = world.configure("triggers: { a: { table: t, TO }, b: { table: t, TO } }, delivery: { batch: 10, concurrency: 32 }").start();
     world.insert(300);
     world.settle();
-    let up_to = |size: &str| engine.metric("claim_size_bucket", &format!("le=\"{size}\""));
-    assert!(up_to("5") < up_to("10") && up_to("10") == up_to("+Inf"));
+    let scrape = engine.scrape();
+    let up_to = |size: &str| scrape.metric("claim_size_bucket", &format!("le=\"{size}\""));
+    assert!(up_to("5") < up_to("10"));
+    assert_eq!(up_to("10"), up_to("+Inf"));
 }
 
 #[test]

@@ -200,16 +200,13 @@ impl Engine {
         rest.lines().next().unwrap().into()
     }
 
-    /// The sum of a metric's series that have this text in their labels.
+    pub(crate) fn scrape(&self) -> Scrape {
+        Scrape(self.get("/metrics").1)
+    }
+
+    /// Scrapes anew at each call. Values that are compared must come from one [`Self::scrape`].
     pub(crate) fn metric(&self, name: &str, label: &str) -> f64 {
-        let scrape = self.get("/metrics").1;
-        let series = scrape.lines().filter_map(|line| {
-            line.strip_prefix("graphpg_event_")?.strip_prefix(name)?.rsplit_once(' ')
-        });
-        series
-            .filter(|(labels, _)| !labels.starts_with('_') && labels.contains(label))
-            .map(|(_, value)| value.parse::<f64>().unwrap())
-            .sum()
+        self.scrape().metric(name, label)
     }
 
     /// Ends it gracefully, and returns its log.
@@ -218,5 +215,21 @@ impl Engine {
         self.process.signal(Signal::SIGTERM);
         assert_eq!(self.process.exit_code(), Some(0));
         self.process.log()
+    }
+}
+
+/// An engine's metrics at one moment.
+pub(crate) struct Scrape(String);
+
+impl Scrape {
+    /// The sum of a metric's series that have this text in their labels.
+    pub(crate) fn metric(&self, name: &str, label: &str) -> f64 {
+        let series = self.0.lines().filter_map(|line| {
+            line.strip_prefix("graphpg_event_")?.strip_prefix(name)?.rsplit_once(' ')
+        });
+        series
+            .filter(|(labels, _)| !labels.starts_with('_') && labels.contains(label))
+            .map(|(_, value)| value.parse::<f64>().unwrap())
+            .sum()
     }
 }
