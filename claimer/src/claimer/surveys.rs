@@ -45,6 +45,7 @@ struct Series {
 /// How far a survey has got. It reads the destinations a page at a time.
 #[derive(Debug)]
 struct Survey {
+    wanted_at: Instant,
     next_page: SurveyRequest,
     took: Duration,
     found_work: bool,
@@ -121,6 +122,8 @@ impl Surveys {
             series.request(now + RECHECK.max(survey.took * 20));
         }
         let has_more_to_take_in = page.next_due_in == Some(Duration::ZERO);
+        // An event may have been too young for the last older survey, and too old for this late one.
+        let is_late = now > survey.wanted_at + (Ages::MOST_RECENT_AGE - Ages::LEAST_OLDER_AGE);
         match ages {
             Ages::Older if survey.took < SLOW_SURVEY / 2 => {
                 self.older = None;
@@ -132,6 +135,10 @@ impl Surveys {
             }
             Ages::All if survey.took > SLOW_SURVEY => {
                 self.older = Some(Series::new(now));
+                self.follow_up(now);
+            }
+            Ages::Recent if is_late => {
+                self.series(Ages::Older).request(now);
                 self.follow_up(now);
             }
             Ages::All | Ages::Recent => self.follow_up(now),
@@ -189,9 +196,10 @@ impl Series {
         }
         self.is_running = true;
         let survey = self.current.get_or_insert_with(|| {
+            let wanted_at = self.due.unwrap_or(now);
             self.due = next_poll;
             let next_page = SurveyRequest { ages, after: None };
-            Survey { next_page, took: Duration::ZERO, found_work: false }
+            Survey { wanted_at, next_page, took: Duration::ZERO, found_work: false }
         });
         Some(survey.next_page.clone())
     }
@@ -256,5 +264,23 @@ mod tests {
         now += POLL;
         let runs = [(); 3].map(|()| run(&mut surveys, Duration::ZERO, now));
         assert_eq!(runs, [Ages::Recent, Ages::Older, Ages::All].map(Some));
+    }
+
+    #[test]
+    fn what_a_late_survey_of_recent_events_may_have_missed_is_left_to_an_older_one() {
+        let (slow, nothing) = (SLOW_SURVEY * 2, SurveyPage::default());
+        for (delay, next) in [(slow, None), (Ages::MOST_RECENT_AGE, Some(Ages::Older))] {
+            let mut now = Instant::now();
+            let mut surveys = Surveys::new(Some(POLL), now);
+            assert_eq!(run(&mut surveys, slow, now), Some(Ages::All));
+
+            now += slow * 2;
+            surveys.request(Duration::ZERO, now);
+            let started = [(); 2].map(|()| surveys.start(now).unwrap().ages);
+            assert_eq!(started, [Ages::Recent, Ages::Older]);
+            surveys.finished(Ages::Older, &nothing, false, slow, now + slow);
+            surveys.finished(Ages::Recent, &nothing, false, delay, now + delay);
+            assert_eq!(surveys.start(now + POLL / 2).map(|request| request.ages), next);
+        }
     }
 }
