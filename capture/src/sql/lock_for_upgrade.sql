@@ -1,6 +1,6 @@
--- The upgrade from release 0.1.0 locks `schedule_state`, `capture` and `event`, and then
--- every captured table. Writers take those locks in any order. So this takes them all first, and lets go of all before
--- a writer could be in a deadlock.
+-- The upgrade from release 0.1.0 locks `event` and the tables named below, and then every captured
+-- table. Writers and instances take those locks in any order. So this takes them all first, and lets go
+-- of all before one of them could be in a deadlock.
 DECLARE
     callers_timeout text := current_setting('lock_timeout');
     give_up_at timestamptz := clock_timestamp() + nullif(callers_timeout::interval, '0');
@@ -18,7 +18,7 @@ BEGIN
                 SELECT c.oid FROM pg_class c
                 WHERE c.oid IN (
                         SELECT tgrelid FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid WHERE pronamespace = to_regnamespace(@path@)
-                        UNION ALL VALUES (to_regclass(@path@ || '.capture')), (to_regclass(@path@ || '.schedule_state')))
+                        UNION ALL SELECT to_regclass(@path@ || '.' || name) FROM unnest(ARRAY['capture', 'instance', 'schedule_state', 'version']) name)
                     AND relkind IN ('r', 'p') AND has_table_privilege(c.oid, 'UPDATE, DELETE, TRUNCATE')
                 ORDER BY relnamespace = to_regnamespace(@path@), relname = 'event', relispartition
             LOOP

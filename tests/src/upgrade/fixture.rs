@@ -123,6 +123,22 @@ fn the_released_dump_upgrades_to_a_fresh_install_and_delivers_the_same_bytes() {
     }
 }
 
+/// The release reads these tables in one statement, which locks them one after another.
+#[test]
+fn an_upgrade_deadlocks_with_no_instance_of_the_release() {
+    let server = server_with_roles();
+    for first in ["version", "instance"] {
+        let world = restored(&server, &fixture("dump.sql"));
+        let (script, instance) = (world.run("sql").ok(), world.session());
+        instance.sql(&format!("BEGIN; SELECT FROM ge.{first}"));
+        std::thread::scope(|scope| {
+            scope.spawn(|| world.psql(&world.url, &script));
+            world.until_blocked(1);
+            instance.sql("SELECT FROM ge.capture; COMMIT");
+        });
+    }
+}
+
 /// Raises one event of every kind.
 fn raise_events(world: &World, round: u32) {
     world.sql(&format!(
