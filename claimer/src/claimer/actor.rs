@@ -22,9 +22,6 @@ use crate::recorder::{Record, Recorder, WriteActivityAndStop};
 use crate::shared::Shared;
 use crate::store::{Ages, ClaimReply, ClaimRequest, EventQueue, SurveyPage, SurveyRequest};
 
-/// Under a rate limit, an event must go out within this time of its claim, or else is handed back.
-const RATE_LIMIT_SLACK: Duration = Duration::from_millis(100);
-
 pub struct Claimer {
     shared: Shared,
     liveness: Liveness,
@@ -205,11 +202,9 @@ impl Claimer {
             let is_busy_key = request.after.only_keys.as_ref().is_some_and(|keys| keys.len() == 1);
             !is_busy_key && !reply.events.is_empty() && !reply.progress.more
         });
-        // A Dispatcher may need the database too, so the slack grows with the distance to that.
-        let send_by = now + RATE_LIMIT_SLACK.max(took * 4);
         for (request, mut reply) in requests.iter().zip(replies) {
-            if reply.progress.is_rate_limited {
-                reply.events.iter_mut().for_each(|event| event.send_by = Some(send_by));
+            if let Some(slack) = reply.progress.time_to_send(took) {
+                reply.events.iter_mut().for_each(|event| event.send_by = Some(now + slack));
             }
             self.dispatch(&request.destination, reply);
         }

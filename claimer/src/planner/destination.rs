@@ -178,7 +178,7 @@ impl DestinationState {
         for event in &reply.events {
             self.runs.claimed(&event.receipt);
         }
-        self.is_rate_limited = reply.progress.is_rate_limited;
+        self.is_rate_limited = reply.progress.rate_limit.is_some();
         if !reply.events.is_empty() {
             self.last_active = now;
         }

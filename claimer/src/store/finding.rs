@@ -132,7 +132,8 @@ pub struct Progress {
     pub halted: bool,
     /// Whether a strict request got nothing, because the next event is larger than it allowed.
     pub is_too_large: bool,
-    pub is_rate_limited: bool,
+    /// The requests per second that the claim has taken tokens for, if they are limited.
+    pub rate_limit: Option<f64>,
     /// Where the walk through the keys stopped, unless it reached the end.
     pub reached_key: Option<i64>,
     /// How many seconds it is until the rate limit allows more.
@@ -140,4 +141,30 @@ pub struct Progress {
     /// How many events died because their endpoint is disabled or deleted.
     pub abandoned: u64,
     pub endpoint: Option<Endpoint>,
+}
+
+impl Progress {
+    /// Under a rate limit, an event must go out within this time, or else is handed back and loses its
+    /// token. That is a tenth of a second, or a tenth of the wait for the next token if that is longer.
+    /// A Dispatcher may need the database too, so the time also grows with the time that the claim took.
+    pub(crate) fn time_to_send(&self, claim_took: Duration) -> Option<Duration> {
+        let rate = self.rate_limit?.clamp(0.001, 1.0);
+        Some(Duration::from_secs_f64(0.1 / rate).max(claim_took * 4))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_short_delay_does_not_waste_a_rare_token() {
+        let milliseconds = |rate_limit| {
+            let progress = Progress { rate_limit, ..Progress::default() };
+            progress.time_to_send(Duration::from_millis(1)).map(|time| time.as_millis())
+        };
+        assert_eq!(milliseconds(None), None);
+        assert_eq!(milliseconds(Some(500.0)), Some(100));
+        assert_eq!(milliseconds(Some(0.001)), Some(100_000));
+    }
 }

@@ -230,7 +230,7 @@ BEGIN
             progresses := progresses || jsonb_build_object(
                 'halted', request.is_halted OR (request.is_endpoint AND target.enabled IS NOT TRUE),
                 'more', more, 'reached_key', reached_key, 'abandoned', abandoned,
-                'is_too_large', is_too_large, 'is_rate_limited', rate IS NOT NULL,
+                'is_too_large', is_too_large, 'rate_limit', rate,
                 'wait', CASE WHEN more AND tokens < 1 THEN (greatest(1, rate / 40) - tokens) / rate END,
                 'endpoint', CASE WHEN target.enabled THEN jsonb_build_object(
                     'url', target.url, 'headers', target.headers,
