@@ -1,6 +1,7 @@
 //! The last stage of a delivery decides the outcome: the event is delivered, will be tried again, or
 //! is dead.
 
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use chrono::Utc;
@@ -26,8 +27,9 @@ impl Judge {
         started: Instant,
         reply: &Result<Reply, DeliveryError>,
     ) -> Outcome {
-        let verdict = self.verdict(&event, reply, &self.retry);
-        self.outcome(event, verdict, started, reply)
+        let ended = Instant::now();
+        let verdict = self.verdict(&event, reply, ended, &self.retry);
+        self.outcome(event, verdict, started..ended, reply)
     }
 
     /// The members have had equally many attempts, and get one verdict so that they fall due together.
@@ -38,14 +40,19 @@ impl Judge {
         started: Instant,
         reply: &Result<Reply, DeliveryError>,
     ) -> Vec<Outcome> {
+        let ended = Instant::now();
         let verdict = match &members[..] {
             [] => return Vec::new(),
-            [only] => self.verdict(only, reply, &self.retry),
+            [only] => self.verdict(only, reply, ended, &self.retry),
             [first, ..] => {
-                self.verdict(first, reply, &RetryPolicy { max_attempts: u32::MAX, ..self.retry })
+                let endless = RetryPolicy { max_attempts: u32::MAX, ..self.retry };
+                self.verdict(first, reply, ended, &endless)
             }
         };
-        members.into_iter().map(|member| self.outcome(member, verdict, started, reply)).collect()
+        members
+            .into_iter()
+            .map(|member| self.outcome(member, verdict, started..ended, reply))
+            .collect()
     }
 
     pub(crate) fn judge_unsent(&self, event: ClaimedEvent, reason: Unsent) -> Outcome {
@@ -66,6 +73,7 @@ impl Judge {
         &self,
         event: &ClaimedEvent,
         reply: &Result<Reply, DeliveryError>,
+        ended: Instant,
         retry: &RetryPolicy,
     ) -> Verdict {
         let retry_after = match reply {
@@ -76,7 +84,7 @@ impl Judge {
         };
         let failures = event.receipt.attempts.max(0).unsigned_abs() + 1;
         match retry.wait(failures, retry_after, rand::random_range(-1.0..=1.0)) {
-            Some(wait) => Verdict::RetryAt(Instant::now() + wait),
+            Some(wait) => Verdict::RetryAt(ended + wait),
             None => Verdict::Dead,
         }
     }
@@ -85,7 +93,7 @@ impl Judge {
         &self,
         event: ClaimedEvent,
         verdict: Verdict,
-        started: Instant,
+        time: Range<Instant>,
         reply: &Result<Reply, DeliveryError>,
     ) -> Outcome {
         let (error, response) = match reply {
@@ -94,8 +102,8 @@ impl Judge {
             Err(error) => (Some(storable(error.to_string().as_bytes())), None),
         };
         let attempt = Attempt {
-            started,
-            duration: started.elapsed(),
+            started: time.start,
+            duration: time.end - time.start,
             status_code: reply.as_ref().ok().map(|reply| reply.status.as_u16()),
             ending: self.ending(&event, reply),
             response,
