@@ -84,12 +84,11 @@ impl Telemetry {
         Ok(telemetry)
     }
 
-    /// Exports a last time, without waiting long for a collector that is down.
+    /// Exports a last time, which the library gives up on after five seconds.
     pub(crate) fn finish(self) {
-        let Some(provider) = self.otlp else { return };
-        let (done, finished) = std::sync::mpsc::channel();
-        std::thread::spawn(move || done.send(provider.shutdown()));
-        finished.recv_timeout(Duration::from_secs(2)).ok();
+        if let Some(provider) = self.otlp {
+            provider.shutdown().ok();
+        }
     }
 }
 
