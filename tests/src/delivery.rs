@@ -1,7 +1,6 @@
 //! Retries, leases and shutdown.
 
 use std::collections::HashSet;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use nix::sys::signal::Signal;
 
@@ -11,10 +10,10 @@ const REPLAY: &str = "UPDATE ge.event SET status = 'pending', attempts = 0, deli
 
 /// Holds its first request until the gate opens, and then answers it with `status`. Accepts the rest.
 fn holding_the_first(gate: &Gate, status: u16) -> Receiver {
-    let (gate, seen) = (gate.clone(), AtomicUsize::new(0));
-    Receiver::new(move |_| {
-        if seen.fetch_add(1, SeqCst) == 0 { gate.pass(status) } else { Reply::Status(200) }
-    })
+    let gate = gate.clone();
+    Receiver::new(
+        move |request| if request.number == 0 { gate.pass(status) } else { Reply::Status(200) },
+    )
 }
 
 #[test]
@@ -98,8 +97,8 @@ fn a_hundred_attempts_are_exactly_a_hundred() {
 
 #[test]
 fn waiting_for_a_slot_does_not_count_against_the_timeout() {
-    let world = World::with(Receiver::new(|_| Reply::after(80, 200)));
-    let _engine = world.trigger("timeout: 3s", "concurrency: 64, batch: 5000").start();
+    let world = World::with(Receiver::new(|_| Reply::after(200, 200)));
+    let _engine = world.trigger("timeout: 10s", "concurrency: 64, batch: 5000").start();
     world.insert(5000);
     assert_eq!(world.bodies().len(), 5000);
     assert_eq!(world.sql("SELECT DISTINCT status, attempts FROM ge.event"), "delivered|1");

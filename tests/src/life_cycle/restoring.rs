@@ -106,7 +106,7 @@ fn a_database_that_is_made_anew_under_a_running_engine_is_installed_again_or_not
         let engine = world.start();
         recreate_database(&mut world);
         engine.process.says("the schema is gone");
-        assert_eq!(engine.get("/ready").0, 503);
+        eventually("the engine not to be ready", || engine.get("/ready").0 == 503);
         world.sql("CREATE TABLE t (id serial, v text)");
         if install == "manual" {
             world.psql(&world.url, &world.run("sql").ok());

@@ -166,7 +166,8 @@ fn a_customer_whose_endpoint_failed_goes_from_the_reason_to_recovery() {
     browser.audit("message");
     browser.click("Resend");
     browser.shows(&format!("Queued for {}/fine", world.receiver.url));
-    browser.shows("Attempt 2");
+    // The page replaces its links for as long as a delivery is pending.
+    browser.find("//div[@id = 'live'][not(@data-changing)]/section[contains(., '/fine')][contains(., 'Attempt 2')]");
 
     browser.click_at("//a[contains(., '/broken')]");
     browser.shows("was disabled because it answered 410 Gone");

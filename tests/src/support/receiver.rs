@@ -12,6 +12,8 @@ pub(crate) struct Request {
     pub headers: http::HeaderMap,
     pub bytes: Arc<[u8]>,
     pub at: SystemTime,
+    /// How many requests its receiver held when this one came.
+    pub number: usize,
 }
 
 impl Request {
@@ -210,9 +212,12 @@ fn serve(
     handler: &dyn Fn(&Request) -> Reply,
 ) -> io::Result<()> {
     loop {
-        let request = read_request(stream)?;
+        let mut request = read_request(stream)?;
         state.peak.fetch_max(state.in_flight.fetch_add(1, SeqCst) + 1, SeqCst);
-        state.requests.lock().unwrap().push(request.clone());
+        let mut requests = state.requests.lock().unwrap();
+        request.number = requests.len();
+        requests.push(request.clone());
+        drop(requests);
         let reply = handler(&request);
         state.in_flight.fetch_sub(1, SeqCst);
         match reply {
@@ -221,9 +226,13 @@ fn serve(
             )?,
             Reply::Raw(bytes) => stream.write_all(&bytes)?,
             Reply::Closing(bytes) => return stream.write_all(&bytes),
-            Reply::Endless(head) => std::iter::once(head.as_bytes())
-                .chain(std::iter::repeat(&[b'x'; 4096][..]))
-                .try_for_each(|bytes| stream.write_all(bytes))?,
+            Reply::Endless(head) => {
+                let piece = [b'x'; 4096];
+                stream.write_all(&[head.as_bytes(), &piece].concat())?;
+                loop {
+                    stream.write_all(&piece)?;
+                }
+            }
             Reply::Silence => {}
             Reply::Reset => {
                 let at_once = nix::libc::linger { l_onoff: 1, l_linger: 0 };
@@ -258,7 +267,13 @@ fn read_request(stream: &mut impl Read) -> io::Result<Request> {
             let (path, mut body) = (head.path.unwrap().to_owned(), bytes[start..].to_vec());
             body.resize(headers["content-length"].to_str().unwrap().parse().unwrap(), 0);
             stream.read_exact(&mut body[bytes.len() - start..])?;
-            return Ok(Request { path, headers, bytes: body.into(), at: SystemTime::now() });
+            return Ok(Request {
+                path,
+                headers,
+                bytes: body.into(),
+                at: SystemTime::now(),
+                number: 0,
+            });
         }
     }
 }
