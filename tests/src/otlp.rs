@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::io::Read;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use opentelemetry_proto::tonic::collector::metrics::v1::ExportMetricsServiceRequest;
 use opentelemetry_proto::tonic::common::v1::any_value;
@@ -176,10 +175,9 @@ fn a_collectors_refusal_is_logged_once_and_so_is_its_end() {
 
 #[test]
 fn a_busy_collector_gets_the_same_export_again() {
-    let (world, seen) = (World::new(), AtomicUsize::new(0));
-    let collector = Receiver::new(move |_| {
-        Reply::Status(if seen.fetch_add(1, SeqCst) == 0 { 503 } else { 200 })
-    });
+    let world = World::new();
+    let collector =
+        Receiver::new(|request| Reply::Status(if request.number == 0 { 503 } else { 200 }));
     let mut command = world.trigger("", "").command("");
     command.env("OTEL_EXPORTER_OTLP_ENDPOINT", &collector.url);
     let _engine = Engine::spawn(command.env("OTEL_METRIC_EXPORT_INTERVAL", "100"));

@@ -67,14 +67,10 @@ fn a_send_waits_out_the_deletion_of_its_key() {
 #[test]
 fn deleting_by_hand_takes_what_belongs_along_even_in_flight() {
     for (table, left) in [("message", "0|0|0"), ("event", "0|0|1")] {
-        let (gate, seen) = (Gate::default(), std::sync::atomic::AtomicUsize::new(0));
+        let gate = Gate::default();
         let third = gate.clone();
-        let world = World::with(Receiver::new(move |_| {
-            if seen.fetch_add(1, std::sync::atomic::Ordering::SeqCst) < 2 {
-                Reply::Status(500)
-            } else {
-                third.pass(500)
-            }
+        let world = World::with(Receiver::new(move |request| {
+            if request.number < 2 { Reply::Status(500) } else { third.pass(500) }
         }));
         let engine = world.webhooks("timeout: 1h, retry: { backoff: 1ms }").start();
         world.endpoint("acme", "/");
