@@ -51,7 +51,7 @@ spec:
             matchLabels: { app.kubernetes.io/name: graphpg-events }
       containers:
         - name: graphpg-events
-          image: graphpg-events:0.2.0
+          image: graphpg-events:0.3.0
           args: [run, --log-format, json]
           ports:
             - { name: private, containerPort: 9464 }

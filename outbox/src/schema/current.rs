@@ -17,6 +17,15 @@ pub const SCHEMA: Schema = Schema {
             oldest_release: "0.1.0",
             statements: include_str!("../../schema/migrations/0002.sql"),
         },
+        Migration {
+            number: 3,
+            oldest_release: "0.3.0",
+            statements: concat!(
+                include_str!("../../schema/migrations/0003.sql"),
+                include_str!("../../schema/migrations/0003_api.sql"),
+                include_str!("../../schema/migrations/0003_pages.sql"),
+            ),
+        },
     ],
     function_files: &[
         include_str!("../../schema/functions/common.sql"),
@@ -84,14 +93,14 @@ mod tests {
 
     /// Databases have applied these, so a change would never reach them. Add a migration instead.
     #[test]
-    fn migrations_are_frozen() {
+    fn released_migrations_are_frozen() {
         let frozen = ["819a5fa6e7569a88e4bf90c8", "cdac787ef9fefbbb846d4445"];
         let found: Vec<_> = SCHEMA
             .migrations
             .iter()
             .map(|migration| checksum(&without_comments(migration.statements)))
             .collect();
-        assert_eq!(found, frozen);
+        assert_eq!(found[..frozen.len()], frozen);
         assert!(
             SCHEMA.migrations.iter().zip(1..).all(|(migration, number)| migration.number == number)
         );

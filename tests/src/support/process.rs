@@ -20,8 +20,12 @@ pub(crate) fn tool(name: &str) -> PathBuf {
 }
 
 /// A program of the workspace, by its path under `target/debug`. Cargo cannot make one package's
-/// tests depend on another's binary, so this builds it.
+/// tests depend on another's binary, so this builds it. `TESTED_BINARY` names a `graphpg-events` to
+/// test in its place, such as a packaged one or an earlier release.
 pub(crate) fn built(program: &str) -> Command {
+    if let ("graphpg-events", Some(binary)) = (program, std::env::var_os("TESTED_BINARY")) {
+        return Command::new(binary);
+    }
     static DIRECTORY: std::sync::LazyLock<PathBuf> = std::sync::LazyLock::new(|| {
         let mut cargo = Command::new(env!("CARGO"));
         cargo

@@ -1,0 +1,1 @@
+-- The changes of release 0.3.0.
