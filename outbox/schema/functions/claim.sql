@@ -144,7 +144,7 @@ CREATE FUNCTION claim_events(token bigint, lease double precision, asks jsonb, b
 RETURNS TABLE (
     destination text, id uuid, created_at timestamptz, deliver_at timestamptz, attempts integer, was_attempted boolean,
     order_key bigint, order_seq bigint, size integer, scheduled_for timestamptz, from_cron boolean, message_id text,
-    event_type text, shaped_by text, source text, content bytea, progress jsonb
+    event_type text, shaped_by text, source text, is_raw boolean, content_type text, content bytea, progress jsonb
 ) LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET enable_bitmapscan = off
 SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off SET plan_cache_mode = force_generic_plan
 SET work_mem = '32MB' AS $$
@@ -244,21 +244,23 @@ BEGIN
         RETURN QUERY WITH leased AS (
             UPDATE ONLY event SET lease_token = token, lease_until = expiry, lease_due = deliver_at, holds_key = order_key IS NOT NULL
             WHERE ctid = ANY (picked)
-            RETURNING coalesce(endpoint_id, trigger_name) AS destination, id, created_at, deliver_at, attempts, attempted_at, order_key,
+            RETURNING coalesce(endpoint_id, trigger_name) AS destination, id, created_at, deliver_at, attempts, attempted_at, last_error, order_key,
                 order_seq, scheduled_for, from_cron, message_id, shaped_by, source, content,
                 coalesce(octet_length(content), message_size, 0) AS size
         )
         SELECT e.destination::text COLLATE "default", e.id, coalesce(m.created_at, e.created_at), e.deliver_at, e.attempts,
-            e.attempted_at IS NOT NULL, e.order_key, e.order_seq, e.size, e.scheduled_for, e.from_cron,
+            e.attempted_at IS NOT NULL OR e.last_error IS NOT NULL, e.order_key, e.order_seq, e.size, e.scheduled_for, e.from_cron,
             e.message_id::text COLLATE "default",
             CASE WHEN is_converted THEN convertible(m.event_type, '?') ELSE m.event_type END,
-            e.shaped_by::text COLLATE "default", coalesce(e.source, m.source),
+            e.shaped_by::text COLLATE "default", coalesce(e.source, m.source), c.is_raw,
+            CASE WHEN c.is_raw THEN (SELECT content_type::text COLLATE "default" FROM raw_content_type WHERE message_id = m.id) END,
             CASE WHEN e.size <= largest THEN convert_to(
                 CASE WHEN is_converted THEN convertible(stored, E'\\ufffd') ELSE stored END, encoding) END,
             NULL::jsonb
         FROM leased e LEFT JOIN LATERAL (
             SELECT * FROM message WHERE e.message_id IS NOT NULL AND id = e.message_id OFFSET 0) m ON true,
-        LATERAL (SELECT coalesce(e.content, m.content, CASE WHEN m.source IS NULL THEN m.payload::text END)) c (stored);
+        LATERAL (SELECT coalesce(e.content, m.content, CASE WHEN m.source IS NULL THEN m.payload::text END),
+            m.source IS NULL AND m.content IS NOT NULL) c (stored, is_raw);
     END IF;
 
     -- These come last, because a small row ahead of a large one would make the client allocate another buffer.
