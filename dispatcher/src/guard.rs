@@ -72,7 +72,8 @@ const NOT_PUBLIC_V6: &[Ipv6Net] =
 /// An address in this range stands for the IPv4 address in its last 32 bits.
 const NAT64: Ipv6Net = v6(0x64, 0xff9b, 96);
 
-fn permits(address: IpAddr, allow_networks: &[IpNet]) -> bool {
+/// Whether a tenant's URL may lead to this address.
+pub fn permits(address: IpAddr, allow_networks: &[IpNet]) -> bool {
     let address = address.to_canonical();
     is_public(address) || allow_networks.iter().any(|network| network.contains(&address))
 }

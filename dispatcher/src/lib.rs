@@ -33,7 +33,7 @@ mod turnstile;
 mod verifier;
 
 pub use actor::GetState;
-pub use guard::is_refused;
+pub use guard::{is_refused, permits};
 pub use oauth::OAuth2;
 pub use proxy::{NoProxy, Proxy, ProxyError};
 pub use queue::DispatcherState;

@@ -31,6 +31,12 @@ impl Admin<Tenant> {
                 for error in errors.chain([&mut one.event.last_error]).flatten() {
                     *error = error_for_tenant(error);
                 }
+                // The time that a lookup took would tell an internal name from one that does not exist.
+                for attempt in &mut one.history {
+                    if attempt.error.as_ref().is_some_and(|it| it.starts_with("cannot connect")) {
+                        attempt.duration_ms = None;
+                    }
+                }
             }
         }
         detail.body.note = None;
