@@ -39,11 +39,12 @@ impl Default for PublicSettings {
 }
 
 impl PublicSettings {
-    /// The link that opens the portal with this token.
+    /// The link that opens the portal with this token. A browser never sends what follows the `#`, so no
+    /// proxy logs it.
     pub fn portal_link(&self, token: &str) -> String {
         match &self.url {
-            Some(url) => format!("{url}/portal?token={token}"),
-            None => format!("http://{}/portal?token={token}", self.listen),
+            Some(url) => format!("{url}/portal#token={token}"),
+            None => format!("http://{}/portal#token={token}", self.listen),
         }
     }
 }
