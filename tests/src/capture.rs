@@ -292,7 +292,8 @@ fn other_encodings_stop_nothing() {
 
 #[test]
 fn two_phase_commit_works_with_notify_off() {
-    let world = World::new();
+    let server = own_server("max_prepared_transactions = 5");
+    let world = World::on(&server, "", Receiver::ok());
     let _engine = world.trigger("", "notify: off, poll: 50ms").start();
     world.sql(&format!(
         "BEGIN; INSERT INTO t VALUES (1, 'a'); PREPARE TRANSACTION '{}'",

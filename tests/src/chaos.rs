@@ -14,6 +14,8 @@ use crate::support::*;
 
 const LEASE: Duration = Duration::from_secs(1);
 const KEYS: i64 = 16;
+const FAULTS: [&str; 8] =
+    ["freeze", "kill", "lock", "freeze", "restart", "pause", "freeze", "crash"];
 const FILE: &str = "
     triggers: { t: { table: t, TO, POLICY }, counted: { table: counter, operations: [update], ordered_by: [id], TO, POLICY },
         batched: { table: counter, operations: [update], ordered_by: [id], TO, POLICY, batch_size: 5, transform: 'SELECT event' } },
@@ -172,11 +174,11 @@ fn nothing_committed_is_lost_and_nothing_else_arrives() {
             scope.spawn(move || write(url, writer, seed, done));
         }
         let _stop_writers = done.open_on_drop();
-        for fault in ["freeze", "kill", "lock", "freeze", "restart", "pause", "freeze", "crash"]
-            .into_iter()
-            .cycle()
-            .take_while(|_| started.elapsed() < length)
-        {
+        for (number, fault) in FAULTS.into_iter().cycle().enumerate() {
+            // However slow the machine is, each fault has its turn.
+            if number >= FAULTS.len() && started.elapsed() >= length {
+                break;
+            }
             std::thread::sleep(Duration::from_millis(random.random_range(200..1200)));
             // The first instance is never replaced, so that a leak would show.
             let victim = &mut engines[random.random_range(usize::from(fault != "freeze")..3)];

@@ -97,10 +97,11 @@ fn a_hundred_attempts_are_exactly_a_hundred() {
 
 #[test]
 fn waiting_for_a_slot_does_not_count_against_the_timeout() {
+    // The last event's turn comes after twelve seconds.
     let world = World::with(Receiver::new(|_| Reply::after(200, 200)));
-    let _engine = world.trigger("timeout: 10s", "concurrency: 64, batch: 5000").start();
-    world.insert(5000);
-    assert_eq!(world.bodies().len(), 5000);
+    let _engine = world.trigger("timeout: 10s", "concurrency: 4, batch: 5000").start();
+    world.insert(240);
+    assert_eq!(world.bodies().len(), 240);
     assert_eq!(world.sql("SELECT DISTINCT status, attempts FROM ge.event"), "delivered|1");
 }
 
@@ -120,10 +121,21 @@ fn events_go_out_by_due_time() {
 
 #[test]
 fn a_receiver_slower_than_the_lease_gets_no_duplicate() {
-    let world = World::with(Receiver::new(|_| Reply::after(5000, 200)));
-    world.trigger("timeout: 30s", "lease: 3s, poll: 100ms, concurrency: 1");
+    let gate = Gate::default();
+    let held = gate.clone();
+    let world = World::with(Receiver::new(move |_| held.pass(200)));
+    // A lease is renewed after a third of its time, so this one outlasts a stall of ten seconds.
+    world.trigger("timeout: 1h", "lease: 15s, poll: 100ms, concurrency: 2");
     let _engines = [world.start(), world.start()];
+    // An instance has a slot to spare, with which it would take an event whose lease had ended.
     world.insert(3);
+    world.receiver.wait(2);
+    let first_end = world.sql("SELECT max(lease_until) + interval '1 s' FROM ge.event");
+    world.until(
+        &format!("SELECT now() > '{first_end}', min(lease_until) > now() FROM ge.event"),
+        "t|t",
+    );
+    gate.open();
     assert_eq!(world.bodies().len(), 3);
 }
 
@@ -145,10 +157,11 @@ fn a_kill_during_the_only_attempt_does_not_kill_the_event() {
 fn a_result_from_past_the_lease_only_joins_the_history() {
     let gate = Gate::default();
     let world = World::with(holding_the_first(&gate, 500));
-    let frozen = world.trigger("retry: { max_attempts: 1 }, timeout: 1h", "lease: 1s").start();
+    let frozen = world.trigger("retry: { max_attempts: 1 }, timeout: 1h", "lease: 1h").start();
     world.insert(1);
     world.receiver.wait(1);
     frozen.process.signal(Signal::SIGSTOP);
+    world.sql("UPDATE ge.event SET lease_until = now()");
     let _engine = world.start();
     world.settle();
     gate.open();
@@ -196,7 +209,8 @@ fn an_operators_open_transaction_holds_up_only_its_own_row() {
 fn shutdown_finishes_what_is_in_flight_and_hands_back_the_rest() {
     let gate = Gate::default();
     let world = World::with(holding_the_first(&gate, 200));
-    let mut engine = world.trigger("timeout: 1h", "concurrency: 1, lease: 1h").start();
+    let mut engine =
+        world.trigger("timeout: 1h", "concurrency: 1, lease: 1h, shutdown_grace: 1h").start();
     world.insert(10);
     world.receiver.wait(1);
     engine.process.signal(Signal::SIGINT);

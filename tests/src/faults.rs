@@ -89,7 +89,7 @@ fn it_notices_a_connection_that_goes_silent() {
     let mut world = World::new();
     let relay = Relay::to(world.port);
     world.url = world.url.replace(&format!(":{}/", world.port), &format!(":{}/", relay.port));
-    let engine = world.trigger("", "poll: 1h, lease: 2s").start();
+    let engine = world.trigger("", "poll: 1h").start();
     outlives(&mut world, &engine, |_| relay.toggle(), |_| relay.toggle());
 }
 

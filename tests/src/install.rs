@@ -149,7 +149,7 @@ fn a_dropped_trigger_is_put_back_and_a_disabled_one_is_reported() {
     let engine = world.trigger("", "").start();
     world.sql("DROP TABLE t");
     engine.process.says("trigger t was dropped");
-    assert_eq!(engine.metric("triggers_missing", ""), 1.0);
+    eventually("the gauge", || engine.metric("triggers_missing", "") == 1.0);
     assert_has(&world.run("status").ok(), &["trigger dropped"]);
 
     world.sql("CREATE TABLE t (id serial, v text)");

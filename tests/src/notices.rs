@@ -30,11 +30,13 @@ fn the_first_death_is_told_at_once_and_later_ones_are_counted_for_a_minute_acros
     world.assert_fits_openapi("_notices", first);
     assert_eq!(world.json(&format!("show {}", first.id()))["body"], first.json());
 
+    // This keeps the minute from ending, however slow the machine is.
+    world.sql("UPDATE ge.last_notice SET raised_at = now() + interval '1 hour'");
     world.insert(30);
     world.settle();
     drop(engines);
     assert_eq!(world.receiver.count(), 1);
-    world.sql("UPDATE ge.last_notice SET raised_at = raised_at - interval '1 minute'");
+    world.sql("UPDATE ge.last_notice SET raised_at = now() - interval '1 minute'");
     let _engines = [world.start(), world.start()];
     assert_eq!(world.receiver.wait(2)[1].json()["data"]["count"], 30);
     assert_eq!(world.sql("SELECT count(*) FROM ge.event WHERE trigger_name = '_notices'"), "2");

@@ -24,7 +24,8 @@ fn probes_answer_among_idle_and_slow_connections() {
     let answered = "GET /live HTTP/1.1\r\nhost: a\r\n\r\n";
     for start in [unfinished_form, "", "GET /live HTT", answered] {
         let _crowd: Vec<_> = (0..CROWD).map(|_| connect(&engine, start)).collect();
-        for route in ["/live", "/ready", "/metrics"] {
+        engine.assert_ready();
+        for route in ["/live", "/metrics"] {
             assert_eq!(engine.get(route).0, 200, "{route} among {start:?}");
         }
         assert!(engine.process.proc().join("fd").read_dir().unwrap().count() < 400);

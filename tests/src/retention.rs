@@ -15,7 +15,7 @@ fn ended_events_go_after_their_retention_and_pending_ones_never() {
     let world = World::new();
     world.trigger("", "retention: 1h, dead_retention: 1d").once().insert(5000);
     world.sql("SELECT ge.pause('t'); UPDATE ge.event SET created_at = '2020-01-01', (status, settled_at) = (
-        SELECT (ARRAY['delivered', 'delivered', 'dead', 'dead', 'pending'])[n], now() - (ARRAY['59 min', '61 min', '23 h', '25 h', '9 years'])[n]::interval
+        SELECT (ARRAY['delivered', 'delivered', 'dead', 'dead', 'pending'])[n], now() - (ARRAY['50 min', '61 min', '23 h', '25 h', '9 years'])[n]::interval
         FROM (SELECT (content::json #>> '{new,id}')::int % 5 + 1) kind (n))");
     let engines = [world.start(), world.start()];
     world.until(

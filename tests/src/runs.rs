@@ -130,11 +130,14 @@ fn a_busy_key_goes_out_in_runs_and_its_followers_wait_for_a_failed_event() {
 fn after_a_crash_a_run_goes_on_in_order_from_its_first_unrecorded_event() {
     let gate = Gate::default();
     let _opener = gate.open_on_drop();
-    let world = held_at_200(&gate, "lease: 2s, poll: 100ms");
+    let world = held_at_200(&gate, "lease: 1h");
     let engine = world.start();
     world.receiver.wait(200);
     drop(engine);
     assert_eq!(ids(&world.receiver.take()), Vec::from_iter(1..=200));
+    // The leases end, once the server has finished the last statements of the instance.
+    world.until("SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND backend_type = 'client backend'", "1");
+    world.sql("UPDATE ge.event SET lease_until = now() WHERE lease_until IS NOT NULL");
     gate.open();
 
     let _engine = world.start();

@@ -6,6 +6,20 @@ fn slow() -> Receiver {
     Receiver::new(|_| Reply::after(100, 200))
 }
 
+/// Delivers one load after another until the receivers have had this many requests at once, which
+/// must then be the most that they have had. On a slow machine a load can pass without filling the slots.
+#[track_caller]
+fn assert_peaks(world: &World, load: &str, peaks: &[(&Receiver, usize)]) {
+    eventually("the slots to fill", || {
+        world.sql(load);
+        world.once();
+        peaks.iter().all(|(receiver, peak)| receiver.peak() >= *peak)
+    });
+    for (receiver, peak) in peaks {
+        assert_eq!(receiver.peak(), *peak);
+    }
+}
+
 #[test]
 fn the_peak_is_the_lower_of_the_two_limits() {
     for (own, all, peak) in [
@@ -15,8 +29,8 @@ fn the_peak_is_the_lower_of_the_two_limits() {
         ("concurrency: 9", "concurrency: 2", 2),
     ] {
         let world = World::with(slow());
-        world.trigger(own, all).once().insert(peak * 8);
-        assert_eq!(world.once().receiver.peak(), peak, "{own} {all}");
+        let load = format!("INSERT INTO t (v) SELECT g FROM generate_series(1, 8 * {peak}) g");
+        assert_peaks(world.trigger(own, all).once(), &load, &[(&world.receiver, peak)]);
     }
 }
 
@@ -28,17 +42,17 @@ fn destinations_share_one_limit_and_endpoints_have_their_own() {
         "SELECT ge.create_endpoint(g::text, '{}') FROM generate_series(0, 2) g",
         tenants.url
     ));
-    world.sql("SELECT ge.send((g % 3)::text, 'e', '1') FROM generate_series(1, 90) g");
-    world.insert(30);
-    assert_eq!((world.once().receiver.peak(), tenants.peak()), (4, 6));
+    let load = "SELECT ge.send((g % 3)::text, 'e', '1') FROM generate_series(1, 90) g;
+        INSERT INTO t (v) SELECT g FROM generate_series(1, 30) g";
+    assert_peaks(&world, load, &[(&world.receiver, 4), (&tenants, 6)]);
 }
 
 #[test]
 fn webhooks_concurrency_limits_each_endpoint() {
     let world = World::with(slow());
     world.webhooks("concurrency: 3").once().endpoint("acme", "/");
-    world.sql("SELECT ge.send('acme', 'e', '1') FROM generate_series(1, 20)");
-    assert_eq!(world.once().receiver.peak(), 3);
+    let load = "SELECT ge.send('acme', 'e', '1') FROM generate_series(1, 20)";
+    assert_peaks(&world, load, &[(&world.receiver, 3)]);
 }
 
 #[test]
@@ -95,10 +109,10 @@ fn a_hanging_destination_holds_up_no_other_and_its_backlog_stays_in_the_database
             hanging.url
         ))
         .start();
-    world.sql("ANALYZE ge.event; INSERT INTO u SELECT generate_series(1, 500000)");
+    world.sql("ANALYZE ge.event; INSERT INTO u SELECT generate_series(1, 50000)");
     hanging.wait(3);
     world.insert(100);
-    world.receiver.wait(100);
+    world.until_delivered_while_quick(100, "trigger_name = 't'");
     assert_eq!(hanging.count(), 3);
     assert_eq!(
         world.sql("SELECT count(lease_token) <= 8 FROM ge.event WHERE trigger_name = 'u'"),

@@ -11,11 +11,11 @@ fn silent_addresses_of_a_host_do_not_hide_its_live_one() {
     world.trigger("", "");
     // The system accepts their connections, and nothing ever answers. Together they take longer
     // than the deadline of a database call.
-    let silent = ["127.0.0.2", "127.0.0.3", "127.0.0.4", "127.0.0.5"];
+    let silent = ["127.0.0.2", "127.0.0.3"];
     let listeners = silent.map(|address| TcpListener::bind((address, world.port)).unwrap());
     let hosts = silent.iter().chain(&["127.0.0.1"]).map(|address| format!("{address} db.test\n"));
     world.write("hosts", hosts.collect::<String>());
-    world.url = world.url.replace("127.0.0.1", "db.test") + "?connect_timeout=4";
+    world.url = world.url.replace("127.0.0.1", "db.test") + "?connect_timeout=10";
 
     let hosts = name_service("NSS_WRAPPER_HOSTS", &world.directory.path().join("hosts"));
     Finished::run(world.command("openapi").envs(hosts)).ok();

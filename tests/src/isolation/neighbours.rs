@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::Mutex;
+use std::time::Instant;
 
 use graphpg_events_pg::throwaway::free_port;
 
@@ -28,13 +29,13 @@ fn create_endpoints(world: &World, count: usize, tenant: &str, url: &str) {
 #[test]
 fn slow_tenants_leave_slots_for_a_healthy_one() {
     let (world, slow) = (World::new(), slow_and_then_silent());
-    world.webhooks("timeout: 1h").once().endpoint("healthy", "/");
+    let healthy = world.webhooks("timeout: 1h").once().endpoint("healthy", "/");
     create_endpoints(&world, 100, "g::text", &slow.url);
     world.sql("SELECT ge.send((g % 100 + 1)::text, 'e', '1') FROM generate_series(1, 2000) g");
     let _engine = world.start();
     slow.wait(150);
     world.sql("SELECT ge.send('healthy', 'e', '1') FROM generate_series(1, 100)");
-    world.receiver.wait(100);
+    world.until_delivered_while_quick(100, &format!("endpoint_id = '{healthy}'"));
 }
 
 #[test]
@@ -51,7 +52,7 @@ fn slow_triggers_leave_a_slot_for_a_healthy_one() {
     world.sql("INSERT INTO u SELECT generate_series(1, 100)");
     slow.wait(6);
     world.insert(100);
-    world.receiver.wait(101);
+    world.until_delivered_while_quick(101, "trigger_name = 't'");
 }
 
 #[test]
@@ -87,12 +88,15 @@ fn failing_endpoints_are_counted_in_the_log_and_not_listed() {
     let world = World::new();
     let engine = world.webhooks("retry: { backoff: 1h }").start();
     create_endpoints(&world, 500, "'acme'", &format!("http://127.0.0.1:{}", free_port().unwrap()));
+    let started = Instant::now();
     world.sql("SELECT ge.send('acme', 'e', '1')");
     world.until("SELECT sum(attempts) FROM ge.event", "500");
     let log = engine.stop();
     let counts = log.split("failures=").skip(1).map(|rest| rest.split(' ').next().unwrap());
     let counted: usize = counts.map(|count| count.parse::<usize>().unwrap()).sum();
-    assert!(counted >= 450, "{log}");
+    // Five failures are listed in every five seconds.
+    let periods = started.elapsed().as_secs() as usize / 5 + 1;
+    assert!(counted + 5 * periods >= 500, "{log}");
     assert_eq!(counted + log.matches("delivery failed").count(), 500);
 }
 

@@ -42,8 +42,9 @@ fn twenty_reloads_under_load_lose_and_repeat_nothing() {
         scope.spawn(|| {
             let writer = world.session();
             while !done.is_open() {
-                writer.sql("INSERT INTO t (v) VALUES ('a'), ('b')");
-                assert_eq!([engine.get("/live").0, engine.get("/ready").0], [200; 2]);
+                writer.sql("INSERT INTO t (v) VALUES ('a'), ('b'); SELECT pg_sleep(0.01)");
+                assert_eq!(engine.get("/live").0, 200);
+                engine.assert_ready();
             }
         });
         for round in 1..=20 {

@@ -5,16 +5,17 @@ use graphpg_events_pg::throwaway::Postgres;
 use tokio::runtime::Runtime;
 use tokio_postgres::SimpleQueryMessage;
 
-const SETTINGS: &str = "listen_addresses = '127.0.0.1'\nfsync = off\nmax_connections = 400\nmax_prepared_transactions = 5\n";
+const SETTINGS: &str = "listen_addresses = '127.0.0.1'\nfsync = off\nmax_connections = 400\n";
 
 pub(crate) fn block_on<T>(future: impl Future<Output = T>) -> T {
     static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
     RUNTIME.block_on(future)
 }
 
-/// The server that tests share.
+/// The server that tests share. Autovacuum would take locks at random moments, and would go on
+/// visiting the databases of tests that have ended.
 pub(crate) fn server() -> &'static Postgres {
-    static SERVER: LazyLock<Postgres> = LazyLock::new(|| own_server(""));
+    static SERVER: LazyLock<Postgres> = LazyLock::new(|| own_server("autovacuum = off"));
     &SERVER
 }
 
@@ -90,6 +91,17 @@ impl Db {
     #[track_caller]
     pub(crate) fn settle(&self) {
         self.until("SELECT trigger_name, attempts, last_error FROM ge.event WHERE status = 'pending' LIMIT 3", "");
+    }
+
+    /// Waits until this many events that meet the condition are delivered, or until one of their
+    /// replies has counted as slow, as it does if the machine stalls. The engine keeps a slot for
+    /// a destination only while that answers quickly.
+    #[track_caller]
+    pub(crate) fn until_delivered_while_quick(&self, count: usize, condition: &str) {
+        self.until(
+            &format!("SELECT count(*) = {count} OR max(duration_ms) >= 500 FROM ge.event WHERE status = 'delivered' AND {condition}"),
+            "t",
+        );
     }
 
     /// Waits until this many sessions of the database wait for a lock.

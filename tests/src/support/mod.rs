@@ -30,7 +30,8 @@ pub(crate) use world::{SECRET, World};
 /// Text that would run a script if a page took it for HTML.
 pub(crate) const MARKUP: &str = "<img src=x onerror=alert(1)>";
 
-const PATIENCE: Duration = Duration::from_secs(90);
+/// How long any one wait may last.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(90);
 
 /// Waits for a condition to hold, and returns what it found.
 #[track_caller]

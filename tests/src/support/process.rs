@@ -1,12 +1,13 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use tempfile::NamedTempFile;
 
-use super::{eventually, found};
+use super::{PATIENCE, eventually, found};
 
 /// A program from a package, which `make test` installs.
 pub(crate) fn tool(name: &str) -> PathBuf {
@@ -49,6 +50,7 @@ pub(crate) fn http() -> &'static reqwest::blocking::Client {
         std::sync::LazyLock::new(|| {
             reqwest::blocking::Client::builder()
                 .no_proxy()
+                .timeout(PATIENCE)
                 .pool_max_idle_per_host(0)
                 .tls_built_in_root_certs(false)
                 .build()
@@ -191,6 +193,17 @@ impl Engine {
             self.process.address() == self.url && self.get("/ready").0 == 200
         });
         self
+    }
+
+    /// Checks that it is ready now. The probe gives the database two seconds, so a refusal that
+    /// takes as long may show only that the machine has stalled, and is no answer yet.
+    #[track_caller]
+    pub(crate) fn assert_ready(&self) {
+        let (status, text) = found("an answer from /ready", || {
+            let (asked, answer) = (Instant::now(), self.get("/ready"));
+            (answer.0 == 200 || asked.elapsed() < Duration::from_secs(2)).then_some(answer)
+        });
+        assert_eq!(status, 200, "{text}");
     }
 
     pub(crate) fn get(&self, path: &str) -> (u16, String) {

@@ -128,7 +128,9 @@ impl World {
         command
             .env_clear()
             .env("PATH", std::env::var_os("PATH").unwrap())
-            .env("DATABASE_URL", &self.url);
+            .env("DATABASE_URL", &self.url)
+            // A stalled machine can outlast the default. This is as long as a statement gets.
+            .env("PGCONNECT_TIMEOUT", "15");
         command.current_dir(&self.directory).args(arguments.split_whitespace());
         command
     }
