@@ -14,6 +14,7 @@ use crate::scope::Scope;
 
 const TRANSFORM_NOTE: &str =
     "A transform decides this body at each attempt, so the receiver may have got another.";
+const TEXT_NOTE: &str = "It is not JSON, so it is shown here as a JSON string.";
 const BATCH_NOTE: &str = "It is sent as a member of a JSON array.";
 
 #[derive(Debug, Serialize)]
@@ -97,6 +98,13 @@ impl<S: Scope> Admin<S> {
                 self.transformed(&stored, transform, message).await?
             }
             None => stored.body().map_err(|error| error.to_string()),
+        };
+        let made = match made {
+            Ok(text) if serde_json::from_str::<&RawValue>(&text).is_err() => {
+                notes.push(TEXT_NOTE);
+                Ok(serde_json::Value::from(text).to_string())
+            }
+            made => made,
         };
         if settings.is_batched {
             notes.push(BATCH_NOTE);

@@ -12,8 +12,8 @@ use graphpg_events_capture::{Layouts, Role};
 use graphpg_events_config::Config;
 use graphpg_events_outbox::{Bodies, BodyError, ClaimedEvent, Destination, EventKind, Transformed};
 use graphpg_events_pg::{Database, DatabaseError};
-use graphpg_events_shape::StoredEvent;
 use graphpg_events_shape::body::Table;
+use graphpg_events_shape::{Format, StoredEvent};
 use graphpg_events_shards::Directory;
 use graphpg_events_transform::Transformer;
 use parking_lot::Mutex;
@@ -169,6 +169,12 @@ impl Bodies for DestinationBodies {
 
     fn render(&self, event: &ClaimedEvent) -> Result<Vec<u8>, BodyError> {
         self.with_stored(event, |stored| stored.body()).map(String::into_bytes)
+    }
+
+    fn content_type<'a>(&self, event: &'a ClaimedEvent) -> Option<&'a str> {
+        let EventKind::RawMessage { content_type, .. } = &event.kind else { return None };
+        let format = self.shared.config.bodies[self.destination.trigger_name()].format;
+        content_type.as_deref().filter(|_| format == Format::Bare)
     }
 
     fn transform_of<'a>(&'a self, event: &'a ClaimedEvent) -> Option<&'a str> {

@@ -63,6 +63,7 @@ impl Default for RouteOptions {
     }
 }
 
+#[derive(Clone)]
 pub struct Route {
     /// Scheme, host and port, which is all that a connection depends on.
     pub(crate) origin: Arc<str>,
@@ -130,6 +131,19 @@ impl Route {
             secrets,
             header_names,
         })
+    }
+
+    /// The route for one body that has a content type of its own.
+    pub(crate) fn with_content_type(&self, content_type: &str) -> Self {
+        const NAME: &[u8] = b"content-type: ";
+        let mut head = Vec::new();
+        for line in self.head.expose_secret().split_inclusive(|byte| *byte == b'\n') {
+            if !line.to_ascii_lowercase().starts_with(NAME) {
+                head.extend_from_slice(line);
+            }
+        }
+        head.extend([NAME, content_type.as_bytes(), b"\r\n"].concat());
+        Self { head: head.into(), ..self.clone() }
     }
 
     pub fn check_url(url: &str) -> Result<Url, RouteError> {

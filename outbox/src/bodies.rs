@@ -48,6 +48,11 @@ pub trait Bodies {
     /// Shapes an event that has been prepared, and that has no transform.
     fn render(&self, event: &ClaimedEvent) -> Result<Vec<u8>, BodyError>;
 
+    /// The content type of this event's body, if it is not that of the destination's format.
+    fn content_type<'a>(&self, _event: &'a ClaimedEvent) -> Option<&'a str> {
+        None
+    }
+
     /// The name of the trigger or schedule whose transform decides the event's body, if one does.
     fn transform_of<'a>(&'a self, event: &'a ClaimedEvent) -> Option<&'a str>;
 

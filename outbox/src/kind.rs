@@ -16,6 +16,8 @@ pub enum EventKind {
     Scheduled { scheduled_for: DateTime<Utc>, is_from_cron: bool },
     /// The application called `send()`.
     Message { id: MessageId, event_type: String },
+    /// The application gave the API a text to send as it is, which need not be JSON.
+    RawMessage { id: MessageId, event_type: String, content_type: Option<String> },
     /// A trigger with `send` made a message from a change to the table `source`.
     RowMessage { id: MessageId, event_type: String, trigger: String, source: Arc<str> },
     /// The engine has something to tell its operator.
@@ -33,18 +35,29 @@ pub struct KindColumns {
     pub event_type: Option<String>,
     pub shaped_by: Option<String>,
     pub source: Option<Arc<str>>,
+    pub is_raw: bool,
+    pub content_type: Option<String>,
 }
 
 impl From<KindColumns> for EventKind {
     fn from(columns: KindColumns) -> Self {
-        let KindColumns { scheduled_for, from_cron, message_id, event_type, shaped_by, source } =
-            columns;
+        let KindColumns {
+            scheduled_for,
+            from_cron,
+            message_id,
+            event_type,
+            shaped_by,
+            source,
+            is_raw,
+            content_type,
+        } = columns;
         if let Some(id) = message_id {
             let Some(event_type) = event_type else { return Self::Orphan };
             match (shaped_by, source) {
                 (Some(trigger), Some(source)) => {
                     Self::RowMessage { id, event_type, trigger, source }
                 }
+                _ if is_raw => Self::RawMessage { id, event_type, content_type },
                 _ => Self::Message { id, event_type },
             }
         } else if let Some(source) = source {
@@ -60,7 +73,9 @@ impl From<KindColumns> for EventKind {
 impl EventKind {
     pub fn message_id(&self) -> Option<&MessageId> {
         match self {
-            Self::Message { id, .. } | Self::RowMessage { id, .. } => Some(id),
+            Self::Message { id, .. }
+            | Self::RawMessage { id, .. }
+            | Self::RowMessage { id, .. } => Some(id),
             _ => None,
         }
     }

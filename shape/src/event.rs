@@ -8,7 +8,7 @@ use crate::body::{self, MalformedChange, Table};
 use crate::format::{BodySettings, Format};
 use crate::formats::cloudevents::{self, Attributes};
 use crate::formats::{hasura, supabase};
-use crate::value::compact;
+use crate::value::{compact, write_json_or_string};
 
 /// Everything that one event's body is made from.
 pub struct StoredEvent<'a> {
@@ -36,6 +36,9 @@ impl StoredEvent<'_> {
             }
             EventKind::Message { id, event_type } => {
                 Ok(self.message(id, event_type, self.content()?))
+            }
+            EventKind::RawMessage { id, event_type, .. } => {
+                Ok(self.raw_message(id, event_type, self.content()?))
             }
             EventKind::RowMessage { id, event_type, .. } => {
                 Ok(self.message(id, event_type, &self.transform_input()?))
@@ -97,6 +100,16 @@ impl StoredEvent<'_> {
             }
             _ => body::message(r#type, time, data),
         }
+    }
+
+    /// The other formats put it inside JSON, where a text that is no JSON has to be a string.
+    fn raw_message(&self, id: &MessageId, r#type: &str, text: &str) -> String {
+        if self.settings.format == Format::Bare {
+            return text.into();
+        }
+        let mut data = String::new();
+        write_json_or_string(text, &mut data);
+        self.message(id, r#type, &data)
     }
 
     fn notice(&self) -> Result<String, BodyError> {

@@ -51,6 +51,8 @@ struct Columns {
     event_type: usize,
     shaped_by: usize,
     source: usize,
+    is_raw: usize,
+    content_type: usize,
     content: usize,
     progress: usize,
 }
@@ -77,6 +79,8 @@ impl Columns {
             event_type: index("event_type"),
             shaped_by: index("shaped_by"),
             source: index("source"),
+            is_raw: index("is_raw"),
+            content_type: index("content_type"),
             content: index("content"),
             progress: index("progress"),
         }
@@ -97,6 +101,8 @@ impl Columns {
             event_type: row.try_get(self.event_type)?,
             shaped_by: row.try_get(self.shaped_by)?,
             source: source.map(|source| share_source(source, previous)),
+            is_raw: row.try_get(self.is_raw)?,
+            content_type: row.try_get(self.content_type)?,
         };
         let created_at = row.try_get(self.created_at)?;
         // An operator may have put the event first by setting '-infinity'.

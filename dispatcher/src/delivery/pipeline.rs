@@ -49,6 +49,10 @@ impl Pipeline {
         );
         let stages = async move {
             let started = Instant::now();
+            let route = match self.shaper.content_type(&event) {
+                Some(own) => route.map(|route| Arc::new(route.with_content_type(own))),
+                None => route,
+            };
             let reply = match self.shaper.shape(&mut event) {
                 Ok(body) => self.request(webhook_id(&event), body, route).await,
                 Err(error) => Err(error),

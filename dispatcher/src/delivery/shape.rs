@@ -35,6 +35,10 @@ impl Shaper {
         self.bodies.prepare(events).await
     }
 
+    pub(super) fn content_type<'a>(&self, event: &'a ClaimedEvent) -> Option<&'a str> {
+        self.bodies.content_type(event)
+    }
+
     pub(crate) fn transform_of<'a>(&'a self, event: &'a ClaimedEvent) -> Option<&'a str> {
         self.bodies.transform_of(event)
     }
