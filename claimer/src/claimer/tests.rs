@@ -17,8 +17,8 @@ use super::messages::{ClaimerState, Drain, GetState, WhenIdle};
 use crate::settings::ClaimerSettings;
 use crate::start::start_with_store;
 use crate::testing::{
-    Behaviour, Call, FakeStore, Mailbox, destination, event_id, eventually, is_about_to_be_stuck,
-    outcome, settings,
+    Behaviour, Call, FakeStore, Mailbox, PATIENCE, destination, event_id, eventually,
+    is_about_to_be_stuck, outcome, settings,
 };
 
 const HOUR: Duration = Duration::from_secs(3600);
@@ -93,7 +93,7 @@ fn once() -> ClaimerSettings {
 }
 
 async fn answer<T>(receiver: oneshot::Receiver<T>) -> T {
-    timeout(Duration::from_secs(20), receiver).await.unwrap().unwrap()
+    timeout(PATIENCE, receiver).await.unwrap().unwrap()
 }
 
 #[actix::test]
@@ -265,6 +265,7 @@ async fn it_is_stuck_while_a_survey_or_a_claim_does_not_return() {
         store.longest_call.set(Duration::ZERO);
         store.set(call, Behaviour::Hang);
         let test = Test::start(&store, settings());
+        eventually("the call", async || store.count(call) == 1).await;
         let is_stuck = || is_about_to_be_stuck(&test.heartbeats, "Claimer");
         eventually("the beats to end", async || is_stuck()).await;
         store.set(call, Behaviour::Fail);

@@ -114,6 +114,7 @@ async fn it_is_stuck_while_a_renewal_does_not_return() {
     store.set(Call::Renew, Behaviour::Hang);
     let test = Test::start(&store);
     test.hold(1, MINUTE, &[1]);
+    eventually("the renewal", async || store.count(Call::Renew) == 1).await;
     let is_stuck = || is_about_to_be_stuck(&test.heartbeats, "LeaseKeeper");
     eventually("the beats to end", async || is_stuck()).await;
     assert_eq!(store.count(Call::Renew), 1);

@@ -214,9 +214,11 @@ async fn a_success_cancels_an_endpoints_failures_unless_it_is_gone() {
     let (mended, gone) = (EndpointId::from("ep_mended"), EndpointId::from("ep_gone"));
     let mut answered_gone = ended(3, Verdict::Dead);
     answered_gone.attempt.as_mut().unwrap().status_code = Some(410);
-    test.record(Destination::Endpoint(mended.clone()), vec![ended(1, Verdict::Dead), delivered(2)]);
-    test.record(Destination::Endpoint(gone.clone()), vec![answered_gone, delivered(4)]);
-    test.claimer.next().await;
+    let records = vec![
+        (Destination::Endpoint(mended.clone()), vec![ended(1, Verdict::Dead), delivered(2)]),
+        (Destination::Endpoint(gone.clone()), vec![answered_gone, delivered(4)]),
+    ];
+    test.record_together(&store, records).await;
     let health = &store.data.borrow().health;
     assert!(health[&mended].answered && health[&mended].failed_at.is_none());
     assert!(health[&gone].gone && health[&gone].failed_at.is_some());
@@ -249,6 +251,7 @@ async fn it_is_stuck_while_a_record_does_not_return() {
     store.set(Call::Record, Behaviour::Hang);
     let test = Test::start(&store);
     test.record(destination(), vec![delivered(1)]);
+    eventually("the record", async || store.count(Call::Record) == 1).await;
     let is_stuck = || is_about_to_be_stuck(&test.heartbeats, "Recorder");
     eventually("the beats to end", async || is_stuck()).await;
     store.set(Call::Record, Behaviour::Fail);

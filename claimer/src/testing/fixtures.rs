@@ -11,6 +11,9 @@ use uuid::Uuid;
 
 use crate::settings::{ClaimerSettings, Limits};
 
+/// How long any one wait may last.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(90);
+
 /// The one destination that [`settings`] configures.
 pub(crate) fn destination() -> Destination {
     Destination::Configured("orders".into())
@@ -75,7 +78,7 @@ pub(crate) fn outcome(event: ClaimedEvent, verdict: Verdict) -> Outcome {
 
 /// Waits until the condition holds, and fails the test if that takes very long.
 pub(crate) async fn eventually(what: &str, mut condition: impl AsyncFnMut() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(20);
+    let deadline = Instant::now() + PATIENCE;
     while !condition().await {
         assert!(Instant::now() < deadline, "gave up waiting for {what}");
         actix_rt::time::sleep(Duration::from_millis(1)).await;

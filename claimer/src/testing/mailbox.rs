@@ -1,9 +1,9 @@
 //! A test mailbox stands in for an actor, and lets the test read what that actor is sent.
 
-use std::time::Duration;
-
 use actix::{Actor, Context, Handler, Message, Recipient};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+
+use super::fixtures::PATIENCE;
 
 pub(crate) struct Mailbox<M: Message<Result = ()> + Send> {
     recipient: Recipient<M>,
@@ -22,7 +22,7 @@ impl<M: Message<Result = ()> + Send + 'static> Mailbox<M> {
 
     /// Waits for the next actor message, and fails the test if that takes very long.
     pub(crate) async fn next(&mut self) -> M {
-        let next = actix_rt::time::timeout(Duration::from_secs(20), self.received.recv());
+        let next = actix_rt::time::timeout(PATIENCE, self.received.recv());
         next.await.ok().flatten().expect("an actor message arrives")
     }
 

@@ -6,6 +6,7 @@ mod mailbox;
 
 pub(crate) use fake_store::{Behaviour, Call, FakeStore};
 pub(crate) use fixtures::{
-    claimed_event, destination, event_id, eventually, is_about_to_be_stuck, outcome, settings,
+    PATIENCE, claimed_event, destination, event_id, eventually, is_about_to_be_stuck, outcome,
+    settings,
 };
 pub(crate) use mailbox::Mailbox;
