@@ -76,7 +76,7 @@ struct Origin<'a> {
 struct FetchedTable {
     trigger: String,
     source: String,
-    /// The table, or why its columns cannot be read. That costs only its own events an attempt.
+    /// The table, or why its columns cannot be read. That delays only its own events.
     layout: Result<Arc<Table>, String>,
 }
 
@@ -231,5 +231,7 @@ fn find_table<'a>(tables: &'a [FetchedTable], origin: Origin<'_>) -> Result<&'a 
     let Some(table) = tables.iter().find(|table| table.origin() == origin) else {
         return Err(BodyError::Unshapable("its table is not known".into()));
     };
-    table.layout.as_deref().map_err(|cause| BodyError::Unshapable(cause.clone()))
+    table.layout.as_deref().map_err(|cause| {
+        BodyError::Unavailable(format!("cannot read the columns of {}: {cause}", table.source))
+    })
 }

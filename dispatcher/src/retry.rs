@@ -35,6 +35,12 @@ impl RetryPolicy {
     }
 }
 
+/// How long an event waits when we cannot make its body. There is no count of attempts to double by, so
+/// the wait grows with the time for which the event has been due.
+pub(crate) fn wait_for_own_trouble(due_for: Duration) -> Duration {
+    (due_for / 4).clamp(Duration::from_secs(1), Duration::from_secs(60))
+}
+
 /// Reads a `Retry-After` header: seconds, or a date.
 pub(crate) fn retry_after(value: &str, now: SystemTime) -> Option<Duration> {
     let value = value.trim();

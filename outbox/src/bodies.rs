@@ -20,6 +20,9 @@ pub enum BodyError {
     Transform(String),
     #[error("the transform's result has {0} bytes: raise delivery.max_body, then replay")]
     ResultTooLarge(i64),
+    /// The trouble is ours and not the event's, so it costs no attempt.
+    #[error("its body cannot be made for now: {0}")]
+    Unavailable(String),
 }
 
 /// What a transform has made of one event.

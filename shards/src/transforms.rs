@@ -13,7 +13,7 @@ use crate::directory::Directory;
 
 impl Directory {
     /// Runs a transform on the inputs of these messages, each on its own shard. `transformer` makes it for a
-    /// shard's database, or with none for the home's. A shard that is away fails only its own messages.
+    /// shard's database, or with none for the home's. A shard that is away delays only its own messages.
     pub async fn transform(
         &self,
         messages: &[&MessageId],
@@ -44,10 +44,10 @@ impl Directory {
                     .run(&own)
                     .await
                     .map_err(|error| format!("shard {name}: {error}")),
-                None => Err(format!("the file has no shard {name} to run it on")),
+                None => Err(format!("the file has no shard {name} to run its transform on")),
             };
             let results =
-                results.unwrap_or_else(|cause| own.iter().map(|_| failed(&cause)).collect());
+                results.unwrap_or_else(|cause| own.iter().map(|_| unavailable(&cause)).collect());
             Ok(indexes.into_iter().zip(results))
         };
         let results = BTreeMap::from_iter(
@@ -57,7 +57,6 @@ impl Directory {
     }
 }
 
-/// This counts as an attempt, so that the message waits for a retry and keeps no other from its endpoint.
-fn failed(cause: &str) -> Transformed {
-    Transformed::Failed { error: BodyError::Transform(cause.into()), took: Duration::ZERO }
+fn unavailable(cause: &str) -> Transformed {
+    Transformed::Failed { error: BodyError::Unavailable(cause.into()), took: Duration::ZERO }
 }

@@ -5,8 +5,10 @@
 
 mod check;
 mod query;
+mod row_security;
 mod run;
 
 pub use check::TransformMisfit;
 pub use query::Transform;
+pub use row_security::HiddenTable;
 pub use run::Transformer;

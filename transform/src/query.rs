@@ -18,14 +18,27 @@ pub struct Transform {
     pub place: String,
 }
 
+/// What becomes of a statement that reads a table whose row-level security applies to it.
+#[derive(Clone, Copy)]
+pub(crate) enum Policies {
+    /// It fails, which is how we learn of them at no cost to other transforms.
+    Fail,
+    Apply,
+}
+
 impl Transform {
+    /// The query as it can stand in brackets.
+    pub(crate) fn subquery(&self) -> String {
+        format!("({}\n)", self.query.trim_end_matches(|c: char| c == ';' || c.is_whitespace()))
+    }
+
     /// A FROM clause with a row for each event in the parameter `$1`, and the query's result for it in
     /// `result.body`. PostgreSQL refuses a second column or a second row in such a subquery.
     pub(crate) fn results(&self) -> String {
-        let query = self.query.trim_end_matches(|c: char| c == ';' || c.is_whitespace());
+        let subquery = self.subquery();
         format!(
             "unnest($1::jsonb[]) WITH ORDINALITY graphpg (event, \"graphpg position\"),
-            LATERAL (SELECT ({query}\n) AS body OFFSET 0) result"
+            LATERAL (SELECT {subquery} AS body OFFSET 0) result"
         )
     }
 
@@ -34,6 +47,7 @@ impl Transform {
     pub(crate) async fn execute(
         &self,
         database: &Database,
+        policies: Policies,
         sql: &str,
         params: &[&dyn Param],
     ) -> Result<Result<Vec<Row>, DbError>, DatabaseError> {
@@ -41,7 +55,8 @@ impl Transform {
         session.set_deadline(self.timeout + TIME_TO_HEAR);
         // Compiling would take longer than the work, since each statement is planned anew.
         let settings = format!(
-            "SET LOCAL jit = off; SET LOCAL statement_timeout = {}",
+            "SET LOCAL jit = off; SET LOCAL row_security = {}; SET LOCAL statement_timeout = {}",
+            matches!(policies, Policies::Apply),
             self.timeout.as_millis().min(i32::MAX as u128)
         );
         session.query_read_only(&settings, sql, params).await

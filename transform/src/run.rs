@@ -1,6 +1,7 @@
 //! This file runs a transform for many events in one statement. When a statement fails, it narrows
 //! the failure down to the events that cause it, so that no other event pays for them.
 
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use graphpg_events_outbox::{BodyError, Transformed};
@@ -9,10 +10,14 @@ use tokio::sync::Semaphore;
 use tokio_postgres::Row;
 use tokio_postgres::error::{DbError, SqlState};
 
-use crate::query::Transform;
+use crate::query::{Policies, Transform};
+use crate::row_security::is_about_policies;
 
 /// One statement returns no more than this, apart from its last result.
 const BYTES_PER_STATEMENT: i64 = 8 << 20;
+/// The SQLSTATEs that start so are the server's trouble and not the event's: a lost connection to another
+/// server, a conflict with another transaction, a full disk, too many connections, a lock, and a shutdown.
+const SERVER_TROUBLES: [&str; 7] = ["08", "40001", "40P01", "53100", "53300", "55P03", "57P"];
 
 /// A transform, and the connections that it may use.
 pub struct Transformer {
@@ -22,6 +27,8 @@ pub struct Transformer {
     connections: Semaphore,
     /// A result larger than this is not fetched.
     largest_result: i64,
+    /// Once row-level security is known to apply to the query, this is what PostgreSQL has said of it.
+    under_policies: OnceLock<String>,
 }
 
 impl Transformer {
@@ -47,6 +54,7 @@ impl Transformer {
             connections: Semaphore::new(Self::MOST_CONNECTIONS),
             // The text of `jsonb` has spaces, which are taken out before it is sent.
             largest_result: 2 * max_body as i64,
+            under_policies: OnceLock::new(),
         }
     }
 
@@ -58,14 +66,31 @@ impl Transformer {
         while let Some(part) = parts.pop() {
             // Each statement waits its turn, so one endpoint's slow events cannot keep the others out.
             let _connection = self.connections.acquire().await;
+            let mut policies = Policies::Fail;
+            if let Some(message) = self.under_policies.get() {
+                policies = Policies::Apply;
+                let hidden = self.transform.find_hidden_table(&self.database, message).await?;
+                if let Some(table) = hidden {
+                    results.extend(part.iter().map(|_| Transformed::Failed {
+                        error: BodyError::Unavailable(table.to_string()),
+                        took: Duration::ZERO,
+                    }));
+                    continue;
+                }
+            }
             let started = Instant::now();
             let texts: Vec<_> = part.iter().map(String::as_str).collect();
             let params: [&dyn Param; 3] = [&texts, &self.largest_result, &BYTES_PER_STATEMENT];
-            match self.transform.execute(&self.database, &self.statement, &params).await? {
+            match self.transform.execute(&self.database, policies, &self.statement, &params).await?
+            {
                 Ok(rows) => {
                     for row in &rows {
                         results.push(self.read(row)?);
                     }
+                }
+                Err(error) if matches!(policies, Policies::Fail) && is_about_policies(&error) => {
+                    self.under_policies.get_or_init(|| error.message().into());
+                    parts.push(part);
                 }
                 Err(error) if part.len() == 1 => results.push(failure(&error, started.elapsed())),
                 // Each halving could take another whole timeout, so these go one by one at once.
@@ -92,5 +117,9 @@ impl Transformer {
 }
 
 fn failure(error: &DbError, took: Duration) -> Transformed {
-    Transformed::Failed { error: BodyError::Transform(error.message().into()), took }
+    let cause = error.message().into();
+    if SERVER_TROUBLES.iter().any(|start| error.code().code().starts_with(start)) {
+        return Transformed::Failed { error: BodyError::Unavailable(cause), took };
+    }
+    Transformed::Failed { error: BodyError::Transform(cause), took }
 }

@@ -45,6 +45,11 @@ impl DeliveryError {
         )
     }
 
+    /// Whether the event has only to wait for a trouble of our own to pass.
+    pub(super) fn is_passing(&self) -> bool {
+        matches!(self, Self::Body(BodyError::Unavailable(_)))
+    }
+
     pub(super) fn ending(&self) -> Ending {
         match self {
             Self::Token(_) | Self::NoReply(Failure::Proxy(_)) => Ending::IntermediaryFailed,

@@ -10,7 +10,7 @@ use graphpg_events_outbox::{Attempt, ClaimedEvent, Ending, EventKind, Outcome, V
 use super::error::{DeliveryError, Unsent};
 use crate::exchange::Reply;
 use crate::reply::KEPT_BYTES;
-use crate::retry::RetryPolicy;
+use crate::retry::{RetryPolicy, wait_for_own_trouble};
 
 pub(crate) struct Judge {
     retry: RetryPolicy,
@@ -80,6 +80,9 @@ impl Judge {
             Ok(reply) if reply.status.is_success() => return Verdict::Delivered,
             Ok(reply) => reply.retry_after,
             Err(error) if error.is_permanent() => return Verdict::Dead,
+            Err(error) if error.is_passing() => {
+                return Verdict::RetryAt(ended + wait_for_own_trouble(lag(event)));
+            }
             Err(error) => error.retry_after(),
         };
         let failures = event.receipt.attempts.max(0).unsigned_abs() + 1;
@@ -108,8 +111,9 @@ impl Judge {
             ending: self.ending(&event, reply),
             response,
         };
-        // An event that can never be sent dies without an attempt.
-        let is_attempt = !reply.as_ref().is_err_and(DeliveryError::is_permanent);
+        // An event that can never be sent dies without an attempt, and our own trouble costs none.
+        let is_attempt =
+            !reply.as_ref().is_err_and(|error| error.is_permanent() || error.is_passing());
         Outcome { receipt: event.receipt, verdict, attempt: is_attempt.then_some(attempt), error }
     }
 

@@ -3,4 +3,6 @@
 mod batches;
 mod formats;
 mod import;
+mod row_security;
 mod transforms;
+mod troubles;

@@ -40,10 +40,14 @@ fn the_result_is_sent_as_the_data_is_now_and_no_result_is_skipped() {
 #[test]
 fn an_error_a_second_row_a_write_or_a_timeout_costs_only_its_own_event() {
     let world = World::new();
-    world.sql("CREATE SEQUENCE counter");
-    let query = "SELECT to_jsonb(CASE ID WHEN 3 THEN 1 / (ID - 3) WHEN 5 THEN nextval('counter') WHEN 7 THEN length(pg_sleep(60)::text) ELSE ID END)
+    // The function ends its statement as a timeout does, so that no other event has a time to keep to.
+    world.sql(
+        "CREATE SEQUENCE counter; CREATE FUNCTION late() RETURNS integer LANGUAGE plpgsql
+        AS $$ BEGIN RAISE query_canceled USING MESSAGE = 'statement timeout'; END $$",
+    );
+    let query = "SELECT to_jsonb(CASE ID WHEN 3 THEN 1 / (ID - 3) WHEN 5 THEN nextval('counter') WHEN 7 THEN late() ELSE ID END)
         FROM generate_series(1, CASE ID WHEN 9 THEN 2 ELSE 1 END)";
-    configure(&world, query, "timeout: 1s, retry: { max_attempts: 1 }").once().insert(20);
+    configure(&world, query, "timeout: 1h, retry: { max_attempts: 1 }").once().insert(20);
     assert_eq!(world.once().receiver.count(), 16);
     assert_eq!(world.sql("SELECT DISTINCT attempts FROM ge.event"), "1");
     let errors = world.sql("SELECT last_error FROM ge.event WHERE status = 'dead' ORDER BY id");
@@ -56,6 +60,29 @@ fn an_error_a_second_row_a_write_or_a_timeout_costs_only_its_own_event() {
             "more than one row",
         ],
     );
+}
+
+#[test]
+fn a_query_is_ended_at_the_timeout() {
+    let keys = "timeout: 200ms, retry: { max_attempts: 1 }";
+    let world = transformed("SELECT event FROM pg_sleep(3600)", keys);
+    world.insert(1);
+    let _engine = world.start();
+    world.settle();
+    assert_has(
+        &world.sql("SELECT status, last_error FROM ge.event"),
+        &["dead|", "statement timeout"],
+    );
+}
+
+#[test]
+fn a_column_named_event_does_not_silently_stand_in_for_ours() {
+    let world = World::new();
+    world.sql("CREATE TABLE log (event jsonb); INSERT INTO log VALUES ('1')");
+    configure(&world, "SELECT event FROM log", "").run("check").fails(1, &["write graphpg.event"]);
+    let query = "SELECT jsonb_build_array(graphpg.event -> 'op', log.event) FROM log -- it's $$";
+    configure(&world, query, "").once().insert(1);
+    assert_eq!(world.once().bodies(), [json!(["insert", 1])]);
 }
 
 #[test]
@@ -145,8 +172,10 @@ fn skipped_events_use_up_no_rate_limit() {
 
 #[test]
 fn large_results_all_arrive_and_one_past_the_limit_is_dead() {
-    let world =
-        transformed("SELECT to_jsonb(repeat('x', CASE ID WHEN 2 THEN 30 ELSE 3 END << 20))", "");
+    let world = transformed(
+        "SELECT to_jsonb(repeat('x', CASE ID WHEN 2 THEN 30 ELSE 3 END << 20))",
+        "timeout: 1h",
+    );
     world.insert(9);
     assert_eq!(world.once().receiver.count(), 8);
     assert_has(
@@ -162,8 +191,9 @@ fn a_slow_transform_replaces_the_data_of_a_message_even_under_an_endpoints_rate_
         transform: "SELECT jsonb_build_object('row', event -> 'new') FROM pg_sleep(0.6)" } }"#).once();
     let endpoint = world.endpoint("acme", "/");
     world.sql(&format!(r#"SELECT ge.update_endpoint('acme', '{endpoint}', '{{"rate_limit": 50}}'); INSERT INTO t (v) VALUES ('acme'); SELECT ge.send('acme', 'plain', '1')"#));
+    let _engine = world.start();
     let seen = Vec::from_iter(
-        world.once().bodies().iter().map(|body| format!("{} {}", body["type"], body["data"])),
+        world.bodies().iter().map(|body| format!("{} {}", body["type"], body["data"])),
     );
     assert_eq!(seen, [r#""made" {"row":{"id":1}}"#, r#""plain" 1"#]);
 }
