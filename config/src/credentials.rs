@@ -1,13 +1,16 @@
 //! The keys `oauth2` and `client_cert` say how a destination proves who we are. They are checked here.
 
-use graphpg_events_dispatcher::{ClientCert, OAuth2, Route};
+use graphpg_events_dispatcher::{AuthMethod, ClientCert, OAuth2, Route};
 use secrecy::ExposeSecret;
 
 use crate::error::Mistake;
 use crate::file;
 use crate::pem_file::read_pem;
 use crate::source::{Secrets, Source};
-use crate::values::Url;
+use crate::values::{Hidden, List, Text, Url};
+
+/// The fields of the token request that `params` would repeat.
+const OWN_FIELDS: [&str; 4] = ["grant_type", "client_id", "client_secret", "scope"];
 
 pub(crate) fn oauth2(keys: file::OAuth2, url: &Url, route: &Route) -> Result<OAuth2, Mistake> {
     let has_password = |url: &Url| {
@@ -28,12 +31,29 @@ pub(crate) fn oauth2(keys: file::OAuth2, url: &Url, route: &Route) -> Result<OAu
             "this has a user: give that as `client_id` and `client_secret`",
         ));
     }
+    let mut params = Vec::new();
+    if let Some(Text(audience)) = &keys.audience {
+        params.push(("audience".into(), audience.as_str().into()));
+    }
+    for (name, List(values)) in keys.params.unwrap_or_default() {
+        if OWN_FIELDS.contains(&name.as_str()) || (name == "audience" && keys.audience.is_some()) {
+            return Err(Mistake::at(
+                &["oauth2", "params", &name],
+                "the request takes this field from the keys beside `params`: remove it here",
+            ));
+        }
+        params.extend(values.into_iter().map(|Hidden(value)| (name.clone(), value)));
+    }
     Ok(OAuth2 {
         token_url: keys.token_url.0,
         client_id: keys.client_id.0,
         client_secret: keys.client_secret.0,
         scope: keys.scope.map(|scope| scope.0),
-        audience: keys.audience.map(|audience| audience.0),
+        auth_method: match keys.auth_method {
+            None | Some(file::AuthMethod::Basic) => AuthMethod::Basic,
+            Some(file::AuthMethod::Body) => AuthMethod::Body,
+        },
+        params,
     })
 }
 

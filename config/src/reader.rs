@@ -148,6 +148,7 @@ impl<'a> Reader<'a> {
         let mut inner_keys = self.path.iter().skip(2);
         let is_shard = matches!(self.path[..], ["events", "shards", _]);
         self.secrets == Secrets::Unneeded
+            && self.path.last() != Some(&"auth_method")
             && (is_shard || inner_keys.any(|key| FOR_DELIVERY.contains(key)))
     }
 

@@ -21,8 +21,6 @@ use crate::shortage::Shortage;
 
 /// The status alone decides the outcome, so the body is worth no more than this much time.
 const DRAIN_TIME: Duration = Duration::from_secs(1);
-/// This much of a secret's start is enough to recognise it in a reply that was cut short.
-const RECOGNISED_BYTES: usize = 8;
 
 pub(crate) struct Reply {
     pub status: StatusCode,
@@ -31,19 +29,6 @@ pub(crate) struct Reply {
     pub body: Vec<u8>,
     /// Whether a proxy forwarded the request, and so may have answered in the receiver's place.
     pub is_forwarded: bool,
-}
-
-impl Reply {
-    /// Overwrites a secret of the request wherever the body repeats it, because bodies are stored.
-    pub(crate) fn hide(&mut self, secret: &str) {
-        let start = &secret.as_bytes()[..secret.len().min(RECOGNISED_BYTES)];
-        for index in 0..self.body.len() {
-            if self.body[index..].starts_with(start) {
-                let end = self.body.len().min(index + secret.len());
-                self.body[index..end].fill(b'*');
-            }
-        }
-    }
 }
 
 /// Why a request got no reply. These texts go to the database, and so never hold the URL.
@@ -97,16 +82,12 @@ pub(crate) async fn exchange(
     if reached_end == Ok(true) && head.allows_reuse && connection.unread.is_empty() {
         connector.keep_idle(route, connection);
     }
-    let mut reply = Reply {
+    Ok(Reply {
         status: head.status,
         retry_after: head.retry_after,
         body,
         is_forwarded: forwarder.is_some(),
-    };
-    if let Some(credentials) = forwarder.and_then(|proxy| proxy.credentials()) {
-        reply.hide(credentials);
-    }
-    Ok(reply)
+    })
 }
 
 /// Sends the request. A shortage is reported only once no idle connection is left to give up.

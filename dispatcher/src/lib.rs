@@ -16,6 +16,7 @@ mod factory;
 mod guard;
 mod idle;
 mod lane;
+mod masking;
 mod oauth;
 mod proxy;
 mod queue;
@@ -34,7 +35,7 @@ mod verifier;
 
 pub use actor::GetState;
 pub use guard::{is_refused, permits};
-pub use oauth::OAuth2;
+pub use oauth::{AuthMethod, OAuth2};
 pub use proxy::{NoProxy, Proxy, ProxyError};
 pub use queue::DispatcherState;
 pub use reply::KEPT_BYTES;

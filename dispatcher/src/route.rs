@@ -13,6 +13,8 @@ use percent_encoding::percent_decode_str;
 use secrecy::{ExposeSecret, SecretSlice};
 use url::{Position, Url};
 
+use crate::masking::Credentials;
+
 const USER_AGENT: &str = concat!("graphpg-events/", env!("CARGO_PKG_VERSION"));
 
 /// A user may set neither these headers nor any `webhook-*`. The schema's `check_headers` has the
@@ -75,6 +77,8 @@ pub struct Route {
     pub secrets: Vec<Secret>,
     /// The names of the destination's own headers.
     pub header_names: Vec<String>,
+    /// What a stored reply must not repeat.
+    pub(crate) credentials: Credentials,
 }
 
 impl fmt::Debug for Route {
@@ -107,6 +111,8 @@ impl Route {
         let host = &url[Position::BeforeHost..Position::AfterPort];
         let mut head = format!("POST {target} HTTP/1.1\r\nhost: {host}\r\n");
         let mut header_names = Vec::new();
+        let mut credentials = Credentials::default();
+        credentials.add_url(&url);
         for (name, value) in headers {
             // An endpoint may have had such a header since before ours were turned on.
             if options.svix_headers
@@ -118,18 +124,26 @@ impl Route {
             Self::check_header(name, value)?;
             defaults.retain(|default| !name.eq_ignore_ascii_case(default.name));
             head.extend([name, ": ", value.trim(), "\r\n"]);
+            credentials.add_header(name, value.trim());
         }
         for default in &defaults {
             head.extend([default.name, ": ", &default.value, "\r\n"]);
+            credentials.add_header(default.name, &default.value);
         }
-        let secrets = secrets.into_iter().map(str::parse).collect::<Result<_, _>>()?;
+        let mut parsed_secrets = Vec::new();
+        for secret in secrets {
+            parsed_secrets.push(secret.parse()?);
+            // It is never sent, but the receiver has it too.
+            credentials.add(secret.strip_prefix("whsec_").unwrap_or(secret));
+        }
         Ok(Self {
             origin: origin.into(),
             uri,
             head: head.into_bytes().into(),
             prefixes: if options.svix_headers { &["webhook", "svix"] } else { &["webhook"] },
-            secrets,
+            secrets: parsed_secrets,
             header_names,
+            credentials,
         })
     }
 

@@ -47,6 +47,8 @@ macro_rules! with_destination_keys {
             rate_limit: Rate,
             /// The layout of the body. Default: graphpg.
             format: Format,
+            /// With `format: hasura`, the name that bodies have. Default: the name in this file.
+            hasura_name: Text,
             /// A SQL query with one json or jsonb column, whose result is sent in place of `event`.
             transform: Text,
             /// Sends a JSON array of up to this many bodies in each request.
@@ -137,6 +139,17 @@ pub(crate) struct OAuth2 {
     /// Several scopes are separated by spaces.
     pub scope: Option<Text>,
     pub audience: Option<Text>,
+    /// Where the id and the secret go. Default: basic.
+    pub auth_method: Option<AuthMethod>,
+    /// Further fields for the token request's form, such as `resource`. A list repeats its field.
+    pub params: Option<BTreeMap<String, List<Hidden>>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum AuthMethod {
+    Basic,
+    Body,
 }
 
 #[derive(Deserialize, JsonSchema)]

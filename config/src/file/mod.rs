@@ -6,8 +6,8 @@ mod entities;
 mod sections;
 
 pub(crate) use destinations::{
-    CatchUp, ClientCert, Destination, Format, OAuth2, Operation, Retry, Schedule, Send, Trigger,
-    When,
+    AuthMethod, CatchUp, ClientCert, Destination, Format, OAuth2, Operation, Retry, Schedule, Send,
+    Trigger, When,
 };
 pub(crate) use entities::Entity;
 pub(crate) use sections::{

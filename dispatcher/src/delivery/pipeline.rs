@@ -10,7 +10,6 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use awc::http::StatusCode;
 use graphpg_events_outbox::{ClaimedEvent, Destination, Outcome};
 use tracing::Instrument;
 
@@ -20,7 +19,7 @@ use super::send::Sender;
 use super::shape::{Body, Shaper};
 use super::sign::{batch_id, sign, webhook_id};
 use crate::exchange::Reply;
-use crate::oauth::Tokens;
+use crate::oauth::{Token, Tokens};
 use crate::route::{Route, RouteError};
 
 const PAUSE_AFTER_SHORTAGE: Duration = Duration::from_millis(500);
@@ -107,7 +106,8 @@ impl Pipeline {
         Ok(self.sender.send(&request).await?)
     }
 
-    /// A token can be revoked before it expires, so a 401 gets one more try with a new one.
+    /// A token can be revoked before it expires, so a refusal gets one more try with a new one. RFC 6750
+    /// has a receiver answer 401 then, but some answer 403.
     async fn request_with_token(
         &self,
         tokens: &Tokens,
@@ -116,24 +116,21 @@ impl Pipeline {
         route: Arc<Route>,
     ) -> Result<Reply, DeliveryError> {
         let Sender { connector, timeout, .. } = &self.sender;
-        let mut token = tokens.current(connector, *timeout).await?;
-        let mut may_try_again = true;
-        loop {
-            let mut reply = self.sender.send(&sign(id, body, route.clone(), Some(&token))).await?;
-            reply.hide(token.expose());
-            if reply.status != StatusCode::UNAUTHORIZED {
-                token.note_accepted();
-                return Ok(reply);
-            }
-            if !may_try_again {
-                return Ok(reply);
-            }
-            let Some(new_token) = tokens.replace(&token, connector, *timeout).await? else {
-                return Ok(reply);
-            };
-            token = new_token;
-            may_try_again = false;
+        let send = async |token: &Arc<Token>| {
+            let request = sign(id, body, route.clone(), Some(token.clone()));
+            self.sender.send(&request).await
+        };
+        let token = tokens.current(connector, *timeout).await?;
+        let reply = send(&token).await?;
+        if !token.is_refused_by(reply.status) {
+            return Ok(reply);
         }
+        let Some(token) = tokens.replace(&token, connector, *timeout).await? else {
+            return Ok(reply);
+        };
+        let reply = send(&token).await?;
+        token.note_second_try(reply.status);
+        Ok(reply)
     }
 }
 

@@ -1,4 +1,5 @@
-//! The third stage of a delivery sends the request, and measures how long the receiver takes.
+//! The third stage of a delivery sends the request, and measures how long the receiver takes. It
+//! masks the request's credentials in a refusal, because that is stored.
 
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -9,7 +10,8 @@ use metrics::{Gauge, Histogram};
 use super::sign::SignedRequest;
 use crate::connector::Connector;
 use crate::exchange::{Failure, Reply, exchange};
-use crate::reply::Keep;
+use crate::masking::masked;
+use crate::reply::{KEPT_BYTES, Keep};
 
 pub(crate) struct Sender {
     pub(super) connector: Rc<Connector>,
@@ -46,6 +48,16 @@ impl Sender {
         .await;
         self.in_flight.decrement(1);
         self.request_duration.record(started.elapsed());
-        reply
+
+        let mut reply = reply?;
+        if !reply.status.is_success() {
+            let credentials = [
+                Some(&request.route.credentials),
+                request.token.as_ref().map(|token| &token.credentials),
+                self.connector.forwarder(&request.route).map(|proxy| &proxy.credentials),
+            ];
+            reply.body = masked(&reply.body, KEPT_BYTES, credentials.into_iter().flatten());
+        }
+        Ok(reply)
     }
 }

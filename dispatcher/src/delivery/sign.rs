@@ -13,6 +13,7 @@ use crate::route::Route;
 /// A whole HTTP request, and where it goes. Its headers may hold secrets, so it has no `Debug`.
 pub(super) struct SignedRequest {
     pub route: Arc<Route>,
+    pub token: Option<Arc<Token>>,
     pub bytes: Vec<u8>,
 }
 
@@ -39,9 +40,9 @@ pub(super) fn sign(
     id: &str,
     body: &Body,
     route: Arc<Route>,
-    token: Option<&Token>,
+    token: Option<Arc<Token>>,
 ) -> SignedRequest {
     let timestamp = Utc::now().timestamp().unsigned_abs();
-    let bytes = route.request(id, timestamp, token.map(Token::expose), &body.0);
-    SignedRequest { route, bytes }
+    let bytes = route.request(id, timestamp, token.as_deref().map(Token::expose), &body.0);
+    SignedRequest { route, token, bytes }
 }

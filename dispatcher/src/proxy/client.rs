@@ -18,6 +18,7 @@ use super::settings::Proxy;
 use crate::cooldown::Cooldown;
 use crate::exchange::{Failure, read_final_head};
 use crate::guard::AddressPolicy;
+use crate::masking::Credentials;
 use crate::shortage::Shortage;
 use crate::tcp;
 
@@ -29,6 +30,8 @@ const MOST_ADDRESSES: usize = 4;
 /// Every thread shares this.
 pub(crate) struct ProxyClient {
     pub settings: Proxy,
+    /// What the stored reply to a forwarded request must not repeat.
+    pub credentials: Credentials,
     /// By the `host:port` that the proxy could not or would not reach.
     cooldowns: Mutex<HashMap<String, Cooldown>>,
     has_let_us_in: AtomicBool,
@@ -36,7 +39,16 @@ pub(crate) struct ProxyClient {
 
 impl ProxyClient {
     pub(crate) fn new(settings: Proxy) -> Self {
-        Self { settings, cooldowns: Mutex::default(), has_let_us_in: AtomicBool::new(false) }
+        let mut credentials = Credentials::default();
+        if let Some(value) = &settings.authorization {
+            credentials.add_header("proxy-authorization", value.expose_secret());
+        }
+        Self {
+            settings,
+            credentials,
+            cooldowns: Mutex::default(),
+            has_let_us_in: AtomicBool::new(false),
+        }
     }
 
     /// Connects to the proxy itself.
@@ -139,11 +151,6 @@ impl ProxyClient {
         }
         self.has_let_us_in.store(true, Ordering::Relaxed);
         Ok(())
-    }
-
-    /// The user and password, as a request carries them.
-    pub(crate) fn credentials(&self) -> Option<&str> {
-        self.settings.authorization.as_ref()?.expose_secret().strip_prefix("Basic ")
     }
 
     fn refused_credentials(&self, status: StatusCode) -> Failure {

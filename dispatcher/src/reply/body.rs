@@ -6,6 +6,7 @@ use httparse::Status;
 
 use super::head::{Framing, Head};
 use crate::connection::{Connection, read_more};
+use crate::masking::LOOKAHEAD;
 
 /// How much of a failure's body is stored.
 pub const KEPT_BYTES: usize = 1024;
@@ -27,7 +28,7 @@ pub(crate) async fn read_body(
     keep: Keep,
     kept: &mut Vec<u8>,
 ) -> bool {
-    let most_kept = if keep == Keep::WholeBody { DRAINED_BYTES } else { KEPT_BYTES };
+    let most_kept = if keep == Keep::WholeBody { DRAINED_BYTES } else { KEPT_BYTES + LOOKAHEAD };
     let mut reader = BodyReader { connection, kept, most_kept, drained: 0 };
     match head.framing {
         Framing::Length(length) => reader.content(length).await.is_some(),
