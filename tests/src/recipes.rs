@@ -30,11 +30,42 @@ fn a_chat_message_when_a_large_order_is_paid() {
 }
 
 #[test]
+fn a_customers_name_stays_text_in_the_chat() {
+    let (world, _) = recipe("A chat message");
+    world.write(".env", format!("CHAT_URL={}", world.receiver.url));
+    world.once().sql(
+        "UPDATE customers SET name = '<!channel> & @all [a](b)';
+        INSERT INTO orders VALUES (7, 1, 'new', 1200); UPDATE orders SET status = 'paid'",
+    );
+    assert_eq!(
+        world.once().bodies()[0]["text"],
+        "&lt;!channel&gt; &amp; @\u{200b}all [a]\u{200b}(b) paid 1200.00 for order 7"
+    );
+}
+
+#[test]
 fn an_order_with_its_lines_for_a_search_index() {
     let (world, section) = recipe("An order with its lines");
-    world.write(".env", format!("SEARCH_URL={}", world.receiver.url));
-    world.once().sql("INSERT INTO orders VALUES (7, 1, 'new', 1), (8, 1, 'new', 1); INSERT INTO order_lines VALUES (7, 'A-1', 2); DELETE FROM orders WHERE id = 8");
+    world.write(".env", format!("SEARCH_URL={}\nSEARCH_APP=a\nSEARCH_KEY=k", world.receiver.url));
+    world.once().sql(
+        "INSERT INTO orders VALUES (7, 1, 'new', 1); INSERT INTO order_lines VALUES (7, 'A-1', 2)",
+    );
     assert_sends_what_it_says(&world, &section);
+
+    let actions_after = |change: &str| {
+        world.receiver.take();
+        world.sql(change);
+        let bodies = world.once().bodies();
+        let actions = bodies.iter().flat_map(|body| body["requests"].as_array().unwrap());
+        let mut actions =
+            Vec::from_iter(actions.map(|one| {
+                format!("{} {}", one["action"], one["body"]["objectID"]).replace('"', "")
+            }));
+        actions.sort();
+        actions
+    };
+    assert_eq!(actions_after("UPDATE orders SET id = 8"), ["deleteObject 7", "updateObject 8"]);
+    assert_eq!(actions_after("DELETE FROM orders"), ["deleteObject 8"]);
 }
 
 #[test]
