@@ -31,8 +31,7 @@ fn every_kind_of_reply_is_one_attempt_judged_by_its_final_status() {
         "twice 200" => Reply::Raw(b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n".repeat(2)),
         "redirect" => Reply::with(302, "location: /elsewhere\r\n", b""),
         "not http" => Reply::Raw(b"SSH-2.0-OpenSSH\r\n".into()),
-        "reset" => Reply::Reset,
-        _ => Reply::Silence,
+        _ => Reply::Reset,
     }
     });
     let expected = [
@@ -51,10 +50,9 @@ fn every_kind_of_reply_is_one_attempt_judged_by_its_final_status() {
         "redirect|dead|302|0|the receiver answered",
         "not http|dead|||the reply is not vali",
         "reset|dead|||the connection broke ",
-        "silence|dead|||timeout: no reply wit",
     ];
     let _engine =
-        world.trigger("timeout: 3s, retry: { max_attempts: 1 }", "concurrency: 1").start();
+        world.trigger("timeout: 1h, retry: { max_attempts: 1 }", "concurrency: 1").start();
     let kinds = expected.map(|line| format!("('{}')", line.split('|').next().unwrap()));
     world.sql(&format!("INSERT INTO t (v) VALUES {}", kinds.join(", ")));
     world.settle();
@@ -63,6 +61,16 @@ fn every_kind_of_reply_is_one_attempt_judged_by_its_final_status() {
     );
     assert_eq!(world.sql(&recorded), expected.join("\n"));
     assert!(world.receiver.requests().iter().all(|request| request.path == "/"));
+}
+
+#[test]
+fn silence_fails_the_attempt_at_the_timeout() {
+    let world = by_value(|_| Reply::Silence);
+    world.trigger("timeout: 100ms, retry: { max_attempts: 1 }", "").once().insert(1);
+    assert_eq!(
+        world.once().sql("SELECT status, last_error FROM ge.event"),
+        "dead|timeout: no reply within 100ms"
+    );
 }
 
 /// What follows the status line of a reply whose body is `no`.
@@ -137,7 +145,7 @@ fn answer_early(
     let url = format!("{scheme}://{}", listener.local_addr().unwrap());
     world.write("ca.pem", authority.pem());
     world.configure(&format!(
-        "triggers: {{ t: {{ table: t, url: '{url}', secret: {SECRET}, timeout: 30s, retry: {{ max_attempts: 1 }} }} }},
+        "triggers: {{ t: {{ table: t, url: '{url}', timeout: 2m, retry: {{ max_attempts: 1 }} }} }},
         delivery: {{ max_body: 32MiB, ca_file: ca.pem }}"
     ));
     world.once().sql(&format!("INSERT INTO t (v) VALUES (repeat('x', {LARGE_BODY}))"));

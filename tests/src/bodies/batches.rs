@@ -58,8 +58,12 @@ fn a_full_batch_goes_out_at_once_and_one_that_is_filling_holds_no_slot() {
 #[test]
 fn a_batch_goes_out_after_its_wait_and_stays_within_max_body() {
     let world = World::new();
-    world.trigger("batch_size: 100, batch_wait: 400ms", "max_body: 3500").once();
+    world.trigger("batch_size: 100, batch_wait: 10m", "max_body: 3500").once();
     world.sql("INSERT INTO t (v) SELECT repeat('x', CASE g WHEN 3 THEN 4000 ELSE 1300 END) FROM generate_series(1, 6) g");
+    let engine = world.start();
+    world.receiver.wait(2);
+    engine.stop();
+    world.trigger("batch_size: 100, batch_wait: 100ms", "max_body: 3500");
     let mut batches = Vec::from_iter(world.once().receiver.requests().iter().map(row_ids));
     batches.sort();
     assert_eq!(batches, [vec![1, 2], vec![4, 5], vec![6]]);
@@ -160,11 +164,11 @@ fn order_holds_around_a_rejected_event() {
 #[test]
 fn a_rate_limit_counts_requests() {
     let world = World::new();
-    world.trigger("batch_size: 100, rate_limit: 0.001", "").once().insert(300);
+    world.trigger("batch_size: 100, batch_wait: 10m, rate_limit: 0.001", "").once().insert(300);
     let engine = world.start();
     world.until("SELECT count(*) FROM ge.event WHERE status = 'delivered'", "100");
     engine.stop();
     assert_eq!(sizes(&world), [100]);
-    world.trigger("batch_size: 100, rate_limit: 20", "");
+    world.trigger("batch_size: 100, batch_wait: 10m, rate_limit: 20", "");
     assert_eq!(sizes(world.once()), [100, 100, 100]);
 }
