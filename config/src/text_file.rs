@@ -17,6 +17,12 @@ pub fn read_text(path: &Path) -> Result<String, ConfigError> {
         Err(error) if error.kind() == ErrorKind::NotFound => {
             return Err(ConfigError::Missing(path.into()));
         }
+        Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+            return Err(unreadable(
+                "permission denied: let the engine's user read it. Under systemd, put a key in \
+                /etc/graphpg-events/keys, and name it as ${GRAPHPG_KEYS}NAME",
+            ));
+        }
         Err(error) => return Err(unreadable(&error.to_string())),
     };
     if bytes.len() as u64 > LARGEST_FILE {
