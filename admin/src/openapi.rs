@@ -80,7 +80,8 @@ impl Admin<Operator> {
         operations.push("backfill");
 
         let Some(send) = &trigger.send else {
-            let schema = schema::change(trigger.format, &trigger.name, &table, &operations);
+            let name = settings(&self.config, &trigger.name).name_in_body(&trigger.name);
+            let schema = schema::change(trigger.format, name, &table, &operations);
             return Ok(unless_transformed(&self.config, &trigger.name, schema));
         };
         let mut types: Vec<_> =
@@ -112,7 +113,11 @@ fn document<'a>(config: &'a Config, triggers: Vec<Webhook<'a>>) -> Value {
         webhooks.push(Webhook {
             name,
             summary: format!("The schedule {name} is due"),
-            body_schema: unless_transformed(config, name, schema::scheduled(settings.format, name)),
+            body_schema: unless_transformed(
+                config,
+                name,
+                schema::scheduled(settings.format, settings.name_in_body(name)),
+            ),
         });
     }
     if let Some(settings) = config.bodies.get(NOTICES) {

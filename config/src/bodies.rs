@@ -1,5 +1,5 @@
-//! The keys `format`, `batch_size` and `batch_wait` decide what a destination's bodies look like. They
-//! are checked here, against each other and against the kind of destination.
+//! The keys `format`, `hasura_name`, `batch_size` and `batch_wait` decide what a destination's bodies look like.
+//! They are checked here, against each other and against the kind of destination.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use graphpg_events_shape::Format;
 
 use crate::error::Mistake;
 use crate::file;
-use crate::values::{Count, Span};
+use crate::values::{Count, Span, Text};
 
 const DEFAULT_BATCH_WAIT: Duration = Duration::from_millis(50);
 /// A batch's events stay claimed while it fills.
@@ -48,6 +48,16 @@ pub(crate) fn format(written: Option<file::Format>, sends: Sends) -> Result<Form
         _ => return Ok(format),
     };
     Err(Mistake::at(&["format"], problem))
+}
+
+pub(crate) fn hasura_name(name: Option<Text>, format: Format) -> Result<Option<String>, Mistake> {
+    if name.is_some() && format != Format::Hasura {
+        return Err(Mistake::at(
+            &["hasura_name"],
+            "this applies only to `format: hasura`: add that, or remove this",
+        ));
+    }
+    Ok(name.map(|name| name.0))
 }
 
 pub(crate) fn batching(

@@ -84,6 +84,12 @@ fn check_send(send: &file::Send, projection: &Projection) -> Result<(), Mistake>
             "this is longer than the limit of 500 bytes",
         ));
     }
+    if send.event_type.0.replace("{op}", "").contains(['{', '}']) {
+        return Err(Mistake::at(
+            &["send", "event_type"],
+            "the only placeholder is {op}, which stands for insert, update, delete or backfill: remove the other braces",
+        ));
+    }
     Ok(())
 }
 

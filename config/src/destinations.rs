@@ -173,6 +173,7 @@ fn add_destination(
     let Some(url) = keys.url else {
         return Err(Mistake::at(&[], "the key `url` is missing: add it"));
     };
+    check_no_placeholder(&url)?;
     let batching = bodies::batching(keys.batch_size, keys.batch_wait, format)?;
     let headers = keys.headers.unwrap_or_default();
     let secrets = keys.secret.map_or(Vec::new(), |list| list.0);
@@ -202,6 +203,7 @@ fn add_destination(
         format,
         is_batched: batching.is_some(),
         payload,
+        hasura_name: bodies::hasura_name(keys.hasura_name, format)?,
         max_retries: policy.retry.max_attempts - 1,
     };
     let destination =
@@ -213,6 +215,19 @@ fn add_destination(
     config.dispatcher.destinations.insert(name.into(), destination);
     config.claimer.destinations.insert(name.into(), limits);
     config.capture.names.push(name.into());
+    Ok(())
+}
+
+/// Braces in a path are a placeholder that nothing fills in. In a password or a query they can be meant.
+fn check_no_placeholder(Url(url): &Url) -> Result<(), Mistake> {
+    let after_host = url.expose_secret().splitn(4, '/').nth(3).unwrap_or_default();
+    let path = after_host.split(['?', '#']).next().unwrap_or_default();
+    if path.contains('{') {
+        return Err(Mistake::at(
+            &["url"],
+            "a URL has no placeholders: write ${NAME} for a variable, or %7B and %7D for the braces themselves",
+        ));
+    }
     Ok(())
 }
 

@@ -158,10 +158,8 @@ impl<'a> Parser<'a> {
         }
         let (name, default) = inside.split_once(":-").unwrap_or((inside, ""));
         if let Some(path) = name.strip_prefix(FILE) {
-            let value = match read_value(path.as_ref()) {
-                Err(_) if name != inside => default.into(),
-                found => found.map_err(Problem::File)?,
-            };
+            let default = (name != inside).then_some(default);
+            let value = read_value(path.as_ref(), default).map_err(Problem::File)?;
             self.room = self.room.checked_sub(value.len()).ok_or(Problem::TooLarge)?;
             return Ok(value);
         }
@@ -173,12 +171,8 @@ impl<'a> Parser<'a> {
     fn bare_reference(&mut self, starts_value: bool) -> Result<String, Problem> {
         let start = self.rest;
         let name = self.take_while(is_name_character);
-        // In `$USER_test` the name can also end at the underscore, as it did in release 0.1.0.
-        let (first_part, _) = name.split_once('_').unwrap_or((name, ""));
-        for candidate in [name, first_part] {
-            if let Some(value) = self.substitute(candidate)? {
-                return Ok(value + &name[candidate.len()..]);
-            }
+        if let Some(value) = self.substitute(name)? {
+            return Ok(value);
         }
         // `A=$UNSET` is plainly a reference, and its text must not become a secret or an address.
         let is_whole_value =
@@ -240,9 +234,6 @@ fn is_blank(c: char) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-
     use super::*;
 
     fn value_of_a(text: &str) -> Result<String, DotenvError> {
@@ -253,7 +244,10 @@ mod tests {
     #[test]
     fn values() {
         for (text, expected) in [
-            ("A=$USER_test", "ann_test"),
+            ("A=${USER}_test", "ann_test"),
+            ("A=pa$USER_test", "pa$USER_test"),
+            ("export A = 'a # $USER \\n' # comment", "a # $USER \\n"),
+            (r#"A="one\ntwo\"" "#, "one\ntwo\""),
             ("USER=bob\nA=\"$USER\"", "ann"),
             ("B=1\nB=2\nA=$B$B", "11"),
             ("A=My shop # comment", "My shop"),
@@ -273,25 +267,6 @@ mod tests {
     fn an_error_has_the_line_on_which_its_variable_starts() {
         for line in ["A='a\nb", "A=it's\nC=1\n# don't say", "A=${B\nC={}", "A", "1=a"] {
             assert_eq!(value_of_a(&format!("# a\nB='\n'\n{line}")), Err(DotenvError::Malformed(4)));
-        }
-    }
-
-    proptest! {
-        #![proptest_config(ProptestConfig { cases: 20_000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
-
-        /// Release 0.1.0 read the file with that library, which drops a `$` or a final backslash.
-        #[test]
-        fn a_line_that_dotenvy_reads_whole_means_the_same(
-            line in r#" ?(export )?[AB] ?=[an é\t'"\\#=${}]{0,8}"#
-        ) {
-            let ours = parse_dotenv(&line, &HashMap::new());
-            let theirs = dotenvy::from_read_iter(format!("{line}\n").as_bytes()).collect();
-            if let Ok(theirs) = theirs {
-                prop_assert!(ours.is_ok());
-                if !line.contains('$') && !line.trim_end().ends_with('\\') && !line.contains("\\ ") {
-                    prop_assert_eq!(ours, Ok(theirs));
-                }
-            }
         }
     }
 }

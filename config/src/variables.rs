@@ -100,16 +100,14 @@ impl<'a> Expander<'a> {
 
     /// An empty variable counts as unset.
     fn value(&self, name: &str, default: Option<&str>) -> Result<String, ExpansionError> {
-        let found = match name.strip_prefix(FILE) {
-            Some(path) => read_value(&self.directory.join(path)).map_err(ExpansionError::File),
+        let value = match name.strip_prefix(FILE) {
+            Some(path) => {
+                read_value(&self.directory.join(path), default).map_err(ExpansionError::File)?
+            }
             None => (self.variable)(name)
                 .filter(|value| !value.is_empty())
-                .ok_or_else(|| ExpansionError::Unset(name.into())),
-        };
-        let value = match (found, default) {
-            (Ok(value), _) => value,
-            (Err(_), Some(default)) => return Ok(default.into()),
-            (Err(error), None) => return Err(error),
+                .or(default.map(String::from))
+                .ok_or_else(|| ExpansionError::Unset(name.into()))?,
         };
         let Some(room) = self.room.get().checked_sub(value.len()) else {
             return Err(ExpansionError::TooLarge(name.into()));
@@ -119,19 +117,20 @@ impl<'a> Expander<'a> {
     }
 }
 
-/// Reads a file that holds one value, without its last line break. An empty file counts as a missing one.
-pub(crate) fn read_value(path: &Path) -> Result<String, String> {
-    let text = match read_text(path) {
-        Ok(text) => text,
+/// Reads a file that holds one value, without its last line break. The default stands in for a file that is
+/// missing or empty. It does not for one that cannot be read, or a wrong permission would drop a secret.
+pub(crate) fn read_value(path: &Path, default: Option<&str>) -> Result<String, String> {
+    let problem = match read_text(path) {
+        Ok(text) => match text.strip_suffix("\r\n").or(text.strip_suffix('\n')).unwrap_or(&text) {
+            "" => format!("{} is empty: put the value in it", path.display()),
+            value => return Ok(value.into()),
+        },
         Err(ConfigError::Missing(_)) => {
-            return Err(format!("cannot read {}: it does not exist", path.display()));
+            format!("cannot read {}: it does not exist", path.display())
         }
         Err(error) => return Err(error.to_string()),
     };
-    match text.strip_suffix("\r\n").or(text.strip_suffix('\n')).unwrap_or(&text) {
-        "" => Err(format!("{} is empty: put the value in it", path.display())),
-        value => Ok(value.into()),
-    }
+    default.map(String::from).ok_or(problem)
 }
 
 /// Names the variable of the reference that the text starts with, if it starts with one.

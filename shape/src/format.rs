@@ -42,4 +42,13 @@ pub struct BodySettings {
     pub payload: Option<String>,
     /// How many attempts may follow an event's first.
     pub max_retries: u32,
+    /// What Hasura called the trigger or schedule, if that cannot be its name here.
+    pub hasura_name: Option<String>,
+}
+
+impl BodySettings {
+    /// The name that the bodies of the trigger or schedule `name` have.
+    pub fn name_in_body<'a>(&'a self, name: &'a str) -> &'a str {
+        self.hasura_name.as_deref().unwrap_or(name)
+    }
 }

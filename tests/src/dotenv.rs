@@ -12,6 +12,7 @@ fn a_value_is_not_cut_at_a_dollar_sign() {
         ("$2b$10$N9qo8uLO/x.y", "$2b$10$N9qo8uLO/x.y"),
         ("'$DB_HOST \"a\" \\ b'", "$DB_HOST \"a\" \\ b"),
         ("$DB_HOST:1", "db:1"),
+        ("pa$V0_x", "pa$V0_x"),
         ("\"${DB_HOST}/$FROM_OUTSIDE\"", "db/outside"),
         ("${MISSING:-fallback}", "fallback"),
         ("\"one\ntwo\" # comment", "one\ntwo"),

@@ -15,7 +15,8 @@ fn no_log_command_page_metric_or_dump_shows_a_secret() {
             url(port)
         )
     };
-    let closed = graphpg_events_pg::throwaway::free_port().unwrap();
+    // A port that is merely free could be taken by another test.
+    let closed = 1;
     world.configure(&format!(
         "triggers: {{ t: {{ table: t, {} }} }}, schedules: {{ s: {{ cron: '@daily', {} }} }}, webhooks: {{ listen: '127.0.0.1:0', retry: {{ max_attempts: 1 }} }}, delivery: {{ listen_url: '{}' }}",
         keys(world.receiver.port),
@@ -108,4 +109,24 @@ fn no_log_command_page_metric_or_dump_shows_a_secret() {
     shown.push(world.run("status").fails(2, &["line 1"]));
 
     assert_eq!(shown.iter().find(|text| text.contains(MARKER)), None);
+}
+
+#[test]
+fn a_default_does_not_stand_in_for_a_secret_whose_file_cannot_be_read() {
+    let world = World::new();
+    world.configure("notices: { url: 'http://127.0.0.1:1', secret: [new, '${file:old:-}'] }");
+    world.run("check").ok();
+    world.write("old", b"\xff");
+    world.run("check").fails(2, &["events.notices.secret", "not UTF-8"]);
+}
+
+#[test]
+fn a_column_that_is_withheld_under_its_name_in_the_body_is_refused() {
+    let world = World::new();
+    world.sql("ALTER TABLE t ADD card_token text");
+    world.trigger("exclude: [cardToken]", "").run("check").fails(1, &["write card_token"]);
+    world.configure(
+        "triggers: { t: { table: t, TO } } --- entities: { t: { columns: { cardToken: { omit: true } } } }",
+    );
+    world.run("run --once").fails(1, &["write card_token"]);
 }

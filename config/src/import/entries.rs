@@ -13,11 +13,7 @@ use crate::error::ConfigError;
 const OPERATIONS: [&str; 3] = ["insert", "update", "delete"];
 
 /// The keys that have no counterpart here, each with what to do about it.
-const NOT_CARRIED_OVER: [(&str, &str); 4] = [
-    (
-        "request_transform",
-        "the receiver gets the plain body, by POST at the plain URL: write a `transform` in SQL",
-    ),
+const NOT_CARRIED_OVER: [(&str, &str); 3] = [
     ("response_transform", "only the status of a reply counts"),
     ("cleanup_config", "set delivery.retention and delivery.dead_retention"),
     ("comment", "Hasura sends it in the body, so add it to `payload` if the receiver needs it"),
@@ -85,6 +81,9 @@ impl Entry {
             self.notes.push("`tolerance_seconds` is not carried over: after downtime, the latest missed occurrence is sent however late it is, unless you set `catch_up: none`".into());
         }
 
+        if trigger.get("request_transform").is_some_and(|it| changes_request(&it)) {
+            self.leave_out("its `request_transform` is not carried over, and the receiver would get another request: write a `transform` in SQL, and set `url` and `headers`".into());
+        }
         for (key, advice) in NOT_CARRIED_OVER {
             if trigger.get(key).is_some_and(|value| !matches!(value.text(), Ok(""))) {
                 self.notes.push(format!("`{key}` is not carried over: {advice}"));
@@ -104,7 +103,10 @@ impl Entry {
                     text::quoted(name.text()?),
                     text_or_variable(&header, "value")?
                 )),
-                Err(error) => self.notes.push(format!("a header is not carried over: {error}")),
+                Err(error) => self.notes.push(format!(
+                    "the header {} is not carried over: {error}",
+                    text::quoted(name.text()?)
+                )),
             }
         }
         if !lines.is_empty() {
@@ -113,6 +115,18 @@ impl Entry {
         }
         Ok(())
     }
+}
+
+/// Hasura's console also saves a transform that has nothing in it.
+fn changes_request(transform: &Part) -> bool {
+    transform.node.entries().iter().any(|entry| {
+        let Some(value) = transform.get(&entry.key) else { return false };
+        match entry.key.as_str() {
+            "version" | "template_engine" => false,
+            "method" => !matches!(value.text(), Ok("POST")),
+            _ => !value.items().is_ok_and(|items| items.is_empty()),
+        }
+    })
 }
 
 /// Reads `key`, or else the variable that `key_from_env` names.

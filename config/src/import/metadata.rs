@@ -12,6 +12,8 @@ use crate::text_file::read_text;
 use crate::yaml::{self, Kind, Node};
 
 const POSTGRES_KINDS: [&str; 3] = ["postgres", "pg", "citus"];
+const NOT_EXPORTED: &str = "Hasura exports no cron trigger that has `include_in_metadata: false`: to get those, \
+    POST {\"type\": \"get_cron_triggers\", \"args\": {}} to its /v1/metadata, and import the reply as a file";
 
 /// A node of the metadata, and the file that it is in.
 #[derive(Clone)]
@@ -136,6 +138,10 @@ impl Metadata {
     pub(super) fn read(path: &Path) -> Result<Self, ConfigError> {
         let Lists { databases, tables, cron_triggers } = Lists::read(path)?;
         let mut metadata = Self::default();
+        // The reply to `get_cron_triggers` has neither, and it lacks no cron trigger.
+        if databases.is_some() || tables.is_some() {
+            metadata.notes.push(NOT_EXPORTED.into());
+        }
         match (databases, tables) {
             (Some(databases), _) => {
                 for database in databases.included_items()? {

@@ -5,7 +5,7 @@ mod entries;
 mod metadata;
 mod text;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use self::entries::Entry;
@@ -13,6 +13,10 @@ use self::metadata::Metadata;
 use crate::config::Config;
 use crate::error::ConfigError;
 use crate::source::{Secrets, Source};
+
+/// Hasura has this many requests in flight, unless the same variable says otherwise.
+const DELIVERY: &str =
+    "  delivery:\n    concurrency: ${HASURA_GRAPHQL_EVENTS_HTTP_POOL_SIZE:-100}\n";
 
 /// A configuration file, and what it lacks of the metadata that it was made from.
 pub struct Imported {
@@ -23,7 +27,7 @@ pub struct Imported {
 /// Reads a metadata folder of version 2 or 3, or a file of exported metadata.
 pub fn import_hasura(path: &Path) -> Result<Imported, ConfigError> {
     let metadata = Metadata::read(path)?;
-    let mut importer = Importer { notes: metadata.notes, names: HashSet::new() };
+    let mut importer = Importer::default();
 
     let mut triggers = String::new();
     let first_database = metadata.event_triggers.first().map(|first| first.database.clone());
@@ -48,14 +52,23 @@ pub fn import_hasura(path: &Path) -> Result<Imported, ConfigError> {
             yaml += &format!("  {section}:\n{entries}");
         }
     }
+    yaml += DELIVERY;
+
+    let mut notes = metadata.notes;
     if importer.names.is_empty() {
-        importer.notes.push("the metadata has no event triggers and no cron triggers".into());
+        notes.push("the metadata has no event triggers and no cron triggers".into());
     }
-    Ok(Imported { yaml, notes: importer.notes })
+    for ((kind, note), names) in importer.notes {
+        let plural = if names.len() > 1 { "s" } else { "" };
+        notes.push(format!("{kind}{plural} {}: {note}", names.join(", ")));
+    }
+    Ok(Imported { yaml, notes })
 }
 
+#[derive(Default)]
 struct Importer {
-    notes: Vec<String>,
+    /// Each note is said once for a kind of trigger, with the names of all that it is about.
+    notes: BTreeMap<(&'static str, String), Vec<String>>,
     /// Triggers and schedules share one set of names here, as they do not in Hasura.
     names: HashSet<String>,
 }
@@ -65,7 +78,8 @@ impl Importer {
     fn write(&mut self, mut entry: Entry, section: &str) -> String {
         let name = self.unused_name(&entry.name);
         if name != entry.name {
-            entry.notes.push(format!("it is named {name} here, and its bodies say so"));
+            entry.notes.push(format!("it is named {name} here, and its bodies keep Hasura's name"));
+            entry.lines.push(format!("hasura_name: {}", text::value(&entry.name)));
         }
         let mut lines = vec![format!("{}:", text::quoted(&name))];
         lines.extend(entry.lines.iter().map(|line| format!("  {line}")));
@@ -82,9 +96,9 @@ impl Importer {
                 mistake.problem
             ));
         }
-        self.notes.extend(
-            entry.notes.iter().map(|note| format!("{} {}: {note}", entry.kind, entry.name)),
-        );
+        for note in entry.notes {
+            self.notes.entry((entry.kind, note)).or_default().push(entry.name.clone());
+        }
         let start = if entry.is_left_out { "    # " } else { "    " };
         lines.iter().map(|line| format!("{start}{line}\n")).collect()
     }

@@ -27,7 +27,7 @@ pub(crate) fn change(
     let mut out = String::with_capacity(content.len() + 384);
     let (id, created_at) = (event.id, timestamp(event.created_at));
     write!(out, r#"{{"id":"{id}","created_at":"{created_at}","trigger":{{"name":"#).ok();
-    write_string(event.trigger_name, &mut out);
+    write_string(event.settings.name_in_body(event.trigger_name), &mut out);
     out.extend([r#"},"table":"#, &table.name_as_json, r#","event":{"op":"#]);
     write_string(&operation(change.op), &mut out);
     out.push_str(r#","data":{"#);
@@ -74,7 +74,7 @@ pub(crate) fn scheduled(
     let mut out = format!(r#"{{"id":"{}","scheduled_time":"{}","#, event.id, timestamp(at));
     if is_from_cron {
         out.push_str(r#""name":"#);
-        write_string(event.trigger_name, &mut out);
+        write_string(event.settings.name_in_body(event.trigger_name), &mut out);
     } else {
         out.extend([r#""created_at":""#, &timestamp(event.created_at), "\""]);
     }

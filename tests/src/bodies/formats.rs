@@ -170,3 +170,17 @@ fn a_tenant_can_get_the_bare_payload_with_the_headers_of_svix() {
     }
     assert_eq!(world.json(&format!("show {}", request.id()))["body"], request.json());
 }
+
+#[test]
+fn a_placeholder_that_nothing_fills_in_is_refused() {
+    let world = World::new();
+    for event_type in ["order.{action}", "order.{{op}}", "{table}.{op}", "order.{op"] {
+        world.configure(&format!(
+            "webhooks: {{}}, triggers: {{ t: {{ table: t, include: [id], send: {{ tenant_column: v, event_type: '{event_type}' }} }} }}"
+        ));
+        world.run("check").fails(2, &["send.event_type: the only placeholder is {op}"]);
+    }
+    let check = |url: &str| world.configure(&format!("notices: {{ url: '{url}' }}")).run("check");
+    check("http://127.0.0.1:1/orders/{id}").fails(2, &["notices.url: a URL has no placeholders"]);
+    check("http://shop:p{w@127.0.0.1:1/orders?filter={}").ok();
+}

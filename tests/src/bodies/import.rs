@@ -16,7 +16,6 @@ fn a_metadata_folder_imports_passes_check_and_delivers_hasuras_bodies() {
     assert_has(
         &imported.stderr,
         &[
-            "event trigger t_changed: `request_transform` is not carried over",
             "event trigger by_hand: it is written as a comment",
             "the header content-length belongs to the sender",
             "cron trigger nightly report: it is named nightly_report here",
@@ -119,4 +118,82 @@ fn metadata_that_cannot_be_read_is_named_by_its_file() {
         world.write("tables.yaml", tables);
         import(&world, ".").fails(2, &[cause]);
     }
+}
+
+/// Imports an export with these event triggers on `t` and these cron triggers. It returns the notes.
+fn import_export(world: &World, triggers: &[Value], crons: &[Value]) -> String {
+    let with = |defaults: Value, entries: &[Value]| {
+        Vec::from_iter(entries.iter().map(|entry| {
+            let mut whole = defaults.clone();
+            whole["webhook"] = json!(world.receiver.url);
+            whole.as_object_mut().unwrap().extend(entry.as_object().unwrap().clone());
+            whole
+        }))
+    };
+    let triggers = with(json!({ "definition": { "insert": { "columns": "*" } } }), triggers);
+    let export = json!({
+        "tables": [{ "table": "t", "event_triggers": triggers }],
+        "cron_triggers": with(json!({ "schedule": "0 0 1 1 *" }), crons),
+    });
+    world.write("export.json", export.to_string());
+    let imported = import(world, "export.json");
+    let notes = imported.stderr.clone();
+    world.write("graphpg.yaml", imported.ok());
+    notes
+}
+
+#[test]
+fn a_renamed_trigger_keeps_hasuras_name_in_its_bodies() {
+    let (world, long) = (World::new(), "n".repeat(45));
+    import_export(&world, &[json!({ "name": long })], &[json!({ "name": "new year ${X}" })]);
+    world.once().insert(1);
+    world.sql("UPDATE ge.schedule_state SET last_slot = now() - interval '2 years'");
+    let requests = world.once().receiver.take();
+    let (changes, crons): (Vec<_>, Vec<_>) =
+        requests.iter().partition(|request| request.json()["event"].is_object());
+    assert_eq!(changes[0].json()["trigger"]["name"], long);
+    assert_eq!(crons[0].json()["name"], "new year ${X}");
+    world.assert_fits_openapi(&long[..40], changes[0]);
+    world.assert_fits_openapi("new_year___X_", crons[0]);
+}
+
+#[test]
+fn a_trigger_with_a_request_transform_is_a_comment() {
+    let world = World::new();
+    let transformed = |name, keys| json!({ "name": name, "request_transform": keys });
+    let notes = import_export(
+        &world,
+        &[
+            transformed("body", json!({ "version": 2, "body": { "action": "remove" } })),
+            transformed("method", json!({ "method": "PUT" })),
+            transformed("same", json!({ "version": 2, "method": "POST", "query_params": {} })),
+        ],
+        &[transformed("path", json!({ "url": "{{$base_url}}/x" }))],
+    );
+    world.once().insert(1);
+    let names =
+        Vec::from_iter(world.once().bodies().iter().map(|it| it["trigger"]["name"].clone()));
+    assert_eq!(names, ["same"]);
+    let why = "it is written as a comment, because its `request_transform`";
+    assert_has(&notes, &[&format!("triggers body, method: {why}"), &format!("path: {why}")]);
+}
+
+#[test]
+fn what_a_project_loses_is_written_or_said_once() {
+    let world = World::new();
+    let trigger = |name| json!({ "name": name, "cleanup_config": { "paused": false }, "headers": [{ "name": "x key", "value": "1" }] });
+    let notes = import_export(&world, &[trigger("a"), trigger("b"), trigger("c")], &[]);
+    for note in ["a, b, c: `cleanup_config`", "the header \"x key\"", "include_in_metadata: false"]
+    {
+        assert_eq!(notes.matches(note).count(), 1, "{note}: {notes}");
+    }
+    let yaml = std::fs::read_to_string(world.directory.path().join("graphpg.yaml")).unwrap();
+    assert_has(&yaml, &["concurrency: ${HASURA_GRAPHQL_EVENTS_HTTP_POOL_SIZE:-100}"]);
+    world.run("check").ok();
+
+    let cron = json!({ "name": "unexported", "webhook": world.receiver.url, "schedule": "0 0 1 1 *", "include_in_metadata": false });
+    world.write("crons.json", json!({ "cron_triggers": [cron] }).to_string());
+    let imported = import(&world, "crons.json");
+    assert_eq!(imported.stderr, "");
+    assert_has(&imported.ok(), &["\n    \"unexported\":"]);
 }
