@@ -74,15 +74,19 @@ BEGIN
     IF secret IS NULL THEN
         RETURN 'whsec_' || encode(random_key(), 'base64');
     END IF;
-    IF starts_with(secret, 'whsec_') THEN
+    IF secret COLLATE "C" ~ '^wh[ps]k1?_' THEN
+        PERFORM refuse('invalid_parameter_value', 'secret is half of a key pair, and requests are signed with HMAC: give a whsec_ secret');
+    ELSIF secret COLLATE "C" ~ '^v1a?,' OR strpos(secret, 'whsec_') > 1 THEN
+        PERFORM refuse('invalid_parameter_value', 'secret has something before it, such as v1, or a space: give the secret alone');
+    ELSIF starts_with(secret, 'whsec_') THEN
         key_bytes := length(encoded) * 3 / 4;
         IF key_bytes <= 75 AND (encoded COLLATE "C" !~ '^[A-Za-z0-9+/]*$' OR length(encoded) % 4 = 1) THEN
-            PERFORM refuse('invalid_parameter_value', 'secret starts with whsec_, but the rest is not base64');
+            PERFORM refuse('invalid_parameter_value', 'secret has a key that is not base64');
         ELSIF key_bytes <= 75 AND substr(secret, 7) NOT IN (
             SELECT unnest(ARRAY[canonical, rtrim(canonical, '=')])
             FROM replace(encode(decode(encoded || repeat('=', (4 - length(encoded) % 4) % 4), 'base64'), 'base64'), E'\n', '') canonical)
         THEN
-            PERFORM refuse('invalid_parameter_value', 'secret starts with whsec_, but its base64 is cut short or wrongly padded');
+            PERFORM refuse('invalid_parameter_value', 'secret has a key whose base64 is cut short or wrongly padded');
         END IF;
     END IF;
     IF key_bytes NOT BETWEEN 24 AND 75 THEN
@@ -101,4 +105,52 @@ BEGIN
     IF e.rate_limit NOT BETWEEN 0.001 AND 1000000 THEN
         PERFORM refuse('invalid_parameter_value', 'rate_limit must be from 0.001 to 1000000 requests a second, or NULL');
     END IF;
+END $$;
+
+-- Refuses the characters that come along with pasted text, and that nobody can see: controls, unusual spaces,
+-- and marks of width or direction. Only in these encodings is a character's number that of Unicode.
+CREATE FUNCTION check_visible(argument text, value text) RETURNS void LANGUAGE plpgsql STRICT SET search_path FROM CURRENT AS $$
+DECLARE
+    invisible text := substring(value COLLATE "C" FROM CASE WHEN getdatabaseencoding() IN ('UTF8', 'LATIN1')
+        THEN '[\x01-\x1f\x7f-\xa0\xad\u034f\u061c\u115f\u1160\u1680\u17b4\u17b5\u180b-\u180f\u2000-\u200f\u2028-\u202f'
+            '\u205f-\u206f\u2800\u3000\u3164\ufe00-\ufe0f\ufeff\uffa0\ufff9-\ufffc\U000e0000-\U000e0fff]'
+        ELSE '[\x01-\x1f\x7f]' END);
+BEGIN
+    IF invisible IS NOT NULL THEN
+        PERFORM refuse('invalid_parameter_value', '%s has the invisible character U+%s: take it out', argument,
+            upper(lpad(to_hex(ascii(invisible)), greatest(4, length(to_hex(ascii(invisible)))), '0')));
+    END IF;
+END $$;
+
+-- Refuses a list that would slow down every send() to its tenant, or that has a new entry which would match nothing.
+CREATE FUNCTION check_subscription(argument text, entries text[], earlier text[], limit_bytes integer) RETURNS void
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    bytes integer := octet_length(array_to_string(entries, ''));
+    entry text COLLATE "C";
+BEGIN
+    -- A list that was stored past the limit may stay, or shrink.
+    IF bytes > greatest(limit_bytes, octet_length(array_to_string(earlier, ''))) THEN
+        PERFORM refuse('program_limit_exceeded', '%s has %s bytes in all its entries, and the limit is %s',
+            argument, bytes::text, limit_bytes::text);
+    END IF;
+    FOR entry IN SELECT unnest(entries) EXCEPT SELECT unnest(earlier) LOOP
+        CONTINUE WHEN argument = 'event_types' AND EXISTS (SELECT FROM event_type WHERE name = entry);
+        PERFORM check_visible('an entry of ' || argument, entry);
+        IF entry ~ ',' OR (argument = 'event_patterns' AND entry ~ '\* +[^ ]+\*') THEN
+            PERFORM refuse('invalid_parameter_value', 'an entry of %s is several in one, %L: give each as an entry of its own', argument, entry);
+        ELSIF entry <> btrim(entry) THEN
+            PERFORM refuse('invalid_parameter_value', 'an entry of %s starts or ends with a space, %L: take that out', argument, entry);
+        END IF;
+    END LOOP;
+END $$;
+
+-- These rules hold only for what a call changes, so that an endpoint which was stored without them can still be edited.
+CREATE FUNCTION check_changes(e endpoint, options endpoint_options, was endpoint, options_were endpoint_options) RETURNS void
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    PERFORM check_visible('url', nullif(e.url, was.url)),
+        check_subscription('event_types', e.event_types, was.event_types, 32768),
+        check_subscription('event_patterns', options.event_patterns, options_were.event_patterns, 2048),
+        check_subscription('channels', options.channels, options_were.channels, 4096);
 END $$;

@@ -27,6 +27,7 @@ CREATE FUNCTION create_endpoint(tenant_id text, url text, event_types text[] DEF
 LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
 DECLARE
     e endpoint;
+    options endpoint_options;
 BEGIN
     e.tenant_id := tenant_id;
     e.url := url;
@@ -35,7 +36,9 @@ BEGIN
     e.description := description;
     e.headers := coalesce(headers, '{}');
     e.metadata := coalesce(metadata, '{}');
-    PERFORM check_home(), check_endpoint(e, event_patterns);
+    options.event_patterns := event_patterns;
+    options.channels := channels;
+    PERFORM check_home(), check_endpoint(e, event_patterns), check_changes(e, options, NULL, NULL);
     INSERT INTO endpoint AS created (id, tenant_id, url, event_types, secret, description, headers, metadata)
     VALUES ('ep_' || replace(new_id(clock_timestamp())::text, '-', ''), tenant_id, url, event_types,
         checked_secret(secret), description, e.headers, e.metadata)
@@ -55,6 +58,7 @@ DECLARE
     was endpoint := own_endpoint(tenant_id, id);
     e endpoint;
     options endpoint_options;
+    options_were endpoint_options;
     key text;
     value jsonb;
 BEGIN
@@ -79,10 +83,10 @@ BEGIN
     e := jsonb_populate_record(was, patch);
     e.headers := coalesce(e.headers, '{}');
     e.metadata := coalesce(e.metadata, '{}');
-    SELECT * INTO options FROM endpoint_options WHERE endpoint_id = was.id;
-    options := jsonb_populate_record(options, patch);
+    SELECT * INTO options_were FROM endpoint_options WHERE endpoint_id = was.id;
+    options := jsonb_populate_record(options_were, patch);
     options.channels := checked_channels(options.channels);
-    PERFORM check_endpoint(e, options.event_patterns);
+    PERFORM check_endpoint(e, options.event_patterns), check_changes(e, options, was, options_were);
     IF e.url <> was.url OR (e.enabled AND NOT was.enabled) THEN
         e.failing_since := NULL;
         e.changed_at := clock_timestamp();
@@ -121,6 +125,7 @@ BEGIN
                 r (secret text, until timestamptz)
             WHERE least(r.until, ends) > clock_timestamp() LIMIT 9) retired)
     WHERE target.id = e.id RETURNING target.* INTO e;
+    DELETE FROM unprefixed_secret WHERE endpoint_id = e.id;
     RETURN as_result(e);
 END $$;
 
@@ -133,6 +138,7 @@ BEGIN
         RETURN false;
     END IF;
     DELETE FROM endpoint_options WHERE endpoint_id = id;
+    DELETE FROM unprefixed_secret WHERE endpoint_id = id;
     DELETE FROM paused WHERE name = id;
     PERFORM abandon(id, 'the endpoint was deleted', NULL);
     RETURN true;

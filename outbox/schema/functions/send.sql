@@ -32,18 +32,11 @@ BEGIN
 END $$;
 
 -- Whether a type fits any of these patterns. LIKE never goes back past a wildcard that it has matched, so its
--- time grows only with the pattern's length multiplied by the type's.
-CREATE FUNCTION fits_patterns(type text, patterns text[]) RETURNS boolean LANGUAGE plpgsql IMMUTABLE STRICT SET search_path FROM CURRENT AS $$
-DECLARE
-    pattern text;
-BEGIN
-    FOREACH pattern IN ARRAY patterns LOOP
-        IF type COLLATE "C" LIKE replace(replace(replace(replace(pattern, '!', '!!'), '%', '!%'), '_', '!_'), '*', '%') ESCAPE '!' THEN
-            RETURN true;
-        END IF;
-    END LOOP;
-    RETURN false;
-END $$;
+-- time grows only with the pattern's length multiplied by the type's. The patterns are rewritten all at once, in
+-- the array's text, where LIKE's backslash has to be written twice. One at a time takes many times as long.
+CREATE FUNCTION fits_patterns(type text, patterns text[]) RETURNS boolean LANGUAGE sql STABLE
+RETURN type COLLATE "C" LIKE ANY (
+    replace(replace(replace(replace(patterns::text COLLATE "C", E'\\\\', E'\\\\\\\\'), '%', E'\\\\%'), '_', E'\\\\_'), '*', '%')::text[]);
 
 -- Stores a message and one event for each matching endpoint, and returns the number of events. It
 -- returns NULL if the message's idempotency key is taken. It takes no lock on an endpoint, so changing
@@ -80,9 +73,10 @@ BEGIN
         RETURN 0;
     END IF;
 
+    -- Lists find a range of time by these ids, so they have the message's time, however late a shard forwards it.
     INSERT INTO event (id, created_at, deliver_at, ready, trigger_name, endpoint_id, message_id, message_size,
         order_key, order_seq, shaped_by)
-    SELECT uuidv7(), new_message.created_at, new_message.created_at, true, '_webhooks', receiver,
+    SELECT new_id(new_message.created_at), new_message.created_at, new_message.created_at, true, '_webhooks', receiver,
         new_message.id, new_message.size, new_message.order_key, new_message.order_seq, new_message.shaped_by
     FROM unnest(receivers) receiver;
     woke := wake();

@@ -90,3 +90,56 @@ fn the_tenants_document_has_the_catalogue_and_nothing_internal() {
         &["schema is not a JSON Schema"],
     );
 }
+
+#[test]
+fn what_could_match_nothing_or_slow_down_send_is_refused_by_name_unless_it_is_stored() {
+    let world = World::new();
+    let id = world.webhooks("").once().endpoint("acme", "/");
+    let url = &world.receiver.url;
+    let long = |count: usize| json!(Vec::from_iter((0..count).map(|n| format!("{n:*<512}"))));
+    for (key, value, expected) in [
+        ("url", json!(format!("{url}/a\u{200b}")), "22023 url has the invisible character U+200B"),
+        ("url", json!(format!("{url}/\u{a0}")), "22023 url has the invisible character U+00A0"),
+        ("url", json!(format!("{url}/\u{e0041}")), "22023 url has the invisible character U+E0041"),
+        (
+            "event_patterns",
+            json!(["a.*, b.*"]),
+            "22023 an entry of event_patterns is several in one, 'a.*, b.*'",
+        ),
+        (
+            "event_patterns",
+            json!(["a.* b.*"]),
+            "22023 an entry of event_patterns is several in one",
+        ),
+        ("event_types", json!(["a,b"]), "22023 an entry of event_types is several in one"),
+        (
+            "event_types",
+            json!(["\u{feff}a"]),
+            "22023 an entry of event_types has the invisible character U+FEFF",
+        ),
+        ("channels", json!(["eu "]), "22023 an entry of channels starts or ends with a space"),
+        ("event_types", long(65), "54000 event_types has 33280 bytes"),
+        ("event_patterns", long(5), "54000 event_patterns has 2560 bytes"),
+        ("channels", long(9), "54000 channels has 4608 bytes"),
+    ] {
+        let patch = json!({ key: value });
+        let create = format!(
+            "SELECT ge.create_endpoint('acme', coalesce(e.url, '{url}'), e.event_types, event_patterns => o.event_patterns, channels => o.channels)
+            FROM jsonb_populate_record(NULL::graphpg_events.endpoint, $${patch}$$) e, jsonb_populate_record(NULL::graphpg_events.endpoint_options, $${patch}$$) o"
+        );
+        for call in [create, format!("SELECT ge.update_endpoint('acme', '{id}', $${patch}$$)")] {
+            let refusal = world.refusal(&call);
+            assert!(refusal.starts_with(expected), "{refusal}");
+        }
+    }
+
+    add(&world, "old", "event_types => '{Order Paid, é}', event_patterns => '{Order *}'");
+    world.sql(
+        "UPDATE ge.endpoint SET url = url || U&'/\\200B' WHERE description = 'old';
+        UPDATE ge.endpoint_options SET event_patterns = ARRAY['a, \"b\"*', 'NULL'] || array_fill(repeat('z', 512), '{98}');
+        SELECT ge.update_endpoint('acme', id, '{\"description\": \"edited\"}') FROM ge.endpoint WHERE description = 'old'",
+    );
+    for event_type in ["'a, \"b\".c'", "'NULL'"] {
+        assert_eq!(receivers(&world, &format!("{event_type}, '{{}}'")), "edited");
+    }
+}
