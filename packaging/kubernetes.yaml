@@ -36,8 +36,8 @@ spec:
     metadata:
       labels: { app.kubernetes.io/name: graphpg-events }
     spec:
-      # Longer than delivery.shutdown_grace, which is 25 seconds.
-      terminationGracePeriodSeconds: 40
+      # Longer than the preStop sleep and delivery.shutdown_grace, which is 25 seconds, together.
+      terminationGracePeriodSeconds: 50
       automountServiceAccountToken: false
       securityContext:
         runAsNonRoot: true
@@ -64,6 +64,9 @@ spec:
             httpGet: { path: /ready, port: private }
             periodSeconds: 5
             timeoutSeconds: 3
+          # Traffic keeps coming for a moment after a pod is told to end. This needs Kubernetes 1.30.
+          lifecycle:
+            preStop: { sleep: { seconds: 10 } }
           resources:
             requests: { cpu: 100m, memory: 128Mi }
           securityContext:

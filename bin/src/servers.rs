@@ -3,7 +3,9 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
+use actix_rt::time::timeout;
 use actix_web::dev::ServerHandle;
 use graphpg_events_admin::Admin;
 use graphpg_events_config::API_TOKEN;
@@ -23,6 +25,7 @@ pub(crate) struct Servers {
     pub heartbeats: Heartbeats,
     pub private_address: SocketAddr,
     public: Option<(SocketAddr, ServerHandle)>,
+    shutdown_grace: Duration,
     is_installed: Arc<AtomicBool>,
     prometheus: PrometheusHandle,
     probes: Replaceable<Probes>,
@@ -44,6 +47,7 @@ impl Servers {
             heartbeats: Heartbeats::default(),
             private_address: address,
             public: None,
+            shutdown_grace: setup.config.shutdown_grace,
             is_installed: Arc::default(),
             prometheus: telemetry.prometheus.clone(),
             probes: Replaceable::default(),
@@ -61,6 +65,17 @@ impl Servers {
 
     pub(crate) fn public_address(&self) -> Option<SocketAddr> {
         self.public.as_ref().map(|(address, _)| *address)
+    }
+
+    /// Closes the public address, and lets the requests in progress finish within `shutdown_grace`.
+    pub(crate) fn close_public(&mut self) -> impl Future<Output = ()> + use<> {
+        let grace = self.shutdown_grace;
+        let stopped = self.public.take().map(|(_, handle)| handle.stop(true));
+        async move {
+            if let Some(stopped) = stopped {
+                timeout(grace, stopped).await.ok();
+            }
+        }
     }
 
     pub(crate) fn set_installed(&self, is_installed: bool) {
@@ -120,6 +135,7 @@ impl Servers {
         {
             actix_rt::spawn(handle.stop(true));
         }
+        self.shutdown_grace = probes.config.shutdown_grace;
         self.probes.set(Some(probes));
         self.console.set(console);
         self.gate.set(gate);

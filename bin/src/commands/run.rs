@@ -95,6 +95,7 @@ async fn serve(
             }
         }
     };
-    service.stop().await;
+    let closed = service.servers.close_public();
+    tokio::join!(closed, service.stop());
     result
 }
