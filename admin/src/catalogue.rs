@@ -137,6 +137,13 @@ impl Admin<Operator> {
             new.example.as_ref(),
         )
         .await?;
+        self.describe_event_type(new).await
+    }
+
+    /// Changes all of a type but its schema and example, which may be nested too deeply to be read here.
+    pub async fn describe_event_type(&self, new: &EventType) -> Result<(), Error> {
+        let sql = "SELECT @schema@.define_event_type(name, $2, schema, example) FROM @schema@.event_type WHERE name = $1";
+        self.query(sql, &[&new.name, &new.description]).await?;
         let sql = "UPDATE @schema@.event_type SET archived = $2, deprecated = $3, group_name = $4 WHERE name = $1";
         self.query(sql, &[&new.name, &new.archived, &new.deprecated, &new.group_name]).await?;
         Ok(())

@@ -10,6 +10,11 @@ use crate::scope::Scope;
 /// A hash of a request's token, path and idempotency key.
 pub type ReplyKey = [u8; 32];
 
+/// How much a tenant's own requests may have stored in 12 hours.
+pub(crate) const TENANT_REPLY_MIB: i64 = 4;
+/// A small answer counts as this large, since its row takes room too.
+const SMALLEST_REPLY: usize = 1 << 10;
+
 impl<S: Scope> Admin<S> {
     fn reply_scope(&self) -> &str {
         self.scope.tenant().map_or("", TenantId::as_str)
@@ -27,6 +32,14 @@ impl<S: Scope> Admin<S> {
         }
         let sql = "SELECT sealed FROM @schema@.api_reply WHERE scope = $1 AND key = $2";
         Ok(self.link().await?.query_one(sql, &[&scope, &key]).await?.try_get("sealed")?)
+    }
+
+    /// Counts an answer to a request with a portal token, and refuses one that is past its tenant's limit.
+    pub async fn count_reply(&self, sealed: &[u8]) -> Result<(), Error> {
+        let (bytes, limit) = (sealed.len().max(SMALLEST_REPLY) as i64, TENANT_REPLY_MIB << 20);
+        let sql = "SELECT WHERE @schema@.count_reply($1, $2) > $3";
+        let past_limit = self.query(sql, &[&self.reply_scope(), &bytes, &limit]).await?;
+        if past_limit.is_empty() { Ok(()) } else { Err(Error::TooManyReplies) }
     }
 
     /// `made_tenant` is a tenant that the request has made. Erasing that deletes the answer too.

@@ -1,10 +1,11 @@
 // Drives every route of the API through the official JavaScript SDK.
 import assert from "node:assert/strict";
 import { setTimeout } from "node:timers/promises";
-import { Svix } from "svix";
+import { messageInRaw, Svix } from "svix";
 
 const [serverUrl, token, receiver] = process.argv.slice(2);
-const client = new Svix(token, { serverUrl });
+const options = { serverUrl, numRetries: 0 };
+const client = new Svix(token, options);
 const { application, authentication, endpoint, eventType, message, messageAttempt } = client;
 const anHourAgo = new Date(Date.now() - 3_600_000);
 
@@ -21,10 +22,10 @@ await client.health.get();
 
 await application.create({ name: "Acme", uid: "acme" });
 assert.equal((await application.getOrCreate({ name: "Again", uid: "acme" })).name, "Acme");
-await application.upsert("a/b c", { name: "Odd" });
-await application.patch("a/b c", { metadata: { plan: "pro" } });
-assert.deepEqual((await application.get("a/b c")).metadata, { plan: "pro" });
-await application.delete("a/b c");
+await application.upsert("org:a b", { name: "Odd" });
+await application.patch("org:a b", { metadata: { plan: "pro" } });
+assert.deepEqual((await application.get("org:a b")).metadata, { plan: "pro" });
+await application.delete("org:a b");
 assert.deepEqual((await application.list()).data.map((app) => app.id), ["acme"]);
 
 const schemas = { 1: { type: "object", examples: [{ total: 5 }] } };
@@ -68,7 +69,11 @@ assert.deepEqual((await endpoint.sendExample("acme", "main", { eventType: "invoi
 await message.expungeContent("acme", made.id);
 
 const access = await authentication.appPortalAccess("acme", { readOnly: true, expiry: 3600 });
-const tenant = new Svix(access.token, { serverUrl });
+const tenant = new Svix(access.token, options);
 await assert.rejects(tenant.endpoint.getSecret("acme", "main"), { code: 403 });
 await authentication.expireAll("acme", {});
 await assert.rejects(tenant.endpoint.list("acme"), { code: 401 });
+
+await application.create({ name: "Raw", uid: "raw" });
+await endpoint.create("raw", { url: `${receiver}/raw` });
+await message.create("raw", messageInRaw("e", "<a  b='c'/>", "text/xml"));

@@ -7,11 +7,13 @@ from typing import Any
 
 import svix
 from svix import api, models
+from svix.api.message import message_in_raw
 from svix.exceptions import HttpError, HTTPValidationError
 
 major, server, token, receiver = sys.argv[1:]
 assert svix.__version__.startswith(major + "."), svix.__version__
-client = api.Svix(token, api.SvixOptions(server_url=server))
+options = api.SvixOptions(server_url=server, timeout=90, retry_schedule=[])
+client = api.Svix(token, options)
 with_content = api.MessageGetOptions(with_content=True)
 an_hour_ago = datetime.now(UTC) - timedelta(hours=1)
 
@@ -136,10 +138,16 @@ def messages():
     }
 
 
+def raw_message():
+    client.application.create(models.ApplicationIn(name="Raw", uid="raw"))
+    client.endpoint.create("raw", models.EndpointIn(url=receiver + "/raw"))
+    client.message.create("raw", message_in_raw("e", "<a  b='c'/>", "text/xml"))
+
+
 def portal_access():
     access = client.authentication.app_portal_access("acme", models.AppPortalAccessIn())
-    assert access.url == f"{server}/portal?token={access.token}"
-    tenant = api.Svix(access.token, api.SvixOptions(server_url=server))
+    assert access.url == f"{server}/portal#token={access.token}"
+    tenant = api.Svix(access.token, options)
     assert len(tenant.endpoint.list("acme").data) == 1
     client.authentication.expire_all("acme", models.ApplicationTokenExpireIn())
     assert status_of(lambda: tenant.endpoint.list("acme")) == 401
@@ -151,3 +159,4 @@ event_types()
 endpoints()
 messages()
 portal_access()
+raw_message()

@@ -1,11 +1,12 @@
 //! This file keeps room for a new client, however many connections are idle or slow. Past a limit,
-//! each new connection closes the oldest one.
+//! each new connection closes the one that will be missed least.
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::net::{Shutdown, TcpStream};
 use std::os::fd::AsFd;
 use std::rc::{Rc, Weak};
+use std::time::Duration;
 
 use actix_web::body::MessageBody;
 use actix_web::dev::{Extensions, ServiceRequest, ServiceResponse};
@@ -15,12 +16,26 @@ use actix_web::{Error, HttpRequest};
 
 /// A server must accept this many more connections than it keeps, or no new one could close an old one.
 pub(crate) const SPARE: usize = 32;
+/// A slow client cannot keep others out, so it may take this long over its first request's head.
+pub(crate) const TIME_FOR_HEAD: Duration = Duration::from_secs(30);
+
+/// What a connection is doing, in the order in which they are closed.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum State {
+    /// It has had its answer, and is not the application's.
+    Served,
+    /// We are waiting for its client.
+    Waiting,
+    /// Its client is waiting for us.
+    BeingAnswered,
+}
 
 struct Connection {
     /// This is a duplicate of the server's own handle, which it does not share.
     socket: TcpStream,
-    /// Whether its client is waiting for us, rather than we for the client.
-    is_being_answered: Cell<bool>,
+    state: Cell<State>,
+    /// Whether its latest request had an API token.
+    is_favoured: Cell<bool>,
 }
 
 thread_local! {
@@ -33,10 +48,14 @@ pub(crate) fn admit(most_kept: usize, stream: &dyn Any, extensions: &mut Extensi
     CONNECTIONS.with_borrow_mut(|connections| {
         connections.retain(|connection| connection.strong_count() > 0);
         if connections.len() >= most_kept {
-            close_oldest(connections);
+            close_one(connections);
         }
         if let Some(socket) = duplicate(stream) {
-            let connection = Rc::new(Connection { socket, is_being_answered: Cell::new(false) });
+            let connection = Rc::new(Connection {
+                socket,
+                state: Cell::new(State::Waiting),
+                is_favoured: Cell::new(false),
+            });
             connections.push(Rc::downgrade(&connection));
             extensions.insert(connection);
         }
@@ -55,26 +74,34 @@ pub(crate) async fn spare_while_answering(
     let headers = request.headers();
     let has_body = headers.contains_key(TRANSFER_ENCODING)
         || headers.get(CONTENT_LENGTH).is_some_and(|length| length != "0");
-    connection.is_being_answered.set(!has_body);
+    connection.is_favoured.set(false);
+    connection.state.set(if has_body { State::Waiting } else { State::BeingAnswered });
     let response = next.call(request).await;
-    connection.is_being_answered.set(false);
+    connection.state.set(if connection.is_favoured.get() { State::Waiting } else { State::Served });
     response
 }
 
 /// Spares the connection of a request whose body has arrived.
 pub(crate) fn spare(request: &HttpRequest) {
     if let Some(connection) = request.conn_data::<Rc<Connection>>() {
-        connection.is_being_answered.set(true);
+        connection.state.set(State::BeingAnswered);
     }
 }
 
-/// Closes the oldest connection that is not being answered, or else the oldest of all.
-fn close_oldest(connections: &mut Vec<Weak<Connection>>) {
-    let is_waiting = |connection: &Weak<Connection>| {
-        connection.upgrade().is_some_and(|connection| !connection.is_being_answered.get())
-    };
-    let oldest = connections.iter().position(is_waiting).unwrap_or(0);
-    if let Some(connection) = connections.remove(oldest).upgrade() {
+/// Spares the application's connection while its body arrives, and keeps it open longer than others afterwards.
+pub(crate) fn favour(request: &HttpRequest) {
+    if let Some(connection) = request.conn_data::<Rc<Connection>>() {
+        connection.is_favoured.set(true);
+        connection.state.set(State::BeingAnswered);
+    }
+}
+
+/// Closes the oldest connection of the first state that any is in.
+fn close_one(connections: &mut Vec<Weak<Connection>>) {
+    let state = |index: &usize| connections[*index].upgrade().map(|one| one.state.get());
+    if let Some(index) = (0..connections.len()).min_by_key(state)
+        && let Some(connection) = connections.remove(index).upgrade()
+    {
         connection.socket.shutdown(Shutdown::Both).ok();
     }
 }

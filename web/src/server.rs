@@ -35,6 +35,7 @@ pub fn serve(
     };
     let server = HttpServer::new(app)
         .workers(1)
+        .client_request_timeout(connections::TIME_FOR_HEAD)
         .max_connections(MOST_CONNECTIONS + connections::SPARE)
         .on_connect(|stream, extensions| connections::admit(MOST_CONNECTIONS, stream, extensions))
         .disable_signals()

@@ -108,6 +108,10 @@ impl Admin<Tenant> {
             self.read_page(&source, &search.condition(), paging.limit).await?;
         for attempt in &mut page.items {
             attempt.error = attempt.error.as_deref().map(error_for_tenant);
+            // The time that a lookup took would tell a private name from one that does not exist.
+            if attempt.error.as_ref().is_some_and(|error| error.starts_with("cannot connect")) {
+                attempt.duration_ms = None;
+            }
         }
         Ok(page)
     }

@@ -124,10 +124,12 @@ impl Admin<Tenant> {
         if let Some(state) = state {
             condition += &format!(" AND r.state = '{}'", state.as_str());
         }
-        Ok(self.read_page(&source, &condition, paging.limit).await?)
+        let mut page: Page<Delivery> = self.read_page(&source, &condition, paging.limit).await?;
+        self.drop_skipped(&mut page.items, |delivery| &delivery.message).await?;
+        Ok(page)
     }
 
-    /// Counts an endpoint's deliveries of the messages in the search's range of time.
+    /// Counts an endpoint's deliveries of the messages in the search's range of time, apart from skipped ones.
     pub async fn count_deliveries(
         &self,
         id: &EndpointId,
@@ -139,6 +141,7 @@ impl Admin<Tenant> {
             "SELECT {} FROM (
                 SELECT {STATE} AS state FROM ONLY @schema@.event e
                 WHERE endpoint_id = $1 AND status IN ('pending', 'delivered', 'dead') AND {} AND {}
+                    AND NOT (shaped_by IS NOT NULL AND status = 'delivered' AND attempted_at IS NULL)
                     AND (SELECT {} FROM @schema@.endpoint WHERE id = $1)) states",
             counts.join(", "),
             ids_in_range(search),
@@ -150,7 +153,7 @@ impl Admin<Tenant> {
 }
 
 /// SQL that holds for at least the ids of the events whose messages are in the search's range of time. An
-/// event gets its id just after its message has got its time.
+/// event's id has its message's time, or in those that an earlier release stored, one just after it.
 pub(super) fn ids_in_range(search: &MessageSearch) -> String {
     let mut terms = vec!["true".to_owned()];
     terms.extend(search.since.map(|since| format!("id >= '{}'", id_before(since))));

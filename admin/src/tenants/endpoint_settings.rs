@@ -38,8 +38,20 @@ impl Admin<Tenant> {
         Ok(())
     }
 
+    /// The secret as it was given.
     pub async fn endpoint_secret(&self, id: &EndpointId) -> Result<String, Error> {
-        Ok(self.endpoint_row(id, "secret", "").await?.try_get("secret")?)
+        let column =
+            "CASE WHEN EXISTS (SELECT FROM @schema@.unprefixed_secret WHERE endpoint_id = id)
+            THEN regexp_replace(secret, '^whsec_', '') ELSE secret END AS secret";
+        Ok(self.endpoint_row(id, column, "").await?.try_get("secret")?)
+    }
+
+    /// Has the secret that this transaction has just set shown without its `whsec_`.
+    pub async fn hide_secret_prefix(&self, id: &EndpointId) -> Result<(), Error> {
+        let sql = "INSERT INTO @schema@.unprefixed_secret (endpoint_id)
+            SELECT id FROM @schema@.endpoint WHERE tenant_id = $1 AND id = $2 ON CONFLICT DO NOTHING";
+        self.query(sql, &[self.id(), id]).await?;
+        Ok(())
     }
 
     /// The values are never shown, because they are mostly credentials.
@@ -60,6 +72,23 @@ impl Admin<Tenant> {
             self.endpoint_row(id, "headers", "FOR UPDATE").await?.try_get("headers")?;
         headers.retain(|name, _| !changes.keys().any(|changed| changed.eq_ignore_ascii_case(name)));
         headers.extend(changes.into_iter().filter_map(|(name, value)| Some((name, value?))));
+        self.update_endpoint(id, &EndpointPatch::default().headers(headers)).await
+    }
+
+    /// Sets these headers, and removes all others but the `kept` ones. This must be in a transaction.
+    pub async fn replace_headers(
+        &self,
+        id: &EndpointId,
+        new: BTreeMap<String, String>,
+        kept: &[String],
+    ) -> Result<(), Error> {
+        let Json::<BTreeMap<String, String>>(mut headers) =
+            self.endpoint_row(id, "headers", "FOR UPDATE").await?.try_get("headers")?;
+        headers.retain(|name, _| {
+            let is_same = |other: &String| other.eq_ignore_ascii_case(name);
+            kept.iter().any(is_same) && !new.keys().any(is_same)
+        });
+        headers.extend(new);
         self.update_endpoint(id, &EndpointPatch::default().headers(headers)).await
     }
 

@@ -12,10 +12,17 @@ use crate::input::{BadInput, Id};
 use crate::page::{Page, Paging};
 use crate::scope::Tenant;
 
-/// The columns of a [`TenantMessage`], from the message `m`.
+/// The columns of a [`TenantMessage`], from the message `m`. An event that a transform skips ends as delivered
+/// with no attempt.
 pub(super) const COLUMNS: &str =
-    "m.id AS message_id, m.event_type, m.idempotency_key, m.created_at, m.size,
-    (SELECT channels FROM @schema@.message_options WHERE message_id = m.id)";
+    "m.id AS message_id, m.event_type, m.idempotency_key, m.created_at, m.size, m.shaped_by,
+    (SELECT channels FROM @schema@.message_options WHERE message_id = m.id),
+    CASE WHEN m.shaped_by IS NULL THEN false ELSE (
+        SELECT CASE
+            WHEN bool_or(own.attempted_at IS NOT NULL
+                OR (SELECT true FROM @schema@.earlier_attempt WHERE event_id = own.id AND status_code IS NOT NULL LIMIT 1)) THEN false
+            WHEN bool_or(own.status = 'delivered') THEN true END
+        FROM ONLY @schema@.event own WHERE own.message_id = m.id) END AS is_skipped";
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct TenantMessage {
@@ -25,6 +32,10 @@ pub struct TenantMessage {
     pub idempotency_key: Option<String>,
     pub channels: Option<Vec<String>>,
     pub created_at: DateTime<Utc>,
+    /// The trigger that made it from a row, if one did.
+    pub shaped_by: Option<String>,
+    /// Whether a transform has kept it from its endpoints. That is not known until one has had its turn.
+    pub is_skipped: Option<bool>,
     /// The `data` that its endpoints get, once [`Admin::add_payloads`] has found that.
     #[serde(skip)]
     pub payload: Option<Box<RawValue>>,
@@ -57,7 +68,7 @@ impl MessageSearch {
 
     /// SQL that holds if the row `r`, which has [`COLUMNS`], matches in all but its time.
     pub(super) fn condition(&self) -> String {
-        let mut terms = vec!["r.message_id IS NOT NULL".to_owned()];
+        let mut terms = vec!["r.message_id IS NOT NULL AND r.is_skipped IS NOT TRUE".to_owned()];
         terms.extend(
             self.channel
                 .as_deref()
@@ -93,7 +104,9 @@ impl Admin<Tenant> {
     ) -> Result<Page<TenantMessage>, Error> {
         let source =
             self.messages_after(&search.in_range("created_at"), paging.after.as_deref())?;
-        Ok(self.read_page(&source, &search.condition(), paging.limit).await?)
+        let mut page = self.read_page(&source, &search.condition(), paging.limit).await?;
+        self.drop_skipped(&mut page.items, |message| message).await?;
+        Ok(page)
     }
 
     /// SQL for the tenant's messages in a `range` that follow a position, from the newest back.
@@ -123,9 +136,8 @@ impl Admin<Tenant> {
         let sql = format!(
             "{of_tenant} id = $2 AND tenant_id || '' = $1 UNION ALL {of_tenant} tenant_id = $1 AND idempotency_key = $2 LIMIT 1"
         );
-        self.rows(&sql, &[self.id(), &id_or_key])
-            .await?
-            .pop()
-            .ok_or_else(|| Error::UnknownId(Id::Message(id_or_key.into())))
+        let mut found = self.rows(&sql, &[self.id(), &id_or_key]).await?;
+        self.drop_skipped(&mut found, |message| message).await?;
+        found.pop().ok_or_else(|| Error::UnknownId(Id::Message(id_or_key.into())))
     }
 }

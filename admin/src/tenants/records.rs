@@ -14,7 +14,7 @@ use crate::error::Error;
 use crate::handle::Admin;
 use crate::list::MOST_COUNTED;
 use crate::overview::Tally;
-use crate::page::{Page, Paging};
+use crate::page::{MOST_READ, Page, Paging};
 use crate::scope::{Operator, Tenant};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -57,6 +57,25 @@ impl Admin<Operator> {
         Ok(Page::from_one_more(self.rows(&sql, &[]).await?, paging.limit, |last: &TenantRecord| {
             last.id.to_string()
         }))
+    }
+
+    /// The same for those that have an endpoint, for those whose endpoints are not all disabled, or for both.
+    pub async fn tenants_by_endpoints(
+        &self,
+        needs_endpoint: bool,
+        needs_enabled: bool,
+        is_descending: bool,
+        paging: &Paging,
+    ) -> Result<Page<TenantRecord>, Error> {
+        let wanted = tenant_ids(is_descending, paging.after.as_deref(), MOST_READ);
+        let source = format!(
+            "{wanted} SELECT found.*, id AS position, 0 AS size FROM ({SELECT}) found ORDER BY id {}",
+            if is_descending { "DESC" } else { "" }
+        );
+        let condition = format!(
+            "(SELECT coalesce(bool_or(enabled OR NOT {needs_enabled}), NOT {needs_endpoint}) FROM @schema@.endpoint WHERE tenant_id = r.id)"
+        );
+        Ok(self.read_page(&source, &condition, paging.limit).await?)
     }
 
     pub async fn count_tenants(&self) -> Result<Tally, Error> {

@@ -45,10 +45,12 @@ impl Admin<Tenant> {
     }
 
     /// Does the same in one statement with all else that the API needs. The tenant must exist, unless
-    /// there are details to create it with. An idempotency key that is taken is an error here.
+    /// there are details to create it with. An idempotency key that is taken is an error here. A `raw` text is
+    /// sent in place of the payload, with the content type if it has one.
     pub async fn create_message(
         &self,
         message: &NewMessage<'_>,
+        raw: Option<(&str, Option<&str>)>,
         if_missing: Option<&TenantDetails>,
         reply_key: Option<&ReplyKey>,
     ) -> Result<Created, Error> {
@@ -56,9 +58,20 @@ impl Admin<Tenant> {
             (if_missing.map(|details| json!(details)), reply_key.map(|key| &key[..]));
         let NewMessage { event_type, payload, idempotency_key, channels } = message;
         let channels = (!channels.is_empty()).then_some(channels);
-        let params: [&dyn Param; 7] =
-            [self.id(), &if_missing, &key, event_type, &payload.get(), idempotency_key, &channels];
-        let sql = "SELECT * FROM @schema@.create_message($1, $2, $3, $4, $5::jsonb, $6, $7)";
+        let (raw, raw_type) = raw.unzip();
+        let params: [&dyn Param; 9] = [
+            self.id(),
+            &if_missing,
+            &key,
+            event_type,
+            &payload.get(),
+            idempotency_key,
+            &channels,
+            &raw,
+            &raw_type.flatten(),
+        ];
+        let sql =
+            "SELECT * FROM @schema@.create_message($1, $2, $3, $4, $5::jsonb, $6, $7, $8, $9)";
         let mut link = self.link().await?;
         match link.query_one(sql, &params).await {
             Ok(row) => Ok(Created::Now { id: row.try_get("id")?, at: row.try_get("created_at")? }),

@@ -18,13 +18,32 @@ BEGIN
     RETURN FOUND;
 END $$;
 
+-- Counts a stored answer to one of a tenant's own requests, and returns the bytes of its current 12 hours.
+CREATE FUNCTION count_reply(tenant text, bytes bigint) RETURNS bigint LANGUAGE sql SET search_path FROM CURRENT AS $$
+    INSERT INTO tenant_replies AS r (tenant_id, since, bytes) VALUES ($1, now(), $2)
+    ON CONFLICT (tenant_id) DO UPDATE SET (since, bytes) = (
+        SELECT CASE WHEN is_over THEN now() ELSE r.since END, CASE WHEN is_over THEN 0 ELSE r.bytes END + $2
+        FROM (SELECT r.since <= now() - interval '12 hours') period (is_over))
+    RETURNING r.bytes
+$$;
+
+-- A raw payload as `message.payload` has it: parsed if jsonb can hold it, and otherwise as a string.
+CREATE FUNCTION raw_as_jsonb(raw text) RETURNS jsonb LANGUAGE plpgsql IMMUTABLE SET search_path FROM CURRENT AS $$
+BEGIN
+    RETURN raw::jsonb;
+EXCEPTION WHEN data_exception OR statement_too_complex OR feature_not_supported THEN
+    RETURN to_jsonb(raw);
+END $$;
+
 -- Does all of the API's busiest call in one statement. `new_tenant` has the `name` and `metadata` for a
--- tenant that may be missing. It raises duplicate_object for a repeated request, so that nothing is stored.
+-- tenant that may be missing. `raw` is a text to send in place of `payload`. It raises duplicate_object for a
+-- repeated request, so that nothing is stored.
 CREATE FUNCTION create_message(tenant text, new_tenant jsonb, reply_key bytea, type text, payload jsonb, event_id text,
-    channels text[], OUT id text, OUT created_at timestamptz)
+    channels text[], raw text DEFAULT NULL, raw_type text DEFAULT NULL, OUT id text, OUT created_at timestamptz)
 LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
 DECLARE
-    stored sent;
+    stored message;
+    deliveries integer;
 BEGIN
     IF NOT tenant_exists(tenant) THEN
         IF new_tenant IS NULL THEN
@@ -33,13 +52,21 @@ BEGIN
         INSERT INTO tenant (id, has_uid, name, metadata) VALUES ($1, true, new_tenant ->> 'name', new_tenant -> 'metadata')
         ON CONFLICT DO NOTHING;
     END IF;
-    stored := send_message(tenant, type, payload, event_id, channels);
-    IF reply_key IS NOT NULL AND NOT take_reply_key(tenant, reply_key, stored.message_id) THEN
+    PERFORM check_text('tenant_id', tenant, 512), check_text('event_type', type, 512),
+        check_text('idempotency_key', coalesce(event_id, 'none'), 1024);
+    stored := blank_message(tenant, type, CASE WHEN raw IS NULL THEN payload ELSE raw_as_jsonb(raw) END);
+    stored.content := raw;
+    stored.size := coalesce(octet_length(raw), payload_size(payload));
+    stored.idempotency_key := event_id;
+    deliveries := fan_out(stored, checked_channels(channels));
+    IF reply_key IS NOT NULL AND NOT take_reply_key(tenant, reply_key, stored.id) THEN
         PERFORM refuse('duplicate_object', 'the request is a repeat');
-    ELSIF stored.deduplicated THEN
+    ELSIF deliveries IS NULL THEN
         PERFORM refuse('unique_violation', 'another message has this eventId');
+    ELSIF raw_type IS NOT NULL THEN
+        INSERT INTO raw_content_type (message_id, content_type) VALUES (stored.id, raw_type);
     END IF;
-    id := stored.message_id;
+    id := stored.id;
     created_at := stored.created_at;
 END $$;
 
@@ -58,6 +85,11 @@ LANGUAGE sql SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off
         DELETE FROM tenant_actions WHERE ctid = ANY (ARRAY(
             SELECT ctid FROM tenant_actions WHERE since < now() - interval '1 minute' LIMIT most FOR UPDATE SKIP LOCKED))
         RETURNING 1
+    ), sizes AS (
+        DELETE FROM tenant_replies WHERE ctid = ANY (ARRAY(
+            SELECT ctid FROM tenant_replies WHERE since < now() - interval '12 hours' LIMIT most FOR UPDATE SKIP LOCKED))
+        RETURNING 1
     )
-    SELECT greatest((SELECT count(*) FROM replies), (SELECT count(*) FROM tokens), (SELECT count(*) FROM counts))::integer
+    SELECT greatest((SELECT count(*) FROM replies), (SELECT count(*) FROM tokens), (SELECT count(*) FROM counts),
+        (SELECT count(*) FROM sizes))::integer
 $$;

@@ -10,11 +10,13 @@ BEGIN
     DELETE FROM portal_access WHERE tenant_id = tenant;
     WITH deleted AS (DELETE FROM endpoint WHERE tenant_id = tenant RETURNING id) SELECT array_agg(id) INTO endpoints FROM deleted;
     DELETE FROM endpoint_options WHERE endpoint_id = ANY (endpoints);
+    DELETE FROM unprefixed_secret WHERE endpoint_id = ANY (endpoints);
     DELETE FROM paused WHERE name = ANY (endpoints);
     DELETE FROM bucket WHERE destination = ANY (endpoints);
     DELETE FROM rest WHERE destination = ANY (endpoints);
     DELETE FROM tenant t WHERE t.id = $1;
     DELETE FROM tenant_actions WHERE tenant_id = tenant;
+    DELETE FROM tenant_replies WHERE tenant_id = tenant;
     DELETE FROM api_reply WHERE scope = tenant;
     DELETE FROM api_reply WHERE scope = '' AND made_tenant = tenant;
     DELETE FROM ONLY event WHERE id = ANY (ARRAY(SELECT event_id FROM unchecked WHERE tenant_id = tenant));

@@ -36,7 +36,10 @@ fn a_wrong_field_is_named_and_nothing_is_stored() {
         POST /app/acme/msg | {{"eventType": "e", "payload": {{"a": 1e999999}}}} | body payload
         POST /app/acme/msg | {{"eventType": "e", "payload": {{"a": {deep}}}}} | body payload
         POST /app/acme/msg | {{"eventType": "e", "payload": {{}}, "eventId": "{long}"}} | body eventId
-        POST /app/acme/msg | {{"eventType": "e", "payload": {{}}, "transformationsParams": {{"a": 1}}}} | body transformationsParams
+        POST /app/acme/msg | {{"eventType": "e", "payload": {{}}, "transformationsParams": {{"a": 1}}}} | body transformationsParams a
+        POST /app/acme/msg | {{"eventType": "e", "payload": {{}}, "transformationsParams": {{"rawPayload": "", "headers": {{"x-a": "1"}}}}}} | body transformationsParams headers x-a
+        POST /app/acme/msg | {{"eventType": "e", "payload": {{}}, "transformationsParams": {{"rawPayload": "", "headers": {{"content-type": "a\r\nb: c"}}}}}} | body transformationsParams headers content-type
+        POST /auth/app/acme/expire-all | {{"sessionIds": ["one"]}} | body sessionIds
         POST /app/new/msg | {{"eventType": "", "payload": {{}}, "application": {{"name": "New"}}}} | body eventType
         POST /app/new/msg | {{"eventType": "e", "payload": {{}}, "application": {{}}}} | body application name
         POST /event-type | {{"name": "e", "description": "", "schemas": {{"2": {{}}}}}} | body schemas
@@ -114,5 +117,5 @@ fn a_database_that_is_away_is_a_503_that_tells_nothing() {
         );
     }
     server.control(&["start"]).unwrap();
-    api.expect(202, "POST /app/acme/msg", &message);
+    eventually("the database to be back", || api.call("POST /app/acme/msg", &message).0 == 202);
 }

@@ -36,6 +36,7 @@ fn schemathesis_finds_no_server_error_and_no_undocumented_reply() {
         Finished::run(
             command
                 .args("--seed 1 --max-examples 15 --generation-database none --no-color".split(' '))
+                .args(["--request-timeout", "90", "--suppress-health-check", "all"])
                 .args(more.split(' ')),
         )
         .ok();

@@ -84,3 +84,51 @@ fn a_row_is_listed_as_its_endpoint_gets_it_and_errors_tell_nothing_of_our_side()
         assert!(!shown.contains("confidential") && !shown.contains("\"cost\""), "{shown}");
     }
 }
+
+#[test]
+fn a_filter_of_svix_is_applied_or_refused() {
+    let world = World::new();
+    let (_engine, api) = world.start_api("");
+    api.expect(201, "PUT /app/none", json!({"name": "None"}));
+    let (disabled, endpoint) = (world.endpoint("disabled", "/"), world.endpoint("working", "/"));
+    api.expect(200, &format!("PATCH /app/disabled/endpoint/{disabled}"), json!({"disabled": true}));
+    let apps = |query: &str| api.all(&format!("/app?limit=1&{query}"), "id");
+    let [no_endpoints, all_disabled] =
+        ["no", "disabled"].map(|word| format!("exclude_apps_with_{word}_endpoints=true"));
+    assert_eq!(apps(&format!("{no_endpoints}&order=descending")), ["working", "disabled"]);
+    assert_eq!(apps(&all_disabled), ["none", "working"]);
+    assert_eq!(apps(&format!("{no_endpoints}&{all_disabled}")), ["working"]);
+    assert_eq!(apps("exclude_apps_with_svix_play_endpoints=false").len(), 3);
+    api.expect(422, "GET /app?exclude_apps_with_svix_play_endpoints=true", "");
+
+    let message = world.sql("SELECT message_id FROM ge.send('working', 'e', '{}')");
+    for list in [
+        "msg".into(),
+        format!("endpoint/{endpoint}/msg"),
+        format!("attempt/endpoint/{endpoint}"),
+        format!("attempt/msg/{message}"),
+    ] {
+        let refusal = api.expect(422, &format!("GET /app/working/{list}?tag=x"), "");
+        assert_eq!(refusal["detail"][0]["loc"], json!(["query", "tag"]));
+    }
+}
+
+#[test]
+fn a_message_that_a_shard_forwards_late_is_found_by_its_own_time() {
+    let (home, shard) = (World::new(), World::new());
+    home.configure(&format!(
+        "shards: {{ eu: '{}' }}, webhooks: {{ listen: '127.0.0.1:0', allow_networks: [127.0.0.1] }}",
+        shard.url
+    ));
+    let path = format!("/app/acme/endpoint/{}", home.once().endpoint("acme", "/"));
+    let sent = chrono::Utc::now() - chrono::TimeDelta::minutes(1);
+    shard.sql(&format!(
+        "SELECT ge.send('acme', 'e', '{{}}'); UPDATE ge.outbound SET created_at = '{sent}'"
+    ));
+    let (_engine, api) = home.start_with_api_token();
+    home.until("SELECT status FROM ge.event", "delivered");
+    let [start, end] =
+        [-1, 1].map(|seconds| (sent + chrono::TimeDelta::seconds(seconds)).format("%FT%T%.fZ"));
+    assert_eq!(api.all(&format!("{path}/msg?after={start}&before={end}"), "eventType"), ["e"]);
+    assert_eq!(api.get(&format!("{path}/stats?since={start}&until={end}"))["success"], 1);
+}

@@ -1,10 +1,17 @@
 //! The HTTP API.
 
 mod bad_input;
+mod browsers;
 mod fuzzing;
 mod lists;
+mod load;
+mod names;
+mod privacy;
+mod raw_payloads;
 mod repeats;
+mod round_trips;
 mod sdks;
+mod secrets;
 mod tokens;
 
 use std::process::Command;

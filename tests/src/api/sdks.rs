@@ -11,12 +11,14 @@ fn drive(script: &mut Command) {
         "/fails" => Reply::with(500, "", b"not now"),
         _ => Reply::Status(200),
     }));
-    let (_engine, api) = world.start_api("retry: { max_attempts: 1 }");
+    let (_engine, api) = world.start_api("format: bare, timeout: 1h, retry: { max_attempts: 1 }");
     Finished::run(
         script.args([&api.url, API_TOKEN, &world.receiver.url]).env("NO_PROXY", "127.0.0.1"),
     )
     .ok();
-    let requests = world.receiver.wait(4);
+    let (raw, requests): (Vec<_>, Vec<_>) =
+        world.receiver.wait(5).into_iter().partition(|request| request.path == "/raw");
+    assert_eq!((raw[0].body(), raw[0].header("content-type")), ("<a  b='c'/>", "text/xml"));
     assert_eq!(
         Vec::from_iter(requests.iter().map(|request| &request.path)),
         ["/fails", "/works", "/works", "/works"]

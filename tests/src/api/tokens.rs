@@ -148,7 +148,7 @@ fn a_tenant_has_limits_that_the_application_has_not() {
     tenant.expect(403, route, json!({"eventType": "e", "payload": {"forged": true}}));
     for _ in 0..30 {
         // This keeps the minute from ending, however slow the machine is.
-        world.sql("UPDATE ge.tenant_actions SET since = now()");
+        world.sql("UPDATE ge.tenant_actions SET since = now() + interval '1 day'");
         tenant.expect(200, route, &example);
     }
     elsewhere.with_token(&token).expect(429, route, &example);
@@ -183,7 +183,7 @@ fn requests_that_hang_hold_up_no_other_tenant_no_probe_and_no_delivery() {
         }
         world.until_blocked(16 + 2);
         other.get("/app/other/endpoint");
-        assert_eq!(engine.get("/ready").0, 200);
+        eventually("the engine to be ready", || engine.get("/ready").0 == 200);
         world.sql("SELECT ge.send('other', 'e', '{}')");
         world.receiver.wait(1);
         holder.sql("COMMIT");

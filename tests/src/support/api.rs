@@ -1,3 +1,4 @@
+use reqwest::blocking::RequestBuilder;
 use serde_json::Value;
 
 use super::{Engine, World, http};
@@ -46,9 +47,8 @@ impl Api {
         Self { idempotency_key: Some(key.into()), ..self.clone() }
     }
 
-    /// `route` is a method and a path. The answer must be JSON, or empty.
-    #[track_caller]
-    pub(crate) fn call(&self, route: &str, body: impl ToString) -> (u16, Value) {
+    /// `route` is a method and a path.
+    pub(crate) fn request(&self, route: &str) -> RequestBuilder {
         let (method, path) = route.split_once(' ').unwrap();
         let mut request =
             http().request(method.parse().unwrap(), format!("{}/api/v1{path}", self.url));
@@ -58,7 +58,13 @@ impl Api {
         if let Some(key) = &self.idempotency_key {
             request = request.header("idempotency-key", key);
         }
-        let response = request.body(body.to_string()).send().unwrap();
+        request
+    }
+
+    /// The answer must be JSON, or empty.
+    #[track_caller]
+    pub(crate) fn call(&self, route: &str, body: impl ToString) -> (u16, Value) {
+        let response = self.request(route).body(body.to_string()).send().unwrap();
         match (response.status().as_u16(), response.text().unwrap()) {
             (204, text) if text.is_empty() => (204, Value::Null),
             (status, text) => (status, serde_json::from_str(&text).unwrap()),

@@ -14,12 +14,16 @@ fn a_dump_holds_nothing_of_an_erased_tenant_even_with_requests_in_flight() {
         }));
         let _opened = gate.open_on_drop();
         world.configure(
-            "webhooks: { listen: '127.0.0.1:0', allow_networks: [127.0.0.0/8] }, notices: { TO },
+            "webhooks: { listen: '127.0.0.1:0', allow_networks: [127.0.0.0/8], timeout: 1h }, notices: { TO },
             triggers: { t: { table: t, include: [id, v], send: { tenant_column: v, event_type: row } } }",
         );
         let (engine, api) = world.start_with_api_token();
         api.with_key("k").expect(201, "POST /app", json!({"name": "doomed", "uid": "doomed"}));
         api.with_key("k").expect(200, "POST /auth/app-portal-access/doomed", "");
+        let own = api.with_token(&world.sql("SELECT ge.portal_token('doomed')")).with_key("k");
+        let unprefixed =
+            json!({"url": world.receiver.url, "secret": "A".repeat(32), "eventTypes": ["none"]});
+        let own = own.expect(201, "POST /app/doomed/endpoint", unprefixed);
         let gone = world.endpoint("doomed", "/doomed-gone");
         world.endpoint("kept", "/");
         world.sql("SELECT ge.send('doomed', 'e', '\"doomed\"'), ge.send('kept', 'e', '{}')");
@@ -41,7 +45,7 @@ fn a_dump_holds_nothing_of_an_erased_tenant_even_with_requests_in_flight() {
         gate.open();
         engine.stop();
         let dump = world.dump(&["--schema", "graphpg_events"]);
-        for trace in ["doomed", &gone, &held] {
+        for trace in ["doomed", &gone, &held, own["id"].as_str().unwrap()] {
             assert_eq!(dump.lines().find(|line| line.contains(trace)), None);
         }
         assert_eq!(

@@ -13,9 +13,14 @@ use actix_web::{FromRequest, HttpRequest, dev};
 use graphpg_events_admin::{Admin, EndpointSummary, Operator, Tenant, TenantMessage};
 use percent_encoding::percent_decode_str;
 use serde::de::DeserializeOwned;
+use tokio::sync::OwnedSemaphorePermit;
 
 use super::input::{from_json, from_query};
-use crate::public::{Error, Gate, LARGEST_BODY, Visitor, read_body};
+use crate::connections;
+use crate::public::{Error, Gate, LARGEST_BODY, Visitor, longest_body, read_body};
+
+/// The limit on connections keeps bodies up to this size within bounds, so they never wait behind large ones.
+const SMALL_BODY: usize = 32 << 10;
 
 pub(super) enum Caller {
     /// The holder of an API token, who may do everything.
@@ -30,6 +35,7 @@ pub(super) struct Call {
     /// The parts of the path that its pattern names.
     parts: HashMap<String, String>,
     unread_body: Cell<Option<Payload>>,
+    room_for_body: Cell<Option<OwnedSemaphorePermit>>,
 }
 
 impl FromRequest for Call {
@@ -49,7 +55,10 @@ impl Call {
         let gate = request.app_data::<Data<Gate>>().ok_or(Error::Internal)?;
         let token = bearer_token(&request).ok_or(Error::Unauthorized)?.to_owned();
         let caller = match gate.admit_application(&token) {
-            Some(admin) => Caller::Application(admin),
+            Some(admin) => {
+                connections::favour(&request);
+                Caller::Application(admin)
+            }
             None => Caller::Tenant(gate.admit_tenant(&token).await?),
         };
         // The router has left the escapes for `/`, `+` and `%` as they were.
@@ -67,7 +76,14 @@ impl Call {
         {
             return Err(Error::NotFound);
         }
-        let call = Self { caller, request, token, parts, unread_body: Cell::new(body) };
+        let call = Self {
+            caller,
+            request,
+            token,
+            parts,
+            unread_body: Cell::new(body),
+            room_for_body: Cell::new(None),
+        };
         if call.request.method() != Method::GET {
             call.refuse_read_only()?;
         }
@@ -143,10 +159,20 @@ impl Call {
     }
 
     pub(super) async fn body<T: DeserializeOwned>(&self) -> Result<T, Error> {
-        self.body_up_to(LARGEST_BODY).await
+        self.read_json(LARGEST_BODY).await
     }
 
-    pub(super) async fn body_up_to<T: DeserializeOwned>(&self, largest: usize) -> Result<T, Error> {
+    /// Reads a body that may be large, once there is room for it. It keeps the room until the call ends.
+    pub(super) async fn large_body<T: DeserializeOwned>(&self, largest: usize) -> Result<T, Error> {
+        let bytes = longest_body(&self.request, largest)?;
+        if bytes > SMALL_BODY {
+            let gate = self.request.app_data::<Data<Gate>>().ok_or(Error::Internal)?;
+            self.room_for_body.set(Some(gate.admit_body(bytes).await?));
+        }
+        self.read_json(largest).await
+    }
+
+    async fn read_json<T: DeserializeOwned>(&self, largest: usize) -> Result<T, Error> {
         let payload = self.unread_body.take().ok_or(Error::Internal)?;
         from_json(&read_body(&self.request, payload, largest).await?)
     }

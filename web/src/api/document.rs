@@ -22,7 +22,7 @@ const FAILURES: [(&str, &str); 9] = [
     ("413", "The body is too large."),
     ("422", "A field is wrong."),
     ("429", "The tenant has asked for too much."),
-    ("503", "The database is away."),
+    ("503", "The database is away, or too many large messages are arriving."),
 ];
 
 #[derive(OpenApi)]

@@ -8,11 +8,14 @@ use graphpg_events_admin::parse_time;
 use serde::de::{self, DeserializeOwned};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
+use serde_json::value::RawValue;
 use url::form_urlencoded;
 use utoipa::ToSchema;
 
+use super::numbers::check_numbers;
 use crate::public::{Error, Place};
 
+pub(super) const UNSUPPORTED: &str = "is not supported by this server: leave it out";
 const HAS_NUL: &str = "has a NUL character, which cannot be stored";
 
 /// A field of a PATCH, which is `None` if it is absent, and `Some(None)` if it is null.
@@ -46,11 +49,16 @@ pub(super) fn from_json<T: DeserializeOwned>(body: &[u8]) -> Result<T, Error> {
     if !text.trim_start().starts_with('{') {
         return Err(Error::invalid("", "has a body that is not a JSON object"));
     }
-    if text.contains(r"\u0000")
-        && let Ok(Value::Object(fields)) = serde_json::from_str(text)
-        && let Some((field, _)) = fields.iter().find(|(_, value)| has_nul(value))
+    // Few bodies fail these quick tests, and only those are read field by field.
+    if (text.contains(r"\u0000") || check_numbers("", text).is_err())
+        && let Ok(fields) = serde_json::from_str::<BTreeMap<String, &RawValue>>(text)
     {
-        return Err(Error::invalid(field, HAS_NUL));
+        for (field, value) in fields {
+            check_numbers(&field, value.get())?;
+            if value.get().replace(r"\\", "").contains(r"\u0000") {
+                return Err(Error::invalid(&field, HAS_NUL));
+            }
+        }
     }
     let mut deserializer = serde_json::Deserializer::from_str(text);
     let value = serde_path_to_error::deserialize(&mut deserializer)
@@ -59,17 +67,6 @@ pub(super) fn from_json<T: DeserializeOwned>(body: &[u8]) -> Result<T, Error> {
         .end()
         .map_err(|_| Error::invalid("", "has more in its body after the JSON object"))?;
     Ok(value)
-}
-
-fn has_nul(value: &Value) -> bool {
-    match value {
-        Value::String(text) => text.contains('\0'),
-        Value::Array(items) => items.iter().any(has_nul),
-        Value::Object(fields) => {
-            fields.iter().any(|(name, value)| name.contains('\0') || has_nul(value))
-        }
-        _ => false,
-    }
 }
 
 /// An empty value counts as none, and the values of a repeated key are joined by commas.
@@ -112,8 +109,21 @@ pub(super) fn refuse_unsupported(field: &str, value: Option<&Value>) -> Result<(
         None => Ok(()),
         Some(Value::Array(items)) if items.is_empty() => Ok(()),
         Some(Value::Object(fields)) if fields.is_empty() => Ok(()),
-        Some(_) => Err(Error::invalid(field, "is not supported by this server: leave it out")),
+        Some(_) => Err(Error::invalid(field, UNSUPPORTED)),
     }
+}
+
+/// Refuses a new name that a path would not carry whole. Several SDKs put names into paths with no escaping, so
+/// a call for `shop#eu` would act on `shop`.
+pub(super) fn check_fits_path(field: &str, name: &str) -> Result<(), Error> {
+    let is_special = |character: char| character.is_control() || r"/\?#%".contains(character);
+    if name.contains(is_special) || name != name.trim() || matches!(name, "." | "..") {
+        return Err(Error::invalid(
+            field,
+            r"cannot be part of a path: leave out / \ ? # %, control characters and spaces at its ends, and give more than dots",
+        ));
+    }
+    Ok(())
 }
 
 pub(super) fn check_length(field: &str, bytes: usize, most: usize) -> Result<(), Error> {

@@ -4,11 +4,15 @@
 //! attribute above it.
 
 mod call;
+mod cors;
 mod document;
 mod idempotency;
 mod input;
 mod list;
+mod numbers;
 mod reply;
 mod routes;
+mod secret;
 
+pub(crate) use cors::allow_any_origin;
 pub(crate) use document::add_routes;

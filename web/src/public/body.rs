@@ -14,18 +14,23 @@ use crate::connections;
 pub(crate) const LARGEST_BODY: usize = 256 << 10;
 const TIME_TO_ARRIVE: Duration = Duration::from_secs(30);
 
+/// How large a request's body can turn out to be. It refuses one that is announced as larger than `largest`.
+pub(crate) fn longest_body(request: &HttpRequest, largest: usize) -> Result<usize, Error> {
+    let announced =
+        request.headers().get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
+    match announced {
+        Some(length) if length > largest => Err(Error::TooLarge(largest)),
+        Some(length) => Ok(length),
+        None => Ok(largest),
+    }
+}
+
 pub(crate) async fn read_body(
     request: &HttpRequest,
     payload: Payload,
     largest: usize,
 ) -> Result<Bytes, Error> {
-    let announced = request
-        .headers()
-        .get(CONTENT_LENGTH)
-        .and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
-    if announced.is_some_and(|length| length > largest) {
-        return Err(Error::TooLarge(largest));
-    }
+    longest_body(request, largest)?;
     let body = match timeout(TIME_TO_ARRIVE, payload.to_bytes_limited(largest)).await {
         Ok(Ok(Ok(body))) => body,
         Ok(Err(_)) => return Err(Error::TooLarge(largest)),

@@ -2,13 +2,14 @@
 
 use graphpg_events_admin::EndpointSummary;
 use graphpg_events_config::Config;
-use graphpg_events_dispatcher::is_refused;
-use url::Url;
+use graphpg_events_dispatcher::permits;
+use url::{Host, Url};
 
 use super::Error;
 
-/// Refuses a URL that no attempt could be made to. It may look up a name, so it must not be called in a transaction.
-pub(crate) async fn check_destination(config: &Config, url: &str) -> Result<(), Error> {
+/// Refuses a URL that no attempt could be made to. It judges only a literal address. If it looked
+/// names up, a tenant could find out which internal ones exist.
+pub(crate) fn check_address(config: &Config, url: &str) -> Result<(), Error> {
     let Ok(url) = Url::parse(url) else {
         return Err(Error::invalid(
             "url",
@@ -17,13 +18,22 @@ pub(crate) async fn check_destination(config: &Config, url: &str) -> Result<(), 
     };
     let allowed =
         config.dispatcher.webhooks.as_ref().map_or(&[][..], |webhooks| &webhooks.allow_networks);
-    if matches!(url.scheme(), "http" | "https") && is_refused(&url, allowed).await {
+    let address = match url.host() {
+        Some(Host::Ipv4(address)) => address.into(),
+        Some(Host::Ipv6(address)) => address.into(),
+        _ => return Ok(()),
+    };
+    if !permits(address, allowed) {
         return Err(Error::invalid(
             "url",
             "has no public address: give one that can be reached from the internet",
         ));
     }
     Ok(())
+}
+
+pub(crate) async fn check_destination(config: &Config, url: &str) -> Result<(), Error> {
+    check_address(config, url)
 }
 
 /// The URL to store, if `given` is a change. A password is shown as `***`, which must never be stored in its place.

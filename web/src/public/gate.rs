@@ -2,8 +2,7 @@
 //!
 //! The application, tenants and strangers have separate pools, and one tenant can use only part of the tenants'.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
 use actix_rt::time::timeout;
@@ -12,12 +11,12 @@ use graphpg_events_config::Config;
 use graphpg_events_outbox::TenantId;
 use graphpg_events_pg::Database;
 use graphpg_events_pg::connect::Target;
-use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::Error;
+use super::semaphores::Semaphores;
 use crate::token::{ShortToken, check_length};
 
 const CONNECTIONS_FOR_APPLICATION: usize = 16;
@@ -27,14 +26,22 @@ const CONNECTIONS_FOR_STRANGERS: usize = 2;
 /// How many of one tenant's requests are answered at once. The others wait for their turn.
 const TURNS_PER_TENANT: usize = 2;
 const LONGEST_WAIT_FOR_TURN: Duration = Duration::from_secs(10);
+/// How many may be in progress, with those that wait. Each holds a connection, which others need too.
+const PLACES_PER_TENANT: usize = 64;
+/// The bytes of all the large messages that are in memory at once. Each is copied a few times on its way.
+const BODY_BUDGET: usize = 32 << 20;
+const LONGEST_WAIT_FOR_BUDGET: Duration = Duration::from_secs(30);
 
 pub struct Gate {
     api_token_hashes: Vec<[u8; 32]>,
     for_application: Admin<Operator>,
     for_tenants: Admin<Operator>,
     for_strangers: Admin<Operator>,
-    /// It has an entry for each tenant that has a request in progress.
-    turns: Mutex<HashMap<TenantId, Weak<Semaphore>>>,
+    /// The places by a token's hash, while its tenant is not known yet.
+    lookups: Semaphores<[u8; 32]>,
+    places: Semaphores<TenantId>,
+    turns: Semaphores<TenantId>,
+    body_budget: Arc<Semaphore>,
 }
 
 /// A tenant that has shown a valid portal token.
@@ -43,6 +50,7 @@ pub(crate) struct Visitor {
     pub is_read_only: bool,
     /// For how long the token is still valid.
     pub seconds_left: i64,
+    _place: OwnedSemaphorePermit,
     _turn: OwnedSemaphorePermit,
 }
 
@@ -69,7 +77,10 @@ impl Gate {
             for_application: admin(CONNECTIONS_FOR_APPLICATION),
             for_tenants: admin(CONNECTIONS_FOR_TENANTS),
             for_strangers: admin(CONNECTIONS_FOR_STRANGERS),
-            turns: Mutex::default(),
+            lookups: Semaphores::new(PLACES_PER_TENANT),
+            places: Semaphores::new(PLACES_PER_TENANT),
+            turns: Semaphores::new(TURNS_PER_TENANT),
+            body_budget: Arc::new(Semaphore::new(BODY_BUDGET)),
         })
     }
 
@@ -93,34 +104,35 @@ impl Gate {
         if !token.starts_with("portal_") {
             return Err(Error::Unauthorized);
         }
-        let access = self
-            .for_strangers
-            .portal_access(&Sha256::digest(token))
-            .await?
-            .ok_or(Error::Unauthorized)?;
+        let hash: [u8; 32] = Sha256::digest(token).into();
+        let lookup = self.lookups.of(&hash).try_acquire_owned().map_err(|_| too_many())?;
+        let access = self.for_strangers.portal_access(&hash).await?.ok_or(Error::Unauthorized)?;
+        drop(lookup);
+        let place = self.places.of(&access.tenant).try_acquire_owned().map_err(|_| too_many())?;
         let Ok(Ok(turn)) =
-            timeout(LONGEST_WAIT_FOR_TURN, self.turns_of(&access.tenant).acquire_owned()).await
+            timeout(LONGEST_WAIT_FOR_TURN, self.turns.of(&access.tenant).acquire_owned()).await
         else {
-            return Err(Error::TooMany(
-                "too many requests are in progress: send fewer at once".into(),
-            ));
+            return Err(too_many());
         };
         Ok(Visitor {
             admin: self.for_tenants.for_tenant(access.tenant),
             is_read_only: access.is_read_only,
             seconds_left: access.seconds_left,
+            _place: place,
             _turn: turn,
         })
     }
 
-    fn turns_of(&self, tenant: &TenantId) -> Arc<Semaphore> {
-        let mut all = self.turns.lock();
-        if let Some(turns) = all.get(tenant).and_then(Weak::upgrade) {
-            return turns;
+    /// Waits until there is room in memory for a large body, and holds that room until the permit is dropped.
+    pub(crate) async fn admit_body(&self, bytes: usize) -> Result<OwnedSemaphorePermit, Error> {
+        let room = self.body_budget.clone().acquire_many_owned(bytes.min(BODY_BUDGET) as u32);
+        match timeout(LONGEST_WAIT_FOR_BUDGET, room).await {
+            Ok(Ok(permit)) => Ok(permit),
+            _ => Err(Error::Unavailable),
         }
-        all.retain(|_, turns| turns.strong_count() > 0);
-        let turns = Arc::new(Semaphore::new(TURNS_PER_TENANT));
-        all.insert(tenant.clone(), Arc::downgrade(&turns));
-        turns
     }
+}
+
+fn too_many() -> Error {
+    Error::TooMany("too many requests are in progress: send fewer at once".into())
 }

@@ -6,10 +6,11 @@ mod body;
 mod endpoint_url;
 mod error;
 mod gate;
+mod semaphores;
 mod server;
 
-pub(crate) use body::{LARGEST_BODY, read_body};
-pub(crate) use endpoint_url::{changed_url, check_destination};
+pub(crate) use body::{LARGEST_BODY, longest_body, read_body};
+pub(crate) use endpoint_url::{changed_url, check_address, check_destination};
 pub(crate) use error::{Error, Place};
 pub use gate::Gate;
 pub(crate) use gate::Visitor;

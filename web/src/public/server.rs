@@ -32,6 +32,7 @@ pub fn serve_public(
                 gate.attach(&mut request);
                 next.call(request)
             })
+            .wrap(from_fn(api::allow_any_origin))
             .wrap(headers)
             .wrap(NormalizePath::trim())
             .wrap(from_fn(connections::spare_while_answering))
@@ -39,6 +40,9 @@ pub fn serve_public(
     let server = HttpServer::new(app)
         .workers(1)
         .keep_alive(KEEP_ALIVE)
+        .client_request_timeout(connections::TIME_FOR_HEAD)
+        // Whoever stops the server decides how long to wait, since a reload can change that.
+        .shutdown_timeout(u64::MAX)
         .max_connections(most_connections + connections::SPARE)
         .on_connect(move |stream, extensions| {
             connections::admit(most_connections, stream, extensions)

@@ -67,8 +67,7 @@ async fn create_portal_access(call: Call) -> Answer {
         }
     };
     let expires_in = Duration::from_secs(given.expiry.unwrap_or(3600).into());
-    let if_missing =
-        given.application.map(|application| application.if_missing(&admin)).transpose()?;
+    let if_missing = ApplicationIn::if_missing(given.application, &admin).await?;
     let create = async |admin: &Admin<Tenant>| {
         // The lock may have to wait for a recovery, so it is taken only for a tenant that seems to be missing.
         if !admin.is_known().await? && !admin.lock_tenant().await? {

@@ -11,7 +11,7 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::call::Call;
-use crate::api::input::{change, check_length, refuse_unsupported};
+use crate::api::input::{UNSUPPORTED, change, check_fits_path, check_length, refuse_unsupported};
 use crate::api::list::{List, Order, OrderQuery, PageQuery};
 use crate::api::reply::{Answer, Reply};
 use crate::public::Error;
@@ -64,8 +64,19 @@ impl ApplicationIn {
     }
 
     /// The details with which another request creates its tenant, if that is missing.
-    pub(super) fn if_missing(self, admin: &Admin<Tenant>) -> Result<TenantDetails, Error> {
-        self.details(admin.id().as_str(), None).map_err(|error| match error {
+    pub(super) async fn if_missing(
+        given: Option<Self>,
+        admin: &Admin<Tenant>,
+    ) -> Result<Option<TenantDetails>, Error> {
+        let Some(given) = given else { return Ok(None) };
+        let id = admin.id().as_str();
+        let mut details = given.details(id, None);
+        if let Err(unfit) = check_fits_path("uid", id)
+            && !admin.is_known().await?
+        {
+            details = Err(unfit);
+        }
+        details.map(Some).map_err(|error| match error {
             Error::Invalid { field, problem, .. } => {
                 Error::invalid(&format!("application.{field}"), &problem)
             }
@@ -105,12 +116,33 @@ struct CreateQuery {
     get_if_exists: Option<bool>,
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct ApplicationQuery {
+    exclude_apps_with_no_endpoints: Option<bool>,
+    /// Leaves out those that have endpoints, all of which are disabled.
+    exclude_apps_with_disabled_endpoints: Option<bool>,
+    /// It is not supported, so it can only be false.
+    exclude_apps_with_svix_play_endpoints: Option<bool>,
+}
+
 /// Lists the applications by id.
-#[utoipa::path(params(PageQuery, OrderQuery), responses((status = OK, body = List<ApplicationOut>)))]
+#[utoipa::path(params(PageQuery, OrderQuery, ApplicationQuery), responses((status = OK, body = List<ApplicationOut>)))]
 #[get("/app")]
 async fn list_applications(call: Call) -> Answer {
-    let page =
-        call.operator()?.tenants(call.is_descending(Order::Ascending)?, &call.paging()?).await?;
+    let operator = call.operator()?;
+    let query: ApplicationQuery = call.query()?;
+    if query.exclude_apps_with_svix_play_endpoints == Some(true) {
+        return Err(Error::invalid_in_query("exclude_apps_with_svix_play_endpoints", UNSUPPORTED));
+    }
+    let needs_endpoint = query.exclude_apps_with_no_endpoints == Some(true);
+    let needs_enabled = query.exclude_apps_with_disabled_endpoints == Some(true);
+    let (is_descending, paging) = (call.is_descending(Order::Ascending)?, call.paging()?);
+    let page = if needs_endpoint || needs_enabled {
+        operator.tenants_by_endpoints(needs_endpoint, needs_enabled, is_descending, &paging).await?
+    } else {
+        operator.tenants(is_descending, &paging).await?
+    };
     Reply::list(page, ApplicationOut::from)
 }
 
@@ -133,6 +165,7 @@ async fn create_application(call: Call) -> Answer {
         let record = if exists {
             admin.record().await?
         } else {
+            check_fits_path("uid", &id)?;
             admin.store_record(&details, has_uid).await?
         };
         let mut reply = Reply::stored(!exists, &ApplicationOut::from(record))?;
@@ -157,6 +190,9 @@ async fn put_application(call: Call) -> Answer {
     let details = call.body::<ApplicationIn>().await?.details(admin.id().as_str(), None)?;
     let replace = async |admin: &Admin<Tenant>| {
         let exists = admin.lock_tenant().await?;
+        if !exists {
+            check_fits_path("uid", admin.id().as_str())?;
+        }
         Reply::stored(!exists, &ApplicationOut::from(admin.store_record(&details, true).await?))
     };
     admin.in_transaction(replace).await

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_actix_web::service_config::ServiceConfig;
 
-use super::endpoints::EndpointOut;
+use super::endpoint_fields::EndpointOut;
 use super::messages::{ContentQuery, MessageOut, MessageQuery};
 use crate::api::call::Call;
 use crate::api::input::Time;

@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use actix_web::http::header::USER_AGENT;
 use actix_web::{get, patch, post, put};
 use graphpg_events_admin::{Admin, Tenant};
-use graphpg_events_client::EndpointPatch;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::call::Call;
 use crate::api::reply::{Answer, Reply};
+use crate::api::secret::GivenSecret;
 
 pub(super) fn routes(routes: &mut ServiceConfig) {
     routes
@@ -47,6 +48,8 @@ struct HeadersOut {
 #[derive(Deserialize, ToSchema)]
 struct HeadersIn {
     headers: BTreeMap<String, String>,
+    /// The headers of these names keep their values.
+    sensitive: Option<Vec<String>>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -67,22 +70,33 @@ async fn get_secret(call: Call) -> Answer {
     Reply::ok(&SecretOut { key: admin.endpoint_secret(&endpoint.id).await? })
 }
 
-/// Gives an endpoint a new secret.
-#[utoipa::path(request_body = RotationIn, responses((status = OK, body = SecretOut)))]
+/// Gives an endpoint a new secret. Svix's SDKs before 2.7 get no body, which is what they expect.
+#[utoipa::path(request_body = RotationIn, responses((status = OK, body = SecretOut), (status = NO_CONTENT)))]
 #[post("/app/{app_id}/endpoint/{endpoint_id}/secret/rotate")]
 async fn rotate_secret(call: Call) -> Answer {
     let (admin, endpoint) = call.endpoint().await?;
     let given: RotationIn = call.body().await?;
     let grace = Duration::from_secs(given.grace_period_seconds.unwrap_or(86400).into());
     let rotate = async |admin: &Admin<Tenant>| {
-        Reply::ok(&SecretOut {
-            key: admin
-                .rotate_endpoint_secret(&endpoint.id, grace, given.key.as_deref())
-                .await?
-                .secret,
-        })
+        let secret = given.key.map(GivenSecret::read).transpose()?;
+        let stored = secret.as_ref().map(|secret| secret.stored.as_str());
+        admin.rotate_endpoint_secret(&endpoint.id, grace, stored).await?;
+        if let Some(secret) = secret {
+            secret.keep_spelling(admin, &endpoint.id).await?;
+        }
+        if sdk_version(&call).is_some_and(|version| version < (2, 7)) {
+            return Reply::no_content();
+        }
+        Reply::ok(&SecretOut { key: admin.endpoint_secret(&endpoint.id).await? })
     };
     call.once(&admin, rotate).await.map_err(|error| error.renaming("secret", "key"))
+}
+
+/// The major and minor version of Svix's SDK, which calls itself `svix-libs/1.99.1/java` or the like.
+fn sdk_version(call: &Call) -> Option<(u32, u32)> {
+    let agent = call.request.headers().get(USER_AGENT)?.to_str().ok()?;
+    let mut numbers = agent.strip_prefix("svix-libs/")?.split('.');
+    Some((numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?))
 }
 
 /// Gives the names of the headers that are added to an endpoint's requests.
@@ -101,8 +115,11 @@ async fn get_headers(call: Call) -> Answer {
 #[put("/app/{app_id}/endpoint/{endpoint_id}/headers")]
 async fn put_headers(call: Call) -> Answer {
     let (admin, endpoint) = call.endpoint().await?;
-    let HeadersIn { headers } = call.body().await?;
-    admin.update_endpoint(&endpoint.id, &EndpointPatch::default().headers(headers)).await?;
+    let HeadersIn { headers, sensitive } = call.body().await?;
+    let kept = sensitive.unwrap_or_default();
+    admin
+        .in_transaction(async |admin| admin.replace_headers(&endpoint.id, headers, &kept).await)
+        .await?;
     Reply::no_content()
 }
 

@@ -11,7 +11,7 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::call::{Call, Caller};
-use crate::api::input::{change, check_length, refuse_unsupported};
+use crate::api::input::{change, check_fits_path, check_length, refuse_unsupported};
 use crate::api::list::{List, Order, OrderQuery, PageQuery};
 use crate::api::reply::{Answer, Reply};
 use crate::public::Error;
@@ -186,8 +186,10 @@ async fn create_event_type(call: Call) -> Answer {
     let name = given.name.take().ok_or_else(|| Error::invalid("name", "is missing"))?;
     let new = given.whole(&name)?;
     let create = async |admin: &Admin<Operator>| {
-        if admin.lock_event_type(&name).await?.is_some_and(|known| !known.archived) {
-            return Err(Error::Conflict("another event type has this name".into()));
+        match admin.lock_event_type(&name).await? {
+            None => check_fits_path("name", &name)?,
+            Some(known) if known.archived => {}
+            Some(_) => return Err(Error::Conflict("another event type has this name".into())),
         }
         Reply::stored(true, &store(admin, &new).await?)
     };
@@ -202,6 +204,9 @@ async fn put_event_type(call: Call) -> Answer {
     let new = call.body::<EventTypeIn>().await?.whole(call.part("name"))?;
     let replace = async |admin: &Admin<Operator>| {
         let is_new = admin.lock_event_type(&new.name).await?.is_none();
+        if is_new {
+            check_fits_path("name", &new.name)?;
+        }
         Reply::stored(is_new, &store(admin, &new).await?)
     };
     admin.in_transaction(replace).await
@@ -215,7 +220,12 @@ async fn patch_event_type(call: Call) -> Answer {
     let given: EventTypeIn = call.body().await?;
     let change = async |admin: &Admin<Operator>| {
         let known = admin.lock_event_type(call.part("name")).await?.ok_or(Error::NotFound)?;
-        Reply::ok(&store(admin, &given.applied_to(known)?).await?)
+        if given.schemas.is_some() {
+            return Reply::ok(&store(admin, &given.applied_to(known)?).await?);
+        }
+        admin.describe_event_type(&given.applied_to(known)?).await?;
+        let changed = admin.event_type(call.part("name")).await?.ok_or(Error::NotFound)?;
+        Reply::ok(&EventTypeOut::from(changed))
     };
     admin.in_transaction(change).await
 }
@@ -231,7 +241,7 @@ async fn delete_event_type(call: Call) -> Answer {
         if expunge == Some(true) {
             admin.delete_event_type(&known.name).await?;
         } else {
-            admin.store_event_type(&EventType { archived: true, ..known }).await?;
+            admin.describe_event_type(&EventType { archived: true, ..known }).await?;
         }
         Reply::no_content()
     };

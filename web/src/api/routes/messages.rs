@@ -11,8 +11,9 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::applications::ApplicationIn;
+use super::raw_payload::{RawPayloadIn, as_json};
 use crate::api::call::Call;
-use crate::api::input::{Time, refuse_unsupported};
+use crate::api::input::{Time, UNSUPPORTED, check_fits_path, refuse_unsupported};
 use crate::api::list::{List, PageQuery};
 use crate::api::reply::{Answer, Reply};
 use crate::public::{Error, LARGEST_BODY};
@@ -41,8 +42,7 @@ struct MessageIn {
     application: Option<ApplicationIn>,
     #[schema(ignore)]
     deliver_at: Option<Value>,
-    #[schema(ignore)]
-    transformations_params: Option<Value>,
+    transformations_params: Option<RawPayloadIn>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -98,6 +98,8 @@ pub(super) struct MessageQuery {
     channel: Option<String>,
     /// They are joined by commas.
     event_types: Option<String>,
+    /// It is not supported, and is refused.
+    tag: Option<String>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -110,7 +112,10 @@ pub(super) struct ContentQuery {
 
 impl Call {
     pub(super) fn message_search(&self) -> Result<MessageSearch, Error> {
-        let MessageQuery { before, after, channel, event_types } = self.query()?;
+        let MessageQuery { before, after, channel, event_types, tag } = self.query()?;
+        if tag.is_some() {
+            return Err(Error::invalid_in_query("tag", UNSUPPORTED));
+        }
         let event_types =
             event_types.iter().flat_map(|types| types.split(',')).map(String::from).collect();
         Ok(MessageSearch {
@@ -144,21 +149,23 @@ impl Call {
 async fn create_message(call: Call) -> Answer {
     let admin = call.tenant_of_operator()?;
     let wants_content = call.wants_content()?;
-    let given: MessageIn = call.body_up_to(LARGEST_MESSAGE).await?;
+    let given: MessageIn = call.large_body(LARGEST_MESSAGE).await?;
     refuse_unsupported("deliverAt", given.deliver_at.as_ref())?;
-    refuse_unsupported("transformationsParams", given.transformations_params.as_ref())?;
-    if !is_object(&given.payload) {
+    check_fits_path("eventId", given.event_id.as_deref().unwrap_or_default())?;
+    let params = given.transformations_params.unwrap_or_default();
+    let raw = params.checked()?;
+    if raw.is_none() && !is_object(&given.payload) {
         return Err(Error::invalid("payload", "is not a JSON object"));
     }
-    let if_missing =
-        given.application.map(|application| application.if_missing(&admin)).transpose()?;
+    let if_missing = ApplicationIn::if_missing(given.application, &admin).await?;
     let new = NewMessage {
         event_type: &given.event_type,
         payload: &given.payload,
         idempotency_key: given.event_id.as_deref(),
         channels: given.channels.iter().flatten().map(String::as_str).collect(),
     };
-    let created = admin.create_message(&new, if_missing.as_ref(), call.reply_key().as_ref()).await;
+    let created =
+        admin.create_message(&new, raw, if_missing.as_ref(), call.reply_key().as_ref()).await;
     // Only the payload is left for PostgreSQL to parse, so a value that it cannot store is in that.
     let message = match created.map_err(|error| Error::from(error).renaming("", "payload"))? {
         Created::Now { id, at } => TenantMessage {
@@ -167,7 +174,13 @@ async fn create_message(call: Call) -> Answer {
             idempotency_key: given.event_id,
             channels: given.channels.filter(|channels| !channels.is_empty()),
             created_at: at,
-            payload: wants_content.then_some(given.payload),
+            shaped_by: None,
+            is_skipped: Some(false),
+            payload: match raw {
+                _ if !wants_content => None,
+                Some((text, _)) => as_json(text),
+                None => Some(given.payload),
+            },
         },
         Created::Earlier(id) => {
             let mut earlier = admin.message(id.as_str()).await?;

@@ -4,10 +4,12 @@ mod access;
 mod applications;
 mod attempts;
 mod deliveries;
+mod endpoint_fields;
 mod endpoint_secrets;
 mod endpoints;
 mod event_types;
 mod messages;
+mod raw_payload;
 mod resending;
 
 use actix_web::get;

@@ -1,0 +1,41 @@
+//! Svix's verifiers decode a secret from base64, whether or not it starts with `whsec_`. Our SQL functions take
+//! a secret with no prefix for its own bytes. So the API stores such a secret with the prefix, and shows it without.
+
+use graphpg_events_admin::{Admin, Tenant};
+use graphpg_events_outbox::EndpointId;
+
+use crate::public::Error;
+
+const PREFIX: &str = "whsec_";
+
+pub(super) struct GivenSecret {
+    pub stored: String,
+    is_unprefixed: bool,
+}
+
+impl GivenSecret {
+    pub(super) fn read(given: String) -> Result<Self, Error> {
+        if given.starts_with(PREFIX) {
+            return Ok(Self { stored: given, is_unprefixed: false });
+        }
+        if !given.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte)) {
+            return Err(Error::invalid(
+                "secret",
+                "is not base64, with or without whsec_ before it: leave out any `v1,`, and give no whpk_ or whsk_ key, since requests are signed with HMAC",
+            ));
+        }
+        Ok(Self { stored: format!("{PREFIX}{given}"), is_unprefixed: true })
+    }
+
+    /// This must follow in the transaction that has stored the secret.
+    pub(super) async fn keep_spelling(
+        &self,
+        admin: &Admin<Tenant>,
+        id: &EndpointId,
+    ) -> Result<(), Error> {
+        if self.is_unprefixed {
+            admin.hide_secret_prefix(id).await?;
+        }
+        Ok(())
+    }
+}
