@@ -1,43 +1,65 @@
 # Each target first installs what it needs and the machine lacks.
-.PHONY: demo test test-upgrade test-citus soak lint bench dist
+.PHONY: demo tools test test-postgres test-upgrade test-citus soak lint bench dist
 
 MINUTES ?= 20
 SEED ?= 1
 # For `make bench PARTS="drain latency"`. `micro` is the criterion benchmarks.
 PARTS ?=
-# For `make test SKIP="api::fuzzing"`, which leaves out the tests with these in their names.
-SKIP ?=
+# Tests mostly wait, so more run at once than there are cores.
+export RUST_TEST_THREADS ?= 8
+
+# The tests that depend on PostgreSQL's version, by parts of their paths.
+# Catalogues, triggers and DDL:
+BY_VERSION := access:: capture:: control:: install:: life_cycle:: schema_changes::
+# Dumps and upgrades:
+BY_VERSION += migrations:: upgrade::
+# Plans, and the claim's statements:
+BY_VERSION += isolation::waiting:: operating::searching:: runs::
+# Connections, notifications and failovers:
+BY_VERSION += connections:: faults:: waking::
+# Types, JSON and time zones:
+BY_VERSION += shaping:: schedules::a_zone_
+# Cheap walks through the other statements, which a version might not accept:
+BY_VERSION += api::lists:: api::tokens::every_route_ commands::status_list_ manual::every_sql_ portal::sessions::
+BY_VERSION += retention:: scopes:: send:: shards::commands::backfill_ tenants::
 
 # With no terminal to press Ctrl-C on, it ends by itself.
 demo:
 	scripts/need postgres
 	cargo run --locked -- demo $$([ -t 0 ] || echo --once)
 
-# Tests mostly wait, so more run at once than there are cores.
-test:
+# What the tests run beside the binary.
+tools:
 	scripts/need postgres pgbouncer prometheus chromium python openssl nss-wrapper nginx tinyproxy
 	scripts/python-tools
 	scripts/node-tools
-	cargo test --locked --workspace -- --test-threads=8 $(SKIP:%=--skip %)
 
-# Builds release 0.1.0, and runs it beside today's binary.
+test: tools
+	cargo test --locked --workspace --no-fail-fast
+
+# For another PostgreSQL, whose bin directory is first on the PATH.
+test-postgres: tools
+	scripts/test-only $(BY_VERSION)
+
+# Builds the last release, and upgrades from it.
 test-upgrade:
 	scripts/need postgres
-	released=$$(scripts/released-binary) && RELEASED_BINARY=$$released cargo test --locked --workspace --test all -- --ignored upgrade::
+	released=$$(scripts/released-binary) && RELEASED_BINARY=$$released scripts/test-only --ignored upgrade::
 
 # Needs a PostgreSQL with Citus first on the PATH.
 test-citus:
-	cargo test --locked --workspace --test all -- --ignored citus::
+	scripts/test-only --ignored citus::
 
 soak:
 	scripts/need postgres
-	CHAOS_SECONDS=$$(($(MINUTES) * 60)) CHAOS_SEED=$(SEED) cargo test --locked --workspace --test all -- --nocapture chaos::
+	CHAOS_SECONDS=$$(($(MINUTES) * 60)) CHAOS_SEED=$(SEED) scripts/test-only --nocapture chaos::
 
+# With an example, rustdoc gets the features that the tests turn on, and so reuses clippy's work.
 lint:
 	scripts/need shellcheck python
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- --deny warnings
-	RUSTDOCFLAGS="--deny warnings" cargo doc --locked --workspace --no-deps --lib
+	RUSTDOCFLAGS="--deny warnings" cargo doc --locked --workspace --no-deps --lib --example panicking_actor
 	shellcheck .ci/run scripts/*
 	tools=$$(scripts/python-tools) && $$tools/ruff check --no-cache tests && $$tools/ruff format --no-cache --check tests \
 		&& $$tools/mypy --cache-dir=/dev/null --check-untyped-defs --ignore-missing-imports tests/django tests/svix/every_route.py
