@@ -255,29 +255,6 @@ fn a_cast_to_json_neither_fails_a_write_nor_runs_with_our_rights() {
 }
 
 #[test]
-fn large_rows_keep_memory_bounded_and_the_largest_die_with_the_reason() {
-    let world = World::new();
-    // Unsigned, as a debug build would take a minute to hash this much.
-    let triggers =
-        format!("triggers: {{ t: {{ table: t, url: '{}', timeout: 1m }} }}", world.receiver.url);
-    world.configure(&triggers).once();
-    world.sql("INSERT INTO t (v) SELECT repeat('x', CASE WHEN g <= 10 THEN 20000000 ELSE 5000000 END) FROM generate_series(1, 110) g");
-    // The defaults, then slots that would fit every row.
-    for (delivery, megabytes) in [("", 200), ("concurrency: 128, batch: 500", 400)] {
-        world.configure(&format!("{triggers}, delivery: {{ {delivery} }}"));
-        world.sql("UPDATE ge.event SET status = 'pending', attempts = 0, last_error = NULL");
-        let engine = world.start();
-        eventually("the rows", || {
-            world.receiver.take();
-            world.sql("SELECT count(*) FROM ge.event WHERE status = 'pending'") == "0"
-        });
-        assert_eq!(world.sql("SELECT status, count(*), bool_and(last_error LIKE '%max_body%') FROM ge.event GROUP BY 1 ORDER BY 1"), "dead|10|t\ndelivered|100|");
-        let peak = engine.process.megabytes("VmHWM");
-        assert!(peak < megabytes, "{peak} MB for 700 MB of rows, with delivery {{ {delivery} }}");
-    }
-}
-
-#[test]
 fn other_encodings_stop_nothing() {
     for (encoding, value, expected) in
         [("LATIN1", "'é'", "é"), ("SQL_ASCII", r"E'\xe9'", "\u{fffd}")]

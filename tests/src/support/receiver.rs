@@ -264,9 +264,9 @@ fn read_request(stream: &mut impl Read) -> io::Result<Request> {
                 .collect::<Vec<(http::HeaderName, _)>>()
                 .into_iter()
                 .collect();
-            let (path, mut body) = (head.path.unwrap().to_owned(), bytes[start..].to_vec());
-            body.resize(headers["content-length"].to_str().unwrap().parse().unwrap(), 0);
-            stream.read_exact(&mut body[bytes.len() - start..])?;
+            let path = head.path.unwrap().to_owned();
+            let mut body = vec![0; headers["content-length"].to_str().unwrap().parse().unwrap()];
+            (&bytes[start..]).chain(stream).read_exact(&mut body)?;
             return Ok(Request {
                 path,
                 headers,
