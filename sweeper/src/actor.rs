@@ -12,6 +12,7 @@ const ROWS_PER_BATCH: i32 = 1000;
 const SWEEP_DELIVERED: &str = "SELECT @schema@.sweep_events('delivered', $1, $2) AS deleted";
 const SWEEP_DEAD: &str = "SELECT @schema@.sweep_events('dead', $1, $2) AS deleted";
 const SWEEP_MESSAGES: &str = "SELECT @schema@.sweep_messages($1, $2) AS deleted";
+const FORGET_CHANGES: &str = "SELECT @schema@.forget_changes($1) AS checked";
 const SWEEP_API: &str = "SELECT @schema@.sweep_api($1) AS deleted";
 
 #[derive(Debug, Clone, Copy)]
@@ -41,7 +42,12 @@ impl Sweeper {
         let messages = self.sweep(SWEEP_MESSAGES, retention).await?;
         let of_api: i32 =
             self.database.query_one(SWEEP_API, &[&ROWS_PER_BATCH]).await?.try_get("deleted")?;
-        Ok(delivered.max(dead).max(messages).max(of_api) >= ROWS_PER_BATCH)
+        let changes: i32 = self
+            .database
+            .query_one(FORGET_CHANGES, &[&ROWS_PER_BATCH])
+            .await?
+            .try_get("checked")?;
+        Ok(delivered.max(dead).max(messages).max(of_api).max(changes) >= ROWS_PER_BATCH)
     }
 
     /// Deletes one batch, and returns how many rows it had.

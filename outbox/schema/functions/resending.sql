@@ -16,15 +16,17 @@ END $$;
 CREATE FUNCTION queue_messages(ids text[], receiver text) RETURNS integer
 LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
 DECLARE
-    queued integer;
+    queued uuid[];
 BEGIN
-    INSERT INTO event (id, created_at, deliver_at, ready, trigger_name, endpoint_id, message_id, message_size,
-        order_key, order_seq, shaped_by)
-    SELECT new_id(created_at), created_at, now(), true, '_webhooks', receiver, id, size, order_key, order_seq, shaped_by
-    FROM message WHERE id = ANY (ids);
-    GET DIAGNOSTICS queued = ROW_COUNT;
-    PERFORM wake();
-    RETURN queued;
+    WITH made AS (
+        INSERT INTO event (id, created_at, deliver_at, ready, trigger_name, endpoint_id, message_id, message_size,
+            order_key, order_seq, shaped_by)
+        SELECT new_id(created_at), created_at, now(), true, '_webhooks', receiver, id, size, order_key, order_seq, shaped_by
+        FROM message WHERE id = ANY (ids)
+        RETURNING id)
+    SELECT ARRAY(TABLE made) INTO queued;
+    PERFORM restore_order(queued), wake();
+    RETURN cardinality(queued);
 END $$;
 
 CREATE FUNCTION send_test(tenant_id text, id text, event_type text, payload jsonb DEFAULT NULL) RETURNS text
@@ -37,6 +39,7 @@ BEGIN
     test := blank_message(tenant_id, event_type, coalesce(payload, (SELECT example FROM event_type t WHERE t.name = $3), '{}'));
     INSERT INTO message (id, tenant_id, event_type, payload, created_at, size)
     VALUES (test.id, test.tenant_id, test.event_type, test.payload, test.created_at, payload_size(test.payload));
+    INSERT INTO test_message (message_id) VALUES (test.id);
     PERFORM queue_messages(ARRAY[test.id], own.id);
     RETURN test.id;
 END $$;
@@ -70,30 +73,81 @@ BEGIN
     RETURN true;
 END $$;
 
--- What recover_endpoint() does, for the messages from `since` until `until`.
-CREATE FUNCTION recover_between(tenant text, receiver text, since timestamptz, until timestamptz) RETURNS integer
+-- The messages from `since` until `until` that an endpoint has not had. A recovery sends those whose `kind` is
+-- `failed`, `waiting` or `missed`, and leaves out those that are `unsubscribed` or `superseded`.
+CREATE FUNCTION unreceived(tenant text, receiver text, since timestamptz, until timestamptz, skip_superseded boolean)
+RETURNS TABLE (event uuid, message text, kind text)
+LANGUAGE sql STABLE SET search_path FROM CURRENT SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+    WITH lacking (event_id, message_id, kind) AS MATERIALIZED (
+        SELECT id, message_id, CASE status WHEN 'dead' THEN 'failed' ELSE 'waiting' END FROM ONLY event
+        WHERE endpoint_id = receiver AND status IN ('dead', 'pending') AND created_at >= since AND created_at < until
+            AND (status = 'dead' OR attempts > 0 AND is_free(lease_until, lease_due, deliver_at))
+        UNION ALL
+        SELECT NULL, id, 'missed' FROM message
+        WHERE tenant_id = tenant AND created_at >= since AND created_at < until AND receiver = ANY (missed_by)
+    ), outdated AS (
+        SELECT unnest(superseded(array_agg(event_id) FILTER (WHERE event_id IS NOT NULL),
+            array_agg(message_id) FILTER (WHERE event_id IS NULL), receiver)) AS name
+        FROM lacking WHERE skip_superseded IS NOT FALSE
+    )
+    SELECT event_id, l.message_id, CASE
+        WHEN ((o.channels IS NULL OR o.channels && m.channels) AND (coalesce(e.event_types, o.event_patterns) IS NULL
+            OR m.event_type = ANY (e.event_types) OR fits_patterns(m.event_type, o.event_patterns))) IS NOT TRUE THEN 'unsubscribed'
+        WHEN coalesce(event_id::text, l.message_id) IN (SELECT name FROM outdated) THEN 'superseded'
+        ELSE l.kind END
+    FROM endpoint e LEFT JOIN endpoint_options o ON o.endpoint_id = e.id, lacking l, LATERAL (
+        SELECT event_type, channels, is_expunged FROM message LEFT JOIN message_options ON message_options.message_id = l.message_id
+        WHERE id = l.message_id OFFSET 0) m
+    WHERE e.id = receiver AND e.tenant_id = tenant AND is_expunged IS NOT TRUE
+$$;
+
+-- Queues what an endpoint has not had. It returns how many it has queued, and how many it has left out for each reason.
+CREATE FUNCTION recover(tenant text, receiver text, since timestamptz, until timestamptz, skip_superseded boolean,
+    OUT queued integer, OUT superseded integer, OUT unsubscribed integer)
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     own endpoint := enabled_endpoint(tenant, receiver);
-    replayed integer;
+    events uuid[];
     missed text[];
 BEGIN
-    -- All are due at the same moment, so they go out in the order of their ids, which is their first order.
-    replayed := replay(ARRAY(
-        SELECT id FROM ONLY event WHERE endpoint_id = own.id AND status = 'dead' AND created_at >= since AND created_at < until));
+    SELECT coalesce(array_agg(event) FILTER (WHERE kind IN ('failed', 'waiting')), '{}'), array_agg(message) FILTER (WHERE kind = 'missed'),
+        count(*) FILTER (WHERE kind = 'superseded'), count(*) FILTER (WHERE kind = 'unsubscribed')
+    INTO events, missed, superseded, unsubscribed FROM unreceived(tenant, own.id, since, until, skip_superseded);
     WITH taken AS (
         UPDATE message SET missed_by = nullif(array_remove(missed_by, own.id), '{}')
-        WHERE tenant_id = own.tenant_id AND created_at >= since AND created_at < until AND own.id = ANY (missed_by)
+        WHERE id = ANY (missed) AND own.id = ANY (missed_by)
         RETURNING id)
     SELECT array_agg(id) INTO missed FROM taken;
-    RETURN replayed + queue_messages(missed, own.id);
+    -- All are due at the same moment, so they go out in the order of their ids, which is their first order.
+    queued := replay(events) + queue_messages(missed, own.id);
+END $$;
+
+-- The same for a caller in SQL, who is told in a notice of what was left out.
+CREATE FUNCTION recover_between(tenant text, receiver text, since timestamptz, until timestamptz,
+    skip_superseded boolean DEFAULT true) RETURNS integer
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    done record;
+BEGIN
+    IF since IS NULL THEN
+        PERFORM refuse('null_value_not_allowed', 'since is NULL: give a time, or ''-infinity'' for everything');
+    END IF;
+    SELECT * INTO done FROM recover(tenant, receiver, since, until, skip_superseded);
+    IF done.superseded + done.unsubscribed > 0 THEN
+        RAISE NOTICE 'messages that were left out: % superseded, and % that the endpoint does not subscribe to',
+            done.superseded, done.unsubscribed;
+    END IF;
+    RETURN done.queued;
 END $$;
 
 CREATE FUNCTION recover_endpoint(tenant_id text, id text, since timestamptz) RETURNS integer
 LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
 BEGIN
-    IF since IS NULL THEN
-        PERFORM refuse('null_value_not_allowed', 'since is NULL: give a time, or ''-infinity'' for everything');
-    END IF;
     RETURN recover_between(tenant_id, id, since, 'infinity');
+END $$;
+
+CREATE FUNCTION recover_endpoint(tenant_id text, id text, since timestamptz, skip_superseded boolean) RETURNS integer
+LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+BEGIN
+    RETURN recover_between(tenant_id, id, since, 'infinity', skip_superseded);
 END $$;
