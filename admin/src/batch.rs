@@ -1,6 +1,9 @@
 //! This replays and discards events. A batch is selected first, so that a command knows its size,
 //! and is then changed in short transactions.
 
+use std::collections::{BTreeMap, HashSet};
+use std::time::Duration;
+
 use graphpg_events_outbox::EventId;
 use graphpg_events_pg::sql::text_array;
 
@@ -8,6 +11,7 @@ use crate::error::Error;
 use crate::filter::Filter;
 use crate::handle::Admin;
 use crate::input::{BadInput, Id};
+use crate::preview::Obstacle;
 use crate::scope::Scope;
 use crate::search::Progress;
 use crate::shards::TotalProgress;
@@ -15,6 +19,13 @@ use crate::shards::TotalProgress;
 const EVENTS_PER_TRANSACTION: usize = 1000;
 
 const MATCHES_PER_STEP: usize = 100_000;
+
+/// Finding superseded events may read all that their destinations have delivered.
+const LONG_DEADLINE: Duration = Duration::from_secs(600);
+
+const DELIVERED: &str =
+    "ARRAY(SELECT id FROM @schema@.event WHERE id = ANY ($1) AND status || '' = 'delivered')";
+const SUPERSEDED: &str = "@schema@.superseded($1, NULL, NULL)::uuid[]";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Change {
@@ -27,19 +38,23 @@ pub enum Change {
 /// The events that matched when they were selected.
 pub struct Batch<S> {
     pub(crate) parts: Vec<Part<S>>,
-    /// The scope and the filter, which an event must still pass when it is changed.
-    condition: String,
+    /// How many more matched, and have been taken out for each reason.
+    pub(crate) left_out: BTreeMap<Obstacle, u64>,
 }
 
 /// Those of them that one database has, oldest first.
 pub(crate) struct Part<S> {
     pub outbox: Admin<S>,
     pub ids: Vec<EventId>,
+    /// The scope and the filter, which an event must still pass when it is changed.
+    condition: String,
 }
 
 impl<S: Scope> Admin<S> {
     /// Selects the events that match the filter and, if any ids are given, have one of them. A
     /// message's id stands for all its events. The ids are text, as people typed them.
+    ///
+    /// Delivered events are left out, unless their ids or the filter's status ask for them.
     pub async fn select(
         &self,
         ids: &[String],
@@ -66,9 +81,17 @@ impl<S: Scope> Admin<S> {
                 on_progress(total.with(outbox, search.progress));
             }
             ids.reverse();
-            Ok(Part { outbox: outbox.clone(), ids })
+            Ok(Part { outbox: outbox.clone(), ids, condition: search.condition })
         };
-        Ok(Batch { parts: self.on_each(select).await?, condition: self.event_condition(filter) })
+        let mut batch = Batch { parts: self.on_each(select).await?, left_out: BTreeMap::new() };
+        if ids.is_empty() && filter.status.is_none() && !filter.any_status {
+            let delivered = batch.find(DELIVERED).await?;
+            batch.leave_out(Obstacle::Delivered, &delivered);
+            for part in &mut batch.parts {
+                part.condition = format!("({}) AND e.status <> 'delivered'", part.condition);
+            }
+        }
+        Ok(batch)
     }
 
     /// Returns nothing if this database does not have the id.
@@ -97,6 +120,48 @@ impl<S: Scope> Admin<S> {
 impl<S: Scope> Batch<S> {
     pub fn size(&self) -> u64 {
         self.parts.iter().map(|part| part.ids.len() as u64).sum()
+    }
+
+    /// How many events matched, with those that have been left out.
+    pub fn matched(&self) -> u64 {
+        self.size() + self.left_out.values().sum::<u64>()
+    }
+
+    pub fn left_out_as(&self, obstacle: Obstacle) -> u64 {
+        self.left_out.get(&obstacle).copied().unwrap_or(0)
+    }
+
+    /// How many of its events would put an old state of a row over a newer one.
+    pub async fn superseded(&self) -> Result<u64, Error> {
+        Ok(self.find(SUPERSEDED).await?.len() as u64)
+    }
+
+    pub async fn leave_out_superseded(&mut self) -> Result<(), Error> {
+        let superseded = self.find(SUPERSEDED).await?;
+        self.leave_out(Obstacle::Superseded, &superseded);
+        Ok(())
+    }
+
+    /// `expression` is SQL that picks an array of ids from the array `$1`.
+    async fn find(&self, expression: &str) -> Result<HashSet<EventId>, Error> {
+        let find = async |part: &Part<S>| {
+            let mut session = part.outbox.begin_with_indexes().await?;
+            session.set_deadline(LONG_DEADLINE);
+            let row =
+                session.query_one(&format!("SELECT {expression} AS ids"), &[&part.ids]).await?;
+            session.commit().await?;
+            Ok(row.try_get::<_, Vec<EventId>>("ids")?)
+        };
+        Ok(self.on_each(find).await?.into_iter().flatten().collect())
+    }
+
+    fn leave_out(&mut self, obstacle: Obstacle, ids: &HashSet<EventId>) {
+        if !ids.is_empty() {
+            self.left_out.insert(obstacle, ids.len() as u64);
+            for part in &mut self.parts {
+                part.ids.retain(|id| !ids.contains(id));
+            }
+        }
     }
 
     /// Does the same work on each part in turn, and leaves out the shards that fail.
@@ -128,8 +193,9 @@ impl<S: Scope> Batch<S> {
         on_progress: impl Fn(Progress),
     ) -> Result<u64, Error> {
         let (mut changed, mut progress) = (0, Progress { done: 0, total: self.size() });
-        let apply = async |Part { outbox, ids }: &Part<S>| {
-            let sql = self.statement(change, outbox.deliverable_names().await?);
+        let apply = async |part: &Part<S>| {
+            let Part { outbox, ids, .. } = part;
+            let sql = part.statement(change, outbox.deliverable_names().await?);
             for ids in ids.chunks(EVENTS_PER_TRANSACTION) {
                 let mut session = outbox.begin_with_indexes().await?;
                 let row = session.query_one(&sql, &[&ids.to_vec()]).await?;
@@ -143,7 +209,9 @@ impl<S: Scope> Batch<S> {
         self.on_each(apply).await?;
         Ok(changed)
     }
+}
 
+impl<S> Part<S> {
     /// The statement that changes the events `$1`, and returns how many it has changed.
     fn statement(&self, change: Change, deliverable_names: Option<Vec<String>>) -> String {
         let is_deliverable = match deliverable_names {

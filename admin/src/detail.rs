@@ -13,7 +13,7 @@ use crate::error::Error;
 use crate::handle::Admin;
 use crate::input::Id;
 use crate::scope::Scope;
-use crate::summary::{EventSummary, MessageSummary, SELECT_MESSAGES};
+use crate::summary::{EventSummary, MESSAGE_COLUMNS, MessageSummary};
 use crate::waiting::Wait;
 
 /// How many of an event's latest attempts are read.
@@ -41,6 +41,10 @@ pub enum Subject {
     },
 }
 
+/// What to say of a message with no recipients. Nothing is stored that tells the two cases apart.
+pub const NO_DELIVERIES: &str = "No delivery of this message is on record. Either it matched no endpoint when it was made, \
+    or its deliveries have since been discarded or have expired.";
+
 /// An endpoint that a message has an event for, or that missed it while it was disabled.
 #[derive(Debug, Deserialize)]
 pub struct Recipient {
@@ -48,6 +52,18 @@ pub struct Recipient {
     /// A deleted endpoint has none. Any password in it is hidden.
     pub url: Option<String>,
     pub is_enabled: bool,
+}
+
+impl Recipient {
+    /// What to say if the message has no event for it.
+    pub fn why_missed(&self) -> &'static str {
+        match self.url {
+            Some(_) => "The endpoint was disabled when this message was made.",
+            None => {
+                "The endpoint was disabled when this message was made, and has been deleted since."
+            }
+        }
+    }
 }
 
 #[derive(Debug, Serialize)]
@@ -112,7 +128,10 @@ impl<S: Scope> Admin<S> {
     }
 
     async fn find_message(&self, id: &MessageId) -> Result<Option<Subject>, DatabaseError> {
-        let sql = format!("{SELECT_MESSAGES} WHERE id = $1 AND {}", self.row_in_scope());
+        let sql = format!(
+            "SELECT {MESSAGE_COLUMNS} FROM @schema@.message WHERE id = $1 AND {}",
+            self.row_in_scope()
+        );
         let Some(message) = self.rows(&sql, &[id]).await?.pop() else { return Ok(None) };
         let of_message = "e.id = ANY (ARRAY(SELECT id FROM ONLY @schema@.event WHERE message_id = $1)) ORDER BY e.id";
         let events = self.with_history(self.summaries(of_message, &[id]).await?).await?;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use chrono::{DateTime, Utc};
-use graphpg_events_outbox::{EndpointId, TenantId};
+use graphpg_events_outbox::{EVERYTHING, EndpointId, TenantId};
 use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
@@ -33,8 +33,8 @@ pub struct EndpointSummary {
     pub failing_since: Option<DateTime<Utc>>,
     pub rate_limit: Option<f64>,
     pub paused: bool,
-    #[serde(skip_serializing)]
-    pub are_all_paused: bool,
+    /// The wider pause that holds it, which is `_all` or `_webhooks`.
+    pub paused_with: Option<String>,
     pub created_at: DateTime<Utc>,
     #[serde(skip_serializing)]
     pub updated_at: DateTime<Utc>,
@@ -47,7 +47,7 @@ pub struct EndpointSummary {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum EndpointState<'a> {
     Disabled { reason: &'a str },
-    Paused,
+    Paused { with: Option<&'a str> },
     Failing { since: DateTime<Utc> },
     Enabled,
 }
@@ -61,8 +61,8 @@ impl EndpointSummary {
     pub fn state(&self) -> EndpointState<'_> {
         if let Some(reason) = &self.disabled_reason {
             EndpointState::Disabled { reason }
-        } else if self.paused || self.are_all_paused {
-            EndpointState::Paused
+        } else if self.paused || self.paused_with.is_some() {
+            EndpointState::Paused { with: self.paused_with.as_deref() }
         } else if let Some(since) = self.failing_since {
             EndpointState::Failing { since }
         } else {
@@ -75,7 +75,9 @@ impl fmt::Display for EndpointState<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Disabled { reason } => write!(f, "disabled: {reason}"),
-            Self::Paused => f.write_str("paused"),
+            Self::Paused { with: None } => f.write_str("paused"),
+            Self::Paused { with: Some(EVERYTHING) } => f.write_str("paused, as everything is"),
+            Self::Paused { with: Some(name) } => write!(f, "paused, as all of {name} is"),
             Self::Failing { since } => write!(f, "failing since {}", time(since)),
             Self::Enabled => f.write_str("enabled"),
         }

@@ -52,6 +52,10 @@ fn facts<const N: usize>(values: [(&'static str, Option<FactValue>); N]) -> Vec<
     values.into_iter().filter_map(|(label, value)| Some(Fact { label, value: value? })).collect()
 }
 
+fn test(is_test: bool) -> Option<FactValue> {
+    is_test.then(|| FactValue::Text("sent on request, to one endpoint".into()))
+}
+
 impl EventDetail {
     pub fn facts(&self) -> Vec<Fact> {
         let event = &self.event;
@@ -77,6 +81,7 @@ impl EventDetail {
             ("Tenant", event.tenant_id.clone().map(FactValue::Tenant)),
             ("Message", event.message_id.clone().map(|id| FactValue::Id(Id::Message(id)))),
             ("Type", event.event_type.clone().map(FactValue::Text)),
+            ("Test", test(event.is_test)),
             ("Row", event.op.is_some().then(|| FactValue::Text(event.about()))),
             ("Created", Some(FactValue::Time(event.created_at))),
             ("Due", event.deliver_at.map(FactValue::Time)),
@@ -92,6 +97,7 @@ impl MessageSummary {
             ("Message", Some(FactValue::Id(Id::Message(self.id.clone())))),
             ("Tenant", Some(FactValue::Tenant(self.tenant_id.clone()))),
             ("Type", Some(FactValue::Text(self.event_type.clone()))),
+            ("Test", test(self.is_test)),
             ("Idempotency key", self.idempotency_key.clone().map(FactValue::Text)),
             ("Created", Some(FactValue::Time(self.created_at))),
         ])

@@ -1,26 +1,30 @@
 //! A filter says which events a list, a replay or a discard is about.
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Timelike, Utc};
 use graphpg_events_outbox::{EndpointId, MessageId, Status, TenantId, WEBHOOKS};
+use graphpg_events_pg::DatabaseError;
 use graphpg_events_pg::sql::literal;
 use uuid::Uuid;
 
 use crate::error::Error;
 use crate::handle::{Admin, event_of_tenant};
-use crate::input::Id;
+use crate::input::{Id, parse_time};
 use crate::scope::Scope;
-use crate::text_search::{Key, Needle};
+use crate::spellings::Spellings;
+use crate::text_search::{Key, Needle, unquoted};
 
 /// How many of the latest events and messages say which types and fields there are.
 const LATEST: u32 = 20_000;
 /// SQL for what a message says.
-const MESSAGE_JSON: &str = "coalesce(m.content, m.payload::text)";
+const MESSAGE_JSON: &str = "CASE WHEN m.source IS NULL THEN m.payload::text ELSE m.content END";
 
 /// An event matches if it passes every field that is set. A filter narrows a scope, and never
 /// widens it.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Filter {
     pub status: Option<Status>,
+    /// Without a status, a replay or a discard reaches delivered events only if this is set.
+    pub any_status: bool,
     /// The name of a trigger or a schedule, or `_webhooks` for all tenants' events.
     pub trigger: Option<String>,
     pub tenant: Option<TenantId>,
@@ -33,7 +37,7 @@ pub struct Filter {
     /// The type of its message.
     pub event_type: Option<String>,
     pub keys: Vec<Key>,
-    /// Text in its row, its payload or its idempotency key.
+    /// Text in its row, its payload or its idempotency key, or else its id or the time of its creation.
     pub contains: Option<String>,
     /// Only rows that their trigger could not judge.
     pub unchecked: bool,
@@ -51,11 +55,16 @@ impl Filter {
     }
 
     /// SQL that holds if the message `m` has the type and the content.
-    pub(crate) fn message_condition(&self) -> String {
+    pub(crate) fn message_condition(&self, spellings: &Spellings) -> String {
+        let in_key = self.contains.as_deref().map_or("false".into(), |text| {
+            Needle::new(text, &Spellings::default()).found_in("to_json(m.idempotency_key)::text")
+        });
+        let otherwise = format!("{in_key} OR {}", self.names_itself("m"));
         let mut terms = vec![self.content_condition(
             MESSAGE_JSON,
             "m.source IS NOT NULL",
-            Some("m.idempotency_key"),
+            &otherwise,
+            spellings,
         )];
         terms.extend(
             self.event_type.as_deref().map(|name| format!("m.event_type = {}", literal(name))),
@@ -63,22 +72,46 @@ impl Filter {
         terms.join(" AND ")
     }
 
-    fn content_condition(&self, json: &str, is_row: &str, idempotency_key: Option<&str>) -> String {
+    /// `otherwise` is SQL that holds if the text of `contains` is found outside the content.
+    fn content_condition(
+        &self,
+        json: &str,
+        is_row: &str,
+        otherwise: &str,
+        spellings: &Spellings,
+    ) -> String {
         let mut terms = vec!["true".to_owned()];
         if let Some(text) = &self.contains {
-            let needle = Needle::new(text);
-            let in_key = idempotency_key
-                .map_or("false".into(), |key| needle.found_in(&format!("to_json({key})::text")));
-            terms.push(format!("({} OR {in_key})", needle.found_in_content(json, is_row)));
+            let in_content = Needle::new(text, spellings).found_in_content(json, is_row);
+            terms.push(format!("({otherwise} OR {in_content})"));
         }
-        terms.extend(self.keys.iter().map(|key| key.found_in(json, is_row)));
+        terms.extend(self.keys.iter().map(|key| key.found_in(json, is_row, spellings)));
         terms.join(" AND ")
+    }
+
+    /// SQL that holds if the text of `contains` is the id of `row`, or the time of its creation. A body shows
+    /// both, but neither is in the stored content.
+    fn names_itself(&self, row: &str) -> String {
+        let typed = self.contains.as_deref().unwrap_or_default();
+        let text = unquoted(typed).unwrap_or_else(|| typed.into());
+        if let Ok(id) = text.parse::<Id>() {
+            return format!("{row}.id::text = {}", literal(&id.to_string()));
+        }
+        match parse_time(&text) {
+            Ok(time) if text.matches(':').count() >= 2 => {
+                let precision = if time.nanosecond() == 0 { 1000 } else { 1 };
+                let [start, end] =
+                    [time, time + TimeDelta::milliseconds(precision)].map(|time| time.to_rfc3339());
+                format!("{row}.created_at >= '{start}' AND {row}.created_at < '{end}'")
+            }
+            _ => "false".into(),
+        }
     }
 }
 
 impl<S: Scope> Admin<S> {
     /// SQL that holds if the event `e` is in the scope and matches the filter.
-    pub(crate) fn event_condition(&self, filter: &Filter) -> String {
+    pub(crate) async fn event_condition(&self, filter: &Filter) -> Result<String, DatabaseError> {
         let mut terms = vec![self.event_in_scope()];
         if let Some(status) = filter.status {
             terms.push(format!("e.status = {}", literal(status.as_str())));
@@ -106,18 +139,24 @@ impl<S: Scope> Admin<S> {
         }
         let condition = terms.join(" AND ");
         if filter.event_type.is_none() && !filter.reads_content() {
-            return condition;
+            return Ok(condition);
         }
+        let spellings = self.spellings(filter).await?;
         let own = match filter.event_type {
             Some(_) => "false".into(),
-            None => filter.content_condition("e.content", "e.source IS NOT NULL", None),
+            None => filter.content_condition(
+                "e.content",
+                "e.source IS NOT NULL",
+                &filter.names_itself("e"),
+                &spellings,
+            ),
         };
         // CASE keeps the dear tests for the events that have passed the cheap ones.
-        format!(
+        Ok(format!(
             "CASE WHEN ({condition}) IS NOT TRUE THEN false WHEN e.message_id IS NULL THEN {own}
                 ELSE (SELECT {} FROM @schema@.message m WHERE m.id = e.message_id) END",
-            filter.message_condition()
-        )
+            filter.message_condition(&spellings)
+        ))
     }
 
     /// Refuses a type or a column that seems not to exist. An old event may have one that nothing else
@@ -133,14 +172,15 @@ impl<S: Scope> Admin<S> {
                 return Err(Error::UnknownType(name.clone()));
             }
         }
-        for key in &filter.keys {
+        let spellings = self.spellings(filter).await?;
+        for key in filter.keys.iter().filter(|key| !spellings.has_column(&key.name)) {
             let sql = format!(
-                "SELECT FROM @schema@.layout WHERE strpos(columns::text, to_json($1)::text) + strpos(columns::text, to_json($2)::text) > 0
-                UNION ALL SELECT FROM {messages} WHERE payload ? $1
-                UNION ALL SELECT FROM (SELECT * FROM @schema@.event ORDER BY id DESC LIMIT {LATEST}) e
-                    WHERE strpos(content, to_json($1)::text || ':') > 0 LIMIT 1"
+                "SELECT FROM (
+                    SELECT payload::text FROM {messages}
+                    UNION ALL (SELECT content FROM @schema@.event ORDER BY id DESC LIMIT {LATEST})) latest (content)
+                WHERE strpos(lower(content COLLATE \"C\"), lower(to_json($1)::text COLLATE \"C\") || ':') > 0 LIMIT 1"
             );
-            if !self.exists(&sql, &[&key.name, &key.column()]).await? {
+            if !self.exists(&sql, &[&key.name]).await? {
                 return Err(Error::UnknownColumn(key.name.clone()));
             }
         }

@@ -22,6 +22,8 @@ pub enum BadInput {
     Status(String),
     #[error("`{0}` is not a name and a value: write it as id=123")]
     Key(String),
+    #[error("several tenants go by `{name}`: give one of the ids {ids:?}")]
+    SeveralTenants { name: String, ids: Vec<String> },
     #[error("give ids, or a filter such as --status dead")]
     NothingSelected,
     #[error("this is not the position of a page in this list: start from the first page")]
@@ -48,7 +50,7 @@ impl FromStr for Id {
     type Err = BadInput;
 
     fn from_str(text: &str) -> Result<Self, BadInput> {
-        let id = text.trim();
+        let id = trimmed(text);
         if id.starts_with("msg_") && !id.contains('\0') {
             return Ok(Self::Message(id.into()));
         }
@@ -68,6 +70,16 @@ impl fmt::Display for Id {
     }
 }
 
+/// Whether a character takes no room, as do those that come along when text is copied from a chat or a document.
+pub fn is_invisible(character: char) -> bool {
+    matches!(character, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}')
+}
+
+/// Text without the spaces and the invisible characters around it.
+pub fn trimmed(text: &str) -> &str {
+    text.trim_matches(|character: char| character.is_whitespace() || is_invisible(character))
+}
+
 pub fn parse_status(text: &str) -> Result<Status, BadInput> {
     let status = Status::ALL.into_iter().find(|status| status.as_str() == text);
     status.ok_or_else(|| BadInput::Status(text.into()))
@@ -75,7 +87,9 @@ pub fn parse_status(text: &str) -> Result<Status, BadInput> {
 
 /// Reads an RFC 3339 time, a date or a time in UTC, or a time ago such as `2h`.
 pub fn parse_time(text: &str) -> Result<DateTime<Utc>, BadInput> {
-    let text = text.trim();
+    // A time that is copied from a page or a terminal may have its distance from now after it.
+    let text = trimmed(text.split_inclusive("UTC").next().unwrap_or(text));
+    let text = text.split_once(" (").map_or(text, |(time, _)| time);
     match text.parse().ok().or_else(|| time_in_utc(text)).or_else(|| time_ago(text)) {
         Some(time) if time.timestamp() < LATEST_TIME => Ok(time.max(DateTime::UNIX_EPOCH)),
         _ => Err(BadInput::Time(text.into())),

@@ -15,7 +15,8 @@ use crate::page::{Page, Paging};
 use crate::scope::Scope;
 use crate::search::Progress;
 use crate::shards::TotalProgress;
-use crate::summary::{EventSummary, MessageSummary};
+use crate::spellings::Spellings;
+use crate::summary::{EventSummary, MESSAGE_COLUMNS, MessageSummary};
 use crate::tenants::{as_microseconds, split_position};
 
 /// A page's search starts no further step after this long.
@@ -115,11 +116,12 @@ impl<S: Scope> Admin<S> {
         paging: &Paging,
     ) -> Result<Page<MessageSummary>, Error> {
         let (started, mut items, mut next) = (Instant::now(), Vec::new(), paging.after.clone());
+        let spellings = self.spellings(filter).await?;
         loop {
             let source = self.messages_of(filter, next.as_deref())?;
             let condition = format!(
                 "(SELECT {} FROM @schema@.message m WHERE m.id = r.id)",
-                filter.message_condition()
+                filter.message_condition(&spellings)
             );
             let mut page =
                 self.read_page(&source, &condition, paging.limit - items.len() as u32).await?;
@@ -141,7 +143,7 @@ impl<S: Scope> Admin<S> {
         }
         let sql = format!(
             "SELECT count(*) FILTER (WHERE {}) AS count, count(*) = {MOST_COUNTED} AS or_more FROM ({} LIMIT {MOST_COUNTED}) m",
-            filter.message_condition(),
+            filter.message_condition(&Spellings::default()),
             self.messages_of(filter, None)?
         );
         Ok(self.rows(&sql, &[]).await?.pop())
@@ -175,7 +177,7 @@ impl<S: Scope> Admin<S> {
             });
         }
         Ok(format!(
-            "SELECT id || '.' || {} AS position, 0 AS size, id, tenant_id, event_type, idempotency_key, created_at
+            "SELECT id || '.' || {} AS position, 0 AS size, {MESSAGE_COLUMNS}
             FROM @schema@.message WHERE {} ORDER BY {} id DESC",
             as_microseconds("created_at"),
             terms.join(" AND "),

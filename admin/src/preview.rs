@@ -1,9 +1,7 @@
 //! A preview says what a replay or a discard would do, before it does anything.
 
-use std::collections::{BTreeMap, HashSet};
-use std::time::Duration;
+use std::collections::BTreeMap;
 
-use graphpg_events_outbox::EventId;
 use serde::{Deserialize, Serialize};
 
 use crate::batch::{Batch, Change, Part};
@@ -12,20 +10,21 @@ use crate::scope::Scope;
 use crate::text::count;
 
 const EVENTS_PER_STATEMENT: usize = 20_000;
-/// Finding superseded events may read all that their destinations have delivered.
-const LONG_DEADLINE: Duration = Duration::from_secs(600);
 
 const CLASSIFY: &str = "SELECT coalesce(endpoint_id, trigger_name) AS destination,
         CASE WHEN status = 'pending' AND attempts = 0 AND deliver_at > now() THEN 'future' ELSE status END AS status,
         CASE WHEN NOT $2 THEN NULL WHEN coalesce(shaped_by, trigger_name) <> ALL ($3) THEN 'removed' ELSE @schema@.replay_obstacle(status, attempts, deliver_at,
             NOT @schema@.is_free(lease_until, lease_due, deliver_at), shaped_by, endpoint_id, message_id) END AS obstacle,
-        trigger_name, endpoint_id, shaped_by, count(*) AS events
+        trigger_name, endpoint_id, shaped_by, count(*) AS events,
+        count(*) FILTER (WHERE NOT @schema@.is_free(lease_until, lease_due, deliver_at)) AS in_flight
     FROM @schema@.event WHERE id = ANY ($1) GROUP BY 1, 2, 3, 4, 5, 6";
 
-/// Why a replay leaves an event out.
+/// Why a replay or a discard leaves an event out.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Obstacle {
+    Delivered,
+    Superseded,
     Future,
     InFlight,
     Unchecked,
@@ -37,9 +36,11 @@ pub enum Obstacle {
 
 impl Obstacle {
     /// It goes on from "left out".
-    pub fn describe(self, events: u64) -> String {
+    fn describe(self, events: u64) -> String {
         let events = count(events, if self == Self::Unchecked { "row" } else { "event" });
         let reason = match self {
+            Self::Delivered => "with the status delivered",
+            Self::Superseded => "superseded by a later change of the same row",
             Self::Future => "whose time has not come yet",
             Self::InFlight => "that an instance is sending now",
             Self::Unchecked => {
@@ -73,6 +74,31 @@ pub struct Preview {
     pub left_out: BTreeMap<Obstacle, u64>,
     /// How many would be queued for a destination that is paused.
     pub paused: u64,
+    /// How many would be discarded while an instance is sending them.
+    pub in_flight: u64,
+}
+
+impl Preview {
+    /// What the count of the changed events would hide. `left_out` is what to say before each such count.
+    pub fn notes(&self, left_out: &str) -> Vec<String> {
+        let mut notes = Vec::new();
+        for (obstacle, events) in &self.left_out {
+            notes.push(format!("{left_out} {}", obstacle.describe(*events)));
+        }
+        if self.paused > 0 {
+            notes.push(format!(
+                "{} will wait, as the destination is paused",
+                count(self.paused, "event")
+            ));
+        }
+        if self.in_flight > 0 {
+            notes.push(format!(
+                "an instance is sending {} now, which may still arrive",
+                count(self.in_flight, "event")
+            ));
+        }
+        notes
+    }
 }
 
 #[derive(Deserialize)]
@@ -81,13 +107,15 @@ struct Class {
     status: String,
     obstacle: Option<Obstacle>,
     is_paused: bool,
+    in_flight: u64,
     events: u64,
 }
 
 impl<S: Scope> Batch<S> {
     pub async fn preview(&self, change: Change) -> Result<Preview, Error> {
         let is_replay = change != Change::Discard;
-        let (mut preview, mut groups) = (Preview::default(), BTreeMap::new());
+        let mut preview = Preview { left_out: self.left_out.clone(), ..Preview::default() };
+        let mut groups = BTreeMap::new();
         for class in
             self.on_each(async |part| part.classes(is_replay).await).await?.into_iter().flatten()
         {
@@ -101,6 +129,9 @@ impl<S: Scope> Batch<S> {
             if obstacle.is_none() && is_replay && class.is_paused {
                 preview.paused += class.events;
             }
+            if !is_replay {
+                preview.in_flight += class.in_flight;
+            }
             if matches!(obstacle, None | Some(Obstacle::Future)) {
                 *groups.entry((class.destination, class.status)).or_default() += class.events;
             }
@@ -110,17 +141,6 @@ impl<S: Scope> Batch<S> {
             .map(|((destination, status), events)| Group { destination, status, events })
             .collect();
         Ok(preview)
-    }
-
-    /// Its events whose `ordered_by` key has delivered a later one. A receiver would take them for the newer.
-    pub async fn superseded(&self) -> Result<HashSet<EventId>, Error> {
-        Ok(self.on_each(Part::superseded).await?.into_iter().flatten().collect())
-    }
-
-    pub fn leave_out(&mut self, ids: &HashSet<EventId>) {
-        for part in &mut self.parts {
-            part.ids.retain(|id| !ids.contains(id));
-        }
     }
 }
 
@@ -136,13 +156,5 @@ impl<S: Scope> Part<S> {
                 .extend(self.outbox.rows(&sql, &[&ids.to_vec(), &is_replay, &deliverable]).await?);
         }
         Ok(classes)
-    }
-
-    async fn superseded(&self) -> Result<Vec<EventId>, Error> {
-        let mut session = self.outbox.begin_with_indexes().await?;
-        session.set_deadline(LONG_DEADLINE);
-        let row = session.query_one(include_str!("sql/superseded.sql"), &[&self.ids]).await?;
-        session.commit().await?;
-        Ok(row.try_get("ids")?)
     }
 }

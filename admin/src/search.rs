@@ -40,7 +40,7 @@ pub struct Progress {
 pub(crate) struct Search<'a, S> {
     admin: &'a Admin<S>,
     /// The scope and the filter, as SQL on the event `e`.
-    condition: String,
+    pub condition: String,
     id_range: String,
     /// The only events that can match, newest first, if they are few.
     candidates: Option<Vec<EventId>>,
@@ -92,7 +92,7 @@ impl<S: Scope> Admin<S> {
         let may_skip = candidates.is_none() && !filter.reads_content();
         Ok(Search {
             admin: self,
-            condition: self.event_condition(filter),
+            condition: self.event_condition(filter).await?,
             id_range: filter.id_range(),
             candidates,
             skip_by: self.narrowing_by_status_and_name(filter).filter(|_| may_skip),

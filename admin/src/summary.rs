@@ -15,9 +15,9 @@ use crate::scope::Scope;
 use crate::text::shortened;
 use crate::text_search::readable_json;
 
-/// Selects a [`MessageSummary`]. The caller adds the `WHERE`.
-pub(crate) const SELECT_MESSAGES: &str =
-    "SELECT id, tenant_id, event_type, idempotency_key, created_at FROM @schema@.message";
+/// The columns of a [`MessageSummary`], from the table `message`.
+pub(crate) const MESSAGE_COLUMNS: &str = "id, tenant_id, event_type, idempotency_key, created_at,
+    (SELECT true FROM @schema@.test_message WHERE message_id = id) IS TRUE AS is_test";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct EventSummary {
@@ -33,6 +33,8 @@ pub struct EventSummary {
     pub message_id: Option<MessageId>,
     pub tenant_id: Option<TenantId>,
     pub event_type: Option<String>,
+    /// Whether its message was sent as a test.
+    pub is_test: bool,
     /// For a row change, its operation.
     pub op: Option<String>,
     /// For a row change, those columns of the primary key that its body has, each as text.
@@ -97,6 +99,7 @@ impl EventSummary {
         for (column, value) in self.key.iter().flatten() {
             words.push(format!("{column}={}", shortened(value.as_str().unwrap_or_default(), 40)));
         }
+        words.extend(self.is_test.then(|| "(test)".into()));
         words.join(" ")
     }
 
@@ -115,5 +118,6 @@ pub struct MessageSummary {
     pub tenant_id: TenantId,
     pub event_type: String,
     pub idempotency_key: Option<String>,
+    pub is_test: bool,
     pub created_at: DateTime<Utc>,
 }

@@ -21,6 +21,16 @@ pub fn age(seconds: f64) -> String {
     format!("{:.0}s", seconds.floor())
 }
 
+/// A length of time in words, in the largest unit that it is a whole number of.
+pub fn span(seconds: u64) -> String {
+    for (length, unit) in [(86_400, "day"), (3600, "hour"), (60, "minute")] {
+        if seconds > 0 && seconds.is_multiple_of(length) {
+            return count(seconds / length, unit);
+        }
+    }
+    count(seconds, "second")
+}
+
 /// How far a time is from now, such as `3 min ago` or `in 2 days`.
 pub fn relative(time: DateTime<Utc>, now: DateTime<Utc>) -> String {
     let seconds = (time - now).num_seconds().unsigned_abs();

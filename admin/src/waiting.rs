@@ -19,6 +19,7 @@ use crate::text::time;
 #[serde(tag = "reason", rename_all = "snake_case")]
 pub enum Wait {
     InFlight,
+    EndpointCopied,
     Paused { name: String },
     KnownToNoInstance,
     BehindItsKey { event_id: EventId },
@@ -32,6 +33,9 @@ impl fmt::Display for Wait {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::InFlight => f.write_str("in flight: an instance is sending it"),
+            Self::EndpointCopied => f.write_str(
+                "held back, as its endpoint was restored from a dump: run `adopt --keep` if this database is production, or else `adopt`",
+            ),
             Self::Paused { name } if name == EVERYTHING => f.write_str("paused, as everything is"),
             Self::Paused { name } => write!(f, "paused, as all of {name} is"),
             Self::KnownToNoInstance => {
@@ -54,6 +58,8 @@ impl fmt::Display for Wait {
 struct Circumstances {
     id: EventId,
     is_held: bool,
+    #[serde(default)]
+    is_copied: bool,
     paused_as: Option<String>,
     is_known: bool,
     behind: Option<EventId>,
@@ -67,6 +73,8 @@ impl Circumstances {
         // The followers of a run are held too, but only its first event is on its way.
         if self.is_held && self.behind.is_none() {
             Wait::InFlight
+        } else if self.is_copied {
+            Wait::EndpointCopied
         } else if let Some(name) = &self.paused_as {
             Wait::Paused { name: name.clone() }
         } else if !self.is_known {

@@ -102,7 +102,7 @@ fn replay_and_discard_take_ids_or_filters_and_say_how_many() {
     assert_eq!(world.once().receiver.count(), 8);
     world.insert(2500);
     assert_eq!(world.json("discard --status pending --trigger t"), json!({ "discarded": 2500 }));
-    assert_eq!(world.json("discard --tenant acme"), json!({ "discarded": 1 }));
+    assert_eq!(world.json("discard --tenant acme --status any"), json!({ "discarded": 1 }));
 
     world.run("uninstall").fails(1, &["2 undelivered events", "--force"]);
     world
@@ -243,7 +243,7 @@ fn the_demo_passes_and_leaves_nothing_behind_however_it_ends() {
         if code.is_some() {
             let log = demo.log();
             let link = |to: &str| log.split_whitespace().find(|word| word.contains(to)).unwrap();
-            let browser = Browser::open(link("/portal?"));
+            let browser = Browser::open(link("/portal#"));
             browser.shows("/no-such-page");
             browser.go(link("/console#"));
             browser.shows("HTTP 404");

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use graphpg_events_admin::{
-    Admin, Change, EndpointSearch, Error, Filter, NewMessage, Operator, Tenant,
+    Admin, Change, EndpointSearch, Error, Filter, NewMessage, Operator, Recovery, Tenant,
 };
 use graphpg_events_client::{EndpointPatch, NewEndpoint};
 use graphpg_events_config::{Config, Secrets};
@@ -92,7 +92,7 @@ impl Outbox {
             block_on(acme.update_endpoint(&id, &disable)).unwrap_err(),
             block_on(acme.enable_endpoint(&id)).unwrap_err(),
             block_on(acme.rotate_endpoint_secret(&id, Duration::ZERO, None)).unwrap_err(),
-            block_on(acme.recover_endpoint(&id, None, None)).unwrap_err(),
+            block_on(acme.recover(&id, Recovery::default())).unwrap_err(),
             block_on(acme.delete_endpoint(&id)).unwrap_err(),
         ]);
         errors.iter().map(|error| format!("{error} {error:?}")).collect()

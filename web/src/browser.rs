@@ -10,8 +10,8 @@ use graphpg_events_admin::text::shortened;
 use maud::Markup;
 
 const RECEIPT: &str = "graphpg_receipt";
-/// With this many characters, a receipt still fits in a cookie once it is percent-encoded.
-const LONGEST_RECEIPT: usize = 300;
+/// With this many bytes, a receipt still fits in a cookie once it is percent-encoded.
+const LONGEST_RECEIPT: usize = 1200;
 
 /// A page may load nothing from elsewhere, and only the origins in `embed_in` may frame it.
 pub(crate) fn content_policy(embed_in: &[String]) -> String {
@@ -95,7 +95,8 @@ impl Cookies {
     /// Answers an action. Its receipt travels in a cookie, so that no link can plant one and no reload repeats it.
     pub(crate) fn redirect_with_receipt(&self, to: &str, receipt: &str) -> HttpResponse {
         let mut response = redirect(to);
-        self.set(&mut response, RECEIPT, &shortened(receipt, LONGEST_RECEIPT), 60);
+        let fitting = receipt.char_indices().take_while(|(at, _)| *at < LONGEST_RECEIPT).count();
+        self.set(&mut response, RECEIPT, &shortened(receipt, fitting), 60);
         response.finish()
     }
 

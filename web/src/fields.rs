@@ -1,7 +1,7 @@
 //! Fields are the names and values that a browser sends, in a query string or in a form.
 
 use chrono::{DateTime, Utc};
-use graphpg_events_admin::{Paging, parse_time};
+use graphpg_events_admin::{Paging, parse_time, trimmed};
 use url::form_urlencoded;
 
 /// How many rows a page of a list has.
@@ -34,9 +34,18 @@ impl Fields {
         )
     }
 
-    /// A field without the spaces around it. An empty one counts as none.
+    /// A field without the spaces and the invisible characters around it. An empty one counts as none.
     pub(crate) fn get(&self, name: &str) -> Option<&str> {
-        self.every(name).next().map(str::trim).filter(|value| !value.is_empty())
+        self.every(name).next().map(trimmed).filter(|value| !value.is_empty())
+    }
+
+    /// A field as it was sent, for an id that may end in a space of its own.
+    pub(crate) fn exact(&self, name: &str) -> Option<&str> {
+        self.every(name).next().filter(|value| !value.is_empty())
+    }
+
+    pub(crate) fn number(&self, name: &str) -> Option<u64> {
+        self.get(name)?.parse().ok()
     }
 
     /// Each value of a field, exactly as it was sent.
@@ -46,7 +55,7 @@ impl Fields {
 
     /// The lines of a field that are not blank.
     pub(crate) fn lines(&self, name: &str) -> Vec<String> {
-        let lines = self.get(name).unwrap_or_default().lines().map(str::trim);
+        let lines = self.get(name).unwrap_or_default().lines().map(trimmed);
         lines.filter(|line| !line.is_empty()).map(String::from).collect()
     }
 

@@ -10,10 +10,12 @@ use serde::Deserialize;
 use super::messages::{COLUMNS, MessageSearch, TenantMessage};
 use crate::error::Error;
 use crate::handle::Admin;
+use crate::input::trimmed;
 use crate::list::{LONGEST_SEARCH, MOST_COUNTED};
 use crate::overview::Tally;
 use crate::page::{Page, Paging};
 use crate::scope::Tenant;
+use crate::spellings::Spellings;
 use crate::text_search::Needle;
 
 /// A transform can make each payload slow to get, so a search starts with few at a time.
@@ -28,7 +30,7 @@ pub struct Finding {
     pub endpoint: Option<EndpointId>,
     /// The status of one of its events. A message that an endpoint missed counts as dead.
     pub status: Option<Status>,
-    /// Text in the payload that the tenant gets, in either case.
+    /// Text in the payload that the tenant gets, in either case, or else its id or its idempotency key.
     pub content: Option<String>,
 }
 
@@ -97,6 +99,7 @@ impl Admin<Tenant> {
             let limit = if finding.content.is_some() { payloads } else { paging.limit + 1 };
             let mut page: Page<TenantMessage> =
                 self.read_page(&source, &finding.condition(), limit).await?;
+            self.drop_skipped(&mut page.items, |message| message).await?;
             if let Some(text) = &finding.content {
                 self.keep_those_that_say(text, &mut page.items).await?;
             }
@@ -128,7 +131,12 @@ impl Admin<Tenant> {
     async fn range_of(&self, finding: &Finding) -> Result<Option<String>, Error> {
         let range = finding.messages.in_range("created_at");
         let Some(id_or_key) = &finding.id_or_key else { return Ok(Some(range)) };
-        match self.message(id_or_key).await {
+        // A key may end in a space of its own, or have gained one when it was pasted.
+        let found = match self.message(id_or_key).await {
+            Err(Error::UnknownId(_)) => self.message(trimmed(id_or_key)).await,
+            found => found,
+        };
+        match found {
             Ok(TenantMessage { id, created_at, .. }) => Ok(Some(format!(
                 "{range} AND created_at = '{}' AND id = {}",
                 created_at.to_rfc3339(),
@@ -146,9 +154,12 @@ impl Admin<Tenant> {
         messages: &mut Vec<TenantMessage>,
     ) -> Result<(), Error> {
         self.add_payloads(messages.iter_mut()).await?;
-        let needle = Needle::new(text);
+        let needle = Needle::new(text, &Spellings::default());
         messages.retain_mut(|message| {
-            message.payload.take().is_some_and(|json| needle.is_in(json.get()))
+            let is_in_payload = message.payload.take().is_some_and(|json| needle.is_in(json.get()));
+            is_in_payload
+                || message.id.as_str() == text
+                || message.idempotency_key.as_deref() == Some(text)
         });
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! This reads how an endpoint has lately fared, and how much it has missed.
+//! This reads how an endpoint has lately fared.
 
 use chrono::{DateTime, Utc};
 use graphpg_events_outbox::EndpointId;
@@ -34,20 +34,5 @@ impl Admin<Tenant> {
     pub async fn endpoint_health(&self, id: &EndpointId) -> Result<EndpointHealth, Error> {
         let sql = include_str!("../sql/endpoint_health.sql");
         self.rows(sql, &[self.id(), id, &MOST_EVENTS]).await?.pop().ok_or_else(|| self.not_own(id))
-    }
-
-    pub async fn recoverable(
-        &self,
-        id: &EndpointId,
-        since: Option<DateTime<Utc>>,
-    ) -> Result<Recoverable, Error> {
-        let sql = "SELECT $3 AS since, now() AS until,
-            (SELECT count(*) FROM ONLY @schema@.event e
-                WHERE endpoint_id = $2 AND status = 'dead' AND created_at >= coalesce($3, '-infinity')
-                    AND (SELECT is_expunged FROM @schema@.message_options WHERE message_id = e.message_id) IS NOT TRUE) AS failed,
-            (SELECT count(*) FROM @schema@.message
-                WHERE tenant_id = $1 AND created_at >= coalesce($3, '-infinity') AND $2 = ANY (missed_by)) AS missed
-            FROM @schema@.endpoint WHERE tenant_id = $1 AND id = $2";
-        self.rows(sql, &[self.id(), id, &since]).await?.pop().ok_or_else(|| self.not_own(id))
     }
 }

@@ -94,9 +94,9 @@ pub(crate) enum Command {
         /// Also send tenants the rows that a broken trigger could not judge; alone, send all of those
         #[arg(long)]
         unchecked: bool,
-        /// Leave out the events whose ordered_by key has delivered a later one
-        #[arg(long)]
-        skip_superseded: bool,
+        /// Leave out a change if a later one of the same row was delivered [default: true, unless ids are given]
+        #[arg(long, value_name = "true|false", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+        skip_superseded: Option<bool>,
     },
     /// Delete events, by ids or filters
     Discard {
@@ -161,7 +161,7 @@ pub(crate) enum Command {
     Completions { shell: clap_complete::Shell },
     /// Make a restored copy of a database safe to send from, and give it the file's environment
     Adopt {
-        /// Only change the environment's name, and keep every event and endpoint
+        /// Declare this database the real one: release restored endpoints, store the file's environment, and delete nothing
         #[arg(long)]
         keep: bool,
         /// Do not ask first

@@ -3,20 +3,20 @@
 use chrono::{DateTime, Utc};
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
-use graphpg_events_admin::{Filter, Key, parse_status, parse_time};
+use graphpg_events_admin::{BadInput, Filter, Key, parse_status, parse_time};
 use graphpg_events_outbox::{EVERYTHING, EndpointId, MessageId, Status, TenantId};
 
 use super::options::Format;
 
 #[derive(Args)]
 pub(crate) struct FilterOptions {
-    /// pending, delivered or dead
-    #[arg(long, value_parser = parse_status)]
-    status: Option<Status>,
+    /// pending, delivered, dead or any
+    #[arg(long, value_parser = parse_statuses)]
+    status: Option<Statuses>,
     /// A trigger or a schedule, or _webhooks for tenants' events
     #[arg(long, value_name = "NAME")]
     trigger: Option<String>,
-    /// For this tenant's endpoints
+    /// For the endpoints of the tenant with this id or name
     #[arg(long)]
     tenant: Option<TenantId>,
     /// For this endpoint
@@ -37,9 +37,19 @@ pub(crate) struct FilterOptions {
     /// Whose old or new row has this value in that column, or whose payload has it in that field; may be repeated
     #[arg(long = "key", value_name = "NAME=VALUE")]
     keys: Vec<Key>,
-    /// Whose row, payload or idempotency key holds this text
+    /// Whose row, payload or idempotency key holds this text, or whose id it is
     #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
     contains: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Statuses {
+    Any,
+    Only(Status),
+}
+
+fn parse_statuses(text: &str) -> Result<Statuses, BadInput> {
+    if text == "any" { Ok(Statuses::Any) } else { parse_status(text).map(Statuses::Only) }
 }
 
 impl From<FilterOptions> for Filter {
@@ -57,7 +67,8 @@ impl From<FilterOptions> for Filter {
             contains,
         } = options;
         Self {
-            status,
+            status: if let Some(Statuses::Only(status)) = status { Some(status) } else { None },
+            any_status: status == Some(Statuses::Any),
             trigger,
             tenant,
             endpoint,

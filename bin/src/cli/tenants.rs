@@ -55,20 +55,23 @@ pub(crate) enum EndpointCommand {
         #[arg(long)]
         secret: Option<String>,
     },
-    /// Queue an endpoint's dead deliveries, and the messages that it missed while disabled
+    /// Send now what has failed for an endpoint, what waits for a retry, and what it missed while disabled
     Recover {
         tenant: TenantId,
         id: EndpointId,
         /// A time ago such as 2h, a date, or an RFC 3339 time [default: all that is kept]
         #[arg(long, value_name = "TIME", value_parser = parse_time)]
         since: Option<DateTime<Utc>>,
+        /// Leave out a change if a later one of the same row was delivered [default: true]
+        #[arg(long, value_name = "true|false", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+        skip_superseded: Option<bool>,
     },
     /// Send a message to one endpoint alone, whatever it subscribes to
     Test {
         tenant: TenantId,
         id: EndpointId,
         event_type: String,
-        /// JSON [default: the type's example, or {}]
+        /// JSON [default: an example of the type, or {}]
         #[arg(allow_negative_numbers = true)]
         payload: Option<String>,
     },

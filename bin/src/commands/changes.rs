@@ -3,7 +3,7 @@
 use std::io::{IsTerminal, stdin};
 
 use graphpg_events_admin::text::{count, number};
-use graphpg_events_admin::{Admin, Batch, Change, Filter, Operator, Preview};
+use graphpg_events_admin::{Admin, Batch, Change, Filter, Obstacle, Operator, Preview};
 use serde_json::json;
 
 use super::arguments::confirm;
@@ -15,13 +15,17 @@ pub(super) async fn replay(
     admin: &Admin<Operator>,
     change: Change,
     selection: Selection,
-    skip_superseded: bool,
+    skip_superseded: Option<bool>,
 ) -> Result<(), Error> {
     let Selection { ids, filter, dry_run, format } = selection;
     let mut batch = select(admin, change, &ids, filter).await?;
-    let superseded = batch.superseded().await?;
-    if skip_superseded {
-        batch.leave_out(&superseded);
+    if skip_superseded.unwrap_or(ids.is_empty()) {
+        batch.leave_out_superseded().await?;
+    } else if let events @ 1.. = batch.superseded().await? {
+        tracing::warn!(
+            "this includes {}, of a row that has had a later change delivered",
+            count(events, "superseded event")
+        );
     }
     let preview = batch.preview(change).await?;
     if dry_run {
@@ -30,30 +34,16 @@ pub(super) async fn replay(
         let replayed = batch.apply(change, output::progress_of("Replaying")).await?;
         output::result(
             format,
-            &json!({"replayed": replayed}),
+            &json!({"replayed": replayed, "left_out": preview.left_out}),
             &format!("Replayed {}.", count(replayed, "event")),
         )?;
     }
 
-    for (obstacle, events) in &preview.left_out {
-        tracing::warn!("left out {}", obstacle.describe(*events));
+    for note in preview.notes("left out") {
+        tracing::warn!("{note}");
     }
-    if !superseded.is_empty() {
-        let events = format!(
-            "{} whose key has delivered a later one",
-            count(superseded.len() as u64, "superseded event")
-        );
-        if skip_superseded {
-            tracing::warn!("left out {events}");
-        } else {
-            tracing::warn!("this includes {events}: --skip-superseded leaves such events out");
-        }
-    }
-    if preview.paused > 0 {
-        tracing::warn!(
-            "{} will wait, as the destination is paused",
-            count(preview.paused, "event")
-        );
+    if batch.left_out_as(Obstacle::Superseded) > 0 {
+        output::hint("To send the superseded events too, add --skip-superseded=false");
     }
     if change == Change::ReplayWithUnchecked
         && !dry_run
@@ -71,13 +61,16 @@ pub(super) async fn discard(
 ) -> Result<(), Error> {
     let Selection { ids, filter, dry_run, format } = selection;
     let batch = select(admin, Change::Discard, &ids, filter).await?;
+    let preview = batch.preview(Change::Discard).await?;
+    for note in preview.notes("left out") {
+        tracing::warn!("{note}");
+    }
     if dry_run {
-        return print_dry_run(&batch.preview(Change::Discard).await?, "discard", format);
+        return print_dry_run(&preview, "discard", format);
     }
     // A script that was written before this asked may have the terminal for its input, but takes the output itself.
     let is_at_terminal = stdin().is_terminal() && std::io::stdout().is_terminal() && !format.json;
     if is_at_terminal && !yes && batch.size() > 0 {
-        let preview = batch.preview(Change::Discard).await?;
         print_groups(&preview)?;
         say!("This deletes {} for good.", count(preview.events, "event"))?;
         confirm()?;
@@ -99,8 +92,14 @@ async fn select(
     let mut filter = Filter::from(filter);
     filter.unchecked =
         change == Change::ReplayWithUnchecked && ids.is_empty() && filter == Filter::default();
-    admin.check_filter(&filter).await?;
+    let filter = admin.checked_filter(filter).await?;
     let batch = admin.select(ids, &filter, output::progress_of("Searching")).await?;
+    if let events @ 1.. = batch.left_out_as(Obstacle::Delivered) {
+        return Err(Error::Refused(format!(
+            "nothing was changed, because this matches {} too: say which you mean with --status dead, pending, delivered or any",
+            count(events, "delivered event")
+        )));
+    }
     if batch.size() == 0 {
         admin.check_fruitless_filter(&filter).await?;
     }

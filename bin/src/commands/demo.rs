@@ -105,7 +105,7 @@ pub(super) async fn demo(options: &Options, once: bool) -> Result<(), Error> {
                 let sql = "SELECT @schema@.portal_token('acme', '1 day') AS token";
                 let token: String = database.query_one(sql, &[]).await?.try_get("token")?;
                 say!(
-                    "\nThe portal, as the tenant acme sees it:\n\n  http://{address}/portal?token={token}\n"
+                    "\nThe portal, as the tenant acme sees it:\n\n  http://{address}/portal#token={token}\n"
                 )?;
             }
             let token = percent_encode(console_token.as_bytes(), NON_ALPHANUMERIC);

@@ -54,7 +54,7 @@ async fn call(
         Command::Uninstall { force } => uninstall::uninstall(options, force).await,
         Command::Status(format) => status::status(admin().await?, format).await,
         Command::List { filter, before, limit, format } => {
-            events::list(admin().await?, &filter.into(), before.map(EventId), limit, format).await
+            events::list(admin().await?, filter.into(), before.map(EventId), limit, format).await
         }
         Command::Show { id, format } => events::show(admin().await?, &id, format).await,
         Command::Replay { selection, unchecked, skip_superseded } => {

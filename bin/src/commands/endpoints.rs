@@ -3,8 +3,11 @@
 use std::collections::BTreeMap;
 
 use graphpg_events_admin::text::{count, shortened};
-use graphpg_events_admin::{Admin, EndpointSearch, EndpointSummary, Operator};
+use graphpg_events_admin::{
+    self as admin, Admin, EndpointSearch, EndpointSummary, Operator, Recovery, Tenant,
+};
 use graphpg_events_client::{Endpoint, EndpointPatch, NewEndpoint};
+use graphpg_events_outbox::EndpointId;
 use serde_json::json;
 
 use super::arguments::parse_json;
@@ -25,7 +28,11 @@ pub(super) async fn endpoint(
         EndpointCommand::List { tenant } => {
             let all = EndpointSearch::default();
             let endpoints = match tenant {
-                Some(tenant) => admin.for_tenant(tenant).endpoints(&all).await?,
+                Some(typed) => match admin.find_tenant(typed.as_str()).await {
+                    Ok(tenant) => admin.for_tenant(tenant).endpoints(&all).await?,
+                    Err(admin::Error::UnknownTenant(_)) => Vec::new(),
+                    Err(error) => return Err(error.into()),
+                },
                 None => admin.endpoints(&all).await?,
             };
             print_endpoints(format, &endpoints)
@@ -42,10 +49,10 @@ pub(super) async fn endpoint(
             let rotated = tenant.rotate_endpoint_secret(&id, *grace, secret.as_deref()).await?;
             print_secret(format, &rotated)
         }
-        EndpointCommand::Recover { tenant, id, since } => {
-            let queued = admin.for_tenant(tenant).recover_endpoint(&id, since, None).await?;
-            let words = format!("Queued {}.", count(queued, "event"));
-            Ok(output::result(format, &json!({ "queued": queued }), &words)?)
+        EndpointCommand::Recover { tenant, id, since, skip_superseded } => {
+            let recovery =
+                Recovery { since, until: None, with_superseded: skip_superseded == Some(false) };
+            recover(&admin.for_tenant(tenant), &id, recovery, format).await
         }
         EndpointCommand::Test { tenant, id, event_type, payload } => {
             let payload = payload.map(|text| parse_json("the payload", &text)).transpose()?;
@@ -71,6 +78,23 @@ pub(super) async fn endpoint(
             Ok(output::result(format, &json!({ "deleted": id }), &format!("Deleted {id}."))?)
         }
     }
+}
+
+async fn recover(
+    tenant: &Admin<Tenant>,
+    id: &EndpointId,
+    recovery: Recovery,
+    format: Format,
+) -> Result<(), Error> {
+    let done = tenant.in_transaction(async |tenant| tenant.recover(id, recovery).await).await?;
+    output::result(format, &json!(done), &format!("Queued {}.", count(done.queued, "event")))?;
+    for messages in done.left_out.describe() {
+        tracing::warn!("left out {messages}");
+    }
+    if let Some(note) = tenant.beyond_retention(recovery.since) {
+        tracing::warn!("{note}");
+    }
+    Ok(())
 }
 
 fn new_endpoint(

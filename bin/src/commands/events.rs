@@ -3,7 +3,9 @@
 use std::io;
 
 use graphpg_events_admin::text::{shortened, time};
-use graphpg_events_admin::{Admin, EventDetail, EventSummary, Fact, Filter, Operator, Subject};
+use graphpg_events_admin::{
+    Admin, EventDetail, EventSummary, Fact, Filter, NO_DELIVERIES, Operator, Subject,
+};
 use graphpg_events_outbox::EventId;
 
 use crate::cli::Format;
@@ -12,12 +14,12 @@ use crate::output::{self, say};
 
 pub(super) async fn list(
     admin: &Admin<Operator>,
-    filter: &Filter,
+    filter: Filter,
     before: Option<EventId>,
     limit: u32,
     format: Format,
 ) -> Result<(), Error> {
-    admin.check_filter(filter).await?;
+    let filter = &admin.checked_filter(filter).await?;
     let page = admin.events(filter, before, limit, output::progress_of("Searching")).await?;
     if page.items.is_empty() && before.is_none() {
         admin.check_fruitless_filter(filter).await?;
@@ -60,6 +62,9 @@ pub(super) async fn show(admin: &Admin<Operator>, id: &str, format: Format) -> R
         Subject::Event(event) => print_event(event)?,
         Subject::Message { message, events, recipients } => {
             print_facts(&message.facts())?;
+            if recipients.is_empty() {
+                say!("\n{NO_DELIVERIES}")?;
+            }
             for event in events {
                 say!("")?;
                 print_event(event)?;

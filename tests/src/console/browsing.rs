@@ -76,10 +76,10 @@ fn an_operator_finds_one_row_reads_why_it_failed_and_replays_it() {
     browser.click("t");
     browser.audit("console-trigger");
     browser.click("Replay dead");
-    browser.shows("Leave out 1 event whose key has delivered a later one");
+    browser.shows("This leaves out 1 event superseded by a later change");
+    browser.click("Include the superseded events");
+    browser.shows("puts an old state of a row over a newer one");
     browser.audit("console-replay");
-    browser.click("Replay 1 event");
-    browser.shows("Replayed nothing");
 
     browser.click("Overview");
     browser.click("yearly");
@@ -138,13 +138,36 @@ fn an_operator_mends_a_disabled_endpoint_and_recovers_what_it_missed() {
     browser.click("Save");
     browser.go(&format!("{}/console", engine.url));
     browser.click("Enable");
-    browser.shows("1 failed and 1 missed");
+    browser.shows("1 failed, 0 waiting for a retry and 1 missed");
     browser.click("Pause");
     browser.click("Send 2 messages");
     browser.shows("It is paused, so nothing is sent yet");
     world.receiver.take();
     browser.click("Resume");
     assert!(world.receiver.wait(2).iter().all(|request| request.path == "/new"));
+}
+
+#[test]
+fn every_page_that_shows_a_pending_event_follows_it() {
+    let world = World::new();
+    let engine = start(world.webhooks("listen: '127.0.0.1:0', portal: {}"));
+    let id = world.endpoint("acme", "/");
+    let browser = open(&engine, "");
+    let token = world.sql("SELECT ge.portal_token('acme')");
+    browser.go(&format!("{}/portal?token={token}", engine.public_url()));
+    let (console, portal) = (format!("{}/console", engine.url), browser.url());
+    for page in [
+        format!("{console}/events"),
+        format!("{console}/destination?name=_webhooks"),
+        format!("{console}/endpoints/{id}"),
+        format!("{portal}/messages"),
+    ] {
+        world.sql("DELETE FROM ge.message; SELECT ge.pause('_all'), ge.send('acme', 'e', '1')");
+        browser.go(&page);
+        browser.find("//*[@data-changing]//td//span[. = 'pending']");
+        world.sql("SELECT ge.resume('_all')");
+        browser.find("//td//span[. = 'delivered']");
+    }
 }
 
 #[test]

@@ -2,12 +2,13 @@
 
 mod access;
 mod browsing;
+mod receipts;
 
 use crate::support::*;
 
-const TOKEN: &str = "a token of more than thirty-two characters";
+pub(crate) const TOKEN: &str = "a token of more than thirty-two characters";
 
-fn start(world: &World) -> Engine {
+pub(crate) fn start(world: &World) -> Engine {
     Engine::spawn(world.command("").env("GRAPHPG_CONSOLE_TOKEN", TOKEN)).ready()
 }
 

@@ -8,7 +8,7 @@ use crate::support::*;
 const STATES: &str = "SELECT string_agg(status, ',' ORDER BY id) FROM ge.event";
 
 #[test]
-fn a_dry_run_counts_and_a_replay_warns_of_what_is_superseded() {
+fn a_dry_run_counts_and_changes_nothing() {
     let world = World::with(Receiver::new(|request| {
         Reply::Status(if request.json()["new"]["v"] == "bad" { 500 } else { 200 })
     }));
@@ -21,17 +21,25 @@ fn a_dry_run_counts_and_a_replay_warns_of_what_is_superseded() {
         {"destination": "t", "status": "dead", "events": 2},
         {"destination": "t", "status": "delivered", "events": 1},
     ]);
-    for (command, events) in [("replay", 3), ("discard", 4)] {
-        let preview = world.json(&format!("{command} --since 1h --dry-run"));
+    for (command, events) in [("replay --skip-superseded=false", 3), ("discard", 4)] {
+        let preview = world.json(&format!("{command} --status any --dry-run"));
         assert_eq!((&preview["groups"], &preview["events"]), (&groups, &json!(events)));
     }
-    assert_has(
-        &world.run("replay --status dead --dry-run").stderr,
-        &["includes 1 superseded event"],
-    );
+    assert_eq!(world.json("replay --status dead --dry-run")["left_out"], json!({"superseded": 1}));
     assert_eq!(world.sql(STATES), "dead,dead,delivered,pending");
-    assert_eq!(world.json("replay --status dead --skip-superseded")["replayed"], 1);
-    assert_eq!(world.sql("SELECT new ->> 'id' FROM ge.change c JOIN ge.event e ON e.id::text = c.id WHERE status = 'pending'"), "2");
+}
+
+#[test]
+fn a_filter_reaches_delivered_events_only_if_its_status_says_so() {
+    let world = World::new();
+    world.trigger("", "").once().insert(1);
+    world.once().insert(1);
+    for command in ["replay --trigger t", "discard --since 1h"] {
+        world.run(command).fails(1, &["1 delivered event", "--status"]);
+    }
+    assert_eq!(world.sql(STATES), "delivered,pending");
+    assert_eq!(world.json("discard --key id=2")["discarded"], 1);
+    assert_eq!(world.json("replay --trigger t --status any")["replayed"], 1);
 }
 
 #[test]

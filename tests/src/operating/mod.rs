@@ -3,3 +3,4 @@
 mod changing;
 mod reloading;
 mod searching;
+mod superseded;

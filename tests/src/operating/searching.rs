@@ -63,6 +63,58 @@ fn a_row_or_a_payload_is_found_by_any_value_or_text() {
 }
 
 #[test]
+fn whatever_a_body_shows_is_found() {
+    let world = World::new();
+    world.sql(
+        "CREATE TYPE state AS ENUM ('in-progress', 'closed');
+        ALTER TABLE t ADD state state, ADD paid_at timestamptz, ADD cust_ref bigint, ADD scan bytea",
+    );
+    world
+        .configure(
+            "triggers: { t: { table: t, TO } }, webhooks: {} ---
+            entities: { t: { columns: { cust_ref: { field_name: buyer } } } }, types: { state: { values: { closed: DONE } } }",
+        )
+        .once();
+    let message = world.sql(
+        r#"INSERT INTO t VALUES (1, 'Éva', 'in-progress', '2026-12-01 08:30:00.125Z', 77, '\x00ff'), (2, NULL, 'closed', NULL, 770, NULL);
+        SELECT ge.create_endpoint('org_1', 'https://example.com');
+        INSERT INTO ge.tenant (id, has_uid, name, metadata) VALUES ('org_1', true, 'Acme Ltd', '{}');
+        SELECT message_id FROM ge.send('org_1', 'paid', '{"invoiceId": "in_9A"}')"#,
+    );
+    let created_at = world.json(&format!("show {message}"))["body"]["timestamp"].take();
+    let mut missed = Vec::new();
+    for (option, text, expected) in [
+        ("--key", "state=IN_PROGRESS", "1"),
+        ("--key", "state=DONE", "2"),
+        ("--key", "paidAt=2026-12-01T08:30:00.125Z", "1"),
+        ("--key", "buyer=77", "1"),
+        ("--key", r#"buyer="77""#, "1"),
+        ("--key", r#""buyer": "77","#, "1"),
+        ("--key", "scan=AP8=", "1"),
+        ("--key", "V=éVA", "1"),
+        ("--key", r#"v="éva""#, ""),
+        ("--key", "v=null", "2"),
+        ("--key", "invoiceid=IN_9a", "paid"),
+        ("--contains", "IN_PROGRESS", "1"),
+        ("--contains", r#""state": "DONE""#, "2"),
+        ("--contains", "2026-12-01T08:30:00.125Z", "1"),
+        ("--contains", r#""buyer": "77","#, "1"),
+        ("--contains", "buyer", "2 1"),
+        ("--contains", r#""Éva""#, "1"),
+        ("--contains", "éVA", "1"),
+        ("--contains", &message, "paid"),
+        ("--tenant", "acme ltd", "paid"),
+    ] {
+        let listed = Finished::run(world.command("list").args([option, text]));
+        if listed.code != Some(0) || found_by(&world, &[option, text]).join(" ") != expected {
+            missed.push((option, text, listed.stdout, listed.stderr));
+        }
+    }
+    assert_eq!(missed, []);
+    assert_eq!(found_by(&world, &["--contains", created_at.as_str().unwrap()])[0], "paid");
+}
+
+#[test]
 fn pages_follow_each_other_exactly_however_deep_their_events_lie() {
     let world = World::new();
     world.trigger("", "").once().insert(33_000);

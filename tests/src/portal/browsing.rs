@@ -9,7 +9,7 @@ const LOGO: &str = r##"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 2
 const BRAND: &str = "portal: { title: Acme Cloud, logo_file: logo.svg, color: '#0b7285' }";
 
 fn open(world: &World, engine: &Engine) -> Browser {
-    Browser::open(&format!("{}{}", engine.public_url(), link(world, "'acme'")))
+    Browser::open(&format!("{}{}", engine.public_url(), link(world, "'acme'").replace('?', "#")))
 }
 
 #[test]
@@ -20,6 +20,7 @@ fn a_new_customer_goes_from_an_empty_portal_to_a_verified_delivery() {
     world.write("logo.svg", LOGO);
     let engine = start(&world, &format!("{BRAND}, timeout: 90s"));
     let browser = open(&world, &engine);
+    browser.shows("No endpoints yet");
     assert!(!browser.url().contains("portal_"));
     assert_eq!(
         browser.run("return [document.title, document.images[0].naturalWidth > 0]"),
@@ -147,6 +148,7 @@ fn a_customer_whose_endpoint_failed_goes_from_the_reason_to_recovery() {
     world.until("SELECT count(*) FROM ge.message WHERE missed_by IS NOT NULL", "1");
 
     let browser = open(&world, &engine);
+    browser.shows("/fine");
     browser.audit("endpoints");
     browser.click("Messages");
     browser.shows("1 missed");
@@ -174,7 +176,7 @@ fn a_customer_whose_endpoint_failed_goes_from_the_reason_to_recovery() {
     browser.audit("endpoint");
     gate.open();
     browser.click("Enable");
-    browser.shows("2 failed and 1 missed");
+    browser.shows("2 failed, 0 waiting for a retry and 1 missed");
     browser.audit("recover");
     world.receiver.take();
     browser.click("Send 3 messages");
@@ -225,7 +227,7 @@ fn it_works_in_a_frame_behind_a_tls_proxy_on_two_instances_and_after_an_outage()
     assert!(browser.url().starts_with("chrome-error:"));
     embed(&app, &format!("{portal}{}", link(&world, "'bolt'")));
     let of_bolt = browser.url();
-    embed(&app, &format!("{portal}{}", link(&world, "'acme'")));
+    embed(&app, &format!("{portal}{}", link(&world, "'acme'").replace('?', "#")));
     browser.shows("/of-acme");
     embed(&app, &of_bolt);
     browser.click_at("//a[contains(., '/of-bolt')]");
@@ -249,4 +251,23 @@ fn it_works_in_a_frame_behind_a_tls_proxy_on_two_instances_and_after_an_outage()
     browser.shows("This link has expired");
     browser.go(&of_bolt);
     browser.audit("expired");
+}
+
+#[test]
+fn a_frame_over_plain_http_names_that_as_the_cause() {
+    let world = World::new();
+    let port = free_port().unwrap();
+    let app = format!("http://app.test:{port}");
+    let _engine = world
+        .webhooks(&format!("listen: '127.0.0.1:{port}', portal: {{ embed_in: ['{app}'] }}"))
+        .start();
+    // Any answer with no content policy of its own can stand in for the application's page.
+    let browser = Browser::open(&format!("{app}/api/v1/openapi.json"));
+    browser.run(&format!(
+        "const frame = document.body.appendChild(document.createElement('iframe'));
+        return new Promise((loaded) => {{ frame.onload = () => loaded(); frame.src = 'http://hooks.test:{port}{}'; }})",
+        link(&world, "'acme'")
+    ));
+    block_on(browser.client.enter_frame(0)).unwrap();
+    assert_has(&browser.text("//main"), &["need HTTPS"]);
 }

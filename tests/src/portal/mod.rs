@@ -1,6 +1,7 @@
 //! The portal, in a real browser and over plain HTTP.
 
 mod browsing;
+mod forms;
 mod lists;
 mod sessions;
 

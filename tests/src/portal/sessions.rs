@@ -61,10 +61,9 @@ fn no_route_serves_another_tenant_a_read_only_session_an_expired_one_or_another_
             Visitor::stranger(&owner.origin).get(address),
             expired.get(&address.replace(&root, &expired_root)),
         ];
-        assert!(
-            refusals
-                .iter()
-                .all(|answer| answer.status == 401 && answer.text.contains("has expired")),
+        assert_eq!(
+            refusals.map(|answer| (answer.status, answer.text.contains("has expired"))),
+            [(401, false), (401, false), (401, true)],
             "{address}"
         );
     }
@@ -138,6 +137,20 @@ fn a_tenant_keeps_to_its_limits_and_may_paste_a_link_with_a_space() {
         world.sql("SELECT count(*) FROM ge.endpoint UNION ALL SELECT count(*) FROM ge.message"),
         "1\n0"
     );
+}
+
+#[test]
+fn a_link_that_we_make_sends_its_token_in_no_address() {
+    let world = World::new();
+    let engine = start(&world, "portal: {}");
+    let link = world.run("tenant portal-link acme").ok();
+    let url = reqwest::Url::parse(link.trim()).unwrap();
+    assert_eq!((url.path(), url.query()), ("/portal", None));
+    // This is what somebody does whose browser runs no script.
+    let stranger = Visitor::stranger(&engine.public_url());
+    assert_has(&stranger.get("/portal").text, &["Paste the whole link"]);
+    let entered = stranger.post("/portal", &[("token", &link)]);
+    assert_eq!(stranger.with_cookie_of(&entered).get(entered.header("location")).status, 200);
 }
 
 #[test]

@@ -62,7 +62,14 @@ impl Browser {
         flags.extend(nix::unistd::geteuid().is_root().then_some("--no-sandbox"));
         let options = json!({"binary": tool("chromium"), "args": flags, "prefs": {"profile.cookie_controls_mode": 1}});
         let mut builder = ClientBuilder::new(HttpConnector::new());
-        builder.capabilities([("goog:chromeOptions".into(), options)].into_iter().collect());
+        builder.capabilities(
+            [
+                ("goog:chromeOptions".into(), options),
+                ("timeouts".into(), json!({"script": 180_000})),
+            ]
+            .into_iter()
+            .collect(),
+        );
         let client = block_on(builder.connect(&driver_url)).unwrap();
         let browser = Self { client, driver_url, driver, _directory: directory };
         browser.go(url);

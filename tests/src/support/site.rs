@@ -27,9 +27,53 @@ impl Answer {
         values.map(|rest| rest.split('"').next().unwrap().replace("&amp;", "&")).collect()
     }
 
+    /// The address of the link with this text.
+    #[track_caller]
+    pub(crate) fn link(&self, text: &str) -> String {
+        let (before, _) = self.text.split_once(&format!(">{text}</a>")).expect(&self.text);
+        attribute(before.rsplit('<').next().unwrap(), "href").unwrap()
+    }
+
+    /// What the next page will say of an action.
+    #[track_caller]
+    pub(crate) fn receipt(&self) -> String {
+        let cookie = self.header("set-cookie").strip_prefix("graphpg_receipt=").expect(&self.text);
+        let url = reqwest::Url::parse(&format!("x:?={}", cookie.split(';').next().unwrap()));
+        url.unwrap().query_pairs().next().unwrap().1.into()
+    }
+
+    /// What a browser would send for the inputs and text areas of the page's main form.
+    #[track_caller]
+    fn form(&self) -> Vec<(String, String)> {
+        let (_, form) = self.text.split_once("method=\"post\" novalidate").expect(&self.text);
+        let mut fields = Vec::new();
+        for part in form.split("</form>").next().unwrap().split('<') {
+            let (tag, text) = part.split_once('>').unwrap();
+            let value = if tag.starts_with("textarea") {
+                unescaped(text.strip_prefix('\n').unwrap_or(text))
+            } else if tag.starts_with("input")
+                && (!tag.contains("checkbox") || tag.ends_with(" checked"))
+            {
+                attribute(tag, "value").unwrap_or_default()
+            } else {
+                continue;
+            };
+            fields.push((attribute(tag, "name").unwrap(), value));
+        }
+        fields
+    }
+
     pub(crate) fn form_token(&self) -> String {
         self.attributes("name=\"form_token\" value=\"").remove(0)
     }
+}
+
+fn attribute(tag: &str, name: &str) -> Option<String> {
+    Some(unescaped(tag.split_once(&format!(" {name}=\""))?.1.split('"').next()?))
+}
+
+fn unescaped(html: &str) -> String {
+    html.replace("&quot;", "\"").replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 }
 
 impl Visitor {
@@ -48,6 +92,15 @@ impl Visitor {
 
     pub(crate) fn post(&self, path: &str, fields: &[(&str, &str)]) -> Answer {
         self.post_from("same-origin", path, fields)
+    }
+
+    /// Posts the main form of the page that `path` has shown, with these fields typed over its own.
+    #[track_caller]
+    pub(crate) fn submit(&self, path: &str, page: &Answer, typed: &[(&str, &str)]) -> Answer {
+        let form = page.form();
+        let mut fields = Vec::from_iter(form.iter().map(|(name, value)| (&**name, &**value)));
+        fields.retain(|(name, _)| typed.iter().all(|(edited, _)| edited != name));
+        self.post(path, &[&fields, typed].concat())
     }
 
     pub(crate) fn post_from(&self, site: &str, path: &str, fields: &[(&str, &str)]) -> Answer {
@@ -77,6 +130,7 @@ impl Visitor {
     fn send(&self, request: impl FnOnce(&Client, String) -> RequestBuilder, path: &str) -> Answer {
         let client = Client::builder()
             .no_proxy()
+            .timeout(super::PATIENCE)
             .tls_built_in_root_certs(false)
             .redirect(reqwest::redirect::Policy::none());
         let request = request(&client.build().unwrap(), format!("{}{path}", self.origin));

@@ -52,7 +52,7 @@ fn a_portal_token_is_stored_as_a_hash_and_can_be_revoked() {
     let world = World::new();
     let (_engine, api) = world.start_api("public_url: 'https://webhooks.example.com/'");
     let link = world.run("tenant portal-link acme --expires-in 30d").ok();
-    let token = link.trim().strip_prefix("https://webhooks.example.com/portal?token=").unwrap();
+    let token = link.trim().strip_prefix("https://webhooks.example.com/portal#token=").unwrap();
     assert!(!world.dump(&[]).contains(&token["portal_".len()..]));
     api.with_token(token).get("/app/acme");
     world.run("tenant revoke-tokens acme").ok();

@@ -2,4 +2,5 @@
 
 mod actions;
 mod erasure;
+mod recovery;
 mod subscriptions;

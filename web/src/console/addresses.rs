@@ -1,7 +1,7 @@
 //! These are the addresses of the console's pages, and the links that lead to them.
 
 use graphpg_events_admin::text::shortened;
-use graphpg_events_admin::{FactValue, Id};
+use graphpg_events_admin::{FactValue, Id, trimmed};
 use graphpg_events_outbox::{EndpointId, TenantId};
 use maud::{Markup, html};
 
@@ -31,8 +31,14 @@ pub(super) fn id_link(id: &Id) -> Markup {
     html! { a.id href={ (EVENTS) "/" (id) } { (id) } }
 }
 
+/// Quotes show a space at either end of an id, which a page would hide.
+pub(super) fn tenant_name(id: &TenantId) -> String {
+    let id = id.as_str();
+    if id == trimmed(id) { id.into() } else { format!("{id:?}") }
+}
+
 pub(super) fn tenant_link(id: &TenantId) -> Markup {
-    html! { a href=(tenant(id)) { (shortened(id.as_str(), 60)) } }
+    html! { a href=(tenant(id)) { (shortened(&tenant_name(id), 60)) } }
 }
 
 /// A deleted endpoint has no URL, and no page but the list of its events.

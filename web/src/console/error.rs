@@ -42,7 +42,10 @@ impl Error {
         let field = match self {
             Self::Mistake(mistake) => return Ok(mistake),
             Self::Admin(admin::Error::UnknownName { .. }) => "trigger",
-            Self::Admin(admin::Error::UnknownTenant(_)) => "tenant",
+            Self::Admin(
+                admin::Error::UnknownTenant(_)
+                | admin::Error::Input(BadInput::SeveralTenants { .. }),
+            ) => "tenant",
             Self::Admin(admin::Error::UnknownEndpoint(_)) => "endpoint",
             Self::Admin(admin::Error::UnknownType(_)) => "type",
             Self::Admin(admin::Error::UnknownColumn(_)) => "key",

@@ -10,8 +10,10 @@ const NAMES: [&str; 10] = [
 ];
 
 pub(super) fn filter(fields: &Fields) -> Result<Filter, Mistake> {
+    let any_status = fields.get("status") == Some("any");
     let status = fields
         .get("status")
+        .filter(|_| !any_status)
         .map(parse_status)
         .transpose()
         .map_err(|error| Mistake::new("status", error))?;
@@ -22,8 +24,9 @@ pub(super) fn filter(fields: &Fields) -> Result<Filter, Mistake> {
         .map_err(|error| Mistake::new("key", error))?;
     Ok(Filter {
         status,
+        any_status,
         trigger: fields.get("trigger").map(Into::into),
-        tenant: fields.get("tenant").map(Into::into),
+        tenant: fields.exact("tenant").map(Into::into),
         endpoint: fields.get("endpoint").map(Into::into),
         message: fields.get("message").map(Into::into),
         since: fields.time("since")?,
@@ -37,5 +40,5 @@ pub(super) fn filter(fields: &Fields) -> Result<Filter, Mistake> {
 
 /// The fields of that filter as they were typed, for a link or a form to send again.
 pub(super) fn typed_filter(fields: &Fields) -> Vec<(&'static str, &str)> {
-    NAMES.into_iter().filter_map(|name| Some((name, fields.get(name)?))).collect()
+    NAMES.into_iter().filter_map(|name| Some((name, fields.exact(name)?))).collect()
 }

@@ -1,10 +1,12 @@
 //! A visit is one signed-in request.
 
-use graphpg_events_admin::{Admin, Operator};
+use graphpg_events_admin::{Admin, Filter, Operator};
+use graphpg_events_outbox::EVERYTHING;
 use maud::Markup;
 
 use super::addresses::OVERVIEW;
 use super::error::Error;
+use super::filter::filter;
 use crate::fields::{Fields, Mistake, link};
 use crate::parts::form::{Forms, Inputs};
 use crate::parts::frame::Outcome;
@@ -30,6 +32,11 @@ impl Visit<'_> {
         self.fields.get(name).ok_or(Error::MissingField(name))
     }
 
+    /// The filter in its fields, with each name in it checked.
+    pub(super) async fn filter(&self) -> Result<Filter, Error> {
+        Ok(self.admin.checked_filter(filter(&self.fields)?).await?)
+    }
+
     pub(super) fn inputs<'a>(&'a self, mistake: Option<&'a Mistake>) -> Inputs<'a> {
         Inputs { typed: &self.fields, mistake }
     }
@@ -44,6 +51,21 @@ impl Visit<'_> {
         let (path, label) =
             if is_paused { ("/console/resume", "Resume") } else { ("/console/pause", "Pause") };
         self.button(path, label, &[("name", name)])
+    }
+
+    /// Says that the pause of `_all` or `_webhooks` holds what the page is about, and offers to end it.
+    pub(super) fn wider_pause(&self, name: &str) -> Markup {
+        let (what, label) = if name == EVERYTHING {
+            ("everything is paused", "Resume everything")
+        } else {
+            ("all endpoints are paused, under the name _webhooks", "Resume all endpoints")
+        };
+        maud::html! {
+            div.notice.warning {
+                p { "Nothing is sent, because " (what) "." }
+                (self.button("/console/resume", label, &[("name", name)]))
+            }
+        }
     }
 
     /// A link to a page that asks before it acts, and then comes back to this one.

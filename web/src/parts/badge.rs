@@ -36,10 +36,15 @@ pub(crate) fn status(status: Status) -> Markup {
     badge(Tone::of(status), status.as_str())
 }
 
+/// Marks a message that was sent as a test.
+pub(crate) fn test(is_test: bool) -> Markup {
+    html! { @if is_test { " " (badge(Tone::Neutral, "test")) } }
+}
+
 pub(crate) fn endpoint_state(state: EndpointState<'_>) -> Markup {
     match state {
         EndpointState::Disabled { .. } => badge(Tone::Bad, "disabled"),
-        EndpointState::Paused => badge(Tone::Warning, "paused"),
+        EndpointState::Paused { .. } => badge(Tone::Warning, "paused"),
         EndpointState::Failing { .. } => badge(Tone::Warning, "failing"),
         EndpointState::Enabled => badge(Tone::Good, "enabled"),
     }

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use graphpg_events_admin::EventType;
 use maud::{Markup, html};
 
-use crate::parts::form::Inputs;
+use crate::endpoint_edit::SHOWN;
+use crate::parts::form::{Inputs, hidden};
 
 const FIELDS: [&str; 7] =
     ["url", "description", "eventTypes", "eventPatterns", "channels", "headers", "throttleRate"];
@@ -22,6 +23,7 @@ pub(crate) fn endpoint_inputs(
     let headers = Vec::from_iter(header_names.iter().map(|name| (name.as_str(), "")));
     html! {
         (inputs.other_mistake(&FIELDS))
+        (hidden(&Vec::from_iter(inputs.typed.all().into_iter().filter(|(name, _)| name.starts_with(SHOWN)))))
         (inputs.text("URL", "url", "https://example.com/webhooks", "Each message is sent here as a POST."))
         (inputs.lines("Description", "description", "", ""))
         @if !types.is_empty() {

@@ -71,7 +71,7 @@ impl Inputs<'_> {
     pub(crate) fn text(&self, label: &str, name: &str, example: &str, hint: &str) -> Markup {
         let is_wrong = self.is_wrong(name);
         let input = html! {
-            input #(name) name=(name) value=[self.typed.get(name)] placeholder=(example) autofocus[is_wrong]
+            input #(name) name=(name) value=[self.typed.exact(name)] placeholder=(example) autofocus[is_wrong]
                 aria-invalid=(is_wrong) aria-describedby={ (name) "-note" } autocapitalize="off" spellcheck="false";
         };
         self.labelled(label, name, hint, input)
@@ -82,7 +82,8 @@ impl Inputs<'_> {
         let input = html! {
             textarea #(name) name=(name) rows="2" placeholder=(example) autofocus[is_wrong]
                 aria-invalid=(is_wrong) aria-describedby={ (name) "-note" } autocapitalize="off" spellcheck="false" {
-                (self.typed.get(name).unwrap_or_default())
+                // A browser drops a line break that comes first, so the text's own must not.
+                "\n" (self.typed.exact(name).unwrap_or_default())
             }
         };
         self.labelled(label, name, hint, input)
@@ -93,7 +94,7 @@ impl Inputs<'_> {
         let input = html! {
             select #(name) name=(name) aria-invalid=(self.is_wrong(name)) aria-describedby={ (name) "-note" } {
                 @for (value, label) in choices {
-                    option value=(value) selected[self.typed.get(name) == Some(value)] { (label) }
+                    option value=(value) selected[self.typed.exact(name) == Some(value)] { (label) }
                 }
             }
         };

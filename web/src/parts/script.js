@@ -1,4 +1,4 @@
-// Every page works without this script. It adds copying and refreshing, and guards against double clicks.
+// Every page works without this script. It adds copying and refreshing, follows links with a token, and guards against double clicks.
 "use strict";
 
 /** @param {HTMLButtonElement} button */
@@ -68,13 +68,14 @@ async function refreshAfter(milliseconds) {
 
 refreshAfter(300);
 
-// The link that `demo` prints has the console's token after its #, which a browser never sends.
+// A link to the portal or the console has its token after the #, which a browser never sends.
 const token = new URLSearchParams(location.hash.slice(1)).get("token");
 const input = document.getElementById("token");
 if (token) {
   history.replaceState(null, "", location.pathname + location.search);
   if (input instanceof HTMLInputElement) {
     input.value = token;
+    input.form?.setAttribute("hidden", "");
     input.form?.submit();
   }
 }

@@ -1,5 +1,6 @@
-//! This is the portal's frame, and the page that says why a request has failed.
+//! This is the portal's frame, the page that a link opens, and those that say why a request has failed.
 
+use actix_web::http::StatusCode;
 use graphpg_events_config::PortalSettings;
 use maud::html;
 
@@ -32,12 +33,48 @@ pub(super) fn frame<'a>(
     }
 }
 
+/// The script posts this form at once, with the token from the link.
+pub(super) fn entrance() -> Page {
+    let form = html! {
+        form.card.stack method="post" action="/portal" {
+            div.field {
+                label for="token" { "Your link" }
+                input #token name="token" required autocomplete="off" aria-describedby="token-note";
+                p.note #token-note { "Paste the whole link that you were given." }
+            }
+            div.actions { button.primary { "Open" } }
+        }
+    };
+    Page::new("", "Your webhooks", form)
+}
+
+/// `lacks_https` says that the portal may be framed, but is not known to be reached over HTTPS.
+pub(super) fn without_cookie(lacks_https: bool) -> Page {
+    let content = html! {
+        div.card.narrow.stack {
+            @if lacks_https {
+                p {
+                    "Inside another site’s page, your webhooks need HTTPS, and this address uses plain HTTP. "
+                    "Whoever runs the site must serve it over HTTPS, and set public_url to that address."
+                }
+            }
+            p {
+                "Your browser has no cookie for this session. Go back to where you found the link, and open your webhooks again. "
+                "If this page comes back at once, allow cookies for this site, or open the link in a tab of its own."
+            }
+        }
+    };
+    Page {
+        status: StatusCode::UNAUTHORIZED,
+        ..Page::new("", "The session’s cookie is missing", content)
+    }
+}
+
 pub(super) fn failure(error: &Error) -> Page {
     let (title, text) = match error {
         Error::Unauthorized => (
             "This link has expired",
-            "Go back to where you found it, reload that page, and open your webhooks again. \
-            If this page comes back at once, allow cookies for this site."
+            "Go back to where you found it, reload that page, and open your webhooks again."
                 .into(),
         ),
         Error::NotFound => (

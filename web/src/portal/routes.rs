@@ -2,12 +2,12 @@
 
 use actix_web::http::header::{CONTENT_SECURITY_POLICY, HeaderValue};
 use actix_web::http::{Method, StatusCode};
-use actix_web::web::{self, Data, Payload, ServiceConfig};
+use actix_web::web::{self, Bytes, Data, Payload, ServiceConfig};
 use actix_web::{HttpRequest, HttpResponse};
 
-use super::layout::{failure, frame};
+use super::layout::{entrance, failure, frame, without_cookie};
 use super::pages::{catalogue, endpoint, endpoints, message, messages, secret, sending, settings};
-use super::session::Session;
+use super::session::{Session, is_secure};
 use super::theme;
 use super::visit::Visit;
 use crate::browser::{self, content_policy};
@@ -19,14 +19,19 @@ use crate::public::{Error, Gate, LARGEST_BODY, Visitor, read_body};
 /// An SVG file can hold scripts, which must not run as ours if somebody opens the logo by itself.
 const LOGO_POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; sandbox";
 
+/// A stranger may post no more than this many bytes.
+const LONGEST_LINK: usize = 4096;
+
 pub(crate) fn routes(routes: &mut ServiceConfig) {
     routes.service(
         web::scope("/portal")
             .wrap(browser::default_headers())
+            .app_data(web::PayloadConfig::new(LONGEST_LINK))
             .configure(browser::assets)
             .route("/theme.css", web::get().to(theme))
             .route("/logo", web::get().to(logo))
-            .route("", web::get().to(enter))
+            .route("", web::get().to(follow_link))
+            .route("", web::post().to(take_token))
             .route("/{path:.*}", web::to(visit)),
     );
 }
@@ -49,22 +54,37 @@ async fn logo(gate: Data<Gate>) -> HttpResponse {
     }
 }
 
+/// A link has its token after `#`, which only the page's script can read, or else in its query string.
+async fn follow_link(gate: Data<Gate>, request: HttpRequest) -> HttpResponse {
+    match Fields::parse(request.query_string().as_bytes()).get("token") {
+        Some(token) => enter(&gate, &request, token).await,
+        None => framable(&gate, without_session(&gate, entrance())),
+    }
+}
+
+async fn take_token(gate: Data<Gate>, request: HttpRequest, form: Bytes) -> HttpResponse {
+    let fields = Fields::parse(&form);
+    // Without the script, the whole link is pasted.
+    let link = fields.get("token").unwrap_or_default();
+    enter(&gate, &request, link.rsplit_once("token=").map_or(link, |(_, token)| token)).await
+}
+
 /// Trades a token for a session.
-async fn enter(gate: Data<Gate>, request: HttpRequest) -> HttpResponse {
-    let query = Fields::parse(request.query_string().as_bytes());
-    let session = Session { token: query.get("token").unwrap_or_default().into() };
+async fn enter(gate: &Gate, request: &HttpRequest, token: &str) -> HttpResponse {
+    let session = Session { token: token.into() };
     let response = match gate.admit_tenant(&session.token).await {
         Ok(visitor) => {
-            session.begin(&session.cookies(&request, &gate.config().public), visitor.seconds_left)
+            session.begin(&session.cookies(request, &gate.config().public), visitor.seconds_left)
         }
-        Err(error) => refusal(&gate, &error),
+        Err(error) => without_session(gate, failure(&error)),
     };
-    framable(&gate, response)
+    framable(gate, response)
 }
 
 async fn visit(gate: Data<Gate>, request: HttpRequest, body: Payload) -> HttpResponse {
-    let response =
-        answer(&gate, &request, body).await.unwrap_or_else(|error| refusal(&gate, &error));
+    let response = answer(&gate, &request, body)
+        .await
+        .unwrap_or_else(|error| without_session(&gate, failure(&error)));
     framable(&gate, response)
 }
 
@@ -76,16 +96,19 @@ fn framable(gate: &Gate, mut response: HttpResponse) -> HttpResponse {
     response
 }
 
-/// The answer to a request that has no session.
-fn refusal(gate: &Gate, error: &Error) -> HttpResponse {
-    let markup = frame(&gate.config().public.portal, None, false).around(failure(error), None);
-    browser::page(HttpResponse::build(error.status()), markup)
+fn without_session(gate: &Gate, page: Page) -> HttpResponse {
+    let response = HttpResponse::build(page.status);
+    browser::page(response, frame(&gate.config().public.portal, None, false).around(page, None))
 }
 
 async fn answer(gate: &Gate, request: &HttpRequest, body: Payload) -> Result<HttpResponse, Error> {
     let path = Vec::from_iter(request.match_info().query("path").split('/'));
     let (id, path) = path.split_first().ok_or(Error::NotFound)?;
-    let session = Session::of(request, id).ok_or(Error::Unauthorized)?;
+    let Some(session) = Session::of(request, id) else {
+        let settings = &gate.config().public;
+        let lacks_https = !settings.portal.embed_in.is_empty() && !is_secure(request, settings);
+        return Ok(without_session(gate, without_cookie(lacks_https)));
+    };
     let visitor = gate.admit_tenant(&session.token).await?;
     let cookies = session.cookies(request, &gate.config().public);
 

@@ -10,6 +10,12 @@ use sha2::{Digest, Sha256};
 use crate::browser::{Cookies, cookie_values, is_https, redirect};
 
 const COOKIE: &str = "graphpg_portal";
+/// The cookie outlasts its token, so that an ended session can be told from a cookie that was refused.
+const OUTLASTS_TOKEN_SECONDS: i64 = 86_400;
+
+pub(super) fn is_secure(request: &HttpRequest, settings: &PublicSettings) -> bool {
+    settings.url.as_ref().is_some_and(|url| url.starts_with("https:")) || is_https(request)
+}
 
 pub(super) struct Session {
     pub token: String,
@@ -38,10 +44,9 @@ impl Session {
     }
 
     pub(super) fn cookies(&self, request: &HttpRequest, settings: &PublicSettings) -> Cookies {
-        let has_https_url = settings.url.as_ref().is_some_and(|url| url.starts_with("https:"));
         Cookies {
             path: format!("/portal/{}", self.id()),
-            is_secure: has_https_url || is_https(request),
+            is_secure: is_secure(request, settings),
             is_framed: !settings.portal.embed_in.is_empty(),
         }
     }
@@ -49,7 +54,7 @@ impl Session {
     /// Hands the browser the cookie, and sends it to an address that has no token in it.
     pub(super) fn begin(&self, cookies: &Cookies, seconds: i64) -> HttpResponse {
         let mut response = redirect(&cookies.path);
-        cookies.set(&mut response, COOKIE, &self.token, seconds);
+        cookies.set(&mut response, COOKIE, &self.token, seconds + OUTLASTS_TOKEN_SECONDS);
         response.finish()
     }
 }

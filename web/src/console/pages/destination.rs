@@ -1,16 +1,17 @@
 //! This is the page of a trigger or a schedule, or of all endpoints together.
 
 use graphpg_events_admin::{self as admin, DestinationStatus, Filter, Paging};
+use graphpg_events_outbox::{EVERYTHING, WEBHOOKS};
 use maud::{Markup, html};
 
-use super::events::event_table;
+use super::events::{event_table, has_pending};
 use crate::console::error::Error;
 use crate::console::visit::Visit;
 use crate::console::{addresses, layout};
 use crate::fields::link;
 use crate::parts::badge::{Tone, badge};
 use crate::parts::chart::{LAST_HOUR, chart};
-use crate::parts::frame::Page;
+use crate::parts::frame::{Page, live};
 use crate::parts::text::{sentence, time};
 
 const LATEST_EVENTS: u32 = 10;
@@ -26,7 +27,13 @@ pub(in crate::console) async fn show(visit: &Visit<'_>) -> Result<Page, Error> {
     let latest = visit.admin.event_page(&filter, &Paging::first(LATEST_EVENTS)).await?;
     let events = |status| [("trigger", name), ("status", status)];
 
+    let paused = visit.admin.paused_names().await?;
+    let wider_pause = paused
+        .iter()
+        .find(|paused| *paused == EVERYTHING || (*paused == WEBHOOKS && !status.has_own_attempts));
+
     let content = html! {
+        @if let Some(name) = wider_pause { (visit.wider_pause(name)) }
         @if let Some(problem) = &status.broken { p.notice.bad { (sentence(problem)) } }
         dl.figures {
             div.card { dt { "Pending" } dd { a href=(link(addresses::EVENTS, &events("pending"))) { (status.pending) } } }
@@ -44,6 +51,7 @@ pub(in crate::console) async fn show(visit: &Visit<'_>) -> Result<Page, Error> {
         @if status.dead.count > 0 { (visit.asking("/console/replay", "Replay dead", &events("dead"))) }
         (visit.pause_button(name, status.paused))
     };
+    let content = live(status.pending.count > 0 || has_pending(&latest.items), content);
     Ok(Page::new(layout::OVERVIEW, name, content).with_actions(actions))
 }
 

@@ -1,6 +1,6 @@
 //! This page shows one event, or one message with all its events.
 
-use graphpg_events_admin::{EventDetail, Subject};
+use graphpg_events_admin::{EventDetail, NO_DELIVERIES, Subject};
 use graphpg_events_outbox::Status;
 use maud::{Markup, html};
 
@@ -28,13 +28,13 @@ pub(in crate::console) async fn show(visit: &Visit<'_>, id: &str) -> Result<Page
         }
         Subject::Message { message, events, recipients } => {
             let deliveries = html! {
-                @if recipients.is_empty() { p.card.empty { "No endpoint was subscribed to this message." } }
+                @if recipients.is_empty() { p.card.empty { (NO_DELIVERIES) } }
                 @for recipient in recipients {
                     h2 { "To " (endpoint_link(&recipient.id, recipient.url.as_deref())) }
                     @if let Some(event) = events.iter().find(|detail| detail.event.endpoint_id.as_ref() == Some(&recipient.id)) {
                         (event_section(visit, event))
                     } @else {
-                        p.card { (badge(Tone::Warning, "missed")) " The endpoint was disabled when this message was made." }
+                        p.card { (badge(Tone::Warning, "missed")) " " (recipient.why_missed()) }
                     }
                 }
             };
@@ -52,12 +52,14 @@ fn event_section(visit: &Visit<'_>, detail: &EventDetail) -> Markup {
     let (event, id) = (&detail.event, detail.event.id.to_string());
     let is_future =
         event.attempts == 0 && event.deliver_at.is_some_and(|due| due > chrono::Utc::now());
+    // With the status, a button does nothing to an event that has gone on since the page was made.
+    let shown = [("id", id.as_str()), ("status", event.status.as_str())];
     // The event's own page is gone once it is discarded.
-    let discard = link("/console/discard", &[("id", &id), ("back", addresses::EVENTS)]);
+    let discard = link("/console/discard", &[shown[0], shown[1], ("back", addresses::EVENTS)]);
     html! {
         (facts(&detail.facts(), fact_link))
         div.actions {
-            @if !is_future { (visit.button("/console/replay", "Replay", &[("id", &id)])) }
+            @if !is_future { (visit.button("/console/replay", "Replay", &shown)) }
             a.button href=(discard) { @if is_future { "Withdraw" } @else { "Discard" } }
         }
         @if !detail.history.is_empty() { section.card.stack { h2 { "Attempts" } (attempts(&detail.history)) } }

@@ -1,6 +1,5 @@
 //! These are the pages of one endpoint: how it fares, its settings, and its recovery.
 
-use graphpg_events_admin::text::count;
 use graphpg_events_admin::{
     self as admin, Admin, EndpointSearch, EndpointState, EndpointSummary, Filter, Paging, Tenant,
 };
@@ -8,7 +7,7 @@ use graphpg_events_client::EndpointPatch;
 use maud::{Markup, html};
 
 use super::endpoints::main_button;
-use super::events::event_table;
+use super::events::{event_table, has_pending};
 use crate::console::addresses::{self, tenant_link};
 use crate::console::error::Error;
 use crate::console::layout;
@@ -19,8 +18,8 @@ use crate::parts::badge;
 use crate::parts::endpoint::{health, settings, short_url};
 use crate::parts::endpoint_form::endpoint_inputs;
 use crate::parts::form::{Inputs, submit};
-use crate::parts::frame::{Outcome, Page, links};
-use crate::parts::recovery::recovery;
+use crate::parts::frame::{Outcome, Page, links, live};
+use crate::parts::recovery;
 use crate::parts::text::{sentence, time};
 
 const LATEST_EVENTS: u32 = 10;
@@ -43,6 +42,7 @@ fn tab(visit: &Visit<'_>, endpoint: &EndpointSummary, current: &str, content: Ma
     let content = html! {
         p.muted { "An endpoint of " (tenant_link(&endpoint.tenant_id)) }
         (links("This endpoint", &tabs, current))
+        @if let Some(name) = &endpoint.paused_with { (visit.wider_pause(name)) }
         @if let Some(reason) = &endpoint.disabled_reason {
             p.notice.bad { (sentence(&format!("it is disabled: {reason}"))) }
         } @else if let Some(since) = endpoint.failing_since {
@@ -72,7 +72,7 @@ pub(in crate::console) async fn overview(visit: &Visit<'_>, id: &str) -> Result<
         h2 { "Settings" }
         (settings(&endpoint, &tenant.header_names(&endpoint.id).await?))
     };
-    Ok(tab(visit, &endpoint, "Overview", content))
+    Ok(tab(visit, &endpoint, "Overview", live(has_pending(&latest.items), content)))
 }
 
 pub(in crate::console) async fn edit_form(
@@ -151,37 +151,22 @@ pub(in crate::console) async fn recovery_form(visit: &Visit<'_>, id: &str) -> Re
             html! { p { "Enable it first. You can then recover what it has missed." } },
         ));
     }
-    let (found, mistake) = match visit.fields.time("since") {
-        Ok(since) => (Some(tenant.recoverable(&endpoint.id, since).await?), None),
-        Err(mistake) => (None, Some(mistake)),
-    };
-    let form = recovery(
-        &visit.forms,
-        &visit.inputs(mistake.as_ref()),
-        found.as_ref(),
-        &addresses::endpoint(&endpoint.id, ""),
-    );
-    Ok(tab(visit, &endpoint, "Recover", html! { div.stack.narrow { (form) } })
-        .refusing(mistake.is_some()))
+    let cancel = addresses::endpoint(&endpoint.id, "");
+    let (form, has_mistake) =
+        recovery::form(&tenant, &endpoint.id, &visit.forms, &visit.fields, None, &cancel).await?;
+    Ok(tab(visit, &endpoint, "Recover", form).refusing(has_mistake))
 }
 
 pub(in crate::console) async fn recover(visit: &Visit<'_>, id: &str) -> Result<Outcome, Error> {
-    let (tenant, endpoint) = find(visit, id).await?;
-    let (since, until) = (visit.fields.time("from")?, visit.fields.time("until")?);
-    let queued = tenant
-        .in_transaction(async |tenant| tenant.recover_endpoint(&endpoint.id, since, until).await)
-        .await?;
-    let note = if endpoint.state() == EndpointState::Paused {
-        " It is paused, so nothing is sent yet."
-    } else {
-        ""
+    let Some(confirmed) = recovery::confirmed(&visit.fields) else {
+        return Ok(recovery_form(visit, id).await?.into());
     };
-    Ok(Outcome::Done {
-        go_to: addresses::endpoint(&endpoint.id, ""),
-        receipt: format!(
-            "Queued {} for {}.{note}",
-            count(queued, "message"),
-            short_url(&endpoint.url)
-        ),
-    })
+    let (tenant, endpoint) = find(visit, id).await?;
+    let done =
+        tenant.in_transaction(async |tenant| tenant.recover(&endpoint.id, confirmed).await).await?;
+    let mut receipt = recovery::receipt(&done, &visit.fields);
+    if matches!(endpoint.state(), EndpointState::Paused { .. }) {
+        receipt += " It is paused, so nothing is sent yet.";
+    }
+    Ok(Outcome::Done { go_to: addresses::endpoint(&endpoint.id, ""), receipt })
 }

@@ -6,7 +6,6 @@ use maud::{Markup, html};
 
 use crate::console::addresses::{self, endpoint_link, tenant_link};
 use crate::console::error::Error;
-use crate::console::filter::filter;
 use crate::console::layout;
 use crate::console::visit::Visit;
 use crate::parts::badge;
@@ -16,11 +15,10 @@ use crate::parts::table::{Pager, table};
 use crate::parts::text::time;
 
 pub(in crate::console) async fn list(visit: &Visit<'_>) -> Result<Page, Error> {
-    let filter = filter(&visit.fields)?;
-    let (results, mistake) = match (visit.admin.check_filter(&filter).await, filter.tenant) {
-        (Err(error), _) => (html! {}, Some(Error::from(error).into_mistake()?)),
-        (Ok(()), Some(tenant)) => (results(visit, &visit.admin.for_tenant(tenant)).await?, None),
-        (Ok(()), None) => (results(visit, visit.admin).await?, None),
+    let (results, mistake) = match visit.filter().await.map(|filter| filter.tenant) {
+        Err(error) => (html! {}, Some(error.into_mistake()?)),
+        Ok(Some(tenant)) => (results(visit, &visit.admin.for_tenant(tenant)).await?, None),
+        Ok(None) => (results(visit, visit.admin).await?, None),
     };
     let inputs = visit.inputs(mistake.as_ref());
     let form = html! {
@@ -51,6 +49,7 @@ pub(super) fn endpoint_table(visit: &Visit<'_>, endpoints: &[EndpointSummary]) -
             badge::endpoint_state(endpoint.state()),
             match endpoint.state() {
                 EndpointState::Disabled { reason } => html! { span.muted.wrap { (reason) } },
+                state @ EndpointState::Paused { with: Some(_) } => html! { span.muted.wrap { (state) } },
                 _ => html! { @if let Some(since) = endpoint.failing_since { (time(since)) } },
             },
             html! { div.actions { (main_button(visit, endpoint)) } },
@@ -60,9 +59,11 @@ pub(super) fn endpoint_table(visit: &Visit<'_>, endpoints: &[EndpointSummary]) -
 }
 
 pub(super) fn main_button(visit: &Visit<'_>, endpoint: &EndpointSummary) -> Markup {
-    if endpoint.enabled {
-        visit.pause_button(endpoint.id.as_str(), endpoint.paused)
-    } else {
+    if !endpoint.enabled {
         visit.button(&addresses::endpoint(&endpoint.id, "/enable"), "Enable", &[])
+    } else if endpoint.paused_with.is_some() && !endpoint.paused {
+        visit.button("/console/pause", "Pause by name too", &[("name", endpoint.id.as_str())])
+    } else {
+        visit.pause_button(endpoint.id.as_str(), endpoint.paused)
     }
 }

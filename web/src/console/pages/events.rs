@@ -9,14 +9,14 @@ use maud::{Markup, html};
 use super::detail;
 use crate::console::addresses::{self, endpoint_link, id_link, tenant_link};
 use crate::console::error::Error;
-use crate::console::filter::{filter, typed_filter};
+use crate::console::filter::typed_filter;
 use crate::console::layout;
 use crate::console::visit::Visit;
 use crate::fields::ROWS_PER_PAGE;
 use crate::parts::badge;
 use crate::parts::event::short_error;
 use crate::parts::form::{self, hidden};
-use crate::parts::frame::Page;
+use crate::parts::frame::{Page, live};
 use crate::parts::table::{Pager, table};
 use crate::parts::text::time;
 
@@ -58,8 +58,7 @@ pub(in crate::console) async fn search(visit: &Visit<'_>) -> Result<Page, Error>
 }
 
 async fn results(visit: &Visit<'_>) -> Result<Markup, Error> {
-    let (admin, filter, paging) = (visit.admin, filter(&visit.fields)?, visit.fields.paging());
-    admin.check_filter(&filter).await?;
+    let (admin, filter, paging) = (visit.admin, visit.filter().await?, visit.fields.paging());
     let (page, tally) =
         tokio::try_join!(admin.event_page(&filter, &paging), admin.count_events(&filter))?;
     let if_empty = if_empty(visit, &filter, &page, "events").await?;
@@ -70,16 +69,23 @@ async fn results(visit: &Visit<'_>) -> Result<Markup, Error> {
         is_short: page.items.len() < ROWS_PER_PAGE as usize,
     };
     let typed = typed_filter(&visit.fields);
-    Ok(html! {
-        @if filter != Filter::default() && !page.items.is_empty() {
-            div.actions {
-                (visit.asking("/console/replay", "Replay all that match", &typed))
-                (visit.asking("/console/discard", "Discard all that match", &typed))
+    Ok(live(
+        has_pending(&page.items),
+        html! {
+            @if filter != Filter::default() && !page.items.is_empty() {
+                div.actions {
+                    (visit.asking("/console/replay", "Replay all that match", &typed))
+                    (visit.asking("/console/discard", "Discard all that match", &typed))
+                }
             }
-        }
-        (event_table(&page.items, &if_empty))
-        (pager.at(addresses::EVENTS))
-    })
+            (event_table(&page.items, &if_empty))
+            (pager.at(addresses::EVENTS))
+        },
+    ))
+}
+
+pub(super) fn has_pending(events: &[EventSummary]) -> bool {
+    events.iter().any(|event| event.status == Status::Pending)
 }
 
 /// What to say if a page has no rows. A name that seems unknown is a mistake, unless there is more to search.

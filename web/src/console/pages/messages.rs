@@ -7,14 +7,13 @@ use maud::{Markup, html};
 use super::events::if_empty;
 use crate::console::addresses::{self, id_link, tenant_link};
 use crate::console::error::Error;
-use crate::console::filter::filter;
 use crate::console::layout;
 use crate::console::visit::Visit;
 use crate::fields::ROWS_PER_PAGE;
-use crate::parts::form;
 use crate::parts::frame::Page;
 use crate::parts::table::{Pager, table};
 use crate::parts::text::time;
+use crate::parts::{badge, form};
 
 pub(in crate::console) async fn search(visit: &Visit<'_>) -> Result<Page, Error> {
     let (results, mistake) = match results(visit).await {
@@ -24,7 +23,7 @@ pub(in crate::console) async fn search(visit: &Visit<'_>) -> Result<Page, Error>
     let inputs = visit.inputs(mistake.as_ref());
     let form = html! {
         (inputs.text("Column or field", "key", "invoiceId=in_9", ""))
-        (inputs.text("Contains", "contains", "Text or key", ""))
+        (inputs.text("Contains", "contains", "Text, key or id", ""))
         (inputs.text("Tenant", "tenant", "", ""))
         (inputs.text("Event type", "type", "", ""))
         (inputs.text("Since", "since", "2h", ""))
@@ -39,8 +38,7 @@ pub(in crate::console) async fn search(visit: &Visit<'_>) -> Result<Page, Error>
 }
 
 async fn results(visit: &Visit<'_>) -> Result<Markup, Error> {
-    let (admin, filter, paging) = (visit.admin, filter(&visit.fields)?, visit.fields.paging());
-    admin.check_filter(&filter).await?;
+    let (admin, filter, paging) = (visit.admin, visit.filter().await?, visit.fields.paging());
     let page = admin.messages(&filter, &paging).await?;
     let if_empty = if_empty(visit, &filter, &page, "messages").await?;
     let pager = Pager {
@@ -58,7 +56,7 @@ async fn results(visit: &Visit<'_>) -> Result<Markup, Error> {
 pub(super) fn message_table(messages: &[MessageSummary], if_empty: &str) -> Markup {
     let rows = messages.iter().map(|message| {
         [
-            html! { span.wrap { (message.event_type) } (id_link(&Id::Message(message.id.clone()))) },
+            html! { span.wrap { (message.event_type) (badge::test(message.is_test)) } (id_link(&Id::Message(message.id.clone()))) },
             html! { span.wrap { (tenant_link(&message.tenant_id)) } },
             html! { @if let Some(key) = &message.idempotency_key { code.wrap { (shortened(key, 60)) } } },
             time(message.created_at),

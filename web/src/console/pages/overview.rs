@@ -13,7 +13,7 @@ use crate::fields::link;
 use crate::parts::badge::{Tone, badge};
 use crate::parts::chart::{LAST_HOUR, chart};
 use crate::parts::event::short_error;
-use crate::parts::frame::Page;
+use crate::parts::frame::{Page, live};
 use crate::parts::table::table;
 
 const TITLES: [&str; 8] =
@@ -49,7 +49,9 @@ pub(in crate::console) async fn show(visit: &Visit<'_>) -> Result<Page, Error> {
         (badge(if overview.instances == 0 { Tone::Bad } else { Tone::Neutral }, &format!("{} running", count(overview.instances, "instance"))))
         (visit.button(path, label, &[("name", EVERYTHING)]))
     };
-    Ok(Page::new(layout::OVERVIEW, layout::OVERVIEW, content).with_actions(actions))
+    let is_changing = overview.destinations.iter().any(|one| one.pending.count > 0);
+    Ok(Page::new(layout::OVERVIEW, layout::OVERVIEW, live(is_changing, content))
+        .with_actions(actions))
 }
 
 fn shard_row(shard: &ShardStatus) -> [Markup; 4] {

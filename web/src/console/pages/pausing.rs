@@ -1,7 +1,7 @@
 //! These actions pause and resume. Each receipt names what it was about.
 
 use graphpg_events_admin::EndpointSearch;
-use graphpg_events_outbox::EVERYTHING;
+use graphpg_events_outbox::{EVERYTHING, WEBHOOKS};
 
 use crate::console::error::Error;
 use crate::console::visit::Visit;
@@ -17,8 +17,16 @@ pub(in crate::console) async fn pause(visit: &Visit<'_>) -> Result<Outcome, Erro
 pub(in crate::console) async fn resume(visit: &Visit<'_>) -> Result<Outcome, Error> {
     let name = visit.required("name")?;
     visit.admin.resume(name).await?;
-    let is_all_paused = visit.admin.paused_names().await?.iter().any(|name| name == EVERYTHING);
-    let note = if is_all_paused { " Everything is still paused." } else { "" };
+    let (config, paused) = (visit.admin.config(), visit.admin.paused_names().await?);
+    let is_for_tenants = name.starts_with("ep_")
+        || config.trigger(name).is_some_and(|trigger| trigger.send.is_some());
+    let note = if paused.iter().any(|name| name == EVERYTHING) {
+        " Everything is still paused."
+    } else if is_for_tenants && paused.iter().any(|name| name == WEBHOOKS) {
+        " All endpoints are still paused."
+    } else {
+        ""
+    };
     Ok(visit.done(format!("Resumed {}.{note}", in_words(visit, name).await?)))
 }
 

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use graphpg_events_admin::text::count;
-use graphpg_events_admin::{self as admin, Admin, Filter, Paging, Tenant};
+use graphpg_events_admin::{Admin, Filter, Paging, Tenant};
 use maud::html;
 
 use super::endpoints::endpoint_table;
 use super::messages::message_table;
-use crate::console::addresses::{self, tenant_link};
+use crate::console::addresses::{self, tenant_link, tenant_name};
 use crate::console::error::Error;
 use crate::console::layout;
 use crate::console::visit::Visit;
@@ -23,7 +23,7 @@ const PORTAL_SESSION: Duration = Duration::from_secs(3600);
 
 pub(in crate::console) async fn list(visit: &Visit<'_>) -> Result<Page, Error> {
     let mut mistake = None;
-    if visit.fields.get("tenant").is_some() {
+    if visit.fields.exact("tenant").is_some() {
         match show(visit, None).await {
             Ok(page) => return Ok(page),
             Err(error) => mistake = Some(error.into_mistake()?),
@@ -41,23 +41,16 @@ pub(in crate::console) async fn list(visit: &Visit<'_>) -> Result<Page, Error> {
     let total = page.total(&paging, Some(visit.admin.count_tenants().await?), "tenant");
     let pager = Pager { fields: &visit.fields, total, next: page.next.as_deref(), is_short: false };
     let content = html! {
-        (search(html! { div.wide { (visit.inputs(mistake.as_ref()).text("Tenant", "tenant", "", "")) } }, "Open"))
+        (search(html! { div.wide { (visit.inputs(mistake.as_ref()).text("Tenant", "tenant", "Id or name", "")) } }, "Open"))
         (table(["Tenant", "Name", "Since"], rows, "There are no tenants."))
         (pager.at(addresses::TENANTS))
     };
     Ok(Page::new(layout::TENANTS, layout::TENANTS, content).refusing(mistake.is_some()))
 }
 
-/// A link has the id exactly, and one that is typed may have gained a space.
 async fn find(visit: &Visit<'_>) -> Result<Admin<Tenant>, Error> {
-    let trimmed = visit.fields.get("tenant").unwrap_or_default();
-    for id in visit.fields.every("tenant").chain([trimmed]) {
-        let tenant = visit.admin.for_tenant(id.into());
-        if tenant.is_known().await? {
-            return Ok(tenant);
-        }
-    }
-    Err(admin::Error::UnknownTenant(trimmed.into()).into())
+    let typed = visit.fields.exact("tenant").ok_or(Error::MissingField("tenant"))?;
+    Ok(visit.admin.for_tenant(visit.admin.find_tenant(typed).await?))
 }
 
 pub(in crate::console) async fn show(
@@ -87,7 +80,7 @@ pub(in crate::console) async fn show(
         a.button href=(link(addresses::EVENTS, &own)) { "Its events" }
         @if visit.admin.config().public.is_served { (visit.button("/console/tenant", "Make a portal link", &own)) }
     };
-    Ok(Page::new(layout::TENANTS, tenant.id().as_str(), content).with_actions(actions))
+    Ok(Page::new(layout::TENANTS, tenant_name(tenant.id()), content).with_actions(actions))
 }
 
 /// The link is shown and not followed, because a form may lead only to the console itself.

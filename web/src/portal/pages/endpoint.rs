@@ -6,7 +6,7 @@ use graphpg_events_admin::{
 };
 use maud::{Markup, html};
 
-use super::messages::outcome;
+use super::messages::{message_cell, outcome};
 use crate::fields::{ROWS_PER_PAGE, link};
 use crate::parts::badge;
 use crate::parts::endpoint::{health, settings, short_url};
@@ -59,10 +59,11 @@ pub(in crate::portal) async fn overview(
         .items
         .iter()
         .any(|delivery| matches!(delivery.state, DeliveryState::Waiting | DeliveryState::Sending));
-    let rows = latest.items.iter().map(|delivery| row(visit, delivery));
+    let tests = admin.tests_among(latest.items.iter().map(|one| &one.message.id).collect()).await?;
+    let rows = latest.items.iter().map(|one| row(visit, one, tests.contains(&one.message.id)));
     let content = html! {
-        (trouble(visit, endpoint, last_error.as_deref()))
         (live(is_changing, html! {
+            (trouble(visit, endpoint, last_error.as_deref()))
             (health(&admin.endpoint_health(&endpoint.id).await?))
             div.heading {
                 h2 { "Latest messages" }
@@ -98,7 +99,10 @@ pub(super) fn trouble(
             EndpointState::Failing { since } => div.notice.warning {
                 p { strong { "Every attempt has failed since " (time(since)) "." } (last_error) }
             },
-            EndpointState::Paused => p.notice.warning {
+            EndpointState::Paused { with: Some(_) } => p.notice.warning {
+                "We have paused sending to all endpoints. Your messages wait, and are sent when we resume."
+            },
+            EndpointState::Paused { with: None } => p.notice.warning {
                 "We have paused this endpoint. Its messages wait, and are sent when we resume it."
             },
             EndpointState::Enabled => {}
@@ -106,10 +110,10 @@ pub(super) fn trouble(
     }
 }
 
-fn row(visit: &Visit<'_>, delivery: &Delivery) -> [Markup; 3] {
+fn row(visit: &Visit<'_>, delivery: &Delivery, is_test: bool) -> [Markup; 3] {
     let message = &delivery.message;
     [
-        html! { a.wrap href=(visit.message_path(&message.id)) { (message.event_type) } small.id { (message.id) } },
+        message_cell(visit, message, is_test),
         outcome(delivery.state.status()),
         time(message.created_at),
     ]

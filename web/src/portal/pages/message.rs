@@ -1,11 +1,11 @@
 //! This page shows one message: what became of it at each endpoint, and its body.
 
-use graphpg_events_admin::{EventDetail, Recipient, Subject, TenantMessage, Wait};
+use graphpg_events_admin::{EventDetail, NO_DELIVERIES, Recipient, Subject, TenantMessage, Wait};
 use graphpg_events_outbox::Status;
 use maud::{Markup, html};
 
 use super::messages::outcome;
-use crate::parts::badge::{Tone, badge};
+use crate::parts::badge::{self, Tone, badge};
 use crate::parts::endpoint::short_url;
 use crate::parts::event::{attempts, body};
 use crate::parts::frame::{Page, live};
@@ -17,7 +17,7 @@ use crate::public::Error;
 pub(in crate::portal) async fn show(visit: &Visit<'_>, id: &str) -> Result<Page, Error> {
     let message = visit.admin.message(id).await?;
     let detail = visit.admin.detail_for_tenant(&message.id).await?;
-    let Subject::Message { events, recipients, .. } = &detail.subject else {
+    let Subject::Message { events, recipients, message: summary } = &detail.subject else {
         return Err(Error::NotFound);
     };
     let is_changing = events.iter().any(|detail| detail.event.status == Status::Pending);
@@ -29,7 +29,7 @@ pub(in crate::portal) async fn show(visit: &Visit<'_>, id: &str) -> Result<Page,
             dt { "Created" } dd { (time(message.created_at)) }
         }
         (live(is_changing, html! {
-            @if recipients.is_empty() { p.card.empty { "No endpoint was subscribed to this message." } }
+            @if recipients.is_empty() { p.card.empty { (NO_DELIVERIES) } }
             @for recipient in recipients {
                 @let event = events.iter().find(|detail| detail.event.endpoint_id.as_ref() == Some(&recipient.id));
                 (delivery(visit, &message, recipient, event))
@@ -37,7 +37,7 @@ pub(in crate::portal) async fn show(visit: &Visit<'_>, id: &str) -> Result<Page,
         }))
         (body(&detail.body))
     };
-    Ok(Page::new(MESSAGES, &message.event_type, content))
+    Ok(Page::new(MESSAGES, &message.event_type, content).with_actions(badge::test(summary.is_test)))
 }
 
 /// There is no event for an endpoint that missed the message.
@@ -62,16 +62,16 @@ fn delivery(
                     (forms.button(&visit.endpoint_path(&recipient.id, "/resend"), "Resend", &[("message", message.id.as_str())]))
                 }
             }
-            @if let Some(reason) = explanation(event) { p.muted { (reason) } }
+            @if let Some(reason) = explanation(recipient, event) { p.muted { (reason) } }
             @if let Some(detail) = event { (attempts(&detail.history)) }
         }
     }
 }
 
 /// What the attempts do not say.
-fn explanation(detail: Option<&EventDetail>) -> Option<Markup> {
+fn explanation(recipient: &Recipient, detail: Option<&EventDetail>) -> Option<Markup> {
     let Some(EventDetail { event, waits, history }) = detail else {
-        return Some(html! { "The endpoint was disabled when this message was made." });
+        return Some(html! { (recipient.why_missed()) });
     };
     let Some(wait) = waits else {
         let last_attempt_error = history.last().and_then(|attempt| attempt.error.as_ref());
@@ -81,7 +81,7 @@ fn explanation(detail: Option<&EventDetail>) -> Option<Markup> {
     Some(html! {
         @match wait {
             Wait::InFlight => "It is being sent.",
-            Wait::Paused { .. } => "We have paused sending. It goes out when we resume.",
+            Wait::Paused { .. } | Wait::EndpointCopied => "We have paused sending. It goes out when we resume.",
             Wait::BehindItsKey { .. } => "It waits for an earlier message, so that the two arrive in order.",
             Wait::DueLater { until } | Wait::Resting { until } => { "The next attempt is due at " (time(*until)) "." },
             Wait::RateLimited { .. } => "It waits for its turn under the endpoint’s rate limit.",

@@ -1,14 +1,14 @@
 //! This page finds a tenant's messages.
 
-use graphpg_events_admin::{self as admin, Finding, FoundMessage, MessageSearch};
+use graphpg_events_admin::{self as admin, Finding, FoundMessage, MessageSearch, TenantMessage};
 use graphpg_events_outbox::Status;
 use maud::{Markup, html};
 
 use crate::fields::{Fields, Mistake, ROWS_PER_PAGE};
-use crate::parts::badge::{Tone, badge};
+use crate::parts::badge::{self, Tone, badge};
 use crate::parts::endpoint::short_url;
 use crate::parts::form::{hidden, search};
-use crate::parts::frame::Page;
+use crate::parts::frame::{Page, live};
 use crate::parts::table::{Pager, table};
 use crate::parts::text::time;
 use crate::portal::layout::MESSAGES;
@@ -22,6 +22,13 @@ fn word(status: Status) -> &'static str {
 
 pub(super) fn outcome(status: Status) -> Markup {
     badge(Tone::of(status), word(status))
+}
+
+pub(super) fn message_cell(visit: &Visit<'_>, message: &TenantMessage, is_test: bool) -> Markup {
+    html! {
+        div.line { a.wrap href=(visit.message_path(&message.id)) { (message.event_type) } (badge::test(is_test)) }
+        small.id { (message.id) }
+    }
 }
 
 pub(in crate::portal) async fn list(visit: &Visit<'_>) -> Result<Page, Error> {
@@ -66,7 +73,7 @@ fn read_search(fields: &Fields) -> Result<Finding, Mistake> {
             channel: None,
             event_types: Vec::from_iter(fields.get("type").map(String::from)),
         },
-        id_or_key: fields.get("id").map(String::from),
+        id_or_key: fields.exact("id").map(String::from),
         endpoint: None,
         status: status.transpose()?,
         content: fields.get("content").map(String::from),
@@ -84,13 +91,19 @@ async fn results(visit: &Visit<'_>, finding: &Finding) -> Result<Markup, admin::
         (None, false) => "No messages match.",
     };
     let pager = Pager { fields: &visit.fields, total, next: page.next.as_deref(), is_short };
-    Ok(html! {
-        (table(["Message", "Status", "Created"], page.items.iter().map(|found| row(visit, found)), if_empty))
-        (pager.at(&visit.path("/messages")))
-    })
+    let tests =
+        visit.admin.tests_among(page.items.iter().map(|one| &one.message.id).collect()).await?;
+    let rows = page.items.iter().map(|found| row(visit, found, tests.contains(&found.message.id)));
+    Ok(live(
+        page.items.iter().any(|found| found.pending > 0),
+        html! {
+            (table(["Message", "Status", "Created"], rows, if_empty))
+            (pager.at(&visit.path("/messages")))
+        },
+    ))
 }
 
-fn row(visit: &Visit<'_>, found: &FoundMessage) -> [Markup; 3] {
+fn row(visit: &Visit<'_>, found: &FoundMessage, is_test: bool) -> [Markup; 3] {
     let counts = [
         (found.dead, Tone::Bad, word(Status::Dead)),
         (found.missed, Tone::Warning, "missed"),
@@ -100,9 +113,9 @@ fn row(visit: &Visit<'_>, found: &FoundMessage) -> [Markup; 3] {
     let endpoints: u64 = counts.iter().map(|(count, ..)| count).sum();
     let message = &found.message;
     [
-        html! { a.wrap href=(visit.message_path(&message.id)) { (message.event_type) } small.id { (message.id) } },
+        message_cell(visit, message, is_test),
         html! {
-            @if endpoints == 0 { span.muted { "no endpoint" } }
+            @if endpoints == 0 { span.muted { "no delivery on record" } }
             @for (count, tone, word) in counts.into_iter().filter(|(count, ..)| *count > 0) {
                 @if endpoints == 1 { (badge(tone, word)) } @else { (badge(tone, &format!("{count} {word}"))) " " }
             }

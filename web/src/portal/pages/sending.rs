@@ -1,6 +1,5 @@
 //! These pages send on request: a test, one message again, or all that an endpoint has missed.
 
-use graphpg_events_admin::text::count;
 use graphpg_events_admin::{EndpointState, EndpointSummary};
 use maud::html;
 
@@ -9,7 +8,7 @@ use crate::fields::Mistake;
 use crate::parts::endpoint::short_url;
 use crate::parts::form::submit;
 use crate::parts::frame::{Outcome, Page};
-use crate::parts::recovery::recovery;
+use crate::parts::recovery;
 use crate::portal::visit::Visit;
 use crate::public::Error;
 
@@ -36,7 +35,7 @@ pub(in crate::portal) async fn test_form(
     }
     let inputs = visit.inputs(mistake.as_ref());
     let form = forms.post(html! {
-        p { "Send a signed message with the type’s example to this endpoint alone, and watch its answer arrive." }
+        p { "Send a signed message with an example of the type to this endpoint alone, and watch its answer arrive." }
         (inputs.other_mistake(&["eventType"]))
         (inputs.select("Event type", "eventType", &types))
         (submit("Send test", false, &visit.endpoint_path(&endpoint.id, "")))
@@ -48,7 +47,7 @@ pub(in crate::portal) async fn send_test(
     visit: &Visit<'_>,
     endpoint: &EndpointSummary,
 ) -> Result<Outcome, Error> {
-    let event_type = visit.fields.get("eventType").unwrap_or(PLAIN_TEST);
+    let event_type = visit.fields.exact("eventType").unwrap_or(PLAIN_TEST);
     match visit.counted(async |admin| admin.send_test(&endpoint.id, event_type, None).await).await {
         Ok(id) => Ok(Outcome::Done {
             go_to: visit.message_path(&id),
@@ -83,36 +82,30 @@ pub(in crate::portal) async fn recovery_form(
         return Ok(tab(visit, endpoint, "Recover", trouble(visit, endpoint, None))
             .refusing(refusal.is_some()));
     }
-    let (found, mistake) = match (refusal, visit.fields.time("since")) {
-        (Some(mistake), _) | (None, Err(mistake)) => (None, Some(mistake)),
-        (None, Ok(since)) => (Some(visit.admin.recoverable(&endpoint.id, since).await?), None),
-    };
     let cancel = visit.endpoint_path(&endpoint.id, "");
-    let content = html! { div.stack.narrow { (recovery(forms, &visit.inputs(mistake.as_ref()), found.as_ref(), &cancel)) } };
-    Ok(tab(visit, endpoint, "Recover", content).refusing(mistake.is_some()))
+    let (form, has_mistake) =
+        recovery::form(visit.admin, &endpoint.id, forms, &visit.fields, refusal, &cancel).await?;
+    Ok(tab(visit, endpoint, "Recover", form).refusing(has_mistake))
 }
 
 pub(in crate::portal) async fn recover(
     visit: &Visit<'_>,
     endpoint: &EndpointSummary,
 ) -> Result<Outcome, Error> {
-    let (Ok(since), Ok(until)) = (visit.fields.time("from"), visit.fields.time("until")) else {
-        return Err(Error::invalid("", "has no valid times: count again"));
+    let Some(confirmed) = recovery::confirmed(&visit.fields) else {
+        return Ok(recovery_form(visit, endpoint, None).await?.into());
     };
-    match visit
-        .counted(async |admin| admin.recover_endpoint(&endpoint.id, since, until).await)
-        .await
-    {
-        Ok(queued) => Ok(Outcome::Done {
+    match visit.counted(async |admin| admin.recover(&endpoint.id, confirmed).await).await {
+        Ok(done) => Ok(Outcome::Done {
             go_to: visit.endpoint_path(&endpoint.id, ""),
-            receipt: format!("Queued {}.{}", count(queued, "message"), while_paused(endpoint)),
+            receipt: recovery::receipt(&done, &visit.fields) + while_paused(endpoint),
         }),
         Err(error) => Ok(recovery_form(visit, endpoint, Some(error.into_mistake()?)).await?.into()),
     }
 }
 
 fn while_paused(endpoint: &EndpointSummary) -> &'static str {
-    if endpoint.state() == EndpointState::Paused {
+    if matches!(endpoint.state(), EndpointState::Paused { .. }) {
         " The endpoint is paused, so nothing is sent yet."
     } else {
         ""
