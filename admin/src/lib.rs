@@ -60,8 +60,8 @@ pub use shards::{ShardState, ShardStatus};
 pub use summary::{EventSummary, MessageSummary};
 pub use tenants::{
     AttemptSearch, Created, Deliveries, Delivery, DeliveryCounts, DeliveryState, EndpointHealth,
-    Finding, FoundMessage, MOST_ACTIONS, MessageSearch, NewMessage, PortalAccess, Recoverable,
-    TenantAttempt, TenantDetails, TenantMessage, TenantRecord, reason_for_tenant,
+    Finding, FoundMessage, MOST_ACTIONS, MessageSearch, NewMessage, PortalAccess, TenantAttempt,
+    TenantDetails, TenantMessage, TenantRecord, reason_for_tenant,
 };
 pub use text_search::Key;
 pub use waiting::Wait;
