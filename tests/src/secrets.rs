@@ -130,3 +130,20 @@ fn a_column_that_is_withheld_under_its_name_in_the_body_is_refused() {
     );
     world.run("run --once").fails(1, &["write card_token"]);
 }
+
+#[test]
+fn the_file_can_name_a_key_where_the_systemd_unit_has_it_copied() {
+    let (world, unit) = (World::new(), crate::manual::page("packaging/graphpg-events.service"));
+    let setting = |start: &str| unit.lines().find_map(|line| line.strip_prefix(start)).unwrap();
+    // systemd names the copy of each file in a directory ID_FILE, and needs a default to do without one.
+    let id = setting("LoadCredential=").strip_suffix(":/etc/graphpg-events/keys").unwrap();
+    assert!(setting("SetCredential=").starts_with(&format!("{id}:")));
+    let (certificate, key) = Authority::new().issue("shop");
+    world.write(&format!("{id}_shop.pem"), certificate + &key);
+    world.configure(
+        "notices: { url: 'https://localhost', client_cert: { cert_file: '${GRAPHPG_KEYS}shop.pem', key_file: '${GRAPHPG_KEYS}shop.pem' } }",
+    );
+    let directory = world.directory.path().to_str().unwrap();
+    let keys = setting("Environment=GRAPHPG_KEYS=").replace("/run/credentials/%n", directory);
+    Finished::run(world.command("check").env("GRAPHPG_KEYS", keys)).ok();
+}
