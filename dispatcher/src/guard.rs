@@ -2,14 +2,8 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::sync::Arc;
-use std::time::Duration;
 
 use ipnet::{IpNet, Ipv4Net, Ipv6Net};
-use tokio::net::lookup_host;
-use tokio::time::timeout;
-use url::Url;
-
-const TIME_TO_LOOK_UP: Duration = Duration::from_secs(2);
 
 /// Which addresses a lane's requests may go to.
 #[derive(Clone)]
@@ -26,16 +20,6 @@ impl AddressPolicy {
             Self::Unguarded => true,
             Self::Guarded { allow_networks } => permits(address, allow_networks),
         }
-    }
-}
-
-/// Whether the guard is sure to refuse a tenant's URL, because its host has addresses and none is permitted.
-/// A name that cannot be looked up quickly may still come to work.
-pub async fn is_refused(url: &Url, allow_networks: &[IpNet]) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    match timeout(TIME_TO_LOOK_UP, lookup_host((host, 0))).await {
-        Ok(Ok(mut addresses)) => !addresses.any(|address| permits(address.ip(), allow_networks)),
-        _ => false,
     }
 }
 

@@ -34,7 +34,7 @@ mod turnstile;
 mod verifier;
 
 pub use actor::GetState;
-pub use guard::{is_refused, permits};
+pub use guard::permits;
 pub use oauth::{AuthMethod, OAuth2};
 pub use proxy::{NoProxy, Proxy, ProxyError};
 pub use queue::DispatcherState;
