@@ -32,11 +32,12 @@ BEGIN
 END $$;
 
 -- Whether a type fits any of these patterns. LIKE never goes back past a wildcard that it has matched, so its
--- time grows only with the pattern's length multiplied by the type's. The patterns are rewritten all at once, in
--- the array's text, where LIKE's backslash has to be written twice. One at a time takes many times as long.
+-- time grows only with the pattern's length multiplied by the type's. It is quicker to rewrite all the patterns
+-- at once, joined by a control character, which is refused in a pattern.
 CREATE FUNCTION fits_patterns(type text, patterns text[]) RETURNS boolean LANGUAGE sql STABLE
-RETURN type COLLATE "C" LIKE ANY (
-    replace(replace(replace(replace(patterns::text COLLATE "C", E'\\\\', E'\\\\\\\\'), '%', E'\\\\%'), '_', E'\\\\_'), '*', '%')::text[]);
+RETURN type COLLATE "C" LIKE ANY (string_to_array(
+    replace(replace(replace(replace(array_to_string(patterns, chr(1)) COLLATE "C", E'\\', E'\\\\'), '%', E'\\%'), '_', E'\\_'), '*', '%'),
+    chr(1)));
 
 -- Stores a message and one event for each matching endpoint, and returns the number of events. It
 -- returns NULL if the message's idempotency key is taken. It takes no lock on an endpoint, so changing

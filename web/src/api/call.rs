@@ -9,7 +9,7 @@ use std::pin::Pin;
 use actix_web::http::Method;
 use actix_web::http::header::AUTHORIZATION;
 use actix_web::web::{Data, Payload};
-use actix_web::{FromRequest, HttpRequest, dev};
+use actix_web::{FromRequest, HttpMessage, HttpRequest, dev};
 use graphpg_events_admin::{Admin, EndpointSummary, Operator, Tenant, TenantMessage};
 use percent_encoding::percent_decode_str;
 use serde::de::DeserializeOwned;
@@ -59,7 +59,11 @@ impl Call {
                 connections::favour(&request);
                 Caller::Application(admin)
             }
-            None => Caller::Tenant(gate.admit_tenant(&token).await?),
+            None => {
+                let visitor = gate.admit_tenant(&token).await?;
+                request.extensions_mut().insert(visitor.place.clone());
+                Caller::Tenant(visitor)
+            }
         };
         // The router has left the escapes for `/`, `+` and `%` as they were.
         let decoded = |part| percent_decode_str(part).decode_utf8_lossy().into_owned();

@@ -10,6 +10,7 @@ mod idempotency;
 mod input;
 mod list;
 mod numbers;
+mod outgoing;
 mod reply;
 mod routes;
 mod secret;

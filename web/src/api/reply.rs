@@ -2,11 +2,12 @@
 
 use actix_web::body::BoxBody;
 use actix_web::http::{StatusCode, header};
-use actix_web::{HttpRequest, HttpResponse, Responder, ResponseError};
+use actix_web::{HttpMessage, HttpRequest, HttpResponse, Responder, ResponseError};
 use graphpg_events_outbox::TenantId;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::outgoing::Outgoing;
 use crate::public::{Error, Place};
 
 pub(super) type Answer = Result<Reply, Error>;
@@ -46,11 +47,13 @@ impl Reply {
 impl Responder for Reply {
     type Body = BoxBody;
 
-    fn respond_to(self, _: &HttpRequest) -> HttpResponse {
+    fn respond_to(self, request: &HttpRequest) -> HttpResponse {
         let mut response =
             HttpResponse::build(StatusCode::from_u16(self.status).unwrap_or_default());
         match self.json {
-            Some(json) => response.content_type("application/json").body(json),
+            Some(json) => response
+                .content_type("application/json")
+                .body(Outgoing { unsent: json.into(), _place: request.extensions_mut().remove() }),
             None => response.finish(),
         }
     }

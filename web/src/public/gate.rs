@@ -44,13 +44,16 @@ pub struct Gate {
     body_budget: Arc<Semaphore>,
 }
 
+/// A request's place among those of its tenant, which is free again once every copy has been dropped.
+pub(crate) type TenantPlace = Arc<OwnedSemaphorePermit>;
+
 /// A tenant that has shown a valid portal token.
 pub(crate) struct Visitor {
     pub admin: Admin<Tenant>,
     pub is_read_only: bool,
     /// For how long the token is still valid.
     pub seconds_left: i64,
-    _place: OwnedSemaphorePermit,
+    pub place: TenantPlace,
     _turn: OwnedSemaphorePermit,
 }
 
@@ -118,7 +121,7 @@ impl Gate {
             admin: self.for_tenants.for_tenant(access.tenant),
             is_read_only: access.is_read_only,
             seconds_left: access.seconds_left,
-            _place: place,
+            place: Arc::new(place),
             _turn: turn,
         })
     }

@@ -13,5 +13,5 @@ pub(crate) use body::{LARGEST_BODY, longest_body, read_body};
 pub(crate) use endpoint_url::{changed_url, check_address, check_destination};
 pub(crate) use error::{Error, Place};
 pub use gate::Gate;
-pub(crate) use gate::Visitor;
+pub(crate) use gate::{TenantPlace, Visitor};
 pub use server::serve_public;
