@@ -11,6 +11,9 @@
 //!   more slowly.
 //! - It gets neither. Another instance holds it, so it wakes the Claimer once more and sleeps, and
 //!   tries again each second in case that instance has died.
+//!
+//! PostgreSQL refuses to prepare a transaction that has notified. So on a server that allows two-phase
+//! commit no instance takes the lock, and each acts as if a silent writer were always open.
 
 use std::convert::Infallible;
 use std::rc::Rc;

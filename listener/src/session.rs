@@ -24,7 +24,7 @@ const END_WHEN_SILENT: &str = "SET idle_session_timeout = '15s'; SET tcp_user_ti
 pub(crate) enum Lock {
     /// This session now holds the lock alone, so writers notify.
     Alone,
-    /// Writers share the lock, and they will commit without notifying.
+    /// Writers share the lock or may be prepared, and they will commit without notifying.
     Shared,
     /// Another instance holds the lock alone, so writers notify.
     Taken,

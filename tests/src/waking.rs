@@ -89,3 +89,18 @@ fn an_instance_that_freezes_in_its_sleep_does_not_keep_writers_notifying() {
     world.receiver.wait(1);
     world.until(IS_ASLEEP, "1");
 }
+
+#[test]
+fn a_transaction_can_be_prepared_however_long_the_engine_has_been_idle() {
+    let server = own_server("max_prepared_transactions = 1");
+    let world = World::on(&server, "", Receiver::ok());
+    let _engine = world.trigger("", "poll: 1h").start();
+    let has_tried_to_sleep = "SELECT count(*) > 0 FROM pg_stat_activity
+        WHERE state = 'idle' AND query ~ 'pg_try_advisory_lock' AND state_change < now() - interval '50 ms'";
+    for round in 1..=3 {
+        world.until(has_tried_to_sleep, "t");
+        world.sql("BEGIN; INSERT INTO t DEFAULT VALUES; PREPARE TRANSACTION 'two'");
+        world.sql("COMMIT PREPARED 'two'");
+        world.receiver.wait(round);
+    }
+}
