@@ -23,6 +23,8 @@ const CONNECTIONS_FOR_SHARDS: usize = 4;
 pub(crate) struct Engine {
     home: Actors,
     shards: Option<ShardKeeper>,
+    /// Whether the home has become ready, and the shards are still to be waited for.
+    awaits_shards: bool,
 }
 
 fn share(
@@ -78,15 +80,33 @@ impl Engine {
             () = stop => Ok(None),
         };
         if let Ok(Some(home)) = home {
-            return Ok(Some(Self { home, shards: shards.or_else(keep_shards) }));
+            return Ok(Some(Self {
+                home,
+                shards: shards.or_else(keep_shards),
+                awaits_shards: false,
+            }));
         }
         join_all(shards.map(|shards| shards.end(Ending::Stop))).await;
         home.and(Ok(None))
     }
 
-    /// Readiness follows the home.
+    /// The engine becomes ready when the home and every shard that answers capture. After that it follows the home
+    /// alone, because one shard's trouble must not take every instance's API out of service.
     pub(crate) async fn readiness_changed(&mut self) -> Result<bool, Error> {
-        self.home.readiness_changed().await
+        loop {
+            tokio::select! {
+                is_ready = self.home.readiness_changed() => {
+                    self.awaits_shards = is_ready?;
+                    if !self.awaits_shards {
+                        return Ok(false);
+                    }
+                }
+                _ = join_all(self.shards.iter().map(ShardKeeper::until_all_capture)), if self.awaits_shards => {
+                    self.awaits_shards = false;
+                    return Ok(true);
+                }
+            }
+        }
     }
 
     pub(crate) async fn stop(self) {

@@ -1,7 +1,7 @@
 //! The ShardKeeper gives each shard a thread for its actors, so that one which is slow or away delays no other.
 //! Under Citus it also follows the workers that come and go.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -12,13 +12,14 @@ use actix_rt::time::sleep;
 use futures_util::future::join_all;
 use graphpg_events_config::{Config, Shards};
 use graphpg_events_outbox::Outage;
-use graphpg_events_pg::Database;
+use graphpg_events_pg::{Database, PRIMARY_PROBE};
 use graphpg_events_shards::Directory;
 
 use crate::actors::Shared;
 use crate::shard_thread::{Ending, Handover, Membership, ShardThread};
 
 const LIST_INTERVAL: Duration = Duration::from_secs(2);
+const READINESS_INTERVAL: Duration = Duration::from_millis(100);
 /// A removed worker that has not answered for this long is taken to be switched off.
 const PATIENCE_WITH_REMOVED: Duration = Duration::from_secs(600);
 
@@ -26,12 +27,15 @@ type Threads = Rc<RefCell<BTreeMap<String, ShardThread>>>;
 
 pub(crate) struct ShardKeeper {
     threads: Threads,
+    /// Whether the shards have been listed, so that each has its thread.
+    has_listed: Rc<Cell<bool>>,
     follower: JoinHandle<()>,
 }
 
 /// Keeps the threads in step with the list of shards.
 struct Follower {
     threads: Threads,
+    has_listed: Rc<Cell<bool>>,
     directory: Directory,
     config: Arc<Config>,
     shared: Shared,
@@ -48,9 +52,10 @@ impl ShardKeeper {
         shared: Shared,
         previous: Option<&Self>,
     ) -> Self {
-        let threads = Threads::default();
+        let (threads, has_listed) = (Threads::default(), Rc::<Cell<bool>>::default());
         let mut follower = Follower {
             threads: threads.clone(),
+            has_listed: has_listed.clone(),
             directory,
             config: Arc::new(config.for_shard()),
             shared,
@@ -66,7 +71,26 @@ impl ShardKeeper {
                 }
             }
         }
-        Self { threads, follower: actix_rt::spawn(follower.run()) }
+        Self { threads, has_listed, follower: actix_rt::spawn(follower.run()) }
+    }
+
+    /// Waits until every shard that answers captures. One that does not answer takes no writes either.
+    pub(crate) async fn until_all_capture(&self) {
+        while !self.has_listed.get() || self.misses_writes().await {
+            sleep(READINESS_INTERVAL).await;
+        }
+    }
+
+    async fn misses_writes(&self) -> bool {
+        let lacking = Vec::from_iter(
+            self.threads
+                .borrow()
+                .values()
+                .filter(|thread| !thread.captures())
+                .map(|thread| thread.database.clone()),
+        );
+        let answers = join_all(lacking.iter().map(|shard| shard.query(PRIMARY_PROBE, &[]))).await;
+        answers.iter().any(Result::is_ok)
     }
 
     pub(crate) async fn end(self, ending: Ending) {
@@ -87,6 +111,7 @@ impl Follower {
                         self.last_seen_busy.remove(&shard.name);
                     }
                     self.handovers.clear();
+                    self.has_listed.set(true);
                     let names = Vec::from_iter(self.threads.borrow().keys().cloned());
                     for name in
                         names.iter().filter(|name| shards.iter().all(|shard| shard.name != **name))
@@ -109,6 +134,7 @@ impl Follower {
                 directory: self.directory.clone(),
                 config: self.config.clone(),
                 shared: self.shared.clone(),
+                captures: Arc::default(),
             };
             ShardThread::start(membership, self.handovers.remove(name))
         });

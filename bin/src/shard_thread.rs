@@ -1,5 +1,6 @@
 //! One shard's thread waits until the shard can join, runs its actors, and reports whether it is up.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -29,6 +30,7 @@ pub(crate) enum Ending {
 
 pub(crate) struct ShardThread {
     pub database: Database,
+    captures: Arc<AtomicBool>,
     watcher: Arc<OnceLock<Recipient<Stop>>>,
     gauges: Arc<ShardGauges>,
     end: oneshot::Sender<Ending>,
@@ -48,6 +50,8 @@ pub(crate) struct Membership {
     pub directory: Directory,
     pub config: Arc<Config>,
     pub shared: Shared,
+    /// Whether the shard has its outbox and all its triggers.
+    pub captures: Arc<AtomicBool>,
 }
 
 impl ShardThread {
@@ -61,6 +65,7 @@ impl ShardThread {
         let watcher = Arc::<OnceLock<_>>::default();
         let thread = Self {
             database: membership.database.clone(),
+            captures: membership.captures.clone(),
             watcher: watcher.clone(),
             gauges,
             end,
@@ -77,6 +82,10 @@ impl ShardThread {
             });
         });
         thread
+    }
+
+    pub(crate) fn captures(&self) -> bool {
+        self.captures.load(Ordering::Relaxed)
     }
 
     pub(crate) fn handover(&self) -> Handover {
@@ -123,6 +132,7 @@ impl Membership {
                 }
                 Err(error) => error,
             };
+            self.captures.store(false, Ordering::Relaxed);
             is_up.set(0);
             outage.failed("join", &error);
             tokio::select! {
@@ -154,6 +164,7 @@ impl Membership {
                 },
                 () = sleep(PROBE_INTERVAL) => {}
             }
+            self.captures.store(is_ready, Ordering::Relaxed);
             is_up.set(u8::from(is_ready && probe.query(PRIMARY_PROBE, &[]).await.is_ok()));
         }
     }

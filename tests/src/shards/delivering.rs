@@ -37,7 +37,14 @@ fn each_shard_delivers_its_own_rows_and_the_home_has_the_schedules() {
 
 #[test]
 fn slots_and_rate_limits_hold_across_shards() {
-    let all = Sharded::new(Receiver::new(|_| Reply::after(20, 200)));
+    let full = Gate::default();
+    let all = Sharded::new(Receiver::new(move |request| {
+        if request.number >= 2 {
+            full.open();
+        }
+        full.pass(200);
+        Reply::after(20, 200)
+    }));
     let home = all
         .configure(
             "triggers: { t: { table: t, TO, concurrency: 3 } }, delivery: { concurrency: 16 }",
@@ -80,7 +87,8 @@ fn a_database_that_is_away_delays_only_its_own_events() {
     until_up(&engine, 1);
     all.eu.insert(1);
     all.home.receiver.wait(1);
-    assert_eq!((engine.metric("shard_up", r#""us""#), engine.get("/ready").0), (0.0, 200));
+    assert_eq!(engine.metric("shard_up", r#""us""#), 0.0);
+    engine.assert_ready();
     for command in [
         "status",
         "list",
@@ -142,6 +150,25 @@ fn a_shard_that_is_locked_holds_no_slot_of_another() {
 }
 
 #[test]
+fn an_instance_is_not_ready_until_every_shard_that_answers_captures() {
+    let all = Sharded::new(Receiver::ok());
+    let locker = all.us.session();
+    locker.sql("BEGIN; LOCK t");
+    let engine = Engine::spawn(&mut all.configure(TRIGGER).command(""));
+    until_up(&engine, 1);
+    engine.process.says("cannot change trigger t yet");
+    // The home has been ready for a while when its instance renews its registration.
+    let has_renewed = "SELECT seen_at > started_at + interval '4 s' FROM ge.instance";
+    eventually("the home", || all.home.try_sql(has_renewed).is_ok_and(|answer| answer == "t"));
+    assert_eq!(engine.get("/ready").0, 503);
+
+    locker.sql("COMMIT");
+    let _engine = engine.ready();
+    all.insert(1);
+    all.home.receiver.wait(2);
+}
+
+#[test]
 fn a_reload_adds_a_shard_and_changes_the_triggers_on_all() {
     let all = Sharded::new(Receiver::ok());
     let home = all.home.configure(&format!("shards: {{ eu: '{}' }}, {TRIGGER}", all.eu.url));
@@ -170,12 +197,12 @@ fn a_shard_that_the_file_does_not_fit_yet_joins_later_but_a_second_name_never_do
         .run("run")
         .fails(1, &["eu: ", "us: ", "mistyped"]);
     all.us.sql("ALTER TABLE t RENAME TO old");
-    let engine = all.configure(TRIGGER).start();
+    let engine = Engine::spawn(&mut all.configure(TRIGGER).command(""));
     until_up(&engine, 1);
     engine.process.says("does not fit");
     all.us.sql("ALTER TABLE old RENAME TO t");
     until_up(&engine, 2);
-    engine.stop();
+    engine.ready().stop();
 
     let role = format!("late_{}", all.eu.name);
     let alias = all.eu.url_of(&role).replace("127.0.0.1", "localhost");
