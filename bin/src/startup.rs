@@ -12,13 +12,14 @@ use graphpg_events_config::Config;
 use graphpg_events_outbox::Outage;
 use graphpg_events_pg::Database;
 use graphpg_events_shards::{Directory, Shard, ShardsError};
+use graphpg_events_transform::TransformMisfit;
 
 use crate::cli::Mode;
 use crate::error::Error;
 
 /// Writers queue behind each try at a locked table, so this pause leaves it to them most of the time.
 const PAUSE_WHEN_LOCKED: Duration = Duration::from_secs(1);
-const TIME_FOR_SHARD: Duration = Duration::from_secs(3);
+const TIME_FOR_SHARD: Duration = Duration::from_secs(10);
 
 /// Checks the file's triggers and transforms against the database, and returns the warnings.
 pub(crate) async fn check_fit(
@@ -26,7 +27,7 @@ pub(crate) async fn check_fit(
     config: &Config,
     judged: InstalledTriggers,
 ) -> Result<Vec<String>, Error> {
-    let findings = check(database, &config.capture, judged).await?;
+    let mut findings = check(database, &config.capture, judged).await?;
     let mut misfits: Vec<_> = findings.misfits.iter().map(ToString::to_string).collect();
     for (name, transform) in &config.transforms {
         // A trigger's transform runs where its rows are, and under Citus on the coordinator.
@@ -40,7 +41,15 @@ pub(crate) async fn check_fit(
         if !runs_here {
             continue;
         }
-        misfits.extend(transform.check(database).await?.map(|misfit| misfit.to_string()));
+        match transform.check(database).await? {
+            // Its events wait for the rows, and the other destinations need not.
+            Some(hidden @ TransformMisfit::HiddenRows { .. })
+                if judged == InstalledTriggers::Leniently =>
+            {
+                findings.warnings.push(hidden.to_string());
+            }
+            misfit => misfits.extend(misfit.map(|misfit| misfit.to_string())),
+        }
     }
     if misfits.is_empty() { Ok(findings.warnings) } else { Err(Error::Misfit(misfits)) }
 }

@@ -50,7 +50,16 @@ pub(crate) fn check_columns(
     let rules = settings.rules.matching(&record.names);
     let excluded = trigger.excluded().unwrap_or_default();
     let ruled = rules.iter().flat_map(|rule| &rule.columns).map(|(name, rule)| (name, rule.omit));
-    for (name, is_withheld) in ruled.chain(excluded.iter().map(|name| (name, true))) {
+    let named = Vec::from_iter(ruled.chain(excluded.iter().map(|name| (name, true))));
+    // A body shows `card_token` as `cardToken`, and withholding that name would let the column out.
+    let misspelt = |name: &str| {
+        let letters = |name: &str| name.to_lowercase().replace(['_', '-', ' '], "");
+        let is_withheld =
+            |name: &str| named.iter().any(|&(one, is_withheld)| is_withheld && one == name);
+        let mut columns = record.present_columns().map(|column| column.name());
+        columns.find(|column| letters(column) == letters(name) && !is_withheld(column))
+    };
+    for &(name, is_withheld) in &named {
         let guessed = record
             .present_columns()
             .find(|column| column.is_guess && column.name() != name && column.has_had(name));
@@ -64,6 +73,9 @@ pub(crate) fn check_columns(
             (Some(_), _) => {}
             (None, _) if excluded.contains(name) && record.columns.iter().any(|column| column.has_had(name)) => {
                 findings.troubles.push(format!("`exclude` names the column {name}, which was dropped from {table}: remove it there"));
+            }
+            (None, _) if is_withheld && let Some(meant) = misspelt(name) => {
+                findings.problems.push(Problem::Misspelt { written: name.clone(), meant: meant.into(), table: table.clone() });
             }
             (None, _) => findings.warnings.push(format!("{table} has no column {name}; its settings apply once it is added")),
         }

@@ -39,6 +39,10 @@ pub enum Problem {
         "`{key}` names {column}, a virtual column, which triggers cannot see: name the columns that it is computed from"
     )]
     Virtual { key: &'static str, column: String },
+    #[error(
+        "the column {written} is withheld, but {table} calls it {meant}, which would be sent: write {meant}"
+    )]
+    Misspelt { written: String, meant: String, table: QualifiedName },
     #[error("{0} is captured, but `entities` omits it: remove `omit`, or the trigger")]
     Omitted(QualifiedName),
     #[error(transparent)]
@@ -58,6 +62,7 @@ impl Problem {
             Self::NoTable(_)
                 | Self::NoColumn { .. }
                 | Self::Virtual { .. }
+                | Self::Misspelt { .. }
                 | Self::Condition { .. }
         )
     }

@@ -11,7 +11,7 @@ use graphpg_events_pg::{Database, DatabaseError};
 use parking_lot::Mutex;
 
 /// How long a database gets to say which it is. One that is slower is asked again before it joins.
-const TIME_TO_ANSWER: Duration = Duration::from_secs(3);
+const TIME_TO_ANSWER: Duration = Duration::from_secs(10);
 
 const WORKERS: &str = "SELECT nodename, nodeport, NOT shouldhaveshards AS is_leaving, EXISTS (
         SELECT FROM pg_dist_placement p JOIN pg_dist_shard USING (shardid) JOIN pg_dist_partition USING (logicalrelid)
