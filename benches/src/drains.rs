@@ -120,7 +120,7 @@ pub(crate) async fn beside_the_release(lab: &mut Lab) -> Result<()> {
     }
     let (lowest, highest) = (quantile(&ratios, 0.0), quantile(&ratios, 1.0));
     lab.report(
-        "The drain, over that of release 0.1.0",
+        "The drain, over that of release 0.2.0",
         format!("{:.2}, and from {lowest:.2} to {highest:.2} in seven rounds", median(&ratios)),
     );
     Ok(())

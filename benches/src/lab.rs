@@ -85,7 +85,7 @@ impl Lab {
         })
     }
 
-    /// Takes a measurement with the binary of release 0.1.0 in place of today's.
+    /// Takes a measurement with the binary of release 0.2.0 in place of today's.
     pub(crate) async fn with_the_release<T>(
         &mut self,
         measure: impl AsyncFnOnce(&Lab) -> Result<T>,

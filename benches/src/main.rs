@@ -26,7 +26,7 @@ struct Arguments {
     /// The binary to measure
     #[arg(long)]
     binary: std::path::PathBuf,
-    /// The binary of release 0.1.0, for the parts that compare with it
+    /// The binary of release 0.2.0, for the parts that compare with it
     #[arg(long)]
     released: Option<std::path::PathBuf>,
     /// A hundredth of the work, to check that the benchmarks run
@@ -40,13 +40,13 @@ enum Part {
     Drain,
     /// The same in turn with pg-boss and graphile-worker, and the chart
     Peers,
-    /// The same in turn with release 0.1.0
+    /// The same in turn with release 0.2.0
     Release,
     /// The drain over HTTPS, at the default settings, and to a receiver that takes 50 ms
     Settings,
     /// The drain in batches, and through a transform
     Bodies,
-    /// The WAL and the disk that an event takes, beside release 0.1.0
+    /// The WAL and the disk that an event takes, beside release 0.2.0
     Storage,
     Large,
     Snapshot,

@@ -44,7 +44,7 @@ async fn cost(lab: &Lab, writes: &str, count: usize) -> Result<Cost> {
 pub(crate) async fn storage(lab: &mut Lab) -> Result<()> {
     let count = lab.scaled(EVENTS);
     let compared = |today: f64, released: f64| {
-        format!("{today:.0} B, {:.2} of that of release 0.1.0", today / released)
+        format!("{today:.0} B, {:.2} of that of release 0.2.0", today / released)
     };
 
     let bulk = insert_orders(count);

@@ -79,7 +79,7 @@ impl Rounds {
             median(&Vec::from_iter(rates.iter().zip(others).map(|(rate, other)| rate / other)))
         };
         let mut text = format!(
-            "{}, {:.2} × release 0.1.0",
+            "{}, {:.2} × release 0.2.0",
             per_second(median(&self.today)),
             ratio(&self.today, &self.released)
         );
@@ -88,7 +88,7 @@ impl Rounds {
                 ratio(&self.today, &self.without_capture),
                 ratio(&self.released, &self.without_capture),
             );
-            text += &format!(", {kept:.2} of the rate without capture (0.1.0: {by_release:.2})");
+            text += &format!(", {kept:.2} of the rate without capture (0.2.0: {by_release:.2})");
         }
         text
     }
