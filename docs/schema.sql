@@ -86,6 +86,16 @@ CREATE VIEW change (
     new json
 );
 
+CREATE VIEW copied_endpoint (
+    id text
+);
+
+CREATE TABLE copied_keys (
+    source text NOT NULL,
+    keys jsonb NOT NULL,
+    PRIMARY KEY (source)
+);
+
 CREATE TABLE death (
     trigger_name text NOT NULL,
     count bigint NOT NULL,
@@ -119,6 +129,7 @@ CREATE TABLE endpoint (
     created_at timestamp with time zone NOT NULL DEFAULT clock_timestamp(),
     changed_at timestamp with time zone NOT NULL DEFAULT clock_timestamp(),
     retired_secrets jsonb NOT NULL DEFAULT '[]'::jsonb,
+    origin text,
     CHECK ((enabled = (disabled_reason IS NULL))),
     PRIMARY KEY (id)
 );
@@ -196,6 +207,7 @@ CREATE TABLE event (
     CHECK ((status = ANY (ARRAY['pending'::text, 'delivered'::text, 'dead'::text]))) NO INHERIT NOT VALID,
     PRIMARY KEY (id)
 ) WITH (fillfactor=50, autovacuum_vacuum_scale_factor=0.02, autovacuum_vacuum_threshold=10000, vacuum_truncate=false);
+CREATE INDEX event_dead_keyed ON graphpg_events.event USING btree (order_key) WHERE ((status = 'dead'::text) AND (order_key IS NOT NULL));
 CREATE INDEX event_due ON graphpg_events.event USING btree (COALESCE(((shaped_by || '/'::text) || endpoint_id), endpoint_id, trigger_name), deliver_at, id) WHERE ((status = 'pending'::text) AND ready AND (order_key IS NULL));
 CREATE INDEX event_ended ON graphpg_events.event USING btree (status, trigger_name, settled_at) WHERE (status <> 'pending'::text);
 CREATE INDEX event_keyed ON graphpg_events.event USING btree (parked, COALESCE(((shaped_by || '/'::text) || endpoint_id), endpoint_id, trigger_name), order_key, holds_key DESC, order_seq, deliver_at) WHERE ((status = 'pending'::text) AND (order_key IS NOT NULL));
@@ -350,6 +362,10 @@ CREATE TABLE outbound (
     PRIMARY KEY ("position")
 ) WITH (autovacuum_vacuum_scale_factor=0, autovacuum_vacuum_threshold=10000, vacuum_truncate=false);
 
+CREATE VIEW own_origin (
+    origin text
+);
+
 CREATE TABLE paused (
     name text NOT NULL,
     since timestamp with time zone NOT NULL DEFAULT now(),
@@ -365,6 +381,13 @@ CREATE TABLE portal_access (
 );
 CREATE INDEX portal_access_end ON graphpg_events.portal_access USING btree (expires_at);
 CREATE INDEX portal_access_of_tenant ON graphpg_events.portal_access USING btree (tenant_id);
+
+CREATE TABLE raw_content_type (
+    message_id text NOT NULL,
+    content_type text NOT NULL,
+    CHECK ((content_type ~ '^[ -~]+$'::text)),
+    PRIMARY KEY (message_id)
+);
 
 CREATE TABLE rest (
     destination text NOT NULL,
@@ -389,6 +412,17 @@ CREATE TYPE sent (
     deduplicated boolean
 );
 
+CREATE TABLE swept_change (
+    order_key bigint NOT NULL,
+    destination text NOT NULL,
+    row_hash bigint NOT NULL,
+    order_seq bigint NOT NULL,
+    created_at timestamp with time zone NOT NULL,
+    checked_at timestamp with time zone NOT NULL DEFAULT now(),
+    PRIMARY KEY (order_key, destination, row_hash)
+);
+CREATE INDEX swept_change_age ON graphpg_events.swept_change USING btree (checked_at);
+
 CREATE TABLE tenant (
     id text NOT NULL,
     has_uid boolean NOT NULL,
@@ -404,6 +438,18 @@ CREATE TABLE tenant_actions (
     since timestamp with time zone NOT NULL,
     count integer NOT NULL,
     PRIMARY KEY (tenant_id)
+);
+
+CREATE TABLE tenant_replies (
+    tenant_id text NOT NULL,
+    since timestamp with time zone NOT NULL,
+    bytes bigint NOT NULL,
+    PRIMARY KEY (tenant_id)
+);
+
+CREATE TABLE test_message (
+    message_id text NOT NULL,
+    PRIMARY KEY (message_id)
 );
 
 CREATE TYPE trigger_settings (
@@ -428,11 +474,16 @@ CREATE TABLE unchecked (
     PRIMARY KEY (event_id)
 );
 
+CREATE TABLE unprefixed_secret (
+    endpoint_id text NOT NULL,
+    PRIMARY KEY (endpoint_id)
+);
+
 CREATE TABLE version (
-    migration integer NOT NULL DEFAULT 2,
-    oldest_release text NOT NULL DEFAULT '0.1.0'::text,
+    migration integer NOT NULL DEFAULT 3,
+    oldest_release text NOT NULL DEFAULT '0.3.0'::text,
     notify text NOT NULL,
-    release text NOT NULL DEFAULT '0.2.0'::text
+    release text NOT NULL DEFAULT '0.3.0'::text
 );
 
 CREATE FUNCTION abandon(endpoint text, reason text, most bigint) RETURNS bigint;
@@ -440,6 +491,8 @@ CREATE FUNCTION abandon(endpoint text, reason text, most bigint) RETURNS bigint;
 CREATE FUNCTION accept_messages(from_shard text, messages json) RETURNS uuid;
 
 CREATE FUNCTION access_levels() RETURNS jsonb;
+
+CREATE FUNCTION adopt_endpoints() RETURNS void SECURITY DEFINER;
 
 CREATE FUNCTION after_event_delete() RETURNS trigger SECURITY DEFINER;
 
@@ -461,6 +514,8 @@ CREATE FUNCTION blanking_sql(fitted trigger_settings, row_name text) RETURNS tex
 
 CREATE FUNCTION bounded_json(r record) RETURNS text;
 
+CREATE FUNCTION bury_outbound(target bigint, reason text) RETURNS void;
+
 CREATE FUNCTION cancel(id uuid) RETURNS boolean SECURITY DEFINER;
 
 CREATE FUNCTION capture_carefully(written jsonb, op text, relation oid, old_row anyelement, new_row anyelement) RETURNS void;
@@ -479,7 +534,7 @@ CREATE FUNCTION carry_rights_over(before jsonb, after jsonb) RETURNS void;
 
 CREATE FUNCTION change_json(op text, old_json text, new_json text, more_fields text) RETURNS text;
 
-CREATE FUNCTION check_endpoint(e endpoint) RETURNS void;
+CREATE FUNCTION check_changes(e endpoint, options endpoint_options, was endpoint, options_were endpoint_options) RETURNS void;
 
 CREATE FUNCTION check_endpoint(e endpoint, event_patterns text[]) RETURNS void;
 
@@ -495,9 +550,13 @@ CREATE FUNCTION check_pausable(name text) RETURNS void;
 
 CREATE FUNCTION check_restored() RETURNS void;
 
+CREATE FUNCTION check_subscription(argument text, entries text[], earlier text[], limit_bytes integer) RETURNS void;
+
 CREATE FUNCTION check_text(argument text, value text, longest integer) RETURNS boolean;
 
 CREATE FUNCTION check_url(url text) RETURNS void;
+
+CREATE FUNCTION check_visible(argument text, value text) RETURNS void;
 
 CREATE FUNCTION checked_channels(channels text[]) RETURNS text[];
 
@@ -505,9 +564,7 @@ CREATE FUNCTION checked_secret(secret text) RETURNS text;
 
 CREATE FUNCTION citus_table(relation oid, OUT is_managed boolean, OUT copied_shard bigint) RETURNS record;
 
-CREATE FUNCTION claim(token bigint, lease double precision, asks jsonb, byte_budget bigint, shapers text[], largest integer, due_by timestamp with time zone) RETURNS TABLE(id uuid, created_at timestamp with time zone, deliver_at timestamp with time zone, attempts integer, was_attempted boolean, is_ordered boolean, size integer, scheduled_for timestamp with time zone, message_id text, event_type text, shaped_by text, source text, content bytea, progress jsonb);
-
-CREATE FUNCTION claim_events(token bigint, lease double precision, asks jsonb, byte_budget bigint, shapers text[], largest integer, due_by timestamp with time zone) RETURNS TABLE(destination text, id uuid, created_at timestamp with time zone, deliver_at timestamp with time zone, attempts integer, was_attempted boolean, order_key bigint, order_seq bigint, size integer, scheduled_for timestamp with time zone, from_cron boolean, message_id text, event_type text, shaped_by text, source text, content bytea, progress jsonb);
+CREATE FUNCTION claim_events(token bigint, lease double precision, asks jsonb, byte_budget bigint, shapers text[], largest integer, due_by timestamp with time zone) RETURNS TABLE(destination text, id uuid, created_at timestamp with time zone, deliver_at timestamp with time zone, attempts integer, was_attempted boolean, order_key bigint, order_seq bigint, size integer, scheduled_for timestamp with time zone, from_cron boolean, message_id text, event_type text, shaped_by text, source text, is_raw boolean, content_type text, content bytea, progress jsonb);
 
 CREATE FUNCTION close_loose_rights() RETURNS void;
 
@@ -521,13 +578,13 @@ CREATE FUNCTION count_action(tenant text) RETURNS integer;
 
 CREATE FUNCTION count_pending(most bigint, most_waiting bigint) RETURNS TABLE(trigger_name text, endpoint_id text, shaped_by text, events bigint, retrying bigint, oldest_due timestamp with time zone, is_partial boolean) SECURITY DEFINER;
 
+CREATE FUNCTION count_reply(tenant text, bytes bigint) RETURNS bigint;
+
 CREATE FUNCTION create_endpoint(tenant_id text, url text, event_types text[] DEFAULT NULL::text[], secret text DEFAULT NULL::text, description text DEFAULT NULL::text, headers jsonb DEFAULT '{}'::jsonb, metadata jsonb DEFAULT '{}'::jsonb, event_patterns text[] DEFAULT NULL::text[], channels text[] DEFAULT NULL::text[]) RETURNS endpoint_result SECURITY DEFINER;
 
-CREATE FUNCTION create_message(tenant text, new_tenant jsonb, reply_key bytea, type text, payload jsonb, event_id text, channels text[], OUT id text, OUT created_at timestamp with time zone) RETURNS record;
+CREATE FUNCTION create_message(tenant text, new_tenant jsonb, reply_key bytea, type text, payload jsonb, event_id text, channels text[], raw text DEFAULT NULL::text, raw_type text DEFAULT NULL::text, OUT id text, OUT created_at timestamp with time zone) RETURNS record;
 
 CREATE FUNCTION current_layout(settings trigger_settings, relation oid) RETURNS jsonb;
-
-CREATE FUNCTION current_names(capture_name text, names text[]) RETURNS text[];
 
 CREATE FUNCTION database_identity() RETURNS text;
 
@@ -545,7 +602,11 @@ CREATE FUNCTION enabled_endpoint(tenant text, endpoint_id text) RETURNS endpoint
 
 CREATE FUNCTION end_events(ids uuid[], reason text) RETURNS bigint;
 
+CREATE FUNCTION end_expunged(picked tid[]) RETURNS void;
+
 CREATE FUNCTION erase_all_but_messages(tenant text) RETURNS void;
+
+CREATE FUNCTION erase_dead_letters(tenant text, erased_at timestamp with time zone) RETURNS void;
 
 CREATE FUNCTION erase_messages(tenant text, most bigint) RETURNS integer;
 
@@ -554,8 +615,6 @@ CREATE FUNCTION erase_tenant(tenant_id text) RETURNS integer SECURITY DEFINER;
 CREATE FUNCTION evaluate(expression text, old_row anyelement, new_row anyelement) RETURNS text;
 
 CREATE FUNCTION expunge_message(target text) RETURNS void;
-
-CREATE FUNCTION fan_out(new_message message) RETURNS integer;
 
 CREATE FUNCTION fan_out(new_message message, to_channels text[]) RETURNS integer;
 
@@ -587,8 +646,6 @@ CREATE FUNCTION has_plain_types(relation oid) RETURNS boolean;
 
 CREATE FUNCTION hasura_user_field() RETURNS text;
 
-CREATE FUNCTION install_capture(capture_name text, wanted text, target regclass, operations text[], per_row boolean, watched text[], required text[], optional text[], body text) RETURNS void;
-
 CREATE FUNCTION install_cleanup() RETURNS void;
 
 CREATE FUNCTION install_trigger(capture_name text, wanted text, target regclass, written jsonb) RETURNS void;
@@ -615,8 +672,6 @@ CREATE FUNCTION judge(condition text, old_row anyelement, new_row anyelement, OU
 
 CREATE FUNCTION key_hash(capture_name text, key text) RETURNS bigint;
 
-CREATE FUNCTION key_heads(target text, after bigint, most integer, due_by timestamp with time zone, shapers text[], OUT heads uuid[], OUT reached bigint) RETURNS record;
-
 CREATE FUNCTION key_sql(fitted trigger_settings, row_name text) RETURNS text;
 
 CREATE FUNCTION labels(settings trigger_settings, fitted trigger_settings) RETURNS text[];
@@ -637,7 +692,7 @@ CREATE FUNCTION lock_tenant(tenant text) RETURNS void;
 
 CREATE FUNCTION lock_tree(relation oid, mode text) RETURNS void;
 
-CREATE FUNCTION may_send(own_environment text) RETURNS boolean;
+CREATE FUNCTION may_claim(own_environment text) RETURNS boolean;
 
 CREATE FUNCTION names_columns(settings trigger_settings) RETURNS boolean;
 
@@ -645,7 +700,7 @@ CREATE FUNCTION needs_row_handlers(relation oid) RETURNS boolean;
 
 CREATE FUNCTION new_id(at timestamp with time zone) RETURNS uuid;
 
-CREATE FUNCTION next_outbound(most integer, most_bytes bigint) RETURNS TABLE(positions bigint[], origins jsonb, messages text);
+CREATE FUNCTION newest_outbound() RETURNS bigint;
 
 CREATE FUNCTION note_deaths(name text, count bigint, last_error text) RETURNS void;
 
@@ -657,9 +712,13 @@ CREATE FUNCTION note_layout(capture_name text, source text, relation oid) RETURN
 
 CREATE FUNCTION other_copies_sql(relation oid) RETURNS text;
 
+CREATE FUNCTION outbound_json(positions bigint[]) RETURNS text;
+
 CREATE FUNCTION own_endpoint(tenant text, endpoint_id text) RETURNS endpoint;
 
 CREATE FUNCTION paired_rows_sql(columns text) RETURNS text;
+
+CREATE FUNCTION parse_condition(condition text, relation regclass, schemas text, OUT parsed text, OUT foreign_code oid[]) RETURNS record;
 
 CREATE FUNCTION parts_of(capture_name text) RETURNS TABLE(name name, relation oid, is_original boolean, is_enabled boolean);
 
@@ -693,15 +752,11 @@ CREATE FUNCTION raise_trigger_notices(names text[]) RETURNS void;
 
 CREATE FUNCTION random_key() RETURNS bytea;
 
-CREATE FUNCTION read_row(r anyelement, relation oid, capture_name text, kept text[], left_out text[], ordered_by text[], tenant_column text, OUT stored text, OUT key text, OUT tenant text) RETURNS record;
+CREATE FUNCTION raw_as_jsonb(raw text) RETURNS jsonb;
 
 CREATE FUNCTION read_rows(json_sql text, op text, old_row anyelement, new_row anyelement, OUT old_json text, OUT new_json text) RETURNS record;
 
 CREATE FUNCTION reading_sql(written jsonb, relation oid, OUT stored text, OUT key text, OUT tenant text) RETURNS record;
-
-CREATE FUNCTION record(ids uuid[], tokens bigint[], claimed_attempts integer[], were_attempted boolean[], statuses text[], started_ago double precision[], durations_ms integer[], status_codes integer[], errors text[], responses text[], retry_in double precision[]) RETURNS uuid[];
-
-CREATE FUNCTION record_health(answered text[], failed text[], failed_ago double precision[], gone boolean[], disable_after double precision) RETURNS bigint;
 
 CREATE FUNCTION record_outcomes(ids uuid[], tokens bigint[], claimed_attempts integer[], were_attempted boolean[], statuses text[], started_ago double precision[], durations_ms integer[], status_codes integer[], errors text[], responses text[], retry_in double precision[], is_repeat boolean, OUT locked uuid[], OUT rejected integer[]) RETURNS record;
 
@@ -713,13 +768,13 @@ CREATE FUNCTION refuse(code text, problem text, VARIADIC details text[] DEFAULT 
 
 CREATE FUNCTION renamed(given text[], layout jsonb) RETURNS text[];
 
-CREATE FUNCTION renew(ids uuid[], tokens bigint[], lease double precision) RETURNS void;
-
 CREATE FUNCTION replay(ids uuid[]) RETURNS integer SECURITY DEFINER;
 
 CREATE FUNCTION replay_obstacle(status text, attempts integer, deliver_at timestamp with time zone, is_held boolean, shaped_by text, endpoint_id text, message_id text) RETURNS text;
 
 CREATE FUNCTION resend(tenant_id text, id text, message_id text) RETURNS boolean SECURITY DEFINER;
+
+CREATE FUNCTION resolve_conditions(operations jsonb, relation oid) RETURNS jsonb;
 
 CREATE FUNCTION resume(name text) RETURNS boolean SECURITY DEFINER;
 
@@ -769,8 +824,6 @@ CREATE FUNCTION store_change(capture_name text, source text, op text, key text, 
 
 CREATE FUNCTION storing_sql(target text, capture_name text, source text) RETURNS text;
 
-CREATE FUNCTION survey(below text, page integer, OUT destinations text[], OUT trigger_names text[], OUT last_seen text, OUT next_due_in double precision) RETURNS record;
-
 CREATE FUNCTION sweep_api(most integer) RETURNS integer;
 
 CREATE FUNCTION sweep_events(ended_as text, retention double precision, most integer) RETURNS integer;
@@ -789,6 +842,8 @@ CREATE FUNCTION table_that_fits(written jsonb, expected jsonb) RETURNS regclass;
 
 CREATE FUNCTION take_in(since timestamp with time zone, until timestamp with time zone) RETURNS boolean;
 
+CREATE FUNCTION take_outbound(max_messages integer, max_bytes bigint) RETURNS TABLE(positions bigint[], origins jsonb);
+
 CREATE FUNCTION take_reply_key(tenant text, reply_key bytea, new_message text) RETURNS boolean;
 
 CREATE FUNCTION take_token(target text, rate double precision) RETURNS double precision;
@@ -800,6 +855,8 @@ CREATE FUNCTION tenant_hash(tenant text) RETURNS bytea;
 CREATE FUNCTION tenant_sql(fitted trigger_settings, row_name text) RETURNS text;
 
 CREATE FUNCTION tenant_text(value anyelement) RETURNS text;
+
+CREATE FUNCTION tenants_of_dead_letters() RETURNS SETOF text;
 
 CREATE FUNCTION trusts_casts(relation oid) RETURNS boolean;
 

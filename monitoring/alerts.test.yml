@@ -9,6 +9,7 @@ tests:
       - { series: 'up{job="graphpg-events", instance="b"}', values: 0x30 }
       - { series: graphpg_event_triggers_missing, values: 0x30 }
       - { series: graphpg_event_triggers_broken, values: 0x30 }
+      - { series: graphpg_event_endpoints_copied, values: 0x30 }
       - { series: graphpg_event_config_valid, values: 1x30 }
       - { series: 'graphpg_event_shard_up{graphpg_event_shard="eu"}', values: 1x30 }
       - { series: 'graphpg_event_oldest_due_seconds{graphpg_event_trigger="orders"}', values: 2x30 }
@@ -26,6 +27,7 @@ tests:
       - { series: 'up{job="graphpg-events", instance="a"}', values: 0x30 }
       - { series: graphpg_event_triggers_missing, values: 1x30 }
       - { series: graphpg_event_triggers_broken, values: 1x30 }
+      - { series: graphpg_event_endpoints_copied, values: 1x30 }
       - { series: graphpg_event_config_valid, values: 0x30 }
       - { series: 'graphpg_event_shard_up{graphpg_event_shard="eu"}', values: 0x30 }
       - { series: 'graphpg_event_oldest_due_seconds{graphpg_event_trigger="orders"}', values: 0+60x30 }
@@ -41,6 +43,7 @@ tests:
           - { labels: '{alertname="GraphpgEventsDown"}', value: 1 }
           - { labels: '{alertname="GraphpgEventsTriggerMissing"}', value: 1 }
           - { labels: '{alertname="GraphpgEventsTriggerBroken"}', value: 1 }
+          - { labels: '{alertname="GraphpgEventsEndpointsCopied"}', value: 1 }
           - { labels: '{alertname="GraphpgEventsReloadRefused"}', value: 1 }
           - { labels: '{alertname="GraphpgEventsShardDown"}', value: 1 }
           - { labels: '{alertname="GraphpgEventsLate"}', value: 1 }

@@ -23,6 +23,13 @@ groups:
         annotations:
           summary: No instance delivers from shard {{ $labels.graphpg_event_shard }}. The log says why.
 
+      - alert: GraphpgEventsEndpointsCopied
+        expr: max(graphpg_event_endpoints_copied) > 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: The database was restored from a dump, so its endpoints get nothing. Run graphpg-events status.
+
       - alert: GraphpgEventsReloadRefused
         expr: graphpg_event_config_valid == 0
         for: 5m

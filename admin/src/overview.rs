@@ -53,6 +53,8 @@ pub struct DestinationStatus {
     pub has_own_attempts: bool,
     pub last_error: Option<String>,
     pub paused: bool,
+    /// How many of its endpoints came with a restored dump, and wait to be adopted.
+    pub copied_endpoints: u64,
     pub trigger_problem: Option<TriggerProblem>,
     /// How a trigger's settings no longer fit its table.
     pub broken: Option<String>,
@@ -127,6 +129,7 @@ impl DestinationStatus {
         self.retrying.count + self.dead.count > 0
             || self.trigger_problem.is_some()
             || self.broken.is_some()
+            || self.copied_endpoints > 0
     }
 
     /// What an operator should know beyond the figures.
@@ -141,6 +144,9 @@ impl DestinationStatus {
         }
         if self.broken.is_some() {
             notes.push("trigger broken");
+        }
+        if self.copied_endpoints > 0 {
+            notes.push("copied endpoints wait for `adopt`");
         }
         if self.paused {
             notes.push("paused");

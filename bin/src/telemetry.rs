@@ -111,6 +111,10 @@ fn describe() {
         metric::TRIGGERS_BROKEN,
         "Configured triggers whose settings no longer fit their table."
     );
+    metrics::describe_gauge!(
+        metric::ENDPOINTS_COPIED,
+        "Endpoints that came with a restored dump, and whose events wait for `adopt`."
+    );
     metrics::describe_gauge!(metric::CONFIG_VALID, "1, or 0 if the latest reload was refused.");
     metrics::describe_gauge!(
         metric::SHARD_UP,
@@ -151,7 +155,7 @@ pub(crate) fn start_outbox_at_zero(config: &Config) {
     for counter in [metric::SWEPT, metric::DATABASE_ERRORS] {
         metrics::counter!(counter, metric::of_outbox()).increment(0);
     }
-    for gauge in [metric::TRIGGERS_MISSING, metric::TRIGGERS_BROKEN] {
+    for gauge in [metric::TRIGGERS_MISSING, metric::TRIGGERS_BROKEN, metric::ENDPOINTS_COPIED] {
         metrics::gauge!(gauge, metric::of_outbox()).increment(0);
     }
     for histogram in [metric::CLAIM_DURATION, metric::CLAIM_SIZE] {

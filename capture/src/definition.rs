@@ -10,6 +10,8 @@ use crate::trigger::{Operation, Trigger};
 /// The schema's functions that decide what gets installed. When they change, so does every trigger.
 const INSTALLING_FUNCTIONS: &[&str] = &[
     "install_trigger",
+    "resolve_conditions",
+    "parse_condition",
     "wanted_parts",
     "write_handlers",
     "handled_operations",

@@ -1,6 +1,6 @@
 //! The environment that a database belongs to, and adopting a copy into another.
 
-use graphpg_events_outbox::schema::has_relations;
+use graphpg_events_outbox::schema::{InstalledSchema, has_relations};
 use graphpg_events_pg::{Database, DatabaseError, Session};
 
 use crate::error::InstallError;
@@ -40,6 +40,36 @@ pub(crate) async fn store_environment(
     Ok(())
 }
 
+/// How many endpoints have come with a dump, and wait to be adopted.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct CopiedEndpoints(pub u64);
+
+impl CopiedEndpoints {
+    pub async fn count(database: &Database) -> Result<Self, DatabaseError> {
+        let mut session = database.session().await?;
+        if !has_relations(&mut session, &["copied_endpoint"]).await? {
+            return Ok(Self(0));
+        }
+        let sql = "SELECT count(*) AS endpoints FROM @schema@.copied_endpoint";
+        let endpoints: i64 = session.query_one(sql, &[]).await?.try_get("endpoints")?;
+        Ok(Self(endpoints.unsigned_abs()))
+    }
+
+    /// What an operator must be told, if there are any.
+    pub fn warning(self) -> Option<String> {
+        let endpoints = match self.0 {
+            0 => return None,
+            1 => "1 endpoint".into(),
+            count => format!("{count} endpoints"),
+        };
+        Some(format!(
+            "this database is a copy, so the events of the {endpoints} that came with it wait. If this is production, run \
+             `graphpg-events adopt --keep`. Otherwise run `graphpg-events adopt`, which deletes the undelivered events \
+             and disables the endpoints"
+        ))
+    }
+}
+
 /// What adopting a database as a copy would change, and what speaks against it.
 #[derive(Debug)]
 pub struct Contents {
@@ -47,6 +77,7 @@ pub struct Contents {
     pub pending: u64,
     pub dead: u64,
     pub endpoints: u64,
+    pub copied_endpoints: u64,
     /// The instances that are running on this very database.
     pub instances: u64,
 }
@@ -62,7 +93,8 @@ impl<'a> Adoption<'a> {
         database: &'a Database,
         settings: &'a CaptureSettings,
     ) -> Result<Self, InstallError> {
-        if !has_relations(&mut database.session().await?, &["environment"]).await? {
+        let installed = InstalledSchema::read(&mut database.session().await?).await?;
+        if installed.is_none_or(|schema| schema.migration < settings.schema.latest_migration()) {
             if settings.install == Install::Manual {
                 return Err(InstallError::NotApplied(vec![format!(
                     "schema {} is outdated",
@@ -85,12 +117,13 @@ impl<'a> Adoption<'a> {
             pending: count("pending")?,
             dead: count("dead")?,
             endpoints: count("endpoints")?,
+            copied_endpoints: count("copied_endpoints")?,
             instances: count("instances")?,
         })
     }
 
-    /// Stores the file's environment, and changes nothing else.
-    pub async fn rename(&self) -> Result<(), DatabaseError> {
+    /// Takes the database for the real one: its endpoints get their events, and it gets the file's environment.
+    pub async fn keep(&self) -> Result<(), DatabaseError> {
         self.store_after("SELECT").await
     }
 
@@ -103,6 +136,7 @@ impl<'a> Adoption<'a> {
         let mut session = self.database.session().await?;
         session.begin().await?;
         session.query(statement, &[]).await?;
+        session.query("SELECT @schema@.adopt_endpoints()", &[]).await?;
         session.query("DELETE FROM @schema@.environment", &[]).await?;
         store_environment(&mut session, self.environment).await?;
         session.commit().await

@@ -9,7 +9,7 @@ pub enum InstallError {
     #[error(transparent)]
     Database(DatabaseError),
     #[error(
-        "a table is in use by a long transaction, a vacuum or an index build, so the install has to wait"
+        "a table is in use by a long transaction, a restore, a vacuum or an index build, so the install has to wait"
     )]
     Locked,
     #[error(
@@ -29,6 +29,13 @@ pub enum InstallError {
         "the outbox's tables lack their keys, so a restore is under way or has failed: let it finish, or repeat it"
     )]
     Restoring,
+    #[error(
+        "row-level security hides the rows of the outbox's tables {}. Only the roles that have an access level can \
+         reach them anyway, so run ALTER TABLE {schema}.{} DISABLE ROW LEVEL SECURITY, and the same for each. To keep it \
+         on, do not FORCE it, and connect as the tables' owner or as a role with BYPASSRLS",
+        .tables.join(", "), .tables.first().map_or("", String::as_str)
+    )]
+    RowSecurity { schema: String, tables: Vec<String> },
     #[error(
         "this database is a shard: point DATABASE_URL at the home, and name this one under `shards`"
     )]

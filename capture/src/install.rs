@@ -18,7 +18,7 @@ use crate::error::InstallError;
 use crate::examine::{Examined, Examiner};
 use crate::instances::{INSTANCE_TIMEOUT, Registration};
 use crate::layouts::remember_for_worker;
-use crate::locks::Tries;
+use crate::locks::{Tries, is_being_restored};
 use crate::plan::{Action, Plan, Step};
 use crate::schema::upgrade_schema;
 use crate::script::wake_statement;
@@ -255,6 +255,10 @@ impl Installer {
             return Ok(session.commit().await?);
         }
         match self.definitions.iter().find(|definition| definition.trigger.name == *name) {
+            Some(_) if is_being_restored(&mut session, name).await? => {
+                session.commit().await?;
+                return Err(InstallError::Locked);
+            }
             Some(definition) => {
                 session.run_script(&definition.install_statement(self.database.schema())).await?;
                 session.commit().await?;

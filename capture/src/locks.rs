@@ -100,6 +100,17 @@ impl Tries {
     }
 }
 
+/// Whether a trigger has gone while pg_restore is at work. That creates a table before it loads the rows, each of
+/// which would raise an event if the trigger came back in between.
+pub(crate) async fn is_being_restored(
+    session: &mut Session,
+    trigger: &str,
+) -> Result<bool, DatabaseError> {
+    let sql = "SELECT FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'pg_restore'
+        AND (@schema@.capture_state($1)).problem = 'dropped'";
+    Ok(!session.query(sql, &[&trigger]).await?.is_empty())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,9 +1,10 @@
-//! Reporting the triggers that capture nothing or no longer fit, in the metrics and in the log.
+//! Reporting the triggers that capture nothing or no longer fit, and a database that is a copy, in the metrics and in the log.
 
 use std::collections::BTreeSet;
 
 use graphpg_events_outbox::metric;
 
+use crate::environment::CopiedEndpoints;
 use crate::plan::{Health, Missing, Plan};
 use crate::settings::CaptureSettings;
 use crate::state::State;
@@ -12,6 +13,7 @@ use crate::state::State;
 pub(crate) struct Reporter {
     /// The troubles that the last report found. Each is logged only when it is new.
     logged: BTreeSet<String>,
+    pub copied_endpoints: CopiedEndpoints,
 }
 
 impl Reporter {
@@ -38,6 +40,10 @@ impl Reporter {
             troubles.insert("the schema has loose rights, so every role may call its functions: apply the DDL that `graphpg-events sql` prints".into());
         }
 
+        troubles.extend(self.copied_endpoints.warning());
+
+        metrics::gauge!(metric::ENDPOINTS_COPIED, metric::of_outbox())
+            .set(self.copied_endpoints.0 as f64);
         metrics::gauge!(metric::TRIGGERS_MISSING, metric::of_outbox())
             .set(plan.missing.len() as f64);
         metrics::gauge!(metric::TRIGGERS_BROKEN, metric::of_outbox()).set(broken);

@@ -30,7 +30,11 @@ pub fn script(schema: &str, settings: &CaptureSettings) -> String {
 /// Installs, upgrades or mends the schema, in a transaction that goes on to install triggers.
 pub(crate) fn schema_statements(schema: &str, settings: &CaptureSettings) -> String {
     let template = without_comments(include_str!("sql/lock_for_upgrade.sql"));
-    let locks = dollar_quoted(&fill(&template, &[("path", &literal(&identifier(schema)))]));
+    let tables = settings.schema.migrations.iter().map(|migration| {
+        format!("({}, {})", migration.number, text_array(migration.locks.iter().copied()))
+    });
+    let (path, tables) = (literal(&identifier(schema)), Vec::from_iter(tables).join(", "));
+    let locks = dollar_quoted(&fill(&template, &[("path", &path), ("locks", &tables)]));
     format!(
         "DO {locks};\n{}{}{}",
         settings.schema.script(schema),

@@ -12,6 +12,7 @@ use crate::definition::{Definition, Version};
 use crate::environment::check_environment;
 use crate::error::InstallError;
 use crate::plan::{Installed, Plan, Wanted, plan};
+use crate::row_security::check_row_security;
 use crate::settings::{CaptureSettings, Role};
 
 #[derive(Default)]
@@ -92,7 +93,7 @@ impl State {
     }
 }
 
-/// A schema of release 0.1.0 has no function to ask.
+/// A schema from before migration 2 has no function to ask.
 async fn is_shard(session: &mut Session) -> Result<bool, InstallError> {
     if !has_relations(session, &["outbound"]).await? {
         return Ok(false);
@@ -108,6 +109,7 @@ pub(crate) async fn read_schema(
     if is_installed(session).await? && !has_keys(session).await? {
         return Err(InstallError::Restoring);
     }
+    check_row_security(session).await?;
     let Some(schema) = InstalledSchema::read(session).await? else { return Ok(None) };
     check_environment(session, &settings.environment).await?;
     if !schema.accepts(&settings.schema) {

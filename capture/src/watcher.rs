@@ -7,6 +7,7 @@ use graphpg_events_outbox::{Heartbeat, LastRound, OnStop, PeriodicWork};
 use tokio::sync::watch;
 
 use crate::differences::Differences;
+use crate::environment::CopiedEndpoints;
 use crate::error::InstallError;
 use crate::install::{Installer, Start};
 use crate::instances::INSTANCE_TIMEOUT;
@@ -25,7 +26,7 @@ pub enum Standing {
     /// The schema is there, and some triggers are not yet.
     Installing,
     Ready,
-    /// The schema is gone, or is being restored.
+    /// The schema is gone, is being restored, or hides its rows.
     WithoutSchema,
     /// The database is not this instance's to use, for this reason. The instance must exit.
     Refused(String),
@@ -79,6 +80,11 @@ impl Watcher {
         let (mut state, mut plan) = self.installer.look(timeout).await?;
         if self.start_again_if_needed(&state).await? {
             (state, plan) = self.installer.look(timeout).await?;
+        }
+        // Counting reads every endpoint. Copies come only with a restore, after which the instance starts again.
+        if !self.stands(Standing::Ready) || self.reporter.copied_endpoints.0 > 0 {
+            self.reporter.copied_endpoints =
+                CopiedEndpoints::count(&self.installer.database).await?;
         }
         if self.stands(Standing::Ready) {
             self.reporter.report(&self.installer.settings, &state, &plan);
@@ -161,13 +167,20 @@ impl PeriodicWork for Watcher {
         let result = heartbeat.beat_during(self.keep_in_place()).await;
         match &result {
             Err(error) if error.is_outage() => self.connected_since = Instant::now(),
-            Err(error @ (InstallError::OtherEnvironment { .. } | InstallError::IsShard)) => {
+            Err(
+                error @ (InstallError::OtherEnvironment { .. }
+                | InstallError::IsShard
+                | InstallError::TooOld(_)),
+            ) => {
                 self.set(Standing::Refused(error.to_string()));
                 // The engine reports this as it exits.
                 return Ok(());
             }
             Err(
-                InstallError::Restoring | InstallError::SchemaGone(_) | InstallError::NotApplied(_),
+                InstallError::Restoring
+                | InstallError::RowSecurity { .. }
+                | InstallError::SchemaGone(_)
+                | InstallError::NotApplied(_),
             ) => {
                 self.set(Standing::WithoutSchema);
             }

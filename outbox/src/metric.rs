@@ -13,6 +13,7 @@ pub const TRIGGERS_MISSING: &str = "graphpg_event_triggers_missing";
 pub const TRIGGERS_BROKEN: &str = "graphpg_event_triggers_broken";
 pub const CONFIG_VALID: &str = "graphpg_event_config_valid";
 pub const ENDPOINTS_DISABLED: &str = "graphpg_event_endpoints_disabled_total";
+pub const ENDPOINTS_COPIED: &str = "graphpg_event_endpoints_copied";
 pub const SWEPT: &str = "graphpg_event_swept_total";
 pub const DATABASE_ERRORS: &str = "graphpg_event_database_errors_total";
 pub const REQUEST_DURATION: &str = "graphpg_event_request_duration_seconds";

@@ -68,6 +68,15 @@ impl DatabaseError {
         self.code() == Some(&SqlState::LOCK_NOT_AVAILABLE)
     }
 
+    /// Whether a statement has failed over a value, which no later try would get through either. The two classes of
+    /// SQLSTATE are data exceptions, and limits such as that on nesting.
+    pub fn is_bad_data(&self) -> bool {
+        matches!(self, Self::Postgres(_))
+            && self
+                .code()
+                .is_some_and(|code| code.code().starts_with("22") || code.code().starts_with("54"))
+    }
+
     /// The message of an error that a function of our schema has raised on purpose, through `refuse`.
     pub fn refusal(&self) -> Option<&str> {
         let Self::Postgres(error) = self else { return None };

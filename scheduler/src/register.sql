@@ -2,7 +2,7 @@
 --
 -- A new schedule has missed nothing. Nor has one that was last stored with another definition or as
 -- removed, if this instance is only now starting ($3). An instance that was running all along has
--- missed what it did not fire, whatever others have stored. Release 0.1.0 stores no definition.
+-- missed what it did not fire, whatever others have stored. A schedule with no stored definition counts as unchanged.
 --
 -- Naming the key makes this fail during a restore, while the table lacks it. Rows are taken in the
 -- order of their names, so that two instances cannot deadlock.

@@ -5,6 +5,7 @@
 //!
 //! Internal to `graphpg-events`: any release may change this API.
 
+mod dead_letters;
 mod directory;
 mod forwarder;
 mod pauses;

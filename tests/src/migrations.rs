@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use graphpg_events_capture::{CaptureSettings, Install, Installer, Notify, Start, script};
-use graphpg_events_outbox::schema::{Migration, SCHEMA, Schema};
+use graphpg_events_outbox::schema::{Migration, RELEASE, SCHEMA, Schema};
 use graphpg_events_pg::Database;
 use graphpg_events_pg::connect::Target;
 
@@ -14,7 +14,8 @@ fn next_release() -> CaptureSettings {
     let statements = "ALTER TABLE event ADD extra text; CREATE TABLE more (n int); CREATE FUNCTION newer() RETURNS int LANGUAGE sql RETURN 1";
     let next = Migration {
         number: SCHEMA.migrations.len() as i32 + 1,
-        oldest_release: "0.1.0",
+        oldest_release: RELEASE,
+        locks: &["event"],
         statements,
     };
     let migrations = [SCHEMA.migrations, &[next]].concat().leak();
@@ -31,10 +32,10 @@ fn next_release() -> CaptureSettings {
 }
 
 #[test]
-fn an_upgrade_keeps_waiting_events_access_levels_and_old_instances() {
+fn an_upgrade_keeps_waiting_events_and_access_levels_and_stops_instances_that_are_too_old() {
     for by_hand in [false, true] {
         let world = World::new();
-        let _old = world.configure("schedules: { s: { TO } }").start();
+        let mut old = world.configure("schedules: { s: { TO } }").start();
         let (manager, sender) = (world.role("manager"), world.role("sender"));
         world.sql(&format!("SELECT ge.grant_access('{manager}', 'manage'), ge.grant_access('{sender}', 'send'), ge.pause('s'), ge.schedule('s', now())"));
 
@@ -55,6 +56,8 @@ fn an_upgrade_keeps_waiting_events_access_levels_and_old_instances() {
         world.start().stop();
         world.sql("UPDATE ge.version SET oldest_release = '0.10.0'");
         world.run("").fails(1, &["needs release 0.10.0"]);
+        assert_eq!(old.process.exit_code(), Some(1));
+        assert_has(&old.process.log(), &["needs release 0.10.0"]);
     }
 }
 

@@ -90,7 +90,7 @@ fn a_schedule_that_is_put_back_has_missed_nothing() {
 }
 
 #[test]
-fn a_schedule_that_release_0_1_registered_still_catches_up() {
+fn a_schedule_that_was_stored_without_a_definition_still_catches_up() {
     let world = World::new();
     world.trigger("", "").once().sql("INSERT INTO ge.schedule_state SELECT 's', now()");
     assert_eq!(fired_after_years(&world, "s: { TO, cron: '@yearly' }"), ["s"]);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use graphpg_events_capture::{
     CaptureSettings, Differences, Install, Installer, Notify, Operation, Start, Trigger, script,
 };
-use graphpg_events_outbox::schema::{Index, Migration, SCHEMA, Schema};
+use graphpg_events_outbox::schema::{Index, Migration, RELEASE, SCHEMA, Schema};
 use graphpg_events_pg::Database;
 use graphpg_events_pg::connect::Target;
 
@@ -72,8 +72,12 @@ fn edited(schema: Schema, text: &str, replacement: &str) -> Schema {
 }
 
 fn migrated(schema: Schema, statements: &'static str) -> Schema {
-    let next =
-        Migration { number: schema.latest_migration() + 1, oldest_release: "0.1.0", statements };
+    let next = Migration {
+        number: schema.latest_migration() + 1,
+        oldest_release: RELEASE,
+        locks: &[],
+        statements,
+    };
     Schema { migrations: [schema.migrations, &[next]].concat().leak(), ..schema }
 }
 
@@ -171,7 +175,7 @@ fn an_upgrade_leaves_rights_as_they_were() {
             REVOKE ALL ON ALL FUNCTIONS IN SCHEMA graphpg_events FROM {revoked};
             REVOKE ALL ON ALL TABLES IN SCHEMA graphpg_events FROM {revoked}; REVOKE ALL ON SCHEMA graphpg_events FROM {revoked};
             REVOKE EXECUTE ON FUNCTION ge.cancel FROM {trimmed};
-            GRANT EXECUTE ON FUNCTION ge.cancel, ge.pause, ge.claim TO {by_hand} WITH GRANT OPTION;
+            GRANT EXECUTE ON FUNCTION ge.cancel, ge.pause, ge.claim_events TO {by_hand} WITH GRANT OPTION;
             GRANT SELECT (error) ON ge.attempt TO {by_hand}; GRANT EXECUTE ON FUNCTION ge.is_name TO PUBLIC;
             ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO {by_hand}; ALTER DEFAULT PRIVILEGES GRANT ALL ON FUNCTIONS TO {by_hand}"
         ));

@@ -38,6 +38,7 @@ SELECT name,
         WHERE wanted.name IN (w.trigger_name, w.shaped_by)
     ) failures WHERE last_error IS NOT NULL ORDER BY settled_at DESC LIMIT 1) AS last_error,
     EXISTS (SELECT FROM @schema@.paused p WHERE p.name = wanted.name) AS paused,
+    CASE name WHEN '_webhooks' THEN (SELECT count(*) FROM @schema@.copied_endpoint) ELSE 0 END AS copied_endpoints,
     h.problem AS trigger_problem, h.broken, h.source IS NOT NULL AS is_installed,
     EXISTS (SELECT FROM live WHERE name = ANY (names) OR triggers ? name) AS known_to_an_instance
 FROM unnest($1 COLLATE "C") wanted (name)

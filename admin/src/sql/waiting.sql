@@ -3,6 +3,7 @@ SELECT e.id, (e.lease_until > now() AND e.lease_due = e.deliver_at) IS TRUE AS i
     EXISTS (
         SELECT FROM @schema@.instance WHERE seen_at > now() - make_interval(secs => $2)
             AND e.trigger_name = ANY (names) AND (e.shaped_by IS NULL OR triggers ? e.shaped_by)) AS is_known,
+    EXISTS (SELECT FROM @schema@.copied_endpoint WHERE id = e.endpoint_id) AS is_copied,
     nullif(head.id, e.id) AS behind,
     CASE WHEN e.deliver_at > now() THEN least(e.deliver_at, '9999-12-31 00:00Z') END AS due_at,
     (SELECT max(until) FROM @schema@.rest WHERE destination = coalesce(e.endpoint_id, e.trigger_name) AND until > now()) AS rests_until,

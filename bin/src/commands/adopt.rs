@@ -1,4 +1,4 @@
-//! This is the command `adopt`, which moves a database into the file's environment.
+//! This is the command `adopt`, which says what a restored database is: the real one, or a copy to be made safe.
 
 use std::time::Duration;
 
@@ -30,7 +30,7 @@ pub(super) async fn adopt(options: &Options, keep: bool, yes: bool) -> Result<()
     .await?;
     adoptions.push(Adoption::open(&database, &config.capture).await?);
     if keep {
-        try_join_all(adoptions.iter().map(Adoption::rename)).await?;
+        try_join_all(adoptions.iter().map(Adoption::keep)).await?;
     } else {
         let all = look_at_unused(&adoptions).await?;
         let total = |of: fn(&Contents) -> u64| all.iter().map(of).sum::<u64>();
@@ -48,12 +48,20 @@ pub(super) async fn adopt(options: &Options, keep: bool, yes: bool) -> Result<()
         }
         try_join_all(adoptions.iter().map(Adoption::disarm)).await?;
     }
-    Ok(say!("The database now belongs to {}.", describe(&config.capture.environment))?)
+    match &config.capture.environment {
+        Some(name) => {
+            Ok(say!("The database is adopted, and belongs to the environment `{name}`.")?)
+        }
+        None => Ok(say!("The database is adopted.")?),
+    }
 }
 
 async fn look_at_unused(adoptions: &[Adoption<'_>]) -> Result<Vec<Contents>, Error> {
     let all = try_join_all(adoptions.iter().map(Adoption::look)).await?;
-    all.iter().try_for_each(refuse_if_in_use)?;
+    // An engine may run on a database that is known to be a copy, where it holds the endpoints' events back.
+    if all.iter().all(|contents| contents.copied_endpoints == 0) {
+        all.iter().try_for_each(refuse_if_in_use)?;
+    }
     Ok(all)
 }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use graphpg_events_admin::text::time;
 use graphpg_events_admin::{Admin, Operator};
 use graphpg_events_capture::{
-    CaptureSettings, Differences, Install, InstallError, InstalledTriggers,
+    CaptureSettings, CopiedEndpoints, Differences, Install, InstallError, InstalledTriggers,
 };
 use graphpg_events_config::{Config, Secrets, Shards};
 use graphpg_events_pg::Database;
@@ -135,11 +135,12 @@ async fn check_database(
     mode: Mode,
     prefix: &str,
 ) -> Result<(), Error> {
-    for warning in check_fit(database, config, InstalledTriggers::LikeOthers).await? {
+    let warnings = check_fit(database, config, InstalledTriggers::LikeOthers).await?;
+    let differences = Differences::read(database, &config.capture).await?;
+    for warning in warnings.into_iter().chain(CopiedEndpoints::count(database).await?.warning()) {
         tracing::warn!("{prefix}{warning}");
     }
 
-    let differences = Differences::read(database, &config.capture).await?;
     let would_fail = !differences.needed.is_empty() || differences.has_loose_rights;
     let all = [&differences.needed[..], &differences.tolerated].concat();
     if config.capture.install == Install::Auto {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use clap::ValueEnum;
 use graphpg_events_admin::{Admin, Operator};
+use graphpg_events_capture::check_row_security;
 use graphpg_events_config::{Config, ConfigError, Secrets, Source, environment, variable};
 use graphpg_events_outbox::schema::is_installed;
 use graphpg_events_pg::Database;
@@ -124,6 +125,7 @@ impl Options {
                 "schema {schema} is not installed: run `graphpg-events` first, or apply what `graphpg-events sql` prints"
             )));
         }
+        check_row_security(&mut database.session().await?).await?;
         Ok(Outbox { database, config })
     }
 

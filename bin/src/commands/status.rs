@@ -2,6 +2,7 @@
 
 use graphpg_events_admin::text::{age, count, shortened};
 use graphpg_events_admin::{Admin, Operator};
+use graphpg_events_capture::CopiedEndpoints;
 
 use crate::cli::Format;
 use crate::error::Error;
@@ -43,6 +44,9 @@ pub(super) async fn status(admin: &Admin<Operator>, format: Format) -> Result<()
     for status in &overview.destinations {
         if let Some(problem) = &status.broken {
             say!("\nTrigger {} is broken: {}", status.name, output::line(problem))?;
+        }
+        if let Some(warning) = CopiedEndpoints(status.copied_endpoints).warning() {
+            say!("\nWarning: {warning}.")?;
         }
     }
     if !overview.troubled_endpoints.is_empty() {

@@ -1,14 +1,23 @@
--- The upgrade from release 0.1.0 locks `event` and the tables named below, and then every captured
--- table. Writers and instances take those locks in any order. So this takes them all first, and lets go
--- of all before one of them could be in a deadlock.
+-- The migrations lock some of our tables. Writers and instances take those locks in any order. So this takes them
+-- all first, and lets go of all before one of them could be in a deadlock. A writer that waits for `event` holds
+-- its own table, which the DDL may need next. So where `event` is locked, the captured tables are too.
 DECLARE
     callers_timeout text := current_setting('lock_timeout');
     give_up_at timestamptz := clock_timestamp() + nullif(callers_timeout::interval, '0');
     patience interval := '200ms';
     deadline timestamptz;
+    applied integer;
+    names text[];
     needed regclass;
 BEGIN
-    IF to_regclass(@path@ || '.event') IS NULL OR to_regclass(@path@ || '.intake') IS NOT NULL THEN
+    IF to_regclass(@path@ || '.version') IS NULL THEN
+        RETURN;
+    END IF;
+    EXECUTE format('SELECT max(migration) FROM %s.version', @path@) INTO applied;
+    names := ARRAY(
+        SELECT name FROM (VALUES @locks@) m (number, tables), unnest(tables) WITH ORDINALITY t (name, position)
+        WHERE number > applied ORDER BY number DESC, position);
+    IF names = '{}' THEN
         RETURN;
     END IF;
     LOOP
@@ -16,11 +25,11 @@ BEGIN
             deadline := clock_timestamp() + patience;
             FOR needed IN
                 SELECT c.oid FROM pg_class c
-                WHERE c.oid IN (
-                        SELECT tgrelid FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid WHERE pronamespace = to_regnamespace(@path@)
-                        UNION ALL SELECT to_regclass(@path@ || '.' || name) FROM unnest(ARRAY['capture', 'instance', 'schedule_state', 'version']) name)
+                WHERE CASE WHEN relnamespace = to_regnamespace(@path@) THEN relname::text = ANY (names || ARRAY['version'])
+                    ELSE 'event' = ANY (names) AND c.oid IN (
+                        SELECT tgrelid FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid WHERE pronamespace = to_regnamespace(@path@)) END
                     AND relkind IN ('r', 'p') AND has_table_privilege(c.oid, 'UPDATE, DELETE, TRUNCATE')
-                ORDER BY relnamespace = to_regnamespace(@path@), relname = 'event', relispartition
+                ORDER BY relnamespace = to_regnamespace(@path@), array_position(names, relname::text) NULLS FIRST, relispartition
             LOOP
                 PERFORM set_config('lock_timeout', greatest(1, ceil(1000 * date_part('epoch', deadline - clock_timestamp())))::text, true);
                 EXECUTE format('LOCK ONLY %s', needed);

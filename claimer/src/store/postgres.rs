@@ -92,7 +92,7 @@ impl Store for PostgresStore {
                 &settings.due_by,
                 &settings.environment,
             ];
-            let sql = "SELECT * FROM @schema@.claim_events($1, $2, $3, $4, $5, $6, $7) WHERE @schema@.may_send($8)";
+            let sql = "SELECT * FROM @schema@.claim_events($1, $2, $3, $4, $5, $6, $7) WHERE @schema@.may_claim($8)";
             read_replies(self.claims.query(sql, &params).await?, lease)
         })
     }

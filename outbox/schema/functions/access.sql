@@ -22,7 +22,8 @@ LANGUAGE sql STABLE SET search_path FROM CURRENT AS $$
         WHEN level = 'endpoints' AND relname IN ('endpoint', 'endpoint_options', 'event_type') THEN ARRAY['SELECT']
         WHEN level = 'read' AND relname IN ('event', 'attempt', 'earlier_attempt', 'message', 'schedule_state', 'paused',
             'capture', 'layout', 'instance', 'backfill', 'activity', 'version', 'change', 'intake', 'applied',
-            'environment', 'event_type', 'tenant', 'endpoint_options', 'message_options', 'rest') THEN ARRAY['SELECT'] END) privilege
+            'environment', 'event_type', 'tenant', 'endpoint_options', 'message_options', 'rest', 'test_message',
+            'copied_endpoint') THEN ARRAY['SELECT'] END) privilege
     WHERE relnamespace = quote_ident(current_schema)::regnamespace AND relkind IN ('r', 'p', 'v', 'S')
     UNION ALL
     SELECT 'TABLE', 'endpoint', readable, 'endpoint', 'SELECT' FROM unnest(ARRAY['id', 'tenant_id', 'url', 'event_types',
@@ -116,5 +117,5 @@ LANGUAGE sql STABLE SET search_path FROM CURRENT AS $$
     GROUP BY grantee HAVING count(DISTINCT (id, column_name, privilege)) = (SELECT count(*) FROM needed)
 $$;
 
--- Every release recognises our schema by this function, and the DDL that release 0.1.0 prints calls it.
+-- Every release recognises our schema by this function.
 CREATE FUNCTION access_levels() RETURNS jsonb LANGUAGE sql RETURN '{}'::jsonb;

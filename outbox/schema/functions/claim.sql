@@ -106,6 +106,19 @@ BEGIN
     END IF;
 END $$;
 
+-- Ends those of the picked events whose message's content was deleted, which an UPDATE can have made pending again. That
+-- moves their rows, so the claim does not lease them.
+CREATE FUNCTION end_expunged(picked tid[]) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    expunged uuid[] := ARRAY(
+        SELECT id FROM ONLY event e WHERE ctid = ANY (picked)
+            AND (SELECT is_expunged FROM message_options WHERE message_id = e.message_id));
+BEGIN
+    IF expunged <> '{}' THEN
+        PERFORM end_events(expunged, 'its content was deleted');
+    END IF;
+END $$;
+
 -- The secrets that an endpoint has rotated out and that still sign, as a JSON array.
 CREATE FUNCTION secrets_in_grace(retired_secrets jsonb) RETURNS jsonb LANGUAGE sql STABLE
 RETURN (
@@ -157,6 +170,7 @@ DECLARE
     request record;
     is_all_paused boolean;
     are_webhooks_paused boolean;
+    own_database text;
     picked tid[] := '{}';
     destinations text[];
     progresses jsonb[];
@@ -178,7 +192,8 @@ BEGIN
     LOOP
         EXIT WHEN byte_budget <= 0;
         DECLARE
-            room integer := CASE WHEN request.is_halted THEN 0 ELSE request.events END;
+            is_halted boolean := request.is_halted;
+            room integer;
             rate double precision := request.rate_limit;
             tokens double precision;
             queues text[] := ARRAY[request.destination];
@@ -199,9 +214,13 @@ BEGIN
                     abandoned := abandon(request.destination,
                         coalesce('the endpoint is disabled: ' || target.disabled_reason, 'the endpoint was deleted'), 1000);
                     more := abandoned = 1000;
-                    room := 0;
                 END IF;
+                IF own_database IS NULL THEN
+                    own_database := (TABLE own_origin);
+                END IF;
+                is_halted := is_halted OR target.enabled IS NOT TRUE OR (target.origin <> own_database) IS TRUE;
             END IF;
+            room := CASE WHEN is_halted THEN 0 ELSE request.events END;
             IF rate IS NOT NULL AND room > 0 THEN
                 tokens := fill_bucket(request.destination, rate);
                 room := least(room, floor(tokens));
@@ -228,8 +247,7 @@ BEGIN
 
             destinations := destinations || request.destination;
             progresses := progresses || jsonb_build_object(
-                'halted', request.is_halted OR (request.is_endpoint AND target.enabled IS NOT TRUE),
-                'more', more, 'reached_key', reached_key, 'abandoned', abandoned,
+                'halted', is_halted, 'more', more, 'reached_key', reached_key, 'abandoned', abandoned,
                 'is_too_large', is_too_large, 'rate_limit', rate,
                 'wait', CASE WHEN more AND tokens < 1 THEN (greatest(1, rate / 40) - tokens) / rate END,
                 'endpoint', CASE WHEN target.enabled THEN jsonb_build_object(
@@ -239,6 +257,9 @@ BEGIN
         END;
     END LOOP;
 
+    IF picked <> '{}' AND asks @> '[{"is_endpoint": true}]' THEN
+        PERFORM end_expunged(picked);
+    END IF;
     IF picked <> '{}' THEN
         -- One statement leases the events of all destinations, because it has to prepare every index of `event`.
         RETURN QUERY WITH leased AS (

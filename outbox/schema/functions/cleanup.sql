@@ -19,6 +19,7 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT SET enable_seqsca
 BEGIN
     DELETE FROM ONLY event WHERE message_id = ANY (ARRAY(SELECT id FROM gone));
     DELETE FROM message_options WHERE message_id = ANY (ARRAY(SELECT id FROM gone));
+    DELETE FROM test_message WHERE message_id = ANY (ARRAY(SELECT id FROM gone));
     DELETE FROM raw_content_type WHERE message_id = ANY (ARRAY(SELECT id FROM gone));
     RETURN NULL;
 END $$;

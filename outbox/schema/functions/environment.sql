@@ -5,26 +5,53 @@ CREATE FUNCTION database_identity() RETURNS text LANGUAGE sql STABLE SET search_
     SELECT concat(oid, '/', extract(epoch FROM pg_postmaster_start_time())) FROM pg_database WHERE datname = current_database()
 $$;
 
--- A restore adds the keys after it has loaded the rows. Until then, an event's message or endpoint may
--- be missing only for now, so nothing may be claimed or swept.
+-- Raises unless the caller sees the whole outbox. Otherwise an event's message or endpoint may only seem to be
+-- missing, so nothing may be claimed or swept. A restore adds the keys after it has loaded the rows.
 CREATE FUNCTION check_restored() RETURNS void LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 BEGIN
     IF num_nulls(to_regclass('event_pkey'), to_regclass('intake_pkey'), to_regclass('message_pkey'),
         to_regclass('endpoint_pkey'), to_regclass('paused_pkey'), to_regclass('environment_pkey')) > 0
     THEN
         PERFORM refuse('object_not_in_prerequisite_state', 'the outbox lacks its keys: let the restore finish');
+    ELSIF row_security_active('event') OR row_security_active('message') OR row_security_active('message_options')
+        OR row_security_active('endpoint') OR row_security_active('paused') OR row_security_active('environment')
+    THEN
+        PERFORM refuse('object_not_in_prerequisite_state', 'row-level security hides rows of the outbox: `check` says how to turn it off');
     END IF;
 END $$;
 
 -- Raises unless an engine of this environment may send. Every claim asks, so that no event goes out
 -- between the restore of a copy and the engine's noticing it.
-CREATE FUNCTION may_send(own_environment text) RETURNS boolean LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
+CREATE FUNCTION may_claim(own_environment text) RETURNS boolean LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 BEGIN
     PERFORM check_restored();
     IF EXISTS (SELECT FROM environment WHERE name IS DISTINCT FROM own_environment) THEN
         PERFORM refuse('object_not_in_prerequisite_state', 'the database belongs to another environment');
+    -- A claim keeps a key's order only if each of its statements sees the latest commits. Only a pooler can leave it at another level.
+    ELSIF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
+        PERFORM refuse('object_not_in_prerequisite_state',
+            'the pooler runs claims as %s: run ALTER ROLE %I SET default_transaction_isolation = ''read committed'', and restart the pooler',
+            current_setting('transaction_isolation'), session_user);
     END IF;
     RETURN true;
+END $$;
+
+-- Lets the events of the endpoints that came with a dump go out.
+CREATE FUNCTION adopt_endpoints() RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+DECLARE
+    propagation text;
+BEGIN
+    IF NOT EXISTS (SELECT FROM copied_endpoint) THEN
+        RETURN;
+    END IF;
+    LOCK endpoint IN EXCLUSIVE MODE;
+    -- Two restores into new servers can give out the very same oids, so this database takes one that no restore gives.
+    propagation := set_citus('enable_ddl_propagation', 'off');
+    DROP TYPE origin_mark;
+    CREATE TYPE origin_mark AS ENUM ();
+    PERFORM set_citus('enable_ddl_propagation', propagation);
+    UPDATE endpoint SET origin = (TABLE own_origin);
+    PERFORM wake();
 END $$;
 
 -- Takes from a copy whatever could reach the original's receivers, or sign in the original's name.

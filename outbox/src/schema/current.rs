@@ -10,16 +10,19 @@ pub const SCHEMA: Schema = Schema {
         Migration {
             number: 1,
             oldest_release: "0.1.0",
+            locks: &[],
             statements: include_str!("../../schema/migrations/0001.sql"),
         },
         Migration {
             number: 2,
             oldest_release: "0.1.0",
+            locks: &["capture", "instance", "schedule_state", "message", "event"],
             statements: include_str!("../../schema/migrations/0002.sql"),
         },
         Migration {
             number: 3,
             oldest_release: "0.3.0",
+            locks: &["endpoint"],
             statements: concat!(
                 include_str!("../../schema/migrations/0003.sql"),
                 include_str!("../../schema/migrations/0003_api.sql"),
@@ -45,6 +48,7 @@ pub const SCHEMA: Schema = Schema {
         include_str!("../../schema/functions/schedules.sql"),
         include_str!("../../schema/functions/pause.sql"),
         include_str!("../../schema/functions/send.sql"),
+        include_str!("../../schema/functions/forwarding.sql"),
         include_str!("../../schema/functions/endpoint_checks.sql"),
         include_str!("../../schema/functions/endpoints.sql"),
         include_str!("../../schema/functions/replay.sql"),
@@ -59,11 +63,11 @@ pub const SCHEMA: Schema = Schema {
         include_str!("../../schema/functions/planned_checks.sql"),
         include_str!("../../schema/functions/capture.sql"),
         include_str!("../../schema/functions/careful_capture.sql"),
+        include_str!("../../schema/functions/conditions.sql"),
         include_str!("../../schema/functions/row_handlers.sql"),
         include_str!("../../schema/functions/statement_handlers.sql"),
         include_str!("../../schema/functions/triggers.sql"),
         include_str!("../../schema/functions/install.sql"),
-        include_str!("../../schema/functions/release_0_1.sql"),
         include_str!("../../schema/functions/access.sql"),
     ],
     // The long expression names an event's queue. `survey.sql` explains it.
@@ -82,6 +86,12 @@ pub const SCHEMA: Schema = Schema {
                 order_key, holds_key DESC, order_seq, deliver_at) \
                 WHERE status = 'pending' AND order_key IS NOT NULL",
             replaces: Some("event_ordered"),
+        },
+        Index {
+            name: "event_dead_keyed",
+            table: "event",
+            definition: "(order_key) WHERE status = 'dead' AND order_key IS NOT NULL",
+            replaces: None,
         },
     ],
 };

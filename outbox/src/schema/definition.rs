@@ -18,6 +18,8 @@ pub struct Migration {
     pub number: i32,
     /// The oldest release that can still run once this is applied.
     pub oldest_release: &'static str,
+    /// The tables of earlier releases that it alters, in the order in which writers lock them.
+    pub locks: &'static [&'static str],
     /// These run in one transaction, with the schema as their `search_path`.
     pub statements: &'static str,
 }

@@ -75,3 +75,87 @@ fn an_engine_that_was_killed_does_not_keep_a_database_from_being_adopted() {
     world.until("SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'graphpg-events'", "0");
     world.run("adopt --yes").ok();
 }
+
+/// A database with no `environment`, and a message that waits for its one endpoint.
+fn with_a_customer() -> World {
+    let production = World::new();
+    in_environment(&production, "").once().endpoint("a", "/");
+    production.sql("SELECT ge.send('a', 'e', '1')");
+    production
+}
+
+#[test]
+fn a_copy_without_an_environment_calls_no_copied_endpoint_until_it_is_kept() {
+    let production = with_a_customer();
+    let copy = restored(&production, &[]);
+    let engine = copy.start();
+    copy.endpoint("b", "/own");
+    copy.sql("SELECT ge.send('a', 'e', '2'); SELECT ge.send('b', 'e', '3'); INSERT INTO t DEFAULT VALUES");
+    copy.receiver.wait(2);
+    copy.once();
+    assert_eq!(production.receiver.count(), 0);
+    let waiting = "SELECT count(*), sum(attempts) FROM ge.event WHERE status = 'pending'";
+    assert_eq!(copy.sql(waiting), "2|0");
+
+    let explanation = ["is a copy", "1 endpoint that", "adopt --keep"];
+    assert_has(&engine.process.log(), &explanation);
+    assert_has(&copy.run("status").ok(), &explanation);
+    assert_has(&copy.run("check").stderr, &explanation);
+    let event = copy.sql("SELECT id FROM ge.event WHERE status = 'pending' LIMIT 1");
+    assert_has(&copy.run(&format!("show {event}")).ok(), &["restored from a dump"]);
+    assert_eq!(engine.metric("endpoints_copied", ""), 1.0);
+
+    copy.run("adopt --keep").ok();
+    production.receiver.wait(2);
+    eventually("the gauge to fall", || engine.metric("endpoints_copied", "") == 0.0);
+}
+
+#[test]
+fn a_copy_can_be_made_safe_while_an_engine_runs_on_it() {
+    let production = with_a_customer();
+    let copy = restored(&production, &[]);
+    let _engine = copy.start();
+    copy.run("adopt --yes").ok();
+    assert_eq!(copy.sql("SELECT count(*) FROM ge.event"), "0");
+    let patch = json!({"url": copy.receiver.url, "enabled": true});
+    copy.sql(&format!(
+        "SELECT ge.update_endpoint('a', id, '{patch}') FROM ge.endpoint; SELECT ge.send('a', 'e', '2')"
+    ));
+    assert_eq!((copy.bodies().len(), production.receiver.count()), (1, 0));
+}
+
+#[test]
+fn a_template_and_a_dump_of_only_data_make_copies_too() {
+    let mut production = with_a_customer();
+    let loaded = World::new();
+    in_environment(&loaded, "").once().sql("TRUNCATE ge.capture, ge.applied, ge.layout");
+    loaded.psql(&loaded.url, &production.dump(&["--data-only"]));
+    loaded.once();
+
+    // A template may have no sessions.
+    let (template, name) = (production.name.clone(), format!("{}_copy", production.name));
+    production.name = "postgres".into();
+    production.reconnect();
+    production.sql(&format!("CREATE DATABASE {name} TEMPLATE {template}"));
+    production.url = production.url.replace(&template, &name);
+    assert_eq!(production.once().receiver.count(), 0);
+    production.run("adopt --keep").ok();
+    assert_eq!(production.once().receiver.count(), 1);
+}
+
+/// Two new servers give out the same oids to the same dump.
+#[test]
+fn a_copy_of_a_database_that_was_itself_restored_is_recognised() {
+    let original = with_a_customer();
+    let mut dump = original.dump(&[]);
+    let servers = [own_server(""), own_server("")];
+    for server in &servers {
+        let world = World::on(server, "", Receiver::ok());
+        world.sql("DROP TABLE t");
+        world.psql(&world.url, &dump);
+        in_environment(&world, "").once();
+        assert_eq!(original.receiver.count(), 0);
+        world.run("adopt --keep").ok();
+        dump = world.dump(&[]);
+    }
+}

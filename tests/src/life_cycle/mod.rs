@@ -1,12 +1,14 @@
 //! The application's life cycle: its installs, its migrations, its tests and its copies.
 
 mod bulk_writes;
+mod conditions;
 mod copies;
 mod django;
 mod installing;
 mod migrating;
 mod random_migrations;
 mod restoring;
+mod row_security;
 mod values;
 
 use crate::support::*;
@@ -36,7 +38,7 @@ fn is_reported(world: &World, engine: &Engine, cause: &str) {
         let log = engine.process.log();
         log.lines().any(|line| line.contains("trigger t is broken") && line.contains(cause))
     });
-    assert_eq!(engine.metric("triggers_broken", ""), 1.0);
+    eventually("the gauge", || engine.metric("triggers_broken", "") == 1.0);
     assert_has(&world.run("status").ok(), &["trigger broken", cause]);
 }
 

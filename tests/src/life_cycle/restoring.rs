@@ -145,3 +145,32 @@ fn a_running_engine_changes_nothing_while_a_whole_database_is_restored() {
     let _engine = engine.ready();
     assert_eq!(world.bodies().len(), 30);
 }
+
+#[test]
+fn a_table_that_pg_restore_makes_anew_raises_no_events() {
+    let world = installed("auto");
+    // Loading `gate`, which comes before `t`, waits for as long as the test holds a lock.
+    world.sql(
+        "CREATE TABLE gate (n int DEFAULT 1 CHECK (pg_advisory_xact_lock(1) IS NOT NULL));
+        INSERT INTO gate DEFAULT VALUES; ALTER TABLE t ALTER id DROP DEFAULT, DROP CONSTRAINT t_pkey; INSERT INTO t VALUES (1)",
+    );
+    let archive = server().directory().join(format!("{}.dump", world.name));
+    world.dump(&["--format=custom", "--file", archive.to_str().unwrap()]);
+    let engine = world.start();
+    assert_eq!(world.bodies().len(), 1);
+
+    world.sql("SELECT pg_advisory_lock(1)");
+    let mut restore = std::process::Command::new(server().program("pg_restore").get_program());
+    restore.args(["--clean", "--table=gate", "--table=t", "--dbname", &world.url]).arg(archive);
+    let mut restore = Daemon::spawn(&mut restore);
+    engine.process.says("was dropped");
+    eventually("the engine to try", || {
+        let log = engine.process.log();
+        log.contains("cannot change trigger t yet") || log.contains("installing trigger t")
+    });
+    world.sql("SELECT pg_advisory_unlock(1)");
+    assert_eq!(restore.exit_code(), Some(0));
+    world.until("SELECT count(*) FROM ge.capture_health() WHERE problem IS NULL", "1");
+    world.sql("INSERT INTO t VALUES (2)");
+    assert_eq!(world.changes(), ["insert null {id:2,v:null}"]);
+}

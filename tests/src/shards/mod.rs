@@ -3,6 +3,7 @@
 mod chaos;
 mod citus;
 mod commands;
+mod dead_letters;
 mod delivering;
 mod messages;
 
@@ -27,7 +28,7 @@ struct Sharded {
 impl Sharded {
     fn new(receiver: Receiver) -> Self {
         static SERVERS: LazyLock<[Postgres; 2]> =
-            LazyLock::new(|| [own_server(""), own_server("")]);
+            LazyLock::new(|| [(); 2].map(|()| own_server("autovacuum = off")));
         Self::on([server(), &SERVERS[0], &SERVERS[1]], receiver)
     }
 

@@ -1,4 +1,4 @@
-//! A rolling upgrade under load, with instances of both releases running.
+//! A rolling upgrade under load, from the latest release.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -25,7 +25,7 @@ fn write(session: Db, writer: u64, done: &Gate) -> Vec<String> {
             }
             1 => promised.push(session.sql(&format!("SELECT 'message {name}' FROM ge.send('acme', 'e', '\"{name}\"', '{name}')"))),
             2 => promised.push(session.sql(&format!("SELECT 'scheduled {name}' FROM ge.schedule('s', now(), '\"{name}\"')"))),
-            3 => _ = session.sql("SELECT ge.delete_endpoint(tenant_id, id) FROM ge.create_endpoint('other', 'http://example.com')"),
+            3 => _ = session.sql("SELECT ge.update_endpoint(tenant_id, id, '{}'), ge.delete_endpoint(tenant_id, id) FROM ge.create_endpoint('other', 'http://example.com')"),
             _ => promised.push(session.sql(&format!(
                 "UPDATE counter SET n = n + 1 WHERE id = {} RETURNING concat_ws(' ', 'count', id, n)", (writer + round) % KEYS
             ))),
@@ -74,7 +74,6 @@ fn a_rolling_upgrade_fails_no_write_loses_nothing_and_keeps_order() {
         world.configure(&format!("install: {install}, {FILE}"));
         world.psql(&world.url, &Finished::run(&mut world.command_of(released(), "sql")).ok());
         world.endpoint("acme", "/");
-        let start_released = || Engine::spawn(&mut world.command_of(released(), "")).ready();
         let fingerprints = "SELECT array_agg(fingerprint) FROM ge.capture";
 
         let (done, released_triggers) = (Gate::default(), world.sql(fingerprints));
@@ -84,25 +83,22 @@ fn a_rolling_upgrade_fails_no_write_loses_nothing_and_keeps_order() {
                 scope.spawn(move || write(session, writer, done))
             });
             let stop_writers = done.open_on_drop();
-            let mut old = start_released();
-            delivers(&world, "0.1.0");
+            let old = Engine::spawn(&mut world.command_of(released(), "")).ready();
+            delivers(&world, "0.2.0");
 
             if install == "manual" {
                 world.psql(&world.url, &world.run("sql").ok());
             }
             let new = world.start();
             delivers(&world, TODAY);
-            delivers(&world, "0.1.0");
-            if install == "auto" {
-                // An instance of the release can also start on the upgraded schema.
-                let restarted = start_released();
-                std::mem::replace(&mut old, restarted).stop();
-                delivers(&world, "0.1.0");
-            }
-            let log = old.stop();
-            // On a busy machine, the upgrade may hold its lock for longer than a record waits.
-            let mut lines = log.lines().filter(|line| !line.contains("due to lock timeout"));
-            assert!(!lines.any(|line| line.contains("WARN") || line.contains("ERROR")), "{log}");
+            // The old instance finishes what it has claimed, and then claims nothing more.
+            old.process.says(&format!("the schema needs release {TODAY} or later"));
+            let claimed = old.metric("claim_size_sum", "");
+            delivers(&world, TODAY);
+            assert_eq!(old.metric("claim_size_sum", ""), claimed);
+            old.stop();
+            Finished::run(&mut world.command_of(released(), ""))
+                .fails(1, &["upgrade graphpg-events"]);
 
             world.until(&format!("SELECT count(*) FROM ge.capture WHERE fingerprint = ANY ('{released_triggers}')"), "0");
             delivers(&world, TODAY);

@@ -1,0 +1,116 @@
+-- Taking a shard's messages to the home. The Forwarder's header has the protocol.
+
+-- What fan_out() does on a shard.
+CREATE FUNCTION send_home(m message, to_channels text[]) RETURNS integer LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    woke boolean;
+BEGIN
+    INSERT INTO outbound (id, tenant_id, event_type, payload, idempotency_key, created_at, size, order_key, shaped_by, source, content, channels)
+    VALUES (m.id, m.tenant_id, m.event_type, m.payload, m.idempotency_key, m.created_at, m.size, m.order_key, m.shaped_by,
+        m.source, m.content, to_channels);
+    woke := wake();
+    RETURN 0;
+END $$;
+
+-- The positions of the oldest messages on a shard, and the triggers and tables that they come from. It returns no row
+-- while another transaction is forwarding, because two at once could change the messages' order.
+CREATE FUNCTION take_outbound(max_messages integer, max_bytes bigint) RETURNS TABLE (positions bigint[], origins jsonb)
+LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
+BEGIN
+    IF pg_try_advisory_xact_lock(hashtextextended(current_schema || ' outbound', 0)) THEN
+        RETURN QUERY
+        SELECT array_agg(position), coalesce(jsonb_agg(DISTINCT ARRAY[shaped_by, source]) FILTER (WHERE source IS NOT NULL), '[]')
+        FROM (
+            SELECT *, sum(size) OVER (ORDER BY position) - size AS bytes_before
+            FROM (SELECT position, size, shaped_by, source FROM outbound ORDER BY position LIMIT max_messages) oldest) counted
+        WHERE bytes_before < max_bytes HAVING count(*) > 0;
+    END IF;
+END $$;
+
+-- These messages as the JSON that accept_messages() takes. The payload goes as text, in which a JSON null stays one.
+CREATE FUNCTION outbound_json(positions bigint[]) RETURNS text
+LANGUAGE sql STABLE SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off SET DateStyle = 'ISO' AS $$
+    SELECT convertible(coalesce(json_agg(json_build_object('id', id, 'tenant_id', tenant_id, 'event_type', event_type,
+        'payload_text', payload::text, 'idempotency_key', idempotency_key, 'created_at', created_at, 'size', size, 'order_key', order_key,
+        'shaped_by', shaped_by, 'source', source, 'content', content, 'channels', channels) ORDER BY position), '[]')::text, '?')
+    FROM outbound WHERE position = ANY (positions)
+$$;
+
+-- Stores a shard's messages at the home in their order, each only once. It returns the id of its row in `accepted`.
+CREATE FUNCTION accept_messages(from_shard text, messages json) RETURNS uuid
+LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
+DECLARE
+    receipt uuid := gen_random_uuid();
+    earlier text[];
+    ids text[] := '{}';
+    item json;
+    given message;
+BEGIN
+    PERFORM check_home(), pg_advisory_xact_lock(hashtextextended(current_schema || ' accept ' || from_shard, 0)),
+        pg_advisory_xact_lock_shared(hashtextextended(current_schema || ' erasure', 0));
+    earlier := ARRAY(SELECT unnest(message_ids) FROM accepted WHERE shard = from_shard);
+    FOR item IN SELECT * FROM json_array_elements(messages) LOOP
+        given := json_populate_record(NULL::message, item);
+        ids := ids || given.id;
+        CONTINUE WHEN given.id = ANY (earlier) OR EXISTS (SELECT FROM message WHERE id = given.id) OR EXISTS (
+            SELECT FROM erasure WHERE tenant_hash = tenant_hash(given.tenant_id) AND erased_at >= given.created_at);
+        given.payload := (item ->> 'payload_text')::jsonb;
+        IF given.source IS NOT NULL THEN
+            -- Its transform must run on the shard that has its row.
+            given.payload := given.payload || jsonb_build_object('shard', from_shard);
+        END IF;
+        given.order_seq := CASE WHEN given.order_key IS NOT NULL THEN nextval('order_seq') END;
+        PERFORM fan_out(given, (json_populate_record(NULL::message_options, item)).channels);
+    END LOOP;
+    INSERT INTO accepted (id, shard, message_ids) VALUES (receipt, from_shard, ids);
+    RETURN receipt;
+END $$;
+
+-- Makes a dead letter of a message that the home cannot store. It becomes a message of the shard, with one dead
+-- event that has no endpoint. So the commands, the console and retention treat it like any other.
+CREATE FUNCTION bury_outbound(target bigint, reason text) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    refused outbound;
+BEGIN
+    DELETE FROM outbound WHERE position = target RETURNING * INTO refused;
+    INSERT INTO message (id, tenant_id, event_type, payload, idempotency_key, created_at, size, order_key, shaped_by, source, content)
+    SELECT refused.id, refused.tenant_id, refused.event_type, refused.payload, refused.idempotency_key, refused.created_at,
+        refused.size, refused.order_key, refused.shaped_by, refused.source, refused.content
+    WHERE refused.id IS NOT NULL ON CONFLICT DO NOTHING;
+    IF FOUND THEN
+        INSERT INTO message_options (message_id, channels) SELECT refused.id, refused.channels WHERE refused.channels IS NOT NULL;
+        INSERT INTO event (id, created_at, deliver_at, status, last_error, trigger_name, message_id, message_size, shaped_by)
+        VALUES (new_id(refused.created_at), refused.created_at, refused.created_at, 'dead', reason, '_webhooks', refused.id,
+            refused.size, refused.shaped_by);
+        PERFORM note_deaths('_webhooks', 1, reason);
+    END IF;
+END $$;
+
+-- Puts the dead letters that someone has replayed back in line, and returns the position of the newest message.
+CREATE FUNCTION newest_outbound() RETURNS bigint
+LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
+DECLARE
+    replayed message;
+BEGIN
+    FOR replayed IN
+        SELECT * FROM message WHERE id = ANY (ARRAY(
+            SELECT message_id FROM ONLY event WHERE status = 'pending' AND ready AND order_key IS NULL
+                AND coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name) = '_webhooks' LIMIT 1000))
+        ORDER BY id FOR UPDATE SKIP LOCKED
+    LOOP
+        PERFORM send_home(replayed, (SELECT channels FROM message_options WHERE message_id = replayed.id));
+        DELETE FROM message WHERE id = replayed.id;
+    END LOOP;
+    RETURN (SELECT max(position) FROM outbound);
+END $$;
+
+-- The tenants of whom a shard keeps something that will not reach the home by itself.
+CREATE FUNCTION tenants_of_dead_letters() RETURNS SETOF text LANGUAGE sql STABLE SET search_path FROM CURRENT AS $$
+    SELECT tenant_id FROM message UNION SELECT tenant_id FROM unchecked WHERE tenant_id IS NOT NULL
+$$;
+
+-- Deletes that, as far as it is older than the tenant's erasure at the home.
+CREATE FUNCTION erase_dead_letters(tenant text, erased_at timestamptz) RETURNS void LANGUAGE sql SET search_path FROM CURRENT AS $$
+    DELETE FROM message WHERE tenant_id = tenant AND created_at <= erased_at;
+    DELETE FROM ONLY event WHERE id = ANY (ARRAY(SELECT event_id FROM unchecked WHERE tenant_id = tenant)) AND created_at <= erased_at;
+$$;
