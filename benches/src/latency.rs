@@ -91,9 +91,9 @@ async fn answer(
 
 pub(crate) async fn idle(lab: &mut Lab) -> Result<()> {
     let mut stopwatch = Stopwatch::start().await?;
-    let database = lab.prepare(&Setup::trigger(&stopwatch.url, "")).await?;
+    let database = lab.prepare(&Setup { tuning: "", ..Setup::trigger(&stopwatch.url, "") }).await?;
     let _engine = lab.engine()?;
     let result = stopwatch.time(lab, &database, &insert_orders(1)).await?;
-    lab.report("From INSERT to request, on an idle engine", result);
+    lab.report("From INSERT to request, on an idle engine with the default settings", result);
     Ok(())
 }
