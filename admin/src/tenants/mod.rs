@@ -20,7 +20,7 @@ mod wording;
 pub use attempts::{AttemptSearch, TenantAttempt};
 pub use deliveries::{Deliveries, Delivery, DeliveryCounts, DeliveryState};
 pub use finding::{Finding, FoundMessage};
-pub use health::{EndpointHealth, Recoverable};
+pub use health::EndpointHealth;
 pub use messages::{MessageSearch, TenantMessage};
 pub(crate) use messages::{as_microseconds, split_position};
 pub use records::{TenantDetails, TenantRecord};

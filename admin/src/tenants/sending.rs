@@ -92,6 +92,9 @@ impl Admin<Tenant> {
         event_type: &str,
         payload: Option<&Value>,
     ) -> Result<MessageId, Error> {
+        let example =
+            if payload.is_none() { self.example_of_trigger(event_type).await? } else { None };
+        let payload = payload.or(example.as_ref());
         let tenant = self.id().as_str();
         let sent = self.call(async |outbox, client| {
             outbox.send_test(client, tenant, id.as_str(), event_type, payload).await
@@ -106,27 +109,5 @@ impl Admin<Tenant> {
             outbox.resend(client, tenant, id.as_str(), message.as_str()).await
         })
         .await
-    }
-
-    /// Queues an endpoint's dead events and the messages that it missed while it was disabled, and
-    /// returns how many. Without either time, it queues all that are kept.
-    pub async fn recover_endpoint(
-        &self,
-        id: &EndpointId,
-        since: Option<DateTime<Utc>>,
-        until: Option<DateTime<Utc>>,
-    ) -> Result<u64, Error> {
-        let Some(until) = until else {
-            let (tenant, since) = (self.id().as_str(), since.unwrap_or(DateTime::UNIX_EPOCH));
-            return Ok(self
-                .call(async |outbox, client| {
-                    outbox.recover_endpoint(client, tenant, id.as_str(), since).await
-                })
-                .await?
-                .into());
-        };
-        let sql = "SELECT @schema@.recover_between($1, $2, coalesce($3, '-infinity'), $4)::bigint AS queued";
-        let row = self.link().await?.query_one(sql, &[self.id(), id, &since, &until]).await?;
-        Ok(row.try_get::<_, i64>("queued")?.unsigned_abs())
     }
 }

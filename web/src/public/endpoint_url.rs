@@ -32,10 +32,6 @@ pub(crate) fn check_address(config: &Config, url: &str) -> Result<(), Error> {
     Ok(())
 }
 
-pub(crate) async fn check_destination(config: &Config, url: &str) -> Result<(), Error> {
-    check_address(config, url)
-}
-
 /// The URL to store, if `given` is a change. A password is shown as `***`, which must never be stored in its place.
 pub(crate) fn changed_url<'a>(
     endpoint: &EndpointSummary,

@@ -3,7 +3,7 @@
 use actix_web::http::StatusCode;
 use actix_web::post;
 use chrono::{DateTime, Utc};
-use graphpg_events_admin::{Admin, Tenant};
+use graphpg_events_admin::{Admin, Recovered, Recovery, Tenant};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
@@ -34,9 +34,12 @@ struct ExampleIn {
 struct ResendOut {}
 
 #[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
 struct RecoveryIn {
     since: Time,
     until: Option<Time>,
+    /// Unless it is false, a row change is left out if a later one of the same row was delivered.
+    skip_superseded: Option<bool>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -47,6 +50,11 @@ struct RecoveryOut {
     status: &'static str,
     task: &'static str,
     updated_at: DateTime<Utc>,
+    queued: u64,
+    /// How many were left out because a later change was delivered.
+    superseded: u64,
+    /// How many were left out because the endpoint no longer subscribes to them.
+    unsubscribed: u64,
 }
 
 /// Sends a message to this endpoint alone, whatever it subscribes to.
@@ -87,15 +95,20 @@ async fn resend(call: Call) -> Answer {
     call.once(&admin, send).await
 }
 
-/// Queues the messages that failed for an endpoint, and those that it missed while it was disabled.
+/// Sends now what has failed for an endpoint, what waits for a retry, and what it missed while it was disabled.
 #[utoipa::path(request_body = RecoveryIn, responses((status = ACCEPTED, body = RecoveryOut)))]
 #[post("/app/{app_id}/endpoint/{endpoint_id}/recover")]
 async fn recover(call: Call) -> Answer {
     let (admin, endpoint) = call.endpoint().await?;
-    let RecoveryIn { since, until } = call.body().await?;
+    let RecoveryIn { since, until, skip_superseded } = call.body().await?;
+    let recovery = Recovery {
+        since: Some(since.0),
+        until: until.map(|time| time.0),
+        with_superseded: skip_superseded == Some(false),
+    };
     let queue = async |admin: &Admin<Tenant>| {
         call.count_action(admin).await?;
-        admin.recover_endpoint(&endpoint.id, Some(since.0), until.map(|time| time.0)).await?;
+        let Recovered { queued, left_out } = admin.recover(&endpoint.id, recovery).await?;
         let id = format!("qtask_{:032x}", rand::random::<u128>());
         Reply::new(
             StatusCode::ACCEPTED,
@@ -104,6 +117,9 @@ async fn recover(call: Call) -> Answer {
                 status: "finished",
                 task: "endpoint.recover",
                 updated_at: Utc::now(),
+                queued,
+                superseded: left_out.superseded,
+                unsubscribed: left_out.unsubscribed,
             },
         )
     };
