@@ -96,7 +96,7 @@ BEGIN
     RETURN secret;
 END $$;
 
-CREATE FUNCTION check_endpoint(e endpoint, event_patterns text[]) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+CREATE FUNCTION check_endpoint(e endpoint, event_patterns text[] DEFAULT NULL) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
     PERFORM check_text('tenant_id', e.tenant_id, 512), check_url(e.url), check_headers(e.headers),
         check_text('description', coalesce(nullif(e.description, ''), 'none'), 4096),

@@ -39,9 +39,9 @@ BEGIN
     options.event_patterns := event_patterns;
     options.channels := channels;
     PERFORM check_home(), check_endpoint(e, event_patterns), check_changes(e, options, NULL, NULL);
-    INSERT INTO endpoint AS created (id, tenant_id, url, event_types, secret, description, headers, metadata)
+    INSERT INTO endpoint AS created (id, tenant_id, url, event_types, secret, description, headers, metadata, origin)
     VALUES ('ep_' || replace(new_id(clock_timestamp())::text, '-', ''), tenant_id, url, event_types,
-        checked_secret(secret), description, e.headers, e.metadata)
+        checked_secret(secret), description, e.headers, e.metadata, (TABLE own_origin))
     RETURNING created.* INTO e;
     INSERT INTO endpoint_options (endpoint_id, tenant_id, event_patterns, channels)
     SELECT e.id, e.tenant_id, event_patterns, channels WHERE num_nonnulls(event_patterns, channels) > 0;

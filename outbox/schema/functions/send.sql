@@ -42,7 +42,7 @@ RETURN type COLLATE "C" LIKE ANY (string_to_array(
 -- Stores a message and one event for each matching endpoint, and returns the number of events. It
 -- returns NULL if the message's idempotency key is taken. It takes no lock on an endpoint, so changing
 -- one never holds up a sender.
-CREATE FUNCTION fan_out(new_message message, to_channels text[]) RETURNS integer LANGUAGE plpgsql
+CREATE FUNCTION fan_out(new_message message, to_channels text[] DEFAULT NULL) RETURNS integer LANGUAGE plpgsql
 SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     receivers text[];

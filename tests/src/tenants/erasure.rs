@@ -72,3 +72,25 @@ fn a_request_that_was_admitted_before_the_erasure_does_not_bring_the_tenant_back
     });
     assert!(!world.dump(&["--schema", "graphpg_events"]).contains("acme"));
 }
+
+#[test]
+fn a_message_whose_content_was_deleted_is_not_sent_after_an_update_either() {
+    let world = World::new();
+    world.sql("ALTER TABLE t ADD org text DEFAULT 'acme'");
+    let trigger = "t: { table: t, include: [id], ordered_by: [id], send: { tenant_column: org, event_type: row } }";
+    world
+        .configure(&format!(
+            "webhooks: {{ allow_networks: [127.0.0.1] }}, triggers: {{ {trigger} }}"
+        ))
+        .once();
+    world.endpoint("acme", "/");
+    world.sql(
+        "INSERT INTO t DEFAULT VALUES; SELECT ge.send('acme', 'e', '1'); SELECT ge.expunge_message(id) FROM ge.message;
+        DELETE FROM t; UPDATE ge.event SET status = 'pending', attempts = 0, deliver_at = now() WHERE status = 'dead'",
+    );
+    let _engine = world.start();
+    assert_eq!(world.changes(), ["delete {id:1} null"]);
+    let dead =
+        "SELECT count(*), sum(attempts) FROM ge.event WHERE last_error = 'its content was deleted'";
+    assert_eq!(world.sql(dead), "2|0");
+}
