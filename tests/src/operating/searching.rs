@@ -170,7 +170,7 @@ fn show_says_why_an_event_waits() {
         if request.body().contains("hang") { may_answer.pass(200) } else { Reply::Status(200) }
     }));
     let _engine = world
-        .configure("triggers: { t: { table: t, TO, ordered_by: [v], timeout: 90s } }, schedules: { held: { TO }, slow: { TO, rate_limit: 0.001 } }")
+        .configure("triggers: { t: { table: t, TO, ordered_by: [v], timeout: 1h } }, schedules: { held: { TO }, slow: { TO, rate_limit: 0.001 } }")
         .start();
     world.sql(
         "INSERT INTO t (v) VALUES ('hang'), ('hang'); SELECT ge.pause('held'), ge.schedule('held', now()), ge.schedule('nobody', now()),

@@ -159,3 +159,28 @@ fn a_row_that_could_not_be_judged_is_superseded_too() {
     world.run("replay --unchecked").ok();
     assert_eq!(sent(&world), ["two"]);
 }
+
+#[test]
+fn the_home_tells_apart_the_rows_of_a_table_that_only_a_shard_has() {
+    let gate = Gate::default();
+    let (home, shard) = (World::with(picky(&gate)), World::new());
+    home.sql("DROP TABLE t");
+    shard.sql("ALTER TABLE t ADD org text DEFAULT 'acme'");
+    home.configure(&format!(
+        "shards: {{ eu: '{}' }}, triggers: {{ t: {{ table: t, ordered_by: [org], operations: [insert], include: [id, v], {TO_TENANT} }} }},
+        webhooks: {{ allow_networks: [127.0.0.1], retry: {{ max_attempts: 1 }} }}",
+        shard.url
+    ));
+    home.once().endpoint("acme", "/");
+    shard.sql("INSERT INTO t VALUES (1, 'bad 1'), (2, 'bad 2'); DELETE FROM t WHERE id = 1; INSERT INTO t VALUES (1, 'refunded')");
+    let engine = home.start();
+    home.until(
+        "SELECT string_agg(status, ',' ORDER BY order_seq) FROM ge.event",
+        "dead,dead,delivered",
+    );
+    engine.stop();
+    gate.open();
+    home.receiver.take();
+    home.run("replay --status dead").ok();
+    assert_eq!(sent(&home), ["bad 2"]);
+}

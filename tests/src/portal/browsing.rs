@@ -18,7 +18,7 @@ fn a_new_customer_goes_from_an_empty_portal_to_a_verified_delivery() {
     let (may_answer, _opener) = (gate.clone(), gate.open_on_drop());
     let world = World::with(Receiver::new(move |_| may_answer.pass(204)));
     world.write("logo.svg", LOGO);
-    let engine = start(&world, &format!("{BRAND}, timeout: 90s"));
+    let engine = start(&world, &format!("{BRAND}, timeout: 1h"));
     let browser = open(&world, &engine);
     browser.shows("No endpoints yet");
     assert!(!browser.url().contains("portal_"));

@@ -58,7 +58,8 @@ async function refreshAfter(milliseconds) {
       const response = await fetch(location.href, { headers: { "x-refresh": "true" } });
       if (response.status === 401) return location.reload();
       const fresh = new DOMParser().parseFromString(await response.text(), "text/html").getElementById("live");
-      if (fresh && !fresh.isEqualNode(shown)) replace(shown, fresh);
+      // A click would be lost if its target were replaced while the button is down.
+      if (fresh && !fresh.isEqualNode(shown) && !shown.matches(":active")) replace(shown, fresh);
     } catch {
       // The server may be back by the next time.
     }
