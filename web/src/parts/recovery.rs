@@ -23,7 +23,9 @@ pub(crate) async fn form(
         (Some(mistake), _) | (None, Err(mistake)) => (html! {}, Some(mistake)),
         (None, Ok(since)) => {
             let recovery = Recovery { since, ..Recovery::default() };
-            let found = admin.unreceived(id, recovery).await?;
+            // A transaction gives the count as much time as the recovery itself gets.
+            let found =
+                admin.in_transaction(async |admin| admin.unreceived(id, recovery).await).await?;
             let counted = html! {
                 @if typed.get("counted").is_some() && typed.get("count").is_none() {
                     p.notice.warning role="alert" { "Nothing was sent yet. You changed the time, so this is a new count." }
