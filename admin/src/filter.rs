@@ -187,6 +187,13 @@ impl<S: Scope> Admin<S> {
         Ok(())
     }
 
+    /// This reads only tables, so that the level `read` is enough.
+    pub(crate) async fn has_tenant(&self, id: &str) -> Result<bool, DatabaseError> {
+        let sql = "SELECT FROM @schema@.tenant WHERE id = $1 UNION ALL SELECT FROM @schema@.endpoint WHERE tenant_id = $1
+            UNION ALL SELECT FROM @schema@.message WHERE tenant_id = $1 LIMIT 1";
+        self.exists(sql, &[&id]).await
+    }
+
     /// Refuses a name or an id that nothing in the scope has, as an empty result would hide the
     /// mistake.
     pub async fn check_filter(&self, filter: &Filter) -> Result<(), Error> {
@@ -198,10 +205,7 @@ impl<S: Scope> Admin<S> {
         }
         if let Some(tenant) = &filter.tenant {
             let is_in_scope = self.scope.tenant().is_none_or(|own| own == tenant);
-            if !is_in_scope
-                || !self.exists("SELECT FROM @schema@.tenant WHERE id = $1 UNION ALL SELECT FROM @schema@.endpoint WHERE tenant_id = $1
-                UNION ALL SELECT FROM @schema@.message WHERE tenant_id = $1 LIMIT 1", &[tenant]).await?
-            {
+            if !is_in_scope || !self.has_tenant(tenant.as_str()).await? {
                 return Err(Error::UnknownTenant(tenant.clone()));
             }
         }

@@ -25,7 +25,7 @@ impl Admin<Operator> {
     /// case, or be the tenant's name.
     pub async fn find_tenant(&self, typed: &str) -> Result<TenantId, Error> {
         for id in [typed, trimmed(typed)] {
-            if self.for_tenant(id.into()).is_known().await? {
+            if self.has_tenant(id).await? {
                 return Ok(id.into());
             }
         }

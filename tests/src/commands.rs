@@ -167,7 +167,10 @@ fn endpoints_are_managed_from_the_shell() {
     assert_has(&world.run("send acme b 2 --idempotency-key k").ok(), &["nothing was sent"]);
     assert_has(&world.run("endpoint list acme").ok(), &["disabled: by request"]);
     world.run(&format!("endpoint update {own} --enabled true")).ok();
-    assert_eq!(world.json(&format!("endpoint recover {own} --since 1h")), json!({ "queued": 1 }));
+    assert_eq!(
+        world.json(&format!("endpoint recover {own} --since 1h")),
+        json!({ "queued": 1, "superseded": 0, "unsubscribed": 0 })
+    );
     let rotated = world.json(&format!("endpoint rotate {own} --grace 1h"));
 
     let request = &world.once().receiver.wait(1)[0];

@@ -21,15 +21,6 @@ pub struct EndpointHealth {
     pub counted_since: Option<DateTime<Utc>>,
 }
 
-/// What a recovery between two times would queue.
-#[derive(Deserialize)]
-pub struct Recoverable {
-    pub failed: u64,
-    pub missed: u64,
-    pub since: Option<DateTime<Utc>>,
-    pub until: DateTime<Utc>,
-}
-
 impl Admin<Tenant> {
     pub async fn endpoint_health(&self, id: &EndpointId) -> Result<EndpointHealth, Error> {
         let sql = include_str!("../sql/endpoint_health.sql");

@@ -104,7 +104,7 @@ $$;
 -- Queues what an endpoint has not had. It returns how many it has queued, and how many it has left out for each reason.
 CREATE FUNCTION recover(tenant text, receiver text, since timestamptz, until timestamptz, skip_superseded boolean,
     OUT queued integer, OUT superseded integer, OUT unsubscribed integer)
-LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
 DECLARE
     own endpoint := enabled_endpoint(tenant, receiver);
     events uuid[];

@@ -30,7 +30,7 @@ fn a_new_customer_goes_from_an_empty_portal_to_a_verified_delivery() {
         browser.click(section);
         browser.audit(&format!("empty-{section}"));
     }
-    world.sql(r#"SELECT ge.define_event_type('invoice.paid', 'An invoice has been paid in full.', '{"type": "object"}', '{"total": 12.50}'),
+    world.sql(r#"SELECT ge.define_event_type('invoice.paid', 'An invoice has been paid in full.', '{"type": "object"}', '{"total": 12.5}'),
         ge.define_event_type('user.created', 'Somebody has signed up.')"#);
     browser.click("Event types");
     browser.run("document.querySelectorAll('details').forEach((details) => details.open = true)");
@@ -101,7 +101,7 @@ fn a_new_customer_goes_from_an_empty_portal_to_a_verified_delivery() {
     assert!(request.verifies(&secret) && request.verifies(&old_secret));
     assert_eq!(
         (request.header("x-team"), &request.json()["data"]),
-        ("billing", &json!({"total": 12.50}))
+        ("billing", &json!({"total": 12.5}))
     );
 
     browser.click(url.trim());
