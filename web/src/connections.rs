@@ -28,14 +28,14 @@ enum State {
     Waiting,
     /// Its client is waiting for us.
     BeingAnswered,
+    /// It has a request of the application in progress.
+    Favoured,
 }
 
 struct Connection {
     /// This is a duplicate of the server's own handle, which it does not share.
     socket: TcpStream,
     state: Cell<State>,
-    /// Whether its latest request had an API token.
-    is_favoured: Cell<bool>,
 }
 
 thread_local! {
@@ -51,11 +51,7 @@ pub(crate) fn admit(most_kept: usize, stream: &dyn Any, extensions: &mut Extensi
             close_one(connections);
         }
         if let Some(socket) = duplicate(stream) {
-            let connection = Rc::new(Connection {
-                socket,
-                state: Cell::new(State::Waiting),
-                is_favoured: Cell::new(false),
-            });
+            let connection = Rc::new(Connection { socket, state: Cell::new(State::Waiting) });
             connections.push(Rc::downgrade(&connection));
             extensions.insert(connection);
         }
@@ -74,25 +70,27 @@ pub(crate) async fn spare_while_answering(
     let headers = request.headers();
     let has_body = headers.contains_key(TRANSFER_ENCODING)
         || headers.get(CONTENT_LENGTH).is_some_and(|length| length != "0");
-    connection.is_favoured.set(false);
     connection.state.set(if has_body { State::Waiting } else { State::BeingAnswered });
     let response = next.call(request).await;
-    connection.state.set(if connection.is_favoured.get() { State::Waiting } else { State::Served });
+    connection.state.set(if connection.state.get() == State::Favoured {
+        State::Waiting
+    } else {
+        State::Served
+    });
     response
 }
 
 /// Spares the connection of a request whose body has arrived.
 pub(crate) fn spare(request: &HttpRequest) {
     if let Some(connection) = request.conn_data::<Rc<Connection>>() {
-        connection.state.set(State::BeingAnswered);
+        connection.state.set(connection.state.get().max(State::BeingAnswered));
     }
 }
 
 /// Spares the application's connection while its body arrives, and keeps it open longer than others afterwards.
 pub(crate) fn favour(request: &HttpRequest) {
     if let Some(connection) = request.conn_data::<Rc<Connection>>() {
-        connection.is_favoured.set(true);
-        connection.state.set(State::BeingAnswered);
+        connection.state.set(State::Favoured);
     }
 }
 

@@ -38,14 +38,15 @@ fn one_tokens_connections_crowd_out_nobody_else() {
     let route = format!("PATCH /app/acme/endpoint/{}", world.endpoint("acme", "/"));
     let token = world.sql("SELECT ge.portal_token('acme')");
     let holder = world.session();
-    holder.sql("BEGIN; LOCK ge.message IN EXCLUSIVE MODE; SELECT FROM ge.endpoint FOR UPDATE");
-    let message = r#"{"eventType": "e", "payload": {}}"#;
-    let sending = begin(&api, API_TOKEN, "POST /app/acme/msg", message.len(), message);
-    world.until("SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock' AND query LIKE '%create_message%'", "1");
+    holder.sql("BEGIN; SELECT FROM ge.endpoint FOR UPDATE");
+    let (start, end) = (r#"{"eventType": "e","#, r#""payload": {}}"#);
+    let mut sending = begin(&api, API_TOKEN, "POST /app/acme/msg", start.len() + end.len(), start);
+    // Connections are taken in order, so the one before has been admitted once this is answered.
+    api.without_token().expect(204, "GET /health", "");
 
     let _flood = Vec::from_iter((0..300).map(|_| begin(&api, &token, &route, 0, "")));
     api.without_token().expect(204, "GET /health", "");
-    holder.sql("COMMIT");
+    sending.write_all(end.as_bytes()).unwrap();
     assert_eq!(status(&sending), "202");
 }
 

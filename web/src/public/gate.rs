@@ -37,15 +37,15 @@ pub struct Gate {
     for_application: Admin<Operator>,
     for_tenants: Admin<Operator>,
     for_strangers: Admin<Operator>,
-    /// The places by a token's hash, while its tenant is not known yet.
-    lookups: Semaphores<[u8; 32]>,
+    /// These limit a token, by its hash, even before its tenant is known.
+    token_places: Semaphores<[u8; 32]>,
     places: Semaphores<TenantId>,
     turns: Semaphores<TenantId>,
     body_budget: Arc<Semaphore>,
 }
 
-/// A request's place among those of its tenant, which is free again once every copy has been dropped.
-pub(crate) type TenantPlace = Arc<OwnedSemaphorePermit>;
+/// A request's place among those of its token and its tenant, which is free again once every copy has been dropped.
+pub(crate) type TenantPlace = Arc<[OwnedSemaphorePermit; 2]>;
 
 /// A tenant that has shown a valid portal token.
 pub(crate) struct Visitor {
@@ -80,7 +80,7 @@ impl Gate {
             for_application: admin(CONNECTIONS_FOR_APPLICATION),
             for_tenants: admin(CONNECTIONS_FOR_TENANTS),
             for_strangers: admin(CONNECTIONS_FOR_STRANGERS),
-            lookups: Semaphores::new(PLACES_PER_TENANT),
+            token_places: Semaphores::new(PLACES_PER_TENANT),
             places: Semaphores::new(PLACES_PER_TENANT),
             turns: Semaphores::new(TURNS_PER_TENANT),
             body_budget: Arc::new(Semaphore::new(BODY_BUDGET)),
@@ -108,9 +108,9 @@ impl Gate {
             return Err(Error::Unauthorized);
         }
         let hash: [u8; 32] = Sha256::digest(token).into();
-        let lookup = self.lookups.of(&hash).try_acquire_owned().map_err(|_| too_many())?;
+        let token_place =
+            self.token_places.of(&hash).try_acquire_owned().map_err(|_| too_many())?;
         let access = self.for_strangers.portal_access(&hash).await?.ok_or(Error::Unauthorized)?;
-        drop(lookup);
         let place = self.places.of(&access.tenant).try_acquire_owned().map_err(|_| too_many())?;
         let Ok(Ok(turn)) =
             timeout(LONGEST_WAIT_FOR_TURN, self.turns.of(&access.tenant).acquire_owned()).await
@@ -121,7 +121,7 @@ impl Gate {
             admin: self.for_tenants.for_tenant(access.tenant),
             is_read_only: access.is_read_only,
             seconds_left: access.seconds_left,
-            place: Arc::new(place),
+            place: Arc::new([token_place, place]),
             _turn: turn,
         })
     }
