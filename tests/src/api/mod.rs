@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod browsers;
+mod digits;
 mod fuzzing;
 mod lists;
 mod load;
