@@ -11,7 +11,7 @@ LANGUAGE sql STABLE SET search_path FROM CURRENT AS $$
     WHERE pronamespace = quote_ident(current_schema)::regnamespace AND prorettype <> 'trigger'::regtype AND CASE level
         WHEN 'send' THEN proname IN ('send', 'schedule', 'cancel')
         WHEN 'endpoints' THEN proname IN (
-            'create_endpoint', 'update_endpoint', 'rotate_endpoint_secret', 'delete_endpoint', 'recover_endpoint',
+            'create_endpoint', 'update_endpoint', 'rotate_endpoint_secret', 'delete_endpoint', 'recover_endpoint', 'recover',
             'define_event_type', 'send_test', 'resend', 'erase_tenant', 'portal_token', 'revoke_portal_tokens')
         WHEN 'read' THEN proname IN ('capture_health', 'backlog', 'count_pending', 'paused_as')
         WHEN 'manage' THEN true END

@@ -45,7 +45,7 @@ fn a_metadata_folder_imports_passes_check_and_delivers_hasuras_bodies() {
     assert_eq!(
         Vec::from_iter(changes),
         [
-            r#""OrderChanged" [null,{"id":1,"total":2.5}]"#,
+            r#""OrderChanged" [null,{"id":1,"total":2.50}]"#,
             r#""OrderChanged" [{"id":1},{"id":1}]"#,
             r#""t_changed" [null,{"id":1,"v":"a"}]"#
         ]
