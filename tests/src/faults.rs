@@ -152,6 +152,21 @@ fn behind_a_pooler_it_says_so_polls_and_sends_everything_once() {
 }
 
 #[test]
+fn a_pooler_that_runs_claims_at_a_stricter_isolation_is_named() {
+    let mut world = World::new();
+    world.trigger("", "").once().insert(1);
+    world.sql(&format!(
+        "ALTER DATABASE {} SET default_transaction_isolation = serializable",
+        world.name
+    ));
+    let _pooler = pooler(&mut world);
+    world
+        .run("run --once")
+        .fails(1, &["serializable", "ALTER ROLE postgres SET default_transaction_isolation"]);
+    assert_eq!(world.receiver.count(), 0);
+}
+
+#[test]
 fn listen_url_lets_a_commit_wake_an_engine_behind_a_pooler() {
     let mut world = World::new();
     let direct = world.url.clone();
