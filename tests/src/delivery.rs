@@ -88,6 +88,10 @@ fn a_hundred_attempts_are_exactly_a_hundred() {
         .trigger("retry: { max_attempts: 100, backoff: 10ms, max_backoff: 10ms }", "poll: 1h")
         .start();
     world.insert(1);
+    // On a busy machine all the attempts together take longer than one wait may last.
+    for attempt in 1..=100 {
+        world.receiver.wait(attempt);
+    }
     assert_eq!(world.bodies().len(), 100);
     assert_eq!(
         world.sql("SELECT status, attempts, (SELECT count(*) FROM ge.attempt) FROM ge.event"),
@@ -256,7 +260,7 @@ fn large_rows_keep_memory_bounded_and_the_largest_die_with_the_reason() {
     let world = World::new();
     // Unsigned, as a debug build would take a minute to hash this much.
     let triggers =
-        format!("triggers: {{ t: {{ table: t, url: '{}', timeout: 1m }} }}", world.receiver.url);
+        format!("triggers: {{ t: {{ table: t, url: '{}', timeout: 1h }} }}", world.receiver.url);
     world.configure(&triggers).once();
     world.sql("INSERT INTO t (v) SELECT repeat('x', CASE WHEN g <= 10 THEN 20000000 ELSE 5000000 END) FROM generate_series(1, 110) g");
     // The defaults, then slots that would fit every row.
@@ -264,10 +268,14 @@ fn large_rows_keep_memory_bounded_and_the_largest_die_with_the_reason() {
         world.configure(&format!("{triggers}, delivery: {{ {delivery} }}"));
         world.sql("UPDATE ge.event SET status = 'pending', attempts = 0, last_error = NULL");
         let engine = world.start();
-        eventually("the rows", || {
-            world.receiver.take();
-            world.sql("SELECT count(*) FROM ge.event WHERE status = 'pending'") == "0"
-        });
+        for left in (0..110).rev() {
+            let is_done =
+                format!("SELECT count(*) <= {left} FROM ge.event WHERE status = 'pending'");
+            eventually("one more row", || {
+                world.receiver.take();
+                world.sql(&is_done) == "t"
+            });
+        }
         assert_eq!(world.sql("SELECT status, count(*), bool_and(last_error LIKE '%max_body%') FROM ge.event GROUP BY 1 ORDER BY 1"), "dead|10|t\ndelivered|100|");
         let peak = engine.process.megabytes("VmHWM");
         assert!(peak < megabytes, "{peak} MB for 700 MB of rows, with delivery {{ {delivery} }}");

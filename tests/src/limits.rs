@@ -95,5 +95,6 @@ fn the_engine_runs_with_the_longest_durations() {
     world.once().insert(1);
     let engine = world.start();
     assert_eq!(world.bodies().len(), 1);
-    assert!(!engine.stop().contains("WARN"));
+    let log = engine.stop();
+    assert!(!log.contains("WARN"), "{log}");
 }

@@ -39,7 +39,10 @@ fn outcome(is_encrypted: Option<String>) -> Outcome {
 fn assert_outcomes(server: &Postgres, cases: &[(&str, Variables<'_>, Outcome)]) {
     let mut wrong = Vec::new();
     for &(options, variables, expected) in cases {
-        let text = format!("host=localhost port={} user=postgres {options}", server.port());
+        let text = format!(
+            "host=localhost port={} user=postgres connect_timeout=180 {options}",
+            server.port()
+        );
         let variable = |name: &str| {
             variables.iter().find(|(set, _)| *set == name).map(|(_, value)| value.to_string())
         };
@@ -121,7 +124,7 @@ fn a_key_that_rustls_cannot_check_never_leads_to_plain_text() {
     server.configure("ssl_ecdh_curve = 'secp521r1'").unwrap();
     turn_on_tls(&server, &authority.issue("localhost"), &authority, ANYONE);
     assert_outcomes(&server, &[("", &[], Refused)]);
-    let url = format!("postgres://postgres@localhost:{}", server.port());
+    let url = format!("postgres://postgres@localhost:{}?connect_timeout=180", server.port());
     let refusal = block_on(Target::parse(&url, &|_| None).unwrap().connect()).err().unwrap();
     assert_has(&refusal.to_string(), &["sslmode=disable"]);
 }

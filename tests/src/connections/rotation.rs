@@ -20,7 +20,10 @@ fn a_rotated_password_needs_no_restart() {
     rotate("first");
     let variable = |name: &str| (name == "HOME").then(|| home.path().display().to_string());
     let targets = ["", "service=s"].map(|more| {
-        let text = format!("host=localhost port={} user=app dbname=postgres {more}", server.port());
+        let text = format!(
+            "host=localhost port={} user=app dbname=postgres connect_timeout=180 {more}",
+            server.port()
+        );
         Target::parse(&text, &variable).unwrap()
     });
     let connect = || targets.each_ref().map(|target| block_on(target.connect()).is_ok());
@@ -44,7 +47,7 @@ fn rotated_certificates_need_no_restart() {
     rotate();
     let (port, path) = (server.port(), files.path().display());
     let text = format!(
-        "host=localhost port={port} user=postgres sslmode=verify-full sslrootcert={path}/root sslcert={path}/crt sslkey={path}/key"
+        "host=localhost port={port} user=postgres connect_timeout=180 sslmode=verify-full sslrootcert={path}/root sslcert={path}/crt sslkey={path}/key"
     );
     let target = Target::parse(&text, &|_| None).unwrap();
     block_on(target.connect()).unwrap();

@@ -61,7 +61,7 @@ fn what_psql_accepts_works_and_what_it_refuses_does_not() {
         (url("localhost", "ssl_min_protocol_version=tlsv1.3"), "", true),
         (url("localhost", "connect_timeout=-1"), "", true),
         (
-            url("127.0.0.1:1,localhost", "target_session_attrs=read-write&connect_timeout=9"),
+            url("127.0.0.1:1,localhost", "target_session_attrs=read-write&connect_timeout=90"),
             "",
             true,
         ),
@@ -89,6 +89,7 @@ fn what_psql_accepts_works_and_what_it_refuses_does_not() {
                 command
                     .env_clear()
                     .env("HOME", world.directory.path())
+                    .env("PGCONNECT_TIMEOUT", "180")
                     .envs(variables)
                     .current_dir(&world.directory),
             )

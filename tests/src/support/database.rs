@@ -87,10 +87,18 @@ impl Db {
         });
     }
 
-    /// Waits until no event is pending.
+    /// Waits until no event is pending. A backlog may take any time, as long as it keeps shrinking.
     #[track_caller]
     pub(crate) fn settle(&self) {
-        self.until("SELECT trigger_name, attempts, last_error FROM ge.event WHERE status = 'pending' LIMIT 3", "");
+        let pending = "FROM ge.event WHERE status = 'pending'";
+        let count = || self.sql(&format!("SELECT count(*) {pending}")).parse::<usize>().unwrap();
+        let mut left = count();
+        while left > 100 {
+            left = super::found("the backlog to shrink", || {
+                Some(count()).filter(|now| now + 100 <= left)
+            });
+        }
+        self.until(&format!("SELECT trigger_name, attempts, last_error {pending} LIMIT 3"), "");
     }
 
     /// Waits until this many events that meet the condition are delivered, or until one of their

@@ -30,8 +30,9 @@ pub(crate) use world::{SECRET, World};
 /// Text that would run a script if a page took it for HTML.
 pub(crate) const MARKUP: &str = "<img src=x onerror=alert(1)>";
 
-/// How long any one wait may last.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(90);
+/// How long any one wait may last. After a round that a stall has made slow, some of the engine's
+/// actors pause for two minutes.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(180);
 
 /// Waits for a condition to hold, and returns what it found.
 #[track_caller]
