@@ -548,7 +548,7 @@ CREATE FUNCTION check_list(argument text, entries text[], most integer) RETURNS 
 
 CREATE FUNCTION check_pausable(name text) RETURNS void;
 
-CREATE FUNCTION check_restored() RETURNS void;
+CREATE FUNCTION check_complete() RETURNS void;
 
 CREATE FUNCTION check_subscription(argument text, entries text[], earlier text[], limit_bytes integer) RETURNS void;
 

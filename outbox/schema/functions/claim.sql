@@ -230,10 +230,10 @@ BEGIN
             IF room > 0 THEN
                 pick := pick_events(request.destination, queues, room,
                     CASE WHEN request.is_strict THEN request.bytes ELSE least(request.bytes, byte_budget) END,
-                    request.is_strict IS TRUE, coalesce(request.after_due, '-infinity'),
+                    request.is_strict, coalesce(request.after_due, '-infinity'),
                     coalesce(request.after_id, '00000000-0000-0000-0000-000000000000'), request.after_key,
                     coalesce(request.keys_since, '-infinity'), request.only_keys,
-                    coalesce(request.followers, 0), request.longest_run, due_by);
+                    request.followers, request.longest_run, due_by);
                 byte_budget := byte_budget - pick.bytes;
                 more := pick.more;
                 reached_key := pick.reached_key;

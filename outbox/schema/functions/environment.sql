@@ -7,7 +7,7 @@ $$;
 
 -- Raises unless the caller sees the whole outbox. Otherwise an event's message or endpoint may only seem to be
 -- missing, so nothing may be claimed or swept. A restore adds the keys after it has loaded the rows.
-CREATE FUNCTION check_restored() RETURNS void LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
+CREATE FUNCTION check_complete() RETURNS void LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 BEGIN
     IF num_nulls(to_regclass('event_pkey'), to_regclass('intake_pkey'), to_regclass('message_pkey'),
         to_regclass('endpoint_pkey'), to_regclass('paused_pkey'), to_regclass('environment_pkey')) > 0
@@ -24,7 +24,7 @@ END $$;
 -- between the restore of a copy and the engine's noticing it.
 CREATE FUNCTION may_claim(own_environment text) RETURNS boolean LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 BEGIN
-    PERFORM check_restored();
+    PERFORM check_complete();
     IF EXISTS (SELECT FROM environment WHERE name IS DISTINCT FROM own_environment) THEN
         PERFORM refuse('object_not_in_prerequisite_state', 'the database belongs to another environment');
     -- A claim keeps a key's order only if each of its statements sees the latest commits. Only a pooler can leave it at another level.

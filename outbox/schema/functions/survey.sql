@@ -87,7 +87,7 @@ DECLARE
     promoted uuid[];
     next_due timestamptz;
 BEGIN
-    PERFORM check_restored();
+    PERFORM check_complete();
     SELECT * INTO promoted, next_due FROM promote(since);
     next_due := least(next_due, (SELECT min(r.until) FROM rest r WHERE r.until > now()));
     IF take_in(since, until) THEN

@@ -148,8 +148,7 @@ CREATE TABLE last_notice (
     PRIMARY KEY (notice, name)
 );
 
--- Release 0.1.0 passes whole rows of `endpoint` and `message` around, so a new column in either would fail the calls
--- that are under way. These two tables have the further columns, for the rows that have a value in any.
+-- These two tables have further columns of `endpoint` and `message`, for the rows that have a value in any.
 CREATE TABLE endpoint_options (
     endpoint_id text COLLATE "C" PRIMARY KEY,
     tenant_id text COLLATE "C" NOT NULL,

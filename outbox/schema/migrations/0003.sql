@@ -1,3 +1,46 @@
+-- The content type that the API's caller gave to a raw payload, which is in `message.content`.
+CREATE TABLE raw_content_type (
+    message_id text COLLATE "C" PRIMARY KEY,
+    -- It goes into a request's head as it is.
+    content_type text COLLATE "C" NOT NULL CHECK (content_type ~ '^[ -~]+$')
+);
+
+-- The endpoints whose secret was given to the API without `whsec_`. It is stored with that, and shown without.
+CREATE TABLE unprefixed_secret (
+    endpoint_id text COLLATE "C" PRIMARY KEY
+);
+
+-- How much a tenant's own requests have added to `api_reply` in the 12 hours from `since`.
+CREATE TABLE tenant_replies (
+    tenant_id text COLLATE "C" PRIMARY KEY,
+    since timestamptz NOT NULL,
+    bytes bigint NOT NULL
+);
+
+-- The latest delivered change of a row that retention has deleted, while a dead event has the same key.
+-- A replay would otherwise forget that the dead event is superseded.
+CREATE TABLE swept_change (
+    order_key bigint NOT NULL,
+    destination text COLLATE "C" NOT NULL,
+    row_hash bigint NOT NULL,
+    order_seq bigint NOT NULL,
+    created_at timestamptz NOT NULL,
+    checked_at timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (order_key, destination, row_hash)
+);
+CREATE INDEX swept_change_age ON swept_change (checked_at);
+
+-- At the home: what unique_keys() returns on a shard, for the tables that only the shards have.
+CREATE TABLE copied_keys (
+    source text PRIMARY KEY,
+    keys jsonb NOT NULL
+);
+
+-- The messages that send_test() has made.
+CREATE TABLE test_message (
+    message_id text COLLATE "C" PRIMARY KEY
+);
+
 -- A restore gives this type a new oid, which a failover and pg_upgrade do not. It has no other use.
 CREATE TYPE origin_mark AS ENUM ();
 

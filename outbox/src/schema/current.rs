@@ -23,11 +23,7 @@ pub const SCHEMA: Schema = Schema {
             number: 3,
             oldest_release: "0.3.0",
             locks: &["endpoint"],
-            statements: concat!(
-                include_str!("../../schema/migrations/0003.sql"),
-                include_str!("../../schema/migrations/0003_api.sql"),
-                include_str!("../../schema/migrations/0003_pages.sql"),
-            ),
+            statements: include_str!("../../schema/migrations/0003.sql"),
         },
     ],
     function_files: &[
@@ -51,6 +47,7 @@ pub const SCHEMA: Schema = Schema {
         include_str!("../../schema/functions/forwarding.sql"),
         include_str!("../../schema/functions/endpoint_checks.sql"),
         include_str!("../../schema/functions/endpoints.sql"),
+        include_str!("../../schema/functions/superseded.sql"),
         include_str!("../../schema/functions/replay.sql"),
         include_str!("../../schema/functions/resending.sql"),
         include_str!("../../schema/functions/catalogue.sql"),
