@@ -536,7 +536,9 @@ CREATE FUNCTION change_json(op text, old_json text, new_json text, more_fields t
 
 CREATE FUNCTION check_changes(e endpoint, options endpoint_options, was endpoint, options_were endpoint_options) RETURNS void;
 
-CREATE FUNCTION check_endpoint(e endpoint, event_patterns text[]) RETURNS void;
+CREATE FUNCTION check_complete() RETURNS void;
+
+CREATE FUNCTION check_endpoint(e endpoint, event_patterns text[] DEFAULT NULL::text[]) RETURNS void;
 
 CREATE FUNCTION check_event_type(name text, description text, schema jsonb, example jsonb) RETURNS void;
 
@@ -547,8 +549,6 @@ CREATE FUNCTION check_home() RETURNS void;
 CREATE FUNCTION check_list(argument text, entries text[], most integer) RETURNS void;
 
 CREATE FUNCTION check_pausable(name text) RETURNS void;
-
-CREATE FUNCTION check_complete() RETURNS void;
 
 CREATE FUNCTION check_subscription(argument text, entries text[], earlier text[], limit_bytes integer) RETURNS void;
 
@@ -616,7 +616,7 @@ CREATE FUNCTION evaluate(expression text, old_row anyelement, new_row anyelement
 
 CREATE FUNCTION expunge_message(target text) RETURNS void;
 
-CREATE FUNCTION fan_out(new_message message, to_channels text[]) RETURNS integer;
+CREATE FUNCTION fan_out(new_message message, to_channels text[] DEFAULT NULL::text[]) RETURNS integer;
 
 CREATE FUNCTION fill(template text, parts jsonb) RETURNS text;
 
@@ -627,6 +627,8 @@ CREATE FUNCTION find_work(after text, page integer, least_age double precision, 
 CREATE FUNCTION fits_patterns(type text, patterns text[]) RETURNS boolean;
 
 CREATE FUNCTION fitted(settings trigger_settings, relation oid) RETURNS trigger_settings;
+
+CREATE FUNCTION forget_changes(most integer) RETURNS integer;
 
 CREATE FUNCTION give_right(kind text, reference text, column_name name, privilege text, grantee oid, may_grant boolean) RETURNS void;
 
@@ -641,6 +643,8 @@ CREATE FUNCTION handlers_of(capture_name text) RETURNS oid[];
 CREATE FUNCTION has_built_in_types(relation oid) RETURNS boolean;
 
 CREATE FUNCTION has_citus() RETURNS boolean;
+
+CREATE FUNCTION has_dead_event(key bigint) RETURNS boolean;
 
 CREATE FUNCTION has_plain_types(relation oid) RETURNS boolean;
 
@@ -673,6 +677,8 @@ CREATE FUNCTION judge(condition text, old_row anyelement, new_row anyelement, OU
 CREATE FUNCTION key_hash(capture_name text, key text) RETURNS bigint;
 
 CREATE FUNCTION key_sql(fitted trigger_settings, row_name text) RETURNS text;
+
+CREATE FUNCTION keys_of_tables() RETURNS jsonb;
 
 CREATE FUNCTION labels(settings trigger_settings, fitted trigger_settings) RETURNS text[];
 
@@ -760,21 +766,31 @@ CREATE FUNCTION reading_sql(written jsonb, relation oid, OUT stored text, OUT ke
 
 CREATE FUNCTION record_outcomes(ids uuid[], tokens bigint[], claimed_attempts integer[], were_attempted boolean[], statuses text[], started_ago double precision[], durations_ms integer[], status_codes integer[], errors text[], responses text[], retry_in double precision[], is_repeat boolean, OUT locked uuid[], OUT rejected integer[]) RETURNS record;
 
-CREATE FUNCTION recover_between(tenant text, receiver text, since timestamp with time zone, until timestamp with time zone) RETURNS integer;
+CREATE FUNCTION recover(tenant text, receiver text, since timestamp with time zone, until timestamp with time zone, skip_superseded boolean, OUT queued integer, OUT superseded integer, OUT unsubscribed integer) RETURNS record SECURITY DEFINER;
+
+CREATE FUNCTION recover_between(tenant text, receiver text, since timestamp with time zone, until timestamp with time zone, skip_superseded boolean DEFAULT true) RETURNS integer;
 
 CREATE FUNCTION recover_endpoint(tenant_id text, id text, since timestamp with time zone) RETURNS integer SECURITY DEFINER;
 
+CREATE FUNCTION recover_endpoint(tenant_id text, id text, since timestamp with time zone, skip_superseded boolean) RETURNS integer SECURITY DEFINER;
+
 CREATE FUNCTION refuse(code text, problem text, VARIADIC details text[] DEFAULT '{}'::text[]) RETURNS void;
+
+CREATE FUNCTION remember_changes(ids uuid[]) RETURNS void;
 
 CREATE FUNCTION renamed(given text[], layout jsonb) RETURNS text[];
 
 CREATE FUNCTION replay(ids uuid[]) RETURNS integer SECURITY DEFINER;
+
+CREATE FUNCTION replay(ids uuid[], skip_superseded boolean) RETURNS integer SECURITY DEFINER;
 
 CREATE FUNCTION replay_obstacle(status text, attempts integer, deliver_at timestamp with time zone, is_held boolean, shaped_by text, endpoint_id text, message_id text) RETURNS text;
 
 CREATE FUNCTION resend(tenant_id text, id text, message_id text) RETURNS boolean SECURITY DEFINER;
 
 CREATE FUNCTION resolve_conditions(operations jsonb, relation oid) RETURNS jsonb;
+
+CREATE FUNCTION restore_order(ids uuid[]) RETURNS void;
 
 CREATE FUNCTION resume(name text) RETURNS boolean SECURITY DEFINER;
 
@@ -783,6 +799,8 @@ CREATE FUNCTION revoke_portal_tokens(tenant_id text) RETURNS integer SECURITY DE
 CREATE FUNCTION rotate_endpoint_secret(tenant_id text, id text, grace interval DEFAULT '24:00:00'::interval, secret text DEFAULT NULL::text) RETURNS endpoint_result SECURITY DEFINER;
 
 CREATE FUNCTION row_handler(settings trigger_settings, fitted trigger_settings, relation oid) RETURNS text;
+
+CREATE FUNCTION row_hash(keys jsonb, source text, content text) RETURNS bigint;
 
 CREATE FUNCTION row_json_sql(relation oid, kept text[], left_out text[], labels text[] DEFAULT NULL::text[], runs_casts boolean DEFAULT true) RETURNS text;
 
@@ -824,6 +842,8 @@ CREATE FUNCTION store_change(capture_name text, source text, op text, key text, 
 
 CREATE FUNCTION storing_sql(target text, capture_name text, source text) RETURNS text;
 
+CREATE FUNCTION superseded(event_ids uuid[], message_ids text[], receiver text) RETURNS text[];
+
 CREATE FUNCTION sweep_api(most integer) RETURNS integer;
 
 CREATE FUNCTION sweep_events(ended_as text, retention double precision, most integer) RETURNS integer;
@@ -864,9 +884,13 @@ CREATE FUNCTION types_of_trigger(settings trigger_settings) RETURNS jsonb;
 
 CREATE FUNCTION unchanged_sql(names text[]) RETURNS text;
 
+CREATE FUNCTION unique_keys(source text) RETURNS jsonb;
+
 CREATE FUNCTION unpark_forgotten_keys() RETURNS bigint;
 
 CREATE FUNCTION unpark_key(queue text, key bigint) RETURNS boolean;
+
+CREATE FUNCTION unreceived(tenant text, receiver text, since timestamp with time zone, until timestamp with time zone, skip_superseded boolean) RETURNS TABLE(event uuid, message text, kind text);
 
 CREATE FUNCTION update_endpoint(tenant_id text, id text, patch jsonb) RETURNS endpoint_result SECURITY DEFINER;
 

@@ -42,8 +42,11 @@ fn an_upgrade_keeps_waiting_events_and_access_levels_and_stops_instances_that_ar
         if by_hand {
             world.psql(&world.url, &script("graphpg_events", &next_release()));
         } else {
-            let database =
-                Database::new(Target::parse(&world.url, &|_| None).unwrap(), "graphpg_events", 1);
+            let database = Database::new(
+                Target::parse(&format!("{}?connect_timeout=180", world.url), &|_| None).unwrap(),
+                "graphpg_events",
+                1,
+            );
             let mut installer = Installer::new(database, Arc::new(next_release()));
             eventually("the upgrade", || block_on(installer.start(Start::Service)).is_ok());
         }

@@ -42,7 +42,11 @@ fn settings(schema: Schema) -> CaptureSettings {
 }
 
 fn database(url: &str) -> Database {
-    Database::new(Target::parse(url, &|_| None).unwrap(), "graphpg_events", 2)
+    Database::new(
+        Target::parse(&format!("{url}?connect_timeout=180"), &|_| None).unwrap(),
+        "graphpg_events",
+        2,
+    )
 }
 
 fn installer(url: &str, schema: Schema) -> Installer {
