@@ -22,6 +22,16 @@ pub enum BackfillError {
     NoPrimaryKey(QualifiedName),
     #[error("cannot read every row of {0}: {1}")]
     Unreadable(QualifiedName, DatabaseError),
+    #[error(
+        "this role cannot lock the rows of {0}, so an old copy of one could be sent after a change to it: \
+         run GRANT UPDATE ON {0} TO the role"
+    )]
+    MayNotLock(QualifiedName),
+    #[error(
+        "the trigger's `when` keeps some rows from tenants, and a backfill cannot apply it: say which rows they may get \
+         with --where, or pass `--where true` for all"
+    )]
+    NeedsCondition,
 }
 
 #[derive(serde::Deserialize)]
@@ -39,7 +49,7 @@ pub struct Backfill {
     primary_key: Vec<KeyColumn>,
     condition: String,
     condition_hash: String,
-    may_lock_rows: bool,
+    locks_rows: bool,
     /// PostgreSQL's estimate of the rows in the table.
     pub estimate: u64,
     /// Rows looked at, also by earlier runs.
@@ -70,6 +80,13 @@ impl Backfill {
         }
         // Citus cannot lock rows in several shards with one query.
         let is_distributed = copies_by_citus(&mut session).await?.contains_key(&table.oid);
+        let locks_rows = !trigger.ordered_by.is_empty() && !is_distributed;
+        if locks_rows && !row.get::<_, bool>("may_lock_rows") {
+            return Err(BackfillError::MayNotLock(table.name));
+        }
+        if trigger.send.is_some() && trigger.conditions().next().is_some() && condition.is_none() {
+            return Err(BackfillError::NeedsCondition);
+        }
         let condition_hash = hash_of_condition(condition);
         let condition = condition.unwrap_or("true");
         let mut backfill = Self {
@@ -79,7 +96,7 @@ impl Backfill {
             primary_key,
             condition: condition.into(),
             condition_hash,
-            may_lock_rows: row.get::<_, bool>("may_lock_rows") && !is_distributed,
+            locks_rows,
             estimate: row.get::<_, i64>("estimate").unsigned_abs(),
             seen: 0,
             queued: 0,
@@ -213,8 +230,7 @@ impl Backfill {
             (reading.try_get("stored")?, reading.try_get("key")?, reading.try_get("tenant")?);
 
         // Without the lock, a row could be queued as it was before a change that is numbered earlier.
-        let lock =
-            if self.may_lock_rows && !trigger.ordered_by.is_empty() { "FOR SHARE" } else { "" };
+        let lock = if self.locks_rows { "FOR SHARE" } else { "" };
         let rows = format!(
             r#"(SELECT clock_timestamp() AS at, {key} AS key, {tenant} AS tenant, '{{"op":"backfill","new":' || {json} || '}}' AS content
                 FROM (SELECT * FROM {} WHERE {range} AND ({}

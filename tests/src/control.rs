@@ -248,6 +248,28 @@ fn a_backfill_goes_to_tenants_too() {
 }
 
 #[test]
+fn a_backfill_sends_tenants_no_row_that_their_trigger_keeps_back_unless_it_is_told_to() {
+    let world = to_tenants("include: [v], operations: [insert], when: \"new.v <> 'draft'\"");
+    world.sql("INSERT INTO t (v, org) VALUES ('draft', 'a')");
+    world.run("backfill t").fails(1, &["`when`", "--where"]);
+    assert_eq!(world.sql("SELECT count(*) FROM ge.message"), "0");
+    assert_eq!(world.run("backfill t --where true").ok(), "Queued 1 row.\n");
+}
+
+#[test]
+fn an_ordered_backfill_needs_the_right_to_lock_its_rows() {
+    let mut world = World::new();
+    world.insert(1);
+    let role = world.role("operator");
+    world.trigger("ordered_by: [id]", "").once();
+    world.sql(&format!("SELECT ge.grant_access('{role}', 'manage'); GRANT SELECT ON t TO {role}"));
+    world.url = world.url_of(&role);
+    world.run("backfill t").fails(1, &["GRANT UPDATE ON public.t"]);
+    world.sql(&format!("GRANT UPDATE ON t TO {role}"));
+    assert_eq!(world.run("backfill t").ok(), "Queued 1 row.\n");
+}
+
+#[test]
 fn a_backfill_that_cannot_be_whole_queues_nothing() {
     let mut world = World::new();
     world.insert(1);
