@@ -22,13 +22,14 @@ pub(crate) fn masked<'a>(
     credentials: impl IntoIterator<Item = &'a Credentials>,
 ) -> Vec<u8> {
     let mut is_secret = vec![false; reply.len()];
-    let texts = Vec::from_iter(layers(reply));
-    for credential in credentials.into_iter().flat_map(Credentials::iter) {
-        // What only looks like an escape in a credential is undone in the reply all the same.
-        for form in layers(credential) {
-            for text in &texts {
-                mark(&form.bytes, text, &mut is_secret);
-            }
+    // What only looks like an escape in a credential is undone in the reply all the same.
+    let forms = credentials.into_iter().flat_map(Credentials::iter).flat_map(layers);
+    let mut sorted = Vec::from_iter(forms.map(|form| form.bytes));
+    sorted.sort_unstable();
+    for Layer { bytes, offsets } in layers(reply) {
+        for start in 0..bytes.len() {
+            let end = start + credential_at(&bytes, start, &sorted);
+            is_secret[offsets[start]..offsets[end]].fill(true);
         }
     }
     let mut masked = Vec::new();
@@ -42,24 +43,23 @@ pub(crate) fn masked<'a>(
     masked
 }
 
-fn mark(credential: &[u8], text: &Layer, is_secret: &mut [bool]) {
-    let bytes = &text.bytes;
-    let mut start = 0;
-    while let Some(skipped) = bytes[start..].iter().position(|byte| *byte == credential[0]) {
-        start += skipped;
-        let length = bytes[start..].iter().zip(credential).take_while(|(a, b)| a == b).count();
-        let end = start + length;
-        let is_found = if length < credential.len() {
-            length >= RECOGNISED_BYTES || (end == bytes.len() && length >= RECOGNISED_AT_END)
-        } else {
-            length >= DISTINCTIVE_BYTES || is_whole_word(bytes, start, end)
-        };
-        if is_found {
-            is_secret[text.offsets[start]..text.offsets[end]].fill(true);
-        }
-        // A part may overlap the start of the whole credential, so only the whole is stepped over.
-        start = if is_found && length == credential.len() { end } else { start + 1 };
+/// How many bytes from `start` on are a credential or the start of one. A tenant chooses both its credentials and
+/// the reply, so the time must not grow with their product. In sorted order, the closest match is a neighbour.
+fn credential_at(text: &[u8], start: usize, sorted: &[Vec<u8>]) -> usize {
+    let tail = &text[start..];
+    let place = sorted.partition_point(|credential| credential[..] < *tail);
+    let in_common =
+        |credential: &Vec<u8>| tail.iter().zip(credential).take_while(|(a, b)| a == b).count();
+    let longest =
+        sorted[place.saturating_sub(1)..].iter().take(2).map(in_common).max().unwrap_or(0);
+    if longest >= RECOGNISED_BYTES || (longest == tail.len() && longest >= RECOGNISED_AT_END) {
+        return longest;
     }
+    let is_whole_credential = |&length: &usize| {
+        sorted.binary_search_by(|credential| credential[..].cmp(&tail[..length])).is_ok()
+            && (length >= DISTINCTIVE_BYTES || is_whole_word(text, start, start + length))
+    };
+    (1..=longest).rev().find(is_whole_credential).unwrap_or(0)
 }
 
 fn is_whole_word(text: &[u8], start: usize, end: usize) -> bool {
@@ -92,6 +92,13 @@ mod tests {
             ("authorization", "Basic c2tfMTo=", "no key sk_1", "no key ********"),
             ("cookie", "a=1; sid=\"s3cr3t\"", "a 1 s3cr3t", "a 1 ********"),
             ("x-key", "sk_live_0123456789", "sk_live_012345… sk_live_", "********… ********"),
+            (
+                "cookie",
+                "a=abcdefgh; b=abcdefgh1; c=abcdefgh3",
+                "abcdefgh2 abcdefgh3",
+                "********2 ********",
+            ),
+            ("x-key", "aaaaaaaaaaaaaab1", "no aaaaaaaaaaaaaaaaaab1.", "no ********."),
             ("x-key", "a&b'c😀é", r"a&amp;b&#x27;c\ud83d\ude00\u00E9!", "********!"),
         ] {
             assert_eq!(with_header(name, value, reply, 100), expected);
