@@ -21,7 +21,7 @@ pub struct Transform {
 /// What becomes of a statement that reads a table whose row-level security applies to it.
 #[derive(Clone, Copy)]
 pub(crate) enum Policies {
-    /// It fails, which is how we learn of them at no cost to other transforms.
+    /// It fails, which is how we learn of them.
     Fail,
     Apply,
 }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use graphpg_events_outbox::{BodyError, Transformed};
 use graphpg_events_pg::{Database, DatabaseError, Param};
+use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio_postgres::Row;
 use tokio_postgres::error::{DbError, SqlState};
@@ -15,6 +16,7 @@ use crate::row_security::is_about_policies;
 
 /// One statement returns no more than this, apart from its last result.
 const BYTES_PER_STATEMENT: i64 = 8 << 20;
+const PROBE_INTERVAL: Duration = Duration::from_secs(5);
 /// The SQLSTATEs that start so are the server's trouble and not the event's: a lost connection to another
 /// server, a conflict with another transaction, a full disk, too many connections, a lock, and a shutdown.
 const SERVER_TROUBLES: [&str; 7] = ["08", "40001", "40P01", "53100", "53300", "55P03", "57P"];
@@ -29,6 +31,8 @@ pub struct Transformer {
     largest_result: i64,
     /// Once row-level security is known to apply to the query, this is what PostgreSQL has said of it.
     under_policies: OnceLock<String>,
+    /// When it was last found not to apply.
+    probed_at: Mutex<Option<Instant>>,
 }
 
 impl Transformer {
@@ -55,6 +59,7 @@ impl Transformer {
             // The text of `jsonb` has spaces, which are taken out before it is sent.
             largest_result: 2 * max_body as i64,
             under_policies: OnceLock::new(),
+            probed_at: Mutex::default(),
         }
     }
 
@@ -66,9 +71,8 @@ impl Transformer {
         while let Some(part) = parts.pop() {
             // Each statement waits its turn, so one endpoint's slow events cannot keep the others out.
             let _connection = self.connections.acquire().await;
-            let mut policies = Policies::Fail;
-            if let Some(message) = self.under_policies.get() {
-                policies = Policies::Apply;
+            let under_policies = self.under_policies.get();
+            if let Some(message) = under_policies {
                 let hidden = self.transform.find_hidden_table(&self.database, message).await?;
                 if let Some(table) = hidden {
                     results.extend(part.iter().map(|_| Transformed::Failed {
@@ -80,17 +84,15 @@ impl Transformer {
             }
             let started = Instant::now();
             let texts: Vec<_> = part.iter().map(String::as_str).collect();
-            let params: [&dyn Param; 3] = [&texts, &self.largest_result, &BYTES_PER_STATEMENT];
-            match self.transform.execute(&self.database, policies, &self.statement, &params).await?
-            {
+            match self.execute(Policies::Apply, &texts).await? {
                 Ok(rows) => {
-                    for row in &rows {
-                        results.push(self.read(row)?);
+                    let made: Vec<_> =
+                        rows.iter().map(|row| self.read(row)).collect::<Result<_, _>>()?;
+                    if under_policies.is_none() && self.meets_policies(&texts, &made).await? {
+                        parts.push(part);
+                    } else {
+                        results.extend(made);
                     }
-                }
-                Err(error) if matches!(policies, Policies::Fail) && is_about_policies(&error) => {
-                    self.under_policies.get_or_init(|| error.message().into());
-                    parts.push(part);
                 }
                 Err(error) if part.len() == 1 => results.push(failure(&error, started.elapsed())),
                 // Each halving could take another whole timeout, so these go one by one at once.
@@ -101,6 +103,44 @@ impl Transformer {
             }
         }
         Ok(results)
+    }
+
+    async fn execute(
+        &self,
+        policies: Policies,
+        texts: &Vec<&str>,
+    ) -> Result<Result<Vec<Row>, DbError>, DatabaseError> {
+        let params: [&dyn Param; 3] = [texts, &self.largest_result, &BYTES_PER_STATEMENT];
+        self.transform.execute(&self.database, policies, &self.statement, &params).await
+    }
+
+    /// Finds out whether row-level security may have had a part in these results. A skip loses its event for good, so
+    /// each is looked into, and other results only now and then. What the probe returns is never sent, because a
+    /// function in the query may have caught its error.
+    async fn meets_policies(
+        &self,
+        texts: &[&str],
+        made: &[Transformed],
+    ) -> Result<bool, DatabaseError> {
+        let skipped =
+            texts.iter().zip(made).filter(|(_, result)| matches!(result, Transformed::Nothing));
+        let mut suspects = Vec::from_iter(skipped.map(|(text, _)| *text));
+        if suspects.is_empty() {
+            if self.probed_at.lock().is_some_and(|at| at.elapsed() < PROBE_INTERVAL) {
+                return Ok(false);
+            }
+            suspects.extend(texts.first());
+        }
+        match self.execute(Policies::Fail, &suspects).await? {
+            Err(error) if is_about_policies(&error) => {
+                self.under_policies.get_or_init(|| error.message().into());
+                Ok(true)
+            }
+            _ => {
+                *self.probed_at.lock() = Some(Instant::now());
+                Ok(false)
+            }
+        }
     }
 
     fn read(&self, row: &Row) -> Result<Transformed, DatabaseError> {

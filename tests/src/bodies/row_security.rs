@@ -75,3 +75,15 @@ fn policies_and_views_that_show_rows_decide_what_a_transform_sees() {
     world.once().insert(2);
     assert_eq!(world.once().bodies(), ["n1"]);
 }
+
+#[test]
+fn a_function_that_catches_every_error_sees_the_rows_that_its_policy_shows() {
+    let (world, _) = guarded();
+    world.sql(
+        "CREATE POLICY everyone ON names USING (true);
+        CREATE FUNCTION name_or_none(integer) RETURNS text LANGUAGE plpgsql
+            AS 'BEGIN RETURN name_of($1); EXCEPTION WHEN OTHERS THEN RETURN NULL; END'",
+    );
+    configure(&world, "SELECT to_jsonb(name_or_none(ID))").once().insert(1);
+    assert_eq!(world.once().bodies(), ["n1"]);
+}
