@@ -251,6 +251,13 @@ fn it_works_in_a_frame_behind_a_tls_proxy_on_two_instances_and_after_an_outage()
     browser.shows("This link has expired");
     browser.go(&of_bolt);
     browser.audit("expired");
+
+    // The next link differs from one that was refused only after the #.
+    let portal = &of_bolt[..of_bolt.find("/portal").unwrap() + "/portal".len()];
+    browser.go(&format!("{portal}#token=portal_revoked"));
+    browser.shows("This link has expired");
+    browser.go(&format!("{portal}#token={}", world.sql("SELECT ge.portal_token('bolt')")));
+    browser.shows("/of-bolt");
 }
 
 #[test]

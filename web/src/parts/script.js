@@ -70,9 +70,10 @@ async function refreshAfter(milliseconds) {
 refreshAfter(300);
 
 // A link to the portal or the console has its token after the #, which a browser never sends.
-const token = new URLSearchParams(location.hash.slice(1)).get("token");
-const input = document.getElementById("token");
-if (token) {
+function useToken() {
+  const token = new URLSearchParams(location.hash.slice(1)).get("token");
+  const input = document.getElementById("token");
+  if (!token) return;
   history.replaceState(null, "", location.pathname + location.search);
   if (input instanceof HTMLInputElement) {
     input.value = token;
@@ -80,3 +81,6 @@ if (token) {
     input.form?.submit();
   }
 }
+
+useToken();
+addEventListener("hashchange", useToken);

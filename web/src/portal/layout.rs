@@ -33,10 +33,11 @@ pub(super) fn frame<'a>(
     }
 }
 
-/// The script posts this form at once, with the token from the link.
+/// The script posts this form at once, with the token from the link. A refusal must not be shown at the link's
+/// own address, or a browser would load nothing for the next link, which differs only after the `#`.
 pub(super) fn entrance() -> Page {
     let form = html! {
-        form.card.stack method="post" action="/portal" {
+        form.card.stack method="post" action="/portal?opened" {
             div.field {
                 label for="token" { "Your link" }
                 input #token name="token" required autocomplete="off" aria-describedby="token-note";
