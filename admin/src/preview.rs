@@ -16,7 +16,7 @@ const CLASSIFY: &str = "SELECT coalesce(endpoint_id, trigger_name) AS destinatio
         CASE WHEN NOT $2 THEN NULL WHEN coalesce(shaped_by, trigger_name) <> ALL ($3) THEN 'removed' ELSE @schema@.replay_obstacle(status, attempts, deliver_at,
             NOT @schema@.is_free(lease_until, lease_due, deliver_at), shaped_by, endpoint_id, message_id) END AS obstacle,
         trigger_name, endpoint_id, shaped_by, count(*) AS events,
-        count(*) FILTER (WHERE NOT @schema@.is_free(lease_until, lease_due, deliver_at)) AS in_flight
+        count(*) FILTER (WHERE lease_until > now() AND lease_due = deliver_at) AS in_flight
     FROM @schema@.event WHERE id = ANY ($1) GROUP BY 1, 2, 3, 4, 5, 6";
 
 /// Why a replay or a discard leaves an event out.

@@ -85,6 +85,7 @@ fn each_level_allows_its_own_and_no_more() {
         "list --tenant acme",
         "list --status dead",
         "endpoint list",
+        "discard --status pending --dry-run",
         &format!("show {message}"),
     ] {
         Finished::run(
