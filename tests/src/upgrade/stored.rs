@@ -17,7 +17,9 @@ fn definitions(world: &World) -> String {
     // A trigger's function has its table's history in its comment.
     let is_history =
         |line: &str| line.starts_with("COMMENT ON FUNCTION") && line.contains("\"columns\"");
-    let lines = dump.lines().filter(|line| !line.starts_with('\\') && !is_history(line));
+    // PostgreSQL 18 gives `intake` a NOT NULL of its own beside the inherited one, which an older dump lacks.
+    let is_noise = |line: &str| line.starts_with('\\') || line == "    NOT NULL id";
+    let lines = dump.lines().filter(|line| !is_noise(line) && !is_history(line));
     lines.flat_map(|line| [line, "\n"]).collect()
 }
 
