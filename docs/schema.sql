@@ -315,6 +315,10 @@ CREATE TABLE layout (
     PRIMARY KEY (source)
 );
 
+CREATE TABLE marked_origin (
+    origin text
+);
+
 CREATE TABLE message (
     id text NOT NULL,
     tenant_id text NOT NULL,
@@ -492,7 +496,7 @@ CREATE FUNCTION accept_messages(from_shard text, messages json) RETURNS uuid;
 
 CREATE FUNCTION access_levels() RETURNS jsonb;
 
-CREATE FUNCTION adopt_endpoints() RETURNS void SECURITY DEFINER;
+CREATE FUNCTION adopt_endpoints() RETURNS void;
 
 CREATE FUNCTION after_event_delete() RETURNS trigger SECURITY DEFINER;
 
@@ -779,6 +783,8 @@ CREATE FUNCTION refuse(code text, problem text, VARIADIC details text[] DEFAULT 
 CREATE FUNCTION remember_changes(ids uuid[]) RETURNS void;
 
 CREATE FUNCTION renamed(given text[], layout jsonb) RETURNS text[];
+
+CREATE FUNCTION renew_origin() RETURNS void SECURITY DEFINER;
 
 CREATE FUNCTION replay(ids uuid[]) RETURNS integer SECURITY DEFINER;
 

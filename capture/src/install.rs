@@ -102,6 +102,7 @@ impl Installer {
             State::read(&mut session, &self.settings, self.registration.id, INSTANCE_TIMEOUT)
                 .await?;
         store_environment(&mut session, &self.settings.environment).await?;
+        session.query("SELECT @schema@.renew_origin()", &[]).await?;
         self.registration.renew(&mut session).await?;
         if is_auto {
             session

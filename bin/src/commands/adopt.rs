@@ -58,10 +58,7 @@ pub(super) async fn adopt(options: &Options, keep: bool, yes: bool) -> Result<()
 
 async fn look_at_unused(adoptions: &[Adoption<'_>]) -> Result<Vec<Contents>, Error> {
     let all = try_join_all(adoptions.iter().map(Adoption::look)).await?;
-    // An engine may run on a database that is known to be a copy, where it holds the endpoints' events back.
-    if all.iter().all(|contents| contents.copied_endpoints == 0) {
-        all.iter().try_for_each(refuse_if_in_use)?;
-    }
+    all.iter().try_for_each(refuse_if_in_use)?;
     Ok(all)
 }
 
@@ -73,7 +70,9 @@ fn describe(environment: &Option<String>) -> String {
 }
 
 fn refuse_if_in_use(contents: &Contents) -> Result<(), Error> {
-    if contents.instances == 0 {
+    // An engine may run on a database that is known to be a copy, where it holds the endpoints' events back. That
+    // says nothing of the shards, which may still be production's.
+    if contents.instances == 0 || contents.copied_endpoints > 0 {
         return Ok(());
     }
     Err(Error::Refused(format!(

@@ -36,22 +36,33 @@ BEGIN
     RETURN true;
 END $$;
 
--- Lets the events of the endpoints that came with a dump go out.
-CREATE FUNCTION adopt_endpoints() RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+-- Two restores into new servers can give out the very same oids, and the second database would pass for the first. So
+-- a database that has been restored takes an oid that no restore gives. Otherwise this does nothing.
+CREATE FUNCTION renew_origin() RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
 DECLARE
+    former text;
     propagation text;
 BEGIN
-    IF NOT EXISTS (SELECT FROM copied_endpoint) THEN
+    IF (TABLE own_origin) IN (TABLE marked_origin) THEN
         RETURN;
     END IF;
     LOCK endpoint IN EXCLUSIVE MODE;
-    -- Two restores into new servers can give out the very same oids, so this database takes one that no restore gives.
+    former := (TABLE own_origin);
     propagation := set_citus('enable_ddl_propagation', 'off');
     DROP TYPE origin_mark;
     CREATE TYPE origin_mark AS ENUM ();
     PERFORM set_citus('enable_ddl_propagation', propagation);
-    UPDATE endpoint SET origin = (TABLE own_origin);
-    PERFORM wake();
+    -- The new oid can be the very one that the original took, so a copied endpoint must not keep its origin.
+    UPDATE endpoint SET origin = CASE origin WHEN former THEN (TABLE own_origin) ELSE 'unknown' END WHERE origin IS NOT NULL;
+    DELETE FROM marked_origin;
+    INSERT INTO marked_origin (origin) TABLE own_origin;
+END $$;
+
+-- Lets the events of the endpoints that came with a dump go out.
+CREATE FUNCTION adopt_endpoints() RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    PERFORM renew_origin(), wake();
+    UPDATE endpoint SET origin = (TABLE own_origin) WHERE id IN (TABLE copied_endpoint);
 END $$;
 
 -- Takes from a copy whatever could reach the original's receivers, or sign in the original's name.

@@ -50,6 +50,10 @@ CREATE VIEW own_origin AS
     WHERE datname = current_database() AND typname = 'origin_mark'
         AND typnamespace = (SELECT relnamespace FROM pg_class WHERE oid = 'endpoint'::regclass);
 
+-- What `own_origin` was when the mark was last made by us, and not by a restore.
+CREATE TABLE marked_origin AS TABLE own_origin;
+ALTER TABLE marked_origin REPLICA IDENTITY FULL;
+
 -- `origin` is the database in which an endpoint was created or adopted. Earlier releases did not note that, but
 -- their layouts and instances hold the oids that an engine last saw. Where those differ, the database is a copy.
 DO $$

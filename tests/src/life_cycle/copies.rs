@@ -146,16 +146,20 @@ fn a_template_and_a_dump_of_only_data_make_copies_too() {
 /// Two new servers give out the same oids to the same dump.
 #[test]
 fn a_copy_of_a_database_that_was_itself_restored_is_recognised() {
-    let original = with_a_customer();
-    let mut dump = original.dump(&[]);
+    let original = World::new();
+    let dump = in_environment(&original, "").once().dump(&[]);
     let servers = [own_server(""), own_server("")];
-    for server in &servers {
+    let restore = |server, dump: &str| {
         let world = World::on(server, "", Receiver::ok());
         world.sql("DROP TABLE t");
-        world.psql(&world.url, &dump);
-        in_environment(&world, "").once();
-        assert_eq!(original.receiver.count(), 0);
-        world.run("adopt --keep").ok();
-        dump = world.dump(&[]);
-    }
+        world.psql(&world.url, dump);
+        in_environment(&world, "");
+        world
+    };
+    let production = restore(&servers[0], &dump);
+    production.endpoint("a", "/");
+    production.sql("SELECT ge.send('a', 'e', '1')");
+    production.once().sql("SELECT ge.send('a', 'e', '2')");
+    restore(&servers[1], &production.dump(&[])).once();
+    assert_eq!(production.receiver.count(), 1);
 }

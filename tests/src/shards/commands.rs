@@ -122,3 +122,15 @@ fn backfill_retention_openapi_adopt_and_uninstall_cover_every_shard() {
     }
     all.eu.insert(1);
 }
+
+#[test]
+fn adopting_a_copy_of_the_home_spares_the_shards_of_production() {
+    let all = Sharded::new(Receiver::ok());
+    let _engine = start(all.configure(TRIGGER));
+    all.home.endpoint("acme", "/");
+    let copy = World::new();
+    copy.sql("DROP TABLE t");
+    copy.psql(&copy.url, &all.home.dump(&[]));
+    let mut adopt = all.home.command("adopt --yes");
+    Finished::run(adopt.env("DATABASE_URL", &copy.url)).fails(1, &["in use", "`shards`"]);
+}
