@@ -108,9 +108,9 @@ impl Transformer {
     async fn execute(
         &self,
         policies: Policies,
-        texts: &Vec<&str>,
+        texts: &[&str],
     ) -> Result<Result<Vec<Row>, DbError>, DatabaseError> {
-        let params: [&dyn Param; 3] = [texts, &self.largest_result, &BYTES_PER_STATEMENT];
+        let params: [&dyn Param; 3] = [&texts.to_vec(), &self.largest_result, &BYTES_PER_STATEMENT];
         self.transform.execute(&self.database, policies, &self.statement, &params).await
     }
 
