@@ -11,7 +11,6 @@ use crate::sink::{Answer, Sink};
 use crate::{Result, chart, median, per_second, quantile};
 
 const EVENTS: usize = 200_000;
-const ROUNDS: usize = 3;
 
 struct Drained {
     rate: f64,
@@ -88,7 +87,7 @@ async fn drain(lab: &Lab, workload: Workload) -> Result<Drained> {
 /// The median rate of a workload, and its median ratio to the standard drain run in turn with it.
 async fn compared(lab: &Lab, other: impl AsyncFn() -> Result<Drained>) -> Result<(String, f64)> {
     let (mut rates, mut ratios, mut megabytes) = (Vec::new(), Vec::new(), 0f64);
-    for _ in 0..ROUNDS {
+    for _ in 0..lab.rounds() {
         let (standard, other) = (drain(lab, STANDARD).await?, other().await?);
         rates.push(other.rate);
         ratios.push(other.rate / standard.rate);
@@ -99,7 +98,7 @@ async fn compared(lab: &Lab, other: impl AsyncFn() -> Result<Drained>) -> Result
 
 pub(crate) async fn standard(lab: &mut Lab) -> Result<()> {
     let mut rounds = Vec::new();
-    for _ in 0..ROUNDS {
+    for _ in 0..lab.rounds() {
         rounds.push(drain(lab, STANDARD).await?);
     }
     let figure = |of: fn(&Drained) -> f64| median(&rounds.iter().map(of).collect::<Vec<_>>());
@@ -140,7 +139,7 @@ async fn peer(lab: &Lab, name: &str) -> Result<f64> {
 
 pub(crate) async fn peers(lab: &mut Lab) -> Result<()> {
     let (mut rates, mut ratios) = ([Vec::new(), Vec::new(), Vec::new()], Vec::new());
-    for _ in 0..ROUNDS {
+    for _ in 0..lab.rounds() {
         let round = [
             drain(lab, STANDARD).await?.rate,
             peer(lab, "pg-boss").await?,
@@ -197,7 +196,7 @@ pub(crate) async fn ordered(lab: &mut Lab) -> Result<()> {
         Workload { events: EVENTS / 4, tuning: "concurrency: 1, batch: 500,", ..STANDARD };
     let one_key = Workload { trigger_keys: "ordered_by: [status]", tuning: TUNED, ..unordered };
     let (mut rates, mut ratios) = (Vec::new(), Vec::new());
-    for _ in 0..ROUNDS {
+    for _ in 0..lab.rounds() {
         let (unordered, one_key) = (drain(lab, unordered).await?, drain(lab, one_key).await?);
         rates.push(one_key.rate);
         ratios.push(one_key.rate / unordered.rate);

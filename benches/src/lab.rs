@@ -101,6 +101,11 @@ impl Lab {
         if self.tiny { count.div_ceil(100) } else { count }
     }
 
+    /// How often a measure is repeated, for its median.
+    pub(crate) fn rounds(&self) -> usize {
+        if self.tiny { 1 } else { 3 }
+    }
+
     pub(crate) fn report(&mut self, measure: &str, result: String) {
         eprintln!("  {measure}: {result}");
         self.results.push([measure.into(), result]);

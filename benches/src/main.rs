@@ -29,7 +29,7 @@ struct Arguments {
     /// The binary of release 0.2.0, for the parts that compare with it
     #[arg(long)]
     released: Option<std::path::PathBuf>,
-    /// A hundredth of the work, to check that the benchmarks run
+    /// A hundredth of the work in one round, to check that the benchmarks run
     #[arg(long)]
     tiny: bool,
 }

@@ -12,7 +12,6 @@ use crate::{Result, median};
 const SEND_TO_HEALTHY: &str = "SELECT graphpg_events.send('healthy', 'e', '1')";
 const ALL_TRIED: &str = "SELECT count(*) FROM graphpg_events.endpoint p
     WHERE NOT EXISTS (SELECT FROM graphpg_events.event WHERE endpoint_id = p.id AND attempts > 0)";
-const ROUNDS: usize = 3;
 
 pub(crate) async fn neighbours(lab: &mut Lab) -> Result<()> {
     slow_tenants(lab).await?;
@@ -81,7 +80,7 @@ async fn compare(
     rate_beside: impl AsyncFn(&Lab, usize) -> Result<f64>,
 ) -> Result<()> {
     let (mut rates, mut ratios) = (Vec::new(), Vec::new());
-    for _ in 0..ROUNDS {
+    for _ in 0..lab.rounds() {
         let alone = rate_beside(lab, 0).await?;
         let beside = rate_beside(lab, lab.scaled(trouble)).await?;
         rates.push(beside);

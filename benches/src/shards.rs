@@ -13,7 +13,6 @@ use crate::{Result, median, per_second};
 /// Each shard has the same backlog, so that the engine's start weighs the same on each event.
 const EVENTS_PER_SHARD: usize = 100_000;
 const SHARD_COUNTS: [usize; 3] = [1, 2, 4];
-const ROUNDS: usize = 3;
 /// Linux counts CPU time in hundredths of a second.
 const MICROSECONDS_PER_TICK: f64 = 10_000.0;
 
@@ -30,7 +29,7 @@ pub(crate) async fn shards(lab: &mut Lab) -> Result<()> {
     let servers =
         (0..4).map(|_| Postgres::start(SERVER)).collect::<std::result::Result<Vec<_>, _>>()?;
     let mut rounds = SHARD_COUNTS.map(|_| Vec::new());
-    for _ in 0..ROUNDS {
+    for _ in 0..lab.rounds() {
         for (count, rounds) in SHARD_COUNTS.into_iter().zip(&mut rounds) {
             rounds.push(drain(lab, &servers[..count]).await?);
         }
