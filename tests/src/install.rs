@@ -83,6 +83,31 @@ fn a_start_takes_no_lock_when_nothing_differs_and_lets_writers_pass_when_somethi
 }
 
 #[test]
+fn no_statement_waits_for_the_jit_compiler_while_a_table_is_locked() {
+    let server = own_server(
+        "session_preload_libraries = auto_explain\nauto_explain.log_min_duration = 0
+        auto_explain.log_nested_statements = on\nauto_explain.log_settings = on",
+    );
+    let world = World::on(&server, "", Receiver::ok());
+    world.configure(
+        "webhooks: {}, triggers: { a: { table: t, TO, ordered_by: [id] },
+        b: { table: t, include: [id], send: { tenant_column: v, event_type: e } } }",
+    );
+    world.once();
+
+    // The costs tell what would be compiled, even on a server that was built without the compiler.
+    let threshold: f64 = world.sql("SHOW jit_above_cost").parse().unwrap();
+    let log = std::fs::read_to_string(server.directory().join("log")).unwrap();
+    assert_has(&log, &["install_trigger"]);
+    for plan in log.split("Query Text:").skip(1).filter(|plan| !plan.contains("jit = 'off'")) {
+        let costs = plan.split_once("(cost=").unwrap().1;
+        let total: f64 =
+            costs.split(' ').next().unwrap().split_once("..").unwrap().1.parse().unwrap();
+        assert!(total < threshold, "{plan}");
+    }
+}
+
+#[test]
 fn an_autovacuum_gives_way_to_the_install() {
     let server = own_server("autovacuum_naptime = 1");
     let world = World::on(&server, "", Receiver::ok());

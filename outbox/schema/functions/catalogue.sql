@@ -29,7 +29,8 @@ RETURN (
     WHERE (settings).event_type IS NOT NULL AND ((settings).operations ? op OR op = 'backfill'));
 
 -- Lists the types that the installed triggers send, and takes out those that only a former trigger sent.
-CREATE FUNCTION list_types_of_triggers() RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+-- The planner takes these small tables for huge ones, and would compile the statements while the user's table is locked.
+CREATE FUNCTION list_types_of_triggers() RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off AS $$
 BEGIN
     INSERT INTO event_type (name, description, is_defined)
     SELECT key, value, false FROM (SELECT event_types FROM capture UNION ALL SELECT event_types FROM home) triggers,
