@@ -772,8 +772,6 @@ CREATE FUNCTION record_outcomes(ids uuid[], tokens bigint[], claimed_attempts in
 
 CREATE FUNCTION recover(tenant text, receiver text, since timestamp with time zone, until timestamp with time zone, skip_superseded boolean, OUT queued integer, OUT superseded integer, OUT unsubscribed integer) RETURNS record SECURITY DEFINER;
 
-CREATE FUNCTION recover_between(tenant text, receiver text, since timestamp with time zone, until timestamp with time zone, skip_superseded boolean DEFAULT true) RETURNS integer;
-
 CREATE FUNCTION recover_endpoint(tenant_id text, id text, since timestamp with time zone) RETURNS integer SECURITY DEFINER;
 
 CREATE FUNCTION recover_endpoint(tenant_id text, id text, since timestamp with time zone, skip_superseded boolean) RETURNS integer SECURITY DEFINER;

@@ -123,16 +123,15 @@ BEGIN
 END $$;
 
 -- The same for a caller in SQL, who is told in a notice of what was left out.
-CREATE FUNCTION recover_between(tenant text, receiver text, since timestamptz, until timestamptz,
-    skip_superseded boolean DEFAULT true) RETURNS integer
-LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+CREATE FUNCTION recover_endpoint(tenant_id text, id text, since timestamptz, skip_superseded boolean) RETURNS integer
+LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
 DECLARE
     done record;
 BEGIN
     IF since IS NULL THEN
         PERFORM refuse('null_value_not_allowed', 'since is NULL: give a time, or ''-infinity'' for everything');
     END IF;
-    SELECT * INTO done FROM recover(tenant, receiver, since, until, skip_superseded);
+    SELECT * INTO done FROM recover(tenant_id, id, since, 'infinity', skip_superseded);
     IF done.superseded + done.unsubscribed > 0 THEN
         RAISE NOTICE 'messages that were left out: % superseded, and % that the endpoint does not subscribe to',
             done.superseded, done.unsubscribed;
@@ -143,11 +142,5 @@ END $$;
 CREATE FUNCTION recover_endpoint(tenant_id text, id text, since timestamptz) RETURNS integer
 LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
 BEGIN
-    RETURN recover_between(tenant_id, id, since, 'infinity');
-END $$;
-
-CREATE FUNCTION recover_endpoint(tenant_id text, id text, since timestamptz, skip_superseded boolean) RETURNS integer
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
-BEGIN
-    RETURN recover_between(tenant_id, id, since, 'infinity', skip_superseded);
+    RETURN recover_endpoint(tenant_id, id, since, true);
 END $$;
