@@ -148,6 +148,22 @@ fn after_a_crash_a_run_goes_on_in_order_from_its_first_unrecorded_event() {
 }
 
 #[test]
+fn a_short_run_that_stalls_holds_up_no_other_key_either() {
+    let gate = Gate::default();
+    let _opener = gate.open_on_drop();
+    let world = held_at_200(&gate, "concurrency: 2");
+    world.sql("DELETE FROM ge.event WHERE order_seq > 202");
+    let _engine = world.start();
+    world.receiver.wait(200);
+    world.until(&format!("SELECT ({LEASED}) <= 2"), "t");
+    world.sql("INSERT INTO t VALUES (1000, 'other')");
+    assert_eq!(id_of(&world.receiver.wait(201)[200]), 1000);
+    gate.open();
+    world.settle();
+    assert_eq!(ids(&world.receiver.requests()[201..]), [201, 202]);
+}
+
+#[test]
 fn a_run_that_stalls_gives_up_its_followers_and_holds_up_no_other_key() {
     let gate = Gate::default();
     let _opener = gate.open_on_drop();

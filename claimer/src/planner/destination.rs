@@ -161,8 +161,14 @@ impl DestinationState {
 
     /// Whether followers use up the credits of other keys, as when a run has stalled.
     pub(super) fn has_too_many_followers(&self, outlook: Outlook, batch: usize) -> bool {
-        let most = (self.most_held(outlook, batch) / 2).max(self.limits.batch_size - 1);
-        self.claims_ahead(outlook) && self.runs.followers() > most
+        let followers = self.runs.followers();
+        let heads = self.events.saturating_sub(followers);
+        // A claim waits until half of the credits are free. While a slot has no head to send, the
+        // heads therefore count towards the other half, or no further key would ever be claimed.
+        let held = if heads < outlook.share { self.events } else { followers };
+        self.claims_ahead(outlook)
+            && followers >= self.limits.batch_size
+            && held > self.most_held(outlook, batch) / 2
     }
 
     /// Notes events that a claim may take. A key that it still holds is freed by a later outcome.
