@@ -11,10 +11,9 @@ use crate::error::Error;
 use crate::filter::Filter;
 use crate::handle::Admin;
 use crate::input::{BadInput, Id};
-use crate::preview::Obstacle;
+use crate::obstacle::Obstacle;
+use crate::progress::{Progress, TotalProgress};
 use crate::scope::Scope;
-use crate::search::Progress;
-use crate::shards::TotalProgress;
 
 const EVENTS_PER_TRANSACTION: usize = 1000;
 

@@ -6,8 +6,6 @@ use graphpg_events_pg::DatabaseError;
 use graphpg_events_shards::ShardsError;
 
 use crate::input::{BadInput, Id};
-use crate::replies::TENANT_REPLY_MIB;
-use crate::tenants::MOST_ACTIONS;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -35,13 +33,13 @@ pub enum Error {
     )]
     UnknownColumn(String),
     #[error(
-        "there have been {MOST_ACTIONS} tests, resends and recoveries in a minute, which is the limit: wait a minute"
+        "there have been {0} tests, resends and recoveries in a minute, which is the limit: wait a minute"
     )]
-    TooManyActions,
+    TooManyActions(i32),
     #[error(
-        "the answers that are kept for repeats have passed {TENANT_REPLY_MIB} MiB in 12 hours, which is the limit: wait, or send no idempotency-key"
+        "the answers that are kept for repeats have passed {0} MiB in 12 hours, which is the limit: wait, or send no idempotency-key"
     )]
-    TooManyReplies,
+    TooManyReplies(i64),
     #[error("there are {0} endpoints, which is the limit: delete one first")]
     TooManyEndpoints(usize),
     #[error("the tenant's portal tokens have been revoked: make a new one")]

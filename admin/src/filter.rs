@@ -4,6 +4,7 @@ use chrono::{DateTime, TimeDelta, Timelike, Utc};
 use graphpg_events_outbox::{EndpointId, MessageId, Status, TenantId, WEBHOOKS};
 use graphpg_events_pg::DatabaseError;
 use graphpg_events_pg::sql::literal;
+use postgres_types::Json;
 use uuid::Uuid;
 
 use crate::error::Error;
@@ -157,6 +158,18 @@ impl<S: Scope> Admin<S> {
                 ELSE (SELECT {} FROM @schema@.message m WHERE m.id = e.message_id) END",
             filter.message_condition(&spellings)
         ))
+    }
+
+    /// What this filter needs to know of the columns.
+    pub(crate) async fn spellings(&self, filter: &Filter) -> Result<Spellings, DatabaseError> {
+        let mut spellings = Spellings::default();
+        if filter.reads_content() {
+            for row in self.query("SELECT columns FROM @schema@.layout", &[]).await? {
+                let Json(record) = row.try_get("columns")?;
+                spellings.add(&record, &self.config.capture.rules);
+            }
+        }
+        Ok(spellings)
     }
 
     /// Refuses a type or a column that seems not to exist. An old event may have one that nothing else

@@ -1,6 +1,7 @@
 //! [`Admin`] is the handle that carries a scope. The other files add their calls to it, and build
 //! their statements from the conditions here.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use graphpg_events_client::Outbox;
@@ -16,9 +17,11 @@ use tokio_postgres::{Client, Row};
 
 use crate::error::Error;
 use crate::scope::{Operator, Scope, Tenant};
-use crate::shards::Unreached;
 
 const CONNECTIONS_PER_SHARD: usize = 2;
+
+/// The shards that have failed, each with the cause.
+pub(crate) type Unreached = Arc<parking_lot::Mutex<BTreeMap<String, String>>>;
 
 /// An outbox as the scope `S` may see and change it.
 ///

@@ -19,11 +19,13 @@ mod handle;
 mod input;
 mod list;
 mod names;
+mod obstacle;
 mod openapi;
 mod overview;
 mod page;
 mod pause;
 mod preview;
+mod progress;
 mod recovery;
 mod replies;
 mod schedules;
@@ -32,6 +34,7 @@ mod search;
 mod shards;
 mod spellings;
 mod summary;
+mod tally;
 mod tenant_search;
 mod tenants;
 pub mod text;
@@ -49,19 +52,21 @@ pub use facts::{Fact, FactValue};
 pub use filter::Filter;
 pub use handle::Admin;
 pub use input::{BadInput, Id, is_invisible, parse_status, parse_time, trimmed};
-pub use overview::{DestinationStatus, Overview, Period, Tally, TriggerProblem};
+pub use obstacle::Obstacle;
+pub use overview::{DestinationStatus, Overview, Period, TriggerProblem};
 pub use page::{Page, Paging};
-pub use preview::{Group, Obstacle, Preview};
+pub use preview::{Group, Preview};
+pub use progress::Progress;
 pub use recovery::{LeftOut, Recovered, Recovery, Unreceived};
 pub use replies::ReplyKey;
 pub use scope::{Operator, Scope, Tenant};
-pub use search::Progress;
 pub use shards::{ShardState, ShardStatus};
 pub use summary::{EventSummary, MessageSummary};
+pub use tally::Tally;
 pub use tenants::{
     AttemptSearch, Created, Deliveries, Delivery, DeliveryCounts, DeliveryState, EndpointHealth,
-    Finding, FoundMessage, MOST_ACTIONS, MessageSearch, NewMessage, PortalAccess, TenantAttempt,
-    TenantDetails, TenantMessage, TenantRecord, reason_for_tenant,
+    Finding, FoundMessage, MessageSearch, NewMessage, PortalAccess, TenantAttempt, TenantDetails,
+    TenantMessage, TenantRecord, reason_for_tenant,
 };
 pub use text_search::Key;
 pub use waiting::Wait;

@@ -10,13 +10,12 @@ use crate::error::Error;
 use crate::filter::Filter;
 use crate::handle::Admin;
 use crate::input::BadInput;
-use crate::overview::Tally;
 use crate::page::{Page, Paging};
+use crate::progress::{Progress, TotalProgress};
 use crate::scope::Scope;
-use crate::search::Progress;
-use crate::shards::TotalProgress;
 use crate::spellings::Spellings;
 use crate::summary::{EventSummary, MESSAGE_COLUMNS, MessageSummary};
+use crate::tally::Tally;
 use crate::tenants::{as_microseconds, split_position};
 
 /// A page's search starts no further step after this long.

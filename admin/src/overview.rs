@@ -1,8 +1,6 @@
 //! This reads the state of every destination and the last hour's activity, for the operator.
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::ops::Add;
 
 use chrono::{DateTime, Utc};
 use graphpg_events_capture::INSTANCE_TIMEOUT;
@@ -14,7 +12,7 @@ use crate::error::Error;
 use crate::handle::Admin;
 use crate::scope::Operator;
 use crate::shards::ShardStatus;
-use crate::text::{count, number};
+use crate::tally::Tally;
 
 /// Counting stops about here, so that an overview stays quick.
 const MOST_COUNTED: i64 = 100_000;
@@ -73,40 +71,12 @@ pub enum TriggerProblem {
     NotInstalled,
 }
 
-/// A count of events that may have stopped early.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Tally {
-    pub count: u64,
-    pub or_more: bool,
-}
-
 /// The outcomes of the attempts in one minute or hour.
 #[derive(Deserialize)]
 pub struct Period {
     pub start: DateTime<Utc>,
     pub delivered: u64,
     pub failed: u64,
-}
-
-impl Tally {
-    /// Such as `1 event` or `10,000+ events`.
-    pub fn of(self, noun: &str) -> String {
-        if self.or_more { format!("{self} {noun}s") } else { count(self.count, noun) }
-    }
-}
-
-impl Add for Tally {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
-        Self { count: self.count + other.count, or_more: self.or_more || other.or_more }
-    }
-}
-
-impl fmt::Display for Tally {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", number(self.count), if self.or_more { "+" } else { "" })
-    }
 }
 
 impl DestinationStatus {

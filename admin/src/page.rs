@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::handle::Admin;
-use crate::overview::Tally;
 use crate::scope::Scope;
+use crate::tally::Tally;
 use crate::text::count;
 
 /// The most rows that one page reads.

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::batch::{Batch, Change, Part};
 use crate::error::Error;
+use crate::obstacle::Obstacle;
 use crate::scope::Scope;
 use crate::text::count;
 
@@ -18,44 +19,6 @@ const CLASSIFY: &str = "SELECT coalesce(endpoint_id, trigger_name) AS destinatio
         trigger_name, endpoint_id, shaped_by, count(*) AS events,
         count(*) FILTER (WHERE lease_until > now() AND lease_due = deliver_at) AS in_flight
     FROM @schema@.event WHERE id = ANY ($1) GROUP BY 1, 2, 3, 4, 5, 6";
-
-/// Why a replay or a discard leaves an event out.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Obstacle {
-    Delivered,
-    Superseded,
-    Future,
-    InFlight,
-    Unchecked,
-    Expunged,
-    EndpointDisabled,
-    EndpointDeleted,
-    Removed,
-}
-
-impl Obstacle {
-    /// It goes on from "left out".
-    fn describe(self, events: u64) -> String {
-        let events = count(events, if self == Self::Unchecked { "row" } else { "event" });
-        let reason = match self {
-            Self::Delivered => "with the status delivered",
-            Self::Superseded => "superseded by a later change of the same row",
-            Self::Future => "whose time has not come yet",
-            Self::InFlight => "that an instance is sending now",
-            Self::Unchecked => {
-                "that a broken trigger could not judge: look at them with `show`, then pass --unchecked to `replay`"
-            }
-            Self::Expunged => "whose content was deleted",
-            Self::EndpointDisabled => "whose endpoint is disabled: enable it first",
-            Self::EndpointDeleted => "whose endpoint was deleted",
-            Self::Removed => {
-                "whose trigger or schedule is no longer in the file: put it back first"
-            }
-        };
-        format!("{events} {reason}")
-    }
-}
 
 #[derive(Debug, Serialize)]
 pub struct Group {

@@ -11,7 +11,7 @@ use crate::scope::Scope;
 pub type ReplyKey = [u8; 32];
 
 /// How much a tenant's own requests may have stored in 12 hours.
-pub(crate) const TENANT_REPLY_MIB: i64 = 4;
+const TENANT_REPLY_MIB: i64 = 4;
 /// A small answer counts as this large, since its row takes room too.
 const SMALLEST_REPLY: usize = 1 << 10;
 
@@ -39,7 +39,7 @@ impl<S: Scope> Admin<S> {
         let (bytes, limit) = (sealed.len().max(SMALLEST_REPLY) as i64, TENANT_REPLY_MIB << 20);
         let sql = "SELECT WHERE @schema@.count_reply($1, $2) > $3";
         let past_limit = self.query(sql, &[&self.reply_scope(), &bytes, &limit]).await?;
-        if past_limit.is_empty() { Ok(()) } else { Err(Error::TooManyReplies) }
+        if past_limit.is_empty() { Ok(()) } else { Err(Error::TooManyReplies(TENANT_REPLY_MIB)) }
     }
 
     /// `made_tenant` is a tenant that the request has made. Erasing that deletes the answer too.

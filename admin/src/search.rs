@@ -14,8 +14,9 @@ use uuid::Uuid;
 
 use crate::filter::Filter;
 use crate::handle::Admin;
-use crate::overview::Tally;
+use crate::progress::Progress;
 use crate::scope::Scope;
+use crate::tally::Tally;
 
 /// An index is used if it leaves no more events than this.
 const FEW: usize = 30_000;
@@ -28,14 +29,6 @@ const QUICK_STEP: Duration = Duration::from_millis(60);
 
 /// What the indexes `event_due` and `event_keyed` keep events by.
 const QUEUE: &str = "coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name)";
-
-/// How far a long job has got.
-#[derive(Clone, Copy)]
-pub struct Progress {
-    pub done: u64,
-    /// It may be an estimate.
-    pub total: u64,
-}
 
 pub(crate) struct Search<'a, S> {
     admin: &'a Admin<S>,

@@ -1,8 +1,6 @@
 //! With shards, the operator's calls cover the home and every shard. A shard that fails is left out and noted,
 //! so that the others can still be seen. A tenant's things are all at the home.
 
-use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -11,20 +9,15 @@ use graphpg_events_capture::Role;
 use graphpg_events_outbox::{MessageId, Transformed};
 use graphpg_events_pg::{Database, DatabaseError};
 use graphpg_events_transform::{Transform, Transformer};
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
-use crate::handle::Admin;
-use crate::overview::Tally;
+use crate::handle::{Admin, Unreached};
 use crate::scope::{Operator, Scope};
-use crate::search::Progress;
+use crate::tally::Tally;
 
 /// Counting a shard's events stops here.
 const MOST_COUNTED: i64 = 100_000;
-
-/// The shards that have failed, each with the cause.
-pub(crate) type Unreached = Arc<Mutex<BTreeMap<String, String>>>;
 
 #[derive(Serialize)]
 pub struct ShardStatus {
@@ -60,21 +53,6 @@ impl fmt::Display for ShardState {
             Self::Draining => "draining",
             Self::Empty => "empty, and safe to remove",
         })
-    }
-}
-
-/// Adds up the progress of a job that runs on several databases at once.
-#[derive(Default)]
-pub(crate) struct TotalProgress(RefCell<BTreeMap<Option<String>, Progress>>);
-
-impl TotalProgress {
-    pub(crate) fn with<S>(&self, outbox: &Admin<S>, progress: Progress) -> Progress {
-        let mut parts = self.0.borrow_mut();
-        parts.insert(outbox.shard.as_ref().map(|shard| shard.name.clone()), progress);
-        Progress {
-            done: parts.values().map(|part| part.done).sum(),
-            total: parts.values().map(|part| part.total).sum(),
-        }
     }
 }
 

@@ -4,14 +4,8 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use chrono::DateTime;
-use graphpg_events_pg::DatabaseError;
 use graphpg_events_shape::{Record, Rules, Type};
 use heck::{ToLowerCamelCase, ToShoutySnakeCase, ToSnakeCase};
-use postgres_types::Json;
-
-use crate::filter::Filter;
-use crate::handle::Admin;
-use crate::scope::Scope;
 
 /// The columns of the captured tables, and of the composite types in them.
 #[derive(Default)]
@@ -28,22 +22,8 @@ struct Spelling {
     is_bytea: bool,
 }
 
-impl<S: Scope> Admin<S> {
-    /// What this filter needs to know of the columns.
-    pub(crate) async fn spellings(&self, filter: &Filter) -> Result<Spellings, DatabaseError> {
-        let mut spellings = Spellings::default();
-        if filter.reads_content() {
-            for row in self.query("SELECT columns FROM @schema@.layout", &[]).await? {
-                let Json(record) = row.try_get("columns")?;
-                spellings.add(&record, &self.config.capture.rules);
-            }
-        }
-        Ok(spellings)
-    }
-}
-
 impl Spellings {
-    fn add(&mut self, record: &Record, rules: &Rules) {
+    pub(crate) fn add(&mut self, record: &Record, rules: &Rules) {
         for column in &record.columns {
             let mut spelling =
                 Spelling { stored_names: column.names.clone(), ..Default::default() };

@@ -10,7 +10,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use tempfile::TempDir;
 
-use crate::Result;
+pub(crate) type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 pub(crate) const TUNED: &str = "concurrency: 64, batch: 500,";
 pub(crate) const API_TOKEN: &str = "a-token-that-only-benchmarks-use";

@@ -3,6 +3,7 @@
 mod api;
 mod chart;
 mod drains;
+mod figures;
 mod lab;
 mod latency;
 mod neighbours;
@@ -14,9 +15,8 @@ mod writers;
 
 use clap::{Parser, ValueEnum};
 
-use crate::lab::Lab;
-
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+use crate::figures::{median, per_second, quantile};
+use crate::lab::{Lab, Result};
 
 /// Runs the benchmarks, checks that each event arrived once, and prints one table.
 #[derive(Parser)]
@@ -107,19 +107,4 @@ async fn main() -> Result<()> {
         .add_rows(&lab.results);
     println!("{table}");
     Ok(())
-}
-
-/// The value at a fraction of the way through the sorted samples.
-fn quantile(samples: &[f64], fraction: f64) -> f64 {
-    let mut sorted = samples.to_vec();
-    sorted.sort_by(f64::total_cmp);
-    sorted[((sorted.len() - 1) as f64 * fraction).round() as usize]
-}
-
-fn median(samples: &[f64]) -> f64 {
-    quantile(samples, 0.5)
-}
-
-fn per_second(rate: f64) -> String {
-    format!("{}/s", indicatif::HumanCount((rate / 100.0).round() as u64 * 100))
 }

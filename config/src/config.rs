@@ -14,7 +14,6 @@ use graphpg_events_sweeper::SweeperSettings;
 use graphpg_events_transform::Transform;
 
 use crate::public::PublicSettings;
-use crate::shards::Shards;
 
 /// The file, checked and with its defaults filled in.
 #[derive(Clone)]
@@ -36,6 +35,14 @@ pub struct Config {
     /// By the name of their trigger or schedule.
     pub transforms: BTreeMap<String, Transform>,
     pub warnings: Vec<String>,
+}
+
+#[derive(Clone)]
+pub enum Shards {
+    /// A shard has no target if its variable is unset, which only some commands allow.
+    Listed(BTreeMap<String, Option<Target>>),
+    /// The workers that the home knows of.
+    Citus,
 }
 
 impl Config {

@@ -36,13 +36,12 @@ mod variables;
 mod webhooks;
 mod yaml;
 
-pub use config::Config;
+pub use config::{Config, Shards};
 pub use dotenv::{DotenvError, parse_dotenv};
 pub use error::{ConfigError, Mistake};
 pub use import::{Imported, import_hasura};
 pub use portal::PortalSettings;
 pub use public::{API_TOKEN, PublicSettings};
-pub use shards::Shards;
 pub use source::{Secrets, Source, environment, variable};
 pub use text_file::read_text;
 pub use values::address;

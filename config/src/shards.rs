@@ -11,7 +11,7 @@ use graphpg_events_outbox::metric::HOME;
 use graphpg_events_pg::connect::Target;
 use secrecy::ExposeSecret;
 
-use crate::config::Config;
+use crate::config::{Config, Shards};
 use crate::error::Mistake;
 use crate::file;
 use crate::reader::STAND_IN;
@@ -21,14 +21,6 @@ use crate::values::Hidden;
 const MOST_SHARDS: usize = 256;
 /// Under Citus no writer can wake the engine, so it looks this often.
 const CITUS_POLL: Duration = Duration::from_millis(100);
-
-#[derive(Clone)]
-pub enum Shards {
-    /// A shard has no target if its variable is unset, which only some commands allow.
-    Listed(BTreeMap<String, Option<Target>>),
-    /// The workers that the home knows of.
-    Citus,
-}
 
 /// This must come last, because it changes what the other sections have set.
 pub(crate) fn add(

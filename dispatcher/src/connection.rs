@@ -6,6 +6,9 @@ use bytes::BytesMut;
 use futures_util::FutureExt;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
+use crate::failure::Failure;
+use crate::reply::Head;
+
 pub(crate) trait Stream: AsyncRead + AsyncWrite + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Unpin> Stream for T {}
 
@@ -40,4 +43,21 @@ pub(crate) async fn read_more(
 ) -> io::Result<usize> {
     unread.reserve(1024);
     stream.read_buf(unread).await
+}
+
+/// Reads past any 1xx responses to the head of the final one.
+pub(crate) async fn read_final_head(
+    reader: &mut (impl AsyncRead + Unpin),
+    unread: &mut BytesMut,
+) -> Result<Head, Failure> {
+    loop {
+        if read_more(reader, unread).await? == 0 {
+            return Err(Failure::Closed);
+        }
+        while let Some(head) = Head::take(unread)? {
+            if !head.is_interim() {
+                return Ok(head);
+            }
+        }
+    }
 }

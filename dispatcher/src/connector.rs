@@ -23,7 +23,7 @@ use tokio::time::Instant;
 use tokio_rustls::TlsConnector;
 
 use crate::connection::Connection;
-use crate::exchange::Failure;
+use crate::failure::Failure;
 use crate::guard::AddressPolicy;
 use crate::idle::{IdlePool, PoolKey};
 use crate::proxy::ProxyClient;

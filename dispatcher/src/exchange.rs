@@ -1,21 +1,19 @@
 //! An exchange is one HTTP/1.1 request and its reply. This file finds it a connection, writes the
 //! request while it watches for the reply, and says why there was none.
 
-use std::io;
 use std::pin::pin;
 use std::time::Duration;
 
 use awc::http::StatusCode;
-use bytes::BytesMut;
 use futures_util::future::{Either, select};
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::time::{Instant, timeout_at};
 
-use crate::connection::{Connection, read_more};
+use crate::connection::{Connection, read_final_head};
 use crate::connector::{Connector, authority};
-use crate::cooldown::Cooldown;
+use crate::failure::Failure;
 use crate::idle;
-use crate::reply::{Head, HeadError, Keep, read_body};
+use crate::reply::{Head, Keep, read_body};
 use crate::route::Route;
 use crate::shortage::Shortage;
 
@@ -29,35 +27,6 @@ pub(crate) struct Reply {
     pub body: Vec<u8>,
     /// Whether a proxy forwarded the request, and so may have answered in the receiver's place.
     pub is_forwarded: bool,
-}
-
-/// Why a request got no reply. These texts go to the database, and so never hold the URL.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum Failure {
-    #[error("cannot connect: {0}")]
-    Connect(String),
-    #[error("timeout: no reply within {0:?}")]
-    Timeout(Duration),
-    #[error("the connection closed before a reply")]
-    Closed,
-    #[error("the connection broke before a reply: {0}")]
-    Broken(io::Error),
-    #[error("the reply is not valid HTTP: {0}")]
-    NotHttp(#[from] HeadError),
-    #[error(transparent)]
-    Proxy(Cooldown),
-    /// The fault is ours, and the receiver may be healthy.
-    #[error(transparent)]
-    Shortage(#[from] Shortage),
-}
-
-impl From<io::Error> for Failure {
-    fn from(error: io::Error) -> Self {
-        match Shortage::behind(&error) {
-            Some(shortage) => Self::Shortage(shortage),
-            None => Self::Broken(error),
-        }
-    }
 }
 
 pub(crate) async fn exchange(
@@ -166,22 +135,5 @@ async fn write_request(
     match Shortage::behind(&error) {
         Some(shortage) => Err(shortage),
         None => Ok(false),
-    }
-}
-
-/// Reads past any 1xx responses to the head of the final one.
-pub(crate) async fn read_final_head(
-    reader: &mut (impl AsyncRead + Unpin),
-    unread: &mut BytesMut,
-) -> Result<Head, Failure> {
-    loop {
-        if read_more(reader, unread).await? == 0 {
-            return Err(Failure::Closed);
-        }
-        while let Some(head) = Head::take(unread)? {
-            if !head.is_interim() {
-                return Ok(head);
-            }
-        }
     }
 }

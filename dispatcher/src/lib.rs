@@ -13,6 +13,7 @@ mod cooldown;
 mod delivery;
 mod exchange;
 mod factory;
+mod failure;
 mod guard;
 mod idle;
 mod lane;

@@ -44,5 +44,6 @@ mod shards;
 mod slots;
 mod support;
 mod tenants;
+mod tidy;
 mod upgrade;
 mod waking;

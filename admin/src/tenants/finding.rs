@@ -12,10 +12,10 @@ use crate::error::Error;
 use crate::handle::Admin;
 use crate::input::trimmed;
 use crate::list::{LONGEST_SEARCH, MOST_COUNTED};
-use crate::overview::Tally;
 use crate::page::{Page, Paging};
 use crate::scope::Tenant;
 use crate::spellings::Spellings;
+use crate::tally::Tally;
 use crate::text_search::Needle;
 
 /// A transform can make each payload slow to get, so a search starts with few at a time.

@@ -25,5 +25,5 @@ pub use messages::{MessageSearch, TenantMessage};
 pub(crate) use messages::{as_microseconds, split_position};
 pub use records::{TenantDetails, TenantRecord};
 pub use sending::{Created, NewMessage};
-pub use tokens::{MOST_ACTIONS, PortalAccess};
+pub use tokens::PortalAccess;
 pub use wording::reason_for_tenant;

@@ -13,9 +13,9 @@ use serde_json::json;
 use crate::error::Error;
 use crate::handle::Admin;
 use crate::list::MOST_COUNTED;
-use crate::overview::Tally;
 use crate::page::{MOST_READ, Page, Paging};
 use crate::scope::{Operator, Tenant};
+use crate::tally::Tally;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct TenantDetails {

@@ -10,7 +10,7 @@ use crate::handle::Admin;
 use crate::scope::{Operator, Tenant};
 
 /// How many tests, resends and recoveries a tenant may ask for in a minute.
-pub const MOST_ACTIONS: i32 = 30;
+const MOST_ACTIONS: i32 = 30;
 
 /// What a valid token allows.
 #[derive(Debug, Clone)]
@@ -67,7 +67,7 @@ impl Admin<Tenant> {
         let past_limit = self
             .query("SELECT WHERE @schema@.count_action($1) > $2", &[self.id(), &MOST_ACTIONS])
             .await?;
-        if past_limit.is_empty() { Ok(()) } else { Err(Error::TooManyActions) }
+        if past_limit.is_empty() { Ok(()) } else { Err(Error::TooManyActions(MOST_ACTIONS)) }
     }
 
     /// Refuses one more endpoint if the tenant has as many as it may make by itself. This must be in the

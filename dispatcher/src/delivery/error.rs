@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use graphpg_events_outbox::{BodyError, Ending};
 
-use crate::exchange::Failure;
+use crate::failure::Failure;
 use crate::oauth::TokenError;
 use crate::route::RouteError;
 use crate::shortage::Shortage;

@@ -9,7 +9,8 @@ use metrics::{Gauge, Histogram};
 
 use super::sign::SignedRequest;
 use crate::connector::Connector;
-use crate::exchange::{Failure, Reply, exchange};
+use crate::exchange::{Reply, exchange};
+use crate::failure::Failure;
 use crate::masking::masked;
 use crate::reply::{KEPT_BYTES, Keep};
 

@@ -12,7 +12,8 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 
 use crate::connector::Connector;
-use crate::exchange::{Failure, exchange};
+use crate::exchange::exchange;
+use crate::failure::Failure;
 use crate::reply::Keep;
 use crate::route::{Route, RouteError};
 

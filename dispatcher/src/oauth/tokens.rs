@@ -11,7 +11,7 @@ use tokio::sync::Mutex;
 use super::grant::{Grant, GrantError, OAuth2, request_grant};
 use crate::connector::Connector;
 use crate::cooldown::Cooldown;
-use crate::exchange::Failure;
+use crate::failure::Failure;
 use crate::masking::Credentials;
 use crate::shortage::Shortage;
 

@@ -15,8 +15,9 @@ use tokio::net::TcpStream;
 use tokio::time::{Instant, timeout_at};
 
 use super::settings::Proxy;
+use crate::connection::read_final_head;
 use crate::cooldown::Cooldown;
-use crate::exchange::{Failure, read_final_head};
+use crate::failure::Failure;
 use crate::guard::AddressPolicy;
 use crate::masking::Credentials;
 use crate::shortage::Shortage;

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Once;
 
 use super::error::TargetError;
-use super::parse::Pairs;
+use super::pairs::Pairs;
 
 /// What a password is looked up by.
 pub(super) struct Login<'a> {

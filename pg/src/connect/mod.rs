@@ -11,6 +11,7 @@ mod error;
 mod files;
 mod options;
 mod orm;
+mod pairs;
 mod parse;
 mod pem;
 mod server;

@@ -6,7 +6,7 @@
 use std::path::Path;
 
 use super::error::TargetError;
-use super::parse::Pairs;
+use super::pairs::Pairs;
 
 /// libpq knows the first two, and Django's `dj-database-url` adds the others.
 const SCHEMES: &[&str] =

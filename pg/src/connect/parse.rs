@@ -5,8 +5,7 @@ use percent_encoding::percent_decode_str;
 
 use super::error::TargetError::{self, Malformed};
 use super::orm;
-
-pub(super) type Pairs = Vec<(String, String)>;
+use super::pairs::Pairs;
 
 pub(super) fn pairs(text: &str) -> Result<Pairs, TargetError> {
     let text = text.trim();

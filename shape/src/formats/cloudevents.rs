@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::body::{Change, MalformedChange, Table, milliseconds};
 use crate::event::StoredEvent;
-use crate::schema::{object, one_of, optional_row, time};
+use crate::schema_parts::{object, one_of, optional_row, time};
 use crate::value::write_compact;
 
 /// The attributes that differ from one event to the next.

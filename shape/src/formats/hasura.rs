@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::body::{Change, MalformedChange, Table};
 use crate::event::StoredEvent;
-use crate::schema::{object, optional_row, table_name, time, uuid};
+use crate::schema_parts::{object, optional_row, table_name, time, uuid};
 use crate::value::{write_compact, write_json_or_string, write_string};
 
 fn operation(ours: &str) -> String {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::body::{Change, MalformedChange, Table};
-use crate::schema::{object, optional_row};
+use crate::schema_parts::{object, optional_row};
 
 fn operation(ours: &str) -> String {
     if ours == "backfill" { "INSERT".into() } else { ours.to_uppercase() }

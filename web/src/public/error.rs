@@ -168,7 +168,7 @@ impl From<admin::Error> for Error {
             ),
             UnknownId(_) | UnknownEndpoint(_) | NotTenantsEndpoint { .. } => Self::NotFound,
             TokensRevoked => Self::Unauthorized,
-            TooManyActions | TooManyReplies => Self::TooMany(error.to_string()),
+            TooManyActions(_) | TooManyReplies(_) => Self::TooMany(error.to_string()),
             TooManyEndpoints(_) => Self::Conflict(error.to_string()),
             Database(error) => Self::of_database(error),
             Input(_)

@@ -1,0 +1,127 @@
+//! An event's kind and its destination's format decide which body it gets, and this file makes that
+//! choice. The configuration has already refused the formats that do not suit a kind.
+
+use chrono::{DateTime, Utc};
+use graphpg_events_outbox::{BodyError, EventKind, MessageId};
+
+use crate::body::{self, MalformedChange, Table};
+use crate::event::StoredEvent;
+use crate::format::Format;
+use crate::formats::cloudevents::{self, Attributes};
+use crate::formats::{hasura, supabase};
+use crate::value::{compact, write_json_or_string};
+
+impl StoredEvent<'_> {
+    /// The body that is sent when there is no transform.
+    pub fn body(&self) -> Result<String, BodyError> {
+        match self.kind {
+            EventKind::RowChange { .. } => self.change(),
+            EventKind::Scheduled { scheduled_for, is_from_cron } => {
+                Ok(self.scheduled(*scheduled_for, *is_from_cron))
+            }
+            EventKind::Message { id, event_type } => {
+                Ok(self.message(id, event_type, self.content()?))
+            }
+            EventKind::RawMessage { id, event_type, .. } => {
+                Ok(self.raw_message(id, event_type, self.content()?))
+            }
+            EventKind::RowMessage { id, event_type, .. } => {
+                Ok(self.message(id, event_type, &self.transform_input()?))
+            }
+            EventKind::Notice => self.notice(),
+            EventKind::Orphan => Err(BodyError::Unshapable("its message no longer exists".into())),
+        }
+    }
+
+    /// What a transform gets as `event`: a message's `data`, or else the whole body.
+    pub fn transform_input(&self) -> Result<String, BodyError> {
+        match self.kind {
+            EventKind::RowMessage { .. } => Ok(self.table()?.data(self.content()?)?),
+            _ => self.body(),
+        }
+    }
+
+    /// The body in which a transform's result stands in the place of its input.
+    pub fn body_from_transform(&self, result: &str) -> String {
+        match self.kind {
+            EventKind::RowMessage { id, event_type, .. } => self.message(id, event_type, result),
+            _ => compact(result),
+        }
+    }
+
+    fn change(&self) -> Result<String, BodyError> {
+        let (table, content) = (self.table()?, self.content()?);
+        Ok(match self.settings.format {
+            Format::Hasura => hasura::change(self, table, content),
+            Format::Supabase => supabase::change(table, content),
+            Format::CloudEvents => cloudevents::change(self, table, content),
+            _ => table.change(self.id, self.created_at, content),
+        }?)
+    }
+
+    fn scheduled(&self, at: DateTime<Utc>, is_from_cron: bool) -> String {
+        let name = self.trigger_name;
+        let payload = self.content.or(self.settings.payload.as_deref()).unwrap_or("null");
+        match self.settings.format {
+            Format::Hasura => hasura::scheduled(self, at, is_from_cron, payload),
+            Format::Bare => compact(payload),
+            Format::CloudEvents => {
+                let source = &format!("/schedules/{name}");
+                cloudevents::event(
+                    Attributes { id: &self.id, source, r#type: name, time: at },
+                    payload,
+                )
+            }
+            _ => body::scheduled(self.id, self.created_at, name, at, payload),
+        }
+    }
+
+    fn message(&self, id: &MessageId, r#type: &str, data: &str) -> String {
+        let time = self.created_at;
+        match self.settings.format {
+            Format::Bare => compact(data),
+            Format::CloudEvents => {
+                cloudevents::event(Attributes { id, source: "/webhooks", r#type, time }, data)
+            }
+            _ => body::message(r#type, time, data),
+        }
+    }
+
+    /// The other formats put it inside JSON, where a text that is no JSON has to be a string.
+    fn raw_message(&self, id: &MessageId, r#type: &str, text: &str) -> String {
+        if self.settings.format == Format::Bare {
+            return text.into();
+        }
+        let mut data = String::new();
+        write_json_or_string(text, &mut data);
+        self.message(id, r#type, &data)
+    }
+
+    fn notice(&self) -> Result<String, BodyError> {
+        let notice: body::Notice = serde_json::from_str(self.content()?)
+            .map_err(|_| BodyError::Unshapable("its stored content is not a notice".into()))?;
+        let (id, time) = (self.id, self.created_at);
+        Ok(match self.settings.format {
+            Format::CloudEvents => {
+                let attributes =
+                    Attributes { id: &id, source: "/notices", r#type: notice.notice, time };
+                cloudevents::event(attributes, notice.data.get())
+            }
+            _ => body::notice(id, time, &notice),
+        })
+    }
+
+    fn content(&self) -> Result<&str, BodyError> {
+        self.content.ok_or(BodyError::TooLarge)
+    }
+
+    fn table(&self) -> Result<&Table, BodyError> {
+        self.table.ok_or_else(|| BodyError::Unshapable("its table is not known".into()))
+    }
+}
+
+impl From<MalformedChange> for BodyError {
+    fn from(error: MalformedChange) -> Self {
+        Self::Unshapable(error.to_string())
+    }
+}
