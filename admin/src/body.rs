@@ -1,12 +1,13 @@
 //! This makes the body of one event or message, as it would be sent now.
 
 use chrono::{DateTime, Utc};
-use graphpg_events_capture::describe;
-use graphpg_events_outbox::{EventId, KindColumns, MessageId, Transformed, WEBHOOKS};
+use graphpg_events_bodies::BodyMaker;
+use graphpg_events_capture::{Role, describe};
+use graphpg_events_outbox::{EventId, EventKind, KindColumns, MessageId, Transformed, WEBHOOKS};
 use graphpg_events_pg::DatabaseError;
+use graphpg_events_shape::body::Table;
 use graphpg_events_shape::{BodySettings, StoredEvent};
-use graphpg_events_transform::Transform;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
 use crate::handle::Admin;
@@ -41,13 +42,38 @@ impl Body {
 
 /// What is stored of a body.
 #[derive(Deserialize)]
-struct Content {
+pub(crate) struct Content {
     created_at: DateTime<Utc>,
     attempts: i32,
-    #[serde(flatten)]
-    kind: KindColumns,
+    #[serde(flatten, deserialize_with = "kind_from_columns")]
+    pub kind: EventKind,
+    /// The trigger or schedule that raised it, if one did.
     trigger: Option<String>,
-    content: Option<String>,
+    pub content: Option<String>,
+}
+
+fn kind_from_columns<'de, D: Deserializer<'de>>(row: D) -> Result<EventKind, D::Error> {
+    KindColumns::deserialize(row).map(EventKind::from)
+}
+
+impl Content {
+    pub(crate) fn stored<'a>(
+        &'a self,
+        id: EventId,
+        table: Option<&'a Table>,
+        settings: &'a BodySettings,
+    ) -> StoredEvent<'a> {
+        StoredEvent {
+            id,
+            created_at: self.created_at,
+            attempts: self.attempts,
+            trigger_name: self.trigger.as_deref().unwrap_or(WEBHOOKS),
+            kind: &self.kind,
+            content: self.content.as_deref(),
+            table: table.map(Ok),
+            settings,
+        }
+    }
 }
 
 impl<S: Scope> Admin<S> {
@@ -59,52 +85,36 @@ impl<S: Scope> Admin<S> {
     ) -> Result<Option<Body>, DatabaseError> {
         let config = &self.config;
         let largest = config.claimer.largest_content as i64;
-        let found =
-            self.rows(include_str!("sql/content.sql"), &[&id, &message, &largest]).await?.pop();
-        let Some(Content { created_at, attempts, kind, trigger, content }) = found else {
-            return Ok(None);
-        };
+        let sql = include_str!("sql/content.sql");
+        let found = self.rows::<Content>(sql, &[&id, &message, &largest]).await?.pop();
+        let Some(content) = found else { return Ok(None) };
 
-        let name = trigger.as_deref().unwrap_or(WEBHOOKS);
+        let name = content.trigger.as_deref().unwrap_or(WEBHOOKS);
         let mut table = None;
-        if let Some(source) = &kind.source {
-            // Without the file's rules, an omitted column would show.
-            let Some(trigger) = config.trigger(name) else {
+        if let EventKind::RowChange { source } | EventKind::RowMessage { source, .. } =
+            &content.kind
+        {
+            table = self.table(name, source).await?;
+            if table.is_none() {
                 let reason = format!("the configuration file has no trigger {name} to shape it by");
                 return Ok(Some(Body::new(Err(reason), &[])));
-            };
-            table = describe(&self.database, &config.capture.rules, trigger, Some(source)).await?;
-        }
-        let default_settings = BodySettings::default();
-        let settings = config
-            .bodies
-            .get(if message.is_some() { WEBHOOKS } else { name })
-            .unwrap_or(&default_settings);
-        let stored = StoredEvent {
-            id,
-            created_at,
-            attempts,
-            trigger_name: name,
-            kind: &kind.into(),
-            content: content.as_deref(),
-            table: table.as_ref(),
-            settings,
-        };
-
-        let mut notes = Vec::new();
-        let made = match config.transforms.get(name) {
-            Some(transform) => {
-                notes.push(TRANSFORM_NOTE);
-                self.transformed(&stored, transform, message).await?
             }
-            None => stored.body().map_err(|error| error.to_string()),
-        };
-        let made = match made {
-            Ok(text) if serde_json::from_str::<&RawValue>(&text).is_err() => {
+        }
+        let destination = if message.is_some() { WEBHOOKS } else { name };
+        let settings = config.bodies.get(destination).cloned().unwrap_or_default();
+        let stored = content.stored(id, table.as_ref(), &settings);
+
+        let mut notes = Vec::from_iter(config.transforms.get(name).map(|_| TRANSFORM_NOTE));
+        let made = match self.body_maker().bodies(&[stored]).await?.pop() {
+            Some(Transformed::Result(text))
+                if serde_json::from_str::<&RawValue>(&text).is_err() =>
+            {
                 notes.push(TEXT_NOTE);
                 Ok(serde_json::Value::from(text).to_string())
             }
-            made => made,
+            Some(Transformed::Result(json)) => Ok(json),
+            Some(Transformed::Failed { error, .. }) => Err(error.to_string()),
+            _ => Err("the transform returns nothing for it, so it is skipped".into()),
         };
         if settings.is_batched {
             notes.push(BATCH_NOTE);
@@ -112,21 +122,21 @@ impl<S: Scope> Admin<S> {
         Ok(Some(Body::new(made, &notes)))
     }
 
-    /// Returns the body that a transform makes now, or why it makes none.
-    async fn transformed(
+    /// How a trigger's changes to `source` are shaped. There is no way if the file lacks the trigger, because
+    /// without its rules an omitted column would show.
+    pub(crate) async fn table(
         &self,
-        stored: &StoredEvent<'_>,
-        transform: &Transform,
-        message: Option<&MessageId>,
-    ) -> Result<Result<String, String>, DatabaseError> {
-        let input = match stored.transform_input() {
-            Ok(input) => input,
-            Err(error) => return Ok(Err(error.to_string())),
-        };
-        Ok(match self.run_transform(transform, message.as_slice(), &[input]).await?.pop() {
-            Some(Transformed::Result(result)) => Ok(stored.body_from_transform(&result)),
-            Some(Transformed::Failed { error, .. }) => Err(error.to_string()),
-            _ => Err("the transform returns nothing for it, so it is skipped".into()),
-        })
+        trigger: &str,
+        source: &str,
+    ) -> Result<Option<Table>, DatabaseError> {
+        let Some(trigger) = self.config.trigger(trigger) else { return Ok(None) };
+        describe(&self.database, &self.config.capture.rules, trigger, Some(source)).await
+    }
+
+    /// It runs transforms where the engine would.
+    pub(crate) fn body_maker(&self) -> BodyMaker {
+        let is_citus = self.config.capture.role == Role::Coordinator;
+        let database = if is_citus { self.directory.home() } else { &self.database };
+        BodyMaker::new(self.config.clone(), database.clone(), self.directory.clone())
     }
 }

@@ -2,13 +2,10 @@
 //! so that the others can still be seen. A tenant's things are all at the home.
 
 use std::fmt;
-use std::sync::Arc;
 
 use futures_util::future::join_all;
 use graphpg_events_capture::Role;
-use graphpg_events_outbox::{MessageId, Transformed};
-use graphpg_events_pg::{Database, DatabaseError};
-use graphpg_events_transform::{Transform, Transformer};
+use graphpg_events_pg::DatabaseError;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
@@ -101,33 +98,6 @@ impl<S: Scope> Admin<S> {
             Role::Home => self.shard.is_some(),
             _ => self.shard.is_none(),
         }
-    }
-
-    /// Runs a transform where the engine would. If the inputs are those of messages, it needs their ids.
-    pub(crate) async fn run_transform(
-        &self,
-        transform: &Transform,
-        messages: &[&MessageId],
-        inputs: &[String],
-    ) -> Result<Vec<Transformed>, DatabaseError> {
-        let on = |database: &Database| {
-            Arc::new(Transformer::new(
-                transform.clone(),
-                database.clone(),
-                self.config.dispatcher.max_body,
-            ))
-        };
-        let own = if self.config.capture.role == Role::Coordinator {
-            self.directory.home()
-        } else {
-            &self.database
-        };
-        if messages.is_empty() {
-            return on(own).run(inputs).await;
-        }
-        self.directory
-            .transform(messages, inputs, |shard| on(shard.map_or(own, |(_, database)| database)))
-            .await
     }
 }
 

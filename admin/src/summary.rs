@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use chrono::{DateTime, Utc};
-use graphpg_events_capture::describe;
 use graphpg_events_outbox::{EndpointId, EventId, MessageId, Status, TenantId};
 use graphpg_events_pg::{DatabaseError, Param};
 use serde::{Deserialize, Serialize};
@@ -73,13 +72,8 @@ impl<S: Scope> Admin<S> {
             event.shard = self.shard.as_ref().map(|shard| shard.name.clone());
             let (Some(key), Some(source)) = (&mut event.key, &event.source) else { continue };
             let origin = (event.captured_by.clone(), source.clone());
-            if let Some(trigger) = self.config.trigger(&event.captured_by)
-                && !tables.contains_key(&origin)
-            {
-                let table =
-                    describe(&self.database, &self.config.capture.rules, trigger, Some(source))
-                        .await?;
-                tables.insert(origin.clone(), table);
+            if !tables.contains_key(&origin) {
+                tables.insert(origin.clone(), self.table(&event.captured_by, source).await?);
             }
             let table = tables.get(&origin).and_then(Option::as_ref);
             key.retain(|column, value| {

@@ -1,13 +1,11 @@
 //! This file gives a Dispatcher its bodies. It fetches the layouts of the tables that a batch of
-//! events came from, and then has the `shape` crate turn each event into a body. If there is a
-//! transform, it runs that on the result.
+//! events came from, and hands both to the `bodies` crate.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
+use graphpg_events_bodies::BodyMaker;
 use graphpg_events_capture::{Layouts, Role};
 use graphpg_events_config::Config;
 use graphpg_events_outbox::{Bodies, BodyError, ClaimedEvent, Destination, EventKind, Transformed};
@@ -16,20 +14,13 @@ use graphpg_events_shape::body::Table;
 use graphpg_events_shape::{Format, StoredEvent};
 use graphpg_events_shards::Directory;
 use graphpg_events_transform::Transformer;
-use parking_lot::Mutex;
 
 /// What the bodies of all destinations are made with.
 pub(crate) struct BodySources {
     config: Arc<Config>,
     layouts: Layouts,
-    /// The pool of the transforms, and through it those of the shards that forwarded messages came from.
-    pool: Database,
-    directory: Directory,
-    transformers: Mutex<BTreeMap<NameAndShard, Arc<Transformer>>>,
+    maker: BodyMaker,
 }
-
-/// The name of a trigger or schedule, and that of a shard unless it is this database.
-type NameAndShard = (String, Option<String>);
 
 impl BodySources {
     /// Layouts are read through `database`. Transforms get a pool of their own on the same server, or for a
@@ -40,21 +31,7 @@ impl BodySources {
         let pool = Database::new(server.target().clone(), database.schema(), connections);
         let directory = Directory::new(&pool, config.shards.as_ref(), connections);
         let layouts = Layouts::new(database.clone(), Arc::new(config.capture.clone()));
-        Self { config, layouts, pool, directory, transformers: Mutex::default() }
-    }
-
-    fn transformer(&self, name: &str, shard: Option<(&str, &Database)>) -> Arc<Transformer> {
-        let (shard, database) = shard.unzip();
-        let new = || {
-            let (transform, database) =
-                (self.config.transforms[name].clone(), database.unwrap_or(&self.pool).clone());
-            Arc::new(Transformer::new(transform, database, self.config.dispatcher.max_body))
-        };
-        self.transformers
-            .lock()
-            .entry((name.into(), shard.map(String::from)))
-            .or_insert_with(new)
-            .clone()
+        Self { maker: BodyMaker::new(config.clone(), pool, directory), config, layouts }
     }
 }
 
@@ -73,6 +50,7 @@ struct Origin<'a> {
     source: &'a str,
 }
 
+#[derive(Clone)]
 struct FetchedTable {
     trigger: String,
     source: String,
@@ -108,7 +86,7 @@ impl DestinationBodies {
         let layout = match self.shared.layouts.current(trigger, source).await {
             Ok(table) => Ok(table),
             Err(error) if error.is_outage() => return Err(error),
-            Err(error) => Err(error.to_string()),
+            Err(error) => Err(format!("cannot read the columns of {source}: {error}")),
         };
         let mut tables = self.tables.borrow_mut();
         tables.retain(|table| table.origin() != origin);
@@ -116,35 +94,24 @@ impl DestinationBodies {
         Ok(())
     }
 
-    /// Calls `shape` with all that an event's body is made from.
-    fn with_stored(
-        &self,
-        event: &ClaimedEvent,
-        shape: impl FnOnce(&StoredEvent<'_>) -> Result<String, BodyError>,
-    ) -> Result<String, BodyError> {
-        let tables = self.tables.borrow();
-        let table = match self.origin(event) {
-            Some(origin) => Some(find_table(&tables, origin)?),
-            None => None,
-        };
+    fn stored<'a>(
+        &'a self,
+        event: &'a ClaimedEvent,
+        tables: &'a [FetchedTable],
+    ) -> StoredEvent<'a> {
+        let origin = self.origin(event);
+        let table = tables.iter().find(|table| Some(table.origin()) == origin);
         let trigger_name = self.destination.trigger_name();
-        shape(&StoredEvent {
+        StoredEvent {
             id: event.receipt.id,
             created_at: event.created_at,
             attempts: event.receipt.attempts,
             trigger_name,
             kind: &event.kind,
             content: event.content.as_deref(),
-            table,
+            table: table.map(|table| table.layout.as_deref()),
             settings: &self.shared.config.bodies[trigger_name],
-        })
-    }
-
-    /// Turns a transform's result into the whole body.
-    fn body_from(&self, event: &ClaimedEvent, transformed: Transformed) -> Transformed {
-        let Transformed::Result(result) = transformed else { return transformed };
-        self.with_stored(event, |stored| Ok(stored.body_from_transform(&result)))
-            .map_or_else(failed, Transformed::Result)
+        }
     }
 }
 
@@ -168,7 +135,7 @@ impl Bodies for DestinationBodies {
     }
 
     fn render(&self, event: &ClaimedEvent) -> Result<Vec<u8>, BodyError> {
-        self.with_stored(event, |stored| stored.body()).map(String::into_bytes)
+        self.stored(event, &self.tables.borrow()).body().map(String::into_bytes)
     }
 
     fn content_type<'a>(&self, event: &'a ClaimedEvent) -> Option<&'a str> {
@@ -178,8 +145,7 @@ impl Bodies for DestinationBodies {
     }
 
     fn transform_of<'a>(&'a self, event: &'a ClaimedEvent) -> Option<&'a str> {
-        let name = event.kind.send_trigger().unwrap_or(self.destination.trigger_name());
-        self.shared.config.transforms.contains_key(name).then_some(name)
+        self.shared.config.transform_of(&event.kind, self.destination.trigger_name())
     }
 
     fn transform<'a>(
@@ -187,51 +153,10 @@ impl Bodies for DestinationBodies {
         events: &'a [ClaimedEvent],
     ) -> LocalBoxFuture<'a, Result<Vec<Transformed>, DatabaseError>> {
         Box::pin(async move {
-            let Some(name) = events.first().and_then(|first| self.transform_of(first)) else {
-                return Ok(Vec::new());
-            };
-            // An event that cannot be shaped has an error here, and no input.
-            let mut errors = Vec::with_capacity(events.len());
-            let mut inputs = Vec::with_capacity(events.len());
-            let mut messages = Vec::new();
-            for event in events {
-                match self.with_stored(event, |stored| stored.transform_input()) {
-                    Ok(input) => {
-                        inputs.push(input);
-                        if let EventKind::RowMessage { id, .. } = &event.kind {
-                            messages.push(id);
-                        }
-                        errors.push(None);
-                    }
-                    Err(error) => errors.push(Some(error)),
-                }
-            }
-            let transformer =
-                |shard: Option<(&str, &Database)>| self.shared.transformer(name, shard);
-            let results = if messages.is_empty() {
-                transformer(None).run(&inputs).await?
-            } else {
-                self.shared.directory.transform(&messages, &inputs, transformer).await?
-            };
-            let mut results = results.into_iter();
-            let bodies = events.iter().zip(errors).map(|(event, error)| match error {
-                Some(error) => failed(error),
-                None => self.body_from(event, results.next().unwrap_or(Transformed::Postponed)),
-            });
-            Ok(bodies.collect())
+            // Another batch may be prepared while the transform runs, so the list cannot stay borrowed.
+            let tables = self.tables.borrow().clone();
+            let stored = Vec::from_iter(events.iter().map(|event| self.stored(event, &tables)));
+            self.shared.maker.bodies(&stored).await
         })
     }
-}
-
-fn failed(error: BodyError) -> Transformed {
-    Transformed::Failed { error, took: Duration::ZERO }
-}
-
-fn find_table<'a>(tables: &'a [FetchedTable], origin: Origin<'_>) -> Result<&'a Table, BodyError> {
-    let Some(table) = tables.iter().find(|table| table.origin() == origin) else {
-        return Err(BodyError::Unshapable("its table is not known".into()));
-    };
-    table.layout.as_deref().map_err(|cause| {
-        BodyError::Unavailable(format!("cannot read the columns of {}: {cause}", table.source))
-    })
 }

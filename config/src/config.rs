@@ -7,6 +7,7 @@ use std::time::Duration;
 use graphpg_events_capture::{CaptureSettings, Trigger};
 use graphpg_events_claimer::ClaimerSettings;
 use graphpg_events_dispatcher::DispatcherSettings;
+use graphpg_events_outbox::EventKind;
 use graphpg_events_pg::connect::Target;
 use graphpg_events_scheduler::SchedulerSettings;
 use graphpg_events_shape::BodySettings;
@@ -55,6 +56,12 @@ impl Config {
         } else {
             None
         }
+    }
+
+    /// The name of the trigger or schedule whose transform decides an event's body, if one does.
+    pub fn transform_of<'a>(&self, kind: &'a EventKind, trigger_name: &'a str) -> Option<&'a str> {
+        let name = kind.send_trigger().unwrap_or(trigger_name);
+        self.transforms.contains_key(name).then_some(name)
     }
 
     pub fn trigger(&self, name: &str) -> Option<&Trigger> {

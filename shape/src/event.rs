@@ -17,7 +17,7 @@ pub struct StoredEvent<'a> {
     /// A row change or a payload, as JSON. It is missing when it was too large to fetch, and for a
     /// scheduled event that has no payload of its own.
     pub content: Option<&'a str>,
-    /// The captured table, for the kinds that hold a row.
-    pub table: Option<&'a Table>,
+    /// The captured table, for the kinds that hold a row, or why its columns cannot be read for now.
+    pub table: Option<Result<&'a Table, &'a String>>,
     pub settings: &'a BodySettings,
 }

@@ -116,7 +116,10 @@ impl StoredEvent<'_> {
     }
 
     fn table(&self) -> Result<&Table, BodyError> {
-        self.table.ok_or_else(|| BodyError::Unshapable("its table is not known".into()))
+        match self.table {
+            Some(table) => table.map_err(|cause| BodyError::Unavailable(cause.clone())),
+            None => Err(BodyError::Unshapable("its table is not known".into())),
+        }
     }
 }
 

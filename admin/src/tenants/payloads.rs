@@ -3,31 +3,15 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use graphpg_events_capture::describe;
-use graphpg_events_outbox::{MessageId, Transformed};
-use serde::Deserialize;
+use graphpg_events_outbox::{EventId, EventKind, MessageId, Transformed};
+use graphpg_events_shape::BodySettings;
 use serde_json::value::RawValue;
 
 use super::messages::TenantMessage;
+use crate::body::Content;
 use crate::error::Error;
 use crate::handle::Admin;
 use crate::scope::Tenant;
-
-#[derive(Deserialize)]
-struct Stored {
-    id: MessageId,
-    /// The trigger and the table, if it was made from a row.
-    shaped_by: Option<String>,
-    source: Option<String>,
-    content: String,
-}
-
-/// What endpoints get of a message.
-enum Data {
-    Json(String),
-    /// Its transform returns nothing for it.
-    Skipped,
-}
 
 impl Admin<Tenant> {
     /// Fills in the payloads. A row that cannot be shaped, or that its transform now skips, is left with none.
@@ -38,7 +22,7 @@ impl Admin<Tenant> {
         let messages = Vec::from_iter(messages);
         let data = self.data_of(Vec::from_iter(messages.iter().map(|message| &message.id))).await?;
         for message in messages {
-            if let Some(Data::Json(json)) = data.get(&message.id) {
+            if let Some(Transformed::Result(json)) = data.get(&message.id) {
                 message.payload = RawValue::from_string(json.clone()).ok();
             }
         }
@@ -64,68 +48,46 @@ impl Admin<Tenant> {
         items.retain(|item| {
             let message = message_of(item);
             message.is_skipped != Some(true)
-                && !matches!(data.get(&message.id), Some(Data::Skipped))
+                && !matches!(data.get(&message.id), Some(Transformed::Nothing))
         });
         Ok(())
     }
 
-    async fn data_of(&self, ids: Vec<&MessageId>) -> Result<HashMap<MessageId, Data>, Error> {
+    async fn data_of(
+        &self,
+        ids: Vec<&MessageId>,
+    ) -> Result<HashMap<MessageId, Transformed>, Error> {
+        let mut data = HashMap::new();
         if ids.is_empty() {
-            return Ok(HashMap::new());
+            return Ok(data);
         }
-        let sql = "SELECT id, shaped_by, source, CASE WHEN source IS NULL THEN payload::text ELSE content END AS content
-            FROM @schema@.message WHERE id = ANY ($2) AND tenant_id || '' = $1 AND size <= $3 AND (source IS NULL OR content IS NOT NULL)";
+        let sql = "SELECT id AS message_id, event_type, created_at, 0 AS attempts, false AS from_cron, false AS is_raw, shaped_by, source,
+                CASE WHEN source IS NULL THEN payload::text ELSE content END AS content
+            FROM @schema@.message WHERE id = ANY ($2) AND tenant_id || '' = $1 AND size <= $3
+                AND (source IS NULL OR shaped_by IS NOT NULL AND content IS NOT NULL)";
         let largest = self.config.claimer.largest_content as i64;
 
-        let mut payloads = HashMap::new();
-        let mut rows: BTreeMap<(String, String), Vec<_>> = BTreeMap::new();
-        for Stored { id, shaped_by, source, content } in
-            self.rows(sql, &[self.id(), &ids, &largest]).await?
-        {
-            match source {
-                Some(source) => rows
-                    .entry((shaped_by.unwrap_or_default(), source))
-                    .or_default()
-                    .push((id, content)),
-                None => _ = payloads.insert(id, Data::Json(content)),
-            }
-        }
-        for ((trigger, source), rows) in rows {
-            payloads.extend(self.shape_rows(&trigger, &source, rows).await?);
-        }
-        Ok(payloads)
-    }
-
-    async fn shape_rows(
-        &self,
-        trigger: &str,
-        source: &str,
-        rows: Vec<(MessageId, String)>,
-    ) -> Result<Vec<(MessageId, Data)>, Error> {
-        let config = &self.config;
-        // Without the file's rules, an omitted column would show.
-        let Some(settings) = config.trigger(trigger) else { return Ok(Vec::new()) };
-        let Some(table) =
-            describe(&self.database, &config.capture.rules, settings, Some(source)).await?
-        else {
-            return Ok(Vec::new());
-        };
-        let shaped =
-            rows.into_iter().filter_map(|(id, content)| Some((id, table.data(&content).ok()?)));
-        let Some(transform) = config.transforms.get(trigger) else {
-            return Ok(shaped.map(|(id, data)| (id, Data::Json(data))).collect());
-        };
-
-        let (ids, inputs): (Vec<_>, Vec<_>) = shaped.unzip();
-        let results = self.run_transform(transform, &Vec::from_iter(&ids), &inputs).await?;
-        let mut transformed = Vec::new();
-        for (id, result) in ids.into_iter().zip(results) {
-            match result {
-                Transformed::Result(data) => transformed.push((id, Data::Json(data))),
-                Transformed::Nothing => transformed.push((id, Data::Skipped)),
+        let mut by_origin: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for row in self.rows::<Content>(sql, &[self.id(), &ids, &largest]).await? {
+            match row.kind.clone() {
+                EventKind::RowMessage { id, trigger, source, .. } => {
+                    by_origin.entry((trigger, source)).or_default().push((id, row));
+                }
+                EventKind::Message { id, .. } => {
+                    data.extend(row.content.map(|payload| (id, Transformed::Result(payload))));
+                }
                 _ => {}
             }
         }
-        Ok(transformed)
+        // A message's `data` is the same in every format, and for every event.
+        let (any_format, any_event) = (BodySettings::default(), EventId::default());
+        for ((trigger, source), rows) in by_origin {
+            let Some(table) = self.table(&trigger, &source).await? else { continue };
+            let stored =
+                rows.iter().map(|(_, row)| row.stored(any_event, Some(&table), &any_format));
+            let made = self.body_maker().data(&Vec::from_iter(stored)).await?;
+            data.extend(rows.into_iter().map(|(id, _)| id).zip(made));
+        }
+        Ok(data)
     }
 }
