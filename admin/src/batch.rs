@@ -13,7 +13,7 @@ use crate::handle::Admin;
 use crate::input::{BadInput, Id};
 use crate::obstacle::Obstacle;
 use crate::progress::{Progress, TotalProgress};
-use crate::scope::Scope;
+use crate::scope::Trusted;
 
 const EVENTS_PER_TRANSACTION: usize = 1000;
 
@@ -49,7 +49,7 @@ pub(crate) struct Part<S> {
     condition: String,
 }
 
-impl<S: Scope> Admin<S> {
+impl<S: Trusted> Admin<S> {
     /// Selects the events that match the filter and, if any ids are given, have one of them. A
     /// message's id stands for all its events. The ids are text, as people typed them.
     ///
@@ -116,7 +116,7 @@ impl<S: Scope> Admin<S> {
     }
 }
 
-impl<S: Scope> Batch<S> {
+impl<S: Trusted> Batch<S> {
     pub fn size(&self) -> u64 {
         self.parts.iter().map(|part| part.ids.len() as u64).sum()
     }

@@ -12,8 +12,10 @@ use crate::endpoints::URL_WITHOUT_PASSWORD;
 use crate::error::Error;
 use crate::handle::Admin;
 use crate::input::Id;
-use crate::scope::Scope;
+use crate::redaction;
+use crate::scope::{Scope, SelfService, Trusted};
 use crate::summary::{EventSummary, MESSAGE_COLUMNS, MessageSummary};
+use crate::tenants::TenantMessage;
 use crate::waiting::Wait;
 
 /// How many of an event's latest attempts are read.
@@ -104,8 +106,32 @@ impl Subject {
     }
 }
 
-impl<S: Scope> Admin<S> {
+impl<S: Trusted> Admin<S> {
     pub async fn detail(&self, id: &Id) -> Result<Detail, Error> {
+        self.stored_detail(id).await
+    }
+}
+
+impl Admin<SelfService> {
+    /// A message with its events and their attempts.
+    pub async fn message_detail(&self, message: &TenantMessage) -> Result<Detail, Error> {
+        let mut detail = self.stored_detail(&Id::Message(message.id.clone())).await?;
+        if let Subject::Message { events, .. } = &mut detail.subject {
+            for EventDetail { event, history, .. } in events {
+                event.last_error = event.last_error.as_deref().map(redaction::error);
+                for attempt in history {
+                    redaction::attempt(&mut attempt.error, &mut attempt.duration_ms);
+                }
+            }
+        }
+        detail.body.note = None;
+        detail.body.error = detail.body.error.map(|_| "it is not available".into());
+        Ok(detail)
+    }
+}
+
+impl<S: Scope> Admin<S> {
+    async fn stored_detail(&self, id: &Id) -> Result<Detail, Error> {
         let found = self.on_each(async |outbox| outbox.detail_in_database(id).await).await?;
         found.into_iter().flatten().next().ok_or_else(|| Error::UnknownId(id.clone()))
     }

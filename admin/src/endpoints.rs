@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::Error;
 use crate::handle::Admin;
 use crate::page::{Page, Paging};
+use crate::redaction;
 use crate::scope::Scope;
 use crate::text::time;
 
@@ -29,6 +30,7 @@ pub struct EndpointSummary {
     pub uid: Option<String>,
     pub description: Option<String>,
     pub enabled: bool,
+    /// In the scope `SelfService`, it goes on from "This endpoint".
     pub disabled_reason: Option<String>,
     pub failing_since: Option<DateTime<Utc>>,
     pub rate_limit: Option<f64>,
@@ -101,19 +103,15 @@ impl<S: Scope> Admin<S> {
     pub async fn endpoints(&self, search: &EndpointSearch) -> Result<Vec<EndpointSummary>, Error> {
         let sql = include_str!("sql/endpoints.sql").replace("@url@", URL_WITHOUT_PASSWORD);
         let (tenant, limit) = (self.scope.tenant(), search.limit.map(i64::from));
-        Ok(self
-            .rows(
-                &sql,
-                &[
-                    &tenant,
-                    &search.id,
-                    &search.only_troubled,
-                    &limit,
-                    &search.after,
-                    &search.is_descending,
-                ],
-            )
-            .await?)
+        let EndpointSearch { id, only_troubled, after, is_descending, .. } = search;
+        let mut found: Vec<EndpointSummary> =
+            self.rows(&sql, &[&tenant, id, only_troubled, &limit, after, is_descending]).await?;
+        if S::IS_REDACTED {
+            for reason in found.iter_mut().flat_map(|endpoint| &mut endpoint.disabled_reason) {
+                *reason = redaction::disabled_reason(reason).into();
+            }
+        }
+        Ok(found)
     }
 
     pub async fn count_endpoints(&self, only_troubled: bool) -> Result<u64, Error> {

@@ -10,7 +10,7 @@ use uuid::Uuid;
 use crate::error::Error;
 use crate::handle::{Admin, event_of_tenant};
 use crate::input::{Id, parse_time};
-use crate::scope::Scope;
+use crate::scope::{Scope, Trusted};
 use crate::spellings::Spellings;
 use crate::text_search::{Key, Needle, unquoted};
 
@@ -171,7 +171,9 @@ impl<S: Scope> Admin<S> {
         }
         Ok(spellings)
     }
+}
 
+impl<S: Trusted> Admin<S> {
     /// Refuses a type or a column that seems not to exist. An old event may have one that nothing else
     /// knows of, so this is only for a search that has found nothing.
     pub async fn check_fruitless_filter(&self, filter: &Filter) -> Result<(), Error> {

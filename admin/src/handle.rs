@@ -16,7 +16,7 @@ use tokio::sync::Mutex;
 use tokio_postgres::{Client, Row};
 
 use crate::error::Error;
-use crate::scope::{Operator, Scope, Tenant};
+use crate::scope::{Operator, Scope, SelfService, Tenant};
 
 const CONNECTIONS_PER_SHARD: usize = 2;
 
@@ -31,6 +31,15 @@ pub(crate) type Unreached = Arc<parking_lot::Mutex<BTreeMap<String, String>>>;
 /// # use graphpg_events_admin::{Admin, Tenant};
 /// async fn page(admin: Admin<Tenant>) {
 ///     admin.overview().await;
+/// }
+/// ```
+///
+/// The tenant's own handle also lacks the calls that return what is stored unredacted:
+///
+/// ```compile_fail,E0599
+/// # use graphpg_events_admin::{Admin, Id, SelfService};
+/// async fn page(admin: Admin<SelfService>, id: Id) {
+///     admin.detail(&id).await;
 /// }
 /// ```
 #[derive(Clone)]
@@ -62,19 +71,35 @@ impl Admin<Operator> {
 
     /// A handle on the same connections that reaches only what this tenant owns.
     pub fn for_tenant(&self, tenant: TenantId) -> Admin<Tenant> {
+        self.in_scope(Tenant(tenant))
+    }
+
+    /// The handle for a tenant that has shown a portal token.
+    pub fn self_service(&self, tenant: TenantId) -> Admin<SelfService> {
+        self.in_scope(SelfService { tenant, is_limited: true })
+    }
+}
+
+impl Admin<Tenant> {
+    /// A handle that sees what the tenant itself would, and has none of its limits.
+    pub fn on_its_behalf(&self) -> Admin<SelfService> {
+        self.in_scope(SelfService { tenant: self.scope.0.clone(), is_limited: false })
+    }
+}
+
+impl<S: Scope> Admin<S> {
+    fn in_scope<T>(&self, scope: T) -> Admin<T> {
         Admin {
             database: self.database.clone(),
             config: self.config.clone(),
-            scope: Tenant(tenant),
+            scope,
             transaction: self.transaction.clone(),
             directory: self.directory.clone(),
             shard: None,
             unreached: Unreached::default(),
         }
     }
-}
 
-impl<S: Scope> Admin<S> {
     pub fn config(&self) -> &Config {
         &self.config
     }

@@ -2,7 +2,8 @@
 //!
 //! Each is a method of [`Admin`], whose type says for whom it acts. An `Admin<Operator>` reaches
 //! everything. An `Admin<Tenant>` reaches one tenant's events, messages and endpoints, and treats
-//! another tenant's id exactly as one that does not exist.
+//! another tenant's id exactly as one that does not exist. An `Admin<SelfService>` is that tenant itself:
+//! it also keeps to a portal token's limits, and tells nothing of the operator's side.
 //!
 //! Internal to `graphpg-events`: any release may change this API.
 
@@ -27,6 +28,7 @@ mod pause;
 mod preview;
 mod progress;
 mod recovery;
+mod redaction;
 mod replies;
 mod schedules;
 mod scope;
@@ -59,14 +61,14 @@ pub use preview::{Group, Preview};
 pub use progress::Progress;
 pub use recovery::{LeftOut, Recovered, Recovery, Unreceived};
 pub use replies::ReplyKey;
-pub use scope::{Operator, Scope, Tenant};
+pub use scope::{OneTenant, Operator, Scope, SelfService, Tenant, Trusted};
 pub use shards::{ShardState, ShardStatus};
 pub use summary::{EventSummary, MessageSummary};
 pub use tally::Tally;
 pub use tenants::{
     AttemptSearch, Created, Deliveries, Delivery, DeliveryCounts, DeliveryState, EndpointHealth,
     Finding, FoundMessage, MessageSearch, NewMessage, PortalAccess, TenantAttempt, TenantDetails,
-    TenantMessage, TenantRecord, reason_for_tenant,
+    TenantMessage, TenantRecord,
 };
 pub use text_search::Key;
 pub use waiting::Wait;

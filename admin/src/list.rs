@@ -12,7 +12,7 @@ use crate::handle::Admin;
 use crate::input::BadInput;
 use crate::page::{Page, Paging};
 use crate::progress::{Progress, TotalProgress};
-use crate::scope::Scope;
+use crate::scope::Trusted;
 use crate::spellings::Spellings;
 use crate::summary::{EventSummary, MESSAGE_COLUMNS, MessageSummary};
 use crate::tally::Tally;
@@ -23,7 +23,7 @@ pub(crate) const LONGEST_SEARCH: Duration = Duration::from_millis(450);
 /// A count reads no more messages than this.
 pub(crate) const MOST_COUNTED: u32 = 10_000;
 
-impl<S: Scope> Admin<S> {
+impl<S: Trusted> Admin<S> {
     /// The latest events that match and are older than `before`, however long they take to find.
     pub async fn events(
         &self,

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::batch::{Batch, Change, Part};
 use crate::error::Error;
 use crate::obstacle::Obstacle;
-use crate::scope::Scope;
+use crate::scope::Trusted;
 use crate::text::count;
 
 const EVENTS_PER_STATEMENT: usize = 20_000;
@@ -74,7 +74,7 @@ struct Class {
     events: u64,
 }
 
-impl<S: Scope> Batch<S> {
+impl<S: Trusted> Batch<S> {
     pub async fn preview(&self, change: Change) -> Result<Preview, Error> {
         let is_replay = change != Change::Discard;
         let mut preview = Preview { left_out: self.left_out.clone(), ..Preview::default() };
@@ -107,7 +107,7 @@ impl<S: Scope> Batch<S> {
     }
 }
 
-impl<S: Scope> Part<S> {
+impl<S: Trusted> Part<S> {
     async fn classes(&self, is_replay: bool) -> Result<Vec<Class>, Error> {
         let deliverable = self.outbox.deliverable_names().await?;
         let sql = format!(

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
 use crate::handle::Admin;
-use crate::scope::Tenant;
+use crate::scope::OneTenant;
 use crate::text::count;
 
 /// Which messages to recover. The default is all that are kept, but for the superseded ones.
@@ -72,7 +72,7 @@ impl LeftOut {
 
 const ARGUMENTS: &str = "$1, $2, coalesce($3, '-infinity'), coalesce($4, 'infinity'), NOT $5";
 
-impl Admin<Tenant> {
+impl<S: OneTenant> Admin<S> {
     pub async fn unreceived(
         &self,
         id: &EndpointId,
@@ -100,8 +100,12 @@ impl Admin<Tenant> {
         Recovery { since, until, with_superseded }: Recovery,
     ) -> Result<Recovered, Error> {
         let sql = format!("SELECT * FROM @schema@.recover({ARGUMENTS})");
-        let found = self.rows(&sql, &[self.id(), id, &since, &until, &with_superseded]).await?;
-        Ok(found.into_iter().next().ok_or(DatabaseError::NoRow)?)
+        let recover = async |admin: &Self| {
+            let found =
+                admin.rows(&sql, &[admin.id(), id, &since, &until, &with_superseded]).await?;
+            Ok(found.into_iter().next().ok_or(DatabaseError::NoRow)?)
+        };
+        self.within_action_limit(recover).await
     }
 
     /// Says what retention has taken, if a recovery from that time reaches back so far.

@@ -35,7 +35,7 @@ impl<S: Scope> Admin<S> {
     }
 
     /// Counts an answer to a request with a portal token, and refuses one that is past its tenant's limit.
-    pub async fn count_reply(&self, sealed: &[u8]) -> Result<(), Error> {
+    async fn count_reply(&self, sealed: &[u8]) -> Result<(), Error> {
         let (bytes, limit) = (sealed.len().max(SMALLEST_REPLY) as i64, TENANT_REPLY_MIB << 20);
         let sql = "SELECT WHERE @schema@.count_reply($1, $2) > $3";
         let past_limit = self.query(sql, &[&self.reply_scope(), &bytes, &limit]).await?;
@@ -49,6 +49,9 @@ impl<S: Scope> Admin<S> {
         sealed: &[u8],
         made_tenant: Option<&TenantId>,
     ) -> Result<(), Error> {
+        if self.scope.is_limited() {
+            self.count_reply(sealed).await?;
+        }
         let sql = "UPDATE @schema@.api_reply SET sealed = $3, made_tenant = $4 WHERE scope = $1 AND key = $2";
         self.query(sql, &[&self.reply_scope(), &&key[..], &sealed, &made_tenant]).await?;
         Ok(())

@@ -42,11 +42,14 @@ impl DerefMut for Link<'_> {
 
 impl<S: Scope> Admin<S> {
     /// Runs `work` in one transaction, which commits only if that succeeds. It must use the handle that
-    /// it is given, and wait for nothing but the database.
+    /// it is given, and wait for nothing but the database. Within another transaction, it is part of that.
     pub async fn in_transaction<T, E: From<Error>>(
         &self,
         work: impl AsyncFnOnce(&Self) -> Result<T, E>,
     ) -> Result<T, E> {
+        if self.transaction.is_some() {
+            return work(self).await;
+        }
         let mut session = self.begin_with_indexes().await.map_err(Error::from)?;
         session.set_deadline(DEADLINE);
         let session = Arc::new(Mutex::new(session));

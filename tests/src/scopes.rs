@@ -38,7 +38,7 @@ struct Outbox {
 impl Outbox {
     fn new() -> Self {
         let world = World::new();
-        world.configure("triggers: { t: { table: t, TO } }, webhooks: {}").once();
+        world.configure("triggers: { t: { table: t, TO } }, webhooks: { max_endpoints: 2 }").once();
         let file = world.directory.path().join("graphpg.yaml");
         let config = Config::load(&file, Secrets::Unneeded).unwrap();
         let target = Target::parse(&world.url, &|_| None).unwrap();
@@ -229,4 +229,45 @@ fn the_events_of_a_deleted_endpoint_stay_its_tenants() {
 
     let rival = outbox.operator.for_tenant("rival".into());
     assert!(matches!(block_on(rival.check_filter(&filter)), Err(Error::UnknownEndpoint(_))));
+}
+
+#[test]
+fn the_limits_of_a_portal_token_come_with_its_scope() {
+    let Outbox { world, operator, acme, own, .. } = &Outbox::new();
+    let (itself, id) = (operator.self_service(ACME.into()), own.endpoint.as_str().into());
+    let message = own.message.as_str().into();
+
+    // The count starts again each minute, so no fixed number of calls is sure to pass the limit.
+    eventually("the limit on actions", || {
+        matches!(block_on(itself.resend(&id, &message)), Err(Error::TooManyActions(30)))
+    });
+    for _ in 0..40 {
+        block_on(acme.on_its_behalf().recover(&id, Recovery::default())).unwrap();
+    }
+
+    let new = NewEndpoint::new(&world.receiver.url);
+    assert!(matches!(block_on(itself.create_endpoint(&new)), Err(Error::TokensRevoked)));
+    block_on(acme.portal_token(Duration::from_secs(3600), false)).unwrap();
+    block_on(itself.create_endpoint(&new)).unwrap();
+    assert!(matches!(block_on(itself.create_endpoint(&new)), Err(Error::TooManyEndpoints(2))));
+    block_on(acme.create_endpoint(&new)).unwrap();
+    block_on(acme.on_its_behalf().create_endpoint(&new)).unwrap();
+}
+
+#[test]
+fn only_the_operator_reads_errors_as_they_are_stored() {
+    let Outbox { world, operator, acme, own, .. } = &Outbox::new();
+    world.sql(
+        "UPDATE ge.endpoint SET enabled = false, disabled_reason = 'salaries';
+         UPDATE ge.event SET attempted_at = now(), last_error = 'the transform failed: salaries'",
+    );
+    let tells = |read: &dyn std::fmt::Debug| format!("{read:?}").contains("salaries");
+    assert!(tells(&block_on(acme.endpoint(&own.endpoint)).unwrap()));
+    assert!(tells(&block_on(acme.detail(&own.message.parse().unwrap())).unwrap()));
+
+    for itself in [operator.self_service(ACME.into()), acme.on_its_behalf()] {
+        let message = block_on(itself.message(&own.message)).unwrap();
+        assert!(!tells(&block_on(itself.endpoint(&own.endpoint)).unwrap()));
+        assert!(!tells(&block_on(itself.message_detail(&message)).unwrap()));
+    }
 }

@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use graphpg_events_admin::{Admin, EndpointSummary, Tenant, is_invisible, trimmed};
+use graphpg_events_admin::{Admin, EndpointSummary, OneTenant, SelfService, is_invisible, trimmed};
 use graphpg_events_client::{EndpointPatch, NewEndpoint};
 use graphpg_events_outbox::EndpointId;
 
@@ -38,12 +38,13 @@ pub(crate) fn fields_of(endpoint: &EndpointSummary) -> Fields {
     fields
 }
 
-/// Adds an endpoint, within the limit on those that a tenant makes by itself.
-pub(crate) async fn create(admin: &Admin<Tenant>, fields: &Fields) -> Result<EndpointId, Error> {
+pub(crate) async fn create(
+    admin: &Admin<SelfService>,
+    fields: &Fields,
+) -> Result<EndpointId, Error> {
     let (url, patch, headers) = (url(fields)?, patch(fields, None)?, header_changes(fields)?);
     check_address(admin.config(), &url)?;
-    let store = async |admin: &Admin<Tenant>| {
-        admin.check_room_for_endpoint().await?;
+    let store = async |admin: &Admin<SelfService>| {
         let id = admin.create_endpoint(&NewEndpoint::new(&url)).await?.id.as_str().into();
         admin.update_endpoint(&id, &patch).await?;
         admin.change_headers(&id, headers).await?;
@@ -52,8 +53,8 @@ pub(crate) async fn create(admin: &Admin<Tenant>, fields: &Fields) -> Result<End
     admin.in_transaction(store).await
 }
 
-pub(crate) async fn update(
-    admin: &Admin<Tenant>,
+pub(crate) async fn update<S: OneTenant>(
+    admin: &Admin<S>,
     endpoint: &EndpointSummary,
     fields: &Fields,
 ) -> Result<(), Error> {
@@ -63,7 +64,7 @@ pub(crate) async fn update(
     if let Some(url) = new_url {
         check_address(admin.config(), url)?;
     }
-    let store = async |admin: &Admin<Tenant>| {
+    let store = async |admin: &Admin<S>| {
         // This locks the endpoint, so its lists stay as they are read here.
         admin.change_headers(&endpoint.id, headers).await?;
         let mut patch = patch(fields, Some(&admin.endpoint(endpoint.id.as_str()).await?))?;

@@ -8,13 +8,13 @@ use serde::Deserialize;
 
 use super::deliveries::{Deliveries, ids_in_range};
 use super::messages::{self, MessageSearch, TenantMessage, as_microseconds, split_position};
-use super::wording::error_for_tenant;
 use crate::endpoints::URL_WITHOUT_PASSWORD;
 use crate::error::Error;
 use crate::handle::Admin;
 use crate::input::BadInput;
 use crate::page::{Page, Paging};
-use crate::scope::Tenant;
+use crate::redaction;
+use crate::scope::SelfService;
 
 #[derive(Debug, Deserialize)]
 pub struct TenantAttempt {
@@ -68,7 +68,7 @@ impl AttemptSearch {
     }
 }
 
-impl Admin<Tenant> {
+impl Admin<SelfService> {
     pub async fn attempts(
         &self,
         whose: Deliveries<'_>,
@@ -107,11 +107,7 @@ impl Admin<Tenant> {
         let mut page: Page<TenantAttempt> =
             self.read_page(&source, &search.condition(), paging.limit).await?;
         for attempt in &mut page.items {
-            attempt.error = attempt.error.as_deref().map(error_for_tenant);
-            // The time that a lookup took would tell a private name from one that does not exist.
-            if attempt.error.as_ref().is_some_and(|error| error.starts_with("cannot connect")) {
-                attempt.duration_ms = None;
-            }
+            redaction::attempt(&mut attempt.error, &mut attempt.duration_ms);
         }
         Ok(page)
     }

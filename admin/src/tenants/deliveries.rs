@@ -11,7 +11,7 @@ use crate::filter::id_before;
 use crate::handle::Admin;
 use crate::input::BadInput;
 use crate::page::{MOST_READ, Page, Paging};
-use crate::scope::Tenant;
+use crate::scope::SelfService;
 
 /// SQL for the [`DeliveryState`] of the event `e`.
 const STATE: &str = "CASE WHEN e.status <> 'pending' THEN e.status WHEN e.attempts > 0 OR e.lease_until > now() THEN 'sending' ELSE 'waiting' END";
@@ -70,7 +70,7 @@ pub enum Deliveries<'a> {
     OfMessage(&'a MessageId),
 }
 
-impl Admin<Tenant> {
+impl Admin<SelfService> {
     /// SQL for the events `e` in a `range` of ids, from the newest back, each with its message `m`. Another
     /// tenant's endpoint or message has none.
     pub(super) fn events_with_messages(

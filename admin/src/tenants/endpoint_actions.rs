@@ -8,13 +8,18 @@ use graphpg_events_outbox::EndpointId;
 
 use crate::error::Error;
 use crate::handle::Admin;
-use crate::scope::Tenant;
+use crate::scope::OneTenant;
 
-impl Admin<Tenant> {
+impl<S: OneTenant> Admin<S> {
     /// Adds an endpoint, and returns it with its secret.
     pub async fn create_endpoint(&self, new: &NewEndpoint) -> Result<Endpoint, Error> {
         let tenant = self.id().as_str();
-        self.call(async |outbox, client| outbox.create_endpoint(client, tenant, new).await).await
+        let create = async |admin: &Self| {
+            admin
+                .call(async |outbox, client| outbox.create_endpoint(client, tenant, new).await)
+                .await
+        };
+        self.within_endpoint_limit(create).await
     }
 
     /// Changes what the patch names, and leaves the rest.

@@ -10,9 +10,9 @@ use tokio_postgres::Row;
 use crate::endpoints::{EndpointSearch, EndpointSummary};
 use crate::error::Error;
 use crate::handle::Admin;
-use crate::scope::Tenant;
+use crate::scope::OneTenant;
 
-impl Admin<Tenant> {
+impl<S: OneTenant> Admin<S> {
     /// Finds an endpoint by its id, or else by its uid.
     pub async fn endpoint(&self, id_or_uid: &str) -> Result<EndpointSummary, Error> {
         let sql = "SELECT id FROM @schema@.endpoint WHERE tenant_id = $1 AND id = $2

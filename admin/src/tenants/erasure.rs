@@ -6,7 +6,7 @@ use graphpg_events_outbox::MessageId;
 
 use crate::error::Error;
 use crate::handle::Admin;
-use crate::scope::Tenant;
+use crate::scope::{OneTenant, Tenant};
 
 const MESSAGES_PER_TRANSACTION: i64 = 1000;
 /// Finding a tenant's notices reads every event that waits for a retry.
@@ -36,7 +36,9 @@ impl Admin<Tenant> {
             }
         }
     }
+}
 
+impl<S: OneTenant> Admin<S> {
     /// Deletes a message's payload. What waits to be sent of it is never sent.
     pub async fn expunge(&self, id: &MessageId) -> Result<(), Error> {
         let sql = "SELECT @schema@.expunge_message(id) FROM @schema@.message WHERE id = $1 AND tenant_id = $2";

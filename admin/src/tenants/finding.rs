@@ -13,7 +13,7 @@ use crate::handle::Admin;
 use crate::input::trimmed;
 use crate::list::{LONGEST_SEARCH, MOST_COUNTED};
 use crate::page::{Page, Paging};
-use crate::scope::Tenant;
+use crate::scope::SelfService;
 use crate::spellings::Spellings;
 use crate::tally::Tally;
 use crate::text_search::Needle;
@@ -82,7 +82,7 @@ impl Finding {
     }
 }
 
-impl Admin<Tenant> {
+impl Admin<SelfService> {
     pub async fn find_messages(
         &self,
         finding: &Finding,

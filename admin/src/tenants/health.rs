@@ -7,7 +7,7 @@ use serde::Deserialize;
 use crate::error::Error;
 use crate::handle::Admin;
 use crate::overview::Period;
-use crate::scope::Tenant;
+use crate::scope::OneTenant;
 
 /// How many of an endpoint's latest events of each status its figures are made from.
 const MOST_EVENTS: i64 = 10_000;
@@ -21,7 +21,7 @@ pub struct EndpointHealth {
     pub counted_since: Option<DateTime<Utc>>,
 }
 
-impl Admin<Tenant> {
+impl<S: OneTenant> Admin<S> {
     pub async fn endpoint_health(&self, id: &EndpointId) -> Result<EndpointHealth, Error> {
         let sql = include_str!("../sql/endpoint_health.sql");
         self.rows(sql, &[self.id(), id, &MOST_EVENTS]).await?.pop().ok_or_else(|| self.not_own(id))

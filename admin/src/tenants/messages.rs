@@ -10,7 +10,7 @@ use crate::error::Error;
 use crate::handle::Admin;
 use crate::input::{BadInput, Id};
 use crate::page::{Page, Paging};
-use crate::scope::Tenant;
+use crate::scope::SelfService;
 
 /// The columns of a [`TenantMessage`], from the message `m`. An event that a transform skips ends as delivered
 /// with no attempt.
@@ -96,7 +96,7 @@ pub(crate) fn split_position(position: &str) -> Result<(&str, String), BadInput>
     Ok((id, format!("'{}'", time.to_rfc3339())))
 }
 
-impl Admin<Tenant> {
+impl Admin<SelfService> {
     pub async fn message_page(
         &self,
         search: &MessageSearch,

@@ -11,9 +11,9 @@ use super::messages::TenantMessage;
 use crate::body::Content;
 use crate::error::Error;
 use crate::handle::Admin;
-use crate::scope::Tenant;
+use crate::scope::SelfService;
 
-impl Admin<Tenant> {
+impl Admin<SelfService> {
     /// Fills in the payloads. A row that cannot be shaped, or that its transform now skips, is left with none.
     pub async fn add_payloads<'a>(
         &self,

@@ -14,7 +14,7 @@ use crate::error::Error;
 use crate::handle::Admin;
 use crate::list::MOST_COUNTED;
 use crate::page::{MOST_READ, Page, Paging};
-use crate::scope::{Operator, Tenant};
+use crate::scope::{OneTenant, Operator, Tenant};
 use crate::tally::Tally;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -108,9 +108,9 @@ fn tenant_ids(is_descending: bool, after: Option<&str>, most: u32) -> String {
     )
 }
 
-impl Admin<Tenant> {
+impl<S: OneTenant> Admin<S> {
     pub fn id(&self) -> &TenantId {
-        &self.scope.0
+        self.scope.id()
     }
 
     pub async fn is_known(&self) -> Result<bool, Error> {
@@ -131,7 +131,9 @@ impl Admin<Tenant> {
             .pop();
         Ok(found.ok_or(graphpg_events_pg::DatabaseError::NoRow)?)
     }
+}
 
+impl Admin<Tenant> {
     /// Creates or replaces its record. `has_uid` counts only for a new one.
     pub async fn store_record(
         &self,

@@ -12,7 +12,7 @@ use super::records::TenantDetails;
 use crate::error::Error;
 use crate::handle::Admin;
 use crate::replies::ReplyKey;
-use crate::scope::Tenant;
+use crate::scope::{OneTenant, Tenant};
 
 pub struct NewMessage<'a> {
     pub event_type: &'a str,
@@ -84,7 +84,9 @@ impl Admin<Tenant> {
             Err(error) => Err(error.into()),
         }
     }
+}
 
+impl<S: OneTenant> Admin<S> {
     /// Sends a message to one endpoint alone. Without a payload, it sends the type's example.
     pub async fn send_test(
         &self,
@@ -92,22 +94,27 @@ impl Admin<Tenant> {
         event_type: &str,
         payload: Option<&Value>,
     ) -> Result<MessageId, Error> {
-        let example =
-            if payload.is_none() { self.example_of_trigger(event_type).await? } else { None };
-        let payload = payload.or(example.as_ref());
-        let tenant = self.id().as_str();
-        let sent = self.call(async |outbox, client| {
-            outbox.send_test(client, tenant, id.as_str(), event_type, payload).await
-        });
-        Ok(sent.await?.as_str().into())
+        let (tenant, id) = (self.id().as_str(), id.as_str());
+        let send = async |admin: &Self| {
+            let example =
+                if payload.is_none() { admin.example_of_trigger(event_type).await? } else { None };
+            let payload = payload.or(example.as_ref());
+            let sent = admin.call(async |outbox, client| {
+                outbox.send_test(client, tenant, id, event_type, payload).await
+            });
+            Ok(sent.await?.as_str().into())
+        };
+        self.within_action_limit(send).await
     }
 
     /// Returns false if the message is on its way to that endpoint already.
     pub async fn resend(&self, id: &EndpointId, message: &MessageId) -> Result<bool, Error> {
-        let tenant = self.id().as_str();
-        self.call(async |outbox, client| {
-            outbox.resend(client, tenant, id.as_str(), message.as_str()).await
-        })
-        .await
+        let (tenant, id, message) = (self.id().as_str(), id.as_str(), message.as_str());
+        let resend = async |admin: &Self| {
+            admin
+                .call(async |outbox, client| outbox.resend(client, tenant, id, message).await)
+                .await
+        };
+        self.within_action_limit(resend).await
     }
 }

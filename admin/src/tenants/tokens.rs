@@ -1,5 +1,4 @@
-//! A portal token lets a tenant act for itself. This file makes, checks and ends such tokens, and limits
-//! how much a tenant may ask for with one.
+//! A portal token lets a tenant act for itself. This file makes, checks and ends such tokens.
 
 use std::time::Duration;
 
@@ -8,9 +7,6 @@ use graphpg_events_outbox::TenantId;
 use crate::error::Error;
 use crate::handle::Admin;
 use crate::scope::{Operator, Tenant};
-
-/// How many tests, resends and recoveries a tenant may ask for in a minute.
-const MOST_ACTIONS: i32 = 30;
 
 /// What a valid token allows.
 #[derive(Debug, Clone)]
@@ -60,33 +56,5 @@ impl Admin<Tenant> {
     pub async fn shorten_portal_tokens(&self, longest: Duration) -> Result<bool, Error> {
         let sql = "UPDATE @schema@.portal_access SET expires_at = least(expires_at, now() + make_interval(secs => $2)) WHERE tenant_id = $1 RETURNING true";
         Ok(!self.query(sql, &[self.id(), &longest.as_secs_f64()]).await?.is_empty())
-    }
-
-    /// Counts a test, a resend or a recovery, and refuses one that is past the limit of all instances together.
-    pub async fn count_action(&self) -> Result<(), Error> {
-        let past_limit = self
-            .query("SELECT WHERE @schema@.count_action($1) > $2", &[self.id(), &MOST_ACTIONS])
-            .await?;
-        if past_limit.is_empty() { Ok(()) } else { Err(Error::TooManyActions(MOST_ACTIONS)) }
-    }
-
-    /// Refuses one more endpoint if the tenant has as many as it may make by itself. This must be in the
-    /// transaction that adds the endpoint.
-    pub async fn check_room_for_endpoint(&self) -> Result<(), Error> {
-        self.lock_tenant().await?;
-        // The tenant may have been erased since its token was checked, and must not come back.
-        if !self
-            .exists("SELECT FROM @schema@.portal_access WHERE tenant_id = $1 LIMIT 1", &[self.id()])
-            .await?
-        {
-            return Err(Error::TokensRevoked);
-        }
-        let most = self.config.public.max_endpoints;
-        let sql = "SELECT FROM @schema@.endpoint WHERE tenant_id = $1 OFFSET $2 - 1 LIMIT 1";
-        if self.exists(sql, &[self.id(), &(most as i64)]).await? {
-            Err(Error::TooManyEndpoints(most))
-        } else {
-            Ok(())
-        }
     }
 }

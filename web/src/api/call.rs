@@ -10,7 +10,7 @@ use actix_web::http::Method;
 use actix_web::http::header::AUTHORIZATION;
 use actix_web::web::{Data, Payload};
 use actix_web::{FromRequest, HttpMessage, HttpRequest, dev};
-use graphpg_events_admin::{Admin, EndpointSummary, Operator, Tenant, TenantMessage};
+use graphpg_events_admin::{Admin, EndpointSummary, Operator, SelfService, Tenant, TenantMessage};
 use percent_encoding::percent_decode_str;
 use serde::de::DeserializeOwned;
 use tokio::sync::OwnedSemaphorePermit;
@@ -123,34 +123,26 @@ impl Call {
     }
 
     /// The path's tenant, which must exist. One that has a portal token does.
-    pub(super) async fn tenant(&self) -> Result<Admin<Tenant>, Error> {
+    pub(super) async fn tenant(&self) -> Result<Admin<SelfService>, Error> {
         if let Caller::Tenant(visitor) = &self.caller {
             return Ok(visitor.admin.clone());
         }
         let admin = self.tenant_of_operator()?;
-        if admin.is_known().await? { Ok(admin) } else { Err(Error::NotFound) }
+        if admin.is_known().await? { Ok(admin.on_its_behalf()) } else { Err(Error::NotFound) }
     }
 
     /// The path's tenant and its endpoint.
-    pub(super) async fn endpoint(&self) -> Result<(Admin<Tenant>, EndpointSummary), Error> {
+    pub(super) async fn endpoint(&self) -> Result<(Admin<SelfService>, EndpointSummary), Error> {
         let admin = self.tenant().await?;
         let endpoint = admin.endpoint(self.part("endpoint_id")).await?;
         Ok((admin, endpoint))
     }
 
     /// The path's tenant and its message, without the payload.
-    pub(super) async fn message(&self) -> Result<(Admin<Tenant>, TenantMessage), Error> {
+    pub(super) async fn message(&self) -> Result<(Admin<SelfService>, TenantMessage), Error> {
         let admin = self.tenant().await?;
         let message = admin.message(self.part("msg_id")).await?;
         Ok((admin, message))
-    }
-
-    /// Counts a test, a resend or a recovery against the tenant's limit, unless the application asks for it.
-    pub(super) async fn count_action(&self, admin: &Admin<Tenant>) -> Result<(), Error> {
-        if self.is_by_tenant() {
-            admin.count_action().await?;
-        }
-        Ok(())
     }
 
     pub(super) fn part(&self, name: &str) -> &str {

@@ -32,9 +32,6 @@ impl Call {
             let reply = work(admin).await?;
             let sealed = seal(&cipher, &reply)
                 .ok_or_else(|| Error::internal("an answer cannot be encrypted"))?;
-            if self.is_by_tenant() {
-                admin.count_reply(&sealed).await?;
-            }
             admin.keep_reply(&key, &sealed, reply.about.as_ref()).await?;
             Ok(reply)
         };

@@ -1,7 +1,7 @@
 //! Svix's verifiers decode a secret from base64, whether or not it starts with `whsec_`. Our SQL functions take
 //! a secret with no prefix for its own bytes. So the API stores such a secret with the prefix, and shows it without.
 
-use graphpg_events_admin::{Admin, Tenant};
+use graphpg_events_admin::{Admin, SelfService};
 use graphpg_events_outbox::EndpointId;
 
 use crate::public::Error;
@@ -30,7 +30,7 @@ impl GivenSecret {
     /// This must follow in the transaction that has stored the secret.
     pub(super) async fn keep_spelling(
         &self,
-        admin: &Admin<Tenant>,
+        admin: &Admin<SelfService>,
         id: &EndpointId,
     ) -> Result<(), Error> {
         if self.is_unprefixed {

@@ -2,7 +2,7 @@
 
 use chrono::SecondsFormat;
 use graphpg_events_admin::text::{count, number};
-use graphpg_events_admin::{self as admin, Admin, Recovered, Recovery, Tenant, Unreceived};
+use graphpg_events_admin::{self as admin, Admin, OneTenant, Recovered, Recovery, Unreceived};
 use graphpg_events_outbox::EndpointId;
 use maud::{Markup, html};
 
@@ -12,7 +12,7 @@ use crate::parts::text::{sentence, time};
 
 /// The form, and whether it shows a mistake. With a `refusal`, nothing is counted.
 pub(crate) async fn form(
-    admin: &Admin<Tenant>,
+    admin: &Admin<impl OneTenant>,
     id: &EndpointId,
     forms: &Forms,
     typed: &Fields,

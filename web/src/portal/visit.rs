@@ -1,6 +1,6 @@
 //! A visit is one request of a tenant that has a valid session.
 
-use graphpg_events_admin::{Admin, Tenant};
+use graphpg_events_admin::{Admin, SelfService};
 use graphpg_events_outbox::{EndpointId, MessageId};
 
 use crate::fields::{Fields, Mistake};
@@ -8,7 +8,7 @@ use crate::parts::form::{Forms, Inputs};
 use crate::public::Error;
 
 pub(super) struct Visit<'a> {
-    pub admin: &'a Admin<Tenant>,
+    pub admin: &'a Admin<SelfService>,
     /// The path of the session, which is that of its first page too.
     pub root: &'a str,
     /// A read-only session has none.
@@ -37,17 +37,5 @@ impl Visit<'_> {
 
     pub(super) fn message_path(&self, id: &MessageId) -> String {
         format!("{}/messages/{id}", self.root)
-    }
-
-    /// Runs a test, a resend or a recovery, which count towards the tenant's limit.
-    pub(super) async fn counted<T>(
-        &self,
-        action: impl AsyncFnOnce(&Admin<Tenant>) -> Result<T, graphpg_events_admin::Error>,
-    ) -> Result<T, Error> {
-        let count_and_run = async |admin: &Admin<Tenant>| {
-            admin.count_action().await?;
-            Ok(action(admin).await?)
-        };
-        self.admin.in_transaction(count_and_run).await
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use actix_rt::time::timeout;
-use graphpg_events_admin::{Admin, Operator, Tenant};
+use graphpg_events_admin::{Admin, Operator, SelfService};
 use graphpg_events_config::Config;
 use graphpg_events_outbox::TenantId;
 use graphpg_events_pg::Database;
@@ -49,7 +49,7 @@ pub(crate) type TenantPlace = Arc<[OwnedSemaphorePermit; 2]>;
 
 /// A tenant that has shown a valid portal token.
 pub(crate) struct Visitor {
-    pub admin: Admin<Tenant>,
+    pub admin: Admin<SelfService>,
     pub is_read_only: bool,
     /// For how long the token is still valid.
     pub seconds_left: i64,
@@ -118,7 +118,7 @@ impl Gate {
             return Err(too_many());
         };
         Ok(Visitor {
-            admin: self.for_tenants.for_tenant(access.tenant),
+            admin: self.for_tenants.self_service(access.tenant),
             is_read_only: access.is_read_only,
             seconds_left: access.seconds_left,
             place: Arc::new([token_place, place]),

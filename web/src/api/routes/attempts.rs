@@ -3,7 +3,7 @@
 use actix_web::get;
 use chrono::{DateTime, Utc};
 use graphpg_events_admin::{
-    Admin, AttemptSearch, Deliveries, DeliveryState, Page, Paging, Tenant, TenantAttempt,
+    Admin, AttemptSearch, Deliveries, DeliveryState, Page, Paging, SelfService, TenantAttempt,
 };
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -77,7 +77,7 @@ struct AttemptQuery {
     with_msg: Option<bool>,
 }
 
-async fn list(call: &Call, admin: &Admin<Tenant>, whose: Deliveries<'_>) -> Answer {
+async fn list(call: &Call, admin: &Admin<SelfService>, whose: Deliveries<'_>) -> Answer {
     let query: AttemptQuery = call.query()?;
     let (with_content, with_message) = (call.wants_content()?, query.with_msg == Some(true));
     let mut search = AttemptSearch {

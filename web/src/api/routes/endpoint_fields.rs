@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use chrono::{DateTime, Utc};
-use graphpg_events_admin::{Admin, EndpointSummary, Tenant};
+use graphpg_events_admin::{Admin, EndpointSummary, SelfService};
 use graphpg_events_client::{EndpointPatch, NewEndpoint};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -160,7 +160,7 @@ impl EndpointIn {
     pub(super) async fn apply(
         &self,
         call: &Call,
-        admin: &Admin<Tenant>,
+        admin: &Admin<SelfService>,
         endpoint: &EndpointSummary,
         absent: Absent,
     ) -> Result<EndpointOut, Error> {
@@ -182,11 +182,10 @@ impl EndpointIn {
         Ok(admin.endpoint(endpoint.id.as_str()).await?.into())
     }
 
-    pub(super) async fn create(mut self, call: &Call, admin: &Admin<Tenant>) -> Answer {
+    pub(super) async fn create(mut self, call: &Call, admin: &Admin<SelfService>) -> Answer {
         let url = self.url.take().unwrap_or_default();
         if call.is_by_tenant() {
             check_address(admin.config(), &url)?;
-            admin.check_room_for_endpoint().await?;
         } else if !admin.lock_tenant().await? {
             return Err(Error::NotFound);
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use actix_web::http::header::USER_AGENT;
 use actix_web::{get, patch, post, put};
-use graphpg_events_admin::{Admin, Tenant};
+use graphpg_events_admin::{Admin, SelfService};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
@@ -77,7 +77,7 @@ async fn rotate_secret(call: Call) -> Answer {
     let (admin, endpoint) = call.endpoint().await?;
     let given: RotationIn = call.body().await?;
     let grace = Duration::from_secs(given.grace_period_seconds.unwrap_or(86400).into());
-    let rotate = async |admin: &Admin<Tenant>| {
+    let rotate = async |admin: &Admin<SelfService>| {
         let secret = given.key.map(GivenSecret::read).transpose()?;
         let stored = secret.as_ref().map(|secret| secret.stored.as_str());
         admin.rotate_endpoint_secret(&endpoint.id, grace, stored).await?;

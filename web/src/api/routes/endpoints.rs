@@ -1,7 +1,7 @@
 //! These routes list, create, change and delete a tenant's endpoints.
 
 use actix_web::{delete, get, patch, post, put};
-use graphpg_events_admin::{self as admin, Admin, Tenant};
+use graphpg_events_admin::{self as admin, Admin, SelfService};
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::endpoint_fields::{Absent, EndpointIn, EndpointOut};
@@ -54,7 +54,7 @@ async fn get_endpoint(call: Call) -> Answer {
 async fn put_endpoint(call: Call) -> Answer {
     let (admin, name) = (call.tenant().await?, call.part("endpoint_id"));
     let mut given = EndpointIn::read(&call, Absent::IsCleared).await?;
-    let replace = async |admin: &Admin<Tenant>| {
+    let replace = async |admin: &Admin<SelfService>| {
         admin.lock_tenant().await?;
         let found = admin.endpoint(name).await;
         let is_named_by_id = found.as_ref().is_ok_and(|endpoint| endpoint.id.as_str() == name);

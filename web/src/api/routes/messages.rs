@@ -3,7 +3,7 @@
 use actix_web::http::StatusCode;
 use actix_web::{delete, get, post};
 use chrono::{DateTime, Utc};
-use graphpg_events_admin::{Admin, Created, MessageSearch, NewMessage, Tenant, TenantMessage};
+use graphpg_events_admin::{Admin, Created, MessageSearch, NewMessage, SelfService, TenantMessage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -133,7 +133,7 @@ impl Call {
     /// Fills in the payloads, unless the request wants none.
     pub(super) async fn add_payloads<'a>(
         &self,
-        admin: &Admin<Tenant>,
+        admin: &Admin<SelfService>,
         messages: impl IntoIterator<Item = &'a mut TenantMessage>,
     ) -> Result<(), Error> {
         if self.wants_content()? {
@@ -183,6 +183,7 @@ async fn create_message(call: Call) -> Answer {
             },
         },
         Created::Earlier(id) => {
+            let admin = admin.on_its_behalf();
             let mut earlier = admin.message(id.as_str()).await?;
             call.add_payloads(&admin, [&mut earlier]).await?;
             earlier

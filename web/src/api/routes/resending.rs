@@ -3,7 +3,7 @@
 use actix_web::http::StatusCode;
 use actix_web::post;
 use chrono::{DateTime, Utc};
-use graphpg_events_admin::{Admin, Recovered, Recovery, Tenant};
+use graphpg_events_admin::{Admin, Recovered, Recovery, SelfService};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
@@ -70,8 +70,7 @@ async fn send_example(call: Call) -> Answer {
     if example_index.is_some_and(|index| index > 0) {
         return Err(Error::invalid("exampleIndex", "can only be 0, as a type has one example"));
     }
-    let send = async |admin: &Admin<Tenant>| {
-        call.count_action(admin).await?;
+    let send = async |admin: &Admin<SelfService>| {
         let id =
             admin.send_test(&endpoint.id, &event_type, payload.map(Value::Object).as_ref()).await?;
         let mut message = admin.message(id.as_str()).await?;
@@ -87,8 +86,7 @@ async fn send_example(call: Call) -> Answer {
 async fn resend(call: Call) -> Answer {
     let (admin, message) = call.message().await?;
     let endpoint = admin.endpoint(call.part("endpoint_id")).await?;
-    let send = async |admin: &Admin<Tenant>| {
-        call.count_action(admin).await?;
+    let send = async |admin: &Admin<SelfService>| {
         admin.resend(&endpoint.id, &message.id).await?;
         Reply::new(StatusCode::ACCEPTED, &ResendOut {})
     };
@@ -106,8 +104,7 @@ async fn recover(call: Call) -> Answer {
         until: until.map(|time| time.0),
         with_superseded: skip_superseded == Some(false),
     };
-    let queue = async |admin: &Admin<Tenant>| {
-        call.count_action(admin).await?;
+    let queue = async |admin: &Admin<SelfService>| {
         let Recovered { queued, left_out } = admin.recover(&endpoint.id, recovery).await?;
         let id = format!("qtask_{:032x}", rand::random::<u128>());
         Reply::new(

@@ -2,7 +2,7 @@
 
 use graphpg_events_admin::{
     AttemptSearch, Deliveries, Delivery, DeliveryState, EndpointState, EndpointSummary,
-    MessageSearch, Paging, reason_for_tenant,
+    MessageSearch, Paging,
 };
 use maud::{Markup, html};
 
@@ -89,7 +89,7 @@ pub(super) fn trouble(
         @match endpoint.state() {
             EndpointState::Disabled { reason } => div.notice.bad {
                 p {
-                    strong { "This endpoint " (reason_for_tenant(reason)) "." } (last_error)
+                    strong { "This endpoint " (reason) "." } (last_error)
                     " Once it is enabled, you can recover what it has missed."
                 }
                 @if let Some(forms) = &visit.forms {

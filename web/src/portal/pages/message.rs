@@ -16,7 +16,7 @@ use crate::public::Error;
 
 pub(in crate::portal) async fn show(visit: &Visit<'_>, id: &str) -> Result<Page, Error> {
     let message = visit.admin.message(id).await?;
-    let detail = visit.admin.detail_for_tenant(&message.id).await?;
+    let detail = visit.admin.message_detail(&message).await?;
     let Subject::Message { events, recipients, message: summary } = &detail.subject else {
         return Err(Error::NotFound);
     };

@@ -48,12 +48,14 @@ pub(in crate::portal) async fn send_test(
     endpoint: &EndpointSummary,
 ) -> Result<Outcome, Error> {
     let event_type = visit.fields.exact("eventType").unwrap_or(PLAIN_TEST);
-    match visit.counted(async |admin| admin.send_test(&endpoint.id, event_type, None).await).await {
+    match visit.admin.send_test(&endpoint.id, event_type, None).await {
         Ok(id) => Ok(Outcome::Done {
             go_to: visit.message_path(&id),
             receipt: "The test is queued.".into(),
         }),
-        Err(error) => Ok(test_form(visit, endpoint, Some(error.into_mistake()?)).await?.into()),
+        Err(error) => {
+            Ok(test_form(visit, endpoint, Some(Error::from(error).into_mistake()?)).await?.into())
+        }
     }
 }
 
@@ -63,12 +65,11 @@ pub(in crate::portal) async fn resend(
 ) -> Result<Outcome, Error> {
     let message = visit.admin.message(visit.fields.get("message").unwrap_or_default()).await?;
     let url = short_url(&endpoint.url);
-    let receipt =
-        if !visit.counted(async |admin| admin.resend(&endpoint.id, &message.id).await).await? {
-            format!("It is on its way to {url} already.")
-        } else {
-            format!("Queued for {url}.{}", while_paused(endpoint))
-        };
+    let receipt = if !visit.admin.resend(&endpoint.id, &message.id).await? {
+        format!("It is on its way to {url} already.")
+    } else {
+        format!("Queued for {url}.{}", while_paused(endpoint))
+    };
     Ok(Outcome::Done { go_to: visit.message_path(&message.id), receipt })
 }
 
@@ -95,12 +96,14 @@ pub(in crate::portal) async fn recover(
     let Some(confirmed) = recovery::confirmed(&visit.fields) else {
         return Ok(recovery_form(visit, endpoint, None).await?.into());
     };
-    match visit.counted(async |admin| admin.recover(&endpoint.id, confirmed).await).await {
+    match visit.admin.recover(&endpoint.id, confirmed).await {
         Ok(done) => Ok(Outcome::Done {
             go_to: visit.endpoint_path(&endpoint.id, ""),
             receipt: recovery::receipt(&done, &visit.fields) + while_paused(endpoint),
         }),
-        Err(error) => Ok(recovery_form(visit, endpoint, Some(error.into_mistake()?)).await?.into()),
+        Err(error) => Ok(recovery_form(visit, endpoint, Some(Error::from(error).into_mistake()?))
+            .await?
+            .into()),
     }
 }
 

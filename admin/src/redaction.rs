@@ -1,14 +1,6 @@
 //! Stored errors are written for the operator. They can name a setting, a table or a proxy, so a tenant
 //! gets only those that are known to be about its own receiver.
 
-use graphpg_events_outbox::MessageId;
-
-use crate::detail::{Detail, Subject};
-use crate::error::Error;
-use crate::handle::Admin;
-use crate::input::Id;
-use crate::scope::Tenant;
-
 /// How the errors start that say nothing of our side.
 const ABOUT_THE_RECEIVER: [&str; 8] = [
     "the receiver answered HTTP ",
@@ -21,32 +13,16 @@ const ABOUT_THE_RECEIVER: [&str; 8] = [
     "its content was deleted",
 ];
 
-impl Admin<Tenant> {
-    /// A message with its events and their attempts, in words that are fit for the tenant.
-    pub async fn detail_for_tenant(&self, id: &MessageId) -> Result<Detail, Error> {
-        let mut detail = self.detail(&Id::Message(id.clone())).await?;
-        if let Subject::Message { events, .. } = &mut detail.subject {
-            for one in events {
-                let errors = one.history.iter_mut().map(|attempt| &mut attempt.error);
-                for error in errors.chain([&mut one.event.last_error]).flatten() {
-                    *error = error_for_tenant(error);
-                }
-                // The time that a lookup took would tell an internal name from one that does not exist.
-                for attempt in &mut one.history {
-                    if attempt.error.as_ref().is_some_and(|it| it.starts_with("cannot connect")) {
-                        attempt.duration_ms = None;
-                    }
-                }
-            }
-        }
-        detail.body.note = None;
-        detail.body.error = detail.body.error.map(|_| "it is not available".into());
-        Ok(detail)
+pub(crate) fn attempt<T>(stored_error: &mut Option<String>, duration: &mut Option<T>) {
+    *stored_error = stored_error.as_deref().map(error);
+    // The time that a lookup took would tell an internal name from one that does not exist.
+    if stored_error.as_ref().is_some_and(|error| error.starts_with("cannot connect")) {
+        *duration = None;
     }
 }
 
 /// Why an endpoint is disabled, as it goes on from "This endpoint".
-pub fn reason_for_tenant(reason: &str) -> &'static str {
+pub(crate) fn disabled_reason(reason: &str) -> &'static str {
     if reason == "by request" {
         "was disabled on request"
     } else if reason.contains("410") {
@@ -58,9 +34,9 @@ pub fn reason_for_tenant(reason: &str) -> &'static str {
     }
 }
 
-pub(super) fn error_for_tenant(error: &str) -> String {
+pub(crate) fn error(error: &str) -> String {
     if let Some(reason) = error.strip_prefix("the endpoint is disabled: ") {
-        return format!("the endpoint {}", reason_for_tenant(reason));
+        return format!("the endpoint {}", disabled_reason(reason));
     }
     if ABOUT_THE_RECEIVER.iter().any(|start| error.starts_with(start)) {
         return error.into();
@@ -100,7 +76,7 @@ mod tests {
             ("cannot connect to the proxy: Connection refused", "sender's side"),
             ("the transform failed: relation \"salaries\" does not exist", "sender's side"),
         ] {
-            assert!(error_for_tenant(stored).ends_with(shown), "{stored}");
+            assert!(error(stored).ends_with(shown), "{stored}");
         }
     }
 }
