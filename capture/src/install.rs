@@ -48,7 +48,7 @@ pub struct Installer {
 
 /// How far a pass over the triggers got.
 #[derive(Default)]
-pub(crate) struct Progress {
+pub(crate) struct Pass {
     /// Whether any trigger is still to be installed or dropped.
     pub has_triggers_left: bool,
     /// Whether a trigger was examined, which may have found it broken or mended.
@@ -59,7 +59,7 @@ pub(crate) struct Progress {
     pub error: Option<InstallError>,
 }
 
-impl Progress {
+impl Pass {
     fn left(&mut self, step: &Step, next_in: Duration) {
         self.has_triggers_left |= step.action != Action::Refresh;
         self.next_in = Some(self.next_in.map_or(next_in, |sooner| sooner.min(next_in)));
@@ -175,8 +175,8 @@ impl Installer {
         mut state: State,
         plan: Plan,
         time: Duration,
-    ) -> Result<Progress, InstallError> {
-        let mut progress = Progress::default();
+    ) -> Result<Pass, InstallError> {
+        let mut progress = Pass::default();
         let wanted = self.settings.schema.latest_migration();
         if state
             .schema

@@ -35,7 +35,7 @@ pub struct Scheduler {
 }
 
 /// What the database knows at the start of a round.
-struct Progress {
+struct RoundStart {
     now: DateTime<Utc>,
     /// The latest occurrence that any instance has fired, for each schedule in order.
     last_occurrences: Vec<DateTime<Utc>>,
@@ -55,7 +55,7 @@ impl Scheduler {
     }
 
     /// Tells the database which schedules there are, and reads how far each has got.
-    async fn register(&mut self) -> Result<Progress, DatabaseError> {
+    async fn register(&mut self) -> Result<RoundStart, DatabaseError> {
         let names: Vec<_> = self.schedules.iter().map(|schedule| schedule.name.as_str()).collect();
         let definitions: Vec<_> =
             self.schedules.iter().map(|schedule| schedule.cron.definition()).collect();
@@ -66,7 +66,7 @@ impl Scheduler {
         self.has_registered = true;
 
         let row = self.database.query_one(include_str!("progress.sql"), &[&names]).await?;
-        Ok(Progress {
+        Ok(RoundStart {
             now: row.try_get("now")?,
             last_occurrences: row.try_get("last_occurrences")?,
         })
@@ -81,7 +81,7 @@ impl Scheduler {
     /// Reads each zone's rules, from the earliest time that any of its schedules has to look at.
     async fn read_zones(
         &self,
-        progress: &Progress,
+        progress: &RoundStart,
     ) -> Result<HashMap<Tz, ZoneRules>, DatabaseError> {
         let mut starts = HashMap::new();
         for (schedule, &last) in self.schedules.iter().zip(&progress.last_occurrences) {

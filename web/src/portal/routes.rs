@@ -7,7 +7,7 @@ use actix_web::{HttpRequest, HttpResponse};
 
 use super::layout::{entrance, failure, frame, without_cookie};
 use super::pages::{catalogue, endpoint, endpoints, message, messages, secret, sending, settings};
-use super::session::{Session, is_secure};
+use super::session::{PortalSession, is_secure};
 use super::theme;
 use super::visit::Visit;
 use crate::browser::{self, content_policy};
@@ -71,7 +71,7 @@ async fn take_token(gate: Data<Gate>, request: HttpRequest, form: Bytes) -> Http
 
 /// Trades a token for a session.
 async fn enter(gate: &Gate, request: &HttpRequest, token: &str) -> HttpResponse {
-    let session = Session { token: token.into() };
+    let session = PortalSession { token: token.into() };
     let response = match gate.admit_tenant(&session.token).await {
         Ok(visitor) => {
             session.begin(&session.cookies(request, &gate.config().public), visitor.seconds_left)
@@ -104,7 +104,7 @@ fn without_session(gate: &Gate, page: Page) -> HttpResponse {
 async fn answer(gate: &Gate, request: &HttpRequest, body: Payload) -> Result<HttpResponse, Error> {
     let path = Vec::from_iter(request.match_info().query("path").split('/'));
     let (id, path) = path.split_first().ok_or(Error::NotFound)?;
-    let Some(session) = Session::of(request, id) else {
+    let Some(session) = PortalSession::of(request, id) else {
         let settings = &gate.config().public;
         let lacks_https = !settings.portal.embed_in.is_empty() && !is_secure(request, settings);
         return Ok(without_session(gate, without_cookie(lacks_https)));

@@ -17,11 +17,11 @@ pub(super) fn is_secure(request: &HttpRequest, settings: &PublicSettings) -> boo
     settings.url.as_ref().is_some_and(|url| url.starts_with("https:")) || is_https(request)
 }
 
-pub(super) struct Session {
+pub(super) struct PortalSession {
     pub token: String,
 }
 
-impl Session {
+impl PortalSession {
     /// The session that a path names, if the request has its cookie. The token is not checked here.
     pub(super) fn of(request: &HttpRequest, id: &str) -> Option<Self> {
         cookie_values(request, COOKIE)
