@@ -19,7 +19,7 @@ use crate::tenants::TenantMessage;
 use crate::waiting::Wait;
 
 /// How many of an event's latest attempts are read.
-const MOST_ATTEMPTS: usize = 1000;
+const MAX_ATTEMPTS: usize = 1000;
 
 #[derive(Debug, Serialize)]
 pub struct Detail {
@@ -178,7 +178,7 @@ impl<S: Scope> Admin<S> {
         let ids: Vec<_> = events.iter().map(|event| event.id).collect();
         let sql = format!(
             "SELECT a.* FROM unnest($1) id, LATERAL (
-                SELECT * FROM @schema@.attempt WHERE event_id = id ORDER BY attempted_at DESC LIMIT {MOST_ATTEMPTS}) a
+                SELECT * FROM @schema@.attempt WHERE event_id = id ORDER BY attempted_at DESC LIMIT {MAX_ATTEMPTS}) a
             ORDER BY attempted_at"
         );
         let mut histories: HashMap<_, Vec<_>> = HashMap::new();

@@ -46,7 +46,7 @@ pub enum Error {
     TokensRevoked,
     /// A trigger of the configuration file does not fit the database.
     #[error("trigger {trigger}: {problem}")]
-    Misfit { trigger: String, problem: Box<Problem> },
+    Mismatch { trigger: String, problem: Box<Problem> },
     #[error(transparent)]
     Shards(ShardsError),
     #[error(transparent)]

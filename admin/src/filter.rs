@@ -152,7 +152,7 @@ impl<S: Scope> Admin<S> {
                 &spellings,
             ),
         };
-        // CASE keeps the dear tests for the events that have passed the cheap ones.
+        // CASE keeps the expensive tests for the events that have passed the cheap ones.
         Ok(format!(
             "CASE WHEN ({condition}) IS NOT TRUE THEN false WHEN e.message_id IS NULL THEN {own}
                 ELSE (SELECT {} FROM @schema@.message m WHERE m.id = e.message_id) END",
@@ -176,7 +176,7 @@ impl<S: Scope> Admin<S> {
 impl<S: Trusted> Admin<S> {
     /// Refuses a type or a column that seems not to exist. An old event may have one that nothing else
     /// knows of, so this is only for a search that has found nothing.
-    pub async fn check_fruitless_filter(&self, filter: &Filter) -> Result<(), Error> {
+    pub async fn check_type_and_columns(&self, filter: &Filter) -> Result<(), Error> {
         let messages =
             format!("(SELECT * FROM @schema@.message ORDER BY id DESC LIMIT {LATEST}) m");
         if let Some(name) = &filter.event_type {

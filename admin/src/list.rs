@@ -21,7 +21,7 @@ use crate::tenants::{as_microseconds, split_position};
 /// A page's search starts no further step after this long.
 pub(crate) const LONGEST_SEARCH: Duration = Duration::from_millis(450);
 /// A count reads no more messages than this.
-pub(crate) const MOST_COUNTED: u32 = 10_000;
+pub(crate) const MAX_COUNTED: u32 = 10_000;
 
 impl<S: Trusted> Admin<S> {
     /// The latest events that match and are older than `before`, however long they take to find.
@@ -141,7 +141,7 @@ impl<S: Trusted> Admin<S> {
             return Ok(None);
         }
         let sql = format!(
-            "SELECT count(*) FILTER (WHERE {}) AS count, count(*) = {MOST_COUNTED} AS or_more FROM ({} LIMIT {MOST_COUNTED}) m",
+            "SELECT count(*) FILTER (WHERE {}) AS count, count(*) = {MAX_COUNTED} AS or_more FROM ({} LIMIT {MAX_COUNTED}) m",
             filter.message_condition(&Spellings::default()),
             self.messages_of(filter, None)?
         );

@@ -73,7 +73,7 @@ impl Admin<Operator> {
             async |outbox: &Self| Ok(describe(&outbox.database, rules, trigger, None).await?);
         let Some(table) = self.on_each(describe).await?.into_iter().flatten().next() else {
             let problem = Box::new(Problem::NoTable(trigger.table.clone()));
-            return Err(Error::Misfit { trigger: trigger.name.clone(), problem });
+            return Err(Error::Mismatch { trigger: trigger.name.clone(), problem });
         };
         let mut operations: Vec<_> =
             trigger.operations.keys().map(|operation| operation.as_str()).collect();

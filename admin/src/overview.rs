@@ -15,10 +15,10 @@ use crate::shards::ShardStatus;
 use crate::tally::Tally;
 
 /// Counting stops about here, so that an overview stays quick.
-const MOST_COUNTED: i64 = 100_000;
+const MAX_COUNTED: i64 = 100_000;
 /// The same for the retries and future events of all destinations together.
-const MOST_WAITING: i64 = 250_000;
-const MOST_ENDPOINTS: u32 = 50;
+const MAX_WAITING: i64 = 250_000;
+const MAX_ENDPOINTS: u32 = 50;
 
 #[derive(Serialize)]
 pub struct Overview {
@@ -134,7 +134,7 @@ impl Admin<Operator> {
         let instances = self.running_instances().await?;
         let troubled = EndpointSearch {
             only_troubled: true,
-            limit: Some(MOST_ENDPOINTS),
+            limit: Some(MAX_ENDPOINTS),
             ..EndpointSearch::default()
         };
         let troubled_endpoints = self.endpoints(&troubled).await?;
@@ -189,13 +189,10 @@ impl Admin<Operator> {
         &self,
         names: &[String],
     ) -> Result<Vec<DestinationStatus>, Error> {
-        let most_each = (MOST_COUNTED * 2 / names.len().max(1) as i64).clamp(1000, MOST_COUNTED);
+        let max_each = (MAX_COUNTED * 2 / names.len().max(1) as i64).clamp(1000, MAX_COUNTED);
         let sql = include_str!("sql/destinations.sql");
         let mut destinations: Vec<DestinationStatus> = self
-            .rows(
-                sql,
-                &[&names.to_vec(), &most_each, &INSTANCE_TIMEOUT.as_secs_f64(), &MOST_WAITING],
-            )
+            .rows(sql, &[&names.to_vec(), &max_each, &INSTANCE_TIMEOUT.as_secs_f64(), &MAX_WAITING])
             .await?;
         for status in &mut destinations {
             let trigger = self.config.trigger(&status.name);

@@ -12,10 +12,10 @@ use crate::scope::Scope;
 use crate::tally::Tally;
 use crate::text::count;
 
-/// The most rows that one page reads.
+/// The limit on the rows that one page reads.
 pub(crate) const MOST_READ: u32 = 4000;
 /// A page ends once its messages' payloads are this large together.
-const MOST_BYTES: u64 = 8 << 20;
+const MAX_BYTES: u64 = 8 << 20;
 
 pub struct Page<T> {
     pub items: Vec<T>,
@@ -87,7 +87,7 @@ impl<S: Scope> Admin<S> {
         let mut page = Page { items: Vec::new(), next: None };
         let (mut reached, mut bytes) = (None, 0);
         for Read { position, size, is_last_read, item } in self.rows(&sql, &[]).await? {
-            if page.items.len() == limit as usize || bytes >= MOST_BYTES {
+            if page.items.len() == limit as usize || bytes >= MAX_BYTES {
                 page.next = reached;
                 break;
             }

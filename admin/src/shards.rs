@@ -14,7 +14,7 @@ use crate::scope::{Operator, Scope};
 use crate::tally::Tally;
 
 /// Counting a shard's events stops here.
-const MOST_COUNTED: i64 = 100_000;
+const MAX_COUNTED: i64 = 100_000;
 
 #[derive(Serialize)]
 pub struct ShardStatus {
@@ -103,7 +103,7 @@ impl<S: Scope> Admin<S> {
 
 impl Admin<Operator> {
     /// A handle on the same connections that gives every shard a new chance.
-    pub fn afresh(&self) -> Self {
+    pub fn retrying_shards(&self) -> Self {
         Self { unreached: Unreached::default(), ..self.clone() }
     }
 
@@ -125,7 +125,7 @@ impl Admin<Operator> {
     async fn shard_status(&self) -> Result<Option<ShardStatus>, Error> {
         let Some(shard) = &self.shard else { return Ok(None) };
         let figures: ShardFigures = self
-            .rows(include_str!("sql/shard.sql"), &[&MOST_COUNTED])
+            .rows(include_str!("sql/shard.sql"), &[&MAX_COUNTED])
             .await?
             .pop()
             .ok_or(DatabaseError::NoRow)?;

@@ -25,8 +25,8 @@ pub(crate) fn fit_to_limit(config: &mut Config) {
         reserved += shards.len() * PER_SHARD;
     }
     if config.public.is_served {
-        config.public.most_connections = config.public.most_connections.min(limit / 8);
-        reserved += FOR_PUBLIC_SERVER + config.public.most_connections * PER_CONNECTION;
+        config.public.max_connections = config.public.max_connections.min(limit / 8);
+        reserved += FOR_PUBLIC_SERVER + config.public.max_connections * PER_CONNECTION;
     }
     let room = limit.saturating_sub(reserved) / PER_SLOT;
 

@@ -4,7 +4,7 @@ use std::io;
 use std::net::SocketAddr;
 
 use graphpg_events_admin as admin;
-use graphpg_events_capture::{BackfillError, InstallError, Misfit};
+use graphpg_events_capture::{BackfillError, InstallError, Mismatch};
 use graphpg_events_config::ConfigError;
 use graphpg_events_pg::DatabaseError;
 use graphpg_events_pg::connect::TargetError;
@@ -42,7 +42,7 @@ pub(crate) enum Error {
     #[error("this failed on some shards:{}", bullets(.0))]
     Shards(Vec<String>),
     #[error("the file does not fit the database:{}", bullets(.0))]
-    Misfit(Vec<String>),
+    Mismatch(Vec<String>),
     #[error("cannot listen on {address}: {cause}. Choose another address with {setting}")]
     Listen { address: SocketAddr, setting: &'static str, cause: io::Error },
     #[error("cannot use delivery.ca_file: {0}")]
@@ -69,8 +69,8 @@ impl From<admin::Error> for Error {
     fn from(error: admin::Error) -> Self {
         match error {
             admin::Error::Database(error) => Self::Database(error),
-            admin::Error::Misfit { trigger, problem } => {
-                Self::Misfit(vec![Misfit { trigger, problem: *problem }.to_string()])
+            admin::Error::Mismatch { trigger, problem } => {
+                Self::Mismatch(vec![Mismatch { trigger, problem: *problem }.to_string()])
             }
             error => Self::Admin(error),
         }

@@ -12,7 +12,7 @@ use graphpg_events_config::Config;
 use graphpg_events_outbox::Outage;
 use graphpg_events_pg::Database;
 use graphpg_events_shards::{Directory, Shard, ShardsError};
-use graphpg_events_transform::TransformMisfit;
+use graphpg_events_transform::TransformMismatch;
 
 use crate::cli::Mode;
 use crate::error::Error;
@@ -28,7 +28,7 @@ pub(crate) async fn check_fit(
     judged: InstalledTriggers,
 ) -> Result<Vec<String>, Error> {
     let mut findings = check(database, &config.capture, judged).await?;
-    let mut misfits: Vec<_> = findings.misfits.iter().map(ToString::to_string).collect();
+    let mut mismatches: Vec<_> = findings.mismatches.iter().map(ToString::to_string).collect();
     for (name, transform) in &config.transforms {
         // A trigger's transform runs where its rows are, and under Citus on the coordinator.
         let is_of_trigger = config.trigger(name).is_some();
@@ -43,15 +43,15 @@ pub(crate) async fn check_fit(
         }
         match transform.check(database).await? {
             // Its events wait for the rows, and the other destinations need not.
-            Some(hidden @ TransformMisfit::HiddenRows { .. })
+            Some(hidden @ TransformMismatch::HiddenRows { .. })
                 if judged == InstalledTriggers::Leniently =>
             {
                 findings.warnings.push(hidden.to_string());
             }
-            misfit => misfits.extend(misfit.map(|misfit| misfit.to_string())),
+            mismatch => mismatches.extend(mismatch.map(|mismatch| mismatch.to_string())),
         }
     }
-    if misfits.is_empty() { Ok(findings.warnings) } else { Err(Error::Misfit(misfits)) }
+    if mismatches.is_empty() { Ok(findings.warnings) } else { Err(Error::Mismatch(mismatches)) }
 }
 
 /// Tries to install until that works, or fails in a way that waiting cannot cure.

@@ -11,14 +11,14 @@ use crate::catalog::{Relation, RelationKind, copies_by_citus, find_relations};
 use crate::columns::check_columns;
 use crate::definition::{Definition, condition_check};
 use crate::layouts::recall_tables;
-use crate::problem::{Misfit, Problem};
+use crate::problem::{Mismatch, Problem};
 use crate::settings::{CaptureSettings, Install, Role};
 use crate::trigger::{Operation, Trigger};
 
 #[derive(Debug, Default)]
 pub struct Findings {
     /// Any of these stops the start.
-    pub misfits: Vec<Misfit>,
+    pub mismatches: Vec<Mismatch>,
     pub warnings: Vec<String>,
 }
 
@@ -42,7 +42,7 @@ pub async fn check(
     if settings.role == Role::Worker {
         return Ok(findings);
     }
-    let spared = match judged {
+    let exempt = match judged {
         InstalledTriggers::LikeOthers => BTreeSet::new(),
         InstalledTriggers::Leniently => {
             installed_fingerprints(&mut session, settings.install).await?
@@ -56,7 +56,7 @@ pub async fn check(
     for (Definition { trigger, version, .. }, relation) in
         Definition::all(settings).iter().zip(relations)
     {
-        let is_spared = spared.contains(&version.fingerprint);
+        let is_exempt = exempt.contains(&version.fingerprint);
         let problems = match relation {
             None if settings.role == Role::Home => Vec::new(),
             None => vec![Problem::NoTable(trigger.table.clone())],
@@ -78,7 +78,7 @@ pub async fn check(
                 findings.warnings.extend(columns.warnings.into_iter().chain(columns.troubles));
                 findings.warnings.extend(unseen_moves(trigger, &table));
                 let mut problems = columns.problems;
-                if !is_spared {
+                if !is_exempt {
                     problems.extend(
                         check_conditions(&mut session, settings.install, trigger, "").await?,
                     );
@@ -90,11 +90,11 @@ pub async fn check(
             }
         };
         for problem in problems {
-            let misfit = Misfit { trigger: trigger.name.clone(), problem };
-            if is_spared && misfit.problem.follows_a_migration() {
-                findings.warnings.push(misfit.to_string());
+            let mismatch = Mismatch { trigger: trigger.name.clone(), problem };
+            if is_exempt && mismatch.problem.follows_a_migration() {
+                findings.warnings.push(mismatch.to_string());
             } else {
-                findings.misfits.push(misfit);
+                findings.mismatches.push(mismatch);
             }
         }
     }

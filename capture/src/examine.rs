@@ -72,13 +72,13 @@ impl Examiner {
                 else {
                     continue;
                 };
-                let misfits = columns
+                let mismatches = columns
                     .problems
                     .iter()
                     .chain(&conditions)
                     .filter(|problem| problem.follows_a_migration());
-                let misfit = misfits.map(Problem::to_string).chain(columns.troubles).next();
-                session.query(include_str!("sql/note_misfit.sql"), &[name, &misfit]).await?;
+                let mismatch = mismatches.map(Problem::to_string).chain(columns.troubles).next();
+                session.query(include_str!("sql/note_misfit.sql"), &[name, &mismatch]).await?;
             }
             self.stamps.insert(name.clone(), stamp.clone());
         }

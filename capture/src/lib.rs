@@ -36,7 +36,7 @@ pub use error::InstallError;
 pub use install::{Installer, Start};
 pub use instances::INSTANCE_TIMEOUT;
 pub use layouts::{Layouts, describe};
-pub use problem::{Misfit, Problem};
+pub use problem::{Mismatch, Problem};
 pub use row_security::check_row_security;
 pub use script::script;
 pub use settings::{CaptureSettings, Install, Notify, Role};

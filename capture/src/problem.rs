@@ -6,7 +6,7 @@ use graphpg_events_shape::{FieldClash, QualifiedName};
 /// A way in which a trigger does not fit the database.
 #[derive(Debug, thiserror::Error)]
 #[error("trigger {trigger}: {problem}")]
-pub struct Misfit {
+pub struct Mismatch {
     pub trigger: String,
     pub problem: Problem,
 }

@@ -13,7 +13,7 @@ use crate::file;
 use crate::values::{List, Text};
 
 /// PostgreSQL's limit on the fields of a row.
-const MOST_COLUMNS: usize = 1600;
+const MAX_COLUMNS: usize = 1600;
 
 pub(crate) fn trigger(
     name: &str,
@@ -98,10 +98,10 @@ fn columns(key: &str, list: Option<List<Text>>) -> Result<Vec<String>, Mistake> 
     let Some(List(listed)) = list else { return Ok(Vec::new()) };
     let mut names = Vec::new();
     for Text(name) in listed {
-        if names.len() == MOST_COLUMNS {
+        if names.len() == MAX_COLUMNS {
             return Err(Mistake::at(
                 &[key],
-                format!("there are more columns than the limit of {MOST_COLUMNS}"),
+                format!("there are more columns than the limit of {MAX_COLUMNS}"),
             ));
         }
         if !names.contains(&name) {

@@ -21,9 +21,9 @@ use crate::source::Source;
 use crate::values::{Hidden, Rate, Text, Url};
 use crate::{capture, credentials, file};
 
-const MOST_DESTINATIONS: usize = 1000;
-const MOST_HEADERS: usize = 64;
-const MOST_SECRETS: usize = 10;
+const MAX_DESTINATIONS: usize = 1000;
+const MAX_HEADERS: usize = 64;
+const MAX_SECRETS: usize = 10;
 
 const DEFAULT_RETRY: RetryPolicy = RetryPolicy {
     max_attempts: 10,
@@ -46,10 +46,10 @@ pub(crate) fn add_all(
     notices: Option<file::Destination>,
     source: &Source<'_>,
 ) -> Result<(), Mistake> {
-    if triggers.len() + schedules.len() > MOST_DESTINATIONS {
+    if triggers.len() + schedules.len() > MAX_DESTINATIONS {
         return Err(Mistake::at(
             &["events"],
-            format!("there are more triggers and schedules than the limit of {MOST_DESTINATIONS}"),
+            format!("there are more triggers and schedules than the limit of {MAX_DESTINATIONS}"),
         ));
     }
     for (name, trigger) in triggers {
@@ -237,8 +237,8 @@ fn route(
     secrets: &[Hidden],
     content_type: &'static str,
 ) -> Result<Route, Mistake> {
-    check_count("headers", headers.len(), MOST_HEADERS)?;
-    check_count("secret", secrets.len(), MOST_SECRETS)?;
+    check_count("headers", headers.len(), MAX_HEADERS)?;
+    check_count("secret", secrets.len(), MAX_SECRETS)?;
     let mut checked_headers = Vec::new();
     for (name, Hidden(value)) in headers {
         let value = value.expose_secret();
@@ -252,9 +252,9 @@ fn route(
         .map_err(|error| Mistake::at(&["secret"], error))
 }
 
-fn check_count(key: &str, count: usize, most: usize) -> Result<(), Mistake> {
-    if count > most {
-        return Err(Mistake::at(&[key], format!("there are {count}, and the limit is {most}")));
+fn check_count(key: &str, count: usize, limit: usize) -> Result<(), Mistake> {
+    if count > limit {
+        return Err(Mistake::at(&[key], format!("there are {count}, and the limit is {limit}")));
     }
     Ok(())
 }

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 
 use crate::variables::{FILE, read_value};
 
-const MOST_VARIABLES: usize = 10_000;
+const MAX_VARIABLES: usize = 10_000;
 /// The values may be this large together, with their references written out.
 const LARGEST: usize = 16 << 20;
 /// What may follow a backslash, and what it then means.
@@ -20,7 +20,7 @@ const ESCAPES: [(&str, char); 6] =
 pub enum DotenvError {
     #[error("line {0} is not NAME=value, or has a quote or a ${{ that is not closed")]
     Malformed(usize),
-    #[error("line {0} is past the limit of {MOST_VARIABLES} variables")]
+    #[error("line {0} is past the limit of {MAX_VARIABLES} variables")]
     TooMany(usize),
     #[error("{name} on line {line} takes the values past the limit of 16 MiB")]
     TooLarge { name: String, line: usize },
@@ -48,7 +48,7 @@ pub fn parse_dotenv(
         if parser.lookup(name).is_none() {
             parser.variables.insert(name.into(), value);
         }
-        if parser.variables.len() > MOST_VARIABLES {
+        if parser.variables.len() > MAX_VARIABLES {
             return Err(DotenvError::TooMany(line()));
         }
     }

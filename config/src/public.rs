@@ -19,7 +19,7 @@ pub struct PublicSettings {
     /// How many endpoints a tenant may have before it can add no more by itself.
     pub max_endpoints: usize,
     /// How many connections the address keeps open.
-    pub most_connections: usize,
+    pub max_connections: usize,
     /// Whether `portal` or an API token has turned the address on.
     pub is_served: bool,
     pub portal: PortalSettings,
@@ -31,7 +31,7 @@ impl Default for PublicSettings {
             listen: ([127, 0, 0, 1], 9465).into(),
             url: None,
             max_endpoints: 20,
-            most_connections: 1024,
+            max_connections: 1024,
             is_served: false,
             portal: PortalSettings::default(),
         }

@@ -18,7 +18,7 @@ use crate::reader::STAND_IN;
 use crate::source::Source;
 use crate::values::Hidden;
 
-const MOST_SHARDS: usize = 256;
+const MAX_SHARDS: usize = 256;
 /// Under Citus no writer can wake the engine, so it looks this often.
 const CITUS_POLL: Duration = Duration::from_millis(100);
 
@@ -64,10 +64,10 @@ fn targets(
     urls: BTreeMap<String, Hidden>,
     source: &Source<'_>,
 ) -> Result<BTreeMap<String, Option<Target>>, Mistake> {
-    if !(1..=MOST_SHARDS).contains(&urls.len()) {
+    if !(1..=MAX_SHARDS).contains(&urls.len()) {
         return Err(Mistake::at(
             &[],
-            format!("name from 1 to {MOST_SHARDS} shards, or remove the key"),
+            format!("name from 1 to {MAX_SHARDS} shards, or remove the key"),
         ));
     }
     let mut targets = BTreeMap::new();

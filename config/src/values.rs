@@ -80,19 +80,19 @@ macro_rules! value {
 }
 
 value!(
-    /// A whole number from 1 to `MOST`.
-    Count<const MOST>(usize),
-    parse: count::<MOST>,
-    schema: { "type": ["integer", "string"], "minimum": 1, "maximum": MOST, "pattern": r"^\d+$|\$\{" }
+    /// A whole number from 1 to `MAX`.
+    Count<const MAX>(usize),
+    parse: count::<MAX>,
+    schema: { "type": ["integer", "string"], "minimum": 1, "maximum": MAX, "pattern": r"^\d+$|\$\{" }
 );
 
 /// A number of requests in flight.
 pub(crate) type Slots = Count<10_000>;
 
-fn count<const MOST: usize>(text: &str) -> Result<usize, String> {
+fn count<const MAX: usize>(text: &str) -> Result<usize, String> {
     match text.trim().parse() {
-        Ok(count) if (1..=MOST).contains(&count) => Ok(count),
-        _ => Err(format!("expected a whole number from 1 to the limit of {MOST}")),
+        Ok(count) if (1..=MAX).contains(&count) => Ok(count),
+        _ => Err(format!("expected a whole number from 1 to the limit of {MAX}")),
     }
 }
 

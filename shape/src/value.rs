@@ -16,7 +16,7 @@ use serde_json::value::RawValue;
 use crate::plan::{Conversion, Plan, Treatment};
 
 /// Arrays nest deeper than this only in JSON that was stored before a column's type was altered.
-const MOST_DIMENSIONS: u8 = 64;
+const MAX_DIMENSIONS: u8 = 64;
 
 /// A JSON string, which is borrowed unless it holds an escape.
 #[derive(serde::Deserialize)]
@@ -150,7 +150,7 @@ fn write_value(conversion: &Conversion, value: &str, out: &mut String) -> Result
 fn write_array(element: &Conversion, array: &str, dimension: u8, out: &mut String) -> Result<()> {
     out.push('[');
     for item in serde_json::from_str::<Vec<&RawValue>>(array)? {
-        if item.get().starts_with('[') && dimension < MOST_DIMENSIONS {
+        if item.get().starts_with('[') && dimension < MAX_DIMENSIONS {
             write_array(element, item.get(), dimension + 1, out)?;
         } else {
             write_value(element, item.get(), out)?;

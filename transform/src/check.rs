@@ -9,7 +9,7 @@ use crate::query::{Policies, Transform};
 use crate::row_security::{HiddenTable, is_about_policies};
 
 #[derive(Debug, thiserror::Error)]
-pub enum TransformMisfit {
+pub enum TransformMismatch {
     #[error(
         "{place}: the query does not plan: {cause}. Write one SELECT that has one json or jsonb column"
     )]
@@ -31,7 +31,7 @@ impl Transform {
     pub async fn check(
         &self,
         database: &Database,
-    ) -> Result<Option<TransformMisfit>, DatabaseError> {
+    ) -> Result<Option<TransformMismatch>, DatabaseError> {
         let place = self.place.clone();
         // The COALESCE turns a domain into its base type.
         let sql = format!(
@@ -51,7 +51,7 @@ impl Transform {
                 return Ok(None);
             }
             Err(error) => {
-                return Ok(Some(TransformMisfit::DoesNotPlan {
+                return Ok(Some(TransformMismatch::DoesNotPlan {
                     place,
                     cause: error.message().into(),
                 }));
@@ -59,15 +59,15 @@ impl Transform {
         };
         let found: String = rows.first().ok_or(DatabaseError::NoRow)?.try_get("type")?;
         if found != "json" && found != "jsonb" {
-            return Ok(Some(TransformMisfit::NotJson { place, found }));
+            return Ok(Some(TransformMismatch::NotJson { place, found }));
         }
         if self.is_event_ambiguous(database).await? {
-            return Ok(Some(TransformMisfit::Ambiguous { place }));
+            return Ok(Some(TransformMismatch::Ambiguous { place }));
         }
         match self.execute(database, Policies::Fail, &sql, &[&no_events]).await? {
             Err(error) if is_about_policies(&error) => {
                 let hidden = self.find_hidden_table(database, error.message()).await?;
-                Ok(hidden.map(|table| TransformMisfit::HiddenRows { place, table }))
+                Ok(hidden.map(|table| TransformMismatch::HiddenRows { place, table }))
             }
             _ => Ok(None),
         }

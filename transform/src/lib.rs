@@ -8,7 +8,7 @@ mod query;
 mod row_security;
 mod run;
 
-pub use check::TransformMisfit;
+pub use check::TransformMismatch;
 pub use query::Transform;
 pub use row_security::HiddenTable;
 pub use run::Transformer;

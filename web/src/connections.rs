@@ -44,10 +44,10 @@ thread_local! {
 }
 
 /// The server calls this for each connection that it has accepted.
-pub(crate) fn admit(most_kept: usize, stream: &dyn Any, extensions: &mut Extensions) {
+pub(crate) fn admit(max_kept: usize, stream: &dyn Any, extensions: &mut Extensions) {
     CONNECTIONS.with_borrow_mut(|connections| {
         connections.retain(|connection| connection.strong_count() > 0);
-        if connections.len() >= most_kept {
+        if connections.len() >= max_kept {
             close_one(connections);
         }
         if let Some(socket) = duplicate(stream) {
@@ -59,7 +59,7 @@ pub(crate) fn admit(most_kept: usize, stream: &dyn Any, extensions: &mut Extensi
 }
 
 /// This middleware spares a connection while its request is answered. A request that has a body
-/// is not spared, because it can wait for its client for ever.
+/// is not exempt, because it can wait for its client for ever.
 pub(crate) async fn spare_while_answering(
     request: ServiceRequest,
     next: Next<impl MessageBody>,

@@ -13,7 +13,7 @@ use crate::probes::{self, Probes};
 use crate::replaceable::Replaceable;
 
 /// Each connection takes two descriptors, which deliveries need too.
-const MOST_CONNECTIONS: usize = 128;
+const MAX_CONNECTIONS: usize = 128;
 
 /// Serves until the process ends, and returns the address that it bound.
 pub fn serve(
@@ -36,8 +36,8 @@ pub fn serve(
     let server = HttpServer::new(app)
         .workers(1)
         .client_request_timeout(connections::TIME_FOR_HEAD)
-        .max_connections(MOST_CONNECTIONS + connections::SPARE)
-        .on_connect(|stream, extensions| connections::admit(MOST_CONNECTIONS, stream, extensions))
+        .max_connections(MAX_CONNECTIONS + connections::SPARE)
+        .on_connect(|stream, extensions| connections::admit(MAX_CONNECTIONS, stream, extensions))
         .disable_signals()
         .bind(address)?;
     let bound = server.addrs().first().copied().unwrap_or(address);

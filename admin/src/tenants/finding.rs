@@ -11,7 +11,7 @@ use super::messages::{COLUMNS, MessageSearch, TenantMessage};
 use crate::error::Error;
 use crate::handle::Admin;
 use crate::input::trimmed;
-use crate::list::{LONGEST_SEARCH, MOST_COUNTED};
+use crate::list::{LONGEST_SEARCH, MAX_COUNTED};
 use crate::page::{Page, Paging};
 use crate::scope::SelfService;
 use crate::spellings::Spellings;
@@ -19,8 +19,8 @@ use crate::tally::Tally;
 use crate::text_search::Needle;
 
 /// A transform can make each payload slow to get, so a search starts with few at a time.
-const FEWEST_PAYLOADS: u32 = 25;
-const MOST_PAYLOADS: u32 = 800;
+const MIN_PAYLOADS: u32 = 25;
+const MAX_PAYLOADS: u32 = 800;
 
 /// A message matches if it passes every field that is set.
 #[derive(Debug, Clone, Default)]
@@ -34,7 +34,7 @@ pub struct Finding {
     pub content: Option<String>,
 }
 
-/// A message, with how many of its endpoints it has each fate at.
+/// A message, with how many of its endpoints have each status.
 #[derive(Deserialize)]
 pub struct FoundMessage {
     #[serde(flatten)]
@@ -93,7 +93,7 @@ impl Admin<SelfService> {
         };
         let (started, wanted) = (Instant::now(), paging.limit as usize);
         let (mut found, mut after) = (Vec::new(), paging.after.clone());
-        let mut payloads = FEWEST_PAYLOADS;
+        let mut payloads = MIN_PAYLOADS;
         loop {
             let source = self.messages_after(&range, after.as_deref())?;
             let limit = if finding.content.is_some() { payloads } else { paging.limit + 1 };
@@ -101,9 +101,9 @@ impl Admin<SelfService> {
                 self.read_page(&source, &finding.condition(), limit).await?;
             self.drop_skipped(&mut page.items, |message| message).await?;
             if let Some(text) = &finding.content {
-                self.keep_those_that_say(text, &mut page.items).await?;
+                self.filter_by_content(text, &mut page.items).await?;
             }
-            payloads = (payloads * 2).min(MOST_PAYLOADS);
+            payloads = (payloads * 2).min(MAX_PAYLOADS);
             found.append(&mut page.items);
             after = page.next;
             if after.is_none() || found.len() > wanted || started.elapsed() > LONGEST_SEARCH {
@@ -111,7 +111,10 @@ impl Admin<SelfService> {
             }
         }
         let page = Page::from_one_more(found, paging.limit, TenantMessage::position);
-        Ok(Page { items: self.with_fates(finding, &page.items).await?, next: page.next.or(after) })
+        Ok(Page {
+            items: self.with_delivery_counts(finding, &page.items).await?,
+            next: page.next.or(after),
+        })
     }
 
     /// How many messages match. A search of their content is not counted, as that would take as long again.
@@ -120,7 +123,7 @@ impl Admin<SelfService> {
             return Ok(None);
         };
         let sql = format!(
-            "SELECT count(*) FILTER (WHERE {}) AS count, count(*) = {MOST_COUNTED} AS or_more FROM ({} LIMIT {MOST_COUNTED}) r",
+            "SELECT count(*) FILTER (WHERE {}) AS count, count(*) = {MAX_COUNTED} AS or_more FROM ({} LIMIT {MAX_COUNTED}) r",
             finding.condition(),
             self.messages_after(&range, None)?
         );
@@ -148,7 +151,7 @@ impl Admin<SelfService> {
     }
 
     /// This searches the shaped payloads, because a search of stored rows would tell of omitted columns.
-    async fn keep_those_that_say(
+    async fn filter_by_content(
         &self,
         text: &str,
         messages: &mut Vec<TenantMessage>,
@@ -164,7 +167,7 @@ impl Admin<SelfService> {
         Ok(())
     }
 
-    async fn with_fates(
+    async fn with_delivery_counts(
         &self,
         finding: &Finding,
         messages: &[TenantMessage],

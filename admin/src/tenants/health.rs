@@ -10,7 +10,7 @@ use crate::overview::Period;
 use crate::scope::OneTenant;
 
 /// How many of an endpoint's latest events of each status its figures are made from.
-const MOST_EVENTS: i64 = 10_000;
+const MAX_EVENTS: i64 = 10_000;
 
 #[derive(Deserialize)]
 pub struct EndpointHealth {
@@ -24,6 +24,6 @@ pub struct EndpointHealth {
 impl<S: OneTenant> Admin<S> {
     pub async fn endpoint_health(&self, id: &EndpointId) -> Result<EndpointHealth, Error> {
         let sql = include_str!("../sql/endpoint_health.sql");
-        self.rows(sql, &[self.id(), id, &MOST_EVENTS]).await?.pop().ok_or_else(|| self.not_own(id))
+        self.rows(sql, &[self.id(), id, &MAX_EVENTS]).await?.pop().ok_or_else(|| self.not_own(id))
     }
 }

@@ -12,7 +12,7 @@ use serde_json::json;
 
 use crate::error::Error;
 use crate::handle::Admin;
-use crate::list::MOST_COUNTED;
+use crate::list::MAX_COUNTED;
 use crate::page::{MOST_READ, Page, Paging};
 use crate::scope::{OneTenant, Operator, Tenant};
 use crate::tally::Tally;
@@ -80,15 +80,15 @@ impl Admin<Operator> {
 
     pub async fn count_tenants(&self) -> Result<Tally, Error> {
         let sql = format!(
-            "{} SELECT count(*), count(*) = {MOST_COUNTED} AS or_more FROM wanted",
-            tenant_ids(false, None, MOST_COUNTED)
+            "{} SELECT count(*), count(*) = {MAX_COUNTED} AS or_more FROM wanted",
+            tenant_ids(false, None, MAX_COUNTED)
         );
         Ok(self.rows(&sql, &[]).await?.pop().ok_or(DatabaseError::NoRow)?)
     }
 }
 
 /// SQL that defines the relation `wanted`. It steps through three indexes from one id to the next.
-fn tenant_ids(is_descending: bool, after: Option<&str>, most: u32) -> String {
+fn tenant_ids(is_descending: bool, after: Option<&str>, limit: u32) -> String {
     let (nearest, first, beyond) =
         if is_descending { ("greatest", "max", "<") } else { ("least", "min", ">") };
     let next_after = |id: Option<&str>| {
@@ -102,7 +102,7 @@ fn tenant_ids(is_descending: bool, after: Option<&str>, most: u32) -> String {
     };
     format!(
         "WITH RECURSIVE walk (id) AS (SELECT {} UNION ALL SELECT {} FROM walk WHERE id IS NOT NULL),
-            wanted AS (SELECT id FROM walk WHERE id IS NOT NULL LIMIT {most})",
+            wanted AS (SELECT id FROM walk WHERE id IS NOT NULL LIMIT {limit})",
         next_after(after.map(literal).as_deref()),
         next_after(Some("walk.id"))
     )

@@ -82,13 +82,13 @@ async fn open(
     trigger: &Trigger,
     condition: Option<&str>,
 ) -> Result<Backfill, Error> {
-    let mut misfits = check(database, settings, InstalledTriggers::Leniently).await?.misfits;
+    let mut mismatches = check(database, settings, InstalledTriggers::Leniently).await?.mismatches;
     // A backfill creates no trigger, so it does not need the right to create one.
-    misfits.retain(|misfit| {
-        misfit.trigger == trigger.name && !matches!(misfit.problem, Problem::NoRight(_))
+    mismatches.retain(|mismatch| {
+        mismatch.trigger == trigger.name && !matches!(mismatch.problem, Problem::NoRight(_))
     });
-    if !misfits.is_empty() {
-        return Err(Error::Misfit(misfits.iter().map(ToString::to_string).collect()));
+    if !mismatches.is_empty() {
+        return Err(Error::Mismatch(mismatches.iter().map(ToString::to_string).collect()));
     }
     Ok(Backfill::open(&database.with_deadline(STATEMENT_DEADLINE), trigger, condition).await?)
 }

@@ -101,7 +101,7 @@ async fn select(
         )));
     }
     if batch.size() == 0 {
-        admin.check_fruitless_filter(&filter).await?;
+        admin.check_type_and_columns(&filter).await?;
     }
     Ok(batch)
 }

@@ -22,7 +22,7 @@ pub(super) async fn list(
     let filter = &admin.checked_filter(filter).await?;
     let page = admin.events(filter, before, limit, output::progress_of("Searching")).await?;
     if page.items.is_empty() && before.is_none() {
-        admin.check_fruitless_filter(filter).await?;
+        admin.check_type_and_columns(filter).await?;
     }
     if format.json {
         return Ok(output::json(&page.items)?);

@@ -25,7 +25,7 @@ pub struct Target {
     /// How long each address has to accept a connection.
     timeout: Duration,
     /// The most addresses that the servers have had together. Only connecting looks them up.
-    most_addresses: Arc<AtomicUsize>,
+    max_addresses: Arc<AtomicUsize>,
     place: Arc<str>,
 }
 
@@ -52,7 +52,7 @@ impl Target {
             place,
             source: source.into(),
             timeout,
-            most_addresses: Arc::new(servers.len().into()),
+            max_addresses: Arc::new(servers.len().into()),
         })
     }
 
@@ -64,7 +64,7 @@ impl Target {
     /// How long [`Self::connect`] can take when no address answers. It grows when a host turns out
     /// to have several addresses.
     pub(crate) fn longest_connect(&self) -> Duration {
-        self.timeout * self.most_addresses.load(Ordering::Relaxed) as u32 + Duration::from_secs(1)
+        self.timeout * self.max_addresses.load(Ordering::Relaxed) as u32 + Duration::from_secs(1)
     }
 
     /// Connects to the first server that takes writes.
@@ -85,7 +85,7 @@ impl Target {
             };
             shuffle(&mut addresses, order);
             address_count += addresses.len() - 1;
-            self.most_addresses.fetch_max(address_count, Ordering::Relaxed);
+            self.max_addresses.fetch_max(address_count, Ordering::Relaxed);
             for config in addresses {
                 match self.until(deadline, connect_to(config, &server.encryption, &tls)).await {
                     Ok(connection) => return Ok(connection),

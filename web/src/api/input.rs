@@ -126,9 +126,9 @@ pub(super) fn check_fits_path(field: &str, name: &str) -> Result<(), Error> {
     Ok(())
 }
 
-pub(super) fn check_length(field: &str, bytes: usize, most: usize) -> Result<(), Error> {
-    if bytes > most {
-        Err(Error::invalid(field, &format!("has {bytes} bytes, and the limit is {most}")))
+pub(super) fn check_length(field: &str, bytes: usize, limit: usize) -> Result<(), Error> {
+    if bytes > limit {
+        Err(Error::invalid(field, &format!("has {bytes} bytes, and the limit is {limit}")))
     } else {
         Ok(())
     }

@@ -72,7 +72,7 @@ async fn visit(console: Data<Console>, request: HttpRequest, form: Bytes) -> Htt
         return respond(&request, None, page);
     };
 
-    let admin = console.admin.afresh();
+    let admin = console.admin.retrying_shards();
     let visit = Visit { admin: &admin, forms: Forms { token }, here, fields };
     let path = Vec::from_iter(
         request.match_info().query("path").split('/').filter(|part| !part.is_empty()),

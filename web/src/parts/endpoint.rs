@@ -8,7 +8,7 @@ use crate::parts::chart::{LAST_DAY, chart};
 use crate::parts::text::time;
 
 const LONGEST_URL: usize = 80;
-const MOST_TYPES_IN_A_CELL: usize = 3;
+const MAX_TYPES_IN_A_CELL: usize = 3;
 
 /// A URL as a title or a table shows it.
 pub(crate) fn short_url(url: &str) -> String {
@@ -18,7 +18,7 @@ pub(crate) fn short_url(url: &str) -> String {
 /// What it subscribes to, for a cell of a table.
 pub(crate) fn some_subscriptions(endpoint: &EndpointSummary) -> Markup {
     let all = endpoint.subscriptions();
-    let (shown, others) = all.split_at(all.len().min(MOST_TYPES_IN_A_CELL));
+    let (shown, others) = all.split_at(all.len().min(MAX_TYPES_IN_A_CELL));
     html! {
         (tags(shown, "All"))
         @if !others.is_empty() { span.muted { "and " (others.len()) " more" } }

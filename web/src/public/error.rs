@@ -177,7 +177,7 @@ impl From<admin::Error> for Error {
             | UnknownType(_)
             | UnknownColumn(_)
             | Shards(_)
-            | Misfit { .. } => Self::internal(error),
+            | Mismatch { .. } => Self::internal(error),
         }
     }
 }

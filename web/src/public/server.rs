@@ -21,7 +21,7 @@ pub fn serve_public(
     settings: &PublicSettings,
     gate: Replaceable<Gate>,
 ) -> io::Result<(SocketAddr, ServerHandle)> {
-    let (address, most_connections) = (settings.listen, settings.most_connections);
+    let (address, max_connections) = (settings.listen, settings.max_connections);
     let app = move || {
         let gate = gate.clone();
         let headers = DefaultHeaders::new()
@@ -43,9 +43,9 @@ pub fn serve_public(
         .client_request_timeout(connections::TIME_FOR_HEAD)
         // Whoever stops the server decides how long to wait, since a reload can change that.
         .shutdown_timeout(u64::MAX)
-        .max_connections(most_connections + connections::SPARE)
+        .max_connections(max_connections + connections::SPARE)
         .on_connect(move |stream, extensions| {
-            connections::admit(most_connections, stream, extensions)
+            connections::admit(max_connections, stream, extensions)
         })
         .disable_signals()
         .bind(address)?;

@@ -71,10 +71,10 @@ impl ApplicationIn {
         let Some(given) = given else { return Ok(None) };
         let id = admin.id().as_str();
         let mut details = given.details(id, None);
-        if let Err(unfit) = check_fits_path("uid", id)
+        if let Err(invalid) = check_fits_path("uid", id)
             && !admin.is_known().await?
         {
-            details = Err(unfit);
+            details = Err(invalid);
         }
         details.map(Some).map_err(|error| match error {
             Error::Invalid { field, problem, .. } => {

@@ -17,7 +17,7 @@ use crate::parts::frame::{Outcome, Page};
 use crate::parts::table::table;
 use crate::parts::text::sentence;
 
-const MOST_GROUPS: usize = 30;
+const MAX_GROUPS: usize = 30;
 
 async fn select(
     visit: &Visit<'_>,
@@ -64,7 +64,7 @@ pub(in crate::console) async fn ask(visit: &Visit<'_>, change: Change) -> Result
     let form = visit.forms.post(html! {
         (hidden(&fields))
         (hidden(&[("counted", &preview.events.to_string())]))
-        @if let Some(fate) = fate_meanwhile(visit).await? { p { (fate) } }
+        @if let Some(news) = status_change(visit).await? { p { (news) } }
         (groups(&preview))
         @if !preview.left_out.is_empty() { p { "The search finds " (count(batch.matched(), "event")) "." } }
         @for note in notes(&preview) { p { (note) } }
@@ -90,12 +90,12 @@ pub(in crate::console) async fn ask(visit: &Visit<'_>, change: Change) -> Result
 }
 
 fn groups(preview: &Preview) -> Markup {
-    let rows = preview.groups.iter().take(MOST_GROUPS).map(|group| {
+    let rows = preview.groups.iter().take(MAX_GROUPS).map(|group| {
         [html! { (group.destination) }, html! { (group.status) }, html! { (number(group.events)) }]
     });
     html! {
         @if !preview.groups.is_empty() { (table(["Destination", "Status", "Events"], rows, "")) }
-        @if preview.groups.len() > MOST_GROUPS { p.muted { "And " (preview.groups.len() - MOST_GROUPS) " more rows." } }
+        @if preview.groups.len() > MAX_GROUPS { p.muted { "And " (preview.groups.len() - MAX_GROUPS) " more rows." } }
     }
 }
 
@@ -135,9 +135,9 @@ pub(in crate::console) async fn apply(visit: &Visit<'_>, change: Change) -> Resu
     }];
     let fewer = counted.unwrap_or(preview.events).saturating_sub(changed);
     if changed == 0
-        && let Some(fate) = fate_meanwhile(visit).await?
+        && let Some(news) = status_change(visit).await?
     {
-        receipt.push(fate.into());
+        receipt.push(news.into());
     } else if fewer > 0 {
         receipt.push(format!("{} had changed since the count.", count(fewer, "event")));
     }
@@ -145,7 +145,7 @@ pub(in crate::console) async fn apply(visit: &Visit<'_>, change: Change) -> Resu
 }
 
 /// The buttons of one event name the status that its page showed. This says what has become of it since.
-async fn fate_meanwhile(visit: &Visit<'_>) -> Result<Option<&'static str>, Error> {
+async fn status_change(visit: &Visit<'_>) -> Result<Option<&'static str>, Error> {
     let (Some(id), Some(shown)) = (visit.fields.get("id"), visit.fields.get("status")) else {
         return Ok(None);
     };

@@ -98,7 +98,7 @@ pub(super) async fn if_empty<T>(
     if !page.items.is_empty() {
         return Ok(String::new());
     }
-    match (visit.admin.check_fruitless_filter(filter).await, &page.next) {
+    match (visit.admin.check_type_and_columns(filter).await, &page.next) {
         (Ok(()), None) => Ok(format!("No {things} match.")),
         (Ok(()), Some(_)) => Ok("No match so far.".into()),
         (Err(error), Some(_)) => Ok(format!("No match so far, and {error}.")),

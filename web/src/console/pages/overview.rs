@@ -18,11 +18,11 @@ use crate::parts::table::table;
 
 const TITLES: [&str; 8] =
     ["Destination", "Pending", "Oldest", "Retrying", "Dead", "Sent, 1 h", "Last error", ""];
-const MOST_ENDPOINTS: usize = 10;
+const MAX_ENDPOINTS: usize = 10;
 
 pub(in crate::console) async fn show(visit: &Visit<'_>) -> Result<Page, Error> {
     let mut overview = visit.admin.overview().await?;
-    overview.troubled_endpoints.truncate(MOST_ENDPOINTS);
+    overview.troubled_endpoints.truncate(MAX_ENDPOINTS);
     let rows = overview.destinations.iter().map(|destination| row(visit, destination));
     let content = html! {
         (chart(&LAST_HOUR, &visit.admin.activity(None).await?))
