@@ -263,38 +263,6 @@ CREATE TABLE instance (
     PRIMARY KEY (id)
 ) WITH (fillfactor=20);
 
-CREATE TABLE intake (
-    id uuid NOT NULL,
-    created_at timestamp with time zone NOT NULL,
-    deliver_at timestamp with time zone NOT NULL,
-    settled_at timestamp with time zone NOT NULL DEFAULT now(),
-    scheduled_for timestamp with time zone,
-    lease_token bigint,
-    lease_until timestamp with time zone,
-    lease_due timestamp with time zone,
-    attempted_at timestamp with time zone,
-    duration_ms integer,
-    status_code integer,
-    attempts integer NOT NULL DEFAULT 0,
-    ready boolean NOT NULL DEFAULT false,
-    from_cron boolean NOT NULL DEFAULT false,
-    holds_key boolean NOT NULL DEFAULT false,
-    status text NOT NULL DEFAULT 'pending'::text,
-    last_error text,
-    response text,
-    order_key bigint,
-    order_seq bigint,
-    trigger_name text NOT NULL,
-    endpoint_id text,
-    message_id text,
-    message_size integer,
-    shaped_by text,
-    source text,
-    content text,
-    parked boolean NOT NULL DEFAULT false,
-    PRIMARY KEY (id)
-) WITH (autovacuum_vacuum_scale_factor=0, autovacuum_vacuum_threshold=10000, vacuum_truncate=false);
-
 CREATE VIEW json_cast (
     type oid,
     is_trusted boolean
@@ -532,7 +500,7 @@ CREATE FUNCTION captured_table(capture_name text, fired_for oid) RETURNS oid;
 
 CREATE FUNCTION captures_statements(settings trigger_settings, relation oid) RETURNS boolean;
 
-CREATE FUNCTION careful_statement_sql(capture_name text, source text, op text, relation oid, stored bigint, context text) RETURNS text;
+CREATE FUNCTION careful_statement_sql(capture_name text, source text, op text, relation oid, context text) RETURNS text;
 
 CREATE FUNCTION carry_rights_over(before jsonb, after jsonb) RETURNS void;
 
@@ -601,6 +569,10 @@ CREATE FUNCTION disarm_copy() RETURNS void;
 CREATE FUNCTION drop_capture(capture_name text) RETURNS void;
 
 CREATE FUNCTION drop_handlers(capture_name text) RETURNS void;
+
+CREATE FUNCTION drop_retired() RETURNS void;
+
+CREATE FUNCTION drop_retired_after(older text[], patience interval) RETURNS void;
 
 CREATE FUNCTION enabled_endpoint(tenant text, endpoint_id text) RETURNS endpoint;
 
@@ -720,6 +692,8 @@ CREATE FUNCTION note_health(answered text[], failed text[], failed_ago double pr
 
 CREATE FUNCTION note_layout(capture_name text, source text, relation oid) RETURNS void;
 
+CREATE FUNCTION open_transactions() RETURNS text[];
+
 CREATE FUNCTION other_copies_sql(relation oid) RETURNS text;
 
 CREATE FUNCTION outbound_json(positions bigint[]) RETURNS text;
@@ -772,9 +746,7 @@ CREATE FUNCTION record_outcomes(ids uuid[], tokens bigint[], claimed_attempts in
 
 CREATE FUNCTION recover(tenant text, receiver text, since timestamp with time zone, until timestamp with time zone, skip_superseded boolean, OUT queued integer, OUT superseded integer, OUT unsubscribed integer) RETURNS record SECURITY DEFINER;
 
-CREATE FUNCTION recover_endpoint(tenant_id text, id text, since timestamp with time zone) RETURNS integer SECURITY DEFINER;
-
-CREATE FUNCTION recover_endpoint(tenant_id text, id text, since timestamp with time zone, skip_superseded boolean) RETURNS integer SECURITY DEFINER;
+CREATE FUNCTION recover_endpoint(tenant_id text, id text, since timestamp with time zone, skip_superseded boolean DEFAULT true) RETURNS integer SECURITY DEFINER;
 
 CREATE FUNCTION refuse(code text, problem text, VARIADIC details text[] DEFAULT '{}'::text[]) RETURNS void;
 
@@ -784,9 +756,9 @@ CREATE FUNCTION renamed(given text[], layout jsonb) RETURNS text[];
 
 CREATE FUNCTION renew_origin() RETURNS void SECURITY DEFINER;
 
-CREATE FUNCTION replay(ids uuid[]) RETURNS integer SECURITY DEFINER;
+CREATE FUNCTION replay(ids uuid[], skip_superseded boolean DEFAULT false) RETURNS integer SECURITY DEFINER;
 
-CREATE FUNCTION replay(ids uuid[], skip_superseded boolean) RETURNS integer SECURITY DEFINER;
+CREATE FUNCTION replay_events(ids uuid[]) RETURNS integer;
 
 CREATE FUNCTION replay_obstacle(status text, attempts integer, deliver_at timestamp with time zone, is_held boolean, shaped_by text, endpoint_id text, message_id text) RETURNS text;
 
@@ -797,6 +769,10 @@ CREATE FUNCTION resolve_conditions(operations jsonb, relation oid) RETURNS jsonb
 CREATE FUNCTION restore_order(ids uuid[]) RETURNS void;
 
 CREATE FUNCTION resume(name text) RETURNS boolean SECURITY DEFINER;
+
+CREATE FUNCTION retire_function(old regprocedure) RETURNS void;
+
+CREATE FUNCTION retired_drops() RETURNS SETOF text;
 
 CREATE FUNCTION revoke_portal_tokens(tenant_id text) RETURNS integer SECURITY DEFINER;
 
@@ -816,21 +792,17 @@ CREATE FUNCTION schedule(name text, at timestamp with time zone, payload jsonb D
 
 CREATE FUNCTION secrets_in_grace(retired_secrets jsonb) RETURNS jsonb;
 
-CREATE FUNCTION send(tenant_id text, event_type text, payload jsonb, channels text[]) RETURNS sent SECURITY DEFINER;
-
-CREATE FUNCTION send(tenant_id text, event_type text, payload jsonb, idempotency_key text DEFAULT NULL::text) RETURNS sent SECURITY DEFINER;
-
-CREATE FUNCTION send(tenant_id text, event_type text, payload jsonb, idempotency_key text, channels text[]) RETURNS sent SECURITY DEFINER;
+CREATE FUNCTION send(tenant_id text, event_type text, payload jsonb, idempotency_key text DEFAULT NULL::text, channels text[] DEFAULT NULL::text[]) RETURNS sent SECURITY DEFINER;
 
 CREATE FUNCTION send_change(capture_name text, source text, tenant text, type text, op text, key text, content text) RETURNS void;
 
 CREATE FUNCTION send_home(m message, to_channels text[]) RETURNS integer;
 
-CREATE FUNCTION send_message(tenant_id text, event_type text, payload jsonb, idempotency_key text, channels text[]) RETURNS sent;
-
 CREATE FUNCTION send_test(tenant_id text, id text, event_type text, payload jsonb DEFAULT NULL::jsonb) RETURNS text SECURITY DEFINER;
 
 CREATE FUNCTION send_unchecked(ids uuid[]) RETURNS integer;
+
+CREATE FUNCTION set_aside(old regprocedure) RETURNS name;
 
 CREATE FUNCTION set_citus(setting text, value text) RETURNS text;
 
@@ -844,7 +816,7 @@ CREATE FUNCTION statement_handler(settings trigger_settings, op text, relation o
 
 CREATE FUNCTION store_change(capture_name text, source text, op text, key text, old_json text, new_json text, more_fields text) RETURNS boolean;
 
-CREATE FUNCTION storing_sql(target text, capture_name text, source text) RETURNS text;
+CREATE FUNCTION storing_sql(capture_name text, source text) RETURNS text;
 
 CREATE FUNCTION superseded(event_ids uuid[], message_ids text[], receiver text) RETURNS text[];
 
@@ -863,8 +835,6 @@ CREATE FUNCTION table_of_plain_types(capture_name text) RETURNS regclass;
 CREATE FUNCTION table_stamp(relation oid) RETURNS text;
 
 CREATE FUNCTION table_that_fits(written jsonb, expected jsonb) RETURNS regclass;
-
-CREATE FUNCTION take_in(since timestamp with time zone, until timestamp with time zone) RETURNS boolean;
 
 CREATE FUNCTION take_outbound(max_messages integer, max_bytes bigint) RETURNS TABLE(positions bigint[], origins jsonb);
 

@@ -154,7 +154,7 @@ impl<S: Scope> Admin<S> {
             }
             (None, None) => ("true".into(), "true".into()),
         };
-        let mut parts = vec!["SELECT id FROM @schema@.intake".to_owned()];
+        let mut parts = Vec::new();
         for status in statuses_of(filter) {
             if status == Status::Pending {
                 parts.push(ids_where(&format!(

@@ -250,8 +250,8 @@ impl Backfill {
             ),
             None => format!(
                 "WITH queued AS (
-                    INSERT INTO {schema}.event (id, created_at, deliver_at, ready, trigger_name, source, content, order_key, order_seq)
-                    SELECT {schema}.new_id(at), at, at, true, {name}, {source}, content, {schema}.key_hash({name}, key),
+                    INSERT INTO {schema}.event (id, created_at, deliver_at, trigger_name, source, content, order_key, order_seq)
+                    SELECT {schema}.new_id(at), at, at, {name}, {source}, content, {schema}.key_hash({name}, key),
                         CASE WHEN key IS NOT NULL THEN nextval({sequence}) END
                     FROM {rows} RETURNING 1)
                  SELECT count(*) FROM queued"

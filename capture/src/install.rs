@@ -20,6 +20,7 @@ use crate::instances::{INSTANCE_TIMEOUT, Registration};
 use crate::layouts::remember_for_worker;
 use crate::locks::{Tries, is_being_restored};
 use crate::plan::{Action, Plan, Step};
+use crate::retired::Retired;
 use crate::schema::upgrade_schema;
 use crate::script::wake_statement;
 use crate::settings::{CaptureSettings, Install, Role};
@@ -44,6 +45,7 @@ pub struct Installer {
     /// The tries of each trigger whose last one failed.
     trigger_tries: BTreeMap<String, Tries>,
     examiner: Examiner,
+    retired: Retired,
 }
 
 /// How far a pass over the triggers got.
@@ -80,6 +82,7 @@ impl Installer {
             schema_tries: Tries::default(),
             trigger_tries: BTreeMap::new(),
             examiner: Examiner::default(),
+            retired: Retired::default(),
         }
     }
 
@@ -235,7 +238,21 @@ impl Installer {
         if progress.has_examined || !plan.steps.is_empty() {
             self.raise_notices().await?;
         }
+        self.drop_retired(&state).await;
         Ok(progress)
+    }
+
+    /// What is retired does no harm where it is, so a failure stops nothing.
+    async fn drop_retired(&mut self, state: &State) {
+        let is_ours_to_drop = self.settings.install == Install::Auto
+            && state.schema.as_ref().is_some_and(|schema| {
+                schema.has_retired && !schema.is_newer_than(&self.settings.schema)
+            });
+        if !is_ours_to_drop {
+            self.retired = Retired::default();
+        } else if let Err(error) = self.retired.try_to_drop(&self.database).await {
+            tracing::warn!("cannot drop what the upgrade has retired yet: {error}");
+        }
     }
 
     /// Raises the notices of broken triggers, and those of dead events that had to wait for their minute.

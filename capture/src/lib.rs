@@ -19,6 +19,7 @@ mod locks;
 mod plan;
 mod problem;
 mod report;
+mod retired;
 mod row_security;
 mod schema;
 mod script;

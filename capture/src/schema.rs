@@ -5,6 +5,7 @@ use graphpg_events_pg::Database;
 
 use crate::error::InstallError;
 use crate::locks::Tries;
+use crate::script::lock_statement;
 use crate::settings::CaptureSettings;
 
 /// Whether a restore or a reset has left the schema in a state that [`upgrade_schema`] mends.
@@ -23,7 +24,7 @@ pub(crate) async fn upgrade_schema(
 ) -> Result<(), InstallError> {
     let wanted = settings.schema;
     let sql = "SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-               WHERE relname = 'event' AND nspname = $1::name";
+               WHERE relname IN ('event', 'intake') AND nspname = $1::name";
     let rows = database.query(sql, &[&database.schema()]).await?;
     let tables = rows.iter().map(|row| row.try_get("oid")).collect::<Result<Vec<u32>, _>>()?;
     let installed = match migrate(database, settings, tries, &tables).await {
@@ -65,6 +66,7 @@ async fn migrate(
         }
         Some(schema) if schema.is_newer_than(&wanted) => {}
         Some(schema) if schema.is_behind(&wanted) || schema.release != wanted.release => {
+            session.run_script(&lock_statement(name, settings, false)).await?;
             session.run_script(&without_indexes.script(name)).await?;
             tracing::info!(
                 "upgrading schema {name} from release {} to {}",

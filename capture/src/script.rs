@@ -9,9 +9,16 @@ use crate::settings::{CaptureSettings, Notify, Role};
 /// All the DDL for the outbox in `schema`. Each statement does nothing if its piece is in place.
 pub fn script(schema: &str, settings: &CaptureSettings) -> String {
     let mut sql = schema_statements(schema, settings);
-    if settings.role == Role::Worker {
-        return sql;
+    if settings.role != Role::Worker {
+        sql += &all_trigger_statements(schema, settings);
     }
+    // This comes last, because a writer that queues behind its locks may hold a captured table.
+    let schema = identifier(schema);
+    sql + &format!("SELECT {schema}.drop_retired_after({schema}.open_transactions(), '1s');\n")
+}
+
+fn all_trigger_statements(schema: &str, settings: &CaptureSettings) -> String {
+    let mut sql = String::new();
     for definition in Definition::all(settings) {
         let statements = trigger_statements(schema, &definition);
         sql += &if settings.role == Role::Home {
@@ -29,18 +36,30 @@ pub fn script(schema: &str, settings: &CaptureSettings) -> String {
 
 /// Installs, upgrades or mends the schema, in a transaction that goes on to install triggers.
 pub(crate) fn schema_statements(schema: &str, settings: &CaptureSettings) -> String {
+    format!(
+        "{}{}{}{}",
+        lock_statement(schema, settings, true),
+        settings.schema.script(schema),
+        wake_statement(schema, settings.notify),
+        if settings.role.is_shard() { shard_statement(schema) } else { String::new() }
+    )
+}
+
+/// Takes the locks that the missing migrations need. `installs_triggers` says whether the transaction
+/// goes on to install triggers.
+pub(crate) fn lock_statement(
+    schema: &str,
+    settings: &CaptureSettings,
+    installs_triggers: bool,
+) -> String {
     let template = without_comments(include_str!("sql/lock_for_upgrade.sql"));
     let tables = settings.schema.migrations.iter().map(|migration| {
         format!("({}, {})", migration.number, text_array(migration.locks.iter().copied()))
     });
     let (path, tables) = (literal(&identifier(schema)), Vec::from_iter(tables).join(", "));
-    let locks = dollar_quoted(&fill(&template, &[("path", &path), ("locks", &tables)]));
-    format!(
-        "DO {locks};\n{}{}{}",
-        settings.schema.script(schema),
-        wake_statement(schema, settings.notify),
-        if settings.role.is_shard() { shard_statement(schema) } else { String::new() }
-    )
+    let installs_triggers = installs_triggers.to_string();
+    let values = [("path", &*path), ("locks", &tables), ("installs_triggers", &installs_triggers)];
+    format!("DO {};\n", dollar_quoted(&fill(&template, &values)))
 }
 
 /// Compiles a trigger's conditions, and then installs it.

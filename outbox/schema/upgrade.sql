@@ -79,7 +79,8 @@ BEGIN
             EXECUTE wanted.statement;
         -- PostgreSQL cannot replace a function whose result or parameter names change.
         EXCEPTION WHEN invalid_function_definition THEN
-            EXECUTE format('DROP FUNCTION %s.%I', @path@, wanted.name);
+            PERFORM set_aside(oid) FROM pg_proc WHERE proname = wanted.name::name
+                AND pronamespace = to_regnamespace(@path@) AND concat(obj_description(oid, 'pg_proc')) <> ALL (checksums);
             EXECUTE wanted.statement;
         END;
         -- A name can have several functions, and the one just defined has the row that is new.
@@ -87,15 +88,17 @@ BEGIN
             AND pronamespace = to_regnamespace(@path@) AND ctid <> ALL (rows_before));
         EXECUTE format('COMMENT ON FUNCTION %s IS %L', defined, wanted.checksum);
     END LOOP;
-    -- This drops the functions that the release no longer has, and the old signatures of the others.
+    -- This retires the functions that the release no longer has, and the old signatures of the others.
     FOR defined IN
         SELECT oid FROM pg_proc, concat(obj_description(oid, 'pg_proc')) checksum
-        WHERE pronamespace = to_regnamespace(@path@) AND checksum <> ALL (checksums)
+        WHERE pronamespace = to_regnamespace(@path@) AND checksum <> ALL (checksums) AND checksum <> 'retired'
             AND (proname = ANY (names) OR starts_with(checksum, @checksum_prefix@))
     LOOP
         is_changed := true;
-        EXECUTE format('DROP FUNCTION %s', defined);
+        PERFORM retire_function(defined);
     END LOOP;
+    -- No old code can be running on a new install.
+    PERFORM drop_retired() WHERE applied = 0;
 
     IF is_changed THEN
         PERFORM install_cleanup(), install_wake((SELECT notify FROM version));

@@ -9,7 +9,7 @@ SELECT string_agg(item, E'\n\n' ORDER BY kind, name COLLATE "C", item COLLATE "C
         (SELECT string_agg(line, E',\n' ORDER BY position, line COLLATE "C") FROM (
             SELECT attnum, concat('    ', attname, ' ', format_type(atttypid, atttypmod),
                 CASE WHEN attnotnull THEN ' NOT NULL' END, ' DEFAULT ' || pg_get_expr(adbin, adrelid))
-            FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum) WHERE attrelid = c.oid AND attnum > 0
+            FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum) WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped
             UNION ALL
             SELECT 999, '    ' || pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = c.oid AND contype <> 'n') l (position, line)),
         ' WITH (' || array_to_string(reloptions, ', ') || ')',

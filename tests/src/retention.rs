@@ -28,6 +28,21 @@ fn ended_events_go_after_their_retention_and_pending_ones_never() {
 }
 
 #[test]
+fn a_delete_misses_no_event_while_an_engine_runs() {
+    let world = World::new();
+    world.trigger("", "").once().sql("SELECT ge.pause('t')");
+    let _engine = world.start();
+    for _ in 0..5 {
+        world.sql(
+            "DO $$ BEGIN FOR n IN 1..2000 LOOP INSERT INTO t DEFAULT VALUES; END LOOP; END $$",
+        );
+        // The DELETE takes its snapshot before the engine has heard of these events, and reads them afterwards.
+        world.sql("DELETE FROM ge.event WHERE (SELECT pg_sleep(0.2)) IS NOT NULL");
+        assert_eq!(world.sql("SELECT count(*) FROM ge.event"), "0");
+    }
+}
+
+#[test]
 fn a_message_stays_while_an_event_refers_to_it_and_then_frees_its_key() {
     let world = failing();
     let send = "SELECT deduplicated FROM ge.send('acme', 'e', '1', 'key')";

@@ -108,7 +108,7 @@ fn an_edit_replaces_its_function_and_a_comment_replaces_nothing() {
 
         let next = edited(SCHEMA, "payload is NULL: give JSON", "no payload: give JSON");
         assert_eq!(differences(&world, next), ["schema graphpg_events is outdated"]);
-        assert_eq!(redefined_by(&world, || upgrade(&world, next)), "send_message, wake");
+        assert_eq!(redefined_by(&world, || upgrade(&world, next)), "send, wake");
         assert_has(&world.refusal("SELECT ge.send('a', 'e', NULL)"), &["no payload"]);
     }
 }
@@ -160,8 +160,8 @@ fn an_upgrade_leaves_rights_as_they_were() {
         ("FUNCTION cancel(id uuid)", "FUNCTION cancel(id uuid, why text DEFAULT NULL)"),
         ("FUNCTION pause(name text) RETURNS boolean", "FUNCTION pause(name text) RETURNS text"),
         (
-            "CREATE FUNCTION send_message(",
-            "CREATE FUNCTION send(n int) RETURNS int RETURN n;\nCREATE FUNCTION send_more() RETURNS int RETURN 1;\nCREATE FUNCTION send_message(",
+            "CREATE FUNCTION fan_out(",
+            "CREATE FUNCTION send(n int) RETURNS int RETURN n;\nCREATE FUNCTION send_more() RETURNS int RETURN 1;\nCREATE FUNCTION fan_out(",
         ),
         ("IN ('send', 'schedule'", "IN ('send_more', 'send', 'schedule'"),
         ("FUNCTION layout_stamp(", "FUNCTION renamed_stamp("),
@@ -192,6 +192,7 @@ fn an_upgrade_leaves_rights_as_they_were() {
         };
         let before = rights();
         upgrade(&world, next);
+        world.sql("SELECT ge.drop_retired()");
         let after = rights();
         assert_eq!(Vec::from_iter(before.difference(&after)), ["manager EXECUTE layout_stamp()"]);
         assert_eq!(
@@ -268,4 +269,61 @@ fn printed_ddl_builds_an_index_in_its_transaction() {
     by_sql(&world, WITH_INDEX);
     by_sql(&world, WITH_INDEX);
     assert_eq!(world.sql(INDEX_IS_VALID), "t");
+}
+
+/// A release whose `cancel` names a column and a function, and the release after it, which has neither.
+fn before_and_after_retiring() -> (Schema, Schema) {
+    let added = migrated(SCHEMA, "ALTER TABLE event ADD extra int; CREATE INDEX ON event (extra)");
+    let before = edited(
+        edited(added, "e.id = cancel.id", "e.id = cancel.id AND is_unset(extra)"),
+        "CREATE FUNCTION cancel(",
+        "CREATE FUNCTION is_unset(n int) RETURNS boolean RETURN n IS NULL;\nCREATE FUNCTION cancel(",
+    );
+    (before, migrated(added, "COMMENT ON COLUMN event.extra IS 'retired'"))
+}
+
+const RETIRED: &str = "SELECT count(*) FROM pg_description WHERE description = 'retired'";
+
+#[test]
+fn what_is_retired_stays_until_the_transactions_from_before_the_upgrade_have_ended() {
+    let (before, after) = before_and_after_retiring();
+    for upgrade in BOTH_WAYS {
+        let world = World::new();
+        upgrade(&world, before);
+        let older = world.session();
+        older.sql("SELECT ge.cancel(NULL)");
+        older.sql("BEGIN; SELECT 1");
+        upgrade(&world, after);
+        upgrade(&world, after);
+        assert_eq!(world.sql(RETIRED), "2");
+        assert!(differences(&world, after).is_empty());
+        older.sql("SELECT ge.cancel(NULL); COMMIT");
+
+        upgrade(&world, after);
+        assert_eq!(world.sql(RETIRED), "0");
+        assert_has(&world.refusal("SELECT extra FROM ge.event"), &["42703"]);
+    }
+}
+
+#[test]
+fn a_running_engine_drops_what_is_retired() {
+    let world = World::new();
+    let _engine = world.trigger("", "").start();
+    world.sql("ALTER TABLE ge.event ADD extra int; COMMENT ON COLUMN ge.event.extra IS 'retired'");
+    world.until(RETIRED, "0");
+}
+
+#[test]
+fn a_retired_column_stays_for_a_view_and_a_new_install_has_none() {
+    let (before, after) = before_and_after_retiring();
+    let (world, fresh) = (World::new(), World::new());
+    by_sql(&world, before);
+    world.sql("CREATE VIEW own AS SELECT * FROM ge.event; COMMENT ON TABLE t IS 'retired'");
+    by_sql(&world, after);
+    by_sql(&world, after);
+    assert_eq!(world.sql(RETIRED), "2");
+    world.sql("SELECT extra FROM own, t");
+
+    by_sql(&fresh, after);
+    assert_eq!(fresh.sql(RETIRED), "0");
 }

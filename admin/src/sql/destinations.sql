@@ -7,8 +7,8 @@ WITH pending AS (
         max(ARRAY[settled_at, deliver_at]) FILTER (WHERE last_error IS NOT NULL) AS last_failure
     FROM (SELECT * FROM ONLY @schema@.event WHERE status = 'pending' AND NOT ready ORDER BY deliver_at LIMIT $4) e GROUP BY 1, 2
 ), crowded AS (
-    -- Retries and future events are read together, and so is `intake`. One name's can hide another's.
-    SELECT coalesce(sum(events), 0) = $4 OR EXISTS (SELECT FROM @schema@.intake OFFSET $4) AS is_crowded FROM waiting
+    -- Retries and future events are read together. One name's can hide another's.
+    SELECT coalesce(sum(events), 0) = $4 AS is_crowded FROM waiting
 ), dead AS MATERIALIZED (
     SELECT name, shaped_by, count(*) AS events, sum(count(*)) OVER (PARTITION BY name) = $2 AS is_partial, max(settled_at) AS last_death
     FROM unnest($1 COLLATE "C") name, LATERAL (

@@ -7,13 +7,14 @@ CREATE FUNCTION level_rights(level text)
 RETURNS TABLE (kind text, name name, column_name name, reference text, privilege text)
 LANGUAGE sql STABLE SET search_path FROM CURRENT AS $$
     -- Trigger functions are in no level. Attached to a role's own table, they would run its code with our rights.
-    SELECT 'FUNCTION', proname, ''::name, oid::regprocedure::text, 'EXECUTE' FROM pg_proc
+    -- A function that set_aside() has renamed stays in its level, for the sake of a user's view that calls it.
+    SELECT 'FUNCTION', proname, ''::name, oid::regprocedure::text, 'EXECUTE' FROM pg_proc, split_part(proname, '_retired_', 1) known_as
     WHERE pronamespace = quote_ident(current_schema)::regnamespace AND prorettype <> 'trigger'::regtype AND CASE level
-        WHEN 'send' THEN proname IN ('send', 'schedule', 'cancel')
-        WHEN 'endpoints' THEN proname IN (
+        WHEN 'send' THEN known_as IN ('send', 'schedule', 'cancel')
+        WHEN 'endpoints' THEN known_as IN (
             'create_endpoint', 'update_endpoint', 'rotate_endpoint_secret', 'delete_endpoint', 'recover_endpoint', 'recover',
             'define_event_type', 'send_test', 'resend', 'erase_tenant', 'portal_token', 'revoke_portal_tokens')
-        WHEN 'read' THEN proname IN ('capture_health', 'backlog', 'count_pending', 'paused_as')
+        WHEN 'read' THEN known_as IN ('capture_health', 'backlog', 'count_pending', 'paused_as')
         WHEN 'manage' THEN true END
     UNION ALL
     SELECT 'TABLE', relname, '', oid::regclass::text, privilege FROM pg_class, unnest(CASE
@@ -21,7 +22,7 @@ LANGUAGE sql STABLE SET search_path FROM CURRENT AS $$
         WHEN level = 'manage' THEN ARRAY['SELECT', 'INSERT', 'UPDATE', 'DELETE']
         WHEN level = 'endpoints' AND relname IN ('endpoint', 'endpoint_options', 'event_type') THEN ARRAY['SELECT']
         WHEN level = 'read' AND relname IN ('event', 'attempt', 'earlier_attempt', 'message', 'schedule_state', 'paused',
-            'capture', 'layout', 'instance', 'backfill', 'activity', 'version', 'change', 'intake', 'applied',
+            'capture', 'layout', 'instance', 'backfill', 'activity', 'version', 'change', 'applied',
             'environment', 'event_type', 'tenant', 'endpoint_options', 'message_options', 'rest', 'test_message',
             'copied_endpoint') THEN ARRAY['SELECT'] END) privilege
     WHERE relnamespace = quote_ident(current_schema)::regnamespace AND relkind IN ('r', 'p', 'v', 'S')

@@ -37,10 +37,6 @@ SET enable_bitmapscan = off SET jit = off AS $$
         FROM (SELECT * FROM ONLY event WHERE status = 'pending' AND NOT ready AND order_key IS NULL ORDER BY deliver_at LIMIT most_waiting) waiting
         GROUP BY 1, 2, 3
         UNION ALL
-        SELECT trigger_name, trigger_name, NULL, count(*), 0, min(deliver_at), sum(count(*)) OVER () = most_waiting
-        FROM (SELECT * FROM intake WHERE status = 'pending' ORDER BY id LIMIT most_waiting) not_yet_moved
-        GROUP BY 1
-        UNION ALL
         SELECT '_webhooks', '_webhooks', shaped_by, count(*), 0, min(created_at), sum(count(*)) OVER () = most_waiting
         FROM (SELECT * FROM outbound ORDER BY position LIMIT most_waiting) not_yet_forwarded
         GROUP BY 3

@@ -26,21 +26,13 @@ RETURN CASE op
     WHEN 'update' THEN '{"op":"update","old":' || old_json || ',"new":' || new_json
     ELSE '{"op":"delete","old":' || old_json END || more_fields || '}';
 
--- Stores a change for a trigger's own URL. One with a key skips `intake`, because a claim must never
--- see a key's later event without the earlier ones.
+-- Stores a change for a trigger's own URL.
 CREATE FUNCTION store_change(capture_name text, source text, op text, key text, old_json text, new_json text, more_fields text)
 RETURNS boolean LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
-DECLARE
-    content text := change_json(op, old_json, new_json, context_field() || more_fields);
 BEGIN
-    IF key IS NULL THEN
-        INSERT INTO intake (id, created_at, deliver_at, ready, trigger_name, source, content)
-        VALUES (uuidv7(), clock_timestamp(), clock_timestamp(), true, capture_name, source, content);
-    ELSE
-        INSERT INTO event (id, created_at, deliver_at, ready, trigger_name, source, content, order_key, order_seq)
-        VALUES (uuidv7(), clock_timestamp(), clock_timestamp(), true, capture_name, source, content,
-            key_hash(capture_name, key), nextval('order_seq'));
-    END IF;
+    INSERT INTO event (id, created_at, deliver_at, trigger_name, source, content, order_key, order_seq)
+    VALUES (uuidv7(), clock_timestamp(), clock_timestamp(), capture_name, source, change_json(op, old_json, new_json, context_field() || more_fields),
+        key_hash(capture_name, key), CASE WHEN key IS NOT NULL THEN nextval('order_seq') END);
     RETURN wake();
 END $$;
 

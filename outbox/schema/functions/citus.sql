@@ -40,12 +40,13 @@ BEGIN
     IF (citus_table(relation)).is_managed IS NULL THEN
         RETURN jsonb_build_object('enable_ddl_propagation', set_citus('enable_ddl_propagation', 'off'));
     END IF;
-    -- A handler on a worker that has no outbox would fail the application's writes.
-    SELECT string_agg(nodename || ':' || nodeport, ', ') INTO lacking FROM run_command_on_workers(format('SELECT %I.is_shard()', current_schema))
+    -- A handler on a worker that has no outbox, or an older one, would fail the application's writes.
+    SELECT string_agg(nodename || ':' || nodeport, ', ') INTO lacking FROM run_command_on_workers(
+        format('SELECT %1$I.is_shard() AND migration >= %2$s FROM %1$I.version', current_schema, (SELECT migration FROM version)))
     WHERE NOT success OR result <> 't';
     IF lacking IS NOT NULL THEN
         PERFORM refuse('object_not_in_prerequisite_state',
-            'the workers %s have no outbox yet: run graphpg-events with `shards: citus`, or apply the DDL for a shard there first', lacking);
+            'the workers %s have no outbox yet, or an older one: run graphpg-events with `shards: citus`, or apply the DDL for a shard there first', lacking);
     END IF;
     RETURN jsonb_build_object('enable_ddl_propagation', set_citus('enable_ddl_propagation', 'on'),
         'enable_unsafe_triggers', set_citus('enable_unsafe_triggers', 'on'),

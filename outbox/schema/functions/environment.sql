@@ -9,7 +9,7 @@ $$;
 -- missing, so nothing may be claimed or swept. A restore adds the keys after it has loaded the rows.
 CREATE FUNCTION check_complete() RETURNS void LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 BEGIN
-    IF num_nulls(to_regclass('event_pkey'), to_regclass('intake_pkey'), to_regclass('message_pkey'),
+    IF num_nulls(to_regclass('event_pkey'), to_regclass('message_pkey'),
         to_regclass('endpoint_pkey'), to_regclass('paused_pkey'), to_regclass('environment_pkey')) > 0
     THEN
         PERFORM refuse('object_not_in_prerequisite_state', 'the outbox lacks its keys: let the restore finish');

@@ -37,10 +37,6 @@ BEGIN
         EXECUTE format('DROP FUNCTION %s CASCADE', handler);
     END LOOP;
     PERFORM set_citus('enable_ddl_propagation', propagation);
-    -- Migration 3 has left these two for the handlers that still call them.
-    IF to_regproc('read_row') IS NOT NULL AND NOT EXISTS (SELECT FROM capture WHERE part_definitions IS NULL AND name <> capture_name) THEN
-        DROP FUNCTION read_row, current_names;
-    END IF;
 END $$;
 
 CREATE FUNCTION drop_capture(capture_name text) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$

@@ -10,8 +10,8 @@ RETURN EXISTS (
 CREATE FUNCTION raise_notice(notice text, summary text, data jsonb) RETURNS void
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
-    INSERT INTO event (id, created_at, deliver_at, ready, trigger_name, content)
-    VALUES (uuidv7(), clock_timestamp(), clock_timestamp(), true, '_notices', jsonb_build_object(
+    INSERT INTO event (id, created_at, deliver_at, trigger_name, content)
+    VALUES (uuidv7(), clock_timestamp(), clock_timestamp(), '_notices', jsonb_build_object(
         'notice', notice, 'summary', regexp_replace(summary, '[\x01-\x1f\x7f]+', ' ', 'g'), 'data', data)::text);
     PERFORM wake();
 END $$;

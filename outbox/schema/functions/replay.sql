@@ -29,8 +29,8 @@ LANGUAGE sql STABLE SET search_path FROM CURRENT AS $$
 $$;
 
 -- Makes events pending and due, with all their attempts before them, and returns how many.
-CREATE FUNCTION replay(ids uuid[]) RETURNS integer
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
+CREATE FUNCTION replay_events(ids uuid[]) RETURNS integer
+LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     replayed uuid[];
 BEGIN
@@ -47,7 +47,7 @@ BEGIN
     RETURN cardinality(replayed);
 END $$;
 
-CREATE FUNCTION replay(ids uuid[], skip_superseded boolean) RETURNS integer
+CREATE FUNCTION replay(ids uuid[], skip_superseded boolean DEFAULT false) RETURNS integer
 LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
 DECLARE
     left_out uuid[] := CASE WHEN skip_superseded IS NOT FALSE THEN superseded(ids, NULL, NULL)::uuid[] END;
@@ -56,7 +56,7 @@ BEGIN
         RAISE NOTICE 'superseded events that were left out: %', cardinality(left_out);
         ids := ARRAY(SELECT unnest(ids) EXCEPT SELECT unnest(left_out));
     END IF;
-    RETURN replay(ids);
+    RETURN replay_events(ids);
 END $$;
 
 -- Turns rows that their trigger could not judge into messages, where they have a tenant. Returns how many.

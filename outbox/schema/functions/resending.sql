@@ -19,9 +19,9 @@ DECLARE
     queued uuid[];
 BEGIN
     WITH made AS (
-        INSERT INTO event (id, created_at, deliver_at, ready, trigger_name, endpoint_id, message_id, message_size,
+        INSERT INTO event (id, created_at, deliver_at, trigger_name, endpoint_id, message_id, message_size,
             order_key, order_seq, shaped_by)
-        SELECT new_id(created_at), created_at, now(), true, '_webhooks', receiver, id, size, order_key, order_seq, shaped_by
+        SELECT new_id(created_at), created_at, now(), '_webhooks', receiver, id, size, order_key, order_seq, shaped_by
         FROM message WHERE id = ANY (ids)
         RETURNING id)
     SELECT ARRAY(TABLE made) INTO queued;
@@ -123,7 +123,7 @@ BEGIN
 END $$;
 
 -- The same for a caller in SQL, who is told in a notice of what was left out.
-CREATE FUNCTION recover_endpoint(tenant_id text, id text, since timestamptz, skip_superseded boolean) RETURNS integer
+CREATE FUNCTION recover_endpoint(tenant_id text, id text, since timestamptz, skip_superseded boolean DEFAULT true) RETURNS integer
 LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
 DECLARE
     done record;
@@ -137,10 +137,4 @@ BEGIN
             done.superseded, done.unsubscribed;
     END IF;
     RETURN done.queued;
-END $$;
-
-CREATE FUNCTION recover_endpoint(tenant_id text, id text, since timestamptz) RETURNS integer
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
-BEGIN
-    RETURN recover_endpoint(tenant_id, id, since, true);
 END $$;

@@ -75,17 +75,17 @@ BEGIN
     END IF;
 
     -- Lists find a range of time by these ids, so they have the message's time, however late a shard forwards it.
-    INSERT INTO event (id, created_at, deliver_at, ready, trigger_name, endpoint_id, message_id, message_size,
+    INSERT INTO event (id, created_at, deliver_at, trigger_name, endpoint_id, message_id, message_size,
         order_key, order_seq, shaped_by)
-    SELECT new_id(new_message.created_at), new_message.created_at, new_message.created_at, true, '_webhooks', receiver,
+    SELECT new_id(new_message.created_at), new_message.created_at, new_message.created_at, '_webhooks', receiver,
         new_message.id, new_message.size, new_message.order_key, new_message.order_seq, new_message.shaped_by
     FROM unnest(receivers) receiver;
     woke := wake();
     RETURN cardinality(receivers);
 END $$;
 
-CREATE FUNCTION send_message(tenant_id text, event_type text, payload jsonb, idempotency_key text, channels text[]) RETURNS sent
-LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
+CREATE FUNCTION send(tenant_id text, event_type text, payload jsonb, idempotency_key text DEFAULT NULL, channels text[] DEFAULT NULL)
+RETURNS sent LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     stored message := blank_message(tenant_id, event_type, payload);
     original message;
@@ -108,7 +108,7 @@ BEGIN
         deliveries := fan_out(stored, channels);
         EXIT WHEN deliveries IS NOT NULL;
         SELECT * INTO original FROM message m
-        WHERE m.tenant_id = send_message.tenant_id AND m.idempotency_key = send_message.idempotency_key;
+        WHERE m.tenant_id = send.tenant_id AND m.idempotency_key = send.idempotency_key;
         IF FOUND THEN
             stored := original;
             EXIT;
@@ -116,24 +116,4 @@ BEGIN
     END LOOP;
     RETURN ROW(stored.id, stored.tenant_id, stored.event_type, stored.payload, stored.created_at,
         coalesce(deliveries, 0), deliveries IS NULL)::sent;
-END $$;
-
--- `channels` has functions of its own, because PostgreSQL can add a parameter only by dropping a function.
--- That would fail the calls that are just starting, and any function of the application's that depends on this one.
-CREATE FUNCTION send(tenant_id text, event_type text, payload jsonb, idempotency_key text DEFAULT NULL) RETURNS sent
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
-BEGIN
-    RETURN send_message(tenant_id, event_type, payload, idempotency_key, NULL);
-END $$;
-
-CREATE FUNCTION send(tenant_id text, event_type text, payload jsonb, idempotency_key text, channels text[]) RETURNS sent
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
-BEGIN
-    RETURN send_message(tenant_id, event_type, payload, idempotency_key, channels);
-END $$;
-
-CREATE FUNCTION send(tenant_id text, event_type text, payload jsonb, channels text[]) RETURNS sent
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
-BEGIN
-    RETURN send_message(tenant_id, event_type, payload, NULL, channels);
 END $$;

@@ -1,12 +1,10 @@
 -- Writing the function of a trigger that captures a whole statement at once. The changed rows are in the
--- transition tables `old_rows` and `new_rows`. A few rows go to `intake`. Many go straight to `event`,
--- where they share the cost of its indexes.
+-- transition tables `old_rows` and `new_rows`.
 
 -- The start of a statement that stores changes. The caller adds their content and where they come from.
-CREATE FUNCTION storing_sql(target text, capture_name text, source text) RETURNS text LANGUAGE sql STABLE
-RETURN format('INSERT INTO %s (id, created_at, deliver_at, ready, trigger_name, source, content)
-    SELECT uuidv7(), clock_timestamp(), clock_timestamp(), %s, %L, %L,',
-    target, CASE target WHEN 'intake' THEN 'wake() IS NOT NULL' ELSE 'true' END, capture_name, source);
+CREATE FUNCTION storing_sql(capture_name text, source text) RETURNS text LANGUAGE sql STABLE
+RETURN format('INSERT INTO event (id, created_at, deliver_at, trigger_name, source, content)
+    SELECT uuidv7(), clock_timestamp(), clock_timestamp(), %L, %L,', capture_name, source);
 
 -- SQL for the pairs of an update's rows, as `o` and `n`, with these columns for each.
 -- PostgreSQL adds both versions of a row to the transition tables in one step, so they pair by position.
@@ -16,17 +14,17 @@ RETURN format('(SELECT row_number() OVER (), %1$s FROM old_rows r) o
     FULL JOIN (SELECT row_number() OVER (), %1$s FROM new_rows r) n USING (row_number)
     WHERE (o.whole *= n.whole) IS NOT TRUE', columns);
 
--- The statement that captures a table which has gained a type with a cast to json. It leaves out the
--- first `stored` rows. `context` is SQL for the fields that come from the writer's settings.
-CREATE FUNCTION careful_statement_sql(capture_name text, source text, op text, relation oid, stored bigint, context text)
+-- The statement that captures a table which has gained a type with a cast to json.
+-- `context` is SQL for the fields that come from the writer's settings.
+CREATE FUNCTION careful_statement_sql(capture_name text, source text, op text, relation oid, context text)
 RETURNS text LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 DECLARE
-    storing text := storing_sql('event', capture_name, source);
+    storing text := storing_sql(capture_name, source);
     json_sql text := row_json_sql(relation, NULL, NULL);
 BEGIN
     IF op <> 'update' THEN
-        RETURN format('%s change_json(%L, c.stored, c.stored, %s) FROM (SELECT %s AS stored FROM %s r OFFSET %s) c',
-            storing, op, context, json_sql, CASE op WHEN 'insert' THEN 'new_rows' ELSE 'old_rows' END, stored);
+        RETURN format('%s change_json(%L, c.stored, c.stored, %s) FROM (SELECT %s AS stored FROM %s r OFFSET 0) c',
+            storing, op, context, json_sql, CASE op WHEN 'insert' THEN 'new_rows' ELSE 'old_rows' END);
     END IF;
     -- Where a cast has left out the part of a value that changed, the value goes as text.
     RETURN format($f$%1$s CASE WHEN o.stored = n.stored THEN change_json('update', o.as_text, n.as_text, %2$s)
@@ -49,45 +47,47 @@ DECLARE
         'op', op,
         'context', context,
         'side', CASE op WHEN 'insert' THEN 'new' ELSE 'old' END,
-        'to_intake', storing_sql('intake', settings.name, settings.source),
-        'to_event', storing_sql('event', settings.name, settings.source),
+        'storing', storing_sql(settings.name, settings.source),
         -- With a variable such as TG_RELID, each session plans the statement six times and not once.
         'has_no_casts', CASE WHEN has_built_in_types(relation) THEN format('table_of_built_in_types(%s) IS NOT NULL', name)
             ELSE '(SELECT trusts_casts(TG_RELID) IS NULL)' END,
-        'careful_statement', format('careful_statement_sql(%s, %L, %L, TG_RELID, stored, %L)', name, settings.source, op, context),
+        'careful_statement', format('careful_statement_sql(%s, %L, %L, TG_RELID, %L)', name, settings.source, op, context),
         'paired_rows', paired_rows_sql('coalesce(r.*) AS whole'),
         'r', format(json_sql, 'r.*'), 'o', format(json_sql, 'o.*'), 'n', format(json_sql, 'n.*'),
         'o.whole', format(json_sql, 'o.whole'), 'n.whole', format(json_sql, 'n.whole'));
 BEGIN
+    -- The first INSERT stores nothing if its plan does not know the table to be free of casts.
     IF op <> 'update' THEN
         RETURN fill($template$
 #variable_conflict use_variable
 DECLARE
     stored bigint;
+    did_wake boolean;
 BEGIN
     @skip@
-    @to_intake@ '{"op":"@op@","@side@":' || @r@ || @context@ || '}'
-    FROM @side@_rows r WHERE @has_no_casts@ LIMIT 16;
-    GET DIAGNOSTICS stored = ROW_COUNT;
-    IF stored BETWEEN 1 AND 15 THEN
+    @storing@ '{"op":"@op@","@side@":' || @r@ || @context@ || '}'
+    FROM @side@_rows r WHERE @has_no_casts@;
+    IF FOUND THEN
+        did_wake := wake();
         RETURN NULL;
     ELSIF trusts_casts(TG_RELID) IS NOT NULL THEN
         EXECUTE @careful_statement@;
     ELSE
-        @to_event@ '{"op":"@op@","@side@":' || @r@ || (SELECT @context@ || '}')
-        FROM (SELECT * FROM @side@_rows OFFSET stored) r;
+        @storing@ '{"op":"@op@","@side@":' || @r@ || @context@ || '}'
+        FROM @side@_rows r;
     END IF;
     GET DIAGNOSTICS stored = ROW_COUNT;
-    PERFORM wake() WHERE stored > 0;
+    did_wake := stored > 0 AND wake();
     RETURN NULL;
 END$template$, parts);
     END IF;
 
+    -- One row needs no pairing, which would cost more than the rest.
     RETURN fill($template$
 #variable_conflict use_variable
 DECLARE
-    stored bigint := 0;
     updated bigint;
+    did_wake boolean;
 BEGIN
     @skip@
     PERFORM FROM new_rows LIMIT 2;
@@ -95,9 +95,10 @@ BEGIN
     IF updated = 0 THEN
         RETURN NULL;
     ELSIF updated = 1 THEN
-        @to_intake@ '{"op":"update","old":' || @o@ || ',"new":' || @n@ || @context@ || '}'
+        @storing@ '{"op":"update","old":' || @o@ || ',"new":' || @n@ || @context@ || '}'
         FROM old_rows o, new_rows n WHERE @has_no_casts@ AND record_image_ne(o.*, n.*);
         IF FOUND THEN
+            did_wake := wake();
             RETURN NULL;
         ELSIF (SELECT record_image_eq(o.*, n.*) FROM old_rows o, new_rows n) THEN
             RETURN NULL;
@@ -106,10 +107,10 @@ BEGIN
     IF trusts_casts(TG_RELID) IS NOT NULL THEN
         EXECUTE @careful_statement@;
     ELSE
-        @to_event@ '{"op":"update","old":' || @o.whole@ || ',"new":' || @n.whole@ || (SELECT @context@ || '}')
+        @storing@ '{"op":"update","old":' || @o.whole@ || ',"new":' || @n.whole@ || (SELECT @context@ || '}')
         FROM @paired_rows@;
     END IF;
-    PERFORM wake();
+    did_wake := wake();
     RETURN NULL;
 END$template$, parts);
 END $$;

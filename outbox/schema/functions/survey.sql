@@ -8,29 +8,6 @@
 -- one takes a look at its row. A condition on `deliver_at` is checked in the index, which is far quicker.
 -- That is what the parameters `since` and `until` are for.
 
--- Moves the oldest rows of `intake` into `event`, and returns whether it had to leave some. A row that
--- someone has given an unknown status stays, because `event` would refuse it.
-CREATE FUNCTION take_in(since timestamptz, until timestamptz) RETURNS boolean LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
-DECLARE
-    most CONSTANT integer := 5000;
-    first_id uuid := CASE WHEN isfinite(since) THEN new_id(since) ELSE '00000000-0000-0000-0000-000000000000' END;
-    last_id uuid := CASE WHEN isfinite(until) THEN new_id(until) ELSE 'ffffffff-ffff-ffff-ffff-ffffffffffff' END;
-    picked tid[];
-    found_rows integer;
-BEGIN
-    SELECT array_agg(ctid) FILTER (WHERE bytes_before < 32 * 1024 * 1024), count(*) INTO picked, found_rows FROM (
-        SELECT ctid, sum(size) OVER (ROWS UNBOUNDED PRECEDING) - size AS bytes_before FROM (
-            SELECT ctid, coalesce(octet_length(content), 0) AS size FROM intake
-            WHERE id BETWEEN first_id AND last_id AND status IN ('pending', 'delivered', 'dead')
-            ORDER BY id LIMIT most FOR UPDATE SKIP LOCKED) oldest) counted;
-    IF found_rows = 0 THEN
-        RETURN false;
-    END IF;
-    PERFORM set_config('synchronous_commit', 'off', true);
-    WITH moved AS (DELETE FROM intake WHERE ctid = ANY (picked) RETURNING *) INSERT INTO event TABLE moved;
-    RETURN found_rows = most OR found_rows > cardinality(picked);
-END $$;
-
 -- Marks the waiting events that have fallen due as ready. It returns them, and when that is next needed.
 CREATE FUNCTION promote(since timestamptz, OUT promoted uuid[], OUT next_due timestamptz)
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
@@ -60,10 +37,10 @@ BEGIN
         (SELECT min(deliver_at) FROM ONLY event WHERE status = 'pending' AND NOT ready AND deliver_at > now()));
 END $$;
 
--- Takes in new events, promotes the waiting ones, and lists one page of the queues that have work.
+-- Promotes the waiting events, and lists one page of the queues that have work.
 --   after               the `last_seen` of the page before
 --   most_age            if given, only events that were raised in these last seconds count, and those just promoted
---   least_age           if given, new events are left in `intake`, and ordered ones count only if they fell
+--   least_age           if given, ordered events count only if they fell
 --                       due this many seconds ago or were just promoted
 -- The arrays have an entry for each queue. `due_since` is a time before which none of the events that
 -- count fell due, or NULL if that is not known. A tenant is given as a hash, since its name may not convert
@@ -90,9 +67,6 @@ BEGIN
     PERFORM check_complete();
     SELECT * INTO promoted, next_due FROM promote(since);
     next_due := least(next_due, (SELECT min(r.until) FROM rest r WHERE r.until > now()));
-    IF take_in(since, until) THEN
-        next_due := now();
-    END IF;
     next_due_in := date_part('epoch', next_due) - date_part('epoch', clock_timestamp());
 
     WITH RECURSIVE recent AS (

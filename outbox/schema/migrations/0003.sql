@@ -71,18 +71,79 @@ END $$;
 -- The endpoints that came with a dump. They are some other database's customers, so their events wait.
 CREATE VIEW copied_endpoint AS SELECT id FROM endpoint WHERE origin <> (TABLE own_origin);
 
--- Release 0.1.0 did not mark its functions, so an upgrade cannot tell that these are ours. Its triggers call the last
--- two, which therefore stay for as long as such a trigger does. drop_handlers() takes them along with the last one.
+-- The rows of `intake` move into `event`. An older snapshot would miss the latest of them, which would be lost.
+-- Where the release is still the column's default, this same transaction has made the table.
+DO $$
+BEGIN
+    IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') AND (SELECT release FROM version) <> '0.1.0' THEN
+        RAISE EXCEPTION 'this upgrade needs READ COMMITTED: begin its transaction with SET TRANSACTION ISOLATION LEVEL READ COMMITTED';
+    END IF;
+END $$;
+ALTER TABLE intake NO INHERIT event;
+UPDATE intake SET status = 'dead', settled_at = now(), last_error = format('it had the unknown status %L', status)
+WHERE status NOT IN ('pending', 'delivered', 'dead');
+INSERT INTO event TABLE intake;
+DROP TABLE intake;
+
+-- A writer that waits for the table finds this view in its place, so no captured table needs a lock.
+CREATE VIEW intake AS SELECT id, created_at, deliver_at, ready, trigger_name, source, content FROM event;
+COMMENT ON VIEW intake IS 'retired';
+
+-- The installed handlers must stop naming what is retired. Their settings are in a file, which may have changed, and a
+-- worker of Citus installs none. So their code is edited here, and serves until an install replaces it.
 DO $$
 DECLARE
-    has_first_triggers boolean := EXISTS (SELECT FROM capture WHERE part_definitions IS NULL);
-    leftover record;
+    code text;
+    edited text;
+    edit record;
 BEGIN
-    FOR leftover IN
-        SELECT oid::regprocedure AS signature, proname FROM pg_proc WHERE pronamespace = quote_ident(current_schema)::regnamespace
-            AND proname IN ('survey', 'claim', 'key_heads', 'record', 'renew', 'record_health', 'install_capture', 'read_row', 'current_names')
+    FOR code IN
+        SELECT pg_get_functiondef(oid) FROM pg_proc WHERE pronamespace = quote_ident(current_schema)::regnamespace
+            AND prorettype = 'trigger'::regtype AND proname ~ '^(on|insert_of|update_of|delete_of)_'
     LOOP
-        EXECUTE format(CASE WHEN has_first_triggers AND leftover.proname IN ('read_row', 'current_names')
-            THEN 'COMMENT ON FUNCTION %s IS NULL' ELSE 'DROP FUNCTION %s' END, leftover.signature);
+        edited := code;
+        FOR edit IN
+            VALUES ($_$INSERT INTO (?:intake|event) \(id, created_at, deliver_at, ready, $_$, 'INSERT INTO event (id, created_at, deliver_at, '),
+                ($_$(SELECT uuidv7\(\), clock_timestamp\(\), )clock_timestamp\(\), wake\(\) IS NOT NULL, $_$,
+                    $_$\1CASE WHEN wake() IS NOT NULL THEN clock_timestamp() END, $_$),
+                ($_$(SELECT uuidv7\(\), clock_timestamp\(\), clock_timestamp\(\), )true, $_$, $_$\1$_$),
+                ($_$ LIMIT 16;(\s+GET DIAGNOSTICS stored = ROW_COUNT;\s+IF stored) BETWEEN 1 AND 15$_$, $_$;\1 > 0$_$),
+                ($_$(EXECUTE careful_statement_sql\([^\n]*, TG_RELID, )stored, $_$, $_$\1$_$),
+                -- The rest is in the handlers of release 0.1.0.
+                ($_$(new_id\((c\.at|at|the_time)\), \2, \2, )true, $_$, $_$\1$_$),
+                ($_$SELECT \* INTO (\w+), (\w+), (\w+) FROM read_row\((OLD|NEW), TG_RELID, ('[^']+'), ([^\n]*)\);$_$, $_$
+                    SELECT evaluate(format('SELECT %s FROM (SELECT new.*) r', how.stored), \4, \4),
+                        coalesce(evaluate(format('SELECT %s FROM (SELECT new.*) r', how.key), \4, \4), ''),
+                        evaluate(format('SELECT %s FROM (SELECT new.*) r', how.tenant), \4, \4)
+                    INTO \1, \2, \3 FROM (VALUES (\5, TG_ARGV[0], \6)) given (name, source, include, exclude, ordered_by, tenant_column),
+                        reading_sql(to_jsonb(given.*), captured_table(\5, TG_RELID)) how;$_$)
+        LOOP
+            edited := regexp_replace(edited, edit.column1, edit.column2, 'g');
+        END LOOP;
+        IF edited <> code THEN
+            EXECUTE edited;
+        END IF;
+    END LOOP;
+END $$;
+
+-- Earlier instances must stop claiming at once, so the functions that their claims need are dropped and not retired.
+-- Release 0.1.0 did not mark its functions. With a mark, the upgrade retires those that this release no longer has.
+DO $$
+DECLARE
+    old record;
+BEGIN
+    FOR old IN SELECT oid::regprocedure AS signature, proname FROM pg_proc WHERE pronamespace = quote_ident(current_schema)::regnamespace LOOP
+        IF old.proname IN ('may_send', 'survey', 'claim', 'key_heads', 'record', 'renew', 'record_health', 'install_capture') THEN
+            EXECUTE format('DROP FUNCTION %s', old.signature);
+        ELSIF obj_description(old.signature, 'pg_proc') IS NULL AND old.proname IN (
+            'abandon', 'after_event_delete', 'after_event_truncate', 'after_message_delete', 'backlog', 'blank_message',
+            'bounded_json', 'capture_health', 'check_endpoint', 'check_headers', 'check_pausable', 'check_text', 'check_url',
+            'checked_secret', 'current_names', 'drop_capture', 'fan_out', 'fill_bucket', 'install_wake', 'is_free',
+            'is_in_tree', 'is_name', 'json_or_text', 'key_hash', 'layout_stamp', 'new_id', 'own_endpoint', 'payload_size',
+            'plain_text', 'read_row', 'refuse', 'row_json_sql', 'send_change', 'sweep_events', 'sweep_messages',
+            'tenant_text')
+        THEN
+            EXECUTE format('COMMENT ON FUNCTION %s IS ''graphpg-events 0.1.0''', old.signature);
+        END IF;
     END LOOP;
 END $$;

@@ -22,11 +22,13 @@ pub const SCHEMA: Schema = Schema {
         Migration {
             number: 3,
             oldest_release: "0.3.0",
-            locks: &["endpoint"],
+            locks: &["endpoint", "event", "intake"],
             statements: include_str!("../../schema/migrations/0003.sql"),
         },
     ],
     function_files: &[
+        // The upgrade needs this one to replace the others.
+        include_str!("../../schema/functions/retirement.sql"),
         include_str!("../../schema/functions/common.sql"),
         include_str!("../../schema/functions/citus.sql"),
         include_str!("../../schema/functions/shards.sql"),

@@ -52,6 +52,8 @@ pub struct InstalledSchema {
     pub has_one_version: bool,
     /// Whether every role may call its functions, as after a restore without rights.
     pub has_loose_rights: bool,
+    /// Whether an upgrade has retired something that is not dropped yet.
+    pub has_retired: bool,
     checksums: BTreeSet<String>,
     /// Each index's name, and whether the index is valid.
     indexes: BTreeMap<String, bool>,

@@ -7,6 +7,9 @@ SELECT '{"migration": 0, "release": "0.1.0", "oldest_release": "0.1.0", "notify"
         'has_loose_rights', EXISTS (
             SELECT FROM pg_proc
             WHERE proname = 'grant_access' AND pronamespace = own.oid AND has_function_privilege('public', oid, 'EXECUTE')),
+        'has_retired', EXISTS (
+            SELECT FROM pg_description WHERE objoid >= 16384 AND CASE WHEN description = 'retired'
+                THEN (pg_identify_object(classoid, objoid, objsubid)).schema = quote_ident(nspname) END),
         'checksums', ARRAY(
             SELECT description FROM pg_description JOIN pg_proc p ON p.oid = objoid
             WHERE classoid = 'pg_proc'::regclass AND pronamespace = own.oid AND starts_with(description, $1)),

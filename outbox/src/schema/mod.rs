@@ -5,6 +5,7 @@
 //! | Tables, views and types | A new numbered migration. A released one is never edited. |
 //! | Functions | Editing them in place. An upgrade replaces those that differ. |
 //! | Indexes on tables that can be large | An entry in [`Schema::indexes`], which is built without blocking writers |
+//! | What must go | Retiring it, as `retirement.sql` describes |
 
 mod current;
 mod definition;

@@ -23,7 +23,6 @@ fn a_copy_sends_nothing_until_it_is_adopted_and_then_only_its_own() {
             ge.update_endpoint('a', '{id}', '{{\"headers\": {{\"authorization\": \"hidden\"}}}}');
         INSERT INTO t (v) VALUES ('pending'), ('dead')"
     ));
-    production.until("SELECT count(*) FROM ge.intake", "0");
     production.sql("UPDATE ge.event SET status = 'dead' WHERE content ~ 'dead'");
     in_environment(&production, "staging")
         .run("adopt --yes")

@@ -119,8 +119,7 @@ fn pages_follow_each_other_exactly_however_deep_their_events_lie() {
     let world = World::new();
     world.trigger("", "").once().insert(33_000);
     world.sql(
-        "WITH moved AS (DELETE FROM ge.intake RETURNING *) INSERT INTO ge.event TABLE moved;
-        UPDATE ge.event SET status = 'dead', settled_at = now() - random() * interval '1 hour' WHERE (content::json -> 'new' ->> 'id')::int % 1500 = 1",
+        "UPDATE ge.event SET status = 'dead', settled_at = now() - random() * interval '1 hour' WHERE (content::json -> 'new' ->> 'id')::int % 1500 = 1",
     );
     for (filter, limit, condition) in [
         ("--status dead", 7, "status = 'dead'"),
@@ -148,8 +147,7 @@ fn many_dead_events_are_found_behind_many_newer_ones() {
     let world = World::new();
     world.trigger("", "").once().insert(65_000);
     world.sql(
-        "WITH moved AS (DELETE FROM ge.intake RETURNING *) INSERT INTO ge.event TABLE moved;
-        UPDATE ge.event SET status = 'dead', settled_at = now() WHERE id IN (SELECT id FROM ge.event ORDER BY id LIMIT 32000)",
+        "UPDATE ge.event SET status = 'dead', settled_at = now() WHERE id IN (SELECT id FROM ge.event ORDER BY id LIMIT 32000)",
     );
     assert_eq!(
         world.json("list --status dead --limit 1")[0]["id"],
