@@ -6,15 +6,14 @@ use std::time::Duration;
 use actix::{Actor, Addr, Recipient};
 use actix_rt::time::timeout;
 use futures_util::future::join_all;
-use graphpg_events_capture::{Installer, Layouts, Notify, Standing, Start, Watcher};
+use graphpg_events_capture::{Installer, Notify, Standing, Start, Watcher};
 use graphpg_events_claimer::{Claimer, Drain, ForgottenKeys, Gauges, WhenIdle, take_token};
 use graphpg_events_config::Config;
 use graphpg_events_dispatcher::{DatabaseAccess, Threads};
 use graphpg_events_listener::Listener;
 use graphpg_events_outbox::messages::{Stop, Wake};
 use graphpg_events_outbox::{Heartbeats, Periodic, PeriodicWork, Rounds, RunNow};
-use graphpg_events_pg::Database;
-use graphpg_events_pg::connect::Target;
+use graphpg_events_pg::{Database, Workload};
 use graphpg_events_scheduler::Scheduler;
 use graphpg_events_shards::{Forwarder, PauseCopier, WakeBoth, copy_pauses};
 use graphpg_events_sweeper::Sweeper;
@@ -25,7 +24,6 @@ use crate::cli::Mode;
 use crate::error::Error;
 use crate::startup::install;
 
-const CONNECTIONS_PER_POOL: usize = 4;
 /// How long the last statements get at shutdown, after the requests' own grace.
 const LAST_STATEMENTS: Duration = Duration::from_secs(3);
 /// No request lasts this long.
@@ -66,10 +64,10 @@ impl Prepared {
     /// Installs or checks the schema. A service waits for the database, and leaves its triggers to the Watcher.
     pub(crate) async fn new(
         config: Arc<Config>,
-        target: Target,
+        database: &Database,
         shared: &Shared,
     ) -> Result<Self, Error> {
-        let upkeep = Database::new(target, &config.schema, CONNECTIONS_PER_POOL);
+        let upkeep = database.for_workload(Workload::Upkeep);
         let installer = install(&upkeep, &config, shared.mode, shared.start).await?;
         Ok(Self { config, upkeep, installer })
     }
@@ -100,17 +98,18 @@ impl Prepared {
             settings.due_by = upkeep.query_one("SELECT now()", &[]).await?.try_get("now")?;
             keys.send(RunNow::default()).await.unwrap_or(Ok(()))?;
         }
-        // Delivery has connections of its own, so that nothing else can keep it waiting for one.
-        let delivery = Database::new(upkeep.target().clone(), &config.schema, CONNECTIONS_PER_POOL);
+        let delivery = upkeep.for_workload(Workload::Delivery);
         let dispatchers = shared.dispatchers.starter(access(&config, &delivery, shared));
-        let claimer = graphpg_events_claimer::start(delivery, settings, dispatchers, heartbeats);
+        let claimer =
+            graphpg_events_claimer::start(delivery.clone(), settings, dispatchers, heartbeats);
 
         let watcher = Watcher::new(installer, *start);
         let standing = watcher.standing();
         let mut scheduler = None;
         if shard.is_none() {
-            scheduler =
-                Some(start_scheduler(&config, &upkeep, claimer.clone().recipient(), shared).await?);
+            scheduler = Some(
+                start_scheduler(&config, &delivery, claimer.clone().recipient(), shared).await?,
+            );
         }
         let watcher = Periodic::spawn(watcher, Rounds::Repeated, heartbeats).recipient();
         let sweeper = spawn(Sweeper::new(upkeep.clone(), config.sweeper), shared);
@@ -178,14 +177,8 @@ async fn start_scheduler(
     }
 }
 
-/// A Forwarder holds a transaction open on both sides, so it has connections of its own.
 fn forwarder(config: &Config, database: &Database, shard: &str, shared: &Shared) -> Forwarder {
-    let own = |database: &Database, connections| {
-        Database::new(database.target().clone(), &config.schema, connections)
-    };
-    let database = own(database, 2);
-    let layouts = Layouts::new(database.clone(), Arc::new(config.capture.clone()));
-    Forwarder::new(shard, database, own(&shared.home, 1), layouts)
+    Forwarder::new(shard, database, &shared.home, Arc::new(config.capture.clone()))
 }
 
 /// Starts the actors that a single pass has no use for.
@@ -211,7 +204,8 @@ fn start_for_service(
     }
     if config.capture.notify != Notify::Off {
         let target = config.listen_target.clone().unwrap_or(database.target().clone());
-        started.push(Listener::new(database, target, wake, &shared.heartbeats).start().recipient());
+        let delivery = database.for_workload(Workload::Delivery);
+        started.push(Listener::new(delivery, target, wake, &shared.heartbeats).start().recipient());
     }
     started
 }

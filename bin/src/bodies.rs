@@ -9,7 +9,7 @@ use graphpg_events_bodies::BodyMaker;
 use graphpg_events_capture::{Layouts, Role};
 use graphpg_events_config::Config;
 use graphpg_events_outbox::{Bodies, BodyError, ClaimedEvent, Destination, EventKind, Transformed};
-use graphpg_events_pg::{Database, DatabaseError};
+use graphpg_events_pg::{Database, DatabaseError, Workload};
 use graphpg_events_shape::body::Table;
 use graphpg_events_shape::{Format, StoredEvent};
 use graphpg_events_shards::Directory;
@@ -23,13 +23,12 @@ pub(crate) struct BodySources {
 }
 
 impl BodySources {
-    /// Layouts are read through `database`. Transforms get a pool of their own on the same server, or for a
+    /// Layouts are read through `database`. Transforms run on the same server, or for a
     /// worker of Citus on the `home`.
     pub(crate) fn new(config: Arc<Config>, database: &Database, home: &Database) -> Self {
-        let connections = config.transforms.len().max(1) * Transformer::MOST_CONNECTIONS;
         let server = if config.capture.role == Role::Worker { home } else { database };
-        let pool = Database::new(server.target().clone(), database.schema(), connections);
-        let directory = Directory::new(&pool, config.shards.as_ref(), connections);
+        let pool = server.for_workload(Workload::Transforms);
+        let directory = Directory::of(&pool, config.shards.as_ref());
         let layouts = Layouts::new(database.clone(), Arc::new(config.capture.clone()));
         Self { maker: BodyMaker::new(config.clone(), pool, directory), config, layouts }
     }

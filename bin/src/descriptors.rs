@@ -4,15 +4,15 @@
 use graphpg_events_config::{Config, Shards};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
-/// These are for the database, the HTTP server, the threads, and the idle connections that are
+/// These are for the HTTP server, the threads, and the idle connections that are
 /// kept however few the slots are.
-const FOR_OTHER_USES: usize = 128;
+const FOR_OTHER_USES: usize = 114;
 /// A slot has a request in flight, and may leave an idle connection behind.
 const PER_SLOT: usize = 2;
-/// These are for the public address's thread, its database connections and its spare ones.
+/// These are for the public address's thread and its spare connections.
 const FOR_PUBLIC_SERVER: usize = 96;
-/// These are for a shard's thread and its connections.
-const PER_SHARD: usize = 32;
+/// These are for a shard's thread.
+const PER_SHARD: usize = 18;
 const PER_CONNECTION: usize = 2;
 
 /// Raises the limit as far as it goes, and lowers the numbers of slots if they still need more.
@@ -20,9 +20,9 @@ pub(crate) fn fit_to_limit(config: &mut Config) {
     let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) else { return };
     let limit = if setrlimit(Resource::RLIMIT_NOFILE, hard, hard).is_ok() { hard } else { soft };
     let limit = usize::try_from(limit).unwrap_or(usize::MAX);
-    let mut reserved = FOR_OTHER_USES;
+    let mut reserved = FOR_OTHER_USES + config.max_connections;
     if let Some(Shards::Listed(shards)) = &config.shards {
-        reserved += shards.len() * PER_SHARD;
+        reserved += shards.len() * (PER_SHARD + config.max_connections);
     }
     if config.public.is_served {
         config.public.max_connections = config.public.max_connections.min(limit / 8);

@@ -7,8 +7,8 @@ use graphpg_events_capture::Start;
 use graphpg_events_config::{Config, Shards};
 use graphpg_events_dispatcher::Threads;
 use graphpg_events_outbox::{Heartbeats, PeriodicWork};
-use graphpg_events_pg::Database;
 use graphpg_events_pg::connect::Target;
+use graphpg_events_pg::{Database, Workload};
 use graphpg_events_shards::Directory;
 
 use crate::actors::{Actors, Prepared, Shared};
@@ -17,8 +17,6 @@ use crate::error::Error;
 use crate::shard_keeper::ShardKeeper;
 use crate::shard_thread::Ending;
 use crate::startup::check_shards;
-
-const CONNECTIONS_FOR_SHARDS: usize = 4;
 
 pub(crate) struct Engine {
     home: Actors,
@@ -29,7 +27,7 @@ pub(crate) struct Engine {
 
 fn share(
     config: &Config,
-    target: &Target,
+    home: Database,
     mode: Mode,
     start: Start,
     heartbeats: &Heartbeats,
@@ -39,7 +37,7 @@ fn share(
         start,
         heartbeats: heartbeats.clone(),
         dispatchers: Threads::start(config.dispatcher.clone(), heartbeats)?,
-        home: Database::new(target.clone(), &config.schema, CONNECTIONS_FOR_SHARDS),
+        home,
     })
 }
 
@@ -50,14 +48,15 @@ impl Engine {
     /// At a reload, the `previous` engine goes on delivering meanwhile. If this fails, it is left as it was.
     pub(crate) async fn start(
         config: Arc<Config>,
-        target: Target,
+        database: Database,
         mode: Mode,
         heartbeats: &Heartbeats,
         previous: Option<&Self>,
         stop: impl Future<Output = ()>,
     ) -> Result<Option<Self>, Error> {
-        let shared = share(&config, &target, mode, Start::Service, heartbeats)?;
-        let directory = Directory::new(&shared.home, config.shards.as_ref(), 1);
+        let shared = share(&config, database, mode, Start::Service, heartbeats)?;
+        let directory =
+            Directory::of(&shared.home.for_workload(Workload::Upkeep), config.shards.as_ref());
         let keep_shards = || {
             let previous = previous.and_then(|engine| engine.shards.as_ref());
             config
@@ -72,7 +71,7 @@ impl Engine {
             if previous.is_none() {
                 shards = keep_shards();
             }
-            let prepared = Prepared::new(config.clone(), target, &shared).await?;
+            let prepared = Prepared::new(config.clone(), &shared.home, &shared).await?;
             prepared.start(None, &shared, previous.map(|engine| engine.home.watcher.clone())).await
         };
         let home = tokio::select! {
@@ -131,25 +130,21 @@ pub(crate) async fn run_once(
     mode: Mode,
     stop: impl Future<Output = ()>,
 ) -> Result<(), Error> {
-    let shared = share(&config, &target, mode, Start::Once, &Heartbeats::default())?;
+    let database = Database::new(target, &config.schema, config.max_connections);
+    let shared = share(&config, database, mode, Start::Once, &Heartbeats::default())?;
     let (mut started, mut failures) = (Vec::new(), Vec::new());
     let work = async {
-        let directory = Directory::new(&shared.home, config.shards.as_ref(), 1);
+        let directory =
+            Directory::of(&shared.home.for_workload(Workload::Upkeep), config.shards.as_ref());
         directory.check_distinct().await?;
         // The workers of Citus need their outboxes before the coordinator installs a trigger. Other shards
         // need the home for its pauses, and so that it is known as one.
         let is_citus = matches!(config.shards, Some(Shards::Citus));
-        let prepare_home = || Prepared::new(config.clone(), target.clone(), &shared);
+        let prepare_home = || Prepared::new(config.clone(), &shared.home, &shared);
         let home = if is_citus { None } else { Some(prepare_home().await?) };
         let mut shards = Vec::new();
         for shard in directory.list().await? {
-            match Prepared::new(
-                Arc::new(config.for_shard()),
-                shard.database.target().clone(),
-                &shared,
-            )
-            .await
-            {
+            match Prepared::new(Arc::new(config.for_shard()), &shard.database, &shared).await {
                 Ok(prepared) => shards.push((shard.name, prepared)),
                 Err(error) => failures.push((shard.name, error.to_string())),
             }

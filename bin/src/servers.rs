@@ -10,7 +10,7 @@ use actix_web::dev::ServerHandle;
 use graphpg_events_admin::Admin;
 use graphpg_events_config::API_TOKEN;
 use graphpg_events_outbox::Heartbeats;
-use graphpg_events_pg::Database;
+use graphpg_events_pg::{Database, Pools, Workload};
 use graphpg_events_web::{self as web, Console, Gate, Probes, Replaceable};
 use metrics_exporter_prometheus::PrometheusHandle;
 
@@ -18,13 +18,12 @@ use crate::error::Error;
 use crate::setup::Setup;
 use crate::telemetry::Telemetry;
 
-const CONNECTIONS_FOR_PROBES: usize = 2;
-const CONNECTIONS_FOR_CONSOLE: usize = 4;
-
 pub(crate) struct Servers {
     pub heartbeats: Heartbeats,
     pub private_address: SocketAddr,
     public: Option<(SocketAddr, ServerHandle)>,
+    /// The engines use these too, so that one limit holds for everything, even during a reload.
+    pools: Pools,
     shutdown_grace: Duration,
     is_installed: Arc<AtomicBool>,
     prometheus: PrometheusHandle,
@@ -47,6 +46,7 @@ impl Servers {
             heartbeats: Heartbeats::default(),
             private_address: address,
             public: None,
+            pools: Pools::new(setup.config.max_connections),
             shutdown_grace: setup.config.shutdown_grace,
             is_installed: Arc::default(),
             prometheus: telemetry.prometheus.clone(),
@@ -61,6 +61,10 @@ impl Servers {
             web::serve(address, servers.probes.clone(), servers.console.clone())
                 .map_err(|cause| Error::Listen { address, setting: "--listen", cause })?;
         Ok(servers)
+    }
+
+    pub(crate) fn database(&self, setup: &Setup) -> Option<Database> {
+        Some(Database::in_pools(&self.pools, setup.target.clone()?, &setup.config.schema))
     }
 
     pub(crate) fn public_address(&self) -> Option<SocketAddr> {
@@ -84,19 +88,16 @@ impl Servers {
 
     /// Checks the tokens, and changes nothing yet.
     pub(crate) fn sites(&self, setup: &Setup) -> Result<Sites, Error> {
-        let Setup { config, target, console_token, api_tokens } = setup;
-        let database = target
-            .clone()
-            .map(|target| Database::new(target, &config.schema, CONNECTIONS_FOR_PROBES));
+        let Setup { config, console_token, api_tokens, .. } = setup;
+        let database = self.database(setup);
         let mut console = None;
-        if let (Some(token), Some(target)) = (console_token, target) {
-            // A long search must not keep the probes waiting for a connection.
-            let database = Database::new(target.clone(), &config.schema, CONNECTIONS_FOR_CONSOLE);
+        if let (Some(token), Some(database)) = (console_token, &database) {
+            let database = database.for_workload(Workload::Console);
             console = Some(Console::new(token, Admin::operator(database, config.clone()))?);
         }
         let mut gate = None;
-        if let Some(target) = target.as_ref().filter(|_| config.public.is_served) {
-            gate = Some(Gate::new(api_tokens.as_deref().unwrap_or_default(), target, config)?);
+        if let Some(database) = database.as_ref().filter(|_| config.public.is_served) {
+            gate = Some(Gate::new(api_tokens.as_deref().unwrap_or_default(), database, config)?);
         } else if api_tokens.is_some() {
             tracing::warn!(
                 "{API_TOKEN} is set, but the API is not served, because `events.webhooks` is not on"
@@ -136,6 +137,7 @@ impl Servers {
             actix_rt::spawn(handle.stop(true));
         }
         self.shutdown_grace = probes.config.shutdown_grace;
+        self.pools.set_limit(probes.config.max_connections);
         self.probes.set(Some(probes));
         self.console.set(console);
         self.gate.set(gate);

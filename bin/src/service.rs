@@ -48,9 +48,9 @@ impl Service {
         setup: &Setup,
         stop: impl Future<Output = ()>,
     ) -> Result<Option<Engine>, Error> {
-        let Some(target) = setup.target.clone() else { return Ok(None) };
+        let Some(database) = self.servers.database(setup) else { return Ok(None) };
         let (config, heartbeats) = (setup.config.clone(), &self.servers.heartbeats);
-        Engine::start(config, target, self.mode, heartbeats, self.engine.as_ref(), stop).await
+        Engine::start(config, database, self.mode, heartbeats, self.engine.as_ref(), stop).await
     }
 
     /// Waits until the engine becomes ready or stops being so, tells the probes, and returns which.

@@ -9,7 +9,7 @@ use actix_rt::time::sleep;
 use graphpg_events_config::Config;
 use graphpg_events_outbox::messages::Stop;
 use graphpg_events_outbox::{Outage, metric};
-use graphpg_events_pg::{Database, PRIMARY_PROBE};
+use graphpg_events_pg::{Database, PRIMARY_PROBE, Workload};
 use graphpg_events_shards::Directory;
 use tokio::sync::{oneshot, watch};
 
@@ -150,12 +150,13 @@ impl Membership {
             sleep(outage.failed("reach the shard", &error)).await;
         }
         self.directory.check_distinct_from_others(&self.name).await?;
-        Prepared::new(self.config.clone(), self.database.target().clone(), &self.shared).await
+        Prepared::new(self.config.clone(), &self.database, &self.shared).await
     }
 
     /// Keeps the gauge true. It returns only if the engine must no longer use the database.
     async fn follow_health(&self, actors: &mut Actors, is_up: &metrics::Gauge) -> Error {
-        let (probe, mut is_ready) = (self.database.with_deadline(PROBE_INTERVAL), false);
+        let probe = self.database.for_workload(Workload::Probes).with_deadline(PROBE_INTERVAL);
+        let mut is_ready = false;
         loop {
             tokio::select! {
                 readiness = actors.readiness_changed() => match readiness {

@@ -23,6 +23,8 @@ pub struct Config {
     pub schema: String,
     pub listen: SocketAddr,
     pub listen_target: Option<Target>,
+    /// How many connections an instance may hold to one database.
+    pub max_connections: usize,
     pub shutdown_grace: Duration,
     pub shards: Option<Shards>,
     pub public: PublicSettings,

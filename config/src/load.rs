@@ -93,6 +93,9 @@ fn from_file(file: File, source: &Source<'_>) -> Result<Config, Mistake> {
     if let Some(enabled) = events.enabled {
         config.enabled = enabled.0;
     }
+    if let Some(count) = events.max_connections {
+        config.max_connections = count.0;
+    }
     if let Some(address) = events.listen {
         config.listen = address.0;
     }

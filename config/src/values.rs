@@ -97,6 +97,21 @@ fn count<const MAX: usize>(text: &str) -> Result<usize, String> {
 }
 
 value!(
+    /// A number of connections to a database.
+    Connections(usize),
+    parse: connections,
+    schema: { "type": ["integer", "string"], "minimum": 3, "maximum": 1000, "pattern": r"^\d+$|\$\{" }
+);
+
+/// The Listener needs one connection, delivery another, and everything else a third.
+fn connections(text: &str) -> Result<usize, String> {
+    match text.trim().parse() {
+        Ok(count @ 3..=1000) => Ok(count),
+        _ => Err("expected a whole number from 3 to the limit of 1000".into()),
+    }
+}
+
+value!(
     /// A number of requests per second.
     Rate(f64),
     parse: rate,

@@ -9,7 +9,7 @@ use actix::{
 use graphpg_events_outbox::messages::{Stop, Wake};
 use graphpg_events_outbox::{Heartbeat, Heartbeats, Outage};
 use graphpg_events_pg::connect::Target;
-use graphpg_events_pg::{Database, DatabaseError};
+use graphpg_events_pg::{Database, DatabaseError, Place};
 
 use crate::protocol::Protocol;
 use crate::session::Session;
@@ -39,18 +39,25 @@ impl Listener {
 
     fn connect(&mut self, context: &mut Context<Self>) {
         let protocol = self.protocol.clone();
-        let connecting = async move { protocol.connect().await };
+        let connecting = async move {
+            let Protocol { database, target, heartbeat, .. } = &*protocol;
+            let open = async || protocol.connect().await;
+            heartbeat.beat_during(database.open_for_listener(target, open)).await
+        };
         context.spawn(connecting.into_actor(self).map(|result, this, context| match result {
-            Ok(Some(session)) => this.listen(session, context),
-            Ok(None) => this.poll(context),
+            Ok((Some(session), place)) => this.listen(session, place, context),
+            Ok((None, _)) => this.poll(context),
             Err(error) => this.reconnect(&error, context),
         }));
     }
 
-    fn listen(&mut self, session: Session, context: &mut Context<Self>) {
+    fn listen(&mut self, session: Session, place: Place, context: &mut Context<Self>) {
         self.outage.ended(TASK);
         let protocol = self.protocol.clone();
-        let listening = async move { protocol.listen(session).await };
+        let listening = async move {
+            let _place = place;
+            protocol.listen(session).await
+        };
         context.spawn(
             listening
                 .into_actor(self)

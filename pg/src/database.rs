@@ -1,4 +1,4 @@
-//! A [`Database`] is a pool of connections, and a [`Session`] is one connection taken from it.
+//! A [`Database`] is one workload's way to a pool, and a [`Session`] is one connection taken from that.
 //!
 //! Every call has a deadline. A connection in an unknown state is closed, and never returns to the
 //! pool.
@@ -7,15 +7,15 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use deadpool::managed::{Manager, Metrics, Object, Pool, PoolError, RecycleError, RecycleResult};
 use postgres_types::{ToSql, Type};
 use tokio::time::Instant;
 use tokio_postgres::Row;
 use tokio_postgres::error::DbError;
 
-use crate::connect::{Connection, Target};
+use crate::connect::Target;
 use crate::error::DatabaseError;
 use crate::param::Param;
+use crate::pool::{Place, Pool, Pools, Workload};
 use crate::sql::identifier;
 
 const DEADLINE: Duration = Duration::from_secs(15);
@@ -28,39 +28,40 @@ pub const PRIMARY_PROBE: &str = "DO $$ BEGIN IF current_setting('transaction_rea
 /// The application's database, and our schema in it. A statement writes that schema as `@schema@`.
 #[derive(Clone)]
 pub struct Database {
-    pool: Pool<Target>,
+    pools: Pools,
+    pool: Arc<Pool>,
+    target: Target,
+    workload: Workload,
     schema: Arc<str>,
     deadline: Duration,
 }
 
-impl Manager for Target {
-    type Type = Connection;
-    type Error = DatabaseError;
-
-    async fn create(&self) -> Result<Connection, DatabaseError> {
-        // This future is large, and would otherwise be part of that of every call.
-        Box::pin(self.connect()).await
-    }
-
-    async fn recycle(
-        &self,
-        connection: &mut Connection,
-        _: &Metrics,
-    ) -> RecycleResult<DatabaseError> {
-        if connection.client.is_closed() { Err(RecycleError::message("closed")) } else { Ok(()) }
-    }
-}
-
 impl Database {
-    /// Makes an empty pool, which connects when it is first used.
+    /// Makes a database with pools of its own, as a command needs. It connects when it is first used.
     pub fn new(target: Target, schema: &str, connections: usize) -> Self {
-        let pool = Pool::builder(target)
-            .max_size(connections)
-            // The connection used last is the one with warm plans.
-            .queue_mode(deadpool::managed::QueueMode::Lifo)
-            .build()
-            .expect("a pool without timeouts needs no runtime");
-        Self { pool, schema: schema.into(), deadline: DEADLINE }
+        Self::in_pools(&Pools::new(connections), target, schema)
+    }
+
+    /// Uses an instance's pool of this database, for [`Workload::Delivery`].
+    pub fn in_pools(pools: &Pools, target: Target, schema: &str) -> Self {
+        Self {
+            pools: pools.clone(),
+            pool: pools.of(&target),
+            target,
+            workload: Workload::Delivery,
+            schema: schema.into(),
+            deadline: DEADLINE,
+        }
+    }
+
+    /// Shares the same pool as another workload.
+    pub fn for_workload(&self, workload: Workload) -> Self {
+        Self { workload, ..self.clone() }
+    }
+
+    /// Another database of the same instance, such as a shard, for the same workload.
+    pub fn sibling(&self, target: Target) -> Self {
+        Self { workload: self.workload, ..Self::in_pools(&self.pools, target, &self.schema) }
     }
 
     /// Shares the same pool under another deadline, for calls that may take longer or must fail sooner.
@@ -73,7 +74,7 @@ impl Database {
     }
 
     pub fn target(&self) -> &Target {
-        self.pool.manager()
+        &self.target
     }
 
     /// The longest that one call can take, with the wait for its connection.
@@ -87,9 +88,9 @@ impl Database {
 
     /// Takes one connection from the pool, as a transaction needs.
     pub async fn session(&self) -> Result<Session, DatabaseError> {
-        let connection = Some(self.pooled_connection().await?);
+        let place = Some(self.connected_place().await?);
         Ok(Session {
-            connection,
+            place,
             database: self.clone(),
             in_transaction: false,
             in_call: false,
@@ -97,14 +98,34 @@ impl Database {
         })
     }
 
-    async fn pooled_connection(&self) -> Result<Object<Target>, DatabaseError> {
+    /// Has `open` connect the Listener to `target`. Its connection counts as one of the pool's for as long as the
+    /// place is kept.
+    pub async fn open_for_listener<T>(
+        &self,
+        target: &Target,
+        open: impl AsyncFn() -> Result<T, DatabaseError>,
+    ) -> Result<(T, Place), DatabaseError> {
+        // That another server is full says nothing of the pool's.
+        let is_same_server = target.place() == self.target.place();
+        loop {
+            let waiting = self.pool.place(Workload::Listener, &self.target);
+            let place = tokio::time::timeout(self.deadline, waiting)
+                .await
+                .map_err(|_| DatabaseError::Silent(self.deadline))?;
+            match open().await {
+                Err(error) if is_same_server && place.shrinks_pool(&error) => {}
+                result => return Ok((result?, place)),
+            }
+        }
+    }
+
+    async fn connected_place(&self) -> Result<Place, DatabaseError> {
         let started = Instant::now();
-        let mut waiting = pin!(self.pool.get());
+        let mut waiting = pin!(self.pool.connected_place(self.workload, &self.target));
         loop {
             let timeout = self.longest_wait_for_connection();
             match tokio::time::timeout_at(started + timeout, &mut waiting).await {
-                Ok(Ok(connection)) => return Ok(connection),
-                Ok(Err(PoolError::Backend(error))) => return Err(error),
+                Ok(result) => return result,
                 // A host turned out to have more addresses, and each must get its turn.
                 Err(_) if self.longest_wait_for_connection() > timeout => {}
                 _ => return Err(DatabaseError::Silent(timeout)),
@@ -125,7 +146,7 @@ impl Database {
 /// connection is closed and not reused.
 pub struct Session {
     /// This is gone after an outage, and every later call fails.
-    connection: Option<Object<Target>>,
+    place: Option<Place>,
     database: Database,
     in_transaction: bool,
     in_call: bool,
@@ -230,7 +251,7 @@ impl Session {
         call: impl AsyncFnOnce(&tokio_postgres::Client) -> Result<T, tokio_postgres::Error>,
     ) -> Result<T, DatabaseError> {
         let deadline = self.database.deadline;
-        let Some(connection) = &self.connection else {
+        let Some(connection) = self.place.as_ref().and_then(Place::connection) else {
             return Err(DatabaseError::Silent(deadline));
         };
         self.in_call = true;
@@ -243,19 +264,18 @@ impl Session {
         };
         self.in_call = false;
         if result.as_ref().is_err_and(DatabaseError::is_outage) {
-            self.close();
             // The idle connections lead to the same server, and each would take a whole deadline to
             // find that out.
-            self.database.pool.retain(|_, _| false);
+            self.database.pool.close_idle();
+            self.close();
         }
         result
     }
 
     /// Closes the connection, so that it does not return to the pool.
     fn close(&mut self) {
-        if let Some(pooled) = self.connection.take() {
-            let connection = Object::take(pooled);
-            drop(connection);
+        if let Some(place) = self.place.take() {
+            place.close();
         }
     }
 }
@@ -266,7 +286,7 @@ fn typed<'a>(params: &[&'a dyn Param]) -> Vec<(&'a (dyn ToSql + Sync), Type)> {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        if let Some(connection) = &self.connection
+        if let Some(connection) = self.place.as_ref().and_then(Place::connection)
             && self.in_call
             && self.cancels_when_dropped
             && tokio::runtime::Handle::try_current().is_ok()

@@ -28,6 +28,8 @@ pub enum DatabaseError {
     Silent(Duration),
     #[error("the database returned no row where one was expected")]
     NoRow,
+    #[error("the process is stopping")]
+    Stopping,
 }
 
 /// Words an error with its hint or its causes, since the library's own text is only "db error".
@@ -60,12 +62,25 @@ impl DatabaseError {
         match self {
             Self::Connect { cause, .. } => cause.code(),
             Self::Postgres(error) => error.code(),
-            Self::Lookup(_) | Self::Settings(_) | Self::Silent(_) | Self::NoRow => None,
+            Self::Lookup(_)
+            | Self::Settings(_)
+            | Self::Silent(_)
+            | Self::NoRow
+            | Self::Stopping => None,
         }
     }
 
     pub fn is_lock_timeout(&self) -> bool {
         self.code() == Some(&SqlState::LOCK_NOT_AVAILABLE)
+    }
+
+    /// Whether the server, the database, the role or a pooler has no room for another connection.
+    pub(crate) fn is_too_many_connections(&self) -> bool {
+        // PgBouncer and Supavisor have no SQLSTATE of their own for this.
+        let text = self.to_string();
+        self.code() == Some(&SqlState::TOO_MANY_CONNECTIONS)
+            || text.contains("no more connections allowed")
+            || text.contains("max clients reached")
     }
 
     /// Whether a statement has failed over a value, which no later try would get through either. The two classes of
@@ -89,7 +104,7 @@ impl DatabaseError {
     pub fn is_outage(&self) -> bool {
         match self {
             Self::Connect { cause, .. } => cause.is_outage(),
-            Self::Lookup(_) | Self::Settings(_) | Self::Silent(_) => true,
+            Self::Lookup(_) | Self::Settings(_) | Self::Silent(_) | Self::Stopping => true,
             Self::NoRow => false,
             Self::Postgres(error) => match error.code() {
                 Some(code) => is_outage_code(code),

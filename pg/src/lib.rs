@@ -7,9 +7,11 @@ pub mod connect;
 mod database;
 mod error;
 mod param;
+mod pool;
 pub mod sql;
 pub mod throwaway;
 
 pub use database::{Database, PRIMARY_PROBE, Session};
 pub use error::DatabaseError;
 pub use param::{Param, SqlType};
+pub use pool::{Place, Pools, Workload};

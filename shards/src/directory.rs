@@ -48,15 +48,19 @@ pub struct Shard {
 pub struct Directory {
     home: Database,
     shards: Option<Shards>,
-    connections: usize,
     /// Each shard keeps its pool from one listing to the next.
     pools: Arc<Mutex<BTreeMap<String, Database>>>,
 }
 
 impl Directory {
-    /// Each shard gets a pool of this many connections.
-    pub fn new(home: &Database, shards: Option<&Shards>, connections: usize) -> Self {
-        Self { home: home.clone(), shards: shards.cloned(), connections, pools: Arc::default() }
+    /// Each shard is used for the same workload as `home`, and under the same limit on connections.
+    pub fn of(home: &Database, shards: Option<&Shards>) -> Self {
+        Self { home: home.clone(), shards: shards.cloned(), pools: Arc::default() }
+    }
+
+    /// The same as [`Self::of`], since the limit on connections is the home's.
+    pub fn new(home: &Database, shards: Option<&Shards>, _connections: usize) -> Self {
+        Self::of(home, shards)
     }
 
     /// The shards as they are now, without the home. Only under Citus does this ask a database.
@@ -87,7 +91,7 @@ impl Directory {
     }
 
     fn shard(&self, name: String, target: Target) -> Shard {
-        let new_pool = || Database::new(target, self.home.schema(), self.connections);
+        let new_pool = || self.home.sibling(target);
         let database = self.pools.lock().entry(name.clone()).or_insert_with(new_pool).clone();
         Shard { name, database, is_leaving: false, has_rows: true }
     }

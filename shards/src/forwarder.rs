@@ -17,10 +17,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use actix::{Actor, Context, Handler, Recipient};
-use graphpg_events_capture::Layouts;
+use graphpg_events_capture::{CaptureSettings, Layouts};
 use graphpg_events_outbox::messages::Wake;
 use graphpg_events_outbox::{Heartbeat, LastRound, PeriodicWork};
-use graphpg_events_pg::{Database, DatabaseError, Session};
+use graphpg_events_pg::{Database, DatabaseError, Session, Workload};
 use postgres_types::Json;
 use serde_json::Value;
 use tokio::sync::Notify;
@@ -39,6 +39,8 @@ const UPKEEP_INTERVAL: Duration = Duration::from_secs(10);
 pub struct Forwarder {
     name: String,
     shard: Database,
+    /// Layouts are read while a batch holds a connection to the shard, which may be all that forwarding gets.
+    shard_for_layouts: Database,
     home: Database,
     layouts: Layouts,
     batch_size: i32,
@@ -86,12 +88,19 @@ impl Handler<Wake> for WakeBoth {
 }
 
 impl Forwarder {
-    pub fn new(name: &str, shard: Database, home: Database, layouts: Layouts) -> Self {
+    pub fn new(
+        name: &str,
+        shard: &Database,
+        home: &Database,
+        capture: Arc<CaptureSettings>,
+    ) -> Self {
+        let shard_for_layouts = shard.for_workload(Workload::Delivery);
         Self {
             name: name.into(),
-            shard,
-            home,
-            layouts,
+            shard: shard.for_workload(Workload::Forwarding),
+            home: home.for_workload(Workload::Forwarding),
+            layouts: Layouts::new(shard_for_layouts.clone(), capture),
+            shard_for_layouts,
             batch_size: MESSAGES_PER_BATCH,
             copied: HashMap::new(),
             last_upkeep: None,
@@ -194,7 +203,7 @@ impl Forwarder {
     async fn copy_layouts(&mut self) -> Result<(), DatabaseError> {
         let sql =
             "SELECT source, columns, @schema@.unique_keys(source) AS keys FROM @schema@.layout";
-        for row in self.shard.query(sql, &[]).await? {
+        for row in self.shard_for_layouts.query(sql, &[]).await? {
             let source: String = row.try_get("source")?;
             let layout = Layout { columns: row.try_get("columns")?, keys: row.try_get("keys")? };
             if self.copied.get(&source) != Some(&layout) {

@@ -36,9 +36,8 @@ pub struct Transformer {
 }
 
 impl Transformer {
-    /// One transform uses at most this many connections. A pool with this many for each transform
-    /// never keeps one waiting for another, and opens only as many as are in use at once.
-    pub const MOST_CONNECTIONS: usize = 2;
+    /// One transform uses at most this many connections, so that a slow one leaves some for the others.
+    const MOST_CONNECTIONS: usize = 2;
 
     pub fn new(transform: Transform, database: Database, max_body: usize) -> Self {
         let statement = format!(

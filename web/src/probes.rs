@@ -10,7 +10,7 @@ use actix_web::{HttpResponse, guard};
 use graphpg_events_admin::Admin;
 use graphpg_events_config::Config;
 use graphpg_events_outbox::{Heartbeats, is_disk_full};
-use graphpg_events_pg::{Database, PRIMARY_PROBE};
+use graphpg_events_pg::{Database, PRIMARY_PROBE, Workload};
 use metrics_exporter_prometheus::PrometheusHandle;
 
 const READY_DEADLINE: Duration = Duration::from_secs(2);
@@ -49,7 +49,7 @@ async fn ready(probes: Data<Probes>) -> HttpResponse {
     if !probes.is_installed.load(Ordering::Relaxed) {
         return unavailable("the install is not done");
     }
-    let database = database.with_deadline(READY_DEADLINE);
+    let database = database.for_workload(Workload::Probes).with_deadline(READY_DEADLINE);
     // The query has a task of its own, so that an attempt to connect goes on to the next host
     // after we have answered.
     let query = actix_rt::spawn(async move { database.query(PRIMARY_PROBE, &[]).await });
@@ -69,7 +69,8 @@ async fn openapi(probes: Data<Probes>) -> HttpResponse {
     let Some(database) = &probes.database else {
         return HttpResponse::Ok().json(Admin::openapi_without_triggers(&probes.config));
     };
-    match Admin::operator(database.clone(), probes.config.clone()).openapi().await {
+    let database = database.for_workload(Workload::Strangers);
+    match Admin::operator(database, probes.config.clone()).openapi().await {
         Ok(document) => HttpResponse::Ok().json(document),
         Err(_) => unavailable("cannot read the captured tables' columns"),
     }

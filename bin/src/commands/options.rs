@@ -31,7 +31,7 @@ pub(super) struct Outbox {
 
 /// A pool for each shard. Two names for one database are refused.
 pub(super) async fn shards_of(home: &Database, config: &Config) -> Result<Vec<Shard>, Error> {
-    let directory = Directory::new(home, config.shards.as_ref(), 2);
+    let directory = Directory::of(home, config.shards.as_ref());
     directory.check_distinct().await?;
     Ok(directory.list().await?)
 }

@@ -33,7 +33,7 @@ pub struct PostgresStore {
 
 impl PostgresStore {
     pub fn new(database: Database, settings: ClaimerSettings) -> Self {
-        let claims = Database::new(database.target().clone(), database.schema(), settings.claimers);
+        let claims = database.for_workload(graphpg_events_pg::Workload::Claims);
         Self { database, claims, settings }
     }
 

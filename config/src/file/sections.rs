@@ -13,8 +13,8 @@ use serde::{Deserialize, Deserializer};
 use super::destinations::{Destination, Format, Retry, Schedule, Trigger};
 use super::entities::Entity;
 use crate::values::{
-    Address, Count, DirectHosts, Hidden, Network, Size, Slots, Span, SpanOrNever, Switch, Text,
-    present,
+    Address, Connections, Count, DirectHosts, Hidden, Network, Size, Slots, Span, SpanOrNever,
+    Switch, Text, present,
 };
 
 /// The top-level keys that are ours. The file may hold others, for another program.
@@ -45,6 +45,8 @@ pub(crate) struct Events {
     pub environment: Option<Text>,
     /// Where /metrics, /live, /ready, /openapi.json and /console are served. Default: 127.0.0.1:9464.
     pub listen: Option<Address>,
+    /// The most connections that one instance holds to one database. At least 3. Default: 14.
+    pub max_connections: Option<Connections>,
     /// How columns and enum labels are named in bodies. Default: api.
     pub naming: Option<Naming>,
     /// Tables whose changes are sent, by a name of your choice.

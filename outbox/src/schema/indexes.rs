@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use graphpg_events_pg::sql::{identifier, literal};
-use graphpg_events_pg::{Database, DatabaseError};
+use graphpg_events_pg::{Database, DatabaseError, Workload};
 
 use super::definition::{Index, Schema};
 use super::installed::InstalledSchema;
@@ -23,7 +23,8 @@ impl Schema {
     pub async fn build_indexes(&self, database: &Database) -> Result<IndexBuild, DatabaseError> {
         // Two builds at once would deadlock. A build cannot run in a transaction, and a session's
         // lock would leak through a pooler, so a transaction on a second connection holds the lock.
-        let mut holder = database.session().await?;
+        // In the smallest pool, upkeep has only one, so the other is borrowed from delivery.
+        let mut holder = database.for_workload(Workload::Delivery).session().await?;
         holder.begin().await?;
         let key = literal(database.schema());
         let lock = format!("SELECT WHERE pg_try_advisory_xact_lock(1735421546, hashtext({key}))");

@@ -17,7 +17,7 @@ use super::tls;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A connection string, and the variables that were set when it was given.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(super) struct Source {
     text: String,
     variables: HashMap<&'static str, String>,

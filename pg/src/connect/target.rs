@@ -29,6 +29,12 @@ pub struct Target {
     place: Arc<str>,
 }
 
+impl PartialEq for Target {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.source, &other.source) || self.source == other.source
+    }
+}
+
 impl Target {
     /// Reads a connection string, with `variable` giving the environment.
     pub fn parse(
@@ -165,17 +171,24 @@ async fn connect_to(
 /// count on each statement seeing the latest commits.
 ///
 /// The level is asked for as a startup option. `SET` would leak through a pooler into writers'
-/// sessions, whereas a pooler just refuses the option, and then the first connection is kept.
+/// sessions, whereas a pooler just refuses the option, and then the connection does without.
 async fn with_read_committed(
     connection: Connection,
-    mut config: Config,
+    config: Config,
 ) -> Result<Connection, DatabaseError> {
     let row = connection.client.query_typed_one("SHOW default_transaction_isolation", &[]).await?;
     let isolation: &str = row.try_get("default_transaction_isolation")?;
     if isolation == "read committed" {
         return Ok(connection);
     }
+    // The server may have room for only one of the two.
+    let tls = connection.tls.clone();
+    drop(connection);
     let options = config.get_options().unwrap_or_default();
-    config.options(format!(r"{options} -c default_transaction_isolation=read\ committed"));
-    Ok(Connection::open(&config, &connection.tls).await.unwrap_or(connection))
+    let mut with_option = config.clone();
+    with_option.options(format!(r"{options} -c default_transaction_isolation=read\ committed"));
+    match Connection::open(&with_option, &tls).await {
+        Err(error) if !error.is_too_many_connections() => Connection::open(&config, &tls).await,
+        result => result,
+    }
 }

@@ -3,6 +3,7 @@
 mod addresses;
 mod encryption;
 mod orms;
+mod pool;
 mod rotation;
 mod strings;
 

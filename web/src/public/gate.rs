@@ -1,6 +1,7 @@
 //! The gate checks tokens, and is the only way from a request to the database.
 //!
-//! The application, tenants and strangers have separate pools, and one tenant can use only part of the tenants'.
+//! The application, tenants and strangers are separate workloads of the pool, and one tenant can use only part of the
+//! tenants' connections.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,8 +10,7 @@ use actix_rt::time::timeout;
 use graphpg_events_admin::{Admin, Operator, SelfService};
 use graphpg_events_config::Config;
 use graphpg_events_outbox::TenantId;
-use graphpg_events_pg::Database;
-use graphpg_events_pg::connect::Target;
+use graphpg_events_pg::{Database, Workload};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -19,10 +19,6 @@ use super::Error;
 use super::semaphores::Semaphores;
 use crate::token::{ShortToken, check_length};
 
-const CONNECTIONS_FOR_APPLICATION: usize = 16;
-const CONNECTIONS_FOR_TENANTS: usize = 6;
-/// Anyone can make us look up a token, or check our health.
-const CONNECTIONS_FOR_STRANGERS: usize = 2;
 /// How many of one tenant's requests are answered at once. The others wait for their turn.
 const TURNS_PER_TENANT: usize = 2;
 const LONGEST_WAIT_FOR_TURN: Duration = Duration::from_secs(10);
@@ -61,7 +57,7 @@ impl Gate {
     /// `api_tokens` holds any number of tokens, apart by spaces.
     pub fn new(
         api_tokens: &str,
-        target: &Target,
+        database: &Database,
         config: &Arc<Config>,
     ) -> Result<Self, ShortToken> {
         let mut api_token_hashes = Vec::new();
@@ -69,17 +65,12 @@ impl Gate {
             check_length("a token in GRAPHPG_API_TOKEN", token)?;
             api_token_hashes.push(Sha256::digest(token).into());
         }
-        let admin = |connections| {
-            Admin::operator(
-                Database::new(target.clone(), &config.schema, connections),
-                config.clone(),
-            )
-        };
+        let admin = |workload| Admin::operator(database.for_workload(workload), config.clone());
         Ok(Self {
             api_token_hashes,
-            for_application: admin(CONNECTIONS_FOR_APPLICATION),
-            for_tenants: admin(CONNECTIONS_FOR_TENANTS),
-            for_strangers: admin(CONNECTIONS_FOR_STRANGERS),
+            for_application: admin(Workload::Application),
+            for_tenants: admin(Workload::Tenants),
+            for_strangers: admin(Workload::Strangers),
             token_places: Semaphores::new(PLACES_PER_TENANT),
             places: Semaphores::new(PLACES_PER_TENANT),
             turns: Semaphores::new(TURNS_PER_TENANT),
