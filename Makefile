@@ -10,7 +10,7 @@ export RUST_TEST_THREADS ?= 8
 
 # The tests that depend on PostgreSQL's version, by parts of their paths.
 # Catalogues, triggers and DDL:
-BY_VERSION := access:: capture:: control:: install:: life_cycle:: schema_changes::
+BY_VERSION := access:: capture:: control:: idling:: install:: life_cycle:: schema_changes::
 # Dumps and upgrades:
 BY_VERSION += migrations:: upgrade::
 # Plans, and the claim's statements:

@@ -608,6 +608,8 @@ CREATE FUNCTION forget_changes(most integer) RETURNS integer;
 
 CREATE FUNCTION give_right(kind text, reference text, column_name name, privilege text, grantee oid, may_grant boolean) RETURNS void;
 
+CREATE FUNCTION glance(settled text, instance_id bigint, instance_timeout double precision, table_names name[], callers_schemas name[], OUT digest text, OUT is_same boolean, OUT has_deaths boolean) RETURNS record;
+
 CREATE FUNCTION grant_access(role name, level text) RETURNS void SECURITY DEFINER;
 
 CREATE FUNCTION handled_operations(settings trigger_settings) RETURNS text[];

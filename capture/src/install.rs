@@ -38,7 +38,7 @@ pub struct Installer {
     pub(crate) database: Database,
     pub(crate) settings: Arc<CaptureSettings>,
     definitions: Vec<Definition>,
-    registration: Registration,
+    pub(crate) registration: Registration,
     /// What was installed when this instance started, and may be replaced by it.
     inherited: BTreeSet<Version>,
     schema_tries: Tries,
@@ -255,9 +255,13 @@ impl Installer {
         }
     }
 
+    pub(crate) fn sends_notices(&self) -> bool {
+        self.settings.names.iter().any(|name| name == NOTICES)
+    }
+
     /// Raises the notices of broken triggers, and those of dead events that had to wait for their minute.
     async fn raise_notices(&self) -> Result<(), DatabaseError> {
-        if self.settings.names.iter().any(|name| name == NOTICES) {
+        if self.sends_notices() {
             let names = Vec::from_iter(self.settings.triggers.iter().map(|trigger| &trigger.name));
             let sql = "SELECT @schema@.raise_trigger_notices($1), @schema@.raise_death_notices()";
             self.database.query(sql, &[&names]).await?;

@@ -12,6 +12,7 @@ mod differences;
 mod environment;
 mod error;
 mod examine;
+mod glance;
 mod install;
 mod instances;
 mod layouts;

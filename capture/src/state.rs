@@ -31,7 +31,8 @@ pub(crate) struct State {
 }
 
 impl State {
-    /// Other instances count as live if they were seen within `instance_timeout`.
+    /// Other instances count as live if they were seen within `instance_timeout`. The Watcher notices only those changes
+    /// that the SQL function `glance` covers too.
     pub(crate) async fn read(
         session: &mut Session,
         settings: &CaptureSettings,

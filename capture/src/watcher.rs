@@ -9,6 +9,7 @@ use tokio::sync::watch;
 use crate::differences::Differences;
 use crate::environment::CopiedEndpoints;
 use crate::error::InstallError;
+use crate::glance::{Digest, Glance};
 use crate::install::{Installer, Start};
 use crate::instances::INSTANCE_TIMEOUT;
 use crate::report::Reporter;
@@ -42,6 +43,8 @@ pub struct Watcher {
     connected_since: Instant,
     next_round_in: Duration,
     reporter: Reporter,
+    /// How the database was before the last round, if that round found nothing to do.
+    settled: Option<Digest>,
 }
 
 impl Watcher {
@@ -55,6 +58,7 @@ impl Watcher {
             connected_since: Instant::now(),
             next_round_in: INTERVAL,
             reporter: Reporter::default(),
+            settled: None,
         }
     }
 
@@ -77,6 +81,27 @@ impl Watcher {
         let trusts_silence =
             self.connected_since.elapsed() > INSTANCE_TIMEOUT || !self.stands(Standing::Ready);
         let timeout = if trusts_silence { INSTANCE_TIMEOUT } else { Duration::from_secs(86_400) };
+        let settled = self.settled.take();
+        let mut digest = None;
+        // A worker of Citus notes its tables' layouts in every round, and no digest covers those.
+        if self.stands(Standing::Ready) && self.installer.settings.role != Role::Worker {
+            match self.installer.glance(settled.as_deref(), timeout).await? {
+                Glance::Same => {
+                    self.settled = settled;
+                    return Ok(());
+                }
+                Glance::Changed(current) => digest = current,
+            }
+        }
+        // The digest is older than what the round reads, so a change in between leads to another round.
+        if self.full_round(timeout).await? {
+            self.settled = digest;
+        }
+        Ok(())
+    }
+
+    /// Returns whether it found nothing to do, now or later.
+    async fn full_round(&mut self, timeout: Duration) -> Result<bool, InstallError> {
         let (mut state, mut plan) = self.installer.look(timeout).await?;
         if self.start_again_if_needed(&state).await? {
             (state, plan) = self.installer.look(timeout).await?;
@@ -105,7 +130,7 @@ impl Watcher {
         if !progress.has_triggers_left {
             self.set(Standing::Ready);
         }
-        Ok(())
+        Ok(!had_steps && !progress.has_examined && self.reporter.copied_endpoints.0 == 0)
     }
 
     /// After a reset or a restore, does again what a start does. Returns whether it did.

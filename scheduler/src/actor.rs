@@ -60,12 +60,9 @@ impl Scheduler {
         let definitions: Vec<_> =
             self.schedules.iter().map(|schedule| schedule.cron.definition()).collect();
         let is_starting = !self.has_registered;
-        self.database
-            .query(include_str!("register.sql"), &[&names, &definitions, &is_starting])
-            .await?;
+        let sql = include_str!("register.sql");
+        let row = self.database.query_one(sql, &[&names, &definitions, &is_starting]).await?;
         self.has_registered = true;
-
-        let row = self.database.query_one(include_str!("progress.sql"), &[&names]).await?;
         Ok(RoundStart {
             now: row.try_get("now")?,
             last_occurrences: row.try_get("last_occurrences")?,

@@ -31,14 +31,23 @@ impl Sweeper {
         Self { database, settings }
     }
 
+    /// This is the only statement of a round in which nothing has expired. Returns whether more may be left.
+    async fn tidy(&self) -> Result<bool, DatabaseError> {
+        let SweeperSettings { retention, dead_retention } = self.settings;
+        let (sql, seconds) = (include_str!("tidy.sql"), retention.as_secs_f64());
+        let row = self.database.query_one(sql, &[&seconds, &dead_retention.as_secs_f64()]).await?;
+        let (events, others): (i32, i32) = (row.try_get("events")?, row.try_get("others")?);
+        count_swept(events);
+        Ok(events + others > 0)
+    }
+
     /// Deletes one batch of each kind, so that a steady stream of one kind cannot keep the others
     /// waiting. Returns whether more may be left.
     async fn sweep_each_kind(&self) -> Result<bool, DatabaseError> {
         let SweeperSettings { retention, dead_retention } = self.settings;
         let delivered = self.sweep(SWEEP_DELIVERED, retention).await?;
         let dead = self.sweep(SWEEP_DEAD, dead_retention).await?;
-        metrics::counter!(metric::SWEPT, metric::of_outbox())
-            .increment((delivered + dead).unsigned_abs().into());
+        count_swept(delivered + dead);
         let messages = self.sweep(SWEEP_MESSAGES, retention).await?;
         let of_api: i32 =
             self.database.query_one(SWEEP_API, &[&ROWS_PER_BATCH]).await?.try_get("deleted")?;
@@ -58,6 +67,10 @@ impl Sweeper {
     }
 }
 
+fn count_swept(events: i32) {
+    metrics::counter!(metric::SWEPT, metric::of_outbox()).increment(events.unsigned_abs().into());
+}
+
 impl PeriodicWork for Sweeper {
     const ACTOR: &'static str = "Sweeper";
     const TASK: &'static str = "delete old events";
@@ -66,11 +79,10 @@ impl PeriodicWork for Sweeper {
 
     /// Sweeps until nothing that is past its retention is left.
     async fn round(&mut self, heartbeat: &Heartbeat) -> Result<(), DatabaseError> {
-        let mut more_is_left = true;
+        let mut more_is_left = heartbeat.beat_during(self.tidy()).await?;
         while more_is_left {
             more_is_left = heartbeat.beat_during(self.sweep_each_kind()).await?;
         }
-        heartbeat.beat_during(self.database.query(include_str!("tidy.sql"), &[])).await?;
         Ok(())
     }
 

@@ -2,6 +2,8 @@
 -- has used for an hour is full, and a new bucket starts full, so deleting it changes no limit.
 -- It also deletes the deaths that were counted for notices which no instance sends, and the receipts for a
 -- shard's messages that a crash has left behind.
+--
+-- It then sweeps one row of each kind, which shows whether there is more. $1 is the retention, and $2 that of dead events.
 WITH receipts AS (
     DELETE FROM @schema@.accepted WHERE accepted_at < now() - interval '30 days'
 ), deaths AS (
@@ -11,6 +13,9 @@ WITH receipts AS (
 ), buckets AS (
     DELETE FROM @schema@.bucket WHERE destination IN (
         SELECT destination FROM @schema@.bucket WHERE filled_at < now() - interval '1 hour' FOR UPDATE SKIP LOCKED)
+), counts AS (
+    DELETE FROM @schema@.activity WHERE (minute, trigger_name) IN (
+        SELECT minute, trigger_name FROM @schema@.activity WHERE minute < now() - interval '1 day' FOR UPDATE SKIP LOCKED)
 )
-DELETE FROM @schema@.activity WHERE (minute, trigger_name) IN (
-    SELECT minute, trigger_name FROM @schema@.activity WHERE minute < now() - interval '1 day' FOR UPDATE SKIP LOCKED)
+SELECT @schema@.sweep_events('delivered', $1, 1) + @schema@.sweep_events('dead', $2, 1) AS events,
+    @schema@.sweep_messages($1, 1) + @schema@.sweep_api(1) + @schema@.forget_changes(1) AS others

@@ -67,6 +67,7 @@ pub const SCHEMA: Schema = Schema {
         include_str!("../../schema/functions/statement_handlers.sql"),
         include_str!("../../schema/functions/triggers.sql"),
         include_str!("../../schema/functions/install.sql"),
+        include_str!("../../schema/functions/glance.sql"),
         include_str!("../../schema/functions/access.sql"),
     ],
     // The long expression names an event's queue. `survey.sql` explains it.
