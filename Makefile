@@ -14,7 +14,7 @@ BY_VERSION := access:: capture:: control:: idling:: install:: life_cycle:: schem
 # Dumps and upgrades:
 BY_VERSION += migrations:: upgrade::
 # Plans, and the claim's statements:
-BY_VERSION += isolation::waiting:: operating::searching:: runs::
+BY_VERSION += finding:: isolation::waiting:: operating::searching:: runs::
 # Connections, notifications and failovers:
 BY_VERSION += connections:: faults:: waking::
 # Types, JSON and time zones:

@@ -105,7 +105,7 @@ impl<S: Trusted> Admin<S> {
             }
             Id::Message(id) => {
                 let sql = format!(
-                    "SELECT ARRAY(SELECT id FROM ONLY @schema@.event WHERE message_id = $1) AS ids
+                    "SELECT ARRAY(SELECT id FROM @schema@.event WHERE message_id = $1) AS ids
                      FROM @schema@.message WHERE id = $1 AND {}",
                     self.row_in_scope()
                 );

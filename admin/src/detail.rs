@@ -159,12 +159,13 @@ impl<S: Scope> Admin<S> {
             self.row_in_scope()
         );
         let Some(message) = self.rows(&sql, &[id]).await?.pop() else { return Ok(None) };
-        let of_message = "e.id = ANY (ARRAY(SELECT id FROM ONLY @schema@.event WHERE message_id = $1)) ORDER BY e.id";
+        let of_message =
+            "e.id = ANY (ARRAY(SELECT id FROM @schema@.event WHERE message_id = $1)) ORDER BY e.id";
         let events = self.with_history(self.summaries(of_message, &[id]).await?).await?;
         let sql = format!(
             "SELECT id, {URL_WITHOUT_PASSWORD} AS url, enabled IS TRUE AS is_enabled
             FROM (
-                SELECT endpoint_id FROM ONLY @schema@.event WHERE message_id = $1
+                SELECT endpoint_id FROM @schema@.event WHERE message_id = $1
                 UNION SELECT unnest(missed_by) COLLATE \"C\" FROM @schema@.message WHERE id = $1
             ) recipients (id) LEFT JOIN @schema@.endpoint USING (id) ORDER BY id"
         );

@@ -229,7 +229,7 @@ impl<S: Trusted> Admin<S> {
             let sql = format!(
                 "SELECT FROM @schema@.endpoint WHERE id = $1 AND {}
                  UNION ALL
-                 SELECT FROM (SELECT message_id FROM ONLY @schema@.event WHERE endpoint_id = $1 LIMIT 1) e WHERE {}",
+                 SELECT FROM (SELECT message_id FROM @schema@.event WHERE endpoint_id = $1 LIMIT 1) e WHERE {}",
                 self.row_in_scope(),
                 self.event_in_scope()
             );

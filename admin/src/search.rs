@@ -27,9 +27,6 @@ const FIRST_STEP: usize = 500;
 const LONGEST_STEP: usize = 64_000;
 const QUICK_STEP: Duration = Duration::from_millis(60);
 
-/// What the indexes `event_due` and `event_keyed` keep events by.
-const QUEUE: &str = "coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name)";
-
 pub(crate) struct Search<'a, S> {
     admin: &'a Admin<S>,
     /// The scope and the filter, as SQL on the event `e`.
@@ -148,7 +145,7 @@ impl<S: Scope> Admin<S> {
         let has_own_url = |name: &&String| self.config.claimer.destinations.contains_key(*name);
         let own = filter.trigger.as_ref().filter(has_own_url).map(|name| literal(name));
         let (of_queue, of_name) = match (&own, &filter.trigger) {
-            (Some(name), _) => (format!("{QUEUE} = {name}"), format!("trigger_name = {name}")),
+            (Some(name), _) => (format!("queue = {name}"), format!("trigger_name = {name}")),
             (None, Some(name)) => {
                 ("true".into(), format!("trigger_name IN ({}, '_webhooks')", literal(name)))
             }
@@ -157,11 +154,7 @@ impl<S: Scope> Admin<S> {
         let mut parts = Vec::new();
         for status in statuses_of(filter) {
             if status == Status::Pending {
-                parts.push(ids_where(&format!(
-                    "status = 'pending' AND ready AND order_key IS NULL AND {of_queue}"
-                )));
-                parts.push(ids_where(&format!("status = 'pending' AND parked IN (false, true) AND order_key IS NOT NULL AND {of_queue}")));
-                parts.push(ids_where("status = 'pending' AND NOT ready"));
+                parts.push(format!("SELECT id FROM @schema@.pending_event WHERE {of_queue}"));
             } else {
                 parts.push(ids_where(&format!("status = '{}' AND {of_name}", status.as_str())));
             }
@@ -171,7 +164,7 @@ impl<S: Scope> Admin<S> {
 }
 
 fn ids_where(condition: &str) -> String {
-    format!("SELECT id FROM ONLY @schema@.event WHERE {condition}")
+    format!("SELECT id FROM @schema@.event WHERE {condition}")
 }
 
 fn statuses_of(filter: &Filter) -> Vec<Status> {

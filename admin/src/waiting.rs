@@ -4,7 +4,6 @@ use std::fmt;
 
 use chrono::{DateTime, Utc};
 use graphpg_events_capture::INSTANCE_TIMEOUT;
-use graphpg_events_claimer::RateLimit;
 use graphpg_events_outbox::{EVERYTHING, EventId};
 use graphpg_events_pg::DatabaseError;
 use serde::{Deserialize, Serialize};
@@ -104,13 +103,12 @@ impl<S: Scope> Admin<S> {
             .rows(include_str!("sql/waiting.sql"), &[&ids, &INSTANCE_TIMEOUT.as_secs_f64()])
             .await?;
         let wait_of = |event: &EventSummary| {
-            let limit = self
+            let rate = self
                 .config
                 .claimer
                 .destinations
                 .get(&event.trigger_name)
                 .and_then(|limits| limits.rate_limit);
-            let rate = limit.map(|(RateLimit::AtClaim(rate) | RateLimit::AtRequest(rate))| rate);
             Some(found.iter().find(|found| found.id == event.id)?.wait(rate))
         };
         Ok(events.iter().map(wait_of).collect())

@@ -1,14 +1,14 @@
 //! This benchmark claims and records against a real PostgreSQL, with no HTTP. It varies the size of
-//! a claim, and how many claims run at once.
+//! a claim, and how many claims run at once, each on a queue of its own.
 
 use std::error::Error;
 use std::time::{Duration, Instant};
 
 use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
 use graphpg_events_claimer::ClaimerSettings;
-use graphpg_events_claimer::store::{ClaimRequest, Cursor, EventPosition, PostgresStore, Store};
+use graphpg_events_claimer::store::{Claim, Position, PostgresStore, Request, Store};
 use graphpg_events_outbox::schema::SCHEMA;
-use graphpg_events_outbox::{Attempt, ClaimedEvent, Destination, Ending, Lease, Outcome, Verdict};
+use graphpg_events_outbox::{Attempt, ClaimedEvent, Ending, Outcome, Queue, Verdict};
 use graphpg_events_pg::Database;
 use graphpg_events_pg::connect::Target;
 use graphpg_events_pg::throwaway::Postgres;
@@ -17,27 +17,24 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const EVENTS: u64 = 10_000;
 const LEASE: Duration = Duration::from_secs(60);
-const FILL: &str = "INSERT INTO @schema@.event (id, created_at, deliver_at, ready, trigger_name, content)
-    SELECT @schema@.new_id(at), at, at, true, 't', repeat('n', 230) FROM (SELECT clock_timestamp() FROM generate_series(1, $1)) t (at)";
+const FILL: &str = "INSERT INTO @schema@.event (id, created_at, deliver_at, trigger_name, content)
+    SELECT @schema@.new_id(at), at, at, 't' || g % $2, repeat('n', 230) FROM (SELECT clock_timestamp(), g FROM generate_series(1, $1) g) t (at, g)";
 
-/// Claims events and records them as delivered, until none is left.
-async fn work(store: &PostgresStore, batch: usize) -> Result<()> {
-    let destination = Destination::Configured("t".into());
-    let mut request = ClaimRequest {
-        destination,
-        events: batch,
-        followers: 0,
-        longest_run: 1,
-        bytes: 1 << 30,
-        is_strict: false,
-        rate_limit: None,
-        after: Cursor::default(),
-    };
-    loop {
-        let lease = Lease::new(rand::random::<i64>().into(), Instant::now() + LEASE);
-        let events = store.claim(&lease, std::slice::from_ref(&request)).await?.remove(0).events;
-        let Some(last) = events.last() else { return Ok(()) };
-        request.after.event = Some(EventPosition::of(last));
+/// Claims one queue's events and records them as delivered, until none is left.
+async fn work(store: &PostgresStore, number: usize, batch: usize) -> Result<()> {
+    let queue = Queue::parse(&format!("t{number}"), false);
+    let mut from = Some(Position::default());
+    while from.is_some() {
+        let request = Request {
+            from,
+            max_events: batch,
+            max_heads: batch,
+            max_bytes: 1 << 30,
+            ..Request::check(queue.clone())
+        };
+        let reply =
+            store.claim(&Claim { requests: vec![request], look: None }).await?.queues.remove(0);
+        from = reply.progress.next.map(|next| next.position);
         let attempt = || Attempt {
             started: Instant::now(),
             duration: Duration::ZERO,
@@ -51,9 +48,10 @@ async fn work(store: &PostgresStore, batch: usize) -> Result<()> {
             attempt: Some(attempt()),
             error: None,
         };
-        let outcomes: Vec<_> = events.into_iter().map(delivered).collect();
+        let outcomes: Vec<_> = reply.events.into_iter().map(delivered).collect();
         store.record(&outcomes.iter().collect::<Vec<_>>(), false).await?;
     }
+    Ok(())
 }
 
 /// Fills the outbox, and returns how long it takes to empty it.
@@ -64,9 +62,11 @@ async fn drain(
     rounds: u64,
 ) -> Result<Duration> {
     database.query("TRUNCATE @schema@.event", &[]).await?;
-    database.query(FILL, &[&i64::try_from(EVENTS * rounds)?]).await?;
+    database
+        .query(FILL, &[&i64::try_from(EVENTS * rounds)?, &i64::try_from(settings.claimers)?])
+        .await?;
     let started = Instant::now();
-    let workers = (0..settings.claimers).map(|_| work(store, settings.batch));
+    let workers = (0..settings.claimers).map(|number| work(store, number, settings.batch));
     futures_util::future::try_join_all(workers).await?;
     Ok(started.elapsed())
 }
@@ -74,7 +74,7 @@ async fn drain(
 fn measure(criterion: &mut Criterion) -> Result<()> {
     let postgres = Postgres::start("shared_buffers = 1GB\nmax_wal_size = 4GB")?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let database = Database::new(Target::parse(&postgres.url("postgres"), &|_| None)?, "bench", 4);
+    let database = Database::new(Target::parse(&postgres.url("postgres"), &|_| None)?, "bench", 14);
     runtime
         .block_on(async { database.session().await?.run_script(&SCHEMA.script("bench")).await })?;
     let mut group = criterion.benchmark_group("claim");

@@ -8,7 +8,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 
 use crate::lab::{API_TOKEN, Lab, Process, Setup, pause};
-use crate::writers::{ENDPOINTS, SEND, pgbench, rate};
+use crate::writers::{SEND, create_endpoints, pgbench, rate};
 use crate::{Result, median, per_second};
 
 const CLIENTS: usize = 32;
@@ -61,8 +61,10 @@ async fn messages(lab: &mut Lab) -> Result<()> {
     let port = free_port()?;
     let database = lab.prepare(&Setup { api_port: Some(port), ..Setup::webhooks() }).await?;
     // Deliveries would take their share of the cores from both sides alike.
-    let paused =
-        format!("{ENDPOINTS}; SELECT count(graphpg_events.pause(id)) FROM graphpg_events.endpoint");
+    let paused = format!(
+        "{}; SELECT count(graphpg_events.pause(id)) FROM graphpg_events.endpoint",
+        create_endpoints("http://127.0.0.1:1/")
+    );
     database.client.batch_execute(&paused).await?;
     let _engine = start_engine(lab, port).await?;
     let (mut rates, mut ratios) = (Vec::new(), Vec::new());
@@ -100,9 +102,9 @@ async fn lists(lab: &mut Lab) -> Result<()> {
         SELECT create_endpoint('acme', 'http://127.0.0.1:1/') FROM generate_series(1, 2);
         INSERT INTO message (id, tenant_id, event_type, payload, created_at, size)
         SELECT 'msg_' || g, 'acme', 'e', jsonb_build_object('note', repeat('n', 200)), clock_timestamp(), 212 FROM generate_series(1, {}) g;
-        INSERT INTO event (id, created_at, deliver_at, settled_at, attempted_at, status_code, duration_ms, attempts, ready, status,
+        INSERT INTO event (id, created_at, deliver_at, settled_at, attempted_at, status_code, duration_ms, attempts, status,
             trigger_name, endpoint_id, message_id, message_size)
-        SELECT new_id(m.created_at), m.created_at, m.created_at, now(), now(), 200, 5, 1, false, 'delivered', '_webhooks', e.id, m.id, size
+        SELECT new_id(m.created_at), m.created_at, m.created_at, now(), now(), 200, 5, 1, 'delivered', '_webhooks', e.id, m.id, size
         FROM message m, endpoint e ORDER BY m.created_at; ANALYZE",
         lab.scaled(1_000_000)
     );

@@ -69,6 +69,12 @@ const STANDARD: Workload = Workload {
     customers: None,
 };
 
+const ORDERED: Workload = Workload { trigger_keys: "ordered_by: [id]", ..STANDARD };
+const MANY_BUSY_KEYS: Workload =
+    Workload { trigger_keys: "ordered_by: [customer]", customers: Some(1000), ..STANDARD };
+const ONE_BUSY_KEY: Workload =
+    Workload { trigger_keys: "ordered_by: [status]", events: EVENTS / 4, ..STANDARD };
+
 async fn drain(lab: &Lab, workload: Workload) -> Result<Drained> {
     let (sink, count) = (Sink::start_with(workload.answer, 0).await?, lab.scaled(workload.events));
     let setup = Setup::trigger(&sink.url(), workload.trigger_keys).delivery(&sink.trust());
@@ -112,16 +118,34 @@ pub(crate) async fn standard(lab: &mut Lab) -> Result<()> {
 }
 
 pub(crate) async fn beside_the_release(lab: &mut Lab) -> Result<()> {
-    let mut ratios = Vec::new();
-    for _ in 0..7 {
-        let released = lab.with_the_release(async |lab| drain(lab, STANDARD).await).await?;
-        ratios.push(drain(lab, STANDARD).await?.rate / released.rate);
+    for (measure, workload) in [
+        ("The drain", Some(STANDARD)),
+        ("The drain over 10,000 endpoints", None),
+        ("The drain with `ordered_by: [id]`", Some(ORDERED)),
+        ("The ordered drain over 1,000 keys", Some(MANY_BUSY_KEYS)),
+        ("One busy key", Some(ONE_BUSY_KEY)),
+    ] {
+        let run = async |lab: &Lab| match workload {
+            Some(workload) => drain(lab, workload).await,
+            None => drain_endpoints(lab, 0).await,
+        };
+        let mut rounds = Vec::new();
+        for _ in 0..2 * lab.rounds() - 1 {
+            rounds.push((lab.with_the_release(run).await?, run(lab).await?));
+        }
+        let each = |of: fn(&(Drained, Drained)) -> f64| Vec::from_iter(rounds.iter().map(of));
+        let ratios = each(|(released, today)| today.rate / released.rate);
+        let result = format!(
+            "{}, {:.2} × release 0.2.0 (from {:.2} to {:.2}), {:.0} MB (0.2.0: {:.0})",
+            per_second(median(&each(|(_, today)| today.rate))),
+            median(&ratios),
+            quantile(&ratios, 0.0),
+            quantile(&ratios, 1.0),
+            median(&each(|(_, today)| today.megabytes)),
+            median(&each(|(released, _)| released.megabytes)),
+        );
+        lab.report(measure, result);
     }
-    let (lowest, highest) = (quantile(&ratios, 0.0), quantile(&ratios, 1.0));
-    lab.report(
-        "The drain, over that of release 0.2.0",
-        format!("{:.2}, and from {lowest:.2} to {highest:.2} in seven rounds", median(&ratios)),
-    );
     Ok(())
 }
 
@@ -180,24 +204,16 @@ pub(crate) async fn snapshot(lab: &mut Lab) -> Result<()> {
 }
 
 pub(crate) async fn ordered(lab: &mut Lab) -> Result<()> {
-    let (result, _) = compared(lab, async || {
-        drain(lab, Workload { trigger_keys: "ordered_by: [id]", ..STANDARD }).await
-    })
-    .await?;
+    let (result, _) = compared(lab, async || drain(lab, ORDERED).await).await?;
     lab.report("Drain with `ordered_by: [id]`", result);
-    let drained = drain(
-        lab,
-        Workload { trigger_keys: "ordered_by: [customer]", customers: Some(1000), ..STANDARD },
-    )
-    .await?;
+    let drained = drain(lab, MANY_BUSY_KEYS).await?;
     lab.report("Ordered drain over 1,000 keys", per_second(drained.rate));
 
     let unordered =
         Workload { events: EVENTS / 4, tuning: "concurrency: 1, batch: 500,", ..STANDARD };
-    let one_key = Workload { trigger_keys: "ordered_by: [status]", tuning: TUNED, ..unordered };
     let (mut rates, mut ratios) = (Vec::new(), Vec::new());
     for _ in 0..lab.rounds() {
-        let (unordered, one_key) = (drain(lab, unordered).await?, drain(lab, one_key).await?);
+        let (unordered, one_key) = (drain(lab, unordered).await?, drain(lab, ONE_BUSY_KEY).await?);
         rates.push(one_key.rate);
         ratios.push(one_key.rate / unordered.rate);
     }

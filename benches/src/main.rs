@@ -3,6 +3,7 @@
 mod api;
 mod chart;
 mod drains;
+mod everyday;
 mod figures;
 mod lab;
 mod latency;
@@ -36,11 +37,13 @@ struct Arguments {
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 enum Part {
+    /// The database's CPU for an event at ordinary rates, beside release 0.2.0
+    Everyday,
     /// The standard drain, with its WAL and memory
     Drain,
     /// The same in turn with pg-boss and graphile-worker, and the chart
     Peers,
-    /// The same in turn with release 0.2.0
+    /// The standard, ordered and endpoints' drains in turn with release 0.2.0
     Release,
     /// The drain over HTTPS, at the default settings, and to a receiver that takes 50 ms
     Settings,
@@ -60,6 +63,9 @@ enum Part {
     /// The lag of delivery while an old snapshot stays open
     Lag,
     Notify,
+    /// The rate of 32 writers of single rows, beside release 0.2.0
+    Writers,
+    /// The rates of bulk writes and of `send()`, beside release 0.2.0
     Writes,
     /// New messages over HTTP, and a tenant's lists
     Api,
@@ -76,6 +82,7 @@ async fn main() -> Result<()> {
     for part in if parts.is_empty() { Part::value_variants() } else { &parts } {
         eprintln!("{part:?}");
         match part {
+            Part::Everyday => everyday::everyday(&mut lab).await,
             Part::Drain => drains::standard(&mut lab).await,
             Part::Peers => drains::peers(&mut lab).await,
             Part::Release => drains::beside_the_release(&mut lab).await,
@@ -92,6 +99,7 @@ async fn main() -> Result<()> {
             Part::Neighbours => neighbours::neighbours(&mut lab).await,
             Part::Lag => neighbours::lag_under_a_snapshot(&mut lab).await,
             Part::Notify => writers::notify(&mut lab).await,
+            Part::Writers => writers::single_rows(&mut lab).await,
             Part::Writes => writers::writes(&mut lab).await,
             Part::Api => api::api(&mut lab).await,
             Part::Idle => operations::idle(&mut lab).await,

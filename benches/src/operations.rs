@@ -29,8 +29,8 @@ pub(crate) async fn idle(lab: &mut Lab) -> Result<()> {
 /// Makes events directly, from a query for the time, name, status and endpoint of each.
 async fn seed(database: &Connection, rows: &str) -> Result<()> {
     let sql = format!(
-        "INSERT INTO graphpg_events.event (id, created_at, deliver_at, settled_at, ready, trigger_name, status, endpoint_id, source, content)
-         SELECT graphpg_events.new_id(at), at, at, at, status = 'pending', name, status, endpoint, 'public.orders',
+        "INSERT INTO graphpg_events.event (id, created_at, deliver_at, settled_at, trigger_name, status, endpoint_id, source, content)
+         SELECT graphpg_events.new_id(at), at, at, at, name, status, endpoint, 'public.orders',
              json_build_object('op', 'insert', 'new', json_build_object('note', repeat('n', 200)))
          FROM ({rows}) rows (at, name, status, endpoint)"
     );

@@ -7,8 +7,14 @@ use crate::sink::Sink;
 use crate::{Result, median, per_second};
 
 pub(crate) const INSERT_ONE: &str = "INSERT INTO orders (customer, status, total, note) VALUES ('customer', 'new', 1, repeat('n', 100))";
-pub(crate) const ENDPOINTS: &str = "SELECT count(graphpg_events.create_endpoint(g::text, 'http://127.0.0.1:1/')) FROM generate_series(1, 1000) g";
 pub(crate) const SEND: &str = "\\set tenant random(1, 1000)\nSELECT message_id FROM graphpg_events.send(:tenant, 'e', '{\"id\": 1}', gen_random_uuid()::text)";
+
+/// SQL that gives each of the tenants that [`SEND`] knows an endpoint.
+pub(crate) fn create_endpoints(url: &str) -> String {
+    format!(
+        "SELECT count(graphpg_events.create_endpoint(g::text, '{url}')) FROM generate_series(1, 1000) g"
+    )
+}
 
 /// A pgbench command that repeats one statement for some seconds.
 pub(crate) fn pgbench(
@@ -96,16 +102,41 @@ impl Rounds {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Write {
-    SingleRows,
     BulkInsert,
     BulkUpdate,
     Send,
 }
 
+/// What single-row writers keep with no engine, and with one that delivers on the same cores.
+pub(crate) async fn single_rows(lab: &mut Lab) -> Result<()> {
+    for (measure, has_engine) in [("no engine", false), ("an engine that delivers", true)] {
+        let rate = async |lab: &Lab| {
+            let sink = Sink::start(0).await?;
+            lab.prepare(&Setup::trigger(&sink.url(), "")).await?;
+            let _engine = has_engine.then(|| lab.engine()).transpose()?;
+            pause(0.5).await;
+            many_writers(lab, INSERT_ONE)
+        };
+        let mut rounds = Rounds::default();
+        for _ in 0..2 * lab.rounds() + 1 {
+            lab.prepare(&Setup::default()).await?;
+            rounds.without_capture.push(many_writers(lab, INSERT_ONE)?);
+            rounds.today.push(rate(lab).await?);
+            rounds.released.push(lab.with_the_release(rate).await?);
+        }
+        lab.report(&format!("Single-row inserts by 32 writers, with {measure}"), rounds.describe());
+    }
+    Ok(())
+}
+
+/// Waiting for the disk would hide what capture costs.
+fn many_writers(lab: &Lab, statement: &str) -> Result<f64> {
+    rate(pgbench(lab, statement, 32, 4)?.env("PGOPTIONS", "-c synchronous_commit=off"))
+}
+
 /// With no engine running, so that this is the cost of capture alone.
 pub(crate) async fn writes(lab: &mut Lab) -> Result<()> {
     for (measure, write, keys) in [
-        ("Single-row inserts by 32 writers, limited by the CPU", Write::SingleRows, ""),
         ("Rows of a bulk insert", Write::BulkInsert, ""),
         ("Rows of a bulk update", Write::BulkUpdate, ""),
         ("Rows of a bulk insert with `when`", Write::BulkInsert, "when: { insert: new.total > 0 }"),
@@ -118,7 +149,7 @@ pub(crate) async fn writes(lab: &mut Lab) -> Result<()> {
             _ => Setup::trigger("http://127.0.0.1:1/", keys),
         };
         let mut rounds = Rounds::default();
-        for _ in 0..if write == Write::SingleRows { 7 } else { 3 } {
+        for _ in 0..lab.rounds() {
             if write != Write::Send && keys.is_empty() {
                 rounds.without_capture.push(write_rate(lab, &Setup::default(), write).await?);
             }
@@ -140,20 +171,15 @@ async fn write_rate(lab: &Lab, setup: &Setup, write: Write) -> Result<f64> {
         database.client.batch_execute(statement).await?;
         Ok(rows as f64 / started.elapsed().as_secs_f64())
     };
-    // Waiting for the disk would hide what capture costs.
-    let many_writers = |statement| {
-        rate(pgbench(lab, statement, 32, 5)?.env("PGOPTIONS", "-c synchronous_commit=off"))
-    };
     match write {
-        Write::SingleRows => many_writers(INSERT_ONE),
         Write::BulkInsert => bulk(&insert_orders(rows)).await,
         Write::BulkUpdate => {
             bulk(&insert_orders(rows)).await?;
             bulk("UPDATE orders SET status = 'paid'").await
         }
         Write::Send => {
-            database.client.batch_execute(ENDPOINTS).await?;
-            many_writers(SEND)
+            database.client.batch_execute(&create_endpoints("http://127.0.0.1:1/")).await?;
+            many_writers(lab, SEND)
         }
     }
 }

@@ -1,5 +1,6 @@
 //! These are the actors of one database. This file starts them, wires them together and stops them.
 
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,7 +8,8 @@ use actix::{Actor, Addr, Recipient};
 use actix_rt::time::timeout;
 use futures_util::future::join_all;
 use graphpg_events_capture::{Installer, Notify, Standing, Start, Watcher};
-use graphpg_events_claimer::{Claimer, Drain, ForgottenKeys, Gauges, WhenIdle, take_token};
+use graphpg_events_claimer::store::PostgresStore;
+use graphpg_events_claimer::{Budgets, Claimer, Drain, Gauges, WhenIdle, take_tokens};
 use graphpg_events_config::Config;
 use graphpg_events_dispatcher::{DatabaseAccess, Threads};
 use graphpg_events_listener::Listener;
@@ -38,6 +40,7 @@ pub(crate) struct Shared {
     pub start: Start,
     pub heartbeats: Heartbeats,
     pub dispatchers: Threads,
+    pub budgets: Budgets,
     /// The home, for the rate limits and for what shards ask of it.
     pub home: Database,
 }
@@ -93,15 +96,19 @@ impl Prepared {
         }
 
         let mut settings = config.claimer.clone();
-        let keys = spawn(ForgottenKeys::new(&upkeep), shared);
         if *start == Start::Once {
             settings.due_by = upkeep.query_one("SELECT now()", &[]).await?.try_get("now")?;
-            keys.send(RunNow::default()).await.unwrap_or(Ok(()))?;
         }
         let delivery = upkeep.for_workload(Workload::Delivery);
         let dispatchers = shared.dispatchers.starter(access(&config, &delivery, shared));
-        let claimer =
-            graphpg_events_claimer::start(delivery.clone(), settings, dispatchers, heartbeats);
+        let store = Rc::new(PostgresStore::new(delivery.clone(), settings.clone()));
+        let claimer = graphpg_events_claimer::start(
+            store,
+            settings,
+            shared.budgets.clone(),
+            dispatchers,
+            heartbeats,
+        );
 
         let watcher = Watcher::new(installer, *start);
         let standing = watcher.standing();
@@ -113,7 +120,7 @@ impl Prepared {
         }
         let watcher = Periodic::spawn(watcher, Rounds::Repeated, heartbeats).recipient();
         let sweeper = spawn(Sweeper::new(upkeep.clone(), config.sweeper), shared);
-        let mut others = vec![keys.recipient(), watcher.clone(), sweeper.clone().recipient()];
+        let mut others = vec![watcher.clone(), sweeper.clone().recipient()];
         others.extend(scheduler.clone().map(Addr::recipient));
         if *start == Start::Service {
             others.extend(start_for_service(
@@ -155,8 +162,8 @@ fn access(config: &Arc<Config>, database: &Database, shared: &Shared) -> Databas
         make_bodies: Box::new(move |destination| {
             Box::new(DestinationBodies::new(destination, sources.clone()))
         }),
-        take_token: Arc::new(move |destination, rate| {
-            Box::pin(take_token(buckets.clone(), destination, rate))
+        take_tokens: Arc::new(move |destination, rate, wanted| {
+            Box::pin(take_tokens(buckets.clone(), destination, rate, wanted))
         }),
     }
 }

@@ -13,7 +13,6 @@ use graphpg_events_pg::{Database, DatabaseError, Workload};
 use graphpg_events_shape::body::Table;
 use graphpg_events_shape::{Format, StoredEvent};
 use graphpg_events_shards::Directory;
-use graphpg_events_transform::Transformer;
 
 /// What the bodies of all destinations are made with.
 pub(crate) struct BodySources {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 use graphpg_events_capture::Start;
+use graphpg_events_claimer::Budgets;
 use graphpg_events_config::{Config, Shards};
 use graphpg_events_dispatcher::Threads;
 use graphpg_events_outbox::{Heartbeats, PeriodicWork};
@@ -37,6 +38,7 @@ fn share(
         start,
         heartbeats: heartbeats.clone(),
         dispatchers: Threads::start(config.dispatcher.clone(), heartbeats)?,
+        budgets: Budgets::new(&config.claimer),
         home,
     })
 }

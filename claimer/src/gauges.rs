@@ -6,22 +6,17 @@ use std::time::Duration;
 use graphpg_events_outbox::{Heartbeat, LastRound, PeriodicWork, metric};
 use graphpg_events_pg::{Database, DatabaseError};
 
-const SHORTEST_PAUSE: Duration = Duration::from_secs(3);
+const SHORTEST_PAUSE: Duration = Duration::from_secs(5);
 const LONGEST_PAUSE: Duration = Duration::from_secs(120);
 const DEADLINE: Duration = Duration::from_secs(120);
 /// Anyone who may call `schedule()` can make up names, and each name adds series to the metrics.
-const MOST_UNKNOWN_NAMES: usize = 100;
-
-const MEASURE: &str = "
-    SELECT trigger_name, sum(events)::float8 AS events,
-        coalesce(date_part('epoch', now() - min(oldest_due)), 0) AS oldest_due_seconds
-    FROM @schema@.backlog(NULL) GROUP BY trigger_name";
+const MAX_UNKNOWN_NAMES: usize = 100;
 
 pub struct Gauges {
     database: Database,
     /// The trigger names that have gauges.
     names: BTreeSet<String>,
-    most_names: usize,
+    max_names: usize,
 }
 
 /// The pending events of one trigger name.
@@ -37,18 +32,18 @@ impl Gauges {
         Self {
             database: database.with_deadline(DEADLINE),
             names: names.iter().cloned().collect(),
-            most_names: names.len() + MOST_UNKNOWN_NAMES,
+            max_names: names.len() + MAX_UNKNOWN_NAMES,
         }
     }
 
     async fn measure(&self) -> Result<BTreeMap<String, Backlog>, DatabaseError> {
         let mut backlogs = BTreeMap::new();
-        for row in self.database.query(MEASURE, &[]).await? {
+        for row in self.database.query("SELECT * FROM @schema@.measure_backlog()", &[]).await? {
             let backlog = Backlog {
                 events: row.try_get("events")?,
                 oldest_due_seconds: row.try_get("oldest_due_seconds")?,
             };
-            backlogs.insert(row.try_get("trigger_name")?, backlog);
+            backlogs.insert(row.try_get("name")?, backlog);
         }
         Ok(backlogs)
     }
@@ -63,7 +58,7 @@ impl PeriodicWork for Gauges {
     async fn round(&mut self, heartbeat: &Heartbeat) -> Result<(), DatabaseError> {
         let backlogs = heartbeat.beat_during(self.measure()).await?;
         for name in backlogs.keys() {
-            if self.names.len() < self.most_names {
+            if self.names.len() < self.max_names {
                 self.names.insert(name.clone());
             }
         }

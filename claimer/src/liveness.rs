@@ -12,8 +12,8 @@ use graphpg_events_outbox::Heartbeat;
 use crate::shared::Shared;
 use crate::store::Store;
 
-/// The longest task is the Recorder's, which stores rests, hands back, records, and notes health.
-const MOST_CALLS_PER_TASK: u32 = 4;
+/// The longest task is the Recorder's, which stores backoffs, records, and notes health.
+const MAX_CALLS_PER_TASK: u32 = 3;
 
 pub(crate) struct Liveness {
     heartbeat: Heartbeat,
@@ -57,7 +57,7 @@ impl Liveness {
     }
 
     fn has_overdue_task(&self, now: Instant) -> bool {
-        let longest_task = self.store.longest_call() * MOST_CALLS_PER_TASK;
+        let longest_task = self.store.longest_call() * MAX_CALLS_PER_TASK;
         self.tasks.iter().filter_map(Weak::upgrade).any(|started| now > *started + longest_task)
     }
 }
@@ -79,9 +79,9 @@ mod tests {
 
         let now = Instant::now();
         let task = liveness.watch(async {});
-        assert!(!liveness.has_overdue_task(now + deadline * 4));
-        assert!(liveness.has_overdue_task(now + deadline * 5));
+        assert!(!liveness.has_overdue_task(now + deadline * 3));
+        assert!(liveness.has_overdue_task(now + deadline * 4));
         task.await;
-        assert!(!liveness.has_overdue_task(now + deadline * 5));
+        assert!(!liveness.has_overdue_task(now + deadline * 4));
     }
 }

@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use graphpg_events_outbox::Destination;
 
-/// The settings that the Claimer, the Recorder and the LeaseKeeper share.
+/// The settings that the Claimer and the Recorder share.
 #[derive(Debug, Clone)]
 pub struct ClaimerSettings {
     /// The most events that one claim takes.
     pub batch: usize,
     /// How many claims may run at once.
     pub claimers: usize,
-    /// The longest time between two surveys.
+    /// The longest time between two looks for new events.
     pub poll: Duration,
     /// How long a lease lasts unless it is renewed.
     pub lease: Duration,
@@ -34,30 +34,15 @@ pub struct ClaimerSettings {
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {
     pub concurrency: Option<usize>,
-    pub rate_limit: Option<RateLimit>,
+    /// Requests per second.
+    pub rate_limit: Option<f64>,
     /// The most events in one request.
     pub batch_size: usize,
-}
-
-/// Requests per second, and who takes a token for each.
-#[derive(Debug, Clone, Copy)]
-pub enum RateLimit {
-    /// Each event is one request, so the claim takes the tokens.
-    AtClaim(f64),
-    /// A batch or a transform decides how many requests there are, so the Dispatcher takes them.
-    AtRequest(f64),
 }
 
 impl Default for Limits {
     fn default() -> Self {
         Self { concurrency: None, rate_limit: None, batch_size: 1 }
-    }
-}
-
-impl Limits {
-    pub(crate) fn rate_at_claim(&self) -> Option<f64> {
-        let Some(RateLimit::AtClaim(rate)) = self.rate_limit else { return None };
-        Some(rate)
     }
 }
 
@@ -72,6 +57,13 @@ pub struct WebhookLimits {
     pub send_triggers: Vec<String>,
 }
 
+impl WebhookLimits {
+    /// An endpoint's rate limit is in its row, so only a claim tells of it.
+    pub(crate) fn limits(&self) -> Limits {
+        Limits { concurrency: self.concurrency, ..Limits::default() }
+    }
+}
+
 impl ClaimerSettings {
     /// The time between two rounds of each actor. It is short enough to renew a lease in time.
     pub(crate) fn round(&self) -> Duration {
@@ -82,11 +74,16 @@ impl ClaimerSettings {
     pub(crate) fn limits(&self, destination: &Destination) -> Option<Limits> {
         match destination {
             Destination::Configured(name) => self.destinations.get(&**name).copied(),
-            Destination::Endpoint(_) => {
-                let webhooks = self.webhooks.as_ref()?;
-                // An endpoint's rate limit is in its row, where the claim reads it.
-                Some(Limits { concurrency: webhooks.concurrency, ..Limits::default() })
-            }
+            Destination::Endpoint(_) => self.webhooks.as_ref().map(WebhookLimits::limits),
         }
+    }
+
+    pub(crate) fn endpoint_slots(&self) -> usize {
+        self.webhooks.as_ref().map_or(1, |webhooks| webhooks.slots)
+    }
+
+    /// Returns how many slots the destination's budget has.
+    pub(crate) fn slots_for(&self, destination: &Destination) -> usize {
+        if destination.is_endpoint() { self.endpoint_slots() } else { self.slots }
     }
 }

@@ -1,4 +1,4 @@
-//! The Claimer, the Recorder and the LeaseKeeper each hold a copy of [`Shared`].
+//! The Claimer and the Recorder each hold a copy of [`Shared`].
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -25,8 +25,8 @@ impl Shared {
     }
 }
 
-/// The three actors count their database errors together, so that an outage is logged once, and
-/// so that the Claimer can report a lasting failure of any of them.
+/// The two actors count their database errors together, so that an outage is logged once, and
+/// so that the Claimer can report a lasting failure of either.
 #[derive(Clone, Default)]
 pub(crate) struct SharedOutage(Rc<RefCell<Outage>>);
 

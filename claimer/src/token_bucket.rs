@@ -1,19 +1,20 @@
-//! A rate limit is a bucket of tokens in the database, which all instances share. A claim takes tokens
-//! by itself. This file takes them for a Dispatcher whose requests are not one to an event.
+//! A rate limit is a bucket of tokens in the database, which all instances share.
 
 use std::time::Duration;
 
 use graphpg_events_outbox::Destination;
 use graphpg_events_pg::{Database, DatabaseError};
 
-/// Takes a token for one request, or else returns how long to wait for one.
-pub async fn take_token(
+/// Takes up to `wanted` tokens. Returns how many it got, and how long to wait before asking again.
+pub async fn take_tokens(
     database: Database,
     destination: Destination,
     rate: f64,
-) -> Result<Option<Duration>, DatabaseError> {
-    let sql = "SELECT @schema@.take_token($1, $2) AS wait";
-    let seconds: Option<f64> =
-        database.query_one(sql, &[&destination.key(), &rate]).await?.try_get("wait")?;
-    Ok(seconds.map(|seconds| Duration::from_secs_f64(seconds.clamp(0.001, 1e6))))
+    wanted: usize,
+) -> Result<(usize, Duration), DatabaseError> {
+    let sql =
+        "SELECT taken, coalesce(least(wait, 1e6), 0) AS wait FROM @schema@.take_tokens($1, $2, $3)";
+    let row = database.query_one(sql, &[&destination.key(), &rate, &(wanted as i32)]).await?;
+    let wait = Duration::try_from_secs_f64(row.try_get("wait")?).unwrap_or_default();
+    Ok((row.try_get::<_, i32>("taken")?.unsigned_abs() as usize, wait))
 }

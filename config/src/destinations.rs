@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use graphpg_events_claimer::{Limits, RateLimit};
+use graphpg_events_claimer::Limits;
 use graphpg_events_dispatcher::{ConfiguredDestination, Policy, RetryPolicy, Route, RouteOptions};
 use graphpg_events_outbox::NOTICES;
 use graphpg_events_scheduler::{Cron, Schedule};
@@ -188,12 +188,7 @@ fn add_destination(
         None => None,
     };
 
-    let is_one_request_per_event = batching.is_none() && keys.transform.is_none();
-    let (rate_limit, rate_at_request) = match keys.rate_limit {
-        Some(Rate(rate)) if is_one_request_per_event => (Some(RateLimit::AtClaim(rate)), None),
-        Some(Rate(rate)) => (Some(RateLimit::AtRequest(rate)), Some(rate)),
-        None => (None, None),
-    };
+    let rate_limit = keys.rate_limit.map(|Rate(rate)| rate);
     let limits = Limits {
         concurrency: keys.concurrency.map(|count| count.0),
         rate_limit,
@@ -207,7 +202,7 @@ fn add_destination(
         max_retries: policy.retry.max_attempts - 1,
     };
     let destination =
-        ConfiguredDestination { route, policy, batching, rate_at_request, oauth2, client_cert };
+        ConfiguredDestination { route, policy, batching, rate_limit, oauth2, client_cert };
 
     let name = entry.name;
     add_transform(config, entry, keys.transform, policy.timeout);

@@ -71,7 +71,6 @@ pub(crate) fn defaults_and_delivery(
             webhooks: None,
         },
         dispatcher: DispatcherSettings {
-            has_shards: false,
             threads: actors.dispatcher_threads.map_or(cores.min(8), |count| count.0),
             max_body,
             extra_roots: extra_roots(delivery.ca_file, source)?,

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use graphpg_events_capture::{Notify, Role};
-use graphpg_events_claimer::RateLimit;
 use graphpg_events_outbox::WEBHOOKS;
 use graphpg_events_outbox::metric::HOME;
 use graphpg_events_pg::connect::Target;
@@ -47,16 +46,6 @@ pub(crate) fn add(
             Shards::Citus
         }
     });
-    config.dispatcher.has_shards = true;
-    // A claim can take tokens only from its own database, and the bucket that all shards share is at the home.
-    for (name, limits) in &mut config.claimer.destinations {
-        if let (Some(RateLimit::AtClaim(rate)), Some(destination)) =
-            (limits.rate_limit, config.dispatcher.destinations.get_mut(name))
-        {
-            limits.rate_limit = Some(RateLimit::AtRequest(rate));
-            destination.rate_at_request = Some(rate);
-        }
-    }
     Ok(())
 }
 

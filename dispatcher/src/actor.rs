@@ -1,5 +1,5 @@
-//! A Dispatcher is the actor that delivers one destination's events. This file has what it can be
-//! asked, and its [`Queue`] does the work.
+//! A Dispatcher is the actor that delivers one queue's events. This file has what it can be
+//! asked, and its [`Buffer`] does the work.
 //!
 //! It stops when the last address of it is dropped. It then hands back the events that it has not
 //! sent, and the requests in flight still finish and are reported.
@@ -9,9 +9,9 @@ use std::sync::Arc;
 
 use actix::{Actor, Context, Handler, Message, MessageResult};
 use graphpg_events_outbox::Endpoint;
-use graphpg_events_outbox::messages::{Deliver, GrantSlots, Recall};
+use graphpg_events_outbox::messages::{Deliver, Recall};
 
-use crate::queue::{DispatcherState, Queue};
+use crate::buffer::{Buffer, DispatcherState};
 use crate::route::{Route, RouteOptions};
 
 /// To a Dispatcher: say how many events it holds at each stage.
@@ -23,21 +23,22 @@ pub(crate) struct Dispatcher {
     /// For an endpoint, the settings that its current route was made from.
     endpoint: Option<Endpoint>,
     route_options: RouteOptions,
-    queue: Rc<Queue>,
+    buffer: Rc<Buffer>,
 }
 
 impl Dispatcher {
-    pub(crate) fn new(queue: Queue, route_options: RouteOptions) -> Self {
-        Self { endpoint: None, route_options, queue: Rc::new(queue) }
+    pub(crate) fn new(buffer: Buffer, route_options: RouteOptions) -> Self {
+        Self { endpoint: None, route_options, buffer: Rc::new(buffer) }
     }
 
-    /// Events that are queued already also take the new route.
+    /// Events that wait already also take the new route.
     fn change_endpoint(&mut self, endpoint: Endpoint) {
         let headers = endpoint.headers.iter().map(|(name, value)| (name.as_str(), value.as_str()));
         let secrets = endpoint.secrets.iter().map(String::as_str);
-        self.queue.set_route(
+        self.buffer.set_route(
             Route::with_options(&endpoint.url, headers, secrets, self.route_options).map(Arc::new),
         );
+        self.buffer.rate_gate.rate.set(endpoint.rate_limit);
         self.endpoint = Some(endpoint);
     }
 }
@@ -46,7 +47,7 @@ impl Actor for Dispatcher {
     type Context = Context<Self>;
 
     fn stopped(&mut self, _: &mut Context<Self>) {
-        self.queue.recall(0);
+        self.buffer.recall(0);
     }
 }
 
@@ -59,15 +60,7 @@ impl Handler<Deliver> for Dispatcher {
         {
             self.change_endpoint(endpoint);
         }
-        self.queue.add(events);
-    }
-}
-
-impl Handler<GrantSlots> for Dispatcher {
-    type Result = ();
-
-    fn handle(&mut self, GrantSlots(count): GrantSlots, _: &mut Context<Self>) {
-        self.queue.use_slots(count);
+        self.buffer.add(events);
     }
 }
 
@@ -75,7 +68,7 @@ impl Handler<Recall> for Dispatcher {
     type Result = ();
 
     fn handle(&mut self, Recall { keep }: Recall, _: &mut Context<Self>) {
-        self.queue.recall(keep);
+        self.buffer.recall(keep);
     }
 }
 
@@ -83,6 +76,6 @@ impl Handler<GetState> for Dispatcher {
     type Result = MessageResult<GetState>;
 
     fn handle(&mut self, _: GetState, _: &mut Context<Self>) -> Self::Result {
-        MessageResult(self.queue.state())
+        MessageResult(self.buffer.state())
     }
 }

@@ -3,23 +3,20 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use actix::Recipient;
 use graphpg_events_outbox::Destination;
-use graphpg_events_outbox::messages::Settled;
+use graphpg_events_outbox::messages::Assignment;
 use graphpg_events_pg::connect::crypto_provider;
 use rustls::ClientConfig;
-use tokio::sync::Semaphore;
 
 use crate::actor::Dispatcher;
+use crate::buffer::{Batches, Buffer, RateGate, Reporter, Runs, Waiting};
 use crate::delivery::{Judge, Pipeline, Sender, Shaper};
 use crate::lane::Lane;
 use crate::oauth::Tokens;
 use crate::proxy::ProxyClient;
-use crate::queue::{Batches, Queue, RateGate, Reporter, Runs, Waiting};
 use crate::route::RouteOptions;
 use crate::settings::{DatabaseAccess, DispatcherSettings};
 use crate::tls;
-use crate::turnstile::Turnstile;
 use crate::verifier::Verifier;
 
 pub(crate) struct Factory {
@@ -31,14 +28,6 @@ pub(crate) struct Factory {
     own_tls: HashMap<String, Arc<ClientConfig>>,
     /// For each destination with `oauth2`. A token outlives the Dispatcher that fetched it.
     tokens: HashMap<String, Arc<Tokens>>,
-    /// With shards, for each of the file's destinations.
-    turnstiles: HashMap<String, Arc<Turnstile>>,
-}
-
-/// A database whose events Dispatchers deliver.
-pub(crate) struct Served {
-    pub number: usize,
-    pub access: DatabaseAccess,
 }
 
 impl Factory {
@@ -61,31 +50,21 @@ impl Factory {
                 .map(|webhooks| Lane::endpoints(webhooks, tls, proxy)),
             own_tls,
             tokens: token_sources(&settings),
-            turnstiles: turnstiles(&settings),
             settings,
         })
     }
 
     /// This must be called on the thread that the Dispatcher will run on.
-    pub(crate) fn dispatcher(
-        &self,
-        destination: Destination,
-        claimer: Recipient<Settled>,
-        database: &Served,
-    ) -> Dispatcher {
-        let reporter = Reporter::new(destination.clone(), claimer);
-        match destination {
-            Destination::Configured(_) => self.for_configured(destination, reporter, database),
-            Destination::Endpoint(_) => self.for_endpoint(destination, reporter, database),
+    pub(crate) fn dispatcher(&self, assignment: Assignment, access: &DatabaseAccess) -> Dispatcher {
+        match assignment.queue.destination {
+            Destination::Configured(_) => self.for_configured(assignment, access),
+            Destination::Endpoint(_) => self.for_endpoint(assignment, access),
         }
     }
 
-    fn for_configured(
-        &self,
-        destination: Destination,
-        reporter: Reporter,
-        database: &Served,
-    ) -> Dispatcher {
+    fn for_configured(&self, assignment: Assignment, access: &DatabaseAccess) -> Dispatcher {
+        let Assignment { queue, share, claimer } = assignment;
+        let destination = queue.destination.clone();
         let name = destination.key();
         let (settings, max_body) = (&self.settings.destinations[name], self.settings.max_body);
         let mut connector = self.configured_lane.connector();
@@ -100,15 +79,11 @@ impl Factory {
             )),
             None => Waiting::OneByOne(Runs::default()),
         };
-        let take_token = &database.access.take_token;
-        let rate_gate = settings
-            .rate_at_request
-            .map(|rate| RateGate::new(destination.clone(), rate, take_token.clone()));
-        let turnstile =
-            self.turnstiles.get(name).map(|turnstile| (turnstile.clone(), database.number));
+        let gate =
+            RateGate::new(destination.clone(), settings.rate_limit, access.take_tokens.clone());
         let pipeline = Pipeline {
             shaper: Shaper::new(
-                (database.access.make_bodies)(&destination),
+                (access.make_bodies)(&destination),
                 max_body,
                 settings.batching.is_some(),
             ),
@@ -117,34 +92,29 @@ impl Factory {
             judge: Judge::new(settings.policy.retry),
             destination,
         };
-        let mut queue =
-            Queue::new(pipeline, Some(settings.route.clone()), waiting, rate_gate, reporter);
-        queue.turnstile = turnstile;
-        Dispatcher::new(queue, RouteOptions::default())
+        let (route, reporter) = (Some(settings.route.clone()), Reporter::new(queue, claimer));
+        let buffer = Buffer::new(pipeline, route, waiting, gate, share, reporter);
+        Dispatcher::new(buffer, RouteOptions::default())
     }
 
-    fn for_endpoint(
-        &self,
-        destination: Destination,
-        reporter: Reporter,
-        database: &Served,
-    ) -> Dispatcher {
+    fn for_endpoint(&self, assignment: Assignment, access: &DatabaseAccess) -> Dispatcher {
+        let Assignment { queue, share, claimer } = assignment;
+        let destination = queue.destination.clone();
+        let gate = RateGate::new(destination.clone(), None, access.take_tokens.clone());
         let (Some(lane), Some(webhooks)) = (&self.endpoint_lane, &self.settings.webhooks) else {
             unreachable!("endpoints are claimed only with webhooks on");
         };
         let pipeline = Pipeline {
-            shaper: Shaper::new(
-                (database.access.make_bodies)(&destination),
-                self.settings.max_body,
-                false,
-            ),
+            shaper: Shaper::new((access.make_bodies)(&destination), self.settings.max_body, false),
             tokens: None,
             sender: Sender::new(&destination, lane.connector(), webhooks.policy.timeout),
             judge: Judge::new(webhooks.policy.retry),
             destination,
         };
-        let queue = Queue::new(pipeline, None, Waiting::OneByOne(Runs::default()), None, reporter);
-        Dispatcher::new(queue, webhooks.route_options)
+        let (waiting, reporter) =
+            (Waiting::OneByOne(Runs::default()), Reporter::new(queue, claimer));
+        let buffer = Buffer::new(pipeline, None, waiting, gate, share, reporter);
+        Dispatcher::new(buffer, webhooks.route_options)
     }
 }
 
@@ -166,10 +136,4 @@ fn token_sources(settings: &DispatcherSettings) -> HashMap<String, Arc<Tokens>> 
         sources.insert(name.clone(), tokens);
     }
     sources
-}
-
-fn turnstiles(settings: &DispatcherSettings) -> HashMap<String, Arc<Turnstile>> {
-    let lane = Arc::new(Semaphore::new(settings.slots));
-    let names = settings.destinations.keys().filter(|_| settings.has_shards);
-    names.map(|name| (name.clone(), Turnstile::new(lane.clone()))).collect()
 }

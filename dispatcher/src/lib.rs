@@ -1,5 +1,5 @@
-//! This crate holds the Dispatchers. Each destination with work has one, which takes events and
-//! slots from the Claimer, delivers the events, and reports the outcomes.
+//! This crate holds the Dispatchers. Each queue with work has one, which takes events from the
+//! Claimer, delivers them, and reports the outcomes.
 //!
 //! Start with `actor.rs` for what a Dispatcher can be asked, and with `delivery/pipeline.rs` for
 //! what happens to one event.
@@ -7,6 +7,7 @@
 //! Internal to `graphpg-events`: any release may change this API.
 
 mod actor;
+mod buffer;
 mod connection;
 mod connector;
 mod cooldown;
@@ -20,7 +21,6 @@ mod lane;
 mod masking;
 mod oauth;
 mod proxy;
-mod queue;
 mod reply;
 mod retry;
 mod route;
@@ -31,14 +31,13 @@ mod tcp;
 mod tests;
 mod threads;
 mod tls;
-mod turnstile;
 mod verifier;
 
 pub use actor::GetState;
+pub use buffer::DispatcherState;
 pub use guard::permits;
 pub use oauth::{AuthMethod, OAuth2};
 pub use proxy::{NoProxy, Proxy, ProxyError};
-pub use queue::DispatcherState;
 pub use reply::KEPT_BYTES;
 pub use retry::RetryPolicy;
 pub use route::{Route, RouteError, RouteOptions};

@@ -26,8 +26,6 @@ pub struct DispatcherSettings {
     pub slots: usize,
     pub destinations: BTreeMap<String, ConfiguredDestination>,
     pub webhooks: Option<WebhookPolicy>,
-    /// Whether several databases share the slots of `destinations`.
-    pub has_shards: bool,
 }
 
 /// A trigger or schedule of the file.
@@ -36,8 +34,8 @@ pub struct ConfiguredDestination {
     pub route: Arc<Route>,
     pub policy: Policy,
     pub batching: Option<Batching>,
-    /// A rate limit whose tokens the Dispatcher takes, because the claim does not.
-    pub rate_at_request: Option<f64>,
+    /// Requests per second.
+    pub rate_limit: Option<f64>,
     pub oauth2: Option<OAuth2>,
     pub client_cert: Option<ClientCert>,
 }
@@ -67,12 +65,12 @@ pub struct WebhookPolicy {
 /// All that Dispatchers need of one database. Each function is called on a Dispatcher's thread.
 pub struct DatabaseAccess {
     pub make_bodies: MakeBodies,
-    pub take_token: TakeToken,
+    pub take_tokens: TakeTokens,
 }
 
 pub(crate) type MakeBodies = Box<dyn Fn(&Destination) -> Box<dyn Bodies> + Send + Sync>;
 
-/// Takes a token for one request at this rate, or else returns how long to wait for one.
-pub(crate) type TakeToken = Arc<dyn Fn(Destination, f64) -> TokenCall + Send + Sync>;
+/// Takes up to this many tokens of a limit with this rate. Returns how many, and how long to wait for more.
+pub(crate) type TakeTokens = Arc<dyn Fn(Destination, f64, usize) -> TokenCall + Send + Sync>;
 
-type TokenCall = LocalBoxFuture<'static, Result<Option<Duration>, DatabaseError>>;
+type TokenCall = LocalBoxFuture<'static, Result<(usize, Duration), DatabaseError>>;

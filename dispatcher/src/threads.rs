@@ -9,7 +9,7 @@ use graphpg_events_outbox::messages::{DispatcherHandle, StartDispatcher};
 use graphpg_events_outbox::{Heartbeat, Heartbeats};
 
 use crate::actor::Dispatcher;
-use crate::factory::{Factory, Served};
+use crate::factory::Factory;
 use crate::settings::{DatabaseAccess, DispatcherSettings};
 
 /// The threads, and all that the Dispatchers on them share. They end when the last clone and the last of
@@ -18,7 +18,7 @@ use crate::settings::{DatabaseAccess, DispatcherSettings};
 pub struct Threads {
     threads: Arc<[Thread]>,
     factory: Arc<Factory>,
-    databases: Arc<AtomicUsize>,
+    started: Arc<AtomicUsize>,
 }
 
 impl Threads {
@@ -27,28 +27,20 @@ impl Threads {
         heartbeats: &Heartbeats,
     ) -> Result<Self, rustls::Error> {
         let threads = (0..settings.threads).map(|_| start_thread(heartbeats)).collect();
-        Ok(Self { threads, factory: Arc::new(Factory::new(settings)?), databases: Arc::default() })
+        Ok(Self { threads, factory: Arc::new(Factory::new(settings)?), started: Arc::default() })
     }
 
     /// The function that puts a Dispatcher for one database's events on the next thread.
     pub fn starter(&self, access: DatabaseAccess) -> StartDispatcher {
-        let Self { threads, factory, databases } = self.clone();
-        let database =
-            Arc::new(Served { number: databases.fetch_add(1, Ordering::Relaxed), access });
-        let mut started = database.number;
-        Box::new(move |destination, claimer| {
-            started += 1;
-            let thread = &threads[started % threads.len()].handle;
-            let (factory, destination, database) =
-                (factory.clone(), destination.clone(), database.clone());
+        let Self { threads, factory, started } = self.clone();
+        let access = Arc::new(access);
+        Box::new(move |assignment| {
+            let thread = &threads[started.fetch_add(1, Ordering::Relaxed) % threads.len()].handle;
+            let (factory, access) = (factory.clone(), access.clone());
             let address = Dispatcher::start_in_arbiter(thread, move |_| {
-                factory.dispatcher(destination, claimer, &database)
+                factory.dispatcher(assignment, &access)
             });
-            DispatcherHandle {
-                deliver: address.clone().recipient(),
-                grant_slots: address.clone().recipient(),
-                recall: address.recipient(),
-            }
+            DispatcherHandle { deliver: address.clone().recipient(), recall: address.recipient() }
         })
     }
 }

@@ -5,12 +5,15 @@
 //! it cannot. An instance that wants to sleep tries the same lock:
 //!
 //! - It gets it alone. Every silent writer has committed, so it wakes the Claimer once more and
-//!   sleeps. When a notification comes it unlocks, and tells the other instances that writers are
-//!   silent again.
+//!   sleeps. It passes each notification on, which costs the database no statement. When writers turn
+//!   busy it unlocks, and tells the other instances that writers are silent again.
 //! - It could only share it. A silent writer is still open, so it keeps waking the Claimer, ever
 //!   more slowly.
 //! - It gets neither. Another instance holds it, so it wakes the Claimer once more and sleeps, and
 //!   tries again each second in case that instance has died.
+//!
+//! Writers are busy if two notify at once, or if notifications come quickly. An instance then stays awake
+//! for a while, and wakes the Claimer at short intervals.
 //!
 //! PostgreSQL refuses to prepare a transaction that has notified. So on a server that allows two-phase
 //! commit no instance takes the lock, and each acts as if a silent writer were always open.
@@ -24,13 +27,16 @@ use actix_rt::time::sleep;
 use graphpg_events_outbox::Heartbeat;
 use graphpg_events_outbox::messages::Wake;
 use graphpg_events_pg::connect::Target;
-use graphpg_events_pg::{Database, DatabaseError};
+use graphpg_events_pg::{Database, DatabaseError, PRIMARY_PROBE};
 
-use crate::session::{Lock, Session};
+use crate::session::{KEEP_ALIVE, Lock, Notification, Session};
 
-/// How long to stay awake after a notification, so that a stream of writers stays silent.
-const STAY_AWAKE: Duration = Duration::from_millis(20);
-/// While writers are silent, the pause between two wakes grows from the first of these to the second.
+/// How long to stay awake, so that busy writers stay silent, and how often to wake the Claimer meanwhile.
+const STAY_AWAKE: Duration = Duration::from_millis(150);
+const AWAKE_INTERVAL: Duration = Duration::from_millis(15);
+/// Writers are busy if this many notifications come within the time that an instance would stay awake.
+const BUSY_NOTIFICATIONS: u32 = 10;
+/// While a silent writer is open, the pause between two wakes grows from the first of these to the second.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(3);
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 /// How often to try a lock that another instance holds.
@@ -63,7 +69,7 @@ impl Protocol {
         let mut has_arrived = false;
         for _ in 0..POLLS_PER_PROBE {
             if !has_arrived {
-                has_arrived = session.is_notified_within(POLL_INTERVAL).await;
+                has_arrived = session.notification_within(POLL_INTERVAL).await.is_some();
             }
             self.claimer.do_send(Wake);
         }
@@ -75,18 +81,18 @@ impl Protocol {
     pub(crate) async fn listen(&self, mut session: Session) -> Result<Infallible, DatabaseError> {
         session.listen_to_writers().await?;
         loop {
-            self.wait_for_notification(&mut session).await?;
+            self.wait_for_busy_writers(&mut session).await?;
             let since = Instant::now();
             while since.elapsed() < STAY_AWAKE {
-                self.wake_after(SHORTEST_PAUSE).await;
+                self.wake_after(AWAKE_INTERVAL).await;
             }
             // The wake that follows the next try at the lock covers these.
             session.discard_notifications();
         }
     }
 
-    /// Tries the lock again and again, and returns without it once a notification has woken the Claimer.
-    async fn wait_for_notification(&self, session: &mut Session) -> Result<(), DatabaseError> {
+    /// Tries the lock again and again, and returns without it once writers are busy.
+    async fn wait_for_busy_writers(&self, session: &mut Session) -> Result<(), DatabaseError> {
         let mut pause = SHORTEST_PAUSE;
         let mut previous = None;
         loop {
@@ -100,8 +106,10 @@ impl Protocol {
 
             let patience = match lock {
                 Lock::Alone => {
-                    session.sleep_until_notified().await?;
-                    self.claimer.do_send(Wake);
+                    while !self.pass_notifications_on(session, KEEP_ALIVE).await {
+                        // This fails if the server has gone away, or stops being the primary.
+                        session.run(PRIMARY_PROBE).await?;
+                    }
                     return session.unlock_and_notify().await;
                 }
                 Lock::Shared => {
@@ -110,11 +118,27 @@ impl Protocol {
                 }
                 Lock::Taken => RETRY_INTERVAL,
             };
-            if session.is_notified_within(patience).await {
-                self.claimer.do_send(Wake);
+            if self.pass_notifications_on(session, patience).await {
                 return Ok(());
             }
         }
+    }
+
+    /// Wakes the Claimer at each notification for this long, unless writers turn busy. Returns whether they did.
+    async fn pass_notifications_on(&self, session: &mut Session, time: Duration) -> bool {
+        let end = Instant::now() + time;
+        let (mut count, mut counted_since) = (0, Instant::now());
+        while let Some(notification) = session.notification_within(end - Instant::now()).await {
+            self.claimer.do_send(Wake);
+            if counted_since.elapsed() > STAY_AWAKE {
+                (count, counted_since) = (0, Instant::now());
+            }
+            count += 1;
+            if notification == Notification::Busy || count >= BUSY_NOTIFICATIONS {
+                return true;
+            }
+        }
+        false
     }
 
     /// Stands in for notifications until it is time to test them again.

@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use actix_rt::time::timeout;
 use graphpg_events_outbox::Heartbeat;
+use graphpg_events_pg::DatabaseError;
 use graphpg_events_pg::connect::{Connection, Target};
 use graphpg_events_pg::sql::{fill, identifier, literal};
-use graphpg_events_pg::{DatabaseError, PRIMARY_PROBE};
 use tokio_postgres::SimpleQueryMessage;
 
 const DEADLINE: Duration = Duration::from_secs(10);
 /// How often a sleeping instance shows the server that it is still there.
-const KEEP_ALIVE: Duration = Duration::from_secs(5);
+pub(crate) const KEEP_ALIVE: Duration = Duration::from_secs(5);
 /// An instance that freezes or is cut off in its sleep would keep writers notifying for hours. So
 /// the server ends a session that has missed three keep-alives, either for being idle or for not
 /// taking its notifications.
@@ -28,6 +28,14 @@ pub(crate) enum Lock {
     Shared,
     /// Another instance holds the lock alone, so writers notify.
     Taken,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Notification {
+    /// A writer has committed.
+    Commit,
+    /// Writers are busy, or the connection has closed, which the next statement reports.
+    Busy,
 }
 
 /// Every wait on a session has an end, and beats the Listener's heartbeat.
@@ -72,24 +80,18 @@ impl Session {
     pub(crate) async fn unlock_and_notify(&self) -> Result<(), DatabaseError> {
         let channel = literal(&self.schema);
         let sql = format!(
-            "SELECT pg_advisory_unlock_all(); SET LOCAL synchronous_commit = off; SELECT pg_notify({channel}, '')"
+            "SELECT pg_advisory_unlock_all(); SET LOCAL synchronous_commit = off; SELECT pg_notify({channel}, 'busy')"
         );
         self.run(&sql).await?;
         Ok(())
     }
 
-    /// Fails if the server goes away meanwhile, or stops being the primary.
-    pub(crate) async fn sleep_until_notified(&mut self) -> Result<(), DatabaseError> {
-        while !self.is_notified_within(KEEP_ALIVE).await {
-            self.run(PRIMARY_PROBE).await?;
-        }
-        Ok(())
-    }
-
-    /// This is also true when the connection has closed, which the next statement reports.
-    pub(crate) async fn is_notified_within(&mut self, patience: Duration) -> bool {
-        let notification = timeout(patience, self.connection.notifications.recv());
-        self.heartbeat.beat_during(notification).await.is_ok()
+    pub(crate) async fn notification_within(&mut self, patience: Duration) -> Option<Notification> {
+        let next = timeout(patience, self.connection.notifications.recv());
+        Some(match self.heartbeat.beat_during(next).await.ok()? {
+            Some(notification) if notification.payload().is_empty() => Notification::Commit,
+            _ => Notification::Busy,
+        })
     }
 
     pub(crate) fn discard_notifications(&mut self) {

@@ -1,70 +1,28 @@
 //! These types follow an event through a delivery. A claim leases it as a [`ClaimedEvent`]. A
 //! Dispatcher makes an [`Attempt`] to send it, and returns an [`Outcome`] to be recorded.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
 use parking_lot::Mutex;
 
-use crate::ids::{EndpointId, EventId, LeaseToken};
+use crate::destination::Queue;
+use crate::ids::{EventId, LeaseToken};
 use crate::kind::EventKind;
 
-/// The `trigger_name` of every event for a tenant's endpoint.
-pub const WEBHOOKS: &str = "_webhooks";
-/// The name under which everything is paused at once.
-pub const EVERYTHING: &str = "_all";
-
-/// The `trigger_name` of every notice.
-pub const NOTICES: &str = "_notices";
-
-/// Where an event is to be delivered.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Destination {
-    /// A trigger or schedule of the file, by name.
-    Configured(Arc<str>),
-    /// A tenant's endpoint, by id.
-    Endpoint(EndpointId),
-}
-
-impl Destination {
-    /// Returns the name or id by which the database finds the destination's events.
-    pub fn key(&self) -> &str {
-        match self {
-            Self::Configured(name) => name,
-            Self::Endpoint(id) => id.as_str(),
-        }
-    }
-
-    /// Returns the `trigger_name` of the destination's events, which metrics use as a label.
-    pub fn trigger_name(&self) -> &str {
-        match self {
-            Self::Configured(name) => name,
-            Self::Endpoint(_) => WEBHOOKS,
-        }
-    }
-}
-
-/// A tenant's endpoint as a claim found it. It holds secrets, so it has no `Debug`.
-#[derive(Clone, PartialEq, serde::Deserialize)]
-pub struct Endpoint {
-    pub url: String,
-    pub headers: BTreeMap<String, String>,
-    pub secrets: Vec<String>,
-}
-
-/// The lease on all the events of one claim. Every later change to them must name the token, so a
-/// late outcome cannot overwrite the work of a newer claim.
+/// This instance's hold on the events that one claim took from one queue. It is renewed for as long
+/// as any of their receipts exists. An outcome counts only while its lease lasts.
 #[derive(Debug)]
 pub struct Lease {
     pub token: LeaseToken,
+    pub queue: Queue,
     until: Mutex<Instant>,
 }
 
 impl Lease {
-    pub fn new(token: LeaseToken, until: Instant) -> Arc<Self> {
-        Arc::new(Self { token, until: Mutex::new(until) })
+    pub fn new(token: LeaseToken, queue: Queue, until: Instant) -> Arc<Self> {
+        Arc::new(Self { token, queue, until: Mutex::new(until) })
     }
 
     /// Returns when the lease ends. No attempt may start after that.
@@ -87,16 +45,17 @@ impl Lease {
 pub struct Receipt {
     pub id: EventId,
     pub lease: Arc<Lease>,
+    /// The transaction that last made it pending. An outcome counts only for the version that was claimed.
+    pub version: i64,
+    pub deliver_at: DateTime<Utc>,
     /// How many attempts the event had when it was claimed.
     pub attempts: i32,
     /// Whether its row holds an earlier attempt. After a replay it does, though `attempts` is zero.
     pub was_attempted: bool,
     /// If it is ordered, this is the hash of its key. Later events with that key wait for it.
     pub order_key: Option<i64>,
-    /// The size of its stored content, in bytes.
+    /// The memory that it counts for, in bytes.
     pub size: usize,
-    /// When it was raised, or when it fell due if that was earlier. Its key's next event is no older.
-    pub pending_since: DateTime<Utc>,
 }
 
 /// An event that this instance has leased.
@@ -104,24 +63,11 @@ pub struct Receipt {
 pub struct ClaimedEvent {
     pub receipt: Receipt,
     pub created_at: DateTime<Utc>,
-    pub deliver_at: DateTime<Utc>,
-    /// An ordered event's place among those of its key.
-    pub order_seq: Option<i64>,
     pub kind: EventKind,
     /// The row change or the payload, as JSON. Content that is too large to send is not fetched.
     pub content: Option<String>,
     /// The body, if it has been made ahead of the attempt. It then replaces `content`.
     pub body: Option<Vec<u8>>,
-    /// Under a rate limit, the event may go out only until this time. Requests would otherwise leave
-    /// in a burst after any delay.
-    pub send_by: Option<Instant>,
-}
-
-impl ClaimedEvent {
-    /// Whether an attempt may still start. Once the lease has ended, another instance may have the event.
-    pub fn may_start(&self, now: Instant) -> bool {
-        now < self.receipt.lease.until() && self.send_by.is_none_or(|at| now <= at)
-    }
 }
 
 /// One try at sending an event to its receiver.
@@ -195,5 +141,10 @@ pub struct Outcome {
 impl Outcome {
     pub fn handed_back(receipt: Receipt) -> Self {
         Self { receipt, verdict: Verdict::HandedBack, attempt: None, error: None }
+    }
+
+    pub fn retry_at(&self) -> Option<Instant> {
+        let Verdict::RetryAt(at) = self.verdict else { return None };
+        Some(at)
     }
 }

@@ -81,7 +81,7 @@ id! {
 }
 
 id! {
-    /// The random number that a claim writes into its events. A later change must name it.
+    /// The random number by which a lease is known.
     #[derive(Copy)]
     LeaseToken(i64) as i64, i64::clone
 }

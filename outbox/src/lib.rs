@@ -4,6 +4,7 @@
 //! Internal to `graphpg-events`: any release may change this API.
 
 mod bodies;
+mod destination;
 mod event;
 mod full_disk;
 mod heartbeat;
@@ -14,15 +15,15 @@ pub mod metric;
 mod outage;
 mod periodic;
 pub mod schema;
+mod share;
 
 pub use bodies::{Bodies, BodyError, Transformed};
-pub use event::{
-    Attempt, ClaimedEvent, Destination, EVERYTHING, Ending, Endpoint, Lease, NOTICES, Outcome,
-    Receipt, Verdict, WEBHOOKS,
-};
+pub use destination::{Destination, EVERYTHING, Endpoint, NOTICES, Queue, WEBHOOKS};
+pub use event::{Attempt, ClaimedEvent, Ending, Lease, Outcome, Receipt, Verdict};
 pub use full_disk::is_disk_full;
 pub use heartbeat::{Heartbeat, Heartbeats};
 pub use ids::{EndpointId, EventId, LeaseToken, MessageId, TenantId};
 pub use kind::{EventKind, KindColumns, Status};
 pub use outage::Outage;
 pub use periodic::{LastRound, OnStop, Periodic, PeriodicWork, Rounds, RunNow};
+pub use share::{Share, TURN};

@@ -1,22 +1,22 @@
 //! These are the actor messages that pass between the actors of different crates.
 //!
-//! A mailbox never makes its sender wait, so the Claimer limits what it sends by keeping credits.
-//! Each event in a [`Deliver`] comes back in exactly one [`Settled`], and until then it uses one of
-//! its destination's credits. Each slot in a [`GrantSlots`] comes back in the same way.
+//! A mailbox never makes its sender wait, so the Claimer limits how much it prefetches. Each event
+//! in a [`Deliver`] comes back in exactly one [`Settled`], and counts against that limit until then.
 
-use std::time::Duration;
+use std::sync::Arc;
 
 use actix::{Message, Recipient};
 
-use crate::{ClaimedEvent, Destination, Endpoint, Outcome};
+use crate::destination::{Endpoint, Queue};
+use crate::event::{ClaimedEvent, Outcome};
+use crate::share::Share;
 
-/// Tells the Claimer that new events may be due, so that it surveys.
+/// Tells the Claimer that new events may have been committed.
 #[derive(Message)]
 #[rtype("()")]
 pub struct Wake;
 
-/// Tells a Dispatcher to send these events, in this order. Those with the same key are a run, and
-/// go out one at a time.
+/// Tells a Dispatcher to send these events, in this order. Those with the same key go out one at a time.
 #[derive(Message)]
 #[rtype("()")]
 pub struct Deliver {
@@ -25,17 +25,8 @@ pub struct Deliver {
     pub endpoint: Option<Endpoint>,
 }
 
-/// Lets a Dispatcher have this many more requests in flight. It gives each slot back when no event
-/// is waiting, or else after the first request that ends past the slot's [`TURN`].
-#[derive(Message)]
-#[rtype("()")]
-pub struct GrantSlots(pub usize);
-
-/// A slot serves many quick requests in a row, so that they do not each cost two actor messages.
-pub const TURN: Duration = Duration::from_millis(50);
-
-/// Tells a Dispatcher to hand back unsent events until it holds no more than `keep`. It also cuts
-/// every run short.
+/// Tells a Dispatcher to hand back unsent events until it holds no more than `keep`, and none that
+/// waits behind another of its key.
 #[derive(Message)]
 #[rtype("()")]
 pub struct Recall {
@@ -46,24 +37,24 @@ pub struct Recall {
 #[derive(Message)]
 #[rtype("()")]
 pub struct Settled {
-    pub destination: Destination,
+    pub queue: Queue,
     pub outcomes: Vec<Outcome>,
-    /// How many slots it gives back.
-    pub slots: usize,
-    /// How many of the events that it still holds need no slot of their own for now. They wait for a
-    /// transform, for their batch to fill or for the rate limit, or they share a request.
-    pub slotless: usize,
 }
 
 /// The addresses of a running Dispatcher. The Dispatcher stops when they are dropped.
 pub struct DispatcherHandle {
     pub deliver: Recipient<Deliver>,
-    pub grant_slots: Recipient<GrantSlots>,
     pub recall: Recipient<Recall>,
 }
 
-/// Starts a destination's Dispatcher, which reports to the given recipient.
-pub type StartDispatcher = Box<dyn FnMut(&Destination, Recipient<Settled>) -> DispatcherHandle>;
+/// What a new Dispatcher is to work with.
+pub struct Assignment {
+    pub queue: Queue,
+    pub share: Arc<dyn Share>,
+    pub claimer: Recipient<Settled>,
+}
+
+pub type StartDispatcher = Box<dyn FnMut(Assignment) -> DispatcherHandle>;
 
 /// Asks an actor to stop. It answers once it has done its last work.
 #[derive(Message)]

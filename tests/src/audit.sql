@@ -1,12 +1,16 @@
--- Notes every outcome that is recorded with no claim, or whose attempt began before the current one.
-CREATE TABLE latest_claim (id uuid PRIMARY KEY, at timestamptz);
+-- Notes every outcome whose attempt began before its event's latest claim, or that has had no claim.
+CREATE TABLE claimed (id uuid, token bigint, at timestamptz, PRIMARY KEY (id, token));
 CREATE TABLE stale_outcome (id uuid);
+CREATE FUNCTION note_claim() RETURNS trigger LANGUAGE plpgsql SET search_path = public AS $$
+BEGIN
+    INSERT INTO claimed SELECT unnest(new.ids), new.token, now() ON CONFLICT DO NOTHING;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER audit AFTER INSERT ON graphpg_events.lease FOR EACH ROW EXECUTE FUNCTION note_claim();
 CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql SET search_path = public AS $$
 BEGIN
-    IF new.lease_token IS NOT NULL AND new.lease_token IS DISTINCT FROM old.lease_token THEN
-        INSERT INTO latest_claim VALUES (new.id, now()) ON CONFLICT (id) DO UPDATE SET at = now();
-    ELSIF new.attempted_at IS NOT NULL AND new.attempted_at IS DISTINCT FROM old.attempted_at
-        AND (old.lease_token IS NULL OR new.attempted_at < (SELECT at FROM latest_claim WHERE id = new.id))
+    IF new.attempted_at IS NOT NULL AND new.attempted_at IS DISTINCT FROM old.attempted_at
+        AND (new.attempted_at >= (SELECT max(at) FROM claimed WHERE id = new.id)) IS NOT TRUE
     THEN
         INSERT INTO stale_outcome VALUES (new.id);
     END IF;

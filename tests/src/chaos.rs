@@ -25,7 +25,7 @@ const FILE: &str = "
 const POLICY: &str =
     "timeout: 20s, retry: { max_attempts: 9999, backoff: 10ms, max_backoff: 200ms }";
 const LOCK_SOME_ROWS: &str = "BEGIN;
-    SELECT FROM ge.event WHERE status = 'pending' ORDER BY lease_until LIMIT 20 FOR UPDATE SKIP LOCKED;
+    SELECT FROM ge.event WHERE status = 'pending' ORDER BY id NOT IN (SELECT id FROM ge.leased_event) LIMIT 20 FOR UPDATE SKIP LOCKED;
     SELECT FROM ge.endpoint LIMIT 4 FOR NO KEY UPDATE SKIP LOCKED";
 
 /// What the receiver saw.

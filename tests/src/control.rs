@@ -165,7 +165,7 @@ fn pausing_takes_back_what_an_instance_has_claimed() {
     world.insert(100);
     world.receiver.wait(4);
     world.run("pause t").ok();
-    world.until("SELECT count(lease_token) FROM ge.event", "4");
+    world.until(LEASED, "4");
     gate.open();
 }
 

@@ -134,11 +134,8 @@ fn a_receiver_slower_than_the_lease_gets_no_duplicate() {
     // An instance has a slot to spare, with which it would take an event whose lease had ended.
     world.insert(3);
     world.receiver.wait(2);
-    let first_end = world.sql("SELECT max(lease_until) + interval '1 s' FROM ge.event");
-    world.until(
-        &format!("SELECT now() > '{first_end}', min(lease_until) > now() FROM ge.event"),
-        "t|t",
-    );
+    let first_end = world.sql("SELECT max(until) + interval '1 s' FROM ge.lease");
+    world.until(&format!("SELECT now() > '{first_end}', min(until) > now() FROM ge.lease"), "t|t");
     gate.open();
     assert_eq!(world.bodies().len(), 3);
 }
@@ -165,7 +162,7 @@ fn a_result_from_past_the_lease_only_joins_the_history() {
     world.insert(1);
     world.receiver.wait(1);
     frozen.process.signal(Signal::SIGSTOP);
-    world.sql("UPDATE ge.event SET lease_until = now()");
+    world.sql("UPDATE ge.lease SET until = now()");
     let _engine = world.start();
     world.settle();
     gate.open();
@@ -218,7 +215,7 @@ fn shutdown_finishes_what_is_in_flight_and_hands_back_the_rest() {
     world.insert(10);
     world.receiver.wait(1);
     engine.process.signal(Signal::SIGINT);
-    world.until("SELECT count(lease_token) FROM ge.event", "1");
+    world.until(LEASED, "1");
     gate.open();
     assert_eq!(engine.process.exit_code(), Some(0));
     assert_eq!(
@@ -237,9 +234,9 @@ fn a_request_that_outlasts_the_grace_costs_no_attempt() {
     engine.stop();
     assert_eq!(
         world.sql(
-            "SELECT status, attempts, lease_until, (SELECT count(*) FROM ge.instance) FROM ge.event"
+            "SELECT status, attempts, (SELECT count(*) FROM ge.lease), (SELECT count(*) FROM ge.instance) FROM ge.event"
         ),
-        "pending|0||0"
+        "pending|0|0|0"
     );
 }
 
@@ -311,6 +308,6 @@ fn a_single_pass_tries_each_event_once_and_fails_if_it_cannot() {
     let world = World::with(Receiver::new(|_| Reply::Status(500)));
     world.trigger("retry: { backoff: 0s }", "").once().insert(200);
     assert_eq!(world.once().sql("SELECT DISTINCT attempts FROM ge.event"), "1");
-    world.sql("ALTER FUNCTION ge.claim_events RENAME TO gone");
+    world.sql("ALTER FUNCTION ge.claim RENAME TO gone");
     world.run("run --once").fails(1, &["cannot deliver"]);
 }

@@ -184,8 +184,8 @@ fn a_statement_past_its_deadline_is_cancelled() {
     let _engine = world.trigger("", "poll: 100ms").start();
     let holder = world.session();
     holder.sql("BEGIN; LOCK ge.event");
-    let stuck = "SELECT min(pid) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock' AND query LIKE '%.find_work(%'";
-    let pid = found("a survey to wait", || Some(world.sql(stuck)).filter(|pid| !pid.is_empty()));
+    let stuck = "SELECT min(pid) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock' AND query LIKE '%.claim(%'";
+    let pid = found("a claim to wait", || Some(world.sql(stuck)).filter(|pid| !pid.is_empty()));
     world.until(&format!("SELECT count(*) FROM pg_stat_activity WHERE pid = {pid}"), "0");
     holder.sql("COMMIT");
     world.insert(1);

@@ -159,7 +159,7 @@ fn an_old_instance_never_undoes_a_newer_one() {
         old.metric("deliveries_total", r#"trigger="b",graphpg_event_outcome="unknown""#) > 0.0
     });
     assert_eq!(
-        world.sql("SELECT status, attempts, lease_token FROM ge.event WHERE trigger_name = 'b'"),
+        world.sql("SELECT status, attempts, (SELECT min(token) FROM ge.lease WHERE queue = 'b') FROM ge.event WHERE trigger_name = 'b'"),
         "pending|0|"
     );
     assert_has(&world.run("status").ok(), &["unknown to every running instance"]);

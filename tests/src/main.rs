@@ -15,6 +15,7 @@ mod delivery;
 mod dotenv;
 mod endpoints;
 mod faults;
+mod finding;
 mod idling;
 mod install;
 mod isolation;

@@ -84,7 +84,8 @@ fn an_earlier_change_that_commits_late_waits_for_the_one_in_flight() {
     world.sql("INSERT INTO t VALUES (2, 'key')");
     world.receiver.wait(1);
     slow_writer.sql("COMMIT; INSERT INTO t VALUES (3, 'other')");
-    world.until("SELECT count(lease_token), sum(attempts) FROM ge.event", "1|1");
+    world
+        .until("SELECT (SELECT count(*) FROM ge.leased_event), sum(attempts) FROM ge.event", "1|1");
     assert_eq!(world.receiver.count(), 2);
     gate.open();
     assert_eq!(world.bodies().len(), 3);
@@ -94,7 +95,7 @@ fn an_earlier_change_that_commits_late_waits_for_the_one_in_flight() {
 fn a_free_key_is_found_among_thousands_that_wait() {
     let world = World::new();
     world.trigger("ordered_by: [id]", "").once().insert(7000);
-    world.sql("UPDATE ge.event SET ready = false, holds_key = true, deliver_at = now() + '1 day'");
+    world.sql("UPDATE ge.event SET deliver_at = now() + '1 day'");
     world.insert(20);
     assert_eq!(world.once().receiver.count(), 20);
 }

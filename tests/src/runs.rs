@@ -7,7 +7,6 @@ use crate::support::*;
 
 const ORDERED: &str = "ordered_by: [v], timeout: 1h, retry: { backoff: 10ms }";
 const ONE_KEY: &str = "INSERT INTO t SELECT g, 'key' FROM generate_series(1, 300) g";
-const LEASED: &str = "SELECT count(lease_token) FROM ge.event";
 
 fn with_rows(rows: &str) -> World {
     let world = World::new();
@@ -15,16 +14,19 @@ fn with_rows(rows: &str) -> World {
     world
 }
 
-/// Claims as an instance would, and returns the places in the order of capture of what it got.
+/// Claims as an instance would, and returns the ids of the rows that it got.
 fn claim(world: &World, limits: Value) -> String {
-    let mut ask = json!({ "destination": "t", "events": 100, "bytes": 100_000, "followers": 100, "longest_run": 5 });
-    ask.as_object_mut().unwrap().extend(limits.as_object().unwrap().clone());
-    world.sql("SELECT ge.find_work(NULL, 1000, NULL, NULL)");
+    let mut request = json!({ "max_events": 100, "max_followers": 4 });
+    request.as_object_mut().unwrap().extend(limits.as_object().unwrap().clone());
     world.sql(&format!(
-        "SELECT coalesce(string_agg(order_seq::text, ' ' ORDER BY order_seq), 'nothing')
-         FROM ge.claim_events(1, 60, '[{ask}]', 100000, '{{}}', 100000, NULL)"
+        "SELECT coalesce(string_agg(id::text, ' ' ORDER BY id), 'nothing')
+         FROM (SELECT (convert_from(content, 'UTF8')::json #>> '{{new,id}}')::int AS id FROM {}) claimed",
+        claim_call(request)
     ))
 }
+
+/// SQL for the id of an event's row.
+const ROW: &str = "(content::json #>> '{new,id}')::int";
 
 fn id_of(request: &Request) -> i64 {
     request.json()["new"]["id"].as_i64().unwrap()
@@ -49,11 +51,11 @@ fn held_at_200(gate: &Gate, delivery: &str) -> World {
 fn runs_keep_to_their_limits_and_leave_room_for_every_head() {
     let two_keys = "INSERT INTO t SELECT g, g % 2 FROM generate_series(1, 20) g";
     for (limits, expected) in [
-        (json!({ "longest_run": 3 }), "1 2 3 4 5 6"),
-        (json!({ "followers": 2 }), "1 2 3 4"),
-        (json!({ "events": 5 }), "1 2 3 4"),
-        (json!({ "followers": 0 }), "1 2"),
-        (json!({ "bytes": 100 }), "1 2"),
+        (json!({}), "1 2 3 4 5 6"),
+        (json!({ "max_followers": 2 }), "1 2 3 4"),
+        (json!({ "max_events": 5 }), "1 2 3 4"),
+        (json!({ "max_followers": 0 }), "1 2"),
+        (json!({ "max_bytes": 100 }), "1 2"),
     ] {
         let world = with_rows(two_keys);
         assert_eq!(claim(&world, limits.clone()), expected, "{limits}");
@@ -63,27 +65,26 @@ fn runs_keep_to_their_limits_and_leave_room_for_every_head() {
 
 #[test]
 fn a_run_ends_before_an_event_that_cannot_go() {
-    for change in
-        ["attempts = 1", "deliver_at = now() + '1h'", "ready = false, deliver_at = now() + '1h'"]
-    {
+    for change in ["attempts = 1", "deliver_at = now() + '1h'"] {
         let world = with_rows(ONE_KEY);
-        world.sql(&format!("UPDATE ge.event SET {change} WHERE order_seq = 3"));
+        world.sql(&format!("UPDATE ge.event SET {change} WHERE {ROW} = 3"));
         assert_eq!(claim(&world, json!({})), "1 2", "{change}");
     }
     for (locked, expected) in [(3, "1 2"), (1, "nothing")] {
         let world = with_rows(ONE_KEY);
-        world.sql("SELECT ge.find_work(NULL, 1000, NULL, NULL)");
         let operator = world.session();
-        operator.sql(&format!("BEGIN; SELECT FROM ge.event WHERE order_seq = {locked} FOR UPDATE"));
+        operator.sql(&format!("BEGIN; SELECT FROM ge.event WHERE {ROW} = {locked} FOR UPDATE"));
         assert_eq!(claim(&world, json!({})), expected);
     }
 }
 
 #[test]
-fn a_run_takes_parked_events_in_their_turn() {
+fn a_key_that_is_asked_for_is_found_wherever_the_queue_is_read() {
     let world = with_rows(ONE_KEY);
-    world.sql("UPDATE ge.event SET parked = true WHERE order_seq IN (1, 2, 4)");
-    assert_eq!(claim(&world, json!({})), "1 2 3 4 5");
+    let key: i64 = world.sql("SELECT min(order_key) FROM ge.event").parse().unwrap();
+    let by_key = json!({ "from_time": null, "keys": [key] });
+    assert_eq!(claim(&world, by_key.clone()), "1 2 3 4 5");
+    assert_eq!(claim(&world, by_key), "nothing");
 }
 
 #[test]
@@ -96,14 +97,12 @@ fn a_late_commit_waits_for_the_whole_run_and_goes_before_what_follows_it() {
     slow_writer.sql("COMMIT; INSERT INTO t VALUES (5, 'key')");
 
     let deliver = |places: &str| {
-        world
-            .sql(&format!("UPDATE ge.event SET status = 'delivered' WHERE order_seq IN ({places})"))
+        world.sql(&format!("UPDATE ge.event SET status = 'delivered' WHERE {ROW} IN ({places})"))
     };
     deliver("2");
     assert_eq!(claim(&world, json!({})), "nothing");
-    world.sql("UPDATE ge.event SET lease_until = now()");
-    assert_eq!(claim(&world, json!({})), "3 4");
     deliver("3, 4");
+    world.sql("DELETE FROM ge.lease");
     assert_eq!(claim(&world, json!({})), "1 5");
 }
 
@@ -137,7 +136,7 @@ fn after_a_crash_a_run_goes_on_in_order_from_its_first_unrecorded_event() {
     assert_eq!(ids(&world.receiver.take()), Vec::from_iter(1..=200));
     // The leases end, once the server has finished the last statements of the instance.
     world.until("SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND backend_type = 'client backend'", "1");
-    world.sql("UPDATE ge.event SET lease_until = now() WHERE lease_until IS NOT NULL");
+    world.sql("UPDATE ge.lease SET until = now()");
     gate.open();
 
     let _engine = world.start();
@@ -152,10 +151,10 @@ fn a_short_run_that_stalls_holds_up_no_other_key_either() {
     let gate = Gate::default();
     let _opener = gate.open_on_drop();
     let world = held_at_200(&gate, "concurrency: 2");
-    world.sql("DELETE FROM ge.event WHERE order_seq > 202");
+    world.sql(&format!("DELETE FROM ge.event WHERE {ROW} > 202"));
     let _engine = world.start();
     world.receiver.wait(200);
-    world.until(&format!("SELECT ({LEASED}) <= 2"), "t");
+    world.until(&format!("SELECT ({LEASED}) <= 3"), "t");
     world.sql("INSERT INTO t VALUES (1000, 'other')");
     assert_eq!(id_of(&world.receiver.wait(201)[200]), 1000);
     gate.open();
@@ -172,7 +171,7 @@ fn a_run_that_stalls_gives_up_its_followers_and_holds_up_no_other_key() {
     world.receiver.wait(200);
     world.sql("INSERT INTO t VALUES (1000, 'other')");
     assert_eq!(id_of(&world.receiver.wait(201)[200]), 1000);
-    world.until(&format!("SELECT ({LEASED}) <= 3"), "t");
+    world.until(&format!("SELECT ({LEASED}) <= 8"), "t");
     gate.open();
     world.settle();
     assert_eq!(ids(&world.receiver.requests()[201..]), Vec::from_iter(201..=300));

@@ -179,7 +179,7 @@ fn an_upgrade_leaves_rights_as_they_were() {
             REVOKE ALL ON ALL FUNCTIONS IN SCHEMA graphpg_events FROM {revoked};
             REVOKE ALL ON ALL TABLES IN SCHEMA graphpg_events FROM {revoked}; REVOKE ALL ON SCHEMA graphpg_events FROM {revoked};
             REVOKE EXECUTE ON FUNCTION ge.cancel FROM {trimmed};
-            GRANT EXECUTE ON FUNCTION ge.cancel, ge.pause, ge.claim_events TO {by_hand} WITH GRANT OPTION;
+            GRANT EXECUTE ON FUNCTION ge.cancel, ge.pause, ge.claim TO {by_hand} WITH GRANT OPTION;
             GRANT SELECT (error) ON ge.attempt TO {by_hand}; GRANT EXECUTE ON FUNCTION ge.is_name TO PUBLIC;
             ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO {by_hand}; ALTER DEFAULT PRIVILEGES GRANT ALL ON FUNCTIONS TO {by_hand}"
         ));

@@ -71,12 +71,13 @@ fn no_claim_exceeds_the_batch() {
 fn claimers_is_how_many_claims_run_at_once() {
     for claimers in [1, 3] {
         let world = World::new();
-        world.configure(&format!("triggers: {{ t: {{ table: t, TO }} }}, delivery: {{ batch: 2 }}, actors: {{ claimers: {claimers} }}")).once().insert(50);
+        let triggers: String = (0..5).map(|n| format!("t{n}: {{ table: t, TO }},")).collect();
+        world.configure(&format!("triggers: {{ {triggers} }}, delivery: {{ batch: 2 }}, actors: {{ claimers: {claimers} }}")).once().insert(10);
         // Only claims read this table.
         let holder = world.session();
         holder.sql("BEGIN; LOCK ge.message");
         let _engine = world.start();
-        world.until("SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock' AND query LIKE '%.claim_events(%'", &claimers.to_string());
+        world.until("SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock' AND query LIKE '%.claim(%'", &claimers.to_string());
         holder.sql("COMMIT");
         assert_eq!(world.bodies().len(), 50);
     }
@@ -114,10 +115,7 @@ fn a_hanging_destination_holds_up_no_other_and_its_backlog_stays_in_the_database
     world.insert(100);
     world.until_delivered_while_quick(100, "trigger_name = 't'");
     assert_eq!(hanging.count(), 3);
-    assert_eq!(
-        world.sql("SELECT count(lease_token) <= 8 FROM ge.event WHERE trigger_name = 'u'"),
-        "t"
-    );
+    assert_eq!(world.sql("SELECT count(*) <= 8 FROM ge.leased_event WHERE queue = 'u'"), "t");
 }
 
 #[test]

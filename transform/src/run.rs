@@ -2,6 +2,8 @@
 //! the failure down to the events that cause it, so that no other event pays for them.
 
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use graphpg_events_outbox::{BodyError, Transformed};
@@ -16,6 +18,10 @@ use crate::row_security::is_about_policies;
 
 /// One statement returns no more than this, apart from its last result.
 const BYTES_PER_STATEMENT: i64 = 8 << 20;
+/// Results count against no budget until they are returned, so a call that has this much starts no further statement.
+const BYTES_PER_CALL: usize = 256 << 10;
+/// The first statement has this many events, and each later one at most this many times as many.
+const GROWTH: usize = 8;
 const PROBE_INTERVAL: Duration = Duration::from_secs(5);
 /// The SQLSTATEs that start so are the server's trouble and not the event's: a lost connection to another
 /// server, a conflict with another transaction, a full disk, too many connections, a lock, and a shutdown.
@@ -29,6 +35,8 @@ pub struct Transformer {
     connections: Semaphore,
     /// A result larger than this is not fetched.
     largest_result: i64,
+    /// For how many events the results should fit in one statement, going by the latest.
+    events_per_statement: AtomicUsize,
     /// Once row-level security is known to apply to the query, this is what PostgreSQL has said of it.
     under_policies: OnceLock<String>,
     /// When it was last found not to apply.
@@ -57,6 +65,7 @@ impl Transformer {
             connections: Semaphore::new(Self::MOST_CONNECTIONS),
             // The text of `jsonb` has spaces, which are taken out before it is sent.
             largest_result: 2 * max_body as i64,
+            events_per_statement: AtomicUsize::new(GROWTH),
             under_policies: OnceLock::new(),
             probed_at: Mutex::default(),
         }
@@ -67,9 +76,13 @@ impl Transformer {
         let mut results = Vec::with_capacity(events.len());
         // The part to run next is last.
         let mut parts = vec![events];
-        while let Some(part) = parts.pop() {
+        let mut bytes = 0;
+        while let Some(part) = parts.pop_if(|_| bytes < BYTES_PER_CALL) {
             // Each statement waits its turn, so one endpoint's slow events cannot keep the others out.
             let _connection = self.connections.acquire().await;
+            let (part, later) =
+                part.split_at(part.len().min(self.events_per_statement.load(Relaxed)));
+            parts.extend(Some(later).filter(|later| !later.is_empty()));
             let under_policies = self.under_policies.get();
             if let Some(message) = under_policies {
                 let hidden = self.transform.find_hidden_table(&self.database, message).await?;
@@ -90,6 +103,7 @@ impl Transformer {
                     if under_policies.is_none() && self.meets_policies(&texts, &made).await? {
                         parts.push(part);
                     } else {
+                        bytes += self.note_sizes(&rows)?;
                         results.extend(made);
                     }
                 }
@@ -101,7 +115,20 @@ impl Transformer {
                 Err(_) => parts.extend(part.chunks(part.len().div_ceil(2)).rev()),
             }
         }
+        results.resize_with(events.len(), || Transformed::Postponed);
         Ok(results)
+    }
+
+    /// Sizes the next statement by these results, and returns how many bytes they have.
+    fn note_sizes(&self, rows: &[Row]) -> Result<usize, DatabaseError> {
+        let mut bytes = 0;
+        for row in rows {
+            bytes += row.try_get::<_, Option<i64>>("size")?.unwrap_or(0).unsigned_abs() as usize;
+        }
+        let fitting = BYTES_PER_STATEMENT as usize * rows.len() / bytes.max(1);
+        let grown = self.events_per_statement.load(Relaxed).max(rows.len() * GROWTH);
+        self.events_per_statement.store(fitting.min(grown).max(1), Relaxed);
+        Ok(bytes)
     }
 
     async fn execute(

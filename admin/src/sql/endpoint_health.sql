@@ -1,7 +1,7 @@
 WITH latest AS MATERIALIZED (
     SELECT e.* FROM unnest(ARRAY['pending', 'delivered', 'dead']) wanted (status), LATERAL (
         SELECT id, status, created_at, attempted_at, duration_ms, status_code, last_error IS NULL AS is_success
-        FROM ONLY @schema@.event WHERE endpoint_id = $2 AND status = wanted.status ORDER BY id DESC LIMIT $3) e
+        FROM @schema@.event WHERE endpoint_id = $2 AND status = wanted.status ORDER BY id DESC LIMIT $3) e
     WHERE EXISTS (SELECT FROM @schema@.endpoint WHERE id = $2 AND tenant_id = $1)
 ), day AS (
     -- Where the events of one status were not all read, the others must not count for longer than those.

@@ -2,7 +2,7 @@ WITH RECURSIVE ended (status, name) AS (
     VALUES ('dead', ''::text COLLATE "C"), ('delivered', '')
     UNION ALL
     SELECT ended.status, (
-        SELECT min(trigger_name) FROM ONLY @schema@.event e
+        SELECT min(trigger_name) FROM @schema@.event e
         WHERE e.status <> 'pending' AND e.status = ended.status AND trigger_name > name)
     FROM ended WHERE name IS NOT NULL
 )

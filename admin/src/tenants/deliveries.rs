@@ -14,7 +14,8 @@ use crate::page::{MOST_READ, Page, Paging};
 use crate::scope::SelfService;
 
 /// SQL for the [`DeliveryState`] of the event `e`.
-const STATE: &str = "CASE WHEN e.status <> 'pending' THEN e.status WHEN e.attempts > 0 OR e.lease_until > now() THEN 'sending' ELSE 'waiting' END";
+const STATE: &str = "CASE WHEN e.status <> 'pending' THEN e.status WHEN e.attempts > 0 
+    OR EXISTS (SELECT FROM @schema@.leased_event l WHERE l.queue = concat(e.shaped_by || '/', e.endpoint_id) AND l.id = e.id) THEN 'sending' ELSE 'waiting' END";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -86,7 +87,7 @@ impl Admin<SelfService> {
         // The index of an endpoint's events is in the order of their ids only within one status.
         let parts = statuses.iter().map(|status| {
             let status = status.as_str();
-            format!("(SELECT * FROM ONLY @schema@.event WHERE {column} = {id} AND status = '{status}' AND {range} ORDER BY id DESC LIMIT {MOST_READ})")
+            format!("(SELECT * FROM @schema@.event WHERE {column} = {id} AND status = '{status}' AND {range} ORDER BY id DESC LIMIT {MOST_READ})")
         });
         format!(
             "(SELECT * FROM ({}) parts WHERE (SELECT {} FROM @schema@.{table} WHERE id = {id}) ORDER BY id DESC LIMIT {MOST_READ}) e
@@ -139,7 +140,7 @@ impl Admin<SelfService> {
             .map(|state| format!("count(*) FILTER (WHERE state = '{state}') AS {state}"));
         let sql = format!(
             "SELECT {} FROM (
-                SELECT {STATE} AS state FROM ONLY @schema@.event e
+                SELECT {STATE} AS state FROM @schema@.event e
                 WHERE endpoint_id = $1 AND status IN ('pending', 'delivered', 'dead') AND {} AND {}
                     AND NOT (shaped_by IS NOT NULL AND status = 'delivered' AND attempted_at IS NULL)
                     AND (SELECT {} FROM @schema@.endpoint WHERE id = $1)) states",

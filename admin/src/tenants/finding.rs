@@ -71,7 +71,7 @@ impl Finding {
                 .status
                 .map_or("true".into(), |status| format!("e.status || '' = '{}'", status.as_str()));
             condition += &format!(
-                " AND ((SELECT true FROM ONLY @schema@.event e WHERE e.message_id = r.message_id AND {} AND {has_status} LIMIT 1)
+                " AND ((SELECT true FROM @schema@.event e WHERE e.message_id = r.message_id AND {} AND {has_status} LIMIT 1)
                     OR ({} AND {} > 0))",
                 self.to_endpoint(),
                 matches!(self.status, None | Some(Status::Dead)),
@@ -177,7 +177,7 @@ impl Admin<SelfService> {
         });
         let sql = format!(
             "SELECT r.*, fates.*, {} AS missed FROM (SELECT {COLUMNS}, missed_by FROM @schema@.message m WHERE id = ANY ($1)) r,
-                LATERAL (SELECT {} FROM ONLY @schema@.event e WHERE e.message_id = r.message_id AND {}) fates
+                LATERAL (SELECT {} FROM @schema@.event e WHERE e.message_id = r.message_id AND {}) fates
             ORDER BY created_at DESC, message_id DESC",
             finding.missed(),
             counts.join(", "),

@@ -22,7 +22,7 @@ pub(super) const COLUMNS: &str =
             WHEN bool_or(own.attempted_at IS NOT NULL
                 OR (SELECT true FROM @schema@.earlier_attempt WHERE event_id = own.id AND status_code IS NOT NULL LIMIT 1)) THEN false
             WHEN bool_or(own.status = 'delivered') THEN true END
-        FROM ONLY @schema@.event own WHERE own.message_id = m.id) END AS is_skipped";
+        FROM @schema@.event own WHERE own.message_id = m.id) END AS is_skipped";
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct TenantMessage {

@@ -1,17 +1,18 @@
-//! The Claimer keeps a Dispatcher for each destination that has lately had events.
+//! The Claimer keeps a Dispatcher for each queue that has lately had events.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use actix::Recipient;
-use graphpg_events_outbox::Destination;
 use graphpg_events_outbox::messages::{
-    Deliver, DispatcherHandle, GrantSlots, Recall, Settled, StartDispatcher,
+    Assignment, Deliver, DispatcherHandle, Recall, Settled, StartDispatcher,
 };
+use graphpg_events_outbox::{Queue, Share};
 
 pub(crate) struct Dispatchers {
     start: StartDispatcher,
     claimer: Recipient<Settled>,
-    running: HashMap<Destination, DispatcherHandle>,
+    pub(super) running: HashMap<Queue, DispatcherHandle>,
 }
 
 impl Dispatchers {
@@ -19,36 +20,18 @@ impl Dispatchers {
         Self { start, claimer, running: HashMap::new() }
     }
 
-    /// Hands events to the destination's Dispatcher, and starts one if there is none.
-    pub(super) fn deliver(&mut self, destination: &Destination, deliver: Deliver) {
-        let start = || (self.start)(destination, self.claimer.clone());
-        self.running.entry(destination.clone()).or_insert_with(start).deliver.do_send(deliver);
-    }
-
-    pub(super) fn grant_slots(&self, destination: &Destination, count: usize) {
-        if let Some(dispatcher) = self.running.get(destination) {
-            dispatcher.grant_slots.do_send(GrantSlots(count));
-        }
+    /// Hands events to the queue's Dispatcher, and starts one if there is none.
+    pub(super) fn deliver(&mut self, queue: Queue, share: Arc<dyn Share>, deliver: Deliver) {
+        let start = |queue: &Queue| {
+            (self.start)(Assignment { queue: queue.clone(), share, claimer: self.claimer.clone() })
+        };
+        self.running.entry(queue).or_insert_with_key(start).deliver.do_send(deliver);
     }
 
     /// Makes a Dispatcher hand back unsent events until it holds no more than `keep`.
-    pub(super) fn recall(&self, destination: &Destination, keep: usize) {
-        if let Some(dispatcher) = self.running.get(destination) {
+    pub(super) fn recall(&self, queue: &Queue, keep: usize) {
+        if let Some(dispatcher) = self.running.get(queue) {
             dispatcher.recall.do_send(Recall { keep });
         }
-    }
-
-    pub(super) fn recall_everything(&self) {
-        for dispatcher in self.running.values() {
-            dispatcher.recall.do_send(Recall { keep: 0 });
-        }
-    }
-
-    pub(super) fn stop(&mut self, destination: &Destination) {
-        self.running.remove(destination);
-    }
-
-    pub(super) fn count(&self) -> usize {
-        self.running.len()
     }
 }

@@ -1,22 +1,21 @@
 //! The Claimer has a handler here for each actor message that it takes. A handler notes what it was
 //! told, and leaves it to `advance` to start any statement.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use actix::{Context, Handler, MailboxError, ResponseFuture};
 use graphpg_events_outbox::messages::{Settled, Wake};
 
 use super::actor::{Claimer, Phase};
 use super::messages::{ClaimerState, Drain, GetState, WhenIdle};
-use crate::lease_keeper::{GetLeaseKeeperState, Halted};
-use crate::planner::Freed;
 use crate::recorder::{GetRecorderState, Recorded};
 
 impl Handler<Wake> for Claimer {
     type Result = ();
 
     fn handle(&mut self, _: Wake, context: &mut Context<Self>) {
-        self.surveys.request(Duration::ZERO, Instant::now());
+        let now = Instant::now();
+        self.search.request_look(now, now);
         self.advance(context);
     }
 }
@@ -35,27 +34,19 @@ impl Handler<Recorded> for Claimer {
 
     fn handle(&mut self, recorded: Recorded, context: &mut Context<Self>) {
         let now = Instant::now();
-        self.planner.recorded(recorded.count, recorded.locked);
-        for (destination, by) in recorded.freed {
-            let freed = Freed { since: self.surveys.since(by.pending_since), keys: by.keys };
-            if !self.planner.free(&destination, freed, now) {
-                self.surveys.request(Duration::ZERO, now);
-            }
+        self.running.unrecorded -= recorded.count;
+        self.running.locked = recorded.locked;
+        if !self.planner.released(&recorded.released, now) {
+            self.search.request_survey();
         }
-        if let Some(at) = recorded.next_due {
-            self.surveys.request(at.saturating_duration_since(now), now);
+        for endpoint in &recorded.disabled {
+            self.planner.disabled(endpoint, now);
+        }
+        // A retry has a new version, so a look finds it.
+        if let Some(at) = recorded.first_retry {
+            self.search.request_look(at, now);
         }
         self.advance(context);
-    }
-}
-
-impl Handler<Halted> for Claimer {
-    type Result = ();
-
-    fn handle(&mut self, Halted(destinations): Halted, _: &mut Context<Self>) {
-        for destination in &destinations {
-            self.dispatchers.recall(destination, 0);
-        }
     }
 }
 
@@ -66,8 +57,9 @@ impl Handler<WhenIdle> for Claimer {
         if let Phase::Claiming { when_idle } = &mut self.phase {
             *when_idle = Some(waiter);
         }
-        // Events may have fallen due since the last survey.
-        self.surveys.request(Duration::ZERO, Instant::now());
+        // Events may have been raised since the last look.
+        let now = Instant::now();
+        self.search.request_look(now, now);
         self.advance(context);
     }
 }
@@ -77,7 +69,9 @@ impl Handler<Drain> for Claimer {
 
     fn handle(&mut self, Drain { grace, done }: Drain, context: &mut Context<Self>) {
         self.phase = Phase::Draining { grace_ends: Instant::now() + grace, done };
-        self.dispatchers.recall_everything();
+        for queue in self.dispatchers.running.keys() {
+            self.dispatchers.recall(queue, 0);
+        }
         self.advance(context);
     }
 }
@@ -87,16 +81,14 @@ impl Handler<GetState> for Claimer {
 
     fn handle(&mut self, _: GetState, _: &mut Context<Self>) -> Self::Result {
         let own = ClaimerState {
-            claims_running: self.planner.claims_running(),
-            dispatchers: self.dispatchers.count(),
-            unrecorded: self.planner.unrecorded(),
+            claims_running: self.running.claims,
+            dispatchers: self.dispatchers.running.len(),
+            unrecorded: self.running.unrecorded,
             is_draining: self.is_draining(),
+            leases: self.leases.held().len(),
             ..ClaimerState::default()
         };
         let recorder = self.recorder.send(GetRecorderState);
-        let lease_keeper = self.lease_keeper.send(GetLeaseKeeperState);
-        Box::pin(async move {
-            Ok(ClaimerState { recorder: recorder.await?, lease_keeper: lease_keeper.await?, ..own })
-        })
+        Box::pin(async move { Ok(ClaimerState { recorder: recorder.await?, ..own }) })
     }
 }

@@ -6,7 +6,6 @@ use std::time::Duration;
 use actix::{MailboxError, Message};
 use tokio::sync::oneshot;
 
-use crate::lease_keeper::LeaseKeeperState;
 use crate::recorder::RecorderState;
 
 /// The Claimer is to stop claiming, and to stop altogether once every outcome is recorded. It hands
@@ -24,7 +23,7 @@ pub struct Drain {
 #[rtype("()")]
 pub struct WhenIdle(pub oneshot::Sender<Result<(), String>>);
 
-/// The Claimer is to return its state, with the Recorder's and the LeaseKeeper's.
+/// The Claimer is to return its state, with the Recorder's.
 #[derive(Message)]
 #[rtype("Result<ClaimerState, MailboxError>")]
 pub struct GetState;
@@ -37,5 +36,5 @@ pub struct ClaimerState {
     pub unrecorded: usize,
     pub is_draining: bool,
     pub recorder: RecorderState,
-    pub lease_keeper: LeaseKeeperState,
+    pub leases: usize,
 }

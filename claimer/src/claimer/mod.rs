@@ -3,8 +3,10 @@
 mod actor;
 mod dispatchers;
 mod handlers;
+mod leases;
 mod messages;
-mod surveys;
+mod search;
+mod statements;
 #[cfg(test)]
 mod tests;
 mod unknown_names;

@@ -1,4 +1,4 @@
-//! These tests run the Claimer with its Recorder and LeaseKeeper. The store is a fake, and the test
+//! These tests run the Claimer with its Recorder. The store is a fake, and the test
 //! plays the Dispatcher through test mailboxes.
 
 use std::rc::Rc;
@@ -6,19 +6,18 @@ use std::time::{Duration, Instant};
 
 use actix::Addr;
 use actix_rt::time::timeout;
-use graphpg_events_outbox::messages::{
-    Deliver, DispatcherHandle, GrantSlots, Recall, Settled, Wake,
-};
+use graphpg_events_outbox::messages::{Deliver, DispatcherHandle, Recall, Settled, Wake};
 use graphpg_events_outbox::{ClaimedEvent, Heartbeats, Verdict};
 use tokio::sync::oneshot;
 
 use super::actor::Claimer;
 use super::messages::{ClaimerState, Drain, GetState, WhenIdle};
 use crate::settings::ClaimerSettings;
-use crate::start::start_with_store;
+use crate::sharing::Budgets;
+use crate::start::start;
 use crate::testing::{
-    Behaviour, Call, FakeStore, Mailbox, PATIENCE, destination, event_id, eventually,
-    is_about_to_be_stuck, outcome, settings,
+    Behaviour, Call, FakeStore, Mailbox, PATIENCE, event_id, eventually, is_about_to_be_stuck,
+    outcome, queue, settings,
 };
 
 const HOUR: Duration = Duration::from_secs(3600);
@@ -26,28 +25,19 @@ const HOUR: Duration = Duration::from_secs(3600);
 struct Test {
     claimer: Addr<Claimer>,
     deliveries: Mailbox<Deliver>,
-    grants: Mailbox<GrantSlots>,
     recalls: Mailbox<Recall>,
     heartbeats: Heartbeats,
 }
 
 impl Test {
     fn start(store: &Rc<FakeStore>, settings: ClaimerSettings) -> Self {
-        let (deliveries, grants, recalls) = (Mailbox::new(), Mailbox::new(), Mailbox::new());
-        let grant_slots = grants.recipient();
+        let (deliveries, recalls) = (Mailbox::new(), Mailbox::new());
         let (deliver, recall) = (deliveries.recipient(), recalls.recipient());
-        let heartbeats = Heartbeats::default();
-        let claimer = start_with_store(
-            store.clone(),
-            settings,
-            Box::new(move |_, _| DispatcherHandle {
-                deliver: deliver.clone(),
-                grant_slots: grant_slots.clone(),
-                recall: recall.clone(),
-            }),
-            &heartbeats,
-        );
-        Self { claimer, deliveries, grants, recalls, heartbeats }
+        let dispatcher =
+            move |_| DispatcherHandle { deliver: deliver.clone(), recall: recall.clone() };
+        let (budgets, heartbeats) = (Budgets::new(&settings), Heartbeats::default());
+        let claimer = start(store.clone(), settings, budgets, Box::new(dispatcher), &heartbeats);
+        Self { claimer, deliveries, recalls, heartbeats }
     }
 
     async fn next_events(&mut self) -> Vec<ClaimedEvent> {
@@ -56,12 +46,7 @@ impl Test {
 
     fn settle(&self, events: Vec<ClaimedEvent>, verdict: Verdict) {
         let outcomes = events.into_iter().map(|event| outcome(event, verdict)).collect();
-        self.claimer.do_send(Settled {
-            destination: destination(),
-            outcomes,
-            slots: 0,
-            slotless: 0,
-        });
+        self.claimer.do_send(Settled { queue: queue(), outcomes });
     }
 
     async fn state(&self) -> ClaimerState {
@@ -87,7 +72,7 @@ fn store_with(events: usize) -> Rc<FakeStore> {
     store
 }
 
-/// The settings of `run --once`, which surveys only when it is asked to.
+/// The settings of `run --once`, which searches only when it is asked to.
 fn once() -> ClaimerSettings {
     ClaimerSettings { due_by: Some(chrono::Utc::now()), ..settings() }
 }
@@ -97,32 +82,22 @@ async fn answer<T>(receiver: oneshot::Receiver<T>) -> T {
 }
 
 #[actix::test]
-async fn it_claims_within_the_credits_and_outcomes_give_them_back() {
+async fn it_prefetches_within_the_limit_and_outcomes_make_room() {
     let store = store_with(100);
     let mut test = Test::start(&store, settings());
     let events = test.next_events().await;
     assert_eq!(events.len(), 4);
     let state = test.state().await;
-    assert_eq!((state.claims_running, state.dispatchers, state.lease_keeper.events), (0, 1, 4));
+    assert_eq!((state.dispatchers, state.leases, store.data.borrow().due.len()), (1, 1, 96));
     test.settle(events, Verdict::Delivered);
     assert_eq!(test.next_events().await[0].receipt.id, event_id(4));
 }
 
 #[actix::test]
-async fn it_grants_a_slot_again_while_events_wait_for_it() {
-    let mut test = Test::start(&store_with(3), settings());
-    let mut events = test.next_events().await;
-    assert_eq!(test.grants.next().await.0, 2);
-    let outcomes = vec![outcome(events.remove(0), Verdict::Delivered)];
-    test.claimer.do_send(Settled { destination: destination(), outcomes, slots: 1, slotless: 0 });
-    assert_eq!(test.grants.next().await.0, 1);
-}
-
-#[actix::test]
-async fn a_wake_makes_it_survey() {
+async fn a_wake_makes_it_look() {
     let store = store_with(0);
     let mut test = Test::start(&store, settings());
-    answer(test.when_idle()).await.unwrap();
+    eventually("the first survey", async || store.count(Call::Survey) == 1).await;
     store.data.borrow_mut().due.insert(1);
     test.claimer.do_send(Wake);
     assert_eq!(test.next_events().await.len(), 1);
@@ -137,48 +112,44 @@ async fn it_stops_claiming_while_recording_is_behind() {
         let events = test.next_events().await;
         test.settle(events, Verdict::Delivered);
     }
-    while test.state().await.lease_keeper.events > test.state().await.unrecorded {
-        let events = test.next_events().await;
-        test.settle(events, Verdict::Delivered);
-    }
-    assert_eq!(test.state().await.claims_running, 0);
+    let looks = store.data.borrow().looks;
+    test.claimer.do_send(Wake);
+    test.state().await;
+    assert_eq!(store.data.borrow().looks, looks);
     assert!(store.data.borrow().due.len() > 900);
     store.set(Call::Record, Behaviour::Answer);
-    assert!(!test.next_events().await.is_empty());
+    eventually("the look", async || store.data.borrow().looks > looks).await;
 }
 
 #[actix::test]
 async fn it_is_not_idle_until_what_it_recorded_has_freed_nothing_more() {
     let store = store_with(1);
-    store.set(Call::HandBack, Behaviour::Hang);
+    store.set(Call::Record, Behaviour::Hang);
     let mut test = Test::start(&store, once());
     let mut idle = test.when_idle();
-    // It surveys at its start, and again for the waiter. A slow first survey puts off the second.
-    eventually("both surveys", async || store.count(Call::Survey) == 2).await;
     let events = test.next_events().await;
     test.settle(events, Verdict::HandedBack);
-    eventually("the hand-back", async || store.count(Call::HandBack) == 1).await;
+    eventually("the hand-back", async || store.count(Call::Record) == 1).await;
     assert!(idle.try_recv().is_err());
 
     store.data.borrow_mut().due.insert(0);
-    store.set(Call::HandBack, Behaviour::Answer);
+    store.set(Call::Record, Behaviour::Answer);
     let events = test.next_events().await;
-    assert_eq!(store.count(Call::Survey), 2);
     assert!(idle.try_recv().is_err());
 
     test.settle(events, Verdict::Delivered);
     answer(idle).await.unwrap();
-    assert_eq!(store.data.borrow().recorded, [[event_id(0)]]);
-    assert_eq!(test.state().await, ClaimerState { dispatchers: 1, ..ClaimerState::default() });
+    assert_eq!(store.data.borrow().recorded.concat(), [event_id(0)]);
+    assert_eq!(ClaimerState { dispatchers: 0, ..test.state().await }, ClaimerState::default());
 }
 
 #[actix::test]
-async fn it_surveys_when_a_retry_falls_due() {
+async fn it_looks_when_a_retry_falls_due() {
     let store = store_with(1);
     let mut test = Test::start(&store, once());
     let events = test.next_events().await;
     test.settle(events, Verdict::RetryAt(Instant::now()));
-    eventually("a second survey", async || store.count(Call::Survey) == 2).await;
+    eventually("a second look", async || store.data.borrow().looks == 2).await;
 }
 
 #[actix::test]
@@ -201,12 +172,12 @@ async fn it_recalls_the_events_of_a_halted_destination() {
     let store = store_with(1);
     let mut test = Test::start(&store, settings());
     test.next_events().await;
-    store.data.borrow_mut().halted.push(destination());
+    store.data.borrow_mut().is_halted = true;
     assert_eq!(test.recalls.next().await.keep, 0);
 }
 
 #[actix::test]
-async fn a_drain_waits_for_outcomes_and_then_all_three_actors_stop() {
+async fn a_drain_waits_for_outcomes_and_then_both_actors_stop() {
     let store = store_with(100);
     let mut test = Test::start(&store, settings());
     let events = test.next_events().await;
@@ -219,7 +190,7 @@ async fn a_drain_waits_for_outcomes_and_then_all_three_actors_stop() {
     eventually("it to stop", async || !test.claimer.connected()).await;
     assert_eq!(test.heartbeats.stuck(Instant::now() + HOUR), None);
     let data = store.data.borrow();
-    assert_eq!((data.due.len(), data.activity.delivered, data.handed_back.len()), (96, 4, 0));
+    assert_eq!((data.due.len(), data.activity.delivered, data.ended_leases), (96, 4, 0));
 }
 
 #[actix::test]
@@ -230,14 +201,17 @@ async fn after_the_grace_it_records_what_has_settled_and_hands_back_the_rest() {
     test.settle(events.split_off(1), Verdict::Delivered);
     answer(test.drain(Duration::ZERO)).await;
     assert_eq!(store.data.borrow().recorded, [[event_id(1)]]);
-    assert_eq!(store.data.borrow().handed_back, [event_id(0)]);
+    assert_eq!(store.data.borrow().ended_leases, 1);
 }
 
 #[actix::test]
 async fn a_claim_that_returns_during_a_drain_is_handed_back() {
     let store = store_with(1);
-    store.set(Call::Claim, Behaviour::Hang);
+    store.set(Call::Survey, Behaviour::Hang);
     let test = Test::start(&store, settings());
+    eventually("the survey", async || store.count(Call::Survey) == 1).await;
+    store.set(Call::Claim, Behaviour::Hang);
+    store.set(Call::Survey, Behaviour::Answer);
     eventually("a claim", async || test.state().await.claims_running == 1).await;
     let drained = test.drain(Duration::ZERO);
     assert!(test.state().await.is_draining);
@@ -250,7 +224,7 @@ async fn a_claim_that_returns_during_a_drain_is_handed_back() {
 #[actix::test]
 async fn a_drain_ends_even_if_the_last_statements_fail() {
     let store = store_with(1);
-    store.set(Call::HandBack, Behaviour::Fail);
+    store.set(Call::EndLeases, Behaviour::Fail);
     store.set(Call::AddActivity, Behaviour::Fail);
     let mut test = Test::start(&store, settings());
     test.next_events().await;
@@ -259,9 +233,31 @@ async fn a_drain_ends_even_if_the_last_statements_fail() {
 }
 
 #[actix::test]
-async fn it_is_stuck_while_a_survey_or_a_claim_does_not_return() {
-    for call in [Call::Survey, Call::Claim] {
+async fn it_renews_a_lease_after_a_third_of_its_time_and_counts_only_on_what_the_database_has_renewed()
+ {
+    let store = store_with(1);
+    store.set(Call::Renew, Behaviour::Fail);
+    store.data.borrow_mut().lease_left = Some(HOUR * 3 / 4);
+    let mut test = Test::start(&store, settings());
+    let _young = test.next_events().await;
+    store.data.borrow_mut().lease_left = Some(HOUR / 2);
+    store.data.borrow_mut().due.extend([1, 2]);
+    test.claimer.do_send(Wake);
+    let old = test.next_events().await.remove(0).receipt.lease;
+
+    let until = old.until();
+    eventually("a second try", async || store.count(Call::Renew) >= 2).await;
+    assert_eq!(old.until(), until);
+    store.set(Call::Renew, Behaviour::Answer);
+    eventually("a renewal", async || old.until() > until).await;
+    assert_eq!(store.data.borrow().renewed, [old.token]);
+}
+
+#[actix::test]
+async fn it_is_stuck_while_a_statement_does_not_return() {
+    for call in [Call::Survey, Call::Claim, Call::Renew] {
         let store = store_with(1);
+        store.data.borrow_mut().lease_left = Some(HOUR / 2);
         store.longest_call.set(Duration::ZERO);
         store.set(call, Behaviour::Hang);
         let test = Test::start(&store, settings());

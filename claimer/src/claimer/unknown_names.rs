@@ -1,13 +1,13 @@
-//! A survey can find due events for a trigger or schedule that this instance does not configure.
+//! The Claimer can find due events for a trigger or schedule that this instance does not configure.
 //! This module warns of each such name once, and counts it in a metric.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use graphpg_events_outbox::metric;
+use graphpg_events_outbox::{Queue, metric};
 
 /// Each name becomes a label's value, and a scrape can bear only so many.
-const MOST_NAMES: usize = 100;
+const MAX_NAMES: usize = 100;
 const COUNT_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
@@ -16,11 +16,12 @@ pub(super) struct UnknownNames {
 }
 
 impl UnknownNames {
-    pub(super) fn note(&mut self, name: &str, now: Instant) {
+    pub(super) fn note(&mut self, queue: &Queue, now: Instant) {
+        let name = queue.send_trigger.as_deref().unwrap_or(queue.destination.trigger_name());
         match self.counted_at.get(name) {
             Some(&counted_at) if now < counted_at + COUNT_INTERVAL => return,
             Some(_) => {}
-            None if self.counted_at.len() >= MOST_NAMES => return,
+            None if self.counted_at.len() >= MAX_NAMES => return,
             None => tracing::warn!(
                 "events for {name} are due, but this instance does not configure it: leaving them for one that does"
             ),

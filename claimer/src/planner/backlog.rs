@@ -1,89 +1,94 @@
-//! A [`Backlog`] is what is known of one destination's due events: whether there may be any, and
-//! where the next claim is to look for them.
+//! A [`Backlog`] is what this instance knows of one queue's pending events.
+//!
+//! Claims read a queue from `next` on, and pass an event only by leasing it or by noting it as skipped.
+//! A second pass comes back for the skipped ones, until none is left. So no event is forgotten.
+//!
+//! Most skipped events wait for an earlier one of their key. When this instance has recorded that, the next
+//! claim goes straight to the key, and does not wait for the second pass.
 
-use std::collections::BTreeSet;
+use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use crate::store::{ClaimReply, Cursor, EventPosition, Since};
+use chrono::{DateTime, Utc};
 
-/// A claim that was slower than this and found nothing is not repeated at once.
-const SLOW_CLAIM: Duration = Duration::from_millis(5);
-/// With more freed keys than this, a claim walks through all keys.
-const MOST_LISTED_KEYS: usize = 256;
+use crate::store::{Next, Position, QueueReply, Request};
 
-/// Events that a claim may now take.
-#[derive(Debug)]
-pub(crate) struct Freed {
-    pub since: Since,
-    /// Their keys, if all of them are ordered.
-    pub keys: Option<BTreeSet<i64>>,
-}
+/// The wait between second passes doubles from the first of these to the second, while they find nothing.
+const MIN_BACKOFF: Duration = Duration::from_millis(500);
+const MAX_BACKOFF: Duration = Duration::from_secs(5);
+/// An event that falls due later than this is forgotten, since a survey will find it again in time.
+const HORIZON: f64 = 180.0;
 
 #[derive(Debug)]
 pub(super) struct Backlog {
-    has_work: bool,
-    /// Whether work was announced after the latest claim began.
-    is_announced: bool,
-    cursor: Cursor,
-    /// A claim that starts from the cursor skips the dead entries at the head of the index, but it
-    /// also skips events that committed late. So after an announcement, one claim must go back.
-    rescan: Option<Since>,
-    is_rescanning: bool,
-    /// Rescans are spaced so that they take a tenth of the time at most.
-    next_rescan: Instant,
-    /// What the next walk through the keys must cover. A walk goes on to its end before another starts.
-    next_walk: Option<Since>,
-    /// Keys whose next events can go out. If nothing else is to be done, a claim visits only these.
-    freed_keys: BTreeSet<i64>,
-    freed_since: Since,
-    /// Nothing is claimed for the destination before this time.
+    /// `run --once` waits neither for events that are not due, nor for those that others hold.
+    is_patient: bool,
+    /// The first event that no claim has read, and when it falls due.
+    next: Option<(Position, Instant)>,
+    /// When the first event that was skipped fell due, and when to go back to it.
+    skipped: Option<DateTime<Utc>>,
+    next_pass: Instant,
+    backoff: Duration,
+    /// How far the second pass has got, and how long it has taken.
+    pass: Option<(Position, Duration)>,
+    freed_keys: VecDeque<i64>,
+    claims: usize,
     delayed_until: Instant,
 }
 
 impl Backlog {
-    pub(super) fn new(since: Since, now: Instant) -> Self {
+    pub(super) fn new(is_patient: bool, now: Instant) -> Self {
         Self {
-            has_work: false,
-            is_announced: false,
-            cursor: Cursor { event: since.position(), keys_since: since, ..Cursor::default() },
-            rescan: None,
-            is_rescanning: false,
-            next_rescan: now,
-            next_walk: None,
-            freed_keys: BTreeSet::new(),
-            freed_since: since,
+            is_patient,
+            next: None,
+            skipped: None,
+            next_pass: now,
+            backoff: MIN_BACKOFF,
+            pass: None,
+            freed_keys: VecDeque::new(),
+            claims: 0,
             delayed_until: now,
         }
     }
 
-    /// Notes that there may be events that fell due since this time.
-    fn announce(&mut self, since: Since) {
-        self.has_work = true;
-        self.is_announced = true;
-        for pending in [&mut self.rescan, &mut self.next_walk] {
-            *pending = Some(pending.map_or(since, |earlier| earlier.min(since)));
+    /// Notes that there is a pending event at this position.
+    pub(super) fn announce(&mut self, Next { position, due_in }: Next, now: Instant) {
+        if due_in <= if self.is_patient { HORIZON } else { 0.0 } {
+            let due = now + Duration::from_secs_f64(due_in.max(0.0));
+            let (earlier, earlier_due) = self.next.unwrap_or((position, due));
+            self.next = Some((position.min(earlier), due.min(earlier_due)));
         }
     }
 
-    pub(super) fn free(&mut self, Freed { since, keys }: Freed) {
-        match keys {
-            Some(keys) if self.freed_keys.len() + keys.len() <= MOST_LISTED_KEYS => {
-                let is_first = self.freed_keys.is_empty();
-                self.freed_since = if is_first { since } else { self.freed_since.min(since) };
-                self.freed_keys.extend(keys);
-            }
-            _ => self.announce(since),
-        }
-    }
-
-    /// Returns when a claim is next worth making.
-    pub(super) fn next_claim_at(&self) -> Option<Instant> {
-        if self.has_work || !self.freed_keys.is_empty() {
-            Some(self.delayed_until)
-        } else if self.rescan.is_some() {
-            Some(self.delayed_until.max(self.next_rescan))
+    /// Notes a queue's first event. New events must not wait while many skipped ones are read again.
+    pub(super) fn surveyed(&mut self, first: Next, now: Instant) {
+        if self.has_skipped() && self.is_patient && first.due_in <= 0.0 {
+            self.skip(first.position.time, now);
         } else {
-            None
+            self.announce(first, now);
+        }
+    }
+
+    pub(super) fn skip(&mut self, time: DateTime<Utc>, now: Instant) {
+        if !self.has_skipped() {
+            (self.backoff, self.next_pass) = (MIN_BACKOFF, now + MIN_BACKOFF);
+        }
+        self.skipped = Some(self.skipped.map_or(time, |earlier| earlier.min(time)));
+    }
+
+    pub(super) fn has_skipped(&self) -> bool {
+        self.skipped.is_some() || self.pass.is_some()
+    }
+
+    /// Notes that this instance holds no more events of a key.
+    pub(super) fn free_key(&mut self, key: i64) {
+        self.freed_keys.push_back(key);
+    }
+
+    /// Forgets the freed keys, if no event has turned out to wait for any.
+    pub(super) fn forget_keys(&mut self) {
+        if !self.has_skipped() {
+            self.freed_keys = VecDeque::new();
         }
     }
 
@@ -91,59 +96,86 @@ impl Backlog {
         self.delayed_until = self.delayed_until.max(until);
     }
 
-    /// Notes that a claim begins, and returns where it is to start.
-    pub(super) fn start_claim(&mut self, now: Instant) -> Cursor {
-        let keys = std::mem::take(&mut self.freed_keys);
-        let is_rescan_due = self.rescan.is_some() && now >= self.next_rescan;
-        if !keys.is_empty() {
-            if !self.has_work && !is_rescan_due {
-                let (event, keys_since) = (self.cursor.event, self.freed_since);
-                return Cursor { event, key: None, keys_since, only_keys: Some(keys) };
-            }
-            self.announce(self.freed_since);
-        }
-        if let Some(since) = self.rescan.take_if(|_| now >= self.next_rescan) {
-            self.cursor.event = self.cursor.event.min(since.position());
-            self.is_rescanning = true;
-        }
-        if let Some(since) = self.next_walk.take_if(|_| self.cursor.key.is_none()) {
-            self.cursor.keys_since = since;
-        }
-        self.is_announced = false;
-        self.cursor.clone()
+    /// Returns when a claim is next worth making.
+    pub(super) fn due_at(&self) -> Option<Instant> {
+        let keys =
+            (self.has_skipped() && !self.freed_keys.is_empty()).then_some(self.delayed_until);
+        let times = [self.next.map(|(_, due)| due), self.pass_at(), keys];
+        Some(times.into_iter().flatten().min()?.max(self.delayed_until))
     }
 
-    /// Takes the reply to a claim that started at `start`. If there is none, it is made again.
+    fn pass_at(&self) -> Option<Instant> {
+        (self.has_skipped() && self.is_patient).then_some(self.next_pass)
+    }
+
+    /// Says in a request where to look. New events, the second pass and the freed keys take turns.
+    pub(super) fn start_claim(&mut self, request: &mut Request, now: Instant) {
+        self.claims += 1;
+        let is_next_due = self.next.is_some_and(|(_, due)| due <= now);
+        let is_pass_due = self.pass_at().is_some_and(|at| at <= now);
+        if is_pass_due && (!is_next_due || self.claims.is_multiple_of(2)) {
+            if self.pass.is_none() {
+                self.pass =
+                    self.skipped.take().map(|time| (Position { time, id: None }, Duration::ZERO));
+            }
+            (request.from, request.is_second_pass) = (self.pass.map(|(from, _)| from), true);
+        } else if is_next_due {
+            request.from = self.next.take().map(|(from, _)| from);
+        }
+        if self.has_skipped() {
+            let half = (request.max_heads + self.claims / 2 % 2) / 2;
+            let count = if request.from.is_some() { half } else { request.max_heads };
+            request.keys = self.freed_keys.drain(..count.min(self.freed_keys.len())).collect();
+        }
+    }
+
+    /// Puts back what a request has taken, because its claim has failed.
+    pub(super) fn put_back(&mut self, request: &Request, now: Instant) {
+        self.freed_keys.extend(&request.keys);
+        if let Some(position) = request.from.filter(|_| !request.is_second_pass) {
+            self.announce(Next { position, due_in: 0.0 }, now);
+        }
+    }
+
+    /// Takes a claim's reply. It has no request if the claim has found the queue by itself.
     pub(super) fn claimed(
         &mut self,
-        start: &Cursor,
-        reply: Option<&ClaimReply>,
+        request: Option<&Request>,
+        reply: &QueueReply,
         took: Duration,
         now: Instant,
     ) {
-        let Some(ClaimReply { events, progress }) = reply else {
-            self.announce(start.keys_since);
-            return;
-        };
-        if start.only_keys.is_none() {
-            self.has_work = progress.more || self.is_announced || self.next_walk.is_some();
-            self.cursor.key = progress.reached_key;
-        } else if progress.more {
-            self.announce(start.keys_since);
+        let progress = &reply.progress;
+        let wait = progress.wait.filter(|&wait| self.is_patient || wait < 1.0);
+        if progress.is_halted && wait.is_none() {
+            *self = Self::new(self.is_patient, now);
         }
-        // If another claim has gone back meanwhile, this one must not carry the cursor past it.
-        if start.event <= self.cursor.event {
-            let last = events.iter().rfind(|event| event.receipt.order_key.is_none());
-            self.cursor.event = self.cursor.event.max(last.map(EventPosition::of));
+        if let Some(time) = progress.skipped {
+            self.skip(time, now);
         }
-        if std::mem::take(&mut self.is_rescanning) {
-            self.next_rescan = now + took * 10;
+        if let Some(wait) = wait {
+            self.delay_until(now + Duration::from_secs_f64(wait.clamp(0.0, HORIZON)));
+            self.freed_keys.extend(request.iter().flat_map(|request| &request.keys));
         }
-        let found_nothing = events.is_empty() && progress.abandoned == 0;
-        if let Some(wait) = progress.wait {
-            self.delay_until(now + Duration::from_secs_f64(wait.clamp(0.001, 1.0)));
-        } else if found_nothing && (progress.more || took > SLOW_CLAIM) {
-            self.delay_until(now + (took * 4).min(Duration::from_secs(1)));
+        let mut next = progress.next.filter(|_| wait.is_some() || !progress.is_halted);
+        if request.is_some_and(|request| request.is_second_pass)
+            && let Some((_, before)) = self.pass
+        {
+            if !reply.events.is_empty() {
+                self.backoff = MIN_BACKOFF / 2;
+            }
+            let is_behind = |next: &mut Next| {
+                next.due_in <= 0.0 && self.next.is_none_or(|(first, _)| next.position < first)
+            };
+            self.pass = next.take_if(is_behind).map(|next| (next.position, before + took));
+            if self.pass.is_none() {
+                // However many events wait, second passes take a twentieth of the time at most.
+                self.backoff = (self.backoff * 2).min(MAX_BACKOFF);
+                self.next_pass = now + self.backoff.max((before + took) * 20);
+            }
+        }
+        if let Some(next) = next {
+            self.announce(next, now);
         }
     }
 }

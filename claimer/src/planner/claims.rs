@@ -1,193 +1,201 @@
-//! The [`Planner`] decides whether another claim may start, and gives the two lanes turns at it.
+//! The [`Planner`] puts each claim together, and takes in what claims, surveys and outcomes say.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use graphpg_events_outbox::Destination;
 use graphpg_events_outbox::messages::Settled;
+use graphpg_events_outbox::{Destination, EVERYTHING, EndpointId, Queue, Share};
 
-use super::backlog::Freed;
-use super::lane::{DispatcherChanges, Lane};
-use crate::settings::ClaimerSettings;
-use crate::sharing::Slots;
-use crate::store::{ClaimReply, ClaimRequest, Work};
+use super::prefetch::SMALL_CLAIM;
+use super::queue::Stage;
+use super::queues::{FORGET_AFTER, Lane, Queues};
+use crate::recorder::Released;
+use crate::settings::{ClaimerSettings, Limits};
+use crate::sharing::Budgets;
+use crate::store::{Next, QueueReply, Request, Work};
+
+/// A claim takes a lock for each queue, and the server has room for only so many.
+const MAX_QUEUES_PER_CLAIM: usize = 48;
 
 pub(crate) struct Planner {
     settings: Rc<ClaimerSettings>,
-    configured: Lane,
-    endpoints: Lane,
-    next_turn: LaneKind,
-    claims_running: usize,
-    /// After a claim has failed, none starts before this time.
-    resumes_at: Instant,
-    /// How many outcomes have come back from the Dispatchers and are not known to be recorded.
-    unrecorded: usize,
-    /// How many of those wait for another transaction's lock.
-    locked: usize,
-}
-
-#[derive(Clone, Copy)]
-enum LaneKind {
-    Configured,
-    Endpoints,
-}
-
-impl LaneKind {
-    fn of(destination: &Destination) -> Self {
-        match destination {
-            Destination::Configured(_) => Self::Configured,
-            Destination::Endpoint(_) => Self::Endpoints,
-        }
-    }
-
-    fn other(self) -> Self {
-        match self {
-            Self::Configured => Self::Endpoints,
-            Self::Endpoints => Self::Configured,
-        }
-    }
+    queues: Queues,
+    /// The two lines take turns at going first.
+    first_line: usize,
 }
 
 impl Planner {
-    pub(crate) fn new(settings: Rc<ClaimerSettings>, now: Instant) -> Self {
-        let endpoint_slots = settings.webhooks.as_ref().map_or(1, |webhooks| webhooks.slots);
-        let configured = Slots::new(settings.slots, Some(settings.destinations.len()));
-        Self {
-            configured: Lane::new(configured, settings.batch),
-            endpoints: Lane::new(Slots::new(endpoint_slots, None), settings.batch),
-            next_turn: LaneKind::Configured,
-            claims_running: 0,
-            resumes_at: now,
-            unrecorded: 0,
-            locked: 0,
-            settings,
+    pub(crate) fn new(settings: Rc<ClaimerSettings>, budgets: Budgets) -> Self {
+        Self { queues: Queues::new(settings.clone(), budgets), settings, first_line: 0 }
+    }
+
+    /// Notes what a survey has found. Returns whether this instance delivers that queue.
+    pub(crate) fn surveyed(&mut self, Work { queue, tenant, first }: &Work, now: Instant) -> bool {
+        let is_known = self.queues.add(queue, tenant, now);
+        self.queues.update(queue, now, |state, _| state.backlog.surveyed(*first, now));
+        is_known
+    }
+
+    /// Has claims go through all that waits for an endpoint which is now disabled, since they end those events.
+    pub(crate) fn disabled(&mut self, endpoint: &EndpointId, now: Instant) {
+        for lane in Vec::from_iter(self.queues.permits.keys().cloned()) {
+            let Lane::Endpoints(send_trigger) = lane else { continue };
+            let queue =
+                Queue { destination: Destination::Endpoint(endpoint.clone()), send_trigger };
+            self.queues.add(&queue, &endpoint.0, now);
+            self.queues
+                .update(&queue, now, |state, _| state.backlog.announce(Next::default(), now));
         }
     }
 
-    /// Notes work that a survey has found. Returns whether this instance delivers to its destination.
-    pub(crate) fn announce(&mut self, work: &Work, now: Instant) -> bool {
-        let Some(limits) = self.settings.limits(&work.destination) else { return false };
-        self.lane(LaneKind::of(&work.destination)).announce(work, limits, now);
-        true
-    }
-
-    /// Notes what recorded outcomes have freed. Returns `false` if their destination has been forgotten.
-    pub(crate) fn free(&mut self, destination: &Destination, freed: Freed, now: Instant) -> bool {
-        self.lane(LaneKind::of(destination)).free(destination, freed, now)
-    }
-
-    /// Gives out the free slots, and returns how many are to be sent to each Dispatcher.
-    pub(crate) fn grant_slots(&mut self, now: Instant) -> HashMap<Destination, usize> {
-        let mut grants = self.configured.grant_slots(now);
-        grants.extend(self.endpoints.grant_slots(now));
-        grants
-    }
-
-    /// Returns the requests of the next claim, if one may start. They must come back through
-    /// [`Self::claimed`].
-    pub(crate) fn next_claim(&mut self, now: Instant) -> Option<Vec<ClaimRequest>> {
-        // Outcomes would pile up in memory if claims went on while recording is behind.
-        let is_recording_behind =
-            self.unrecorded - self.locked > (4 * self.settings.batch).max(1000);
-        if is_recording_behind
-            || now < self.resumes_at
-            || self.claims_running >= self.settings.claimers
-        {
-            return None;
-        }
-        for kind in [self.next_turn, self.next_turn.other()] {
-            let requests = self.lane(kind).plan(now);
-            if !requests.is_empty() {
-                self.next_turn = kind.other();
-                self.claims_running += 1;
-                return Some(requests);
+    /// Returns the requests of the next claim. Each must come back through [`Self::claimed`] or [`Self::failed`].
+    pub(crate) fn requests(&mut self, now: Instant) -> Vec<Request> {
+        self.queues.advance(now);
+        let batch = self.settings.batch;
+        let (mut requests, mut room) = (Vec::new(), batch);
+        for line in [self.first_line, 1 - self.first_line] {
+            for turns_left in (1..=self.queues.lines[line].len()).rev() {
+                let has_room =
+                    room >= SMALL_CLAIM.min(batch) && requests.len() < MAX_QUEUES_PER_CLAIM;
+                let Some(queue) = self.queues.lines[line].pop_front_if(|_| has_room) else { break };
+                let fair_part = (room / turns_left).max(SMALL_CLAIM).min(room);
+                let request = self.queues.update(&queue, now, |state, _| {
+                    state.start_claim(&queue, fair_part.max(state.limits.batch_size), batch, now)
+                });
+                if let Some(request) = request.flatten() {
+                    room = room.saturating_sub(request.max_events);
+                    requests.push(request);
+                }
             }
         }
-        None
+        if !requests.is_empty() {
+            self.first_line = 1 - self.first_line;
+        }
+        requests
     }
 
-    /// Takes the end of a claim, whose requests all came from one lane.
+    /// Returns how many new events a claim with these requests may take from each queue that it finds. That spares
+    /// an event a second statement. A queue gets none while older events of it, or other queues, wait for their turn.
+    pub(crate) fn rooms(&self, requests: &[Request], now: Instant) -> BTreeMap<String, usize> {
+        let ClaimerSettings { batch, slots, .. } = *self.settings;
+        let asked: usize = requests.iter().map(|request| request.max_events).sum();
+        let mut rooms = BTreeMap::from([(EVERYTHING.into(), batch.saturating_sub(asked))]);
+        let at_first = |limits: Limits, slots: usize| {
+            2 * slots.min(limits.concurrency.unwrap_or(slots)) * limits.batch_size
+        };
+        for (name, limits) in
+            self.settings.destinations.iter().filter(|(_, limits)| limits.rate_limit.is_none())
+        {
+            rooms.insert(name.clone(), at_first(*limits, slots));
+        }
+        for (lane, permits) in
+            self.queues.permits.iter().filter(|(_, permits)| permits.is_half_free())
+        {
+            let (Lane::Endpoints(trigger), Some(webhooks)) = (lane, &self.settings.webhooks) else {
+                continue;
+            };
+            let room = if permits.has_waiting() {
+                0
+            } else {
+                at_first(webhooks.limits(), webhooks.slots).min(SMALL_CLAIM)
+            };
+            rooms.insert(format!("{}/", trigger.as_deref().unwrap_or_default()), room);
+        }
+        for queue in &self.queues.admitted {
+            let Some(state) = self.queues.states.get(queue) else { continue };
+            let is_free = state.stage == Stage::Outside && state.share.held_back_until() <= now;
+            rooms.insert(queue.name(), if is_free { state.room(batch).heads } else { 0 });
+        }
+        rooms
+    }
+
+    /// Takes a claim's reply about one queue. Returns its share, unless this instance does not deliver it.
     pub(crate) fn claimed(
         &mut self,
-        requests: &[ClaimRequest],
-        replies: &[ClaimReply],
+        request: Option<&Request>,
+        reply: &QueueReply,
         took: Duration,
         now: Instant,
-    ) {
-        self.claims_running -= 1;
-        if let Some(first) = requests.first() {
-            self.lane(LaneKind::of(&first.destination)).claimed(requests, replies, took, now);
+    ) -> Option<Arc<dyn Share>> {
+        self.queues.add(&reply.queue, &reply.progress.tenant, now);
+        self.queues.update(&reply.queue, now, |state, _| {
+            state.claimed(request, reply, took, now);
+            state.share.clone() as Arc<dyn Share>
+        })
+    }
+
+    pub(crate) fn failed(&mut self, request: &Request, now: Instant) {
+        if request.max_events > 0 {
+            self.queues.update(&request.queue, now, |state, _| {
+                state.backlog.put_back(request, now);
+                state.stage = Stage::Outside;
+            });
         }
     }
 
-    pub(crate) fn pause_until(&mut self, until: Instant) {
-        self.resumes_at = until;
+    /// Takes back a Dispatcher's events. Returns whether other events may wait for their outcomes to be recorded.
+    pub(crate) fn settled(&mut self, Settled { queue, outcomes }: &Settled, now: Instant) -> bool {
+        let has_skipped = self.queues.update(queue, now, |state, permits| {
+            let attempts = outcomes.iter().filter_map(|outcome| outcome.attempt.as_ref());
+            permits.observe(&queue.destination, attempts, now);
+            state.settled(outcomes, now);
+            let is_key_free = |key| !state.prefetch.holds(key);
+            state.backlog.has_skipped()
+                && outcomes.iter().any(|outcome| outcome.receipt.order_key.is_some_and(is_key_free))
+        });
+        has_skipped == Some(true)
     }
 
-    /// Takes back a Dispatcher's events and slots, and returns whether the outcomes are urgent. They
-    /// are once it holds nothing more, if either the next events of its keys wait for them to be
-    /// recorded, or the lane has no work left whose outcomes could join them. They also are during a
-    /// run, so that little is left to record when the run ends.
-    pub(crate) fn settled(&mut self, settled: &Settled, now: Instant) -> bool {
-        let Settled { destination, outcomes, .. } = settled;
-        self.unrecorded += outcomes.len();
-        let lane = self.lane(LaneKind::of(destination));
-        lane.settled(settled, now);
-        let is_ordered = outcomes.first().is_some_and(|first| first.receipt.order_key.is_some());
-        if lane.holds_events_of(destination) {
-            lane.holds_followers_of(destination)
-        } else {
-            is_ordered || lane.is_idle()
+    /// Notes events that have left their leases. Returns `false` if one is still due in a queue that is forgotten.
+    pub(crate) fn released(&mut self, released: &[Released], now: Instant) -> bool {
+        let mut is_known = true;
+        for events in released.chunk_by(|one, other| one.queue == other.queue) {
+            let noted = self.queues.update(&events[0].queue, now, |state, _| {
+                events.iter().for_each(|event| state.released(event, now));
+            });
+            is_known &= noted.is_some() || events.iter().all(|event| event.still_due.is_none());
         }
+        is_known
     }
 
-    pub(crate) fn recorded(&mut self, count: usize, locked: usize) {
-        self.unrecorded -= count;
-        self.locked = locked;
+    /// Returns the queues that hold events. With each comes how many to leave it, if it holds far more than it may.
+    pub(crate) fn round(&mut self, now: Instant) -> Vec<(Queue, Option<usize>)> {
+        self.queues.round(now);
+        let mut holders = Vec::new();
+        for queue in self.queues.admitted.clone() {
+            self.queues.update(&queue, now, |_, _| ());
+            if let Some(state) =
+                self.queues.states.get(&queue).filter(|state| state.prefetch.events > 0)
+            {
+                holders.push((
+                    queue,
+                    (state.prefetch.events > 2 * state.limit).then_some(state.limit),
+                ));
+            }
+        }
+        holders
     }
 
-    /// The Claimer calls this in each round.
-    pub(crate) fn round(&mut self, now: Instant) -> DispatcherChanges {
-        let mut changes = DispatcherChanges::default();
-        self.configured.round(now, &mut changes);
-        self.endpoints.round(now, &mut changes);
-        changes
+    /// Whether a queue holds events, or has lately.
+    pub(crate) fn is_active(&self, queue: &Queue, now: Instant) -> bool {
+        let state = self.queues.states.get(queue);
+        state.is_some_and(|state| {
+            state.prefetch.events > 0 || now < state.last_active + FORGET_AFTER
+        })
     }
 
-    /// Returns the next time after `now` at which a pause or a destination's delay ends.
-    pub(crate) fn next_at(&self, now: Instant) -> Option<Instant> {
-        let times = [self.configured.next_at(), self.endpoints.next_at(), Some(self.resumes_at)];
-        times.into_iter().flatten().filter(|at| *at > now).min()
-    }
-
-    pub(crate) fn claims_running(&self) -> usize {
-        self.claims_running
-    }
-
-    pub(crate) fn unrecorded(&self) -> usize {
-        self.unrecorded
-    }
-
-    /// Whether a Dispatcher has events, or a running claim has asked for some.
     pub(crate) fn holds_events(&self) -> bool {
-        self.configured.holds_events() || self.endpoints.holds_events()
+        self.queues.admitted.iter().any(|queue| self.queues.states[queue].prefetch.events > 0)
     }
 
-    /// Whether a destination is waiting for its turn at a claim.
-    pub(crate) fn has_turns_left(&self) -> bool {
-        self.configured.has_turns_left() || self.endpoints.has_turns_left()
+    pub(crate) fn next_timer(&self) -> Option<Instant> {
+        self.queues.next_timer()
     }
 
-    /// Whether every event that was announced has been claimed, settled and recorded.
+    /// Whether every event that is known of has been claimed and settled.
     pub(crate) fn is_idle(&self) -> bool {
-        self.unrecorded == 0 && self.configured.is_idle() && self.endpoints.is_idle()
-    }
-
-    fn lane(&mut self, kind: LaneKind) -> &mut Lane {
-        match kind {
-            LaneKind::Configured => &mut self.configured,
-            LaneKind::Endpoints => &mut self.endpoints,
-        }
+        self.queues.is_idle()
     }
 }

@@ -1,109 +1,115 @@
-//! These tests run a lane against endless backlogs, and play the database and the Dispatchers.
+//! These tests run the planner and a backlog, and play the database and the Dispatchers.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use chrono::DateTime;
 use graphpg_events_outbox::messages::Settled;
-use graphpg_events_outbox::{ClaimedEvent, Destination, Lease, Verdict};
+use graphpg_events_outbox::{ClaimedEvent, Lease, Queue, Verdict};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::lane::{DispatcherChanges, Lane, Overfull};
-use crate::settings::Limits;
-use crate::sharing::Slots;
-use crate::store::{BYTES_PER_CLAIM, ClaimReply, ClaimRequest, Progress, Since, Work};
-use crate::testing::{claimed_event, outcome};
+use super::backlog::Backlog;
+use super::claims::Planner;
+use crate::settings::{ClaimerSettings, WebhookLimits};
+use crate::sharing::Budgets;
+use crate::store::{Next, Position, QueueReply, Request, Work};
+use crate::testing::{claimed_event, outcome, queue, reply, settings};
 
-/// Answers requests as the database would, until the claim is full.
-fn claim(requests: &[ClaimRequest], size: usize, now: Instant) -> Vec<ClaimReply> {
-    let mut budget = BYTES_PER_CLAIM as usize;
-    let mut replies = Vec::new();
-    for request in requests {
-        if budget == 0 {
-            break;
-        }
-        let reply = endless(request, size, budget, now);
-        budget = budget.saturating_sub(reply.events.len() * size);
-        replies.push(reply);
-    }
-    replies
+/// Answers a request as the database would, if the queue had no end and its events had this size.
+fn endless(request: &Request, size: usize, now: Instant) -> QueueReply {
+    let lease = Lease::new(1.into(), request.queue.clone(), now);
+    let fitting =
+        if request.is_strict { request.max_bytes / size } else { request.max_bytes.div_ceil(size) };
+    let mut reply = reply(
+        &request.queue,
+        (0..request.max_heads.min(fitting)).map(|number| claimed_event(number, &lease)),
+    );
+    reply.events.iter_mut().for_each(|event| event.receipt.size = size);
+    (reply.progress.next, reply.progress.is_too_large) = (Some(Next::default()), fitting == 0);
+    reply
 }
 
-fn endless(request: &ClaimRequest, size: usize, budget: usize, now: Instant) -> ClaimReply {
-    let lease = Lease::new(1.into(), now);
-    let event = |number| {
-        let mut event = claimed_event(number, &lease);
-        event.receipt.size = size;
-        event
-    };
-    let fitting = if request.is_strict {
-        request.bytes / size
-    } else {
-        request.bytes.min(budget).div_ceil(size)
-    };
-    ClaimReply {
-        events: (0..request.events.min(fitting)).map(event).collect(),
-        progress: Progress { more: true, is_too_large: fitting == 0, ..Progress::default() },
+fn at(second: i64) -> Next {
+    Next {
+        position: Position { time: DateTime::from_timestamp(second, 0).unwrap(), id: None },
+        due_in: 0.0,
     }
 }
 
 proptest! {
     #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
-    /// The first destination never answers. Each of the others sends one event with each slot.
+    /// The first endpoint never answers. Each of the others sends all that it holds in each step.
     #[test]
     fn every_answering_destination_is_served_within_the_limits(
-        slots in 4..20usize, batch in 1..100usize, count in 1..60usize, size in 1..9_000_000usize,
+        slots in 4..20usize, batch in 1..100usize, count in 1..120usize, size in 1..9_000_000usize,
         concurrency in proptest::option::of(1..5usize),
     ) {
         let mut now = Instant::now();
-        let mut lane = Lane::new(Slots::new(slots, None), batch);
-        for number in 0..=count {
-            let name = number.to_string();
-            let work = Work { destination: Destination::Endpoint(name.as_str().into()), tenant: name.as_str().into(), since: Since::Start, order_key: None };
-            lane.announce(&work, Limits { concurrency, ..Limits::default() }, now);
+        let webhooks = Some(WebhookLimits { slots, concurrency, disable_after: None, send_triggers: Vec::new() });
+        let settings = ClaimerSettings { batch, webhooks, ..settings() };
+        let mut planner = Planner::new(Rc::new(settings.clone()), Budgets::new(&settings));
+        for name in (0..=count).map(|number| number.to_string()) {
+            planner.surveyed(&Work { queue: Queue::parse(&name, true), tenant: name.into(), first: at(0) }, now);
         }
-        let mut held: HashMap<Destination, VecDeque<ClaimedEvent>> = HashMap::new();
-        let mut stuck_slots = 0;
+        let mut held: BTreeMap<Queue, Vec<ClaimedEvent>> = BTreeMap::new();
         let mut served = BTreeSet::new();
-        for step in 0..40 * count {
+        for _ in 0..40 * count {
             now += Duration::from_millis(60);
-            let mut changes = DispatcherChanges::default();
-            if step % 4 == 0 {
-                lane.round(now, &mut changes);
-                changes.overfull.sort_by_key(|one| one.destination.clone());
+            planner.round(now);
+            for (queue, events) in held.extract_if(.., |queue, _| queue.name() != "0") {
+                let outcomes = events.into_iter().map(|event| outcome(event, Verdict::Delivered)).collect();
+                served.insert(queue.clone());
+                planner.settled(&Settled { queue, outcomes }, now);
             }
-            for Overfull { destination, keep } in changes.overfull.into_iter().filter(|one| one.destination.key() != "0") {
-                let recalled = held.get_mut(&destination).unwrap().drain(keep..);
-                let outcomes: Vec<_> = recalled.map(|event| outcome(event, Verdict::HandedBack)).collect();
-                lane.settled(&Settled { destination, outcomes, slots: 0, slotless: 0 }, now);
-            }
-            // A hash map's order would differ from run to run, in spite of the seed.
-            let grants = BTreeMap::from_iter(lane.grant_slots(now));
-            prop_assert!(stuck_slots + grants.values().sum::<usize>() <= slots);
-            for (destination, granted) in grants {
-                prop_assert!(granted <= concurrency.unwrap_or(slots));
-                if destination.key() == "0" {
-                    stuck_slots += granted;
-                    continue;
+            let requests = planner.requests(now);
+            prop_assert!(requests.iter().map(|request| request.max_events).sum::<usize>() <= batch);
+            for request in requests {
+                let reply = endless(&request, size, now);
+                planner.claimed(Some(&request), &reply, Duration::ZERO, now);
+                if !reply.events.is_empty() {
+                    held.entry(request.queue).or_default().extend(reply.events);
                 }
-                let sent = held.get_mut(&destination).unwrap();
-                let sent = sent.drain(..granted.min(sent.len()));
-                let outcomes: Vec<_> = sent.map(|event| outcome(event, Verdict::Delivered)).collect();
-                lane.settled(&Settled { destination: destination.clone(), outcomes, slots: granted, slotless: 0 }, now);
-                served.insert(destination);
             }
-            let requests = lane.plan(now);
-            prop_assert!(requests.iter().map(|request| request.events).sum::<usize>() <= batch);
-            let replies = claim(&requests, size, now);
-            lane.claimed(&requests, &replies, Duration::ZERO, now);
-            for (request, reply) in requests.into_iter().zip(replies) {
-                held.entry(request.destination).or_default().extend(reply.events);
-            }
+            prop_assert!(held.len() <= (4 * slots).max(64));
             if served.len() == count {
                 break;
             }
         }
         prop_assert_eq!(served.len(), count);
+    }
+
+    /// In each step an event commits, in any order of due times. Others hold it for a while, and some claims fail.
+    #[test]
+    fn a_backlog_forgets_no_event(steps in proptest::collection::vec((0..50i64, 0..30usize, 0..5u8), 1..60)) {
+        let mut now = Instant::now();
+        let mut backlog = Backlog::new(true, now);
+        let mut held_until: BTreeMap<i64, usize> = BTreeMap::new();
+        for step in 0..600 {
+            now += Duration::from_millis(200);
+            let &(second, held_for, luck) = steps.get(step).unwrap_or(&(-1, 0, 1));
+            if second >= 0 {
+                held_until.insert(second, step + held_for);
+                backlog.announce(at(second), now);
+            }
+            if backlog.due_at().is_none_or(|due| due > now) {
+                continue;
+            }
+            let mut request = Request::check(queue());
+            backlog.start_claim(&mut request, now);
+            if luck == 0 {
+                backlog.put_back(&request, now);
+                continue;
+            }
+            let read = Vec::from_iter(held_until.range(request.from.unwrap().time.timestamp()..).map(|(second, _)| *second));
+            let mut reply = reply(&queue(), []);
+            held_until.retain(|second, until| *until > step || !read.iter().take(2).any(|taken| taken == second));
+            reply.progress.skipped = read.iter().take(2).find(|second| held_until.contains_key(second)).map(|&second| at(second).position.time);
+            reply.progress.next = read.get(2).copied().map(at);
+            backlog.claimed(Some(&request), &reply, Duration::ZERO, now);
+        }
+        prop_assert_eq!((held_until.len(), backlog.due_at()), (0, None));
     }
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use graphpg_events_outbox::{Attempt, Ending, Verdict, metric};
 
-use super::batch::Entry;
+use super::entry::Entry;
 use crate::store::Activity;
 
 const WRITE_INTERVAL: Duration = Duration::from_secs(5);
@@ -34,8 +34,8 @@ impl ActivityTotals {
     pub(super) fn count(&mut self, recorded: &[Entry]) {
         // Finding a counter allocates, so that is done for each trigger and not for each outcome.
         let mut by_trigger: BTreeMap<&str, Counts> = BTreeMap::new();
-        for Entry { destination, outcome, .. } in recorded {
-            let counts = by_trigger.entry(destination.trigger_name()).or_default();
+        for entry @ Entry { outcome, .. } in recorded {
+            let counts = by_trigger.entry(entry.destination().trigger_name()).or_default();
             match outcome.verdict {
                 Verdict::Delivered => counts.delivered += 1,
                 Verdict::Skipped => counts.skipped += 1,

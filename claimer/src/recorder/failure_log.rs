@@ -6,12 +6,11 @@ use std::time::{Duration, Instant};
 
 use graphpg_events_outbox::Destination;
 
-use super::batch::Entry;
-use super::health::is_gone;
+use super::entry::Entry;
 
 const PERIOD: Duration = Duration::from_secs(5);
-/// In a period, this many destinations of a lane get a line each for a retry, and as many for a death.
-const MOST_LINES: usize = 5;
+/// In a period, this many destinations of each kind get a line each for a retry, and as many for a death.
+const MAX_LINES: usize = 5;
 
 /// The file's destinations have budgets of their own, so that tenants' failures cannot hide theirs.
 #[derive(Default)]
@@ -34,9 +33,9 @@ struct Period {
 impl FailureLog {
     pub(super) fn add(&mut self, recorded: &[Entry], now: Instant) {
         // That an endpoint is gone is logged when it is disabled.
-        for entry in recorded.iter().filter(|entry| !is_gone(entry)) {
+        for entry in recorded.iter().filter(|entry| !entry.is_gone()) {
             let Some(error) = &entry.outcome.error else { continue };
-            match entry.destination {
+            match entry.destination() {
                 Destination::Configured(_) => self.configured.add(entry, error, now),
                 Destination::Endpoint(_) => self.endpoints.add(entry, error, now),
             }
@@ -61,18 +60,18 @@ impl FailureLog {
 impl Period {
     fn add(&mut self, entry: &Entry, error: &str, now: Instant) {
         self.started.get_or_insert(now);
-        let retry_in = entry.retry_at().map(|at| at.saturating_duration_since(now));
+        let retry_in = entry.outcome.retry_at().map(|at| at.saturating_duration_since(now));
         let logged = match retry_in {
             Some(_) => &mut self.logged_retries,
             None => &mut self.logged_deaths,
         };
-        if logged.len() >= MOST_LINES || !logged.insert(entry.destination.clone()) {
+        if logged.len() >= MAX_LINES || !logged.insert(entry.destination().clone()) {
             self.failures += 1;
             self.deaths += usize::from(retry_in.is_none());
-            self.destinations.insert(entry.destination.clone());
+            self.destinations.insert(entry.destination().clone());
             return;
         }
-        let (destination, event) = (entry.destination.key(), entry.outcome.receipt.id);
+        let (destination, event) = (entry.destination().key(), entry.outcome.receipt.id);
         match retry_in {
             Some(wait) => {
                 tracing::warn!(destination, %event, "delivery failed, next try in {wait:.1?}: {error}")

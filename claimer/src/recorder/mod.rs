@@ -4,14 +4,14 @@
 mod activity;
 mod actor;
 mod batch;
+mod entry;
 mod failure_log;
 mod health;
 mod messages;
 #[cfg(test)]
 mod tests;
-
 mod unrecorded;
 
 pub(crate) use actor::Recorder;
 pub use messages::RecorderState;
-pub(crate) use messages::{GetRecorderState, Record, Recorded, WriteActivityAndStop};
+pub(crate) use messages::{FinishAndStop, GetRecorderState, Record, Recorded, Released};

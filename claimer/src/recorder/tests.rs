@@ -1,40 +1,41 @@
-//! These tests run the Recorder with a fake store, and test mailboxes for the other two actors.
+//! These tests run the Recorder with a fake store, and a test mailbox for the Claimer.
 
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use actix::{Actor, Addr};
-use graphpg_events_outbox::{Destination, Ending, EndpointId, Heartbeats, Lease, Outcome, Verdict};
+use graphpg_events_outbox::{
+    Destination, Ending, EndpointId, Heartbeats, Lease, Outcome, Queue, Verdict,
+};
 
 use super::actor::{GATHER, Recorder};
-use super::messages::{GetRecorderState, Record, Recorded, RecorderState, WriteActivityAndStop};
-use crate::lease_keeper::Release;
+use super::messages::{FinishAndStop, GetRecorderState, Record, Recorded, RecorderState};
 use crate::shared::Shared;
 use crate::store::Activity;
 use crate::testing::{
     Behaviour, Call, FakeStore, Mailbox, claimed_event, destination, event_id, eventually,
-    is_about_to_be_stuck, outcome, settings,
+    is_about_to_be_stuck, outcome, queue, settings,
 };
 
 struct Test {
     recorder: Addr<Recorder>,
     claimer: Mailbox<Recorded>,
-    lease_keeper: Mailbox<Release>,
     heartbeats: Heartbeats,
 }
 
 impl Test {
     fn start(store: &Rc<FakeStore>) -> Self {
-        let (claimer, lease_keeper) = (Mailbox::new(), Mailbox::new());
+        let claimer = Mailbox::new();
         let heartbeats = Heartbeats::default();
         let shared = Shared::new(store.clone(), settings());
-        let recorder =
-            Recorder::new(shared, claimer.recipient(), lease_keeper.recipient(), &heartbeats);
-        Self { recorder: recorder.start(), claimer, lease_keeper, heartbeats }
+        let recorder = Recorder::new(shared, claimer.recipient(), &heartbeats);
+        Self { recorder: recorder.start(), claimer, heartbeats }
     }
 
-    fn record(&self, destination: Destination, outcomes: Vec<Outcome>) {
-        self.recorder.do_send(Record { destination, outcomes, is_urgent: false });
+    fn record(&self, destination: Destination, mut outcomes: Vec<Outcome>) {
+        let lease = Lease::new(1.into(), Queue { destination, send_trigger: None }, Instant::now());
+        outcomes.iter_mut().for_each(|outcome| outcome.receipt.lease = lease.clone());
+        self.recorder.do_send(Record { outcomes, is_urgent: false });
     }
 
     /// Sends these while an earlier write is running, so that they make one batch however slow the
@@ -52,7 +53,6 @@ impl Test {
         }
         self.state().await;
         store.set(Call::Record, Behaviour::Answer);
-        self.lease_keeper.next().await;
         self.claimer.next().await;
         self.claimer.next().await
     }
@@ -63,7 +63,7 @@ impl Test {
 }
 
 fn ended(number: usize, verdict: Verdict) -> Outcome {
-    outcome(claimed_event(number, &Lease::new(1.into(), Instant::now())), verdict)
+    outcome(claimed_event(number, &Lease::new(1.into(), queue(), Instant::now())), verdict)
 }
 
 fn delivered(number: usize) -> Outcome {
@@ -71,15 +71,14 @@ fn delivered(number: usize) -> Outcome {
 }
 
 #[actix::test]
-async fn it_gathers_outcomes_into_one_statement_and_releases_their_events() {
+async fn it_gathers_outcomes_into_one_statement() {
     let store = FakeStore::new();
     let mut test = Test::start(&store);
     let records = vec![(destination(), vec![delivered(1)]), (destination(), vec![delivered(2)])];
     let recorded = test.record_together(&store, records).await;
     assert_eq!(recorded.count, 2);
-    assert!(recorded.freed.is_empty() && recorded.next_due.is_none());
+    assert!(recorded.released.is_empty() && recorded.first_retry.is_none());
     assert_eq!(store.data.borrow().recorded[1..], [[event_id(1), event_id(2)]]);
-    assert_eq!(test.lease_keeper.next().await.0.len(), 2);
 }
 
 #[actix::test]
@@ -95,7 +94,7 @@ async fn an_outcome_waits_for_others_to_join_it() {
 async fn urgent_outcomes_do_not_wait() {
     let test = Test::start(&FakeStore::new());
     let outcomes = vec![delivered(1)];
-    test.recorder.do_send(Record { destination: destination(), outcomes, is_urgent: true });
+    test.recorder.do_send(Record { outcomes, is_urgent: true });
     assert_eq!(test.state().await, RecorderState { waiting: 0, recording: 1 });
 }
 
@@ -109,7 +108,7 @@ async fn many_outcomes_do_not_wait_and_are_split_into_batches() {
 }
 
 #[actix::test]
-async fn it_reports_the_freed_destinations_and_the_first_retry() {
+async fn it_reports_the_released_events_and_the_first_retry() {
     let store = FakeStore::new();
     let mut test = Test::start(&store);
     let named = |name: &str| Destination::Configured(name.into());
@@ -125,12 +124,15 @@ async fn it_reports_the_freed_destinations_and_the_first_retry() {
     ];
 
     let recorded = test.record_together(&store, records).await;
+    let released = recorded
+        .released
+        .iter()
+        .map(|one| (one.queue.name(), one.order_key, one.still_due.is_some()));
     assert_eq!(
-        Vec::from_iter(recorded.freed.values().map(|freed| freed.keys.clone())),
-        [Some([7].into()), None]
+        Vec::from_iter(released),
+        [("ordered".into(), Some(7), false), ("recalled".into(), None, true)]
     );
-    assert_eq!(Vec::from_iter(recorded.freed.into_keys()), [named("ordered"), named("recalled")]);
-    assert_eq!(recorded.next_due, Some(soon));
+    assert_eq!(recorded.first_retry, Some(soon));
     assert_eq!(store.data.borrow().handed_back, [event_id(2)]);
     assert_eq!(store.data.borrow().recorded[1..], [[1, 3, 4].map(event_id)]);
 }
@@ -143,7 +145,6 @@ async fn an_outcome_whose_row_is_locked_is_kept_for_another_try() {
     test.record(destination(), vec![delivered(1), delivered(2), ended(3, Verdict::HandedBack)]);
     let recorded = test.claimer.next().await;
     assert_eq!((recorded.count, recorded.locked), (1, 2));
-    assert_eq!(test.lease_keeper.next().await.0[0].id, event_id(2));
     store.data.borrow_mut().locked.clear();
     while test.claimer.next().await.count == 0 {}
     assert_eq!(store.data.borrow().recorded.concat(), [event_id(2), event_id(1)]);
@@ -151,18 +152,19 @@ async fn an_outcome_whose_row_is_locked_is_kept_for_another_try() {
 }
 
 #[actix::test]
-async fn a_rest_is_stored_before_its_events_are_handed_back() {
+async fn a_backoff_is_stored_before_its_events_are_handed_back() {
     let store = FakeStore::new();
-    store.set(Call::Rest, Behaviour::Hang);
+    store.set(Call::BackOff, Behaviour::Hang);
     let mut test = Test::start(&store);
     let mut refused = ended(1, Verdict::Dead);
     refused.attempt.as_mut().unwrap().ending =
         Ending::TooManyRequests { rest: Duration::from_secs(60) };
     test.record(destination(), vec![ended(2, Verdict::HandedBack), refused]);
-    eventually("the rest", async || store.count(Call::Rest) == 1).await;
-    assert_eq!(store.count(Call::HandBack), 0);
-    store.set(Call::Rest, Behaviour::Answer);
-    assert_eq!(test.claimer.next().await.next_due, Some(store.data.borrow().rests[&destination()]));
+    eventually("the backoff", async || store.count(Call::BackOff) == 1).await;
+    assert_eq!(store.count(Call::Record), 0);
+    store.set(Call::BackOff, Behaviour::Answer);
+    assert_eq!(test.claimer.next().await.count, 2);
+    assert!(store.data.borrow().backoffs.contains_key(&destination()));
 }
 
 #[actix::test]
@@ -175,7 +177,7 @@ async fn neither_a_rejected_outcome_nor_our_own_fault_counts_against_an_endpoint
     let outcomes = vec![ended(1, Verdict::HandedBack), ended(2, Verdict::Dead), our_fault];
     test.record(Destination::Endpoint("ep_1".into()), outcomes);
     assert_eq!(test.claimer.next().await.count, 3);
-    test.recorder.send(WriteActivityAndStop).await.unwrap().unwrap();
+    test.recorder.send(FinishAndStop).await.unwrap().unwrap();
     assert!(store.data.borrow().health.is_empty());
     assert_eq!(store.data.borrow().activity, Activity { delivered: 0, failed: 1 });
 }
@@ -200,7 +202,6 @@ async fn a_failed_batch_is_tried_again_and_only_a_refusal_changes_its_text() {
         let failure = Outcome { error: Some("café".into()), ..ended(1, Verdict::Dead) };
         test.record(destination(), vec![failure]);
         assert_eq!(test.claimer.next().await.count, 0);
-        assert!(test.lease_keeper.is_empty());
         store.set(Call::Record, Behaviour::Answer);
         while test.claimer.next().await.count == 0 {}
         assert_eq!(store.data.borrow().errors, [expected]);
@@ -235,7 +236,7 @@ async fn it_writes_all_its_activity_before_it_stops() {
     test.record(destination(), vec![delivered(3), ended(4, Verdict::HandedBack)]);
     test.claimer.next().await;
 
-    let stopped = test.recorder.send(WriteActivityAndStop);
+    let stopped = test.recorder.send(FinishAndStop);
     test.state().await;
     store.set(Call::AddActivity, Behaviour::Answer);
     stopped.await.unwrap().unwrap();

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use super::batch::Entry;
+use super::entry::Entry;
 use super::messages::RecorderState;
 
 const LARGEST_BATCH: usize = 2000;
@@ -23,7 +23,9 @@ impl Unrecorded {
     /// Adds outcomes that are to be recorded by this time.
     pub(super) fn add(&mut self, due: Instant, entries: impl Iterator<Item = Entry>) {
         self.waiting.extend(entries);
-        self.waiting_due = Some(self.waiting_due.map_or(due, |earlier| earlier.min(due)));
+        if !self.waiting.is_empty() {
+            self.waiting_due = Some(self.waiting_due.map_or(due, |earlier| earlier.min(due)));
+        }
     }
 
     /// Puts back the outcomes of a write that failed.

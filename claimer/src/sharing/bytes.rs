@@ -1,15 +1,15 @@
-//! [`Bytes`] bounds the content that a lane holds in memory, and shares it between tenants.
+//! [`Bytes`] bounds the content that a budget holds in memory, and shares it between tenants.
 //!
-//! A tenant may claim more while it holds less than the lane has left. So one tenant gets half at
+//! A tenant may claim more while it holds less than the budget has left. So one tenant gets half at
 //! most, two get a third each, and some room always remains for the next. When many tenants have filled
-//! the lane all the same, those that were refused form a line, and some room is kept for the first.
+//! the budget all the same, those that were refused form a line, and some room is kept for the first.
 
 use std::collections::{HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use crate::store::Tenant;
 
-const PER_LANE: usize = 96 << 20;
+const BUDGET: usize = 96 << 20;
 /// A destination may always hold this much, so that large events cannot keep small ones waiting.
 const ALWAYS_ALLOWED: usize = 64 << 10;
 const KEPT_FOR_FIRST: usize = 16 << 20;
@@ -33,14 +33,11 @@ pub(crate) struct ByteRoom {
 }
 
 impl Bytes {
-    /// A destination whose next event did not fit asks again after this time.
-    pub(crate) const RETRY_AFTER: Duration = Duration::from_millis(100);
-
     /// Returns the room for a destination of this tenant that holds `held` bytes.
     pub(crate) fn room(&self, tenant: &Tenant, held: usize) -> ByteRoom {
         let is_kept = self.line.front().is_some_and(|first| first != tenant);
         let kept = if is_kept { KEPT_FOR_FIRST } else { 0 };
-        match PER_LANE.saturating_sub(self.held + self.held_by(tenant) + kept) {
+        match BUDGET.saturating_sub(self.held + self.held_by(tenant) + kept) {
             0 => ByteRoom { bytes: ALWAYS_ALLOWED.saturating_sub(held), is_strict: true },
             bytes => ByteRoom { bytes, is_strict: false },
         }

@@ -1,5 +1,5 @@
-//! This module shares a lane's slots and bytes between destinations. It is a state machine with no
-//! I/O and no clock of its own.
+//! This module shares slots and memory between destinations. Apart from `budget.rs`, it is a state machine
+//! with no clock of its own.
 //!
 //! Slots are shared by hierarchical start-time fair queueing (Goyal, Guo and Vin, 1996), in three
 //! levels: between paces, between the tenants of a pace, and between a tenant's destinations. A
@@ -8,6 +8,7 @@
 //!
 //! Bytes are shared by dynamic thresholds (Choudhury and Hahne, 1998).
 
+mod budget;
 mod bytes;
 mod class;
 mod fair_queue;
@@ -16,6 +17,6 @@ mod rules;
 mod simulation;
 mod slots;
 
-pub(crate) use bytes::{ByteRoom, Bytes};
-pub(crate) use rules::Pace;
+pub use budget::Budgets;
+pub(crate) use budget::QueueShare;
 pub(crate) use slots::{Outlook, Slots};

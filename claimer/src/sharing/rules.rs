@@ -1,16 +1,18 @@
 //! A destination's pace says how long its requests take. The rules for sharing slots depend on it.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use graphpg_events_outbox::{Attempt, Ending};
 
 /// A destination whose replies take this long is slow.
 const SLOW_REPLY: Duration = Duration::from_millis(500);
+/// A quick destination is forgiven one slow moment in this many quick replies.
+const REPLIES_PER_OUTLIER: u8 = 10;
 /// One slot in this many is kept spare, for a tenant that holds none.
 pub(super) const SLOTS_PER_SPARE: usize = 8;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Pace {
+pub(super) enum Pace {
     Quick,
     /// No request to it has ended yet, so it may turn out to have any pace.
     New,
@@ -46,15 +48,29 @@ pub(super) struct Replies {
     /// An average in which each request counts as much as all the earlier ones together.
     pub usual_time: Option<Duration>,
     has_timed_out: bool,
+    /// When the slow reply that was forgiven came, and how many quick ones have followed it.
+    outlier: Option<(Instant, u8)>,
 }
 
 impl Replies {
     pub(super) fn add(&mut self, attempt: &Attempt) {
-        if attempt.ending != Ending::OurFault {
+        if attempt.ending != Ending::OurFault && !self.is_outlier(attempt) {
             let earlier = self.usual_time.unwrap_or(attempt.duration);
             self.usual_time = Some((earlier + attempt.duration) / 2);
             self.has_timed_out = attempt.ending == Ending::TimedOut;
         }
+    }
+
+    /// One slow reply changes nothing for a quick destination, nor do the others that were in flight with it.
+    fn is_outlier(&mut self, attempt: &Attempt) -> bool {
+        if attempt.duration < SLOW_REPLY {
+            let counted = self.outlier.map(|(at, replies)| (at, replies + 1));
+            self.outlier = counted.filter(|(_, replies)| *replies < REPLIES_PER_OUTLIER);
+            return false;
+        }
+        self.pace() == Pace::Quick
+            && attempt.ending != Ending::TimedOut
+            && attempt.started < self.outlier.get_or_insert((attempt.ended_at(), 0)).0
     }
 
     pub(super) fn pace(&self) -> Pace {

@@ -165,6 +165,24 @@ fn a_quick_tenant_never_waits_for_thousands_that_are_slow_or_silent() {
 }
 
 #[test]
+fn one_slow_reply_of_a_quick_tenant_changes_nothing_but_two_in_a_row_make_it_slow() {
+    for (slow_replies, waits) in [(1, false), (2, true)] {
+        let mut simulation = Simulation::new(64, None);
+        let healthy = simulation.add("healthy", QUICK, 1);
+        simulation.run(QUICK);
+        simulation.add_many(2000, None, TIMEOUT / 3);
+        simulation.run(10 * MINUTE);
+        simulation.receivers[healthy].reply_time = SLOW;
+        for _ in 0..slow_replies {
+            simulation.longest_wait(healthy, Duration::from_millis(100));
+            simulation.run(SLOW);
+        }
+        simulation.receivers[healthy].reply_time = QUICK;
+        assert_eq!(simulation.longest_wait(healthy, MINUTE) > Duration::ZERO, waits);
+    }
+}
+
+#[test]
 fn a_new_tenant_waits_for_at_most_one_reply_of_a_crowd_that_is_new_too() {
     let mut simulation = Simulation::new(64, None);
     simulation.add_many(3000, None, SLOW);

@@ -15,7 +15,7 @@ const REMEMBER_FOR: Duration = Duration::from_secs(600);
 
 pub(crate) struct Slots {
     total: usize,
-    free: usize,
+    taken: usize,
     /// How many destinations there can be, if that is known. No slot is kept for one that cannot come.
     population: Option<usize>,
     members: HashMap<Destination, Member>,
@@ -44,17 +44,16 @@ struct Memory {
 /// What a destination can expect, from which the planner works out how much to claim for it.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Outlook {
-    pub pace: Pace,
     pub reply_time: Option<Duration>,
-    /// Its fair number of slots. That is zero if there are too few for each to have one.
-    pub share: usize,
+    /// Its fair share is one part in this many.
+    pub parts: usize,
 }
 
 impl Slots {
     pub(crate) fn new(total: usize, population: Option<usize>) -> Self {
         Self {
             total,
-            free: total,
+            taken: 0,
             population,
             members: HashMap::new(),
             holders: 0,
@@ -66,13 +65,16 @@ impl Slots {
     }
 
     pub(crate) fn join(&mut self, destination: &Destination, tenant: Tenant) {
+        if self.members.contains_key(destination) {
+            return;
+        }
         let memory = self.remembered.remove(destination);
         let replies = memory.map(|memory| memory.replies).unwrap_or_default();
         self.members.insert(destination.clone(), Member { tenant, replies, held: 0, wanted: 0 });
     }
 
-    /// Takes out a destination that holds no slot.
     pub(crate) fn leave(&mut self, destination: &Destination, now: Instant) {
+        self.set(destination, 0, 0, now);
         let Some(Member { tenant, replies, .. }) = self.members.remove(destination) else { return };
         self.classes[class_index(replies.pace())].remove(&tenant, destination, now);
         self.remembered.insert(destination.clone(), Memory { replies, until: now + REMEMBER_FOR });
@@ -111,7 +113,7 @@ impl Slots {
     pub(crate) fn grant(&mut self, now: Instant) -> Option<Destination> {
         let allowed = self.turns.iter().copied().filter(|&index| self.may_grant(index));
         // Spare slots go round in turn. Any other goes to the pace that holds least for its weight.
-        let is_spare = self.free <= self.most_spare();
+        let is_spare = self.free() <= self.max_spare();
         let load =
             |&index: &usize| self.classes[index].totals().slots.div_ceil(RULES[index].weight);
         let index = allowed.min_by_key(|index| if is_spare { 0 } else { load(index) })?;
@@ -128,26 +130,33 @@ impl Slots {
 
     pub(crate) fn outlook(&self, destination: &Destination) -> Option<Outlook> {
         let Member { tenant, replies, .. } = self.members.get(destination)?;
-        let pace = replies.pace();
-        let parts = self.classes[class_index(pace)].parts(tenant, destination);
-        Some(Outlook { pace, reply_time: replies.usual_time, share: self.total / parts })
+        let parts = self.classes[class_index(replies.pace())].parts(tenant, destination);
+        Some(Outlook { reply_time: replies.usual_time, parts })
+    }
+
+    pub(crate) fn is_half_free(&self) -> bool {
+        self.taken <= self.total / 2
+    }
+
+    fn free(&self) -> usize {
+        self.total.saturating_sub(self.taken)
     }
 
     fn may_grant(&self, index: usize) -> bool {
         let (rule, class) = (&RULES[index], &self.classes[index]);
-        if self.free == 0 || !class.has_waiting() {
+        if self.free() == 0 || !class.has_waiting() {
             return false;
         }
         if rule.may_take_spare && class.has_empty_handed() && !self.is_crowd(class) {
             return true;
         }
         let expected = self.expected_destinations(rule.pace);
-        let spare = self.most_spare().min(expected);
+        let spare = self.max_spare().min(expected);
         let left_to_others = if rule.leaves_half { (self.total / 2).min(expected) } else { 0 };
-        self.free > spare && class.totals().slots < self.total - left_to_others
+        self.free() > spare && class.totals().slots < self.total - left_to_others
     }
 
-    fn most_spare(&self) -> usize {
+    fn max_spare(&self) -> usize {
         self.total.div_ceil(SLOTS_PER_SPARE).min(self.total - 1)
     }
 
@@ -157,7 +166,7 @@ impl Slots {
         let goes_without = |other: &Class| other.has_waiting() && other.totals().slots == 0;
         let would_hold_all = holders + 1 == self.total && self.classes.iter().any(goes_without);
         let quick_slots = self.classes[class_index(Pace::Quick)].totals().slots;
-        let is_kept_for_quick = self.free == 1 && self.has_seen_quick && quick_slots == 0;
+        let is_kept_for_quick = self.free() == 1 && self.has_seen_quick && quick_slots == 0;
         holders * 4 >= self.total * 3 || (holders > 0 && (would_hold_all || is_kept_for_quick))
     }
 
@@ -188,7 +197,7 @@ impl Slots {
             return;
         }
         self.has_seen_quick |= pace == Pace::Quick;
-        self.free = self.free + old_held - held;
+        self.taken = self.taken + held - old_held;
         self.holders = self.holders - usize::from(old_held > 0) + usize::from(held > 0);
         if pace != old_pace {
             self.classes[class_index(old_pace)].remove(&member.tenant, destination, now);

@@ -1,134 +1,82 @@
-//! This module reads the rows of the SQL function `claim_events`. That function returns a row for
-//! each event, and then a row with `progress` for each destination.
+//! This module reads the rows of the SQL function `claim`. That returns a row for each event, then a
+//! row with `progress` for each queue, and then one about the whole claim.
 
-use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Instant;
 
-use chrono::DateTime;
-use graphpg_events_outbox::{ClaimedEvent, EventKind, KindColumns, Lease, Receipt};
+use graphpg_events_outbox::{ClaimedEvent, EventKind, KindColumns, Lease, Queue, Receipt};
 use graphpg_events_pg::DatabaseError;
-use postgres_types::{Json, Timestamp};
-use tokio_postgres::Row;
+use postgres_types::{FromSql, Json};
+use tokio_postgres::{Error, Row};
 
-use super::finding::{ClaimReply, EventPosition};
+use super::claim::{ClaimReply, Progress, QueueReply};
 
-pub(super) fn read_replies(
-    rows: Vec<Row>,
-    lease: &Arc<Lease>,
-) -> Result<Vec<ClaimReply>, DatabaseError> {
-    let Some(first) = rows.first() else { return Ok(Vec::new()) };
-    let columns = Columns::of(first);
-    let mut replies = Vec::new();
-    let mut events_by_destination: HashMap<&str, Vec<ClaimedEvent>> = HashMap::new();
-    for row in &rows {
-        let events = events_by_destination.entry(row.try_get(columns.destination)?).or_default();
-        match row.try_get(columns.progress)? {
-            None => events.push(columns.read_event(row, lease, events.last())?),
-            Some(Json(progress)) => {
-                events.sort_by_key(|event| (event.order_seq, EventPosition::of(event)));
-                replies.push(ClaimReply { events: std::mem::take(events), progress });
+/// The leases last until `until`.
+pub(super) fn read_reply(rows: &[Row], until: Instant) -> Result<ClaimReply, DatabaseError> {
+    let (last, rows) = rows.split_last().ok_or(DatabaseError::NoRow)?;
+    let Json::<ClaimReply>(mut reply) = last.try_get("progress")?;
+    let is_event =
+        |row: &Row| matches!(row.try_get("progress"), Ok(None::<Json<serde::de::IgnoredAny>>));
+    let (event_rows, queue_rows) = rows.split_at(rows.partition_point(is_event));
+    let mut event_rows = event_rows.iter();
+    for row in queue_rows {
+        let Json::<Progress>(progress) = row.try_get("progress")?;
+        let queue = Queue::parse(&progress.queue, progress.is_endpoint);
+        let mut events = Vec::with_capacity(progress.events);
+        if let Some(token) = progress.token {
+            let lease = Lease::new(token, queue.clone(), until);
+            for row in event_rows.by_ref().take(progress.events) {
+                events.push(read_event(Cells { row, index: 0 }, &lease, events.last())?);
             }
         }
+        reply.queues.push(QueueReply { queue, events, progress });
     }
-    Ok(replies)
+    Ok(reply)
 }
 
-/// The index of each column. Looking a name up for each cell would slow delivery down, so the names
-/// are looked up once for each claim.
-struct Columns {
-    destination: usize,
-    id: usize,
-    created_at: usize,
-    deliver_at: usize,
-    attempts: usize,
-    was_attempted: usize,
-    order_key: usize,
-    order_seq: usize,
-    size: usize,
-    scheduled_for: usize,
-    from_cron: usize,
-    message_id: usize,
-    event_type: usize,
-    shaped_by: usize,
-    source: usize,
-    is_raw: usize,
-    content_type: usize,
-    content: usize,
-    progress: usize,
+/// Reads the cells after `progress` in turn. Looking each up by its name would slow delivery down.
+struct Cells<'a> {
+    row: &'a Row,
+    index: usize,
 }
 
-impl Columns {
-    fn of(row: &Row) -> Self {
-        // A missing column gets an index past the end, so reading it returns an error.
-        let index = |name: &str| {
-            row.columns().iter().position(|column| column.name() == name).unwrap_or(row.len())
-        };
-        Self {
-            destination: index("destination"),
-            id: index("id"),
-            created_at: index("created_at"),
-            deliver_at: index("deliver_at"),
-            attempts: index("attempts"),
-            was_attempted: index("was_attempted"),
-            order_key: index("order_key"),
-            order_seq: index("order_seq"),
-            size: index("size"),
-            scheduled_for: index("scheduled_for"),
-            from_cron: index("from_cron"),
-            message_id: index("message_id"),
-            event_type: index("event_type"),
-            shaped_by: index("shaped_by"),
-            source: index("source"),
-            is_raw: index("is_raw"),
-            content_type: index("content_type"),
-            content: index("content"),
-            progress: index("progress"),
-        }
+impl<'a> Cells<'a> {
+    fn next<T: FromSql<'a>>(&mut self) -> Result<T, Error> {
+        self.index += 1;
+        self.row.try_get(self.index)
     }
+}
 
-    fn read_event(
-        &self,
-        row: &Row,
-        lease: &Arc<Lease>,
-        previous: Option<&ClaimedEvent>,
-    ) -> Result<ClaimedEvent, DatabaseError> {
-        let source: Option<&str> = row.try_get(self.source)?;
-        let content: Option<&[u8]> = row.try_get(self.content)?;
-        let kind = KindColumns {
-            scheduled_for: row.try_get(self.scheduled_for)?,
-            from_cron: row.try_get(self.from_cron)?,
-            message_id: row.try_get(self.message_id)?,
-            event_type: row.try_get(self.event_type)?,
-            shaped_by: row.try_get(self.shaped_by)?,
-            source: source.map(|source| share_source(source, previous)),
-            is_raw: row.try_get(self.is_raw)?,
-            content_type: row.try_get(self.content_type)?,
-        };
-        let created_at = row.try_get(self.created_at)?;
-        // An operator may have put the event first by setting '-infinity'.
-        let deliver_at = match row.try_get(self.deliver_at)? {
-            Timestamp::Value(due) => DateTime::UNIX_EPOCH.max(due),
-            _ => DateTime::UNIX_EPOCH,
-        };
-        Ok(ClaimedEvent {
-            receipt: Receipt {
-                id: row.try_get(self.id)?,
-                lease: lease.clone(),
-                attempts: row.try_get(self.attempts)?,
-                was_attempted: row.try_get(self.was_attempted)?,
-                order_key: row.try_get(self.order_key)?,
-                size: row.try_get::<_, i32>(self.size)?.unsigned_abs() as usize,
-                pending_since: deliver_at.min(created_at),
-            },
-            created_at,
-            deliver_at,
-            order_seq: row.try_get(self.order_seq)?,
-            kind: kind.into(),
-            content: content.map(|bytes| String::from_utf8_lossy(bytes).into_owned()),
-            body: None,
-            send_by: None,
-        })
-    }
+/// The cells are read in the order of the SQL type `claimed`.
+fn read_event(
+    mut cells: Cells<'_>,
+    lease: &Arc<Lease>,
+    previous: Option<&ClaimedEvent>,
+) -> Result<ClaimedEvent, Error> {
+    let (id, version, created_at) = (cells.next()?, cells.next()?, cells.next()?);
+    let receipt = Receipt {
+        id,
+        lease: lease.clone(),
+        version,
+        deliver_at: cells.next()?,
+        attempts: cells.next()?,
+        was_attempted: cells.next()?,
+        order_key: cells.next()?,
+        size: cells.next::<i32>()?.unsigned_abs() as usize,
+    };
+    let kind = KindColumns {
+        scheduled_for: cells.next()?,
+        from_cron: cells.next()?,
+        message_id: cells.next()?,
+        event_type: cells.next()?,
+        source: cells.next::<Option<&str>>()?.map(|source| share_source(source, previous)),
+        is_raw: cells.next()?,
+        content_type: cells.next()?,
+        shaped_by: lease.queue.send_trigger.as_deref().map(String::from),
+    };
+    let content =
+        cells.next::<Option<&[u8]>>()?.map(|bytes| String::from_utf8_lossy(bytes).into_owned());
+    Ok(ClaimedEvent { receipt, created_at, kind: kind.into(), content, body: None })
 }
 
 /// Neighbouring events mostly come from one table, so they share one copy of its name.

@@ -6,29 +6,22 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::future::LocalBoxFuture;
-use graphpg_events_outbox::{
-    Destination, EndpointId, EventId, Lease, LeaseToken, Outcome, Receipt,
-};
+use graphpg_events_outbox::{Destination, EndpointId, EventId, Lease, LeaseToken, Outcome};
 use graphpg_events_pg::DatabaseError;
 use serde::Deserialize;
 
-use super::finding::{ClaimReply, ClaimRequest, SurveyPage, SurveyRequest};
+use super::claim::{Claim, ClaimReply, Work};
 
 pub type StoreCall<'a, T> = LocalBoxFuture<'a, Result<T, DatabaseError>>;
 
 pub trait Store {
-    /// Returns a page of the destinations that have due events.
-    fn survey(&self, request: SurveyRequest) -> StoreCall<'_, SurveyPage>;
+    /// Returns up to `limit` of the queues that have pending events, from the one whose name follows `after`.
+    fn survey(&self, after: String, limit: usize) -> StoreCall<'_, Vec<Work>>;
 
-    /// Leases events. It replies to the requests in order, and leaves out the last ones if the
-    /// replies have grown too large.
-    fn claim<'a>(
-        &'a self,
-        lease: &'a Arc<Lease>,
-        requests: &'a [ClaimRequest],
-    ) -> StoreCall<'a, Vec<ClaimReply>>;
+    fn claim<'a>(&'a self, claim: &'a Claim) -> StoreCall<'a, ClaimReply>;
 
-    /// Records outcomes. With `is_repeat`, a call that failed may have recorded some of them already.
+    /// Records outcomes, and takes their events out of their leases. With `is_repeat`, a call
+    /// that failed may have recorded some of them already.
     fn record<'a>(
         &'a self,
         outcomes: &'a [&'a Outcome],
@@ -42,17 +35,13 @@ pub trait Store {
     ) -> StoreCall<'a, HealthReply>;
 
     /// Stops all claims for each of these destinations until the time given.
-    fn rest(&self, rests: BTreeMap<Destination, Instant>) -> StoreCall<'_, ()>;
+    fn back_off(&self, backoffs: BTreeMap<Destination, Instant>) -> StoreCall<'_, ()>;
 
-    /// Makes the events' leases last for `duration` from now.
-    fn renew(&self, events: Vec<LeasedEvent>, duration: Duration) -> StoreCall<'_, ()>;
+    /// Makes the leases last for their whole time again. Returns the tokens of those that it has renewed.
+    fn renew<'a>(&'a self, leases: &'a [Arc<Lease>]) -> StoreCall<'a, Vec<LeaseToken>>;
 
-    /// Ends the events' leases with no attempt. It returns the ids that it had to leave, because
-    /// another transaction has locked their rows.
-    fn hand_back(&self, events: Vec<LeasedEvent>) -> StoreCall<'_, Vec<EventId>>;
-
-    /// Returns the destinations of those queues that are halted: paused, resting, disabled or deleted.
-    fn halted(&self, queues: Vec<EventQueue>) -> StoreCall<'_, Vec<Destination>>;
+    /// Ends the leases with no outcome.
+    fn end_leases<'a>(&'a self, leases: &'a [Arc<Lease>]) -> StoreCall<'a, ()>;
 
     /// Adds to this minute's totals, which are kept by trigger name.
     fn add_activity(&self, totals: BTreeMap<String, Activity>) -> StoreCall<'_, ()>;
@@ -66,29 +55,8 @@ pub trait Store {
 pub struct NotRecorded {
     /// Another transaction has locked these events' rows.
     pub locked: Vec<EventId>,
-    /// The outcomes with these indexes came too late, as their leases were void.
+    /// The outcomes with these indexes came too late.
     pub rejected: Vec<usize>,
-}
-
-/// The events of one destination that can be paused together.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct EventQueue {
-    pub destination: Destination,
-    /// The trigger with `send` that made them, if one did.
-    pub send_trigger: Option<String>,
-}
-
-/// An event, and the token that every change to it must name.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct LeasedEvent {
-    pub id: EventId,
-    pub token: LeaseToken,
-}
-
-impl LeasedEvent {
-    pub fn of(receipt: &Receipt) -> Self {
-        Self { id: receipt.id, token: receipt.lease.token }
-    }
 }
 
 /// What a batch of outcomes says about one endpoint.
@@ -105,15 +73,13 @@ pub struct EndpointHealth {
 #[derive(Debug, Default)]
 pub struct HealthReply {
     pub disabled: Vec<DisabledEndpoint>,
-    /// How many waiting events died with the endpoints.
-    pub abandoned: u64,
     /// Nothing was noted for these endpoints, because another transaction has locked their rows.
     pub locked: Vec<EndpointId>,
 }
 
 #[derive(Debug, Deserialize)]
 pub struct DisabledEndpoint {
-    pub id: String,
+    pub id: EndpointId,
     pub tenant: String,
     pub reason: String,
 }

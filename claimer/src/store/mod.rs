@@ -1,20 +1,16 @@
 //! The store is all that this crate's actors ask of the database. [`Store`] lists the calls, and
 //! [`PostgresStore`] makes them.
 
+mod claim;
 mod claim_rows;
-mod finding;
 mod interface;
 mod postgres;
-mod record_params;
+mod record;
 
-pub use finding::{
-    Ages, ClaimReply, ClaimRequest, Cursor, EventPosition, Progress, Since, SurveyPage,
-    SurveyRequest, Tenant, Work,
+pub use claim::{
+    Claim, ClaimReply, Look, Next, Position, Progress, QueueReply, Request, Tenant, Work,
 };
 pub use interface::{
-    Activity, DisabledEndpoint, EndpointHealth, EventQueue, HealthReply, LeasedEvent, NotRecorded,
-    Store, StoreCall,
+    Activity, DisabledEndpoint, EndpointHealth, HealthReply, NotRecorded, Store, StoreCall,
 };
-#[cfg(test)]
-pub(crate) use postgres::BYTES_PER_CLAIM;
 pub use postgres::PostgresStore;

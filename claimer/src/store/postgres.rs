@@ -5,95 +5,62 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use chrono::{DateTime, Utc};
-use graphpg_events_outbox::{Destination, EndpointId, EventId, Lease, Outcome, WEBHOOKS};
-use graphpg_events_pg::{Database, DatabaseError, Param};
+use graphpg_events_outbox::{Destination, EndpointId, Lease, LeaseToken, Outcome, Queue};
+use graphpg_events_pg::{Database, DatabaseError, Param, Workload};
 use postgres_types::Json;
 use serde_json::{Value, json};
 use tokio_postgres::Row;
 
-use super::claim_rows::read_replies;
-use super::finding::{Ages, ClaimReply, ClaimRequest, Since, SurveyPage, SurveyRequest, Work};
-use super::interface::{
-    Activity, EndpointHealth, EventQueue, HealthReply, LeasedEvent, NotRecorded, Store, StoreCall,
-};
-use super::record_params::RecordParams;
+use super::claim::{Claim, ClaimReply, Next, Position, Request, Work};
+use super::claim_rows::read_reply;
+use super::interface::{Activity, EndpointHealth, HealthReply, NotRecorded, Store, StoreCall};
+use super::record::record;
 use crate::settings::ClaimerSettings;
-
-const DESTINATIONS_PER_PAGE: i32 = 1000;
-/// One claim returns no more content than this, apart from its last event.
-pub(crate) const BYTES_PER_CLAIM: i64 = 8 << 20;
 
 pub struct PostgresStore {
     database: Database,
-    /// A connection's read buffer stays as large as its largest row, so claims have their own pool.
+    /// A connection's read buffer stays as large as its largest row, so claims keep to few connections.
     claims: Database,
     settings: ClaimerSettings,
 }
 
 impl PostgresStore {
     pub fn new(database: Database, settings: ClaimerSettings) -> Self {
-        let claims = database.for_workload(graphpg_events_pg::Workload::Claims);
+        let claims = database.for_workload(Workload::Claims);
         Self { database, claims, settings }
-    }
-
-    /// Makes the leases last for `duration`, or ends them if there is none. Returns the locked ids.
-    async fn set_leases(
-        &self,
-        events: Vec<LeasedEvent>,
-        duration: Option<Duration>,
-    ) -> Result<Vec<EventId>, DatabaseError> {
-        let ids: Vec<_> = events.iter().map(|event| event.id).collect();
-        let tokens: Vec<_> = events.iter().map(|event| event.token).collect();
-        let seconds = duration.map(|duration| duration.as_secs_f64());
-        let sql = "SELECT @schema@.set_leases($1, $2, $3) AS locked";
-        Ok(self.database.query_one(sql, &[&ids, &tokens, &seconds]).await?.try_get("locked")?)
     }
 }
 
 impl Store for PostgresStore {
-    fn survey(&self, SurveyRequest { ages, after }: SurveyRequest) -> StoreCall<'_, SurveyPage> {
+    fn survey(&self, after: String, limit: usize) -> StoreCall<'_, Vec<Work>> {
         Box::pin(async move {
-            let least_age = (ages == Ages::Older).then(|| Ages::LEAST_OLDER_AGE.as_secs_f64());
-            let most_age = (ages == Ages::Recent).then(|| Ages::MOST_RECENT_AGE.as_secs_f64());
-            let sql = "SELECT * FROM @schema@.find_work($1, $2, $3, $4)";
-            let params: [&dyn Param; 4] = [&after, &DESTINATIONS_PER_PAGE, &least_age, &most_age];
-            let row = self.database.query_one(sql, &params).await?;
-            let next_due_in: Option<f64> = row.try_get("next_due_in")?;
-            Ok(SurveyPage {
-                work: read_work(&row)?,
-                next: row.try_get("last_seen")?,
-                next_due_in: next_due_in
-                    .map(|seconds| Duration::from_secs_f64(seconds.clamp(0.0, 1e9))),
-            })
+            let sql = "SELECT * FROM @schema@.survey_queues($1, $2)";
+            self.database
+                .query(sql, &[&after, &(limit as i32)])
+                .await?
+                .iter()
+                .map(read_work)
+                .collect()
         })
     }
 
-    fn claim<'a>(
-        &'a self,
-        lease: &'a Arc<Lease>,
-        requests: &'a [ClaimRequest],
-    ) -> StoreCall<'a, Vec<ClaimReply>> {
+    fn claim<'a>(&'a self, Claim { requests, look }: &'a Claim) -> StoreCall<'a, ClaimReply> {
         Box::pin(async move {
             let settings = &self.settings;
-            let requests: Value = requests.iter().map(request_as_json).collect();
-            let send_triggers = match &settings.webhooks {
-                Some(webhooks) => webhooks.send_triggers.clone(),
-                None => Vec::new(),
-            };
-            let largest_content = i32::try_from(settings.largest_content).unwrap_or(i32::MAX);
+            // The leases count from before the statement, so they never end later than the database's.
+            let until = Instant::now() + settings.lease;
             let params: [&dyn Param; 8] = [
-                &lease.token,
+                &(rand::random::<i64>() / 2),
                 &settings.lease.as_secs_f64(),
-                &requests,
-                &BYTES_PER_CLAIM,
-                &send_triggers,
-                &largest_content,
+                &Value::from_iter(requests.iter().map(request_as_json)),
+                &look.as_ref().and_then(|look| look.seen.as_deref()),
+                &look.as_ref().map(|look| json!(look.rooms)),
+                &i32::try_from(settings.largest_content).unwrap_or(i32::MAX),
                 &settings.due_by,
                 &settings.environment,
             ];
-            let sql = "SELECT * FROM @schema@.claim_events($1, $2, $3, $4, $5, $6, $7) WHERE @schema@.may_claim($8)";
-            read_replies(self.claims.query(sql, &params).await?, lease)
+            let sql = "SELECT * FROM @schema@.claim($1, $2, $3, $4::pg_snapshot, $5, $6, $7, $8)";
+            read_reply(&self.claims.query(sql, &params).await?, until)
         })
     }
 
@@ -104,9 +71,7 @@ impl Store for PostgresStore {
     ) -> StoreCall<'a, NotRecorded> {
         Box::pin(async move {
             // The times are relative to now, so the wait for a connection has to come first.
-            let mut session = self.database.session().await?;
-            let params = RecordParams::new(outcomes, is_repeat, Instant::now());
-            let row = session.query_one(include_str!("sql/record.sql"), &params.in_order()).await?;
+            let row = record(&mut self.database.session().await?, outcomes, is_repeat).await?;
             let positions: Vec<i32> = row.try_get("rejected")?;
             let rejected = positions.into_iter().map(|position| position as usize - 1).collect();
             Ok(NotRecorded { locked: row.try_get("locked")?, rejected })
@@ -139,43 +104,44 @@ impl Store for PostgresStore {
             let row = self.database.query_one(sql, &params).await?;
             Ok(HealthReply {
                 disabled: row.try_get::<_, Json<_>>("disabled")?.0,
-                abandoned: row.try_get::<_, i64>("abandoned")?.unsigned_abs(),
                 locked: row.try_get("locked")?,
             })
         })
     }
 
-    fn rest(&self, rests: BTreeMap<Destination, Instant>) -> StoreCall<'_, ()> {
+    fn back_off(&self, backoffs: BTreeMap<Destination, Instant>) -> StoreCall<'_, ()> {
         Box::pin(async move {
             let now = Instant::now();
-            let keys: Vec<_> = rests.keys().map(Destination::key).collect();
-            let seconds: Vec<_> =
-                rests.values().map(|until| (*until - now).as_secs_f64()).collect();
-            self.database.query(include_str!("sql/rest.sql"), &[&keys, &seconds]).await?;
-            Ok(())
+            let keys = Vec::from_iter(backoffs.keys().map(Destination::key));
+            let seconds =
+                Vec::from_iter(backoffs.values().map(|until| (*until - now).as_secs_f64()));
+            self.database
+                .query(include_str!("sql/back_off.sql"), &[&keys, &seconds])
+                .await
+                .map(drop)
         })
     }
 
-    fn renew(&self, events: Vec<LeasedEvent>, duration: Duration) -> StoreCall<'_, ()> {
-        Box::pin(async move { self.set_leases(events, Some(duration)).await.map(drop) })
-    }
-
-    fn hand_back(&self, events: Vec<LeasedEvent>) -> StoreCall<'_, Vec<EventId>> {
-        Box::pin(self.set_leases(events, None))
-    }
-
-    fn halted(&self, queues: Vec<EventQueue>) -> StoreCall<'_, Vec<Destination>> {
+    fn renew<'a>(&'a self, leases: &'a [Arc<Lease>]) -> StoreCall<'a, Vec<LeaseToken>> {
         Box::pin(async move {
-            let keys: Vec<_> = queues.iter().map(|queue| queue.destination.key()).collect();
-            let are_endpoints: Vec<_> =
-                queues.iter().map(|queue| is_endpoint(&queue.destination)).collect();
-            let triggers: Vec<_> = queues.iter().map(|queue| &queue.send_trigger).collect();
-            let sql = include_str!("sql/halted.sql");
-            let rows = self.database.query(sql, &[&keys, &are_endpoints, &triggers]).await?;
-            let halted: Vec<&str> =
-                rows.iter().map(|row| row.try_get("key")).collect::<Result<_, _>>()?;
-            let destinations = queues.into_iter().map(|queue| queue.destination);
-            Ok(destinations.filter(|destination| halted.contains(&destination.key())).collect())
+            let ((queues, tokens), seconds) =
+                (queues_and_tokens(leases), self.settings.lease.as_secs_f64());
+            let sql = "SELECT ARRAY(SELECT @schema@.renew_leases($1, $2, $3)) AS renewed";
+            Ok(self
+                .database
+                .query_one(sql, &[&queues, &tokens, &seconds])
+                .await?
+                .try_get("renewed")?)
+        })
+    }
+
+    fn end_leases<'a>(&'a self, leases: &'a [Arc<Lease>]) -> StoreCall<'a, ()> {
+        Box::pin(async move {
+            let (queues, tokens) = queues_and_tokens(leases);
+            self.database
+                .query("SELECT @schema@.end_leases($1, $2)", &[&queues, &tokens])
+                .await
+                .map(drop)
         })
     }
 
@@ -195,43 +161,30 @@ impl Store for PostgresStore {
     }
 }
 
-/// The row's arrays are made in one aggregation, so they are equally long.
-fn read_work(row: &Row) -> Result<Vec<Work>, DatabaseError> {
-    let keys: Vec<&str> = row.try_get("destinations")?;
-    let trigger_names: Vec<&str> = row.try_get("trigger_names")?;
-    let tenants: Vec<&str> = row.try_get("tenants")?;
-    let due_since: Vec<Option<DateTime<Utc>>> = row.try_get("due_since")?;
-    let order_keys: Vec<Option<i64>> = row.try_get("order_keys")?;
-    let work = (0..keys.len()).map(|index| Work {
-        destination: match trigger_names[index] {
-            WEBHOOKS => Destination::Endpoint(keys[index].into()),
-            _ => Destination::Configured(keys[index].into()),
-        },
-        tenant: tenants[index].into(),
-        since: due_since[index].map_or(Since::Start, Since::Time),
-        order_key: order_keys[index],
-    });
-    Ok(work.collect())
+fn queues_and_tokens(leases: &[Arc<Lease>]) -> (Vec<String>, Vec<LeaseToken>) {
+    leases.iter().map(|lease| (lease.queue.name(), lease.token)).unzip()
 }
 
-fn is_endpoint(destination: &Destination) -> bool {
-    matches!(destination, Destination::Endpoint(_))
+fn read_work(row: &Row) -> Result<Work, DatabaseError> {
+    let position = Position { time: row.try_get("first_due")?, id: None };
+    Ok(Work {
+        queue: Queue::parse(row.try_get("queue")?, row.try_get("is_endpoint")?),
+        tenant: row.try_get::<_, &str>("tenant")?.into(),
+        first: Next { position, due_in: row.try_get("due_in")? },
+    })
 }
 
-fn request_as_json(request: &ClaimRequest) -> Value {
+fn request_as_json(request: &Request) -> Value {
     json!({
-        "destination": request.destination.key(),
-        "is_endpoint": is_endpoint(&request.destination),
-        "events": request.events,
-        "followers": request.followers,
-        "longest_run": request.longest_run,
-        "bytes": request.bytes,
+        "queue": request.queue.name(),
+        "is_endpoint": request.queue.destination.is_endpoint(),
+        "from_time": request.from.map(|from| from.time),
+        "from_id": request.from.and_then(|from| from.id),
+        "keys": Some(&request.keys).filter(|keys| !keys.is_empty()),
+        "max_events": request.max_events,
+        "max_heads": request.max_heads,
+        "max_followers": request.max_followers,
+        "max_bytes": request.max_bytes,
         "is_strict": request.is_strict,
-        "rate_limit": request.rate_limit,
-        "after_key": request.after.key,
-        "keys_since": request.after.keys_since.time(),
-        "only_keys": request.after.only_keys,
-        "after_due": request.after.event.map(|position| position.deliver_at),
-        "after_id": request.after.event.map(|position| position.id),
     })
 }

@@ -1,4 +1,4 @@
-//! The fake store keeps one destination's events in memory, and notes what is written to it. A test
+//! The fake store keeps one queue's events in memory, and notes what is written to it. A test
 //! can make any kind of call fail or hang.
 
 use std::cell::{Cell, RefCell};
@@ -7,14 +7,16 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use graphpg_events_outbox::{Destination, EndpointId, EventId, Lease, Outcome};
+use graphpg_events_outbox::{
+    Destination, EndpointId, EventId, Lease, LeaseToken, Outcome, Verdict,
+};
 use graphpg_events_pg::DatabaseError;
 use tokio::sync::Notify;
 
-use super::fixtures::{claimed_event, destination};
+use super::fixtures::{claimed_event, queue, reply};
 use crate::store::{
-    Activity, ClaimReply, ClaimRequest, EndpointHealth, EventQueue, HealthReply, LeasedEvent,
-    NotRecorded, Progress, Since, Store, StoreCall, SurveyPage, SurveyRequest, Work,
+    Activity, Claim, ClaimReply, EndpointHealth, HealthReply, Next, NotRecorded, Store, StoreCall,
+    Work,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -23,10 +25,9 @@ pub(crate) enum Call {
     Claim,
     Record,
     RecordHealth,
-    Rest,
+    BackOff,
     Renew,
-    HandBack,
-    Halted,
+    EndLeases,
     AddActivity,
 }
 
@@ -56,14 +57,18 @@ pub(crate) struct Data {
     pub due: BTreeSet<usize>,
     pub locked: Vec<EventId>,
     pub locked_endpoints: Vec<EndpointId>,
-    /// The events whose leases are void.
+    /// The events whose outcomes come too late.
     pub fenced: Vec<EventId>,
-    pub rests: BTreeMap<Destination, Instant>,
-    pub halted: Vec<Destination>,
+    pub backoffs: BTreeMap<Destination, Instant>,
+    pub is_halted: bool,
+    /// How long the next leases have left when their claim returns, if not an hour.
+    pub lease_left: Option<Duration>,
+    pub looks: usize,
     /// The ids that each call has recorded.
     pub recorded: Vec<Vec<EventId>>,
     pub errors: Vec<String>,
-    pub renewed: Vec<EventId>,
+    pub renewed: Vec<LeaseToken>,
+    pub ended_leases: usize,
     pub handed_back: Vec<EventId>,
     pub health: BTreeMap<EndpointId, EndpointHealth>,
     pub activity: Activity,
@@ -105,36 +110,43 @@ impl FakeStore {
 }
 
 impl Store for FakeStore {
-    fn survey(&self, _: SurveyRequest) -> StoreCall<'_, SurveyPage> {
-        self.call(Call::Survey, |data| {
-            let work = Work {
-                destination: destination(),
-                tenant: "orders".into(),
-                since: Since::Start,
-                order_key: None,
-            };
-            let work = if data.due.is_empty() { vec![] } else { vec![work] };
-            SurveyPage { work, ..SurveyPage::default() }
+    fn survey(&self, _: String, _: usize) -> StoreCall<'_, Vec<Work>> {
+        let work = |_| Work { queue: queue(), tenant: "orders".into(), first: Next::default() };
+        self.call(Call::Survey, move |data| {
+            Vec::from_iter(data.due.first().map(|number| work(*number)))
         })
     }
 
-    fn claim<'a>(
-        &'a self,
-        lease: &'a Arc<Lease>,
-        requests: &'a [ClaimRequest],
-    ) -> StoreCall<'a, Vec<ClaimReply>> {
+    /// A look only reports the events that it finds.
+    fn claim<'a>(&'a self, claim: &'a Claim) -> StoreCall<'a, ClaimReply> {
         self.call(Call::Claim, |data| {
-            let numbers = std::iter::from_fn(|| data.due.pop_first()).take(requests[0].events);
-            let events = numbers.map(|number| claimed_event(number, lease)).collect();
-            let progress = Progress { more: !data.due.is_empty(), ..Progress::default() };
-            vec![ClaimReply { events, progress }]
+            data.looks += usize::from(claim.look.is_some());
+            let until = Instant::now() + data.lease_left.unwrap_or(Duration::from_secs(3600));
+            let lease = Lease::new((data.due.len() as i64).into(), queue(), until);
+            let counts = claim.requests.iter().map(|request| request.max_heads);
+            let is_look = claim.look.as_ref().is_some_and(|look| look.seen.is_some());
+            let queues = counts.chain(is_look.then_some(0)).map(|count| {
+                let numbers = std::iter::from_fn(|| data.due.pop_first()).take(count);
+                let mut reply =
+                    reply(&queue(), numbers.map(|number| claimed_event(number, &lease)));
+                reply.progress.next = data.due.first().map(|_| Next::default());
+                reply.progress.is_halted = data.is_halted;
+                reply
+            });
+            ClaimReply { queues: queues.collect(), is_complete: true, ..ClaimReply::default() }
         })
     }
 
     fn record<'a>(&'a self, outcomes: &'a [&'a Outcome], _: bool) -> StoreCall<'a, NotRecorded> {
-        self.call(Call::Record, |data| {
-            let ids = outcomes.iter().map(|outcome| outcome.receipt.id);
-            let (locked, recorded) = ids.partition(|id| data.locked.contains(id));
+        self.call(Call::Record, move |data| {
+            let (mut locked, mut recorded) = (Vec::new(), Vec::new());
+            for Outcome { receipt, verdict, .. } in outcomes {
+                match verdict {
+                    _ if data.locked.contains(&receipt.id) => locked.push(receipt.id),
+                    Verdict::HandedBack => data.handed_back.push(receipt.id),
+                    _ => recorded.push(receipt.id),
+                }
+            }
             data.recorded.push(recorded);
             data.errors.extend(outcomes.iter().filter_map(|outcome| outcome.error.clone()));
             let is_fenced = |index: &usize| data.fenced.contains(&outcomes[*index].receipt.id);
@@ -153,28 +165,19 @@ impl Store for FakeStore {
         })
     }
 
-    fn rest(&self, rests: BTreeMap<Destination, Instant>) -> StoreCall<'_, ()> {
-        self.call(Call::Rest, |data| data.rests.extend(rests))
+    fn back_off(&self, backoffs: BTreeMap<Destination, Instant>) -> StoreCall<'_, ()> {
+        self.call(Call::BackOff, |data| data.backoffs.extend(backoffs))
     }
 
-    fn renew(&self, events: Vec<LeasedEvent>, _: Duration) -> StoreCall<'_, ()> {
-        self.call(Call::Renew, move |data| data.renewed.extend(events.iter().map(|one| one.id)))
-    }
-
-    fn hand_back(&self, events: Vec<LeasedEvent>) -> StoreCall<'_, Vec<EventId>> {
-        self.call(Call::HandBack, move |data| {
-            let ids = events.iter().map(|event| event.id);
-            let (locked, free): (_, Vec<_>) = ids.partition(|id| data.locked.contains(id));
-            data.handed_back.extend(free);
-            locked
+    fn renew<'a>(&'a self, leases: &'a [Arc<Lease>]) -> StoreCall<'a, Vec<LeaseToken>> {
+        self.call(Call::Renew, |data| {
+            data.renewed.extend(leases.iter().map(|lease| lease.token));
+            data.renewed.clone()
         })
     }
 
-    fn halted(&self, queues: Vec<EventQueue>) -> StoreCall<'_, Vec<Destination>> {
-        self.call(Call::Halted, |data| {
-            let destinations = queues.into_iter().map(|queue| queue.destination);
-            destinations.filter(|one| data.halted.contains(one)).collect()
-        })
+    fn end_leases<'a>(&'a self, leases: &'a [Arc<Lease>]) -> StoreCall<'a, ()> {
+        self.call(Call::EndLeases, |data| data.ended_leases += leases.len())
     }
 
     fn add_activity(&self, totals: BTreeMap<String, Activity>) -> StoreCall<'_, ()> {

@@ -5,11 +5,12 @@ use std::time::{Duration, Instant};
 
 use graphpg_events_outbox::{
     Attempt, ClaimedEvent, Destination, Ending, EventId, EventKind, Heartbeats, Lease, Outcome,
-    Receipt, Verdict,
+    Queue, Receipt, Verdict,
 };
 use uuid::Uuid;
 
 use crate::settings::{ClaimerSettings, Limits};
+use crate::store::{Progress, QueueReply};
 
 /// How long any one wait may last.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(90);
@@ -19,7 +20,11 @@ pub(crate) fn destination() -> Destination {
     Destination::Configured("orders".into())
 }
 
-/// The destination may hold four events at first. The poll is too long to hide a missing survey.
+pub(crate) fn queue() -> Queue {
+    Queue { destination: destination(), send_trigger: None }
+}
+
+/// The destination may hold four events at first. The poll is too long to hide a missing look.
 pub(crate) fn settings() -> ClaimerSettings {
     ClaimerSettings {
         batch: 10,
@@ -48,15 +53,21 @@ pub(crate) fn claimed_event(number: usize, lease: &Arc<Lease>) -> ClaimedEvent {
             was_attempted: false,
             order_key: None,
             size: 1,
-            pending_since: Default::default(),
+            version: 1,
+            deliver_at: Default::default(),
         },
         created_at: Default::default(),
-        deliver_at: Default::default(),
         kind: EventKind::Orphan,
         content: None,
-        order_seq: None,
         body: None,
-        send_by: None,
+    }
+}
+
+pub(crate) fn reply(queue: &Queue, events: impl IntoIterator<Item = ClaimedEvent>) -> QueueReply {
+    QueueReply {
+        queue: queue.clone(),
+        events: events.into_iter().collect(),
+        progress: Progress::default(),
     }
 }
 

@@ -7,6 +7,6 @@ mod mailbox;
 pub(crate) use fake_store::{Behaviour, Call, FakeStore};
 pub(crate) use fixtures::{
     PATIENCE, claimed_event, destination, event_id, eventually, is_about_to_be_stuck, outcome,
-    settings,
+    queue, reply, settings,
 };
 pub(crate) use mailbox::Mailbox;

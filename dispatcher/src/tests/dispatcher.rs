@@ -5,14 +5,19 @@ use std::time::{Duration, Instant};
 
 use graphpg_events_outbox::Verdict::{Dead, Delivered, HandedBack, RetryAt};
 use graphpg_events_outbox::messages::{Deliver, Recall};
-use graphpg_events_outbox::{ClaimedEvent, Ending, Endpoint, Lease, LeaseToken};
+use graphpg_events_outbox::{ClaimedEvent, Ending, Endpoint};
 
 use super::fixture::*;
 use crate::actor::GetState;
-use crate::queue::DispatcherState;
+use crate::buffer::DispatcherState;
 
 fn batch_for(url: &str, events: impl Into<Vec<ClaimedEvent>>) -> Deliver {
-    let endpoint = Endpoint { url: url.into(), headers: BTreeMap::new(), secrets: Vec::new() };
+    let endpoint = Endpoint {
+        url: url.into(),
+        headers: BTreeMap::new(),
+        secrets: Vec::new(),
+        rate_limit: None,
+    };
     Deliver { events: events.into(), endpoint: Some(endpoint) }
 }
 
@@ -65,7 +70,7 @@ async fn an_event_whose_lease_has_lapsed_is_not_sent() {
     let mut fixture = Fixture::start().await;
     let dispatcher = fixture.trigger();
     let mut lapsed = event(1, "a");
-    lapsed.receipt.lease = Lease::new(LeaseToken(2), Instant::now());
+    lapsed.receipt.lease = lease(2, Instant::now());
     dispatcher.do_send(batch([lapsed, event(2, "b")]));
     assert_eq!(fixture.accept().await, "b");
     fixture.expect(&[1], HandedBack).await;
@@ -195,11 +200,12 @@ async fn a_429_hands_back_the_events_that_wait() {
 }
 
 #[actix_rt::test]
-async fn an_event_that_has_missed_its_time_under_a_rate_limit_is_not_sent() {
+async fn events_that_would_wait_long_for_a_token_are_handed_back() {
     let mut fixture = Fixture::start().await;
-    let dispatcher = fixture.trigger();
-    let late = ClaimedEvent { send_by: Some(Instant::now()), ..event(1, "a") };
-    dispatcher.do_send(batch([late, event(2, "b")]));
-    assert_eq!(fixture.accept().await, "b");
-    fixture.expect(&[1], HandedBack).await;
+    let dispatcher = fixture.endpoint();
+    let mut limited = batch_for(&fixture.receiver.url, [event(1, "a"), event(2, "b")]);
+    limited.endpoint.as_mut().unwrap().rate_limit = Some(0.01);
+    dispatcher.do_send(limited);
+    fixture.expect(&[1, 2], HandedBack).await;
+    assert!(fixture.receiver.requests.is_empty());
 }

@@ -4,21 +4,22 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use actix::{Actor, Addr, Arbiter, AsyncContext, Context, Handler, WeakAddr};
+use actix::{Actor, Addr, Arbiter, Context, Handler};
 use chrono::Utc;
 use futures_util::future::LocalBoxFuture;
-use graphpg_events_outbox::messages::{Deliver, GrantSlots, Settled};
+use graphpg_events_outbox::messages::{Assignment, Deliver, Settled};
 use graphpg_events_outbox::{
-    Bodies, BodyError, ClaimedEvent, Destination, EventId, EventKind, Lease, LeaseToken, Outcome,
-    Receipt, Transformed, Verdict,
+    Attempt, Bodies, BodyError, ClaimedEvent, Destination, EventId, EventKind, Lease, LeaseToken,
+    Outcome, Queue, Receipt, Share, Transformed, Verdict,
 };
 use graphpg_events_pg::DatabaseError;
-use tokio::sync::{Notify, mpsc};
+use parking_lot::Mutex;
+use tokio::sync::{Notify, Semaphore, mpsc, oneshot};
 use uuid::Uuid;
 
 use super::receiver::{Receiver, Request};
 use crate::actor::Dispatcher;
-use crate::factory::{Factory, Served};
+use crate::factory::Factory;
 use crate::retry::RetryPolicy;
 use crate::route::{Route, RouteOptions};
 use crate::settings::{
@@ -72,11 +73,49 @@ impl Bodies for FakeBodies {
     }
 }
 
-/// Stands in for one Dispatcher's Claimer. It passes each outcome on to the test, and grants each slot
-/// that comes back again after a moment.
+/// The slots of all the fixture's Dispatchers.
+pub(super) struct FakeShare {
+    pub slots: Arc<Semaphore>,
+    held_back_until: Mutex<Instant>,
+}
+
+impl Share for FakeShare {
+    fn request_slot(&self) -> oneshot::Receiver<()> {
+        let (slots, (waiter, granted)) = (self.slots.clone(), oneshot::channel());
+        actix_rt::spawn(async move {
+            slots.acquire().await.unwrap().forget();
+            waiter.send(()).ok();
+        });
+        granted
+    }
+
+    fn exchange_slot(&self) -> oneshot::Receiver<()> {
+        self.return_slot();
+        self.request_slot()
+    }
+
+    fn return_slot(&self) {
+        self.slots.add_permits(1);
+    }
+
+    fn observe(&self, _: &Attempt) {}
+
+    fn hold_back(&self, until: Instant) {
+        *self.held_back_until.lock() = until;
+    }
+
+    fn held_back_until(&self) -> Instant {
+        *self.held_back_until.lock()
+    }
+
+    fn reserve(&self, _: usize) -> bool {
+        true
+    }
+}
+
+/// Stands in for the Claimer, and passes each outcome on to the test.
 struct Mailbox {
     outcomes: mpsc::UnboundedSender<Outcome>,
-    dispatcher: WeakAddr<Dispatcher>,
 }
 
 impl Actor for Mailbox {
@@ -86,24 +125,20 @@ impl Actor for Mailbox {
 impl Handler<Settled> for Mailbox {
     type Result = ();
 
-    fn handle(&mut self, settled: Settled, context: &mut Context<Self>) {
+    fn handle(&mut self, settled: Settled, _: &mut Context<Self>) {
         for outcome in settled.outcomes {
             self.outcomes.send(outcome).ok();
         }
-        context.run_later(Duration::from_millis(1), move |this, _| {
-            if let Some(dispatcher) = this.dispatcher.upgrade() {
-                dispatcher.do_send(GrantSlots(settled.slots));
-            }
-        });
     }
 }
 
-/// Each Dispatcher has one slot, so that requests go out one at a time.
+/// There is one slot, so that requests go out one at a time.
 pub(super) struct Fixture {
     pub receiver: Receiver,
     pub prepared: Arc<Notify>,
+    pub share: Arc<FakeShare>,
     factory: Arc<Factory>,
-    database: Arc<Served>,
+    database: Arc<DatabaseAccess>,
     thread: Arbiter,
     sender: mpsc::UnboundedSender<Outcome>,
     outcomes: mpsc::UnboundedReceiver<Outcome>,
@@ -122,12 +157,25 @@ impl Fixture {
                 let prepared = prepared.clone();
                 move |_| Box::new(FakeBodies { prepared: prepared.clone() })
             }),
-            take_token: Arc::new(|_, _| unreachable!("no destination has a rate limit")),
+            take_tokens: Arc::new(|_, _, _| Box::pin(async { Ok((0, PATIENCE)) })),
         };
         let factory = Arc::new(Factory::new(settings(&receiver, networks)).unwrap());
-        let database = Arc::new(Served { number: 0, access: database });
+        let database = Arc::new(database);
+        let share = Arc::new(FakeShare {
+            slots: Arc::new(Semaphore::new(1)),
+            held_back_until: Mutex::new(Instant::now()),
+        });
         let (sender, outcomes) = mpsc::unbounded_channel();
-        Self { receiver, prepared, factory, database, thread: Arbiter::new(), sender, outcomes }
+        Self {
+            receiver,
+            prepared,
+            share,
+            factory,
+            database,
+            thread: Arbiter::new(),
+            sender,
+            outcomes,
+        }
     }
 
     /// Starts a Dispatcher for a trigger whose URL is the receiver's.
@@ -141,11 +189,13 @@ impl Fixture {
 
     fn dispatcher(&self, destination: Destination) -> Addr<Dispatcher> {
         let (factory, outcomes) = (self.factory.clone(), self.sender.clone());
-        let database = self.database.clone();
-        Dispatcher::start_in_arbiter(&self.thread.handle(), move |context| {
-            context.notify(GrantSlots(1));
-            let claimer = Mailbox { outcomes, dispatcher: context.address().downgrade() }.start();
-            factory.dispatcher(destination, claimer.recipient(), &database)
+        let (database, share) = (self.database.clone(), self.share.clone());
+        Dispatcher::start_in_arbiter(&self.thread.handle(), move |_| {
+            let (queue, claimer) = (
+                Queue { destination, send_trigger: None },
+                Mailbox { outcomes }.start().recipient(),
+            );
+            factory.dispatcher(Assignment { queue, share, claimer }, &database)
         })
     }
 
@@ -192,7 +242,6 @@ fn settings(receiver: &Receiver, allow_networks: &[&str]) -> DispatcherSettings 
     let route = Arc::new(Route::new(&receiver.url, [], []).unwrap());
     let allow_networks = allow_networks.iter().map(|network| network.parse().unwrap()).collect();
     DispatcherSettings {
-        has_shards: false,
         threads: 1,
         max_body: MAX_BODY,
         extra_roots: Vec::new(),
@@ -204,7 +253,7 @@ fn settings(receiver: &Receiver, allow_networks: &[&str]) -> DispatcherSettings 
                 route,
                 policy,
                 batching: None,
-                rate_at_request: None,
+                rate_limit: None,
                 oauth2: None,
                 client_cert: None,
             },
@@ -218,26 +267,28 @@ fn settings(receiver: &Receiver, allow_networks: &[&str]) -> DispatcherSettings 
     }
 }
 
+pub(super) fn lease(token: i64, until: Instant) -> Arc<Lease> {
+    Lease::new(LeaseToken(token), Queue::parse("trigger", false), until)
+}
+
 /// An event with a number for its id, and a lease that outlasts the test.
 pub(super) fn event(number: u128, content: &str) -> ClaimedEvent {
     let receipt = Receipt {
         id: EventId(Uuid::from_u128(number)),
-        lease: Lease::new(LeaseToken(1), Instant::now() + PATIENCE * 10),
+        lease: lease(1, Instant::now() + PATIENCE * 10),
         attempts: 0,
         was_attempted: false,
         order_key: None,
         size: content.len(),
-        pending_since: Utc::now(),
+        version: 1,
+        deliver_at: Utc::now(),
     };
     ClaimedEvent {
         receipt,
         created_at: Utc::now(),
-        deliver_at: Utc::now(),
         kind: EventKind::RowChange { source: "t".into() },
         content: Some(content.into()),
-        order_seq: None,
         body: None,
-        send_by: None,
     }
 }
 

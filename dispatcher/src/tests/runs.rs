@@ -2,9 +2,9 @@
 
 use std::time::Instant;
 
+use graphpg_events_outbox::ClaimedEvent;
 use graphpg_events_outbox::Verdict::{Dead, Delivered, HandedBack, RetryAt};
-use graphpg_events_outbox::messages::{GrantSlots, Recall};
-use graphpg_events_outbox::{ClaimedEvent, Lease, LeaseToken};
+use graphpg_events_outbox::messages::Recall;
 
 use super::fixture::*;
 
@@ -20,7 +20,7 @@ async fn a_follower_waits_for_the_event_before_it_while_another_key_goes_out() {
     let dispatcher = fixture.trigger();
     dispatcher.do_send(batch([keyed(1, 7), keyed(2, 7), keyed(3, 8)]));
     let first = fixture.request().await;
-    dispatcher.do_send(GrantSlots(2));
+    fixture.share.slots.add_permits(2);
     assert_eq!(fixture.accept().await, "3");
     fixture.expect(&[3], Delivered).await;
 
@@ -48,7 +48,7 @@ async fn a_run_stops_once_its_lease_has_lapsed() {
     let mut fixture = Fixture::start().await;
     let dispatcher = fixture.trigger();
     let mut lapsed = keyed(2, 7);
-    lapsed.receipt.lease = Lease::new(LeaseToken(1), Instant::now());
+    lapsed.receipt.lease = lease(1, Instant::now());
     dispatcher.do_send(batch([keyed(1, 7), lapsed, keyed(3, 7)]));
     assert_eq!(fixture.accept().await, "1");
     fixture.expect(&[1], Delivered).await;

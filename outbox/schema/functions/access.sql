@@ -14,7 +14,7 @@ LANGUAGE sql STABLE SET search_path FROM CURRENT AS $$
         WHEN 'endpoints' THEN known_as IN (
             'create_endpoint', 'update_endpoint', 'rotate_endpoint_secret', 'delete_endpoint', 'recover_endpoint', 'recover',
             'define_event_type', 'send_test', 'resend', 'erase_tenant', 'portal_token', 'revoke_portal_tokens')
-        WHEN 'read' THEN known_as IN ('capture_health', 'backlog', 'count_pending', 'paused_as')
+        WHEN 'read' THEN known_as IN ('capture_health', 'backlog', 'count_pending', 'paused_as', 'pausable_names')
         WHEN 'manage' THEN true END
     UNION ALL
     SELECT 'TABLE', relname, '', oid::regclass::text, privilege FROM pg_class, unnest(CASE
@@ -24,7 +24,7 @@ LANGUAGE sql STABLE SET search_path FROM CURRENT AS $$
         WHEN level = 'read' AND relname IN ('event', 'attempt', 'earlier_attempt', 'message', 'schedule_state', 'paused',
             'capture', 'layout', 'instance', 'backfill', 'activity', 'version', 'change', 'applied',
             'environment', 'event_type', 'tenant', 'endpoint_options', 'message_options', 'rest', 'test_message',
-            'copied_endpoint') THEN ARRAY['SELECT'] END) privilege
+            'copied_endpoint', 'pending_event', 'leased_event') THEN ARRAY['SELECT'] END) privilege
     WHERE relnamespace = quote_ident(current_schema)::regnamespace AND relkind IN ('r', 'p', 'v', 'S')
     UNION ALL
     SELECT 'TABLE', 'endpoint', readable, 'endpoint', 'SELECT' FROM unnest(ARRAY['id', 'tenant_id', 'url', 'event_types',

@@ -1,54 +1,48 @@
 -- Counting pending events, for the metrics and for `status`.
 
--- Counts pending events by queue. It reads only about `most` that are due for each trigger name, and
--- `most_waiting` others in all, and `is_partial` marks the counts that stopped there. It finds the queues by
--- stepping down their indexes from '~', which sorts after every name. `is_parked` is NULL for the events that
--- have no key.
-CREATE FUNCTION count_pending(most bigint, most_waiting bigint) RETURNS TABLE (
-    trigger_name text, endpoint_id text, shaped_by text, events bigint, retrying bigint, oldest_due timestamptz, is_partial boolean
+-- Counts pending events by queue. For each trigger name it reads only about `max_due` that are due and `max_future`
+-- others, and `is_partial` marks the counts that stopped there. `last_error` is that of the latest failure that it met.
+CREATE FUNCTION count_pending(max_due bigint, max_future bigint) RETURNS TABLE (
+    trigger_name text, endpoint_id text, shaped_by text, events bigint, retrying bigint, oldest_due timestamptz, is_partial boolean,
+    last_error text, failed_at timestamptz
 ) LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT SET enable_seqscan = off
 SET enable_bitmapscan = off SET jit = off AS $$
-    WITH RECURSIVE found (is_parked, queue, destination, name) AS (
-        SELECT unnest(ARRAY[NULL, false, true]), '~'::text COLLATE "C", NULL::text COLLATE "C", NULL::text COLLATE "C"
-        UNION ALL
-        SELECT is_parked, next.* FROM found, LATERAL (
-            (SELECT coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name), coalesce(endpoint_id, trigger_name), trigger_name
-            FROM ONLY event WHERE is_parked IS NULL AND status = 'pending' AND ready AND order_key IS NULL
-                AND coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name) < queue ORDER BY 1 DESC LIMIT 1)
-            UNION ALL
-            (SELECT coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name), coalesce(endpoint_id, trigger_name), trigger_name
-            FROM ONLY event WHERE parked = is_parked AND status = 'pending' AND order_key IS NOT NULL
-                AND coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name) < queue ORDER BY 1 DESC LIMIT 1)) next
-    ), share AS (
-        SELECT *, most / count(*) OVER (PARTITION BY name) + 10 AS events FROM found WHERE name IS NOT NULL
-    ), counted (trigger_name, destination, shaped_by, events, retrying, oldest, is_partial) AS (
-        SELECT name, destination, nullif(split_part(queue, '/', 1), destination), c.*, c.count = share.events FROM share, LATERAL (
-            SELECT count(*), count(*) FILTER (WHERE attempts > 0) AS retrying, min(deliver_at) FROM (
-                (SELECT attempts, deliver_at FROM ONLY event
-                WHERE is_parked IS NULL AND coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name) = queue
-                    AND status = 'pending' AND ready AND order_key IS NULL ORDER BY deliver_at LIMIT share.events)
-                UNION ALL
-                (SELECT attempts, deliver_at FROM ONLY event
-                WHERE parked = is_parked AND coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name) = queue
-                    AND status = 'pending' AND order_key IS NOT NULL LIMIT share.events)) rows) c
-        UNION ALL
-        SELECT trigger_name, coalesce(endpoint_id, trigger_name), shaped_by, count(*), count(*) FILTER (WHERE attempts > 0),
-            min(deliver_at), sum(count(*)) OVER () = most_waiting
-        FROM (SELECT * FROM ONLY event WHERE status = 'pending' AND NOT ready AND order_key IS NULL ORDER BY deliver_at LIMIT most_waiting) waiting
-        GROUP BY 1, 2, 3
-        UNION ALL
-        SELECT '_webhooks', '_webhooks', shaped_by, count(*), 0, min(created_at), sum(count(*)) OVER () = most_waiting
-        FROM (SELECT * FROM outbound ORDER BY position LIMIT most_waiting) not_yet_forwarded
-        GROUP BY 3
+    WITH queues AS (
+        SELECT *, max_due / count(*) OVER same_name + 10 AS due_share, max_future / count(*) OVER same_name + 10 AS future_share
+        FROM list_queues('') WINDOW same_name AS (PARTITION BY trigger_name)
     )
-    SELECT trigger_name, nullif(destination, trigger_name), shaped_by, sum(events)::bigint, sum(retrying)::bigint,
-        min(oldest) FILTER (WHERE oldest <= now() AND isfinite(oldest)), bool_or(is_partial) IS TRUE
-    FROM counted GROUP BY trigger_name, destination, shaped_by
+    SELECT trigger_name, endpoint_id, shaped_by, events, retrying, CASE WHEN first_due <= now() AND isfinite(first_due) THEN first_due END,
+        (due = due_share OR events - due = future_share) IS TRUE, last_error, failed_at
+    FROM queues q, LATERAL (
+        SELECT count(*) AS events, count(*) FILTER (WHERE deliver_at <= now()) AS due, count(*) FILTER (WHERE attempts > 0) AS retrying,
+            (array_agg(last_error ORDER BY settled_at DESC) FILTER (WHERE last_error IS NOT NULL))[1] AS last_error,
+            max(settled_at) FILTER (WHERE last_error IS NOT NULL) AS failed_at
+        FROM (
+            (SELECT deliver_at, attempts, last_error, settled_at FROM pending_event
+            WHERE queue = q.queue AND deliver_at BETWEEN first_due AND now() ORDER BY deliver_at LIMIT due_share)
+            UNION ALL
+            (SELECT deliver_at, attempts, last_error, settled_at FROM pending_event
+            WHERE queue = q.queue AND deliver_at > now() ORDER BY deliver_at LIMIT future_share)) e) counted
+    UNION ALL
+    SELECT '_webhooks', NULL, shaped_by, count(*), 0, min(created_at), (sum(count(*)) OVER () = max_future) IS TRUE, NULL, NULL
+    FROM (SELECT * FROM outbound ORDER BY position LIMIT max_future) not_yet_forwarded GROUP BY shaped_by
 $$;
 
-CREATE FUNCTION backlog(most bigint) RETURNS TABLE (
+CREATE FUNCTION backlog(max_events bigint) RETURNS TABLE (
     trigger_name text, endpoint_id text, events bigint, retrying bigint, oldest_due timestamptz, is_partial boolean
 ) LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT AS $$
     SELECT trigger_name, endpoint_id, sum(events)::bigint, sum(retrying)::bigint, min(oldest_due), bool_or(is_partial)
-    FROM count_pending(most, most) GROUP BY 1, 2
+    FROM count_pending(max_events, max_events) GROUP BY 1, 2
 $$;
+
+-- Counts all pending events by trigger name. Every instance does so all the time, so this keeps its plan.
+CREATE FUNCTION measure_backlog() RETURNS TABLE (name text, events double precision, oldest_due_seconds double precision)
+LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET enable_seqscan = off SET enable_bitmapscan = off
+SET max_parallel_workers_per_gather = 0 SET jit = off AS $$
+BEGIN
+    RETURN QUERY
+    SELECT trigger_name::text COLLATE "default", count(*)::double precision,
+        greatest(0, date_part('epoch', now() - min(deliver_at) FILTER (WHERE isfinite(deliver_at))))
+    FROM (SELECT trigger_name, deliver_at FROM pending_event UNION ALL SELECT '_webhooks', created_at FROM outbound WHERE position > 0) e
+    GROUP BY trigger_name;
+END $$;

@@ -1,123 +1,6 @@
--- Leasing events. A claim is a function so that it is one round trip with cached plans, also behind a
--- pooler, and so that it carries its planner settings. Without them, statistics taken from an empty
--- outbox would turn each of its statements into a sequential scan.
-
--- Refills and locks a destination's token bucket, and returns how many tokens it holds. While another
--- claim has the bucket, that is none. A bucket holds a tenth of a second's tokens, which bounds a burst.
-CREATE FUNCTION fill_bucket(target text, rate double precision) RETURNS double precision
-LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
-DECLARE
-    capacity double precision := greatest(1, rate / 10);
-    filled double precision;
-BEGIN
-    IF NOT pg_try_advisory_xact_lock(hashtextextended(current_schema || '.' || target, 0)) THEN
-        RETURN 0;
-    END IF;
-    INSERT INTO bucket AS b (destination, tokens, filled_at) VALUES (target, capacity, clock_timestamp())
-    ON CONFLICT (destination) DO UPDATE SET filled_at = excluded.filled_at,
-        tokens = least(capacity, b.tokens + rate * greatest(0, date_part('epoch', excluded.filled_at - b.filled_at)))
-    RETURNING tokens INTO filled;
-    RETURN filled;
-END $$;
-
--- Takes one token for a request that is about to start. It returns NULL if it got one, and otherwise how
--- many seconds to wait. Where events and requests are not one to one, this replaces the claim's tokens.
-CREATE FUNCTION take_token(target text, rate double precision) RETURNS double precision
-LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
-DECLARE
-    filled double precision;
-BEGIN
-    PERFORM set_config('synchronous_commit', 'off', true);
-    -- fill_bucket() would take a bucket that is busy for an empty one.
-    PERFORM pg_advisory_xact_lock(hashtextextended(current_schema || '.' || target, 0));
-    filled := fill_bucket(target, rate);
-    IF filled < 1 THEN
-        RETURN (1 - filled) / rate;
-    END IF;
-    UPDATE bucket SET tokens = tokens - 1 WHERE destination = target;
-    RETURN NULL;
-END $$;
-
--- Chooses and locks up to `room` events from one destination's queues, within `byte_room`. The first event
--- always fits, unless `is_strict`. Events with no key are taken from after the cursor (`after_due`,
--- `after_id`), and keys as walk_keys() says. Any room that is left goes to the keys' followers, as
--- pick_followers() says. `more` says whether another claim may find more.
-CREATE FUNCTION pick_events(target text, queues text[], room integer, byte_room bigint, is_strict boolean,
-    after_due timestamptz, after_id uuid, after_key bigint, keys_since timestamptz, only_keys bigint[],
-    most_followers integer, longest_run integer, due_by timestamptz,
-    OUT picked tid[], OUT bytes bigint, OUT more boolean, OUT reached_key bigint, OUT is_too_large boolean)
-LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
-DECLARE
-    queues_with_keys text[] := CASE WHEN only_keys IS NOT NULL THEN queues ELSE ARRAY(
-        SELECT queue FROM unnest(queues) queue, LATERAL (
-            SELECT FROM ONLY event
-            WHERE status = 'pending' AND NOT parked AND coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name) = queue
-                AND order_key IS NOT NULL AND deliver_at >= keys_since
-            ORDER BY order_key DESC LIMIT 1) last) END;
-    room_for_keys integer := room;
-    heads tid[];
-    has_parked boolean := false;
-    candidates integer;
-    runs record;
-BEGIN
-    IF queues_with_keys <> '{}' THEN
-        -- Where events with and without a key both wait, half of the claims leave room for those without.
-        IF random() < 0.5 THEN
-            PERFORM FROM unnest(queues) queue, LATERAL (
-                SELECT FROM ONLY event
-                WHERE status = 'pending' AND ready AND order_key IS NULL AND coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name) = queue
-                    AND deliver_at >= after_due
-                LIMIT 1) first;
-            room_for_keys := CASE WHEN FOUND THEN room / 2 ELSE room END;
-        END IF;
-        SELECT * INTO heads, reached_key, has_parked
-        FROM walk_keys(target, queues_with_keys, after_key, keys_since, only_keys, room_for_keys, due_by);
-    END IF;
-
-    WITH keyed AS (
-        -- `|| ''` keeps the partial indexes out of the plan, so that it goes straight to the rows.
-        SELECT ctid, coalesce(octet_length(content), message_size, 0) AS size FROM ONLY event
-        WHERE ctid = ANY (heads) AND status || '' = 'pending' AND deliver_at <= due_by
-            AND is_free(lease_until, lease_due, deliver_at)
-        FOR UPDATE SKIP LOCKED
-    ), unkeyed AS (
-        SELECT ctid, size FROM unnest(queues) queue, LATERAL (
-            SELECT ctid, coalesce(octet_length(content), message_size, 0) AS size, deliver_at, id FROM ONLY event
-            WHERE status = 'pending' AND ready AND order_key IS NULL AND coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name) = queue
-                AND deliver_at <= due_by AND (deliver_at, id) > (after_due, after_id)
-                AND is_free(lease_until, lease_due, deliver_at)
-            ORDER BY deliver_at, id LIMIT room - coalesce(cardinality(heads), 0) FOR UPDATE SKIP LOCKED) oldest
-        ORDER BY deliver_at, id LIMIT room - coalesce(cardinality(heads), 0)
-    ), counted AS (
-        SELECT *, sum(size) OVER (ROWS UNBOUNDED PRECEDING) - CASE WHEN is_strict THEN 0 ELSE size END < byte_room AS fits
-        FROM (TABLE keyed UNION ALL TABLE unkeyed) candidate
-    )
-    SELECT array_agg(ctid) FILTER (WHERE fits), count(*), coalesce(sum(size) FILTER (WHERE fits), 0)
-    INTO picked, candidates, bytes FROM counted;
-    is_too_large := candidates > 0 AND picked IS NULL;
-    more := candidates = room OR candidates > coalesce(cardinality(picked), 0) OR reached_key IS NOT NULL OR has_parked;
-
-    most_followers := least(most_followers, room - candidates);
-    IF heads IS NOT NULL AND most_followers > 0 AND longest_run > 1 AND candidates = cardinality(picked) THEN
-        -- Half of the bytes are left for other keys, in case these runs stall.
-        runs := pick_followers(picked, queues_with_keys, most_followers, longest_run, byte_room / 2 - bytes, due_by);
-        picked := picked || runs.followers;
-        bytes := bytes + runs.bytes;
-    END IF;
-END $$;
-
--- Ends those of the picked events whose message's content was deleted, which an UPDATE can have made pending again. That
--- moves their rows, so the claim does not lease them.
-CREATE FUNCTION end_expunged(picked tid[]) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
-DECLARE
-    expunged uuid[] := ARRAY(
-        SELECT id FROM ONLY event e WHERE ctid = ANY (picked)
-            AND (SELECT is_expunged FROM message_options WHERE message_id = e.message_id));
-BEGIN
-    IF expunged <> '{}' THEN
-        PERFORM end_events(expunged, 'its content was deleted');
-    END IF;
-END $$;
+-- Leasing events. A claim is a function so that it is one round trip with cached plans, also behind a pooler, and so
+-- that it carries its planner settings. Without them, statistics taken from an empty outbox would turn each of its
+-- statements into a sequential scan. The functions that only it calls run under its settings.
 
 -- The secrets that an endpoint has rotated out and that still sign, as a JSON array.
 CREATE FUNCTION secrets_in_grace(retired_secrets jsonb) RETURNS jsonb LANGUAGE sql STABLE
@@ -144,151 +27,217 @@ EXCEPTION WHEN untranslatable_character THEN
     RETURN value;
 END $$;
 
--- Leases events for several destinations.
---   token, lease  what the leases are fenced by, and how many seconds they last
---   asks          for each destination, its credits in events and bytes, and where its last claim ended
---   byte_budget   the bytes for all destinations together
---   shapers       the triggers with `send` whose messages the caller can shape
---   largest       content larger than this is not returned
---   due_by        events that fell due later are left
--- It returns the leased events, and then a row for each destination, whose `progress` says how to go on.
-CREATE FUNCTION claim_events(token bigint, lease double precision, asks jsonb, byte_budget bigint, shapers text[],
-    largest integer, due_by timestamptz)
-RETURNS TABLE (
-    destination text, id uuid, created_at timestamptz, deliver_at timestamptz, attempts integer, was_attempted boolean,
-    order_key bigint, order_seq bigint, size integer, scheduled_for timestamptz, from_cron boolean, message_id text,
-    event_type text, shaped_by text, source text, is_raw boolean, content_type text, content bytea, progress jsonb
-) LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET enable_bitmapscan = off
-SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off SET plan_cache_mode = force_generic_plan
-SET work_mem = '32MB' AS $$
+-- A place in a queue, as the engine reads it. `due_in` is in seconds from `now`.
+CREATE FUNCTION position_json(at timestamptz, id uuid, now timestamptz) RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN CASE WHEN at IS NOT NULL THEN
+        jsonb_build_object('time', clamped(at), 'id', id, 'due_in', date_part('epoch', clamped(at) - now)) END;
+END $$;
+
+-- Leases what a request allows from one queue. It returns the rows, and the part of the queue's `progress` that it knows.
+CREATE FUNCTION lease_events(request claim_request, token bigint, until timestamptz, due_by timestamptz,
+    OUT picked tid[], OUT bytes bigint, OUT has_scheduled boolean, OUT progress jsonb)
+LANGUAGE plpgsql AS $$
+DECLARE
+    first record;
+    rest record;
+    ids uuid[];
+    holds bigint[];
+    keys bigint[] := request.keys;
+    heads tid[];
+    head_count integer;
+    followers integer;
+BEGIN
+    -- One claim at a time takes from a queue, so each sees the leases of all before it.
+    IF NOT pg_try_advisory_xact_lock(hashtextextended(current_schema || '.' || request.queue, 0)) THEN
+        bytes := 0;
+        progress := jsonb_build_object('next', position_json(request.from_time, request.from_id, now()), 'wait', 0.002);
+        RETURN;
+    END IF;
+    first := pick_events(request, due_by);
+    picked := first.picked;
+    ids := first.ids;
+    holds := first.holds;
+    bytes := first.bytes;
+    has_scheduled := first.has_scheduled;
+    progress := '{}';
+
+    IF keys IS NOT NULL OR first.keys IS NOT NULL THEN
+        head_count := coalesce(cardinality(keys), 0) + coalesce(cardinality(picked), 0);
+        followers := least(request.max_followers, request.max_events - head_count);
+        -- The heads that were just taken have followers only if the queue has more due events.
+        IF followers > 0 AND (first.is_blocked OR first.next_time <= due_by) THEN
+            keys := first.keys || keys;
+            heads := first.heads;
+        END IF;
+        IF keys IS NOT NULL THEN
+            rest := pick_keys(request, keys, heads, least(500, 1 + followers / cardinality(keys)), request.max_bytes - bytes, due_by);
+            picked := picked || rest.picked;
+            ids := ids || rest.ids;
+            holds := holds || rest.holds;
+            bytes := bytes + rest.bytes;
+            IF rest.is_cut THEN
+                progress := jsonb_build_object('wait', 0, 'is_too_large', picked IS NULL);
+            END IF;
+        END IF;
+    END IF;
+
+    IF picked IS NOT NULL THEN
+        INSERT INTO lease (queue, until, token, ids, holds) VALUES (request.queue, until, token, ids, holds);
+    END IF;
+    IF first.next_time IS NOT NULL OR first.skipped_time IS NOT NULL THEN
+        progress := jsonb_strip_nulls(jsonb_build_object('next', position_json(first.next_time, first.next_id, due_by),
+            'skipped', clamped(first.skipped_time), 'is_blocked', first.is_blocked, 'is_too_large', first.is_too_large)) || progress;
+    END IF;
+END $$;
+
+-- Leases events from several queues.
+--   token, lease  The leases get the tokens that follow this one, and last this many seconds.
+--   asked         the requests, as JSON
+--   seen          If this is given, the claim also finds the events that the snapshot `seen` did not show.
+--   rooms         How many of those it may take at once: from all queues under `_all`, from one under its name, and from an
+--                 endpoint's queue that is not named under `/` or `trigger/`. It reports where the others are.
+--   largest       Content larger than this is not returned.
+--   due_by        Events that fell due later are left.
+-- It returns the leased events, and then the `progress` of each queue in the same order. A last row has the snapshot
+-- for the next call, and a `stamp` that changes whenever the caller must survey all queues.
+CREATE FUNCTION claim(token bigint, lease double precision, asked jsonb, seen pg_snapshot, rooms jsonb,
+    largest integer, due_by timestamptz, own_environment text) RETURNS SETOF claimed
+LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET enable_bitmapscan = off
+SET enable_hashjoin = off SET enable_mergejoin = off SET enable_sort = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
 #variable_conflict use_column
 DECLARE
     -- SQL_ASCII can hold bytes that are not UTF-8, and converting one would fail the whole claim.
     encoding name := CASE getdatabaseencoding() WHEN 'SQL_ASCII' THEN 'SQL_ASCII' ELSE 'UTF8' END;
     is_converted boolean := getdatabaseencoding() <> encoding;
-    expiry timestamptz := now() + make_interval(secs => lease);
-    request record;
-    is_all_paused boolean;
-    are_webhooks_paused boolean;
+    max_bytes CONSTANT bigint := 8 * 1024 * 1024;
+    bytes bigint := 0;
+    max_new_queues CONSTANT integer := 16;
+    new_queues integer := 0;
+    room_for_new integer := coalesce(rooms -> '_all', '0');
+    has_abandoned boolean := false;
+    has_scheduled boolean := false;
+    snapshot pg_snapshot := pg_current_snapshot();
+    is_complete boolean := true;
+    paused_names text[];
+    has_backoffs boolean;
     own_database text;
-    picked tid[] := '{}';
-    destinations text[];
-    progresses jsonb[];
+    requests claim_request[] := '{}';
+    request claim_request;
+    found_new record;
+    picked tid[];
+    progress jsonb;
+    progresses jsonb[] := '{}';
+    reply claimed;
 BEGIN
     -- A claim lost in a crash costs a repeat at worst, and waiting for the disk would delay every event.
-    PERFORM set_config('synchronous_commit', 'off', true);
+    PERFORM check_may_claim(own_environment), set_config('synchronous_commit', 'off', true);
+    SELECT ARRAY(SELECT name FROM paused), EXISTS (SELECT FROM rest WHERE until > now()) INTO paused_names, has_backoffs;
     due_by := least(due_by, now());
-    shapers := ARRAY(SELECT s FROM unnest(shapers) s WHERE s NOT IN (SELECT name FROM paused));
+    IF asked <> '[]' THEN
+        requests := ARRAY(SELECT r FROM jsonb_populate_recordset(NULL::claim_request, asked) r);
+    END IF;
+    IF seen IS NOT NULL THEN
+        found_new := find_new(ended_between(seen, snapshot));
+        requests := requests || found_new.requests;
+        is_complete := found_new.is_complete AND pg_snapshot_xmax(snapshot) >= pg_snapshot_xmax(seen);
+    END IF;
 
-    SELECT bool_or(name = '_all') IS TRUE, bool_or(name = '_webhooks') IS TRUE INTO is_all_paused, are_webhooks_paused
-    FROM paused WHERE name IN ('_all', '_webhooks');
-
-    FOR request IN
-        SELECT *, is_all_paused OR (are_webhooks_paused AND is_endpoint) OR destination IN (SELECT name FROM halted) AS is_halted
-        FROM jsonb_to_recordset(asks) a (
-            destination text, is_endpoint boolean, events integer, bytes bigint, is_strict boolean,
-            rate_limit double precision, after_due timestamptz, after_id uuid, after_key bigint, keys_since timestamptz,
-            only_keys bigint[], followers integer, longest_run integer)
-    LOOP
-        EXIT WHEN byte_budget <= 0;
+    FOREACH request IN ARRAY requests LOOP
         DECLARE
-            is_halted boolean := request.is_halted;
-            room integer;
-            rate double precision := request.rate_limit;
-            tokens double precision;
-            queues text[] := ARRAY[request.destination];
+            destination text := split_part(request.queue, '/', -1);
+            shaper text := nullif(split_part(request.queue, '/', 1), destination);
+            trigger_name text := CASE WHEN request.is_endpoint THEN '_webhooks' ELSE destination END;
             target endpoint;
-            abandoned bigint := 0;
-            pick record;
-            more boolean := false;
-            reached_key bigint;
-            is_too_large boolean := false;
+            wait double precision;
+            taken record;
         BEGIN
+            token := token + 1;
             IF request.is_endpoint THEN
-                SELECT * INTO target FROM endpoint WHERE id = request.destination;
-                rate := target.rate_limit;
-                IF shapers <> '{}' THEN
-                    queues := queues || ARRAY(SELECT unnest(shapers) || '/' || request.destination);
-                END IF;
-                IF target.enabled IS NOT TRUE THEN
-                    abandoned := abandon(request.destination,
-                        coalesce('the endpoint is disabled: ' || target.disabled_reason, 'the endpoint was deleted'), 1000);
-                    more := abandoned = 1000;
-                END IF;
+                SELECT * INTO target FROM endpoint WHERE id = destination;
                 IF own_database IS NULL THEN
                     own_database := (TABLE own_origin);
                 END IF;
-                is_halted := is_halted OR target.enabled IS NOT TRUE OR (target.origin <> own_database) IS TRUE;
             END IF;
-            room := CASE WHEN is_halted THEN 0 ELSE request.events END;
-            IF rate IS NOT NULL AND room > 0 THEN
-                tokens := fill_bucket(request.destination, rate);
-                room := least(room, floor(tokens));
-                more := room = 0;
+            IF request.max_events IS NULL THEN
+                new_queues := new_queues + 1;
+                -- Under a rate limit, new events must not get ahead of those that wait.
+                request.max_events := CASE WHEN new_queues > max_new_queues OR target.rate_limit IS NOT NULL THEN 0 ELSE least(room_for_new,
+                    coalesce(rooms -> request.queue, CASE WHEN request.is_endpoint THEN rooms -> concat(shaper, '/') END, '0')::integer) END;
+                request.max_heads := request.max_events;
+                request.max_followers := request.max_events;
+                -- Whatever else is in memory, a queue may hold this much.
+                request.max_bytes := 64 * 1024;
+                request.is_strict := true;
+            END IF;
+            IF request.from_time <= clamped('-infinity') THEN
+                request.from_time := '-infinity';
+                request.from_id := NULL;
+            END IF;
+            IF target.origin <> own_database THEN
+                wait := 5;
+            ELSIF has_backoffs THEN
+                wait := (SELECT date_part('epoch', max(until) - now()) FROM rest r WHERE r.destination = split_part(request.queue, '/', -1) AND until > now());
             END IF;
 
-            IF room > 0 THEN
-                pick := pick_events(request.destination, queues, room,
-                    CASE WHEN request.is_strict THEN request.bytes ELSE least(request.bytes, byte_budget) END,
-                    request.is_strict, coalesce(request.after_due, '-infinity'),
-                    coalesce(request.after_id, '00000000-0000-0000-0000-000000000000'), request.after_key,
-                    coalesce(request.keys_since, '-infinity'), request.only_keys,
-                    request.followers, request.longest_run, due_by);
-                byte_budget := byte_budget - pick.bytes;
-                more := pick.more;
-                reached_key := pick.reached_key;
-                is_too_large := pick.is_too_large;
-                picked := picked || pick.picked;
-                IF tokens IS NOT NULL AND pick.picked IS NOT NULL THEN
-                    UPDATE bucket SET tokens = tokens - cardinality(pick.picked) WHERE destination = request.destination
-                    RETURNING tokens INTO tokens;
+            IF request.is_endpoint AND target.enabled IS NOT TRUE THEN
+                progress := abandon_queue(request, target, has_abandoned) || '{"is_halted": true}';
+                has_abandoned := has_abandoned OR progress ? 'abandoned';
+            ELSIF paused_names && pausable_names(trigger_name, destination, shaper) THEN
+                progress := '{"is_halted": true}';
+            ELSIF wait IS NOT NULL OR request.max_events = 0 OR bytes >= max_bytes THEN
+                progress := jsonb_build_object('next', position_json(request.from_time, request.from_id, now()),
+                    'is_halted', wait IS NOT NULL, 'wait', coalesce(wait, 0));
+            ELSE
+                request.max_bytes := CASE WHEN request.is_strict THEN request.max_bytes ELSE least(request.max_bytes, max_bytes - bytes) END;
+                taken := lease_events(request, token, now() + make_interval(secs => lease), due_by);
+                progress := taken.progress;
+                IF taken.picked IS NOT NULL THEN
+                    picked := picked || taken.picked;
+                    bytes := bytes + taken.bytes;
+                    room_for_new := greatest(0, room_for_new - cardinality(taken.picked));
+                    has_scheduled := has_scheduled OR taken.has_scheduled;
+                    progress := progress || jsonb_build_object('token', token, 'events', cardinality(taken.picked));
                 END IF;
             END IF;
-
-            destinations := destinations || request.destination;
-            progresses := progresses || jsonb_build_object(
-                'halted', is_halted, 'more', more, 'reached_key', reached_key, 'abandoned', abandoned,
-                'is_too_large', is_too_large, 'rate_limit', rate,
-                'wait', CASE WHEN more AND tokens < 1 THEN (greatest(1, rate / 40) - tokens) / rate END,
-                'endpoint', CASE WHEN target.enabled THEN jsonb_build_object(
-                    'url', target.url, 'headers', target.headers,
+            IF target.enabled AND progress ? 'events' THEN
+                progress := progress || jsonb_build_object('endpoint', jsonb_build_object(
+                    'url', target.url, 'headers', target.headers, 'rate_limit', target.rate_limit,
                     'secrets', to_jsonb(ARRAY[target.secret]) || CASE target.retired_secrets
-                        WHEN '[]' THEN '[]' ELSE secrets_in_grace(target.retired_secrets) END) END);
+                        WHEN '[]' THEN '[]' ELSE secrets_in_grace(target.retired_secrets) END));
+            END IF;
+            progresses := progresses || (progress || jsonb_build_object('queue', request.queue, 'is_endpoint', request.is_endpoint,
+                'tenant', tenant_label(coalesce(target.tenant_id, request.queue))));
         END;
     END LOOP;
 
-    IF picked <> '{}' AND asks @> '[{"is_endpoint": true}]' THEN
-        PERFORM end_expunged(picked);
-    END IF;
-    IF picked <> '{}' THEN
-        -- One statement leases the events of all destinations, because it has to prepare every index of `event`.
-        RETURN QUERY WITH leased AS (
-            UPDATE ONLY event SET lease_token = token, lease_until = expiry, lease_due = deliver_at, holds_key = order_key IS NOT NULL
-            WHERE ctid = ANY (picked)
-            RETURNING coalesce(endpoint_id, trigger_name) AS destination, id, created_at, deliver_at, attempts, attempted_at, last_error, order_key,
-                order_seq, scheduled_for, from_cron, message_id, shaped_by, source, content,
-                coalesce(octet_length(content), message_size, 0) AS size
-        )
-        SELECT e.destination::text COLLATE "default", e.id, coalesce(m.created_at, e.created_at), e.deliver_at, e.attempts,
-            e.attempted_at IS NOT NULL OR e.last_error IS NOT NULL, e.order_key, e.order_seq, e.size, e.scheduled_for, e.from_cron,
-            e.message_id::text COLLATE "default",
-            CASE WHEN is_converted THEN convertible(m.event_type, '?') ELSE m.event_type END,
-            e.shaped_by::text COLLATE "default", coalesce(e.source, m.source), c.is_raw,
-            CASE WHEN c.is_raw THEN (SELECT content_type::text COLLATE "default" FROM raw_content_type WHERE message_id = m.id) END,
-            CASE WHEN e.size <= largest THEN convert_to(
-                CASE WHEN is_converted THEN convertible(stored, E'\\ufffd') ELSE stored END, encoding) END,
-            NULL::jsonb
-        FROM leased e LEFT JOIN LATERAL (
-            SELECT * FROM message WHERE e.message_id IS NOT NULL AND id = e.message_id OFFSET 0) m ON true,
+    IF picked IS NOT NULL THEN
+        -- The queues stay locked until the reply is sent, which must not wait for ever for an instance that is frozen.
+        IF bytes > 16 * 1024 THEN
+            PERFORM set_config('tcp_user_timeout', least(ceil(lease * 1000), 60000)::text, true);
+        END IF;
+        RETURN QUERY
+        SELECT NULL::jsonb, e.id, e.txid::text::bigint, coalesce(m.created_at, e.created_at), clamped(e.deliver_at), e.attempts,
+            e.attempted_at IS NOT NULL, e.order_key, c.size, e.scheduled_for, e.from_cron, e.message_id,
+            CASE WHEN is_converted THEN convertible(m.event_type, '?') ELSE m.event_type END, coalesce(e.source, m.source), c.is_raw,
+            CASE WHEN c.is_raw THEN (SELECT content_type FROM raw_content_type WHERE message_id = m.id) END,
+            CASE WHEN c.size <= largest THEN convert_to(CASE WHEN is_converted THEN convertible(stored, E'\\ufffd') ELSE stored END, encoding) END
+        FROM unnest(picked) p (row_id), LATERAL (SELECT * FROM event WHERE ctid = row_id OFFSET 0) e
+        LEFT JOIN LATERAL (SELECT * FROM message WHERE e.message_id IS NOT NULL AND id = e.message_id OFFSET 0) m ON true,
         LATERAL (SELECT coalesce(e.content, m.content, CASE WHEN m.source IS NULL THEN m.payload::text END),
-            m.source IS NULL AND m.content IS NOT NULL) c (stored, is_raw);
+            m.source IS NULL AND m.content IS NOT NULL, coalesce(octet_length(e.content), e.message_size, 0)) c (stored, is_raw, size);
+    END IF;
+    IF has_scheduled THEN
+        -- Under REPEATABLE READ, cancel() may not see the lease. A change to the row makes it fail instead.
+        UPDATE event SET scheduled_for = scheduled_for WHERE ctid = ANY (picked) AND scheduled_for IS NOT NULL;
     END IF;
 
     -- These come last, because a small row ahead of a large one would make the client allocate another buffer.
-    FOR destination, progress IN SELECT unnest(destinations), unnest(progresses) LOOP
-        IF is_converted THEN
-            progress := convertible(progress::text, '?');
-        END IF;
-        RETURN NEXT;
+    progresses := progresses || jsonb_build_object('snapshot', snapshot, 'is_complete', is_complete,
+        'stamp', hashtext(concat(paused_names, pg_postmaster_start_time())));
+    FOREACH progress IN ARRAY progresses LOOP
+        reply.progress := CASE WHEN is_converted THEN convertible(progress::text, '?')::jsonb ELSE progress END;
+        RETURN NEXT reply;
     END LOOP;
 END $$;

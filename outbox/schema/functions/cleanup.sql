@@ -1,13 +1,11 @@
--- Deleting an event or a message takes along what belongs to it. Triggers do this in place of
--- foreign keys, which every writer would pay for.
+-- The triggers on our own tables. Deleting an event or a message takes along what belongs to it. Triggers do
+-- this in place of foreign keys, which every writer would pay for.
 
 -- Deletes what belongs to the events, and lets the sweep look at their messages again.
 CREATE FUNCTION after_event_delete() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
 BEGIN
     DELETE FROM earlier_attempt WHERE event_id = ANY (ARRAY(SELECT id FROM gone));
-    PERFORM unpark_key(coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name), order_key)
-    FROM gone WHERE status = 'pending' AND order_key IS NOT NULL AND holds_key;
     DELETE FROM unchecked WHERE event_id = ANY (ARRAY(SELECT id FROM gone WHERE is_unchecked(shaped_by, message_id)));
     UPDATE message SET spared = false
     WHERE spared AND id = ANY (ARRAY(SELECT message_id FROM gone WHERE message_id IS NOT NULL));
@@ -17,7 +15,7 @@ END $$;
 CREATE FUNCTION after_message_delete() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
 BEGIN
-    DELETE FROM ONLY event WHERE message_id = ANY (ARRAY(SELECT id FROM gone));
+    DELETE FROM event WHERE message_id = ANY (ARRAY(SELECT id FROM gone));
     DELETE FROM message_options WHERE message_id = ANY (ARRAY(SELECT id FROM gone));
     DELETE FROM test_message WHERE message_id = ANY (ARRAY(SELECT id FROM gone));
     DELETE FROM raw_content_type WHERE message_id = ANY (ARRAY(SELECT id FROM gone));
@@ -33,6 +31,22 @@ BEGIN
     RETURN NULL;
 END $$;
 
+-- Gives an event a new version after a user's UPDATE. The engine then finds it, and an outcome of its old version does not
+-- count. An UPDATE that replays every dead event must not let out an unchecked row, or a message whose content was deleted.
+CREATE FUNCTION after_event_update() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
+BEGIN
+    IF is_unchecked(new.shaped_by, new.message_id) THEN
+        UPDATE event SET status = 'dead' WHERE id = new.id;
+    ELSIF (SELECT is_expunged FROM message_options WHERE message_id = new.message_id) THEN
+        PERFORM end_events(ARRAY[new.id], 'its content was deleted');
+    ELSE
+        UPDATE event SET txid = pg_current_xact_id() WHERE id = new.id;
+        PERFORM wake();
+    END IF;
+    RETURN NULL;
+END $$;
+
 -- Creates those of the triggers that are missing. It leaves the others, because creating a trigger
 -- waits for every writer.
 CREATE FUNCTION install_cleanup() RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
@@ -43,6 +57,8 @@ BEGIN
         SELECT * FROM (VALUES
             ('after_delete', 'AFTER DELETE ON event REFERENCING OLD TABLE AS gone', 'after_event_delete'),
             ('after_delete', 'AFTER DELETE ON message REFERENCING OLD TABLE AS gone', 'after_message_delete'),
+            ('after_update', 'AFTER UPDATE OF status, attempts, deliver_at, trigger_name, endpoint_id ON event
+                FOR EACH ROW WHEN (new.status = ''pending'' AND new.txid = old.txid)', 'after_event_update'),
             ('after_truncate', 'AFTER TRUNCATE ON event', 'after_event_truncate')
         ) wanted (name, timing, handler)
         WHERE NOT EXISTS (SELECT FROM pg_trigger WHERE tgfoid = handler::regproc)

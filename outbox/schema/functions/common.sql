@@ -47,10 +47,6 @@ BEGIN
     RETURN size;
 END $$;
 
--- Whether no claim holds an event. A replay changes deliver_at, which voids the lease.
-CREATE FUNCTION is_free(lease_until timestamptz, lease_due timestamptz, deliver_at timestamptz) RETURNS boolean
-LANGUAGE sql STABLE RETURN lease_until IS NULL OR lease_until <= now() OR lease_due <> deliver_at;
-
 -- Whether an event is a row that was meant for a tenant, and that its trigger could not judge.
 CREATE FUNCTION is_unchecked(shaped_by text, message_id text) RETURNS boolean LANGUAGE sql IMMUTABLE
 RETURN shaped_by IS NOT NULL AND message_id IS NULL;

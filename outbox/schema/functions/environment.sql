@@ -22,18 +22,17 @@ END $$;
 
 -- Raises unless an engine of this environment may send. Every claim asks, so that no event goes out
 -- between the restore of a copy and the engine's noticing it.
-CREATE FUNCTION may_claim(own_environment text) RETURNS boolean LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
+CREATE FUNCTION check_may_claim(own_environment text) RETURNS void LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    PERFORM check_complete();
-    IF EXISTS (SELECT FROM environment WHERE name IS DISTINCT FROM own_environment) THEN
+    PERFORM check_complete() WHERE NOT EXISTS (SELECT FROM environment WHERE name IS DISTINCT FROM own_environment);
+    IF NOT FOUND THEN
         PERFORM refuse('object_not_in_prerequisite_state', 'the database belongs to another environment');
-    -- A claim keeps a key's order only if each of its statements sees the latest commits. Only a pooler can leave it at another level.
+    -- A claim sees the leases before it only if each of its statements sees the latest commits. Only a pooler can leave it at another level.
     ELSIF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
         PERFORM refuse('object_not_in_prerequisite_state',
             'the pooler runs claims as %s: run ALTER ROLE %I SET default_transaction_isolation = ''read committed'', and restart the pooler',
             current_setting('transaction_isolation'), session_user);
     END IF;
-    RETURN true;
 END $$;
 
 -- Two restores into new servers can give out the very same oids, and the second database would pass for the first. So
@@ -74,6 +73,7 @@ BEGIN
         secret = checked_secret(NULL), retired_secrets = '[]', headers = '{}';
     DELETE FROM outbound;
     DELETE FROM instance;
+    DELETE FROM lease;
     DELETE FROM death;
     DELETE FROM portal_access;
     DELETE FROM api_reply;

@@ -19,16 +19,13 @@ BEGIN
     DELETE FROM tenant_replies WHERE tenant_id = tenant;
     DELETE FROM api_reply WHERE scope = tenant;
     DELETE FROM api_reply WHERE scope = '' AND made_tenant = tenant;
-    DELETE FROM ONLY event WHERE id = ANY (ARRAY(SELECT event_id FROM unchecked WHERE tenant_id = tenant));
+    DELETE FROM event WHERE id = ANY (ARRAY(SELECT event_id FROM unchecked WHERE tenant_id = tenant));
     -- Each part reads the index that holds the notices of one state.
-    DELETE FROM ONLY event WHERE id = ANY (ARRAY(
+    DELETE FROM event WHERE id = ANY (ARRAY(
         SELECT id FROM (
-            SELECT id, content FROM ONLY event WHERE status <> 'pending' AND status IN ('delivered', 'dead') AND trigger_name = '_notices'
+            SELECT id, content FROM event WHERE status <> 'pending' AND status IN ('delivered', 'dead') AND trigger_name = '_notices'
             UNION ALL
-            SELECT id, content FROM ONLY event WHERE status = 'pending' AND NOT ready AND trigger_name = '_notices'
-            UNION ALL
-            SELECT id, content FROM ONLY event WHERE status = 'pending' AND ready AND order_key IS NULL
-                AND coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name) = '_notices'
+            SELECT id, content FROM event WHERE id = ANY (ARRAY(SELECT id FROM pending_event WHERE queue = '_notices'))
             OFFSET 0) notices
         WHERE content::jsonb #>> '{data,tenantId}' = tenant));
 END $$;
@@ -61,8 +58,8 @@ BEGIN
     WHERE id = target;
     INSERT INTO message_options (message_id, is_expunged) SELECT target, true WHERE FOUND
     ON CONFLICT (message_id) DO UPDATE SET is_expunged = true;
-    events := ARRAY(SELECT id FROM ONLY event WHERE message_id = target FOR UPDATE);
-    PERFORM end_events(ARRAY(SELECT id FROM ONLY event WHERE id = ANY (events) AND status || '' = 'pending'), 'its content was deleted');
-    UPDATE ONLY event SET response = NULL WHERE id = ANY (events) AND response IS NOT NULL;
+    events := ARRAY(SELECT id FROM event WHERE message_id = target FOR UPDATE);
+    PERFORM end_events(ARRAY(SELECT id FROM event WHERE id = ANY (events) AND status || '' = 'pending'), 'its content was deleted');
+    UPDATE event SET response = NULL WHERE id = ANY (events) AND response IS NOT NULL;
     UPDATE earlier_attempt SET response = NULL WHERE event_id = ANY (events);
 END $$;

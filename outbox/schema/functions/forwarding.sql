@@ -94,8 +94,7 @@ DECLARE
 BEGIN
     FOR replayed IN
         SELECT * FROM message WHERE id = ANY (ARRAY(
-            SELECT message_id FROM ONLY event WHERE status = 'pending' AND ready AND order_key IS NULL
-                AND coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name) = '_webhooks' LIMIT 1000))
+            SELECT message_id FROM pending_event WHERE queue = '_webhooks' LIMIT 1000))
         ORDER BY id FOR UPDATE SKIP LOCKED
     LOOP
         PERFORM send_home(replayed, (SELECT channels FROM message_options WHERE message_id = replayed.id));
@@ -112,5 +111,5 @@ $$;
 -- Deletes that, as far as it is older than the tenant's erasure at the home.
 CREATE FUNCTION erase_dead_letters(tenant text, erased_at timestamptz) RETURNS void LANGUAGE sql SET search_path FROM CURRENT AS $$
     DELETE FROM message WHERE tenant_id = tenant AND created_at <= erased_at;
-    DELETE FROM ONLY event WHERE id = ANY (ARRAY(SELECT event_id FROM unchecked WHERE tenant_id = tenant)) AND created_at <= erased_at;
+    DELETE FROM event WHERE id = ANY (ARRAY(SELECT event_id FROM unchecked WHERE tenant_id = tenant)) AND created_at <= erased_at;
 $$;

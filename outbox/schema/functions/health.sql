@@ -6,10 +6,9 @@ LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET jit =
 BEGIN
     -- last_error is about to stop describing the last attempt, so that attempt moves out first.
     INSERT INTO earlier_attempt (event_id, attempted_at, status_code, duration_ms, error, response)
-    SELECT id, attempted_at, status_code, duration_ms, last_error, response FROM ONLY event WHERE id = ANY (ids) AND attempted_at IS NOT NULL;
-    UPDATE ONLY event SET status = 'dead', last_error = reason, settled_at = now(), ready = false, holds_key = false,
-        lease_token = NULL, lease_until = NULL, attempted_at = NULL, status_code = NULL, duration_ms = NULL,
-        response = NULL
+    SELECT id, attempted_at, status_code, duration_ms, last_error, response FROM event WHERE id = ANY (ids) AND attempted_at IS NOT NULL;
+    UPDATE event SET status = 'dead', last_error = reason, settled_at = now(), attempted_at = NULL, status_code = NULL,
+        duration_ms = NULL, response = NULL
     WHERE id = ANY (ids);
     RETURN cardinality(ids);
 END $$;
@@ -20,7 +19,7 @@ CREATE FUNCTION abandon(endpoint text, reason text, most bigint) RETURNS bigint
 LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     ended bigint := end_events(ARRAY(
-        SELECT id FROM ONLY event WHERE endpoint_id = endpoint AND status = 'pending' AND is_free(lease_until, lease_due, deliver_at)
+        SELECT id FROM event WHERE endpoint_id = endpoint AND status = 'pending' AND id NOT IN (SELECT id FROM leased_event)
         LIMIT most FOR UPDATE SKIP LOCKED), reason);
 BEGIN
     -- Whoever disables or deletes an endpoint needs no notice of it.
@@ -28,15 +27,38 @@ BEGIN
     RETURN ended;
 END $$;
 
+-- A claim's answer to a request for a deleted or disabled endpoint. It ends a few of the queue's events, unless the claim
+-- `is_busy` because it has done so for another queue.
+CREATE FUNCTION abandon_queue(request claim_request, target endpoint, is_busy boolean) RETURNS jsonb LANGUAGE plpgsql AS $$
+DECLARE
+    max_events CONSTANT integer := 200;
+    reason text := coalesce('the endpoint is disabled: ' || target.disabled_reason, 'the endpoint was deleted');
+    from_time timestamptz := coalesce(request.from_time, '-infinity');
+    ids uuid[];
+BEGIN
+    IF is_busy THEN
+        RETURN jsonb_build_object('next', position_json(from_time, NULL, clamped(from_time)), 'wait', 0.1);
+    END IF;
+    SELECT coalesce(array_agg(id), '{}'), max(deliver_at) INTO ids, from_time FROM (
+        SELECT id, deliver_at FROM pending_event
+        WHERE queue = request.queue AND deliver_at >= from_time AND id NOT IN (SELECT id FROM leased_event WHERE queue = request.queue)
+        ORDER BY deliver_at LIMIT max_events FOR UPDATE SKIP LOCKED) first;
+    PERFORM end_events(ids, reason);
+    PERFORM note_deaths('_webhooks', cardinality(ids), reason) WHERE target.disabled_reason <> 'by request';
+    IF cardinality(ids) = max_events THEN
+        RETURN jsonb_build_object('abandoned', max_events, 'next', position_json(from_time, NULL, clamped(from_time)), 'wait', 0.005);
+    END IF;
+    RETURN jsonb_build_object('abandoned', cardinality(ids), 'skipped', (SELECT clamped(min(deliver_at)) FROM pending_event WHERE queue = request.queue));
+END $$;
+
 -- Notes which endpoints answered and which only failed. It disables those that answered 410 or have
 -- failed for `disable_after` seconds.
 --   disabled   the id, tenant and reason of each endpoint that it disabled
---   abandoned  how many waiting events it made dead
 --   locked     the endpoints whose rows another transaction holds, for which the caller should try again
 CREATE FUNCTION note_health(answered text[], failed text[], failed_ago double precision[], gone boolean[],
-    disable_after double precision, OUT disabled jsonb, OUT abandoned bigint, OUT locked text[])
+    disable_after double precision, OUT disabled jsonb, OUT locked text[])
 LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET enable_hashjoin = off
-SET enable_mergejoin = off SET jit = off AS $$
+SET enable_mergejoin = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     concerned text[] := ARRAY(
         SELECT id FROM endpoint WHERE id = ANY (answered) AND failing_since IS NOT NULL
@@ -46,7 +68,6 @@ DECLARE
     reason text;
 BEGIN
     disabled := '[]';
-    abandoned := 0;
     locked := '{}';
     IF concerned = '{}' THEN
         RETURN;
@@ -78,10 +99,6 @@ BEGIN
                     format('Endpoint %s of tenant %s is disabled: %s', failure.id, failure.tenant_id, reason),
                     jsonb_build_object('tenantId', failure.tenant_id, 'endpointId', failure.id, 'reason', reason));
             END IF;
-        END IF;
-        reason := coalesce(reason, failure.disabled_reason);
-        IF reason IS NOT NULL THEN
-            abandoned := abandoned + abandon(failure.id, 'the endpoint is disabled: ' || reason, 10000);
         END IF;
     END LOOP;
 END $$;

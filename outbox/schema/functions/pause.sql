@@ -1,9 +1,13 @@
 -- Holding a destination's events. The name `_webhooks` stands for every endpoint, and `_all` for everything.
 
--- The name under which an event with these columns is paused, if it is.
+-- An event with these columns is paused if `paused` has any of these names.
+CREATE FUNCTION pausable_names(trigger_name text, endpoint_id text, shaped_by text) RETURNS text[] LANGUAGE sql IMMUTABLE
+RETURN ARRAY['_all', trigger_name, endpoint_id, shaped_by];
+
+-- The name under which such an event is paused, if it is.
 CREATE FUNCTION paused_as(trigger_name text, endpoint_id text, shaped_by text) RETURNS text
 LANGUAGE sql STABLE SET search_path FROM CURRENT AS $$
-    SELECT min(name) FROM paused WHERE name IN ('_all', $1, $2, $3)
+    SELECT min(name) FROM paused WHERE name = ANY (pausable_names($1, $2, $3))
 $$;
 
 CREATE FUNCTION check_pausable(name text) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$

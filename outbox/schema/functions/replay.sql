@@ -1,26 +1,12 @@
 -- Sending events again.
 
--- Lets these events go before the later ones of their keys. A key's head keeps the first place while it
--- waits for a retry, so an earlier change that is sent again would otherwise arrive after it.
-CREATE FUNCTION restore_order(ids uuid[]) RETURNS void
-LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
-BEGIN
-    UPDATE ONLY event SET holds_key = false WHERE is_free(lease_until, lease_due, deliver_at) AND id = ANY (ARRAY(
-        SELECT head.id FROM (
-            SELECT coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name) AS queue, order_key, min(order_seq) AS order_seq
-            FROM ONLY event WHERE id = ANY (ids) AND order_key IS NOT NULL GROUP BY 1, 2) first, LATERAL (
-            SELECT id FROM ONLY event
-            WHERE status = 'pending' AND parked IN (false, true) AND coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name) = queue
-                AND order_key = first.order_key AND holds_key AND order_seq > first.order_seq OFFSET 0) head));
-END $$;
-
 -- Why an event cannot be replayed, or NULL if it can.
 CREATE FUNCTION replay_obstacle(status text, attempts integer, deliver_at timestamptz, is_held boolean, shaped_by text,
     endpoint_id text, message_id text) RETURNS text
 LANGUAGE sql STABLE SET search_path FROM CURRENT AS $$
     SELECT CASE
         WHEN status = 'pending' AND attempts = 0 AND deliver_at > now() THEN 'future'
-        WHEN is_held THEN 'in_flight'
+        WHEN status = 'pending' AND is_held THEN 'in_flight'
         WHEN is_unchecked(shaped_by, message_id) THEN 'unchecked'
         WHEN endpoint_id IS NULL THEN NULL
         WHEN (SELECT is_expunged FROM message_options o WHERE o.message_id = $7) THEN 'expunged'
@@ -32,19 +18,19 @@ $$;
 CREATE FUNCTION replay_events(ids uuid[]) RETURNS integer
 LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
 DECLARE
-    replayed uuid[];
+    replayed integer;
 BEGIN
     IF ids IS NULL THEN
         PERFORM refuse('null_value_not_allowed', 'ids is NULL: give an array of events'' ids, such as ARRAY(SELECT id FROM ...)');
     END IF;
-    WITH changed AS (
-        UPDATE event SET status = 'pending', attempts = 0, deliver_at = now(), ready = true, parked = false
-        WHERE id = ANY (ids) AND replay_obstacle(status, attempts, deliver_at, NOT is_free(lease_until, lease_due, deliver_at),
-            shaped_by, endpoint_id, message_id) IS NULL
-        RETURNING id)
-    SELECT ARRAY(TABLE changed) INTO replayed;
-    PERFORM restore_order(replayed), wake();
-    RETURN cardinality(replayed);
+    -- The lock comes first, so that the next statement sees the lease of any claim that had these rows.
+    PERFORM FROM event WHERE id = ANY (ids) FOR UPDATE;
+    UPDATE event SET status = 'pending', attempts = 0, deliver_at = now(), txid = pg_current_xact_id()
+    WHERE id = ANY (ids) AND replay_obstacle(status, attempts, deliver_at, id IN (SELECT id FROM leased_event),
+        shaped_by, endpoint_id, message_id) IS NULL;
+    GET DIAGNOSTICS replayed = ROW_COUNT;
+    PERFORM wake();
+    RETURN replayed;
 END $$;
 
 CREATE FUNCTION replay(ids uuid[], skip_superseded boolean DEFAULT false) RETURNS integer
@@ -67,12 +53,12 @@ DECLARE
     sent integer := 0;
 BEGIN
     FOR withheld IN
-        SELECT * FROM unchecked JOIN ONLY event e ON id = event_id
+        SELECT * FROM unchecked JOIN event e ON id = event_id
         WHERE event_id = ANY (ids) AND tenant_id IS NOT NULL ORDER BY event_id FOR UPDATE OF e
     LOOP
         PERFORM fan_out(row_message(withheld.trigger_name, withheld.source, withheld.tenant_id, withheld.event_type,
             withheld.op, withheld.order_key, withheld.content), NULL);
-        DELETE FROM ONLY event WHERE id = withheld.id;
+        DELETE FROM event WHERE id = withheld.id;
         sent := sent + 1;
     END LOOP;
     RETURN sent;

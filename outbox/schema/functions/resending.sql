@@ -25,7 +25,7 @@ BEGIN
         FROM message WHERE id = ANY (ids)
         RETURNING id)
     SELECT ARRAY(TABLE made) INTO queued;
-    PERFORM restore_order(queued), wake();
+    PERFORM wake();
     RETURN cardinality(queued);
 END $$;
 
@@ -60,7 +60,7 @@ BEGIN
         PERFORM refuse('object_not_in_prerequisite_state', 'message %L cannot be sent again, as its content was deleted', message_id);
     END IF;
 
-    events := ARRAY(SELECT e.id FROM ONLY event e WHERE e.message_id = stored.id AND e.endpoint_id || '' = own.id);
+    events := ARRAY(SELECT e.id FROM event e WHERE e.message_id = stored.id AND e.endpoint_id || '' = own.id);
     IF events = '{}' THEN
         PERFORM queue_messages(ARRAY[stored.id], own.id);
     ELSIF replay(events) = 0 THEN
@@ -79,9 +79,9 @@ CREATE FUNCTION unreceived(tenant text, receiver text, since timestamptz, until 
 RETURNS TABLE (event uuid, message text, kind text)
 LANGUAGE sql STABLE SET search_path FROM CURRENT SET jit = off SET plan_cache_mode = force_generic_plan AS $$
     WITH lacking (event_id, message_id, kind) AS MATERIALIZED (
-        SELECT id, message_id, CASE status WHEN 'dead' THEN 'failed' ELSE 'waiting' END FROM ONLY event
+        SELECT id, message_id, CASE status WHEN 'dead' THEN 'failed' ELSE 'waiting' END FROM event
         WHERE endpoint_id = receiver AND status IN ('dead', 'pending') AND created_at >= since AND created_at < until
-            AND (status = 'dead' OR attempts > 0 AND is_free(lease_until, lease_due, deliver_at))
+            AND (status = 'dead' OR attempts > 0 AND id NOT IN (SELECT id FROM leased_event))
         UNION ALL
         SELECT NULL, id, 'missed' FROM message
         WHERE tenant_id = tenant AND created_at >= since AND created_at < until AND receiver = ANY (missed_by)

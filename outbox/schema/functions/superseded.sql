@@ -56,7 +56,7 @@ BEGIN
         WITH chosen AS MATERIALIZED (
             SELECT e.id::text COLLATE "C" AS name, e.id, e.message_id, coalesce(e.endpoint_id, p.id, e.trigger_name) AS destination,
                 coalesce(e.endpoint_id, p.id) IS NOT NULL AS is_endpoint, e.shaped_by, e.order_key, e.order_seq, e.created_at
-            FROM unnest(event_ids) given (id) JOIN ONLY event e ON e.id = ANY (ARRAY[given.id])
+            FROM unnest(event_ids) given (id) JOIN event e ON e.id = ANY (ARRAY[given.id])
             -- A row that its trigger could not judge would go to its tenant's endpoints.
             LEFT JOIN LATERAL (
                 SELECT endpoint.id FROM unchecked JOIN endpoint USING (tenant_id)
@@ -69,29 +69,27 @@ BEGIN
             SELECT destination, is_endpoint, min(created_at) AS since FROM chosen GROUP BY 1, 2
         ), sent AS MATERIALIZED (
             SELECT e.id, e.message_id, destination, e.order_key, e.order_seq, e.created_at FROM destinations, LATERAL (
-                SELECT * FROM ONLY event
+                SELECT * FROM event
                 WHERE NOT is_endpoint AND status = 'delivered' AND trigger_name = destination AND settled_at >= since
                 UNION ALL
-                SELECT * FROM ONLY event WHERE is_endpoint AND endpoint_id = destination AND status = 'delivered' AND (settled_at >= since) IS TRUE
+                SELECT * FROM event WHERE is_endpoint AND endpoint_id = destination AND status = 'delivered' AND (settled_at >= since) IS TRUE
                 OFFSET 0) e
             -- An event that its transform has skipped is delivered with no attempt.
             WHERE e.attempted_at IS NOT NULL AND (e.order_key IN (SELECT order_key FROM chosen)) IS TRUE
             UNION ALL
             SELECT e.id, e.message_id, k.destination, e.order_key, e.order_seq, e.created_at
             FROM (SELECT DISTINCT destination, shaped_by, order_key FROM chosen) k, LATERAL (
-                SELECT * FROM ONLY event
-                WHERE status = 'pending' AND parked IN (false, true) AND order_key = k.order_key
-                    AND coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name) = coalesce(k.shaped_by || '/', '') || k.destination
+                SELECT * FROM pending_event WHERE queue = coalesce(k.shaped_by || '/', '') || k.destination AND order_key = k.order_key
                 OFFSET 0) e
             -- An unjudged row becomes a new message, which would also follow the changes that still wait.
-            WHERE NOT is_free(e.lease_until, e.lease_due, e.deliver_at)
+            WHERE e.id IN (SELECT id FROM leased_event)
                 OR (e.order_key IN (SELECT order_key FROM chosen WHERE order_seq IS NULL)) IS TRUE
         ), swept AS MATERIALIZED (
             SELECT * FROM swept_change WHERE order_key = ANY (ARRAY(SELECT DISTINCT order_key FROM chosen))
         ), changes AS (
             SELECT name, destination, order_key, order_seq, created_at, coalesce(
                 (SELECT row_hash((SELECT keys_of_tables()), source, content) FROM message m WHERE m.id = c.message_id),
-                (SELECT row_hash((SELECT keys_of_tables()), source, content) FROM ONLY event e WHERE e.id = c.id)) AS row_hash
+                (SELECT row_hash((SELECT keys_of_tables()), source, content) FROM event e WHERE e.id = c.id)) AS row_hash
             FROM (
                 SELECT name, id, message_id, destination, order_key, order_seq, created_at FROM chosen
                 WHERE (order_key IN (SELECT order_key FROM sent UNION ALL SELECT order_key FROM swept)) IS TRUE
@@ -114,7 +112,7 @@ CREATE FUNCTION remember_changes(ids uuid[]) RETURNS void
 LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 DECLARE
     keys bigint[] := ARRAY(
-        SELECT key FROM (SELECT DISTINCT order_key FROM ONLY event WHERE id = ANY (ids) AND order_key IS NOT NULL) ordered (key)
+        SELECT key FROM (SELECT DISTINCT order_key FROM event WHERE id = ANY (ids) AND order_key IS NOT NULL) ordered (key)
         WHERE has_dead_event(key));
 BEGIN
     IF keys <> '{}' THEN
@@ -122,7 +120,7 @@ BEGIN
         SELECT order_key, destination, row_hash, max(order_seq), max(created_at) FROM (
             SELECT e.order_key, coalesce(e.endpoint_id, e.trigger_name) AS destination, e.order_seq, e.created_at,
                 row_hash((SELECT keys_of_tables()), coalesce(e.source, m.source), coalesce(e.content, m.content))
-            FROM ONLY event e LEFT JOIN message m ON m.id = ANY (ARRAY[e.message_id])
+            FROM event e LEFT JOIN message m ON m.id = ANY (ARRAY[e.message_id])
             WHERE e.id = ANY (ids) AND e.order_key = ANY (keys) AND e.attempted_at IS NOT NULL OFFSET 0) changes
         WHERE row_hash IS NOT NULL AND order_seq IS NOT NULL GROUP BY 1, 2, 3 ORDER BY 1, 2, 3
         ON CONFLICT ON CONSTRAINT swept_change_pkey DO UPDATE
@@ -133,7 +131,7 @@ END $$;
 -- The index `event_dead_keyed` answers this.
 CREATE FUNCTION has_dead_event(key bigint) RETURNS boolean LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 BEGIN
-    RETURN EXISTS (SELECT FROM ONLY event WHERE status = 'dead' AND order_key = key);
+    RETURN EXISTS (SELECT FROM event WHERE status = 'dead' AND order_key = key);
 END $$;
 
 -- Looks at up to `most` remembered changes that have not been looked at for a day, and forgets those whose key

@@ -11,12 +11,12 @@ BEGIN
     WITH RECURSIVE names (name) AS (
         SELECT ''::text COLLATE "C"
         UNION ALL
-        SELECT (SELECT min(trigger_name) FROM ONLY event WHERE status <> 'pending' AND status = ended_as AND trigger_name > name)
+        SELECT (SELECT min(trigger_name) FROM event WHERE status <> 'pending' AND status = ended_as AND trigger_name > name)
         FROM names WHERE name IS NOT NULL
     )
     SELECT ARRAY(
         SELECT expired.id FROM names, LATERAL (
-            SELECT id FROM ONLY event
+            SELECT id FROM event
             WHERE status <> 'pending' AND status = ended_as AND trigger_name = name
                 AND settled_at < now() - make_interval(secs => retention)
             ORDER BY settled_at LIMIT most FOR UPDATE SKIP LOCKED) expired
@@ -24,7 +24,7 @@ BEGIN
     IF ended_as = 'delivered' THEN
         PERFORM remember_changes(expired_ids);
     END IF;
-    DELETE FROM ONLY event WHERE id = ANY (expired_ids);
+    DELETE FROM event WHERE id = ANY (expired_ids);
     RETURN cardinality(expired_ids);
 END $$;
 
@@ -41,11 +41,11 @@ DECLARE
     kept integer;
 BEGIN
     PERFORM check_complete();
-    DELETE FROM message m WHERE id = ANY (expired) AND NOT EXISTS (SELECT FROM ONLY event WHERE message_id = m.id);
+    DELETE FROM message m WHERE id = ANY (expired) AND NOT EXISTS (SELECT FROM event WHERE message_id = m.id);
     GET DIAGNOSTICS deleted = ROW_COUNT;
     -- The lock makes whoever deletes that event see `spared`, and clear it.
     UPDATE message m SET spared = true
-    WHERE id = ANY (expired) AND EXISTS (SELECT FROM ONLY event WHERE message_id = m.id LIMIT 1 FOR KEY SHARE SKIP LOCKED);
+    WHERE id = ANY (expired) AND EXISTS (SELECT FROM event WHERE message_id = m.id LIMIT 1 FOR KEY SHARE SKIP LOCKED);
     GET DIAGNOSTICS kept = ROW_COUNT;
     RETURN deleted + kept;
 END $$;

@@ -147,3 +147,74 @@ BEGIN
         END IF;
     END LOOP;
 END $$;
+
+-- The transaction that raised the event, or last made it pending. It is also the event's version.
+ALTER TABLE event ADD txid xid8 NOT NULL DEFAULT '0';
+ALTER TABLE event ALTER txid SET DEFAULT pg_current_xact_id();
+
+-- A queue has the name of its destination, or `trigger/endpoint` for the messages that a trigger with `send` has made.
+-- `hold` is what a lease keeps from other claims: the key of an ordered event, or else this version of the event.
+CREATE VIEW pending_event AS
+    SELECT ctid, id, coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name) AS queue, trigger_name, endpoint_id,
+        shaped_by, message_id, txid, created_at, deliver_at, scheduled_for, attempts, last_error, settled_at, order_key, order_seq,
+        coalesce(order_key, uuid_hash_extended(id, txid::text::bigint)) AS hold,
+        coalesce(octet_length(content), message_size, 0) AS size
+    FROM event WHERE status = 'pending';
+
+-- The events that one claim has taken from one queue, until their outcomes are recorded. The arrays have an entry for
+-- each. `until` is in the key so that a claim steps over the leases that have ended, which an old snapshot keeps.
+CREATE TABLE lease (
+    queue text COLLATE "C" NOT NULL,
+    until timestamptz NOT NULL,
+    token bigint NOT NULL,
+    ids uuid[] NOT NULL,
+    holds bigint[] NOT NULL,
+    PRIMARY KEY (queue, until, token)
+) WITH (toast_tuple_target = 8160, autovacuum_vacuum_threshold = 10000, vacuum_truncate = false);
+-- Random numbers do not compress.
+ALTER TABLE lease ALTER ids SET STORAGE EXTERNAL, ALTER holds SET STORAGE EXTERNAL;
+
+-- The events that are in flight, or wait in an instance's memory.
+CREATE VIEW leased_event AS SELECT queue, unnest(ids) AS id FROM lease WHERE until > now();
+
+-- An earlier release's instances may still be sending these.
+INSERT INTO lease (queue, until, token, ids, holds)
+SELECT queue, max(lease_until), lease_token, array_agg(id), array_agg(hold)
+FROM pending_event JOIN (SELECT id, lease_token, lease_until FROM event WHERE status = 'pending' AND lease_until > now()) leased USING (id)
+WHERE lease_token IS NOT NULL GROUP BY queue, lease_token;
+
+-- An UPDATE has made these unchecked rows pending, and an earlier release would have ended them again.
+UPDATE event SET status = 'dead' WHERE status = 'pending' AND NOT ready AND shaped_by IS NOT NULL AND message_id IS NULL;
+
+-- What a claim is to take from one queue.
+CREATE TYPE claim_request AS (
+    queue text COLLATE "C",
+    is_endpoint boolean,
+    -- The queue is read from this event on, or not at all if this is NULL.
+    from_time timestamptz,
+    from_id uuid,
+    -- These keys are looked at wherever their events are.
+    keys bigint[],
+    max_events integer,
+    -- Of those events, this many may be free to go at once, and this many may follow another of their key.
+    max_heads integer,
+    max_followers integer,
+    max_bytes bigint,
+    -- Unless this is set, the first event is taken whatever its size.
+    is_strict boolean
+);
+
+-- What a claim returns: a row for each event, and then one with only `progress` for each queue.
+CREATE TYPE claimed AS (
+    progress jsonb, id uuid, version bigint, created_at timestamptz, deliver_at timestamptz, attempts integer,
+    was_attempted boolean, order_key bigint, size integer, scheduled_for timestamptz, from_cron boolean,
+    message_id text COLLATE "C", event_type text, source text, is_raw boolean, content_type text COLLATE "C", content bytea
+);
+
+COMMENT ON COLUMN event.ready IS 'retired';
+COMMENT ON COLUMN event.parked IS 'retired';
+COMMENT ON COLUMN event.holds_key IS 'retired';
+COMMENT ON COLUMN event.lease_token IS 'retired';
+COMMENT ON COLUMN event.lease_until IS 'retired';
+COMMENT ON COLUMN event.lease_due IS 'retired';
+COMMENT ON VIEW halted IS 'retired';

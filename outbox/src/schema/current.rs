@@ -34,12 +34,12 @@ pub const SCHEMA: Schema = Schema {
         include_str!("../../schema/functions/shards.sql"),
         include_str!("../../schema/functions/wake.sql"),
         include_str!("../../schema/functions/cleanup.sql"),
-        include_str!("../../schema/functions/survey.sql"),
-        include_str!("../../schema/functions/keys.sql"),
-        include_str!("../../schema/functions/runs.sql"),
+        include_str!("../../schema/functions/find.sql"),
+        include_str!("../../schema/functions/pick.sql"),
         include_str!("../../schema/functions/claim.sql"),
         include_str!("../../schema/functions/notices.sql"),
         include_str!("../../schema/functions/record.sql"),
+        include_str!("../../schema/functions/rate_limits.sql"),
         include_str!("../../schema/functions/health.sql"),
         include_str!("../../schema/functions/backlog.sql"),
         include_str!("../../schema/functions/sweep.sql"),
@@ -70,22 +70,27 @@ pub const SCHEMA: Schema = Schema {
         include_str!("../../schema/functions/glance.sql"),
         include_str!("../../schema/functions/access.sql"),
     ],
-    // The long expression names an event's queue. `survey.sql` explains it.
+    // The long expression is the column `queue` of the view `pending_event`.
     indexes: &[
         Index {
-            name: "event_due",
+            name: "event_new",
             table: "event",
-            definition: "(coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name), deliver_at, id) \
-                WHERE status = 'pending' AND ready AND order_key IS NULL",
-            replaces: Some("event_ready"),
+            definition: "(txid) WHERE status = 'pending'",
+            replaces: Some("event_waiting"),
         },
         Index {
-            name: "event_keyed",
+            name: "event_by_queue",
             table: "event",
-            definition: "(parked, coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name), \
-                order_key, holds_key DESC, order_seq, deliver_at) \
+            definition: "(coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name), deliver_at, id) \
+                WHERE status = 'pending'",
+            replaces: Some("event_due"),
+        },
+        Index {
+            name: "event_by_key",
+            table: "event",
+            definition: "(coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name), order_key, order_seq) \
                 WHERE status = 'pending' AND order_key IS NOT NULL",
-            replaces: Some("event_ordered"),
+            replaces: Some("event_keyed"),
         },
         Index {
             name: "event_dead_keyed",

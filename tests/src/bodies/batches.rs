@@ -40,7 +40,7 @@ fn a_full_batch_goes_out_at_once_and_one_that_is_filling_holds_no_slot() {
     world.assert_fits_openapi("t", &requests[0]);
 
     world.until(
-        "SELECT count(lease_until), count(*) FROM ge.event WHERE status = 'pending'",
+        "SELECT (SELECT count(*) FROM ge.leased_event), count(*) FROM ge.event WHERE status = 'pending'",
         "50|50",
     );
     world.sql("SELECT ge.schedule('s', now())");
@@ -50,8 +50,8 @@ fn a_full_batch_goes_out_at_once_and_one_that_is_filling_holds_no_slot() {
 
     engine.stop();
     assert_eq!(
-        world.sql("SELECT attempts, lease_until FROM ge.event WHERE status = 'pending'"),
-        "0|"
+        world.sql("SELECT attempts, (SELECT count(*) FROM ge.lease) FROM ge.event WHERE status = 'pending'"),
+        "0|0"
     );
 }
 

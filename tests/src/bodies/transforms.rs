@@ -120,7 +120,7 @@ fn stuck_transforms_hold_no_slot_and_no_connection_that_another_destination_need
 
     // A stop does not wait for them either.
     engine.stop();
-    assert_eq!(world.sql("SELECT count(*), max(attempts), count(lease_until) FROM ge.event WHERE status = 'pending'"), "300|0|0");
+    assert_eq!(world.sql("SELECT count(*), max(attempts), (SELECT count(*) FROM ge.leased_event) FROM ge.event WHERE status = 'pending'"), "300|0|0");
     world.sql("SELECT pg_advisory_unlock(1)");
     assert_eq!(world.once().receiver.count(), 500);
 }
@@ -196,4 +196,28 @@ fn a_slow_transform_replaces_the_data_of_a_message_even_under_an_endpoints_rate_
         world.bodies().iter().map(|body| format!("{} {}", body["type"], body["data"])),
     );
     assert_eq!(seen, [r#""made" {"row":{"id":1}}"#, r#""plain" 1"#]);
+}
+
+#[test]
+fn huge_results_of_small_events_stay_within_the_memory_budget() {
+    let huge = "transform: \"SELECT to_jsonb(repeat('x', 5000000))\"";
+    for keys in [
+        "URL, batch_size: 1000, timeout: 1h",
+        "include: [id], send: { tenant_column: v, event_type: e }",
+    ] {
+        let world = World::with(Receiver::new(|_| Reply::Silence));
+        let keys = keys.replace("URL", &format!("url: '{}'", world.receiver.url));
+        world.configure(&format!("triggers: {{ t: {{ table: t, {keys}, {huge} }} }}, webhooks: {{ allow_networks: [127.0.0.1], timeout: 1h }}")).once();
+        world.sql(&format!(
+            "SELECT ge.create_endpoint(g::text, '{}') FROM generate_series(0, 59) g",
+            world.receiver.url
+        ));
+        world.sql("INSERT INTO t (v) SELECT g % 60 FROM generate_series(1, 3000) g");
+        let engine = world.start();
+        world.receiver.wait(4);
+        // Each queue has had its results by the time that it has handed back those which found no room.
+        world.until(&format!("SELECT ({LEASED}) < 60"), "t");
+        let peak = engine.process.megabytes("VmHWM");
+        assert!(peak < 350, "{peak} MB with {keys}");
+    }
 }

@@ -21,7 +21,8 @@ fn under_a_rate_limit_nothing_is_saved_up_while_the_receiver_stalls() {
     world.sql(&format!("SELECT ge.update_endpoint('clock', id, '{{\"rate_limit\": 20}}') FROM ge.create_endpoint('clock', '{}')", clock.url));
     world.sql("SELECT ge.send('clock', 'e', '1') FROM generate_series(1, 22)");
     clock.wait(22);
-    assert_eq!(world.sql("SELECT count(lease_token) FROM ge.event WHERE trigger_name = 't'"), "4");
+    let taken = "SELECT filled_at < (SELECT min(created_at) + '500 ms' FROM ge.message) FROM ge.bucket WHERE destination = 't'";
+    assert_eq!(world.sql(taken), "t");
     gate.open();
     world.settle();
 }
@@ -38,7 +39,10 @@ fn a_429_rests_its_destination_and_costs_only_its_own_attempt() {
         world.trigger(&format!("concurrency: 1, retry: {{ {retry} }}"), "").once().insert(300);
         // The second run stands for another instance.
         assert_eq!(world.once().once().receiver.count(), 1);
-        assert_eq!(world.sql("SELECT sum(attempts), count(lease_token) FROM ge.event"), "1|0");
+        assert_eq!(
+            world.sql("SELECT sum(attempts), (SELECT count(*) FROM ge.lease) FROM ge.event"),
+            "1|0"
+        );
         let rest = "SELECT round(date_part('epoch', until - attempted_at) / 10) * 10 FROM ge.rest, ge.event WHERE attempts = 1";
         assert_eq!(world.sql(rest), seconds.to_string());
     }

@@ -10,14 +10,17 @@ fn holding(gate: &Gate) -> World {
 }
 
 #[test]
-fn a_locked_event_that_is_due_is_not_polled_for() {
+fn a_locked_event_holds_up_no_other_and_goes_out_when_the_lock_ends() {
     let world = World::new();
-    world.configure("schedules: { s: { TO } }").once();
-    world.sql("SELECT ge.schedule('s', now() + interval '1 h', '1'); UPDATE ge.event SET deliver_at = now()");
+    world.trigger("", "poll: 1h").once().insert(20);
     let operator = world.session();
-    operator.sql("BEGIN; DELETE FROM ge.event");
-    let wait = "SELECT next_due_in + date_part('epoch', clock_timestamp() - now()) >= 1 FROM ge.find_work(NULL, 10, NULL, NULL)";
-    assert_eq!(world.sql(wait), "t");
+    operator.sql(
+        "BEGIN; DELETE FROM ge.event WHERE id IN (SELECT id FROM ge.event ORDER BY id LIMIT 15)",
+    );
+    let _engine = world.start();
+    world.until(DELIVERED, "5");
+    operator.sql("ROLLBACK");
+    assert_eq!(world.bodies().len(), 20);
 }
 
 #[test]
@@ -30,15 +33,29 @@ fn a_hand_back_that_meets_a_lock_is_not_lost() {
     let operator = world.session();
     operator.sql("BEGIN; SELECT FROM ge.event ORDER BY id DESC LIMIT 1 FOR UPDATE");
     world.run("pause t").ok();
-    // The hand-back has been tried by the time that the first event's outcome is recorded.
-    world.until(
-        "SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND query LIKE '%.set_' || 'leases(%'",
-        "t",
-    );
+    world.until(LEASED, "1");
     gate.open();
     world.until(DELIVERED, "1");
     operator.sql("COMMIT");
-    world.until("SELECT count(lease_token) FROM ge.event", "0");
+    world.run("resume t").ok();
+    assert_eq!(world.bodies().len(), 2);
+}
+
+#[test]
+fn an_event_whose_row_is_locked_for_longer_than_its_lease_is_sent_once() {
+    let gate = Gate::default();
+    let world = holding(&gate);
+    // A lease is renewed after a third of its time, so this one outlasts a stall of ten seconds.
+    let _engine = world.trigger("timeout: 1h", "lease: 15s, poll: 100ms").start();
+    world.insert(1);
+    world.receiver.wait(1);
+    let operator = world.session();
+    operator.sql("BEGIN; SELECT FROM ge.event FOR UPDATE");
+    let first_end = world.sql("SELECT until + interval '1 s' FROM ge.lease");
+    world.until(&format!("SELECT now() > '{first_end}', min(until) > now() FROM ge.lease"), "t|t");
+    operator.sql("COMMIT");
+    gate.open();
+    assert_eq!(world.bodies().len(), 1);
 }
 
 #[test]

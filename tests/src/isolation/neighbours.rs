@@ -56,6 +56,32 @@ fn slow_triggers_leave_a_slot_for_a_healthy_one() {
 }
 
 #[test]
+fn one_slow_reply_does_not_put_a_quick_trigger_among_the_slow_ones() {
+    let world = World::with(Receiver::new(|request| {
+        Reply::after(if request.number == 1 { 1100 } else { 0 }, 200)
+    }));
+    let slow = slow_and_then_silent();
+    world.sql("CREATE TABLE u (id int)");
+    let others: String = (0..10)
+        .map(|n| format!("u{n}: {{ table: u, url: '{}/{n}', timeout: 1h }},", slow.url))
+        .collect();
+    let _engine =
+        world.configure(&format!("triggers: {{ {others} t: {{ table: t, TO }} }}")).start();
+    for _ in 0..2 {
+        world.insert(1);
+        world.settle();
+    }
+    world.sql("INSERT INTO u SELECT generate_series(1, 100)");
+    slow.wait(6);
+    world.insert(100);
+    // A machine that stalls can make a second reply slow.
+    let is_done =
+        "SELECT count(*) = 102 OR count(*) FILTER (WHERE duration_ms >= 500) > 1 FROM ge.event
+        WHERE status = 'delivered' AND trigger_name = 't'";
+    world.until(is_done, "t");
+}
+
+#[test]
 fn a_tenant_gains_no_slots_by_having_many_endpoints() {
     let (world, silent) = (World::new(), Receiver::new(|_| Reply::Silence));
     let _engine = world.webhooks("timeout: 1h").start();

@@ -3,6 +3,7 @@
 mod api;
 mod browser;
 mod certificates;
+mod claims;
 mod database;
 mod process;
 mod receiver;
@@ -17,6 +18,7 @@ use std::time::{Duration, Instant};
 pub(crate) use api::{API_TOKEN, Api};
 pub(crate) use browser::Browser;
 pub(crate) use certificates::{Authority, tls_server};
+pub(crate) use claims::{LEASED, claim_call};
 pub(crate) use database::{Db, block_on, own_server, server};
 pub(crate) use process::{Daemon, Engine, Finished, built, get, http, tool};
 pub(crate) use receiver::{Gate, Receiver, Reply, Request};

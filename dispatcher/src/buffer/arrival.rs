@@ -3,20 +3,21 @@
 //! Most events are only prepared, and are shaped once they have a slot. But a batch must know the size
 //! of its members, and a transform must not keep a slot from others. So those bodies are made ahead.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::rc::Rc;
-use std::time::Instant;
 
-use graphpg_events_outbox::{ClaimedEvent, Outcome, Transformed, Verdict};
+use graphpg_events_outbox::{ClaimedEvent, Outcome, Receipt, Transformed, Verdict};
 
 use super::runs::RunId;
-use super::state::Queue;
+use super::state::Buffer;
 use crate::delivery::Unsent;
 
 const PREPARE_TASK: &str = "read a table's columns";
 const TRANSFORM_TASK: &str = "run a transform";
+/// Shaping adds less than this to an event's content.
+const UNCOUNTED_GROWTH: usize = 1024;
 
-impl Queue {
+impl Buffer {
     pub(crate) fn add(self: &Rc<Self>, events: Vec<ClaimedEvent>) {
         self.preparing.update(|count| count + events.len());
         actix_rt::spawn(self.clone().prepare(events, self.recalls.get()));
@@ -33,55 +34,36 @@ impl Queue {
         self.preparing.update(|preparing| preparing - count);
         if prepared.is_ok() && self.recalls.get() == recalls_before {
             outage.ended(PREPARE_TASK);
-            let others = self.start_transforms(events);
-            self.admit(others);
-            self.report_demand();
+            self.admit(events);
+            self.request_slot();
         } else {
             self.hand_back(events);
         }
-        self.use_slots(self.early_slots.take());
     }
 
-    /// Starts a task for the events of each transform, and returns the events that have none.
-    fn start_transforms(self: &Rc<Self>, mut events: Vec<ClaimedEvent>) -> Vec<ClaimedEvent> {
+    /// The events of a queue all have the same transform, or none.
+    fn admit(self: &Rc<Self>, events: Vec<ClaimedEvent>) {
         let shaper = &self.pipeline.shaper;
-        let mut by_transform: BTreeMap<String, Vec<_>> = BTreeMap::new();
-        for event in events.extract_if(.., |event| shaper.transform_of(event).is_some()) {
-            let name = shaper.transform_of(&event).unwrap_or_default().to_owned();
-            by_transform.entry(name).or_default().push(event);
-        }
-        for group in by_transform.into_values() {
-            self.reports_demand.set(true);
-            self.transforming.update(|count| count + group.len());
-            actix_rt::spawn(self.clone().transform(group, self.recalls.get()));
-        }
-        events
-    }
-
-    fn admit(&self, events: Vec<ClaimedEvent>) {
-        if !self.waiting.borrow().is_batched() {
+        if events.first().is_some_and(|first| shaper.transform_of(first).is_some()) {
+            self.transforming.update(|count| count + events.len());
+            actix_rt::spawn(self.clone().transform(events, self.recalls.get()));
+        } else if self.waiting.borrow().is_batched() {
+            let bodies = events.iter().map(|event| shaper.shape_ahead(event)).collect();
+            self.admit_with_bodies(events, bodies);
+        } else {
             self.waiting.borrow_mut().add(events);
-            return;
         }
-        let bodies = events.iter().map(|event| self.pipeline.shaper.shape_ahead(event)).collect();
-        self.admit_with_bodies(events, bodies);
     }
 
-    async fn transform(self: Rc<Self>, mut events: Vec<ClaimedEvent>, recalls_before: u64) {
-        let started = Instant::now();
+    async fn transform(self: Rc<Self>, events: Vec<ClaimedEvent>, recalls_before: u64) {
         let results = self.transform_unless_recalled(&events, recalls_before).await;
         self.transforming.update(|count| count - events.len());
         let Some(results) = results else {
             self.hand_back(events);
             return;
         };
-        // An endpoint's rate limit gave these events a moment to go out in. Without more time, the
-        // events of a slow transform would never be sent.
-        for send_by in events.iter_mut().filter_map(|event| event.send_by.as_mut()) {
-            *send_by += started.elapsed();
-        }
         self.admit_with_bodies(events, results.into_iter().map(body_or_reason).collect());
-        self.report_demand();
+        self.request_slot();
         self.reporter.flush();
     }
 
@@ -123,7 +105,8 @@ impl Queue {
                 self.reporter.add_outcome(Outcome::handed_back(event.receipt));
                 continue;
             }
-            match body.and_then(|body| self.pipeline.shaper.within_limit(body)) {
+            let body = body.and_then(|body| self.pipeline.shaper.within_limit(body));
+            match body.and_then(|body| self.within_budget(body, &mut event.receipt)) {
                 Ok(body) => {
                     event.content = None;
                     event.body = Some(body);
@@ -139,6 +122,17 @@ impl Queue {
             }
         }
         self.waiting.borrow_mut().add(admitted);
+    }
+
+    /// A transform can make a body far larger than the event that the claim made room for.
+    fn within_budget(&self, body: Vec<u8>, receipt: &mut Receipt) -> Result<Vec<u8>, Unsent> {
+        if body.len() > receipt.size + UNCOUNTED_GROWTH {
+            if !self.share.reserve(body.len() - receipt.size) {
+                return Err(Unsent::Postponed);
+            }
+            receipt.size = body.len();
+        }
+        Ok(body)
     }
 }
 

@@ -31,8 +31,9 @@ impl Fresh {
     /// No more of a key's events can be claimed while one of them waits here. So an ordered event's wait
     /// counts from when it was raised, or a key's backlog would wait once for each batch.
     fn new(event: ClaimedEvent, wait: Duration, now: Instant) -> Self {
+        let pending_since = event.created_at.min(event.receipt.deliver_at);
         let waited = match event.receipt.order_key {
-            Some(_) => (Utc::now() - event.receipt.pending_since).to_std().unwrap_or_default(),
+            Some(_) => (Utc::now() - pending_since).to_std().unwrap_or_default(),
             None => Duration::ZERO,
         };
         Self { event, due_at: now + wait.saturating_sub(waited) }

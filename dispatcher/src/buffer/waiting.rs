@@ -49,10 +49,13 @@ impl Waiting {
         }
     }
 
-    /// Returns when a batch that is still filling must go out.
-    pub(super) fn falls_due_after(&self, now: Instant) -> Option<Instant> {
-        let Self::InBatches(batches) = self else { return None };
-        batches.due_at().filter(|at| *at > now)
+    /// Returns when the next request can start, which is later if its batch is still filling.
+    pub(super) fn ready_at(&self, now: Instant) -> Option<Instant> {
+        match self {
+            _ if self.ready_requests(now) > 0 => Some(now),
+            Self::OneByOne(_) => None,
+            Self::InBatches(batches) => batches.due_at(),
+        }
     }
 
     pub(super) fn take_next(&mut self, now: Instant) -> Option<Request> {

@@ -1,11 +1,11 @@
-//! This file has what a [`Queue`] holds, and tells the Claimer how many slots it can use.
+//! This file has what a [`Buffer`] holds.
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
 
-use graphpg_events_outbox::{ClaimedEvent, Outage, Outcome};
+use graphpg_events_outbox::{ClaimedEvent, Outage, Outcome, Share};
 use tokio::sync::{Mutex, Notify};
 
 use super::rate_gate::RateGate;
@@ -13,7 +13,6 @@ use super::reporter::Reporter;
 use super::waiting::Waiting;
 use crate::delivery::Pipeline;
 use crate::route::{Route, RouteError};
-use crate::turnstile::Turnstile;
 
 /// How many events a Dispatcher holds at each stage.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -27,14 +26,13 @@ pub struct DispatcherState {
     pub unreported: usize,
 }
 
-pub(crate) struct Queue {
+pub(crate) struct Buffer {
     pub(super) pipeline: Pipeline,
     pub(super) reporter: Rc<Reporter>,
     /// An endpoint whose settings are invalid has an error here, and each of its attempts fails with it.
     pub(super) route: RefCell<Result<Arc<Route>, RouteError>>,
-    pub(super) rate_gate: Option<RateGate>,
-    /// With shards: the destination's turnstile, and the number of this queue's database.
-    pub(crate) turnstile: Option<(Arc<Turnstile>, usize)>,
+    pub(crate) rate_gate: RateGate,
+    pub(super) share: Arc<dyn Share>,
     /// A claim's events hold this lock while they are prepared, so that claims join `waiting` in order.
     pub(super) prepare_outage: Mutex<Outage>,
     pub(super) transform_outage: RefCell<Outage>,
@@ -47,33 +45,28 @@ pub(crate) struct Queue {
     pub(super) waiting: RefCell<Waiting>,
     /// The events of the requests in flight, with those that must follow them.
     pub(super) in_flight: Cell<usize>,
-    pub(super) requests: Cell<usize>,
-    /// Slots that came while their events were still being prepared.
-    pub(super) early_slots: Cell<usize>,
-    /// After a 429, no request starts before this time.
-    pub(super) held_back_until: Cell<Instant>,
-    /// Whether any event here has ever needed more than a slot. If not, there is no demand to report.
-    pub(super) reports_demand: Cell<bool>,
-    /// When the demand will next be reported, because a batch falls due or the rate gate opens.
-    alarm: Cell<Option<Instant>>,
+    /// How many tasks wait for a slot.
+    pub(super) awaited_slots: Cell<usize>,
+    /// When a slot will next be asked for, because a batch falls due or the rate gate opens.
+    pub(super) alarm: Cell<Option<Instant>>,
 }
 
-impl Queue {
+impl Buffer {
     /// An endpoint has no route until its first claim brings one.
     pub(crate) fn new(
         pipeline: Pipeline,
         route: Option<Arc<Route>>,
         waiting: Waiting,
-        rate_gate: Option<RateGate>,
+        rate_gate: RateGate,
+        share: Arc<dyn Share>,
         reporter: Reporter,
     ) -> Self {
         Self {
             pipeline,
             reporter: Rc::new(reporter),
             route: RefCell::new(route.ok_or_else(|| RouteError::Url("it is not known".into()))),
-            reports_demand: Cell::new(waiting.is_batched() || rate_gate.is_some()),
             rate_gate,
-            turnstile: None,
+            share,
             prepare_outage: Mutex::default(),
             transform_outage: RefCell::default(),
             recalls: Cell::new(0),
@@ -82,9 +75,7 @@ impl Queue {
             transforming: Cell::new(0),
             waiting: RefCell::new(waiting),
             in_flight: Cell::new(0),
-            requests: Cell::new(0),
-            early_slots: Cell::new(0),
-            held_back_until: Cell::new(Instant::now()),
+            awaited_slots: Cell::new(0),
             alarm: Cell::new(None),
         }
     }
@@ -119,45 +110,6 @@ impl Queue {
         for event in events {
             self.reporter.add_outcome(Outcome::handed_back(event.receipt));
         }
-        self.report_demand();
         self.reporter.flush();
-    }
-
-    /// Notes for the next report how many events can use no slot now. The Claimer gives slots only for
-    /// the others, so this must follow every change that makes a request possible.
-    pub(super) fn report_demand(self: &Rc<Self>) {
-        if !self.reports_demand.get() {
-            return;
-        }
-        let now = Instant::now();
-        let waiting = self.waiting.borrow();
-        let (ready, more_at) = match self.rate_gate.as_ref().and_then(|gate| gate.opens_after(now))
-        {
-            Some(opens_at) => (0, Some(opens_at)),
-            None => (waiting.ready_requests(now), waiting.falls_due_after(now)),
-        };
-        let held = self.transforming.get() + waiting.len() + self.in_flight.get();
-        self.reporter.set_slotless(held - ready - self.requests.get());
-        if let Some(at) = more_at {
-            self.report_again_at(at);
-        }
-    }
-
-    fn report_again_at(self: &Rc<Self>, at: Instant) {
-        if self.alarm.get().is_some_and(|earlier| earlier <= at) {
-            return;
-        }
-        self.alarm.set(Some(at));
-        let queue = Rc::downgrade(self);
-        actix_rt::spawn(async move {
-            actix_rt::time::sleep_until(at.into()).await;
-            if let Some(queue) = queue.upgrade()
-                && queue.alarm.get() == Some(at)
-            {
-                queue.alarm.set(None);
-                queue.report_demand();
-                queue.reporter.flush();
-            }
-        });
     }
 }

@@ -1,8 +1,8 @@
-//! The queue holds one Dispatcher's events from their arrival to their outcome.
+//! The buffer holds one Dispatcher's events from their arrival to their outcome.
 //!
 //! `arrival` prepares a claim's events, and makes their bodies ahead if a transform or a batch needs
 //! that. They then wait in `runs`, or in `batches`. Each slot that the Dispatcher holds is a task of
-//! `slots`, which makes one request after another. The tasks share the queue directly, so that an
+//! `slots`, which makes one request after another. The tasks share the buffer directly, so that an
 //! event costs no actor message.
 
 mod arrival;
@@ -18,6 +18,6 @@ pub(crate) use batches::Batches;
 pub(crate) use rate_gate::RateGate;
 pub(crate) use reporter::Reporter;
 pub(crate) use runs::Runs;
+pub(crate) use state::Buffer;
 pub use state::DispatcherState;
-pub(crate) use state::Queue;
 pub(crate) use waiting::Waiting;
