@@ -120,7 +120,7 @@ fn a_stopped_listener_lets_go_of_its_lock() {
         AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
     let world = World::new();
     let target = Target::parse(&world.url, &|_| None).unwrap();
-    let database = Database::new(target.clone(), "graphpg_events", 1);
+    let database = Database::new(target.clone(), "graphpg_events", 3);
     let heartbeats = Heartbeats::default();
 
     let _system = System::new();

@@ -1,8 +1,11 @@
 //! These are the rules by which workloads share a pool. They do no I/O.
 //!
 //! 1. Background workloads together leave the Listener its connection, and a quarter of the rest to the urgent ones.
-//! 2. A workload gets another connection only while it holds less than twice as many as are free to it. So a busy
-//!    one leaves some for the others.
+//! 2. Past its first few, a workload gets another connection only while it holds less than twice as many as are free
+//!    to it. So a busy one leaves some for the others.
+
+/// This is one more than a single tenant may use, so that a tenant whose requests hang keeps no other waiting.
+const FIRST_FEW: usize = 3;
 
 /// What a connection is used for.
 ///
@@ -83,7 +86,7 @@ impl Held {
             let share = (limit.saturating_sub(1) * 3 / 4).max(1);
             free = free.min(share.saturating_sub(held));
         }
-        self.by(workload) < 2 * free
+        free > 0 && self.by(workload) < FIRST_FEW.max(2 * free)
     }
 }
 
@@ -106,7 +109,7 @@ mod tests {
     #[test]
     fn the_background_leaves_room_for_the_listener_and_for_delivery() {
         let workloads = [Application, Transforms, Upkeep, Console, Listener, Delivery, Claims];
-        assert_eq!(taken(14, workloads), [6, 2, 1, 0, 1, 3, 1]);
+        assert_eq!(taken(14, workloads), [6, 3, 0, 0, 1, 3, 1]);
         assert_eq!(taken(3, workloads), [1, 0, 0, 0, 1, 1, 0]);
     }
 

@@ -176,12 +176,12 @@ fn requests_that_hang_hold_up_no_other_tenant_no_probe_and_no_delivery() {
     let holder = world.session();
     holder.sql("BEGIN; SELECT FROM ge.endpoint WHERE tenant_id = 'acme' FOR UPDATE");
     std::thread::scope(|scope| {
-        for client in [&flooder, &api] {
+        for (client, blocked) in [(&api, 6), (&flooder, 6 + 2)] {
             for _ in 0..20 {
                 scope.spawn(|| client.call(&route, "{}"));
             }
+            world.until_blocked(blocked);
         }
-        world.until_blocked(16 + 2);
         other.get("/app/other/endpoint");
         eventually("the engine to be ready", || engine.get("/ready").0 == 200);
         world.sql("SELECT ge.send('other', 'e', '{}')");
