@@ -204,7 +204,6 @@ CREATE TABLE event (
     source text,
     content text,
     parked boolean NOT NULL DEFAULT false,
-    CHECK ((status = ANY (ARRAY['pending'::text, 'delivered'::text, 'dead'::text]))) NO INHERIT NOT VALID,
     PRIMARY KEY (id)
 ) WITH (fillfactor=50, autovacuum_vacuum_scale_factor=0.02, autovacuum_vacuum_threshold=10000, vacuum_truncate=false);
 CREATE INDEX event_dead_keyed ON graphpg_events.event USING btree (order_key) WHERE ((status = 'dead'::text) AND (order_key IS NOT NULL));
@@ -216,6 +215,7 @@ CREATE INDEX event_of_message ON graphpg_events.event USING btree (message_id) W
 CREATE INDEX event_waiting ON graphpg_events.event USING btree (deliver_at) WHERE ((status = 'pending'::text) AND (NOT ready));
 CREATE TRIGGER after_delete AFTER DELETE ON graphpg_events.event REFERENCING OLD TABLE AS gone FOR EACH STATEMENT EXECUTE FUNCTION after_event_delete();
 CREATE TRIGGER after_truncate AFTER TRUNCATE ON graphpg_events.event FOR EACH STATEMENT EXECUTE FUNCTION after_event_truncate();
+CREATE TRIGGER status_check AFTER UPDATE OF status ON graphpg_events.event FOR EACH ROW WHEN ((new.status <> ALL ('{pending,delivered,dead}'::text[]))) EXECUTE FUNCTION refuse_status();
 CREATE UNIQUE INDEX event_slot ON graphpg_events.event USING btree (trigger_name, scheduled_for) WHERE from_cron;
 
 CREATE TABLE event_type (
@@ -630,6 +630,8 @@ CREATE FUNCTION hasura_user_field() RETURNS text;
 
 CREATE FUNCTION install_cleanup() RETURNS void;
 
+CREATE FUNCTION install_status_check() RETURNS void;
+
 CREATE FUNCTION install_trigger(capture_name text, wanted text, target regclass, written jsonb) RETURNS void;
 
 CREATE FUNCTION install_wake(mode text) RETURNS void;
@@ -685,6 +687,8 @@ CREATE FUNCTION needs_row_handlers(relation oid) RETURNS boolean;
 CREATE FUNCTION new_id(at timestamp with time zone) RETURNS uuid;
 
 CREATE FUNCTION newest_outbound() RETURNS bigint;
+
+CREATE FUNCTION next_value(sequence_name text) RETURNS bigint SECURITY DEFINER;
 
 CREATE FUNCTION note_deaths(name text, count bigint, last_error text) RETURNS void;
 
@@ -752,6 +756,8 @@ CREATE FUNCTION recover_endpoint(tenant_id text, id text, since timestamp with t
 
 CREATE FUNCTION refuse(code text, problem text, VARIADIC details text[] DEFAULT '{}'::text[]) RETURNS void;
 
+CREATE FUNCTION refuse_status() RETURNS trigger;
+
 CREATE FUNCTION remember_changes(ids uuid[]) RETURNS void;
 
 CREATE FUNCTION renamed(given text[], layout jsonb) RETURNS text[];
@@ -788,7 +794,7 @@ CREATE FUNCTION row_json_sql(relation oid, kept text[], left_out text[], labels 
 
 CREATE FUNCTION row_message(capture_name text, source text, tenant text, type text, op text, order_key bigint, content text) RETURNS message;
 
-CREATE FUNCTION row_reading_sql(settings trigger_settings, fitted trigger_settings, op text) RETURNS text;
+CREATE FUNCTION row_reading_sql(settings trigger_settings, fitted trigger_settings) RETURNS text;
 
 CREATE FUNCTION schedule(name text, at timestamp with time zone, payload jsonb DEFAULT NULL::jsonb) RETURNS uuid SECURITY DEFINER;
 
@@ -876,7 +882,7 @@ CREATE FUNCTION wake() RETURNS boolean;
 
 CREATE FUNCTION walk_keys(target text, queues text[], after bigint, since timestamp with time zone, only_keys bigint[], most integer, due_by timestamp with time zone, OUT heads tid[], OUT reached bigint, OUT has_parked boolean) RETURNS record;
 
-CREATE FUNCTION wanted_parts(settings trigger_settings, per_statement boolean) RETURNS jsonb;
+CREATE FUNCTION wanted_parts(settings trigger_settings, relation oid, per_statement boolean) RETURNS jsonb;
 
 CREATE FUNCTION wants_notices() RETURNS boolean;
 

@@ -241,7 +241,6 @@ impl Backfill {
         );
         let (name, source) = (literal(&trigger.name), literal(&self.table.source));
         let schema = identifier(self.database.schema());
-        let sequence = literal(&format!("{schema}.order_seq"));
         Ok(match &trigger.send {
             Some(send) => format!(
                 "SELECT count({schema}.send_change({name}, {source}, tenant, {}, 'backfill', key, content))
@@ -252,7 +251,7 @@ impl Backfill {
                 "WITH queued AS (
                     INSERT INTO {schema}.event (id, created_at, deliver_at, trigger_name, source, content, order_key, order_seq)
                     SELECT {schema}.new_id(at), at, at, {name}, {source}, content, {schema}.key_hash({name}, key),
-                        CASE WHEN key IS NOT NULL THEN nextval({sequence}) END
+                        CASE WHEN key IS NOT NULL THEN {schema}.next_value('order_seq') END
                     FROM {rows} RETURNING 1)
                  SELECT count(*) FROM queued"
             ),

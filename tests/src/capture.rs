@@ -323,3 +323,13 @@ fn a_generated_column_fails_no_write_and_is_sent_only_if_it_is_stored() {
         ["insert null {id:0,v:a,twice:0}", "update {id:0,v:a,twice:0} {id:0,v:b,twice:0}"]
     );
 }
+
+#[test]
+fn an_event_cannot_be_given_an_unknown_status() {
+    let world = World::new();
+    world.trigger("", "").once().insert(1);
+    assert_has(
+        &world.refusal("UPDATE ge.event SET status = 'held'"),
+        &["23514", "'held' is unknown"],
+    );
+}

@@ -99,3 +99,37 @@ fn a_free_key_is_found_among_thousands_that_wait() {
     world.insert(20);
     assert_eq!(world.once().receiver.count(), 20);
 }
+
+#[test]
+fn numbering_a_change_leaves_lastval_to_the_writer() {
+    for destination in ["TO", "include: [id], send: { tenant_column: v, event_type: e }"] {
+        let world = World::new();
+        let trigger = format!("t: {{ table: t, ordered_by: [id], {destination} }}");
+        world.configure(&format!("webhooks: {{}}, triggers: {{ {trigger} }}")).once();
+        let insert = "INSERT INTO t (v) VALUES ('acme'); SELECT lastval()";
+        world.sql("SELECT setval('t_id_seq', 700)");
+        assert_eq!(world.sql(insert), "701");
+        // A shard numbers its messages too.
+        world.sql("SELECT ge.become_shard()");
+        assert_eq!(world.sql(insert), "702");
+    }
+}
+
+#[test]
+fn writers_at_once_get_distinct_rising_numbers_and_an_open_one_holds_up_none() {
+    let world = World::new();
+    world.trigger("ordered_by: [v]", "").once();
+    world.sql("BEGIN; INSERT INTO t (v) VALUES ('open')");
+    std::thread::scope(|scope| {
+        for writer in 0..8 {
+            let session = world.session();
+            scope.spawn(move || {
+                session
+                    .sql(&format!("INSERT INTO t (v) SELECT {writer} FROM generate_series(1, 500)"))
+            });
+        }
+    });
+    let numbers = "COMMIT; SELECT count(DISTINCT order_seq), count(*) FILTER (WHERE order_seq < earlier) FROM (
+        SELECT order_seq, lag(order_seq) OVER (PARTITION BY order_key ORDER BY (content::json #>> '{new,id}')::int) AS earlier FROM ge.event) e";
+    assert_eq!(world.sql(numbers), "4001|0");
+}

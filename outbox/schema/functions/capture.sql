@@ -11,6 +11,32 @@ END $$;
 CREATE FUNCTION key_hash(capture_name text, key text) RETURNS bigint LANGUAGE sql IMMUTABLE
 RETURN hashtextextended(capture_name || key COLLATE "C", 0) & 9223372036854775807;
 
+-- What nextval() does for one of our sequences, but without changing what lastval() returns to the writer. Every
+-- number must be drawn here, because only the lock makes reading and setting the sequence one step.
+CREATE FUNCTION next_value(sequence_name text) RETURNS bigint
+LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT SET lock_timeout = 0 AS $$
+DECLARE
+    sequence regclass := quote_ident(sequence_name);
+    drawn bigint;
+BEGIN
+    BEGIN
+        -- PostgreSQL hands a lock to a sleeping waiter, and on a busy server everyone then waits for that one to wake.
+        -- So a writer only queues in the end, which lets PostgreSQL see a deadlock.
+        FOR try IN 1..2000 LOOP
+            EXIT WHEN pg_try_advisory_xact_lock(1735421549, sequence::integer);
+            IF try % 20 = 0 THEN
+                PERFORM pg_sleep(0.001);
+            END IF;
+        END LOOP;
+        drawn := CASE WHEN pg_advisory_xact_lock(1735421549, sequence::integer) IS NOT NULL
+            THEN setval(sequence, coalesce(pg_sequence_last_value(sequence), 0) + 1) END;
+        -- The error releases the lock, and the number outlives it. A session's lock could be left behind by a cancel.
+        RAISE SQLSTATE 'GE000';
+    EXCEPTION WHEN SQLSTATE 'GE000' THEN
+        RETURN drawn;
+    END;
+END $$;
+
 -- The writer's context as a field of a stored change, or nothing if it has set none.
 CREATE FUNCTION context_field() RETURNS text LANGUAGE sql STABLE
 RETURN coalesce(',"context":' || to_json(nullif(current_setting('graphpg_events.context', true), ''))::text, '');
@@ -32,7 +58,7 @@ RETURNS boolean LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
     INSERT INTO event (id, created_at, deliver_at, trigger_name, source, content, order_key, order_seq)
     VALUES (uuidv7(), clock_timestamp(), clock_timestamp(), capture_name, source, change_json(op, old_json, new_json, context_field() || more_fields),
-        key_hash(capture_name, key), CASE WHEN key IS NOT NULL THEN nextval('order_seq') END);
+        key_hash(capture_name, key), CASE WHEN key IS NOT NULL THEN next_value('order_seq') END);
     RETURN wake();
 END $$;
 

@@ -5,9 +5,10 @@ CREATE FUNCTION send_home(m message, to_channels text[]) RETURNS integer LANGUAG
 DECLARE
     woke boolean;
 BEGIN
-    INSERT INTO outbound (id, tenant_id, event_type, payload, idempotency_key, created_at, size, order_key, shaped_by, source, content, channels)
-    VALUES (m.id, m.tenant_id, m.event_type, m.payload, m.idempotency_key, m.created_at, m.size, m.order_key, m.shaped_by,
-        m.source, m.content, to_channels);
+    INSERT INTO outbound (position, id, tenant_id, event_type, payload, idempotency_key, created_at, size, order_key, shaped_by,
+        source, content, channels) OVERRIDING SYSTEM VALUE
+    VALUES (next_value('outbound_position_seq'), m.id, m.tenant_id, m.event_type, m.payload, m.idempotency_key, m.created_at, m.size,
+        m.order_key, m.shaped_by, m.source, m.content, to_channels);
     woke := wake();
     RETURN 0;
 END $$;
@@ -59,7 +60,7 @@ BEGIN
             -- Its transform must run on the shard that has its row.
             given.payload := given.payload || jsonb_build_object('shard', from_shard);
         END IF;
-        given.order_seq := CASE WHEN given.order_key IS NOT NULL THEN nextval('order_seq') END;
+        given.order_seq := CASE WHEN given.order_key IS NOT NULL THEN next_value('order_seq') END;
         PERFORM fan_out(given, (json_populate_record(NULL::message_options, item)).channels);
     END LOOP;
     INSERT INTO accepted (id, shard, message_ids) VALUES (receipt, from_shard, ids);

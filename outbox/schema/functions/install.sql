@@ -69,7 +69,7 @@ CREATE FUNCTION handler_name(capture_name text, op text, per_statement boolean) 
 RETURN quote_ident(CASE WHEN per_statement THEN op || '_of_' ELSE 'on_' END || capture_name) || '()';
 
 -- The name of each part that a trigger needs, with what follows that name in CREATE TRIGGER.
-CREATE FUNCTION wanted_parts(settings trigger_settings, per_statement boolean) RETURNS jsonb
+CREATE FUNCTION wanted_parts(settings trigger_settings, relation oid, per_statement boolean) RETURNS jsonb
 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 DECLARE
     -- Triggers fire in name order, and changes must be numbered before the application's own make more.
@@ -79,6 +79,11 @@ DECLARE
     timing text;
     call text;
 BEGIN
+    -- A session keeps a compiled handler for each part on each partition, so a partitioned table gets only one.
+    IF (SELECT relkind FROM pg_class WHERE oid = relation) = 'p' THEN
+        RETURN jsonb_build_object(prefix || 'all', format('AFTER %s ON %s FOR EACH ROW EXECUTE FUNCTION %s',
+            array_to_string(handled_operations(settings), ' OR '), settings.source, handler_name(settings.name, NULL, false)));
+    END IF;
     FOREACH op IN ARRAY handled_operations(settings) LOOP
         timing := format('AFTER %s ON %s', op, settings.source);
         call := format(' EXECUTE FUNCTION %s', handler_name(settings.name, op, per_statement));
@@ -164,7 +169,7 @@ BEGIN
     ON CONFLICT (source) DO UPDATE SET relation = target, columns = coalesce(nullif(l.columns, '{}'), excluded.columns);
 
     per_statement := captures_statements(settings, target);
-    new_parts := wanted_parts(settings, per_statement);
+    new_parts := wanted_parts(settings, target, per_statement);
     IF is_attached AND new_parts = (SELECT part_definitions FROM capture WHERE name = capture_name) THEN
         PERFORM write_handlers(settings, target, per_statement, new_layout);
     ELSE

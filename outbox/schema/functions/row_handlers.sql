@@ -27,46 +27,54 @@ BEGIN
 END $$;
 
 -- Statements that copy `old` or `new` with its excluded columns set to NULL. That keeps the columns
--- which are added later, and never fetches the large ones.
+-- which are added later, and never fetches the large ones. Where an operation lacks the row, the
+-- other stands in, because an expression cannot be planned on a record that has no type.
 CREATE FUNCTION blanking_sql(fitted trigger_settings, row_name text) RETURNS text LANGUAGE sql STABLE
 RETURN (
-    SELECT format('blanked_%1$s := %1$s; %2$s', row_name, string_agg(format('blanked_%s.%I := NULL;', row_name, name), ' '))
+    SELECT format('blanked_%1$s := coalesce(%1$s, %2$s); %3$s', row_name, CASE row_name WHEN 'old' THEN 'new' ELSE 'old' END,
+        string_agg(format('blanked_%s.%I := NULL;', row_name, name), ' '))
     FROM unnest((fitted).exclude) name HAVING (fitted).exclude IS NOT NULL);
 
--- The statements that read one operation's rows, or return if the change is not wanted.
-CREATE FUNCTION row_reading_sql(settings trigger_settings, fitted trigger_settings, op text) RETURNS text
+-- The statements that read a change's rows, or return if the change is not wanted. The operations share them,
+-- but for their conditions, of which one can be broken while the others still work.
+CREATE FUNCTION row_reading_sql(settings trigger_settings, fitted trigger_settings) RETURNS text
 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 DECLARE
-    row_name text := CASE op WHEN 'delete' THEN 'old' ELSE 'new' END;
+    has_old boolean := handled_operations(settings) && '{update,delete}';
+    has_new boolean := handled_operations(settings) && '{insert,update}';
+    of_either_row CONSTANT text := $f$%s := CASE WHEN TG_OP = 'DELETE' THEN %s ELSE %s END;$f$;
     is_unchanged text;
 BEGIN
-    IF NOT settings.operations ? op THEN
-        -- This operation is only handled to notice a change of tenant.
-        is_unchanged := 'true';
-    ELSIF op = 'update' THEN
+    IF settings.operations ? 'update' THEN
         is_unchanged := unchanged_sql(fitted.columns) || ' OR ' || CASE
             WHEN fitted.include IS NOT NULL THEN unchanged_sql(fitted.include)
             WHEN fitted.exclude IS NOT NULL THEN 'blanked_old *= blanked_new'
             ELSE 'old *= new' END;
+    ELSIF settings.tenant_column IS NOT NULL THEN
+        -- Updates are only handled to notice a change of tenant.
+        is_unchanged := 'true';
     END IF;
-    RETURN concat_ws(E'\n                ', '',
-        CASE WHEN op = 'update' AND fitted.tenant_column IS NOT NULL THEN
-            format('EXIT quick_way WHEN %s <> %s;', tenant_sql(fitted, 'old'), tenant_sql(fitted, 'new')) END,
-        CASE WHEN op <> 'insert' THEN blanking_sql(fitted, 'old') END,
-        CASE WHEN op <> 'delete' THEN blanking_sql(fitted, 'new') END,
-        'IF ' || is_unchanged || ' THEN RETURN NULL; END IF;',
-        'IF (' || (settings.operations ->> op) || E'\n                ) IS NOT TRUE THEN RETURN NULL; END IF;',
-        CASE WHEN op <> 'insert' THEN format('the_old := %s;', quick_json_sql(fitted, labels(settings, fitted), 'old')) END,
-        CASE WHEN op <> 'delete' THEN format('the_new := %s;', quick_json_sql(fitted, labels(settings, fitted), 'new')) END,
-        CASE WHEN fitted.ordered_by IS NOT NULL THEN format('the_key := %s;', key_sql(fitted, row_name)) END,
-        CASE WHEN fitted.tenant_column IS NOT NULL THEN format('the_tenant := %s;', tenant_sql(fitted, row_name)) END);
+    RETURN concat_ws(E'\n            ',
+        CASE WHEN fitted.tenant_column IS NOT NULL THEN
+            format($f$EXIT quick_way WHEN TG_OP = 'UPDATE' AND %s <> %s;$f$, tenant_sql(fitted, 'old'), tenant_sql(fitted, 'new')) END,
+        CASE WHEN has_old THEN blanking_sql(fitted, 'old') END,
+        CASE WHEN has_new THEN blanking_sql(fitted, 'new') END,
+        $f$IF TG_OP = 'UPDATE' AND ($f$ || is_unchanged || ') THEN RETURN new; END IF;',
+        (SELECT string_agg(format(E'IF TG_OP = %L THEN IF (%s\n            ) IS NOT TRUE THEN RETURN new; END IF; END IF;', upper(key), value), ' ')
+            FROM jsonb_each_text(settings.operations) WHERE value IS NOT NULL),
+        CASE WHEN has_old THEN
+            format($f$the_old := CASE WHEN TG_OP <> 'INSERT' THEN %s END;$f$, quick_json_sql(fitted, labels(settings, fitted), 'old')) END,
+        CASE WHEN has_new THEN
+            format($f$the_new := CASE WHEN TG_OP <> 'DELETE' THEN %s END;$f$, quick_json_sql(fitted, labels(settings, fitted), 'new')) END,
+        CASE WHEN fitted.ordered_by IS NOT NULL THEN format(of_either_row, 'the_key', key_sql(fitted, 'old'), key_sql(fitted, 'new')) END,
+        CASE WHEN fitted.tenant_column IS NOT NULL THEN
+            format(of_either_row, 'the_tenant', tenant_sql(fitted, 'old'), tenant_sql(fitted, 'new')) END);
 END $$;
 
 CREATE FUNCTION row_handler(settings trigger_settings, fitted trigger_settings, relation oid) RETURNS text
 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 DECLARE
     fits text;
-    reading text;
     storing text;
 BEGIN
     IF NOT names_columns(settings) THEN
@@ -78,8 +86,6 @@ BEGIN
         fits := format('num_nulls(table_that_fits(%L, %L), TG_RELID) = 0',
             jsonb_strip_nulls(to_jsonb(settings) - 'operations'), jsonb_strip_nulls(to_jsonb(fitted) - 'operations'));
     END IF;
-    SELECT string_agg(format('TG_OP = %L THEN%s', upper(op), row_reading_sql(settings, fitted, op)), E'\n            ELSIF ')
-    INTO reading FROM unnest(handled_operations(settings)) op;
     IF settings.event_type IS NULL THEN
         storing := format('did_wake := store_change(%L, %L, lower(TG_OP), the_key, the_old, the_new, %L%s);',
             settings.name, settings.source, coalesce(',"without":' || to_json(fitted.exclude), ''),
@@ -106,8 +112,7 @@ BEGIN
         BEGIN
             casts_trusted := CASE WHEN num_nulls(table_of_built_in_types(@name@), TG_RELID) > 0 THEN trusts_casts(TG_RELID) END;
             EXIT quick_way WHEN casts_trusted IS FALSE OR NOT (@fits@);
-            IF @reading@
-            END IF;
+            @reading@
             EXIT quick_way WHEN NOT is_storable(the_old, the_new, casts_trusted);
         EXCEPTION WHEN OTHERS OR assert_failure THEN
             EXIT quick_way;
@@ -119,5 +124,5 @@ BEGIN
     RETURN new;
 END$template$, jsonb_build_object('skip', concat(other_copies_sql(relation), skip_sql(settings)), 'name', quote_literal(settings.name), 'fits', fits,
         'blanked', CASE WHEN fitted.exclude IS NOT NULL THEN 'blanked_old record; blanked_new record;' END,
-        'reading', reading, 'storing', storing, 'written', quote_literal(jsonb_strip_nulls(to_jsonb(settings)) || jsonb_build_object('operations', settings.operations))));
+        'reading', row_reading_sql(settings, fitted), 'storing', storing, 'written', quote_literal(jsonb_strip_nulls(to_jsonb(settings)) || jsonb_build_object('operations', settings.operations))));
 END $$;

@@ -26,7 +26,7 @@ BEGIN
     change.size := coalesce(octet_length(content), 0);
     IF order_key IS NOT NULL THEN
         change.order_key := order_key;
-        change.order_seq := nextval('order_seq');
+        change.order_seq := next_value('order_seq');
     END IF;
     RETURN change;
 END $$;

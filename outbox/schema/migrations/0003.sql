@@ -85,6 +85,9 @@ WHERE status NOT IN ('pending', 'delivered', 'dead');
 INSERT INTO event TABLE intake;
 DROP TABLE intake;
 
+-- A trigger takes its place.
+ALTER TABLE event DROP CONSTRAINT event_status_check;
+
 -- A writer that waits for the table finds this view in its place, so no captured table needs a lock.
 CREATE VIEW intake AS SELECT id, created_at, deliver_at, ready, trigger_name, source, content FROM event;
 COMMENT ON VIEW intake IS 'retired';
@@ -110,6 +113,7 @@ BEGIN
                 ($_$ LIMIT 16;(\s+GET DIAGNOSTICS stored = ROW_COUNT;\s+IF stored) BETWEEN 1 AND 15$_$, $_$;\1 > 0$_$),
                 ($_$(EXECUTE careful_statement_sql\([^\n]*, TG_RELID, )stored, $_$, $_$\1$_$),
                 -- The rest is in the handlers of release 0.1.0.
+                ($_$nextval\('order_seq'\)$_$, $_$next_value('order_seq')$_$),
                 ($_$(new_id\((c\.at|at|the_time)\), \2, \2, )true, $_$, $_$\1$_$),
                 ($_$SELECT \* INTO (\w+), (\w+), (\w+) FROM read_row\((OLD|NEW), TG_RELID, ('[^']+'), ([^\n]*)\);$_$, $_$
                     SELECT evaluate(format('SELECT %s FROM (SELECT new.*) r', how.stored), \4, \4),

@@ -33,6 +33,7 @@ pub const SCHEMA: Schema = Schema {
         include_str!("../../schema/functions/citus.sql"),
         include_str!("../../schema/functions/shards.sql"),
         include_str!("../../schema/functions/wake.sql"),
+        include_str!("../../schema/functions/status.sql"),
         include_str!("../../schema/functions/cleanup.sql"),
         include_str!("../../schema/functions/find.sql"),
         include_str!("../../schema/functions/pick.sql"),

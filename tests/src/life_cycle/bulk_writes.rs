@@ -57,27 +57,27 @@ fn a_statement_of_any_size_raises_one_event_for_each_row() {
 fn with_no_engine_a_change_shows_in_event_and_can_be_locked_updated_and_deleted() {
     let world = World::new();
     world.trigger("", "").once();
-    world.sql(
-        "INSERT INTO t (v) VALUES ('later'), ('gone'), ('dead'), ('sent'), ('locked'), ('wrong')",
-    );
-    assert_eq!(world.json("status")["destinations"][0]["pending"]["count"], 6);
-    assert_eq!(world.json("list --status pending").as_array().unwrap().len(), 6);
+    world.sql("INSERT INTO t (v) VALUES ('later'), ('gone'), ('dead'), ('sent'), ('locked')");
+    assert_eq!(world.json("status")["destinations"][0]["pending"]["count"], 5);
+    assert_eq!(world.json("list --status pending").as_array().unwrap().len(), 5);
     let holder = world.session();
     holder.sql("BEGIN; SELECT FROM ge.event WHERE content ~ 'locked' FOR UPDATE");
-    world.sql("UPDATE ge.event SET deliver_at = now() + interval '1 day' WHERE content ~ 'later';
-        UPDATE ge.event SET status = 'dead' WHERE content ~ 'dead'; UPDATE ge.event SET status = 'Dead' WHERE content ~ 'wrong';
-        DELETE FROM ge.event WHERE content ~ 'gone'");
+    world.sql(
+        "UPDATE ge.event SET deliver_at = now() + interval '1 day' WHERE content ~ 'later';
+        UPDATE ge.event SET status = 'dead' WHERE content ~ 'dead';
+        DELETE FROM ge.event WHERE content ~ 'gone'",
+    );
     assert_eq!(world.once().receiver.take()[0].json()["new"]["v"], "sent");
     holder.sql("COMMIT");
     assert_eq!(world.once().receiver.take()[0].json()["new"]["v"], "locked");
     assert_eq!(
         world.sql("SELECT string_agg(status, ' ' ORDER BY id) FROM ge.event"),
-        "pending dead delivered delivered Dead"
+        "pending dead delivered delivered"
     );
 }
 
 #[test]
-fn one_pass_delivers_more_small_writes_than_one_survey_takes_in() {
+fn one_pass_delivers_more_small_writes_than_one_survey_finds() {
     let world = World::new();
     world.trigger("", "concurrency: 16, batch: 500").once();
     world.sql("DO $$ BEGIN FOR n IN 1..5100 LOOP INSERT INTO t DEFAULT VALUES; END LOOP; END $$");

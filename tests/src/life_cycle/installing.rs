@@ -114,12 +114,14 @@ fn a_session_that_writes_to_many_partitions_stays_small() {
         install(&world);
         let writer = world.session();
         writer.sql("INSERT INTO t SELECT g % 200 + 1, 'v' FROM generate_series(1, 2000) g");
+        writer.sql("UPDATE t SET v = 'w'");
+        writer.sql("DELETE FROM t");
         memory_of(&writer, &server)
     };
     let audit = memory_with(&|world| {
         world.sql("CREATE TABLE audit (op text, change json);
             CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO audit VALUES (TG_OP, to_json(new)); RETURN NULL; END $$;
-            CREATE TRIGGER audit AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION audit()");
+            CREATE TRIGGER audit AFTER INSERT OR UPDATE OR DELETE ON t FOR EACH ROW EXECUTE FUNCTION audit()");
     });
     let ours = memory_with(&|world| _ = world.trigger("", "").once());
     assert!(ours < 3.0 * audit, "{ours} bytes, and {audit} with an audit trigger");
