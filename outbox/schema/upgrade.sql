@@ -101,7 +101,7 @@ BEGIN
     PERFORM drop_retired() WHERE applied = 0;
 
     IF is_changed THEN
-        PERFORM install_cleanup(), install_status_check(), install_wake((SELECT notify FROM version));
+        PERFORM install_own_triggers(), install_wake((SELECT notify FROM version));
         PERFORM carry_rights_over(objects_before, (@objects@));
     END IF;
     PERFORM close_loose_rights();

@@ -36,7 +36,10 @@ END $$;
 CREATE FUNCTION after_event_update() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
 BEGIN
-    IF is_unchecked(new.shaped_by, new.message_id) THEN
+    -- PostgreSQL would prepare a CHECK constraint anew for each INSERT of each writer.
+    IF new.status <> 'pending' THEN
+        PERFORM refuse('check_violation', 'status %L is unknown: use pending, delivered or dead', left(new.status, 80));
+    ELSIF is_unchecked(new.shaped_by, new.message_id) THEN
         UPDATE event SET status = 'dead' WHERE id = new.id;
     ELSIF (SELECT is_expunged FROM message_options WHERE message_id = new.message_id) THEN
         PERFORM end_events(ARRAY[new.id], 'its content was deleted');
@@ -49,7 +52,7 @@ END $$;
 
 -- Creates those of the triggers that are missing. It leaves the others, because creating a trigger
 -- waits for every writer.
-CREATE FUNCTION install_cleanup() RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+CREATE FUNCTION install_own_triggers() RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     missing record;
 BEGIN
@@ -58,7 +61,7 @@ BEGIN
             ('after_delete', 'AFTER DELETE ON event REFERENCING OLD TABLE AS gone', 'after_event_delete'),
             ('after_delete', 'AFTER DELETE ON message REFERENCING OLD TABLE AS gone', 'after_message_delete'),
             ('after_update', 'AFTER UPDATE OF status, attempts, deliver_at, trigger_name, endpoint_id ON event
-                FOR EACH ROW WHEN (new.status = ''pending'' AND new.txid = old.txid)', 'after_event_update'),
+                FOR EACH ROW WHEN (new.status <> ''delivered'' AND new.status <> ''dead'' AND new.txid = old.txid)', 'after_event_update'),
             ('after_truncate', 'AFTER TRUNCATE ON event', 'after_event_truncate')
         ) wanted (name, timing, handler)
         WHERE NOT EXISTS (SELECT FROM pg_trigger WHERE tgfoid = handler::regproc)
