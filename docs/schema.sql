@@ -86,6 +86,39 @@ CREATE VIEW change (
     new json
 );
 
+CREATE TYPE claim_request (
+    queue text,
+    is_endpoint boolean,
+    from_time timestamp with time zone,
+    from_id uuid,
+    keys bigint[],
+    max_events integer,
+    max_heads integer,
+    max_followers integer,
+    max_bytes bigint,
+    is_strict boolean
+);
+
+CREATE TYPE claimed (
+    progress jsonb,
+    id uuid,
+    version bigint,
+    created_at timestamp with time zone,
+    deliver_at timestamp with time zone,
+    attempts integer,
+    was_attempted boolean,
+    order_key bigint,
+    size integer,
+    scheduled_for timestamp with time zone,
+    from_cron boolean,
+    message_id text,
+    event_type text,
+    source text,
+    is_raw boolean,
+    content_type text,
+    content bytea
+);
+
 CREATE VIEW copied_endpoint (
     id text
 );
@@ -181,16 +214,11 @@ CREATE TABLE event (
     deliver_at timestamp with time zone NOT NULL,
     settled_at timestamp with time zone NOT NULL DEFAULT now(),
     scheduled_for timestamp with time zone,
-    lease_token bigint,
-    lease_until timestamp with time zone,
-    lease_due timestamp with time zone,
     attempted_at timestamp with time zone,
     duration_ms integer,
     status_code integer,
     attempts integer NOT NULL DEFAULT 0,
-    ready boolean NOT NULL DEFAULT false,
     from_cron boolean NOT NULL DEFAULT false,
-    holds_key boolean NOT NULL DEFAULT false,
     status text NOT NULL DEFAULT 'pending'::text,
     last_error text,
     response text,
@@ -203,19 +231,19 @@ CREATE TABLE event (
     shaped_by text,
     source text,
     content text,
-    parked boolean NOT NULL DEFAULT false,
+    txid xid8 NOT NULL DEFAULT pg_current_xact_id(),
     PRIMARY KEY (id)
 ) WITH (fillfactor=50, autovacuum_vacuum_scale_factor=0.02, autovacuum_vacuum_threshold=10000, vacuum_truncate=false);
+CREATE INDEX event_by_key ON graphpg_events.event USING btree (COALESCE(((shaped_by || '/'::text) || endpoint_id), endpoint_id, trigger_name), order_key, order_seq) WHERE ((status = 'pending'::text) AND (order_key IS NOT NULL));
+CREATE INDEX event_by_queue ON graphpg_events.event USING btree (COALESCE(((shaped_by || '/'::text) || endpoint_id), endpoint_id, trigger_name), deliver_at, id) WHERE (status = 'pending'::text);
 CREATE INDEX event_dead_keyed ON graphpg_events.event USING btree (order_key) WHERE ((status = 'dead'::text) AND (order_key IS NOT NULL));
-CREATE INDEX event_due ON graphpg_events.event USING btree (COALESCE(((shaped_by || '/'::text) || endpoint_id), endpoint_id, trigger_name), deliver_at, id) WHERE ((status = 'pending'::text) AND ready AND (order_key IS NULL));
 CREATE INDEX event_ended ON graphpg_events.event USING btree (status, trigger_name, settled_at) WHERE (status <> 'pending'::text);
-CREATE INDEX event_keyed ON graphpg_events.event USING btree (parked, COALESCE(((shaped_by || '/'::text) || endpoint_id), endpoint_id, trigger_name), order_key, holds_key DESC, order_seq, deliver_at) WHERE ((status = 'pending'::text) AND (order_key IS NOT NULL));
+CREATE INDEX event_new ON graphpg_events.event USING btree (txid) WHERE (status = 'pending'::text);
 CREATE INDEX event_of_endpoint ON graphpg_events.event USING btree (endpoint_id, status, id) WHERE (endpoint_id IS NOT NULL);
 CREATE INDEX event_of_message ON graphpg_events.event USING btree (message_id) WHERE (message_id IS NOT NULL);
-CREATE INDEX event_waiting ON graphpg_events.event USING btree (deliver_at) WHERE ((status = 'pending'::text) AND (NOT ready));
 CREATE TRIGGER after_delete AFTER DELETE ON graphpg_events.event REFERENCING OLD TABLE AS gone FOR EACH STATEMENT EXECUTE FUNCTION after_event_delete();
 CREATE TRIGGER after_truncate AFTER TRUNCATE ON graphpg_events.event FOR EACH STATEMENT EXECUTE FUNCTION after_event_truncate();
-CREATE TRIGGER status_check AFTER UPDATE OF status ON graphpg_events.event FOR EACH ROW WHEN ((new.status <> ALL ('{pending,delivered,dead}'::text[]))) EXECUTE FUNCTION refuse_status();
+CREATE TRIGGER after_update AFTER UPDATE OF status, attempts, deliver_at, trigger_name, endpoint_id ON graphpg_events.event FOR EACH ROW WHEN (((new.status <> 'delivered'::text) AND (new.status <> 'dead'::text) AND (new.txid = old.txid))) EXECUTE FUNCTION after_event_update();
 CREATE UNIQUE INDEX event_slot ON graphpg_events.event USING btree (trigger_name, scheduled_for) WHERE from_cron;
 
 CREATE TABLE event_type (
@@ -239,10 +267,6 @@ CREATE TABLE fault (
     raised_at timestamp with time zone NOT NULL DEFAULT clock_timestamp()
 );
 CREATE INDEX fault_of_trigger ON graphpg_events.fault USING btree (trigger_name, raised_at);
-
-CREATE VIEW halted (
-    name text
-);
 
 CREATE TABLE home (
     is_home boolean NOT NULL DEFAULT true,
@@ -281,6 +305,20 @@ CREATE TABLE layout (
     relation regclass NOT NULL,
     columns jsonb NOT NULL,
     PRIMARY KEY (source)
+);
+
+CREATE TABLE lease (
+    queue text NOT NULL,
+    until timestamp with time zone NOT NULL,
+    token bigint NOT NULL,
+    ids uuid[] NOT NULL,
+    holds bigint[] NOT NULL,
+    PRIMARY KEY (queue, until, token)
+) WITH (toast_tuple_target=8160, autovacuum_vacuum_threshold=10000, vacuum_truncate=false);
+
+CREATE VIEW leased_event (
+    queue text,
+    id uuid
 );
 
 CREATE TABLE marked_origin (
@@ -342,6 +380,27 @@ CREATE TABLE paused (
     name text NOT NULL,
     since timestamp with time zone NOT NULL DEFAULT now(),
     PRIMARY KEY (name)
+);
+
+CREATE VIEW pending_event (
+    ctid tid,
+    id uuid,
+    queue text,
+    trigger_name text,
+    endpoint_id text,
+    shaped_by text,
+    message_id text,
+    txid xid8,
+    created_at timestamp with time zone,
+    deliver_at timestamp with time zone,
+    scheduled_for timestamp with time zone,
+    attempts integer,
+    last_error text,
+    settled_at timestamp with time zone,
+    order_key bigint,
+    order_seq bigint,
+    hold bigint,
+    size integer
 );
 
 CREATE TABLE portal_access (
@@ -460,6 +519,8 @@ CREATE TABLE version (
 
 CREATE FUNCTION abandon(endpoint text, reason text, most bigint) RETURNS bigint;
 
+CREATE FUNCTION abandon_queue(request claim_request, target endpoint, is_busy boolean) RETURNS jsonb;
+
 CREATE FUNCTION accept_messages(from_shard text, messages json) RETURNS uuid;
 
 CREATE FUNCTION access_levels() RETURNS jsonb;
@@ -470,11 +531,13 @@ CREATE FUNCTION after_event_delete() RETURNS trigger SECURITY DEFINER;
 
 CREATE FUNCTION after_event_truncate() RETURNS trigger SECURITY DEFINER;
 
+CREATE FUNCTION after_event_update() RETURNS trigger SECURITY DEFINER;
+
 CREATE FUNCTION after_message_delete() RETURNS trigger SECURITY DEFINER;
 
 CREATE FUNCTION as_result(e endpoint) RETURNS endpoint_result;
 
-CREATE FUNCTION backlog(most bigint) RETURNS TABLE(trigger_name text, endpoint_id text, events bigint, retrying bigint, oldest_due timestamp with time zone, is_partial boolean) SECURITY DEFINER;
+CREATE FUNCTION backlog(max_events bigint) RETURNS TABLE(trigger_name text, endpoint_id text, events bigint, retrying bigint, oldest_due timestamp with time zone, is_partial boolean) SECURITY DEFINER;
 
 CREATE FUNCTION become_home(triggers jsonb) RETURNS void;
 
@@ -520,6 +583,8 @@ CREATE FUNCTION check_home() RETURNS void;
 
 CREATE FUNCTION check_list(argument text, entries text[], most integer) RETURNS void;
 
+CREATE FUNCTION check_may_claim(own_environment text) RETURNS void;
+
 CREATE FUNCTION check_pausable(name text) RETURNS void;
 
 CREATE FUNCTION check_subscription(argument text, entries text[], earlier text[], limit_bytes integer) RETURNS void;
@@ -536,7 +601,9 @@ CREATE FUNCTION checked_secret(secret text) RETURNS text;
 
 CREATE FUNCTION citus_table(relation oid, OUT is_managed boolean, OUT copied_shard bigint) RETURNS record;
 
-CREATE FUNCTION claim_events(token bigint, lease double precision, asks jsonb, byte_budget bigint, shapers text[], largest integer, due_by timestamp with time zone) RETURNS TABLE(destination text, id uuid, created_at timestamp with time zone, deliver_at timestamp with time zone, attempts integer, was_attempted boolean, order_key bigint, order_seq bigint, size integer, scheduled_for timestamp with time zone, from_cron boolean, message_id text, event_type text, shaped_by text, source text, is_raw boolean, content_type text, content bytea, progress jsonb);
+CREATE FUNCTION claim(token bigint, lease double precision, asked jsonb, seen pg_snapshot, rooms jsonb, largest integer, due_by timestamp with time zone, own_environment text) RETURNS SETOF claimed;
+
+CREATE FUNCTION clamped(at timestamp with time zone) RETURNS timestamp with time zone;
 
 CREATE FUNCTION close_loose_rights() RETURNS void;
 
@@ -548,7 +615,7 @@ CREATE FUNCTION convertible(value text, replacement text) RETURNS text;
 
 CREATE FUNCTION count_action(tenant text) RETURNS integer;
 
-CREATE FUNCTION count_pending(most bigint, most_waiting bigint) RETURNS TABLE(trigger_name text, endpoint_id text, shaped_by text, events bigint, retrying bigint, oldest_due timestamp with time zone, is_partial boolean) SECURITY DEFINER;
+CREATE FUNCTION count_pending(max_due bigint, max_future bigint) RETURNS TABLE(trigger_name text, endpoint_id text, shaped_by text, events bigint, retrying bigint, oldest_due timestamp with time zone, is_partial boolean, last_error text, failed_at timestamp with time zone) SECURITY DEFINER;
 
 CREATE FUNCTION count_reply(tenant text, bytes bigint) RETURNS bigint;
 
@@ -578,7 +645,9 @@ CREATE FUNCTION enabled_endpoint(tenant text, endpoint_id text) RETURNS endpoint
 
 CREATE FUNCTION end_events(ids uuid[], reason text) RETURNS bigint;
 
-CREATE FUNCTION end_expunged(picked tid[]) RETURNS void;
+CREATE FUNCTION end_leases(queues text[], tokens bigint[]) RETURNS void;
+
+CREATE FUNCTION ended_between(earlier pg_snapshot, later pg_snapshot) RETURNS int8multirange;
 
 CREATE FUNCTION erase_all_but_messages(tenant text) RETURNS void;
 
@@ -596,9 +665,7 @@ CREATE FUNCTION fan_out(new_message message, to_channels text[] DEFAULT NULL::te
 
 CREATE FUNCTION fill(template text, parts jsonb) RETURNS text;
 
-CREATE FUNCTION fill_bucket(target text, rate double precision) RETURNS double precision;
-
-CREATE FUNCTION find_work(after text, page integer, least_age double precision, most_age double precision, OUT destinations text[], OUT trigger_names text[], OUT tenants text[], OUT due_since timestamp with time zone[], OUT order_keys bigint[], OUT last_seen text, OUT next_due_in double precision) RETURNS record;
+CREATE FUNCTION find_new(ended int8multirange, OUT requests claim_request[], OUT is_complete boolean) RETURNS record;
 
 CREATE FUNCTION fits_patterns(type text, patterns text[]) RETURNS boolean;
 
@@ -628,17 +695,13 @@ CREATE FUNCTION has_plain_types(relation oid) RETURNS boolean;
 
 CREATE FUNCTION hasura_user_field() RETURNS text;
 
-CREATE FUNCTION install_cleanup() RETURNS void;
-
-CREATE FUNCTION install_status_check() RETURNS void;
+CREATE FUNCTION install_own_triggers() RETURNS void;
 
 CREATE FUNCTION install_trigger(capture_name text, wanted text, target regclass, written jsonb) RETURNS void;
 
 CREATE FUNCTION install_wake(mode text) RETURNS void;
 
 CREATE FUNCTION is_before_snapshot(transaction xid) RETURNS boolean;
-
-CREATE FUNCTION is_free(lease_until timestamp with time zone, lease_due timestamp with time zone, deliver_at timestamp with time zone) RETURNS boolean;
 
 CREATE FUNCTION is_in_tree(relation oid) RETURNS boolean;
 
@@ -664,9 +727,13 @@ CREATE FUNCTION labels(settings trigger_settings, fitted trigger_settings) RETUR
 
 CREATE FUNCTION layout_stamp(schema_name name, table_name name, relations oid[]) RETURNS text;
 
+CREATE FUNCTION lease_events(request claim_request, token bigint, until timestamp with time zone, due_by timestamp with time zone, OUT picked tid[], OUT bytes bigint, OUT has_scheduled boolean, OUT progress jsonb) RETURNS record;
+
 CREATE FUNCTION level_holders(level text, objects jsonb) RETURNS SETOF oid;
 
 CREATE FUNCTION level_rights(level text) RETURNS TABLE(kind text, name name, column_name name, reference text, privilege text);
+
+CREATE FUNCTION list_queues(after text) RETURNS TABLE(queue text, trigger_name text, endpoint_id text, shaped_by text, first_due timestamp with time zone);
 
 CREATE FUNCTION list_types_of_triggers() RETURNS void;
 
@@ -678,7 +745,7 @@ CREATE FUNCTION lock_tenant(tenant text) RETURNS void;
 
 CREATE FUNCTION lock_tree(relation oid, mode text) RETURNS void;
 
-CREATE FUNCTION may_claim(own_environment text) RETURNS boolean;
+CREATE FUNCTION measure_backlog() RETURNS TABLE(name text, events double precision, oldest_due_seconds double precision);
 
 CREATE FUNCTION names_columns(settings trigger_settings) RETURNS boolean;
 
@@ -694,7 +761,7 @@ CREATE FUNCTION note_deaths(name text, count bigint, last_error text) RETURNS vo
 
 CREATE FUNCTION note_erasure(tenant text) RETURNS void;
 
-CREATE FUNCTION note_health(answered text[], failed text[], failed_ago double precision[], gone boolean[], disable_after double precision, OUT disabled jsonb, OUT abandoned bigint, OUT locked text[]) RETURNS record;
+CREATE FUNCTION note_health(answered text[], failed text[], failed_ago double precision[], gone boolean[], disable_after double precision, OUT disabled jsonb, OUT locked text[]) RETURNS record;
 
 CREATE FUNCTION note_layout(capture_name text, source text, relation oid) RETURNS void;
 
@@ -712,23 +779,25 @@ CREATE FUNCTION parse_condition(condition text, relation regclass, schemas text,
 
 CREATE FUNCTION parts_of(capture_name text) RETURNS TABLE(name name, relation oid, is_original boolean, is_enabled boolean);
 
+CREATE FUNCTION pausable_names(trigger_name text, endpoint_id text, shaped_by text) RETURNS text[];
+
 CREATE FUNCTION pause(name text) RETURNS boolean SECURITY DEFINER;
 
 CREATE FUNCTION paused_as(trigger_name text, endpoint_id text, shaped_by text) RETURNS text;
 
 CREATE FUNCTION payload_size(payload jsonb) RETURNS integer;
 
-CREATE FUNCTION pick_events(target text, queues text[], room integer, byte_room bigint, is_strict boolean, after_due timestamp with time zone, after_id uuid, after_key bigint, keys_since timestamp with time zone, only_keys bigint[], most_followers integer, longest_run integer, due_by timestamp with time zone, OUT picked tid[], OUT bytes bigint, OUT more boolean, OUT reached_key bigint, OUT is_too_large boolean) RETURNS record;
+CREATE FUNCTION pick_events(request claim_request, due_by timestamp with time zone, OUT picked tid[], OUT ids uuid[], OUT holds bigint[], OUT bytes bigint, OUT keys bigint[], OUT heads tid[], OUT next_time timestamp with time zone, OUT next_id uuid, OUT skipped_time timestamp with time zone, OUT is_blocked boolean, OUT is_too_large boolean, OUT has_scheduled boolean) RETURNS record;
 
-CREATE FUNCTION pick_followers(picked tid[], queues text[], most integer, longest_run integer, byte_room bigint, due_by timestamp with time zone, OUT followers tid[], OUT bytes bigint) RETURNS record;
+CREATE FUNCTION pick_keys(request claim_request, keys bigint[], heads tid[], per_key integer, byte_room bigint, due_by timestamp with time zone, OUT picked tid[], OUT ids uuid[], OUT holds bigint[], OUT bytes bigint, OUT is_cut boolean) RETURNS record;
 
 CREATE FUNCTION plain_text(value anyelement) RETURNS text;
 
 CREATE FUNCTION portal_token(tenant_id text, expires_in interval DEFAULT '01:00:00'::interval, read_only boolean DEFAULT false) RETURNS text SECURITY DEFINER;
 
-CREATE FUNCTION prepare_citus(relation oid) RETURNS jsonb;
+CREATE FUNCTION position_json(at timestamp with time zone, id uuid, now timestamp with time zone) RETURNS jsonb;
 
-CREATE FUNCTION promote(since timestamp with time zone, OUT promoted uuid[], OUT next_due timestamp with time zone) RETURNS record;
+CREATE FUNCTION prepare_citus(relation oid) RETURNS jsonb;
 
 CREATE FUNCTION queue_messages(ids text[], receiver text) RETURNS integer;
 
@@ -748,7 +817,7 @@ CREATE FUNCTION read_rows(json_sql text, op text, old_row anyelement, new_row an
 
 CREATE FUNCTION reading_sql(written jsonb, relation oid, OUT stored text, OUT key text, OUT tenant text) RETURNS record;
 
-CREATE FUNCTION record_outcomes(ids uuid[], tokens bigint[], claimed_attempts integer[], were_attempted boolean[], statuses text[], started_ago double precision[], durations_ms integer[], status_codes integer[], errors text[], responses text[], retry_in double precision[], is_repeat boolean, OUT locked uuid[], OUT rejected integer[]) RETURNS record;
+CREATE FUNCTION record_outcomes(lease_queues text[], lease_tokens bigint[], ids uuid[], tokens bigint[], versions bigint[], statuses text[], started_ago double precision[], durations_ms integer[], status_codes integer[], errors text[], responses text[], retry_in double precision[], has_history boolean, is_repeat boolean, OUT locked uuid[], OUT rejected integer[]) RETURNS record;
 
 CREATE FUNCTION recover(tenant text, receiver text, since timestamp with time zone, until timestamp with time zone, skip_superseded boolean, OUT queued integer, OUT superseded integer, OUT unsubscribed integer) RETURNS record SECURITY DEFINER;
 
@@ -756,11 +825,11 @@ CREATE FUNCTION recover_endpoint(tenant_id text, id text, since timestamp with t
 
 CREATE FUNCTION refuse(code text, problem text, VARIADIC details text[] DEFAULT '{}'::text[]) RETURNS void;
 
-CREATE FUNCTION refuse_status() RETURNS trigger;
-
 CREATE FUNCTION remember_changes(ids uuid[]) RETURNS void;
 
 CREATE FUNCTION renamed(given text[], layout jsonb) RETURNS text[];
+
+CREATE FUNCTION renew_leases(queues text[], tokens bigint[], lease double precision) RETURNS SETOF bigint;
 
 CREATE FUNCTION renew_origin() RETURNS void SECURITY DEFINER;
 
@@ -773,8 +842,6 @@ CREATE FUNCTION replay_obstacle(status text, attempts integer, deliver_at timest
 CREATE FUNCTION resend(tenant_id text, id text, message_id text) RETURNS boolean SECURITY DEFINER;
 
 CREATE FUNCTION resolve_conditions(operations jsonb, relation oid) RETURNS jsonb;
-
-CREATE FUNCTION restore_order(ids uuid[]) RETURNS void;
 
 CREATE FUNCTION resume(name text) RETURNS boolean SECURITY DEFINER;
 
@@ -814,8 +881,6 @@ CREATE FUNCTION set_aside(old regprocedure) RETURNS name;
 
 CREATE FUNCTION set_citus(setting text, value text) RETURNS text;
 
-CREATE FUNCTION set_leases(ids uuid[], tokens bigint[], lease double precision) RETURNS uuid[];
-
 CREATE FUNCTION settled_table(capture_name text) RETURNS regclass;
 
 CREATE FUNCTION skip_sql(settings trigger_settings) RETURNS text;
@@ -827,6 +892,8 @@ CREATE FUNCTION store_change(capture_name text, source text, op text, key text, 
 CREATE FUNCTION storing_sql(capture_name text, source text) RETURNS text;
 
 CREATE FUNCTION superseded(event_ids uuid[], message_ids text[], receiver text) RETURNS text[];
+
+CREATE FUNCTION survey_queues(after text, page integer) RETURNS TABLE(queue text, is_endpoint boolean, tenant text, first_due timestamp with time zone, due_in double precision);
 
 CREATE FUNCTION sweep_api(most integer) RETURNS integer;
 
@@ -848,11 +915,13 @@ CREATE FUNCTION take_outbound(max_messages integer, max_bytes bigint) RETURNS TA
 
 CREATE FUNCTION take_reply_key(tenant text, reply_key bytea, new_message text) RETURNS boolean;
 
-CREATE FUNCTION take_token(target text, rate double precision) RETURNS double precision;
+CREATE FUNCTION take_tokens(target text, rate double precision, wanted integer, OUT taken integer, OUT wait double precision) RETURNS record;
 
 CREATE FUNCTION tenant_exists(tenant text) RETURNS boolean;
 
 CREATE FUNCTION tenant_hash(tenant text) RETURNS bytea;
+
+CREATE FUNCTION tenant_label(tenant_id text) RETURNS text;
 
 CREATE FUNCTION tenant_sql(fitted trigger_settings, row_name text) RETURNS text;
 
@@ -868,10 +937,6 @@ CREATE FUNCTION unchanged_sql(names text[]) RETURNS text;
 
 CREATE FUNCTION unique_keys(source text) RETURNS jsonb;
 
-CREATE FUNCTION unpark_forgotten_keys() RETURNS bigint;
-
-CREATE FUNCTION unpark_key(queue text, key bigint) RETURNS boolean;
-
 CREATE FUNCTION unreceived(tenant text, receiver text, since timestamp with time zone, until timestamp with time zone, skip_superseded boolean) RETURNS TABLE(event uuid, message text, kind text);
 
 CREATE FUNCTION update_endpoint(tenant_id text, id text, patch jsonb) RETURNS endpoint_result SECURITY DEFINER;
@@ -879,8 +944,6 @@ CREATE FUNCTION update_endpoint(tenant_id text, id text, patch jsonb) RETURNS en
 CREATE FUNCTION uuidv7() RETURNS uuid;
 
 CREATE FUNCTION wake() RETURNS boolean;
-
-CREATE FUNCTION walk_keys(target text, queues text[], after bigint, since timestamp with time zone, only_keys bigint[], most integer, due_by timestamp with time zone, OUT heads tid[], OUT reached bigint, OUT has_parked boolean) RETURNS record;
 
 CREATE FUNCTION wanted_parts(settings trigger_settings, relation oid, per_statement boolean) RETURNS jsonb;
 

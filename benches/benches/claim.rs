@@ -49,7 +49,7 @@ async fn work(store: &PostgresStore, number: usize, batch: usize) -> Result<()> 
             error: None,
         };
         let outcomes: Vec<_> = reply.events.into_iter().map(delivered).collect();
-        store.record(&outcomes.iter().collect::<Vec<_>>(), false).await?;
+        store.record(&outcomes, false).await?;
     }
     Ok(())
 }

@@ -102,13 +102,8 @@ impl Prepared {
         let delivery = upkeep.for_workload(Workload::Delivery);
         let dispatchers = shared.dispatchers.starter(access(&config, &delivery, shared));
         let store = Rc::new(PostgresStore::new(delivery.clone(), settings.clone()));
-        let claimer = graphpg_events_claimer::start(
-            store,
-            settings,
-            shared.budgets.clone(),
-            dispatchers,
-            heartbeats,
-        );
+        let claimer =
+            Claimer::spawn(store, settings, shared.budgets.clone(), dispatchers, heartbeats);
 
         let watcher = Watcher::new(installer, *start);
         let standing = watcher.standing();

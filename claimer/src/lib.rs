@@ -1,36 +1,24 @@
-//! This crate takes due events out of the outbox, and writes back what became of them. Two actors on
-//! one thread share the work, and reach the database only through a [`store::Store`].
+//! This crate holds the Claimer. It finds due events, leases them, hands them to the Dispatchers, and
+//! records what became of them. It reaches the database only through a [`store::Store`].
 //!
-//! - The Claimer finds events, leases them, hands them to the Dispatchers and renews the leases.
-//! - The Recorder gathers outcomes and records them.
-//!
-//! ```text
-//!   Dispatchers ── Settled ──▶ Claimer ── Record ──▶ Recorder
-//!        ▲                      │   ▲                   │
-//!        └── Deliver, Recall ───┘   └──── Recorded ─────┘
-//! ```
+//! `claimer` has the actor, which runs the statements. What they are to do is decided without any I/O: by
+//! `planner` for claims, by `recorder` for outcomes, and by `sharing` for slots and memory.
 //!
 //! Internal to `graphpg-events`: any release may change this API.
 
-mod alarm;
 mod claimer;
 mod gauges;
-mod liveness;
 mod planner;
 mod recorder;
 mod settings;
-mod shared;
 mod sharing;
-mod start;
 pub mod store;
 #[cfg(test)]
 mod testing;
 mod token_bucket;
 
-pub use claimer::{Claimer, ClaimerState, Drain, GetState, WhenIdle};
+pub use claimer::{Claimer, Drain, WhenIdle};
 pub use gauges::Gauges;
-pub use recorder::RecorderState;
 pub use settings::{ClaimerSettings, Limits, WebhookLimits};
 pub use sharing::Budgets;
-pub use start::start;
 pub use token_bucket::take_tokens;

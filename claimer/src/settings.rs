@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use graphpg_events_outbox::Destination;
 
-/// The settings that the Claimer and the Recorder share.
 #[derive(Debug, Clone)]
 pub struct ClaimerSettings {
     /// The most events that one claim takes.
@@ -65,7 +64,7 @@ impl WebhookLimits {
 }
 
 impl ClaimerSettings {
-    /// The time between two rounds of each actor. It is short enough to renew a lease in time.
+    /// The time between two rounds of the Claimer. It is short enough to renew a lease in time.
     pub(crate) fn round(&self) -> Duration {
         Duration::from_millis(250).min(self.lease / 4)
     }

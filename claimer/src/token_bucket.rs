@@ -13,7 +13,7 @@ pub async fn take_tokens(
     wanted: usize,
 ) -> Result<(usize, Duration), DatabaseError> {
     let sql =
-        "SELECT taken, coalesce(least(wait, 1e6), 0) AS wait FROM @schema@.take_tokens($1, $2, $3)";
+        "SELECT taken, least(coalesce(wait, 0), 1e6) AS wait FROM @schema@.take_tokens($1, $2, $3)";
     let row = database.query_one(sql, &[&destination.key(), &rate, &(wanted as i32)]).await?;
     let wait = Duration::try_from_secs_f64(row.try_get("wait")?).unwrap_or_default();
     Ok((row.try_get::<_, i32>("taken")?.unsigned_abs() as usize, wait))

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use chrono::{DateTime, Utc};
 use parking_lot::Mutex;
 
-use crate::destination::Queue;
+use crate::destination::{Destination, Queue};
 use crate::ids::{EventId, LeaseToken};
 use crate::kind::EventKind;
 
@@ -146,5 +146,22 @@ impl Outcome {
     pub fn retry_at(&self) -> Option<Instant> {
         let Verdict::RetryAt(at) = self.verdict else { return None };
         Some(at)
+    }
+
+    pub fn destination(&self) -> &Destination {
+        &self.receipt.lease.queue.destination
+    }
+
+    /// If the receiver answered 429, returns until when its destination backs off.
+    pub fn backs_off_until(&self) -> Option<Instant> {
+        let attempt = self.attempt.as_ref()?;
+        let Ending::TooManyRequests { rest } = attempt.ending else { return None };
+        Some(attempt.ended_at() + rest)
+    }
+
+    /// Whether an endpoint answered 410 Gone, which disables it.
+    pub fn is_gone(&self) -> bool {
+        let status_code = self.attempt.as_ref().and_then(|attempt| attempt.status_code);
+        self.destination().is_endpoint() && status_code == Some(410)
     }
 }

@@ -95,8 +95,7 @@ fn live_fails_while_the_main_thread_is_blocked() {
     // The Watcher logs the disabled trigger, and so blocks every actor that shares its thread.
     world.sql("ALTER TABLE t DISABLE TRIGGER USER");
     let actor = engine.stuck_actor();
-    let on_that_thread =
-        ["Claimer", "Recorder", "Watcher", "Sweeper", "Gauges", "Listener", "Scheduler"];
+    let on_that_thread = ["Claimer", "Watcher", "Sweeper", "Gauges", "Listener", "Scheduler"];
     assert!(on_that_thread.contains(&&*actor), "{actor}");
     engine.recover();
 }

@@ -27,12 +27,15 @@ const PROBE_INTERVAL: Duration = Duration::from_secs(5);
 /// server, a conflict with another transaction, a full disk, too many connections, a lock, and a shutdown.
 const SERVER_TROUBLES: [&str; 7] = ["08", "40001", "40P01", "53100", "53300", "55P03", "57P"];
 
-/// A transform, and the connections that it may use.
+/// Each transform may use one connection, and one of them at a time a second. So a few that are slow leave some for the others.
+static SECOND_CONNECTION: Semaphore = Semaphore::const_new(1);
+
+/// A transform, and the connection that it may use.
 pub struct Transformer {
     transform: Transform,
     statement: String,
     database: Database,
-    connections: Semaphore,
+    connection: Semaphore,
     /// A result larger than this is not fetched.
     largest_result: i64,
     /// For how many events the results should fit in one statement, going by the latest.
@@ -44,9 +47,6 @@ pub struct Transformer {
 }
 
 impl Transformer {
-    /// One transform uses at most this many connections, so that a slow one leaves some for the others.
-    const MOST_CONNECTIONS: usize = 2;
-
     pub fn new(transform: Transform, database: Database, max_body: usize) -> Self {
         let statement = format!(
             "SELECT size, CASE WHEN size <= $2 AND bytes_before < $3 THEN body END AS body
@@ -62,7 +62,7 @@ impl Transformer {
             transform,
             statement,
             database,
-            connections: Semaphore::new(Self::MOST_CONNECTIONS),
+            connection: Semaphore::new(1),
             // The text of `jsonb` has spaces, which are taken out before it is sent.
             largest_result: 2 * max_body as i64,
             events_per_statement: AtomicUsize::new(GROWTH),
@@ -79,7 +79,11 @@ impl Transformer {
         let mut bytes = 0;
         while let Some(part) = parts.pop_if(|_| bytes < BYTES_PER_CALL) {
             // Each statement waits its turn, so one endpoint's slow events cannot keep the others out.
-            let _connection = self.connections.acquire().await;
+            let _connection = tokio::select! {
+ biased;
+ own = self.connection.acquire() => own,
+ second = SECOND_CONNECTION.acquire() => second,
+ };
             let (part, later) =
                 part.split_at(part.len().min(self.events_per_statement.load(Relaxed)));
             parts.extend(Some(later).filter(|later| !later.is_empty()));

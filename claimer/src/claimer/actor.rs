@@ -1,51 +1,44 @@
 //! This is the Claimer's loop. Every actor message, round and finished statement ends in `advance`,
 //! which starts whatever is due, so searching, claiming, sending and recording overlap.
 
+use std::rc::Rc;
 use std::time::Instant;
 
-use actix::{Actor, ActorContext, ActorFutureExt, Addr, AsyncContext, Context, WrapFuture};
-use graphpg_events_outbox::Heartbeats;
-use graphpg_events_outbox::messages::Settled;
+use actix::{
+    Actor, ActorContext, ActorFutureExt, Addr, AsyncContext, Context, SpawnHandle, WrapFuture,
+};
+use graphpg_events_outbox::messages::{Settled, StartDispatcher};
+use graphpg_events_outbox::{Heartbeat, Heartbeats, Outage};
 use tokio::sync::oneshot;
 
 use super::dispatchers::Dispatchers;
 use super::leases::Leases;
 use super::search::Search;
 use super::unknown_names::UnknownNames;
-use crate::alarm::Alarm;
-use crate::liveness::Liveness;
 use crate::planner::Planner;
-use crate::recorder::{FinishAndStop, Record, Recorder};
-use crate::shared::Shared;
+use crate::recorder::Recorder;
+use crate::settings::ClaimerSettings;
 use crate::sharing::Budgets;
-use crate::store::{Claim, Look, Request};
+use crate::store::{Claim, Look, Request, Store};
 
 pub struct Claimer {
-    pub(super) shared: Shared,
-    pub(super) liveness: Liveness,
-    alarm: Alarm,
-    pub(super) unknown_names: UnknownNames,
+    pub(super) store: Rc<dyn Store>,
+    pub(super) settings: Rc<ClaimerSettings>,
     pub(super) phase: Phase,
     pub(super) search: Search,
     pub(super) planner: Planner,
     pub(super) leases: Leases,
     pub(super) dispatchers: Dispatchers,
-    pub(super) recorder: Addr<Recorder>,
-    pub(super) running: Running,
+    pub(super) recorder: Recorder,
+    pub(super) unknown_names: UnknownNames,
+    pub(super) claims_running: usize,
     /// The next claim finds out whether these queues, which hold events, have been halted.
     checks: Vec<Request>,
-    /// After a claim has failed, none starts before this time.
+    pub(super) outage: Outage,
+    /// After a statement has failed, no claim, survey or write starts before this time.
     pub(super) resumes_at: Instant,
-}
-
-/// What has been started and has not come back yet.
-#[derive(Default)]
-pub(super) struct Running {
-    pub claims: usize,
-    pub is_renewing: bool,
-    /// The outcomes that the Recorder has, and how many of those wait for another transaction's lock.
-    pub unrecorded: usize,
-    pub locked: usize,
+    alarm: Option<(Instant, SpawnHandle)>,
+    heartbeat: Heartbeat,
 }
 
 pub(super) enum Phase {
@@ -58,30 +51,32 @@ pub(super) enum Phase {
 }
 
 impl Claimer {
-    pub(crate) fn new(
-        shared: Shared,
+    /// Starts the actor on this thread. It runs until it has been drained.
+    pub fn spawn(
+        store: Rc<dyn Store>,
+        settings: ClaimerSettings,
         budgets: Budgets,
-        dispatchers: Dispatchers,
-        recorder: Addr<Recorder>,
+        start_dispatcher: StartDispatcher,
         heartbeats: &Heartbeats,
-    ) -> Self {
-        let now = Instant::now();
-        let poll = if shared.settings.due_by.is_some() { None } else { Some(shared.settings.poll) };
-        Self {
-            liveness: Liveness::new(heartbeats.register("Claimer"), &shared),
-            alarm: Alarm::default(),
-            unknown_names: UnknownNames::default(),
+    ) -> Addr<Self> {
+        let (settings, now) = (Rc::new(settings), Instant::now());
+        Self::create(|context| Self {
+            store,
             phase: Phase::Claiming { when_idle: None },
-            search: Search::new(poll, now),
-            planner: Planner::new(shared.settings.clone(), budgets),
+            search: Search::new(settings.due_by.is_none().then_some(settings.poll), now),
+            planner: Planner::new(settings.clone(), budgets),
             leases: Leases::default(),
-            running: Running::default(),
+            dispatchers: Dispatchers::new(start_dispatcher, context.address().recipient()),
+            recorder: Recorder::default(),
+            unknown_names: UnknownNames::default(),
+            claims_running: 0,
             checks: Vec::new(),
+            outage: Outage::default(),
             resumes_at: now,
-            dispatchers,
-            recorder,
-            shared,
-        }
+            alarm: None,
+            heartbeat: heartbeats.register("Claimer"),
+            settings,
+        })
     }
 
     pub(super) fn is_draining(&self) -> bool {
@@ -91,8 +86,9 @@ impl Claimer {
     /// Renews leases, recalls the events that cannot be sent soon, and stops idle Dispatchers.
     fn round(&mut self, context: &mut Context<Self>) {
         let now = Instant::now();
-        self.liveness.beat(now);
+        self.heartbeat.beat(self.settings.round());
         self.renew(now, context);
+        self.recorder.failure_log.log_counts(now);
         self.checks.clear();
         for (queue, keep) in self.planner.round(now) {
             if let Some(keep) = keep {
@@ -106,39 +102,43 @@ impl Claimer {
 
     pub(super) fn advance(&mut self, context: &mut Context<Self>) {
         let now = Instant::now();
-        if self.is_draining() {
-            self.stop_if_drained(now, context);
-            return;
-        }
-        if self.search.start_survey(now) {
-            self.survey(String::new(), now, context);
-        }
-        while let Some(claim) = self.next_claim(now) {
-            self.claim(claim, context);
+        if now >= self.resumes_at {
+            if self.recorder.due().is_some_and(|due| due <= now) {
+                self.write(now, context);
+            }
+            if !self.is_draining() && self.search.start_survey(now) {
+                self.survey(String::new(), now, context);
+            }
+            while let Some(claim) = self.next_claim(now) {
+                self.claim(claim, context);
+            }
         }
         self.report_if_idle();
+        self.stop_if_drained(now, context);
 
-        let times = self
-            .search
-            .next_times()
-            .into_iter()
-            .chain([self.planner.next_timer(), Some(self.resumes_at)]);
-        if let Some(at) = times.flatten().filter(|at| *at > now).min() {
-            self.alarm.set(at, context, |this, context| {
-                this.alarm.clear();
-                this.advance(context);
-            });
+        let [look, survey] = self.search.next_times();
+        let times =
+            [look, survey, self.planner.next_timer(), self.recorder.due(), Some(self.resumes_at)];
+        let next = times.into_iter().flatten().filter(|at| *at > now).min();
+        if let Some(at) =
+            next.filter(|at| self.alarm.is_none_or(|(set, _)| set <= now || *at < set))
+        {
+            let handle = context.run_later(at - now, Self::advance);
+            if let Some((_, earlier)) =
+                self.alarm.replace((at, handle)).filter(|(set, _)| *set > now)
+            {
+                context.cancel_future(earlier);
+            }
         }
     }
 
     fn next_claim(&mut self, now: Instant) -> Option<Claim> {
-        let settings = &self.shared.settings;
-        if now < self.resumes_at || self.running.claims >= settings.claimers {
+        if self.is_draining() || self.claims_running >= self.settings.claimers {
             return None;
         }
         let mut claim = Claim::default();
         // Outcomes would pile up in memory if claims went on while recording is behind.
-        if self.running.unrecorded - self.running.locked <= (4 * settings.batch).max(1000) {
+        if self.recorder.backlog() <= (4 * self.settings.batch).max(1000) {
             claim.requests = self.planner.requests(now);
             let look = |seen| Look { seen, rooms: self.planner.rooms(&claim.requests, now) };
             claim.look = self.search.start_look(now).map(look);
@@ -147,21 +147,21 @@ impl Claimer {
         (claim.look.is_some() || !claim.requests.is_empty()).then_some(claim)
     }
 
-    /// Tells the planner what has come back, and passes the outcomes on to the Recorder.
     pub(super) fn settle(&mut self, settled: Settled) {
-        let is_urgent = self.planner.settled(&settled, Instant::now()) || self.is_draining();
-        self.running.unrecorded += settled.outcomes.len();
-        self.recorder.do_send(Record { outcomes: settled.outcomes, is_urgent });
+        let now = Instant::now();
+        let is_awaited = self.planner.settled(&settled, now);
+        self.recorder.add(settled.outcomes, self.settings.batch, now);
+        if is_awaited || self.is_draining() {
+            self.recorder.hurry(now);
+        }
     }
 
-    /// The Claimer asks no other actor here, so nothing can be missed in a mailbox. It counts
-    /// each event from the request for it until the Recorder has reported it.
     fn report_if_idle(&mut self) {
         let Phase::Claiming { when_idle: when_idle @ Some(_) } = &mut self.phase else { return };
-        let is_waiting = self.running.claims + self.running.unrecorded > 0;
-        let result = match self.shared.outage.lasting() {
-            Some(cause) => Err(cause),
-            None if !is_waiting && self.planner.is_idle() && self.search.is_finished() => Ok(()),
+        let has_finished = self.claims_running == 0 && self.search.is_finished();
+        let result = match self.outage.lasting() {
+            Some(cause) => Err(cause.into()),
+            None if has_finished && self.planner.is_idle() && self.recorder.is_idle() => Ok(()),
             None => return,
         };
         if let Some(waiter) = when_idle.take() {
@@ -173,27 +173,26 @@ impl Claimer {
     fn stop_if_drained(&mut self, now: Instant, context: &mut Context<Self>) {
         let Phase::Draining { grace_ends, .. } = self.phase else { return };
         let is_sending = self.planner.holds_events() && now < grace_ends;
-        if is_sending || self.running.claims + self.running.unrecorded > 0 {
+        if is_sending || self.claims_running > 0 || !self.recorder.is_idle() {
             return;
         }
         let Phase::Draining { done, .. } = std::mem::replace(&mut self.phase, Phase::Stopping)
         else {
             return;
         };
-        let (store, leases, recorder) =
-            (self.shared.store.clone(), self.leases.held(), self.recorder.clone());
+        self.recorder.failure_log.log_all_counts();
+        let (store, leases) = (self.store.clone(), self.leases.held());
+        let mut totals = self.recorder.start_write(true, now);
         let last_statements = async move {
-            let ended = store.end_leases(&leases).await;
-            if let (Err(error), _) | (_, Ok(Err(error))) =
-                (ended, recorder.send(FinishAndStop).await)
-            {
+            let ended = store.set_leases(&leases, Default::default()).await;
+            if let Err(error) = ended.and(totals.run(&*store).await) {
                 tracing::warn!(
                     "cannot hand events back, so any still held go out when their lease ends: {error}"
                 );
             }
         };
         context.spawn(last_statements.into_actor(self).map(|(), this, context| {
-            this.liveness.stop();
+            this.heartbeat.stop();
             context.stop();
             done.send(()).ok();
         }));
@@ -204,7 +203,7 @@ impl Actor for Claimer {
     type Context = Context<Self>;
 
     fn started(&mut self, context: &mut Context<Self>) {
-        context.run_interval(self.shared.settings.round(), Self::round);
+        context.run_interval(self.settings.round(), Self::round);
         self.advance(context);
     }
 }

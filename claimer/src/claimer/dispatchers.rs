@@ -9,14 +9,14 @@ use graphpg_events_outbox::messages::{
 };
 use graphpg_events_outbox::{Queue, Share};
 
-pub(crate) struct Dispatchers {
+pub(super) struct Dispatchers {
     start: StartDispatcher,
     claimer: Recipient<Settled>,
     pub(super) running: HashMap<Queue, DispatcherHandle>,
 }
 
 impl Dispatchers {
-    pub(crate) fn new(start: StartDispatcher, claimer: Recipient<Settled>) -> Self {
+    pub(super) fn new(start: StartDispatcher, claimer: Recipient<Settled>) -> Self {
         Self { start, claimer, running: HashMap::new() }
     }
 

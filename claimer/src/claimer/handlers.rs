@@ -1,21 +1,34 @@
-//! The Claimer has a handler here for each actor message that it takes. A handler notes what it was
-//! told, and leaves it to `advance` to start any statement.
+//! These are the actor messages that the Claimer takes. A handler notes what it was told, and leaves it to
+//! `advance` to start any statement.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use actix::{Context, Handler, MailboxError, ResponseFuture};
+use actix::{Context, Handler, Message};
 use graphpg_events_outbox::messages::{Settled, Wake};
+use tokio::sync::oneshot;
 
 use super::actor::{Claimer, Phase};
-use super::messages::{ClaimerState, Drain, GetState, WhenIdle};
-use crate::recorder::{GetRecorderState, Recorded};
+
+/// The Claimer is to stop claiming, and to stop altogether once every outcome is recorded. It hands
+/// back the events that are still in flight after `grace`.
+#[derive(Message)]
+#[rtype("()")]
+pub struct Drain {
+    pub grace: Duration,
+    pub done: oneshot::Sender<()>,
+}
+
+/// The Claimer is to report once nothing is due, held or unrecorded. If the database keeps failing
+/// before then, it reports the cause.
+#[derive(Message)]
+#[rtype("()")]
+pub struct WhenIdle(pub oneshot::Sender<Result<(), String>>);
 
 impl Handler<Wake> for Claimer {
     type Result = ();
 
     fn handle(&mut self, _: Wake, context: &mut Context<Self>) {
-        let now = Instant::now();
-        self.search.request_look(now, now);
+        self.search.request_look(Instant::now());
         self.advance(context);
     }
 }
@@ -29,27 +42,6 @@ impl Handler<Settled> for Claimer {
     }
 }
 
-impl Handler<Recorded> for Claimer {
-    type Result = ();
-
-    fn handle(&mut self, recorded: Recorded, context: &mut Context<Self>) {
-        let now = Instant::now();
-        self.running.unrecorded -= recorded.count;
-        self.running.locked = recorded.locked;
-        if !self.planner.released(&recorded.released, now) {
-            self.search.request_survey();
-        }
-        for endpoint in &recorded.disabled {
-            self.planner.disabled(endpoint, now);
-        }
-        // A retry has a new version, so a look finds it.
-        if let Some(at) = recorded.first_retry {
-            self.search.request_look(at, now);
-        }
-        self.advance(context);
-    }
-}
-
 impl Handler<WhenIdle> for Claimer {
     type Result = ();
 
@@ -58,9 +50,7 @@ impl Handler<WhenIdle> for Claimer {
             *when_idle = Some(waiter);
         }
         // Events may have been raised since the last look.
-        let now = Instant::now();
-        self.search.request_look(now, now);
-        self.advance(context);
+        self.handle(Wake, context);
     }
 }
 
@@ -73,22 +63,5 @@ impl Handler<Drain> for Claimer {
             self.dispatchers.recall(queue, 0);
         }
         self.advance(context);
-    }
-}
-
-impl Handler<GetState> for Claimer {
-    type Result = ResponseFuture<Result<ClaimerState, MailboxError>>;
-
-    fn handle(&mut self, _: GetState, _: &mut Context<Self>) -> Self::Result {
-        let own = ClaimerState {
-            claims_running: self.running.claims,
-            dispatchers: self.dispatchers.running.len(),
-            unrecorded: self.running.unrecorded,
-            is_draining: self.is_draining(),
-            leases: self.leases.held().len(),
-            ..ClaimerState::default()
-        };
-        let recorder = self.recorder.send(GetRecorderState);
-        Box::pin(async move { Ok(ClaimerState { recorder: recorder.await?, ..own }) })
     }
 }

@@ -4,7 +4,6 @@ mod actor;
 mod dispatchers;
 mod handlers;
 mod leases;
-mod messages;
 mod search;
 mod statements;
 #[cfg(test)]
@@ -12,5 +11,4 @@ mod tests;
 mod unknown_names;
 
 pub use actor::Claimer;
-pub(crate) use dispatchers::Dispatchers;
-pub use messages::{ClaimerState, Drain, GetState, WhenIdle};
+pub use handlers::{Drain, WhenIdle};

@@ -52,10 +52,8 @@ impl Search {
         Self { poll, seen: None, stamp: None, looks, surveys: Series::default(), next_survey: now }
     }
 
-    pub(super) fn request_look(&mut self, at: Instant, now: Instant) {
-        if self.poll.is_some() || at <= now {
-            self.looks.request(at);
-        }
+    pub(super) fn request_look(&mut self, at: Instant) {
+        self.looks.request(at);
     }
 
     pub(super) fn request_survey(&mut self) {
@@ -91,11 +89,13 @@ impl Search {
         self.surveys.start(self.poll.map(|_| SURVEY_INTERVAL), now)
     }
 
-    /// However often one is wanted, the next survey waits until this time.
-    pub(super) fn end_survey(&mut self, not_before: Instant) {
-        self.surveys.is_running = false;
-        self.next_survey = not_before;
-        self.surveys.due = self.surveys.due.map(|due| due.max(not_before));
+    /// However often one is wanted, surveys that take less than a second leave the database alone for four fifths of the time.
+    pub(super) fn end_survey(&mut self, took: Duration, now: Instant) {
+        self.next_survey = now + 4 * took.min(Duration::from_secs(1));
+        self.surveys = Series {
+            due: self.surveys.due.map(|due| due.max(self.next_survey)),
+            is_running: false,
+        };
     }
 
     pub(super) fn next_times(&self) -> [Option<Instant>; 2] {

@@ -5,84 +5,93 @@ use std::time::{Duration, Instant};
 use actix::{ActorFutureExt, AsyncContext, Context, WrapFuture};
 use graphpg_events_outbox::messages::{Deliver, Settled};
 use graphpg_events_outbox::{Outcome, WEBHOOKS, metric};
+use graphpg_events_pg::DatabaseError;
 
 use super::actor::Claimer;
-use super::leases;
-use crate::recorder::Record;
 use crate::store::{Claim, QueueReply, Request};
 
+const TASK: &str = "claim and record events";
 const QUEUES_PER_PAGE: usize = 1000;
 
 impl Claimer {
-    /// Reads the page of a survey that follows the queue `after`, and then the next.
-    pub(super) fn survey(&mut self, after: String, started: Instant, context: &mut Context<Self>) {
-        let store = self.shared.store.clone();
-        let task = self.liveness.watch(async move { store.survey(after, QUEUES_PER_PAGE).await });
-        context.spawn(task.into_actor(self).map(move |result, this, context| {
-            let now = Instant::now();
-            match result {
-                Ok(page) => {
-                    for work in &page {
-                        if !this.planner.surveyed(work, now) && work.first.due_in <= 0.0 {
-                            this.unknown_names.note(&work.queue, now);
-                        }
-                    }
-                    match page.get(QUEUES_PER_PAGE - 1) {
-                        Some(last) => this.survey(last.queue.name(), started, context),
-                        None => this
-                            .search
-                            .end_survey(now + ((now - started) * 4).min(Duration::from_secs(5))),
-                    }
-                }
-                Err(error) => {
-                    this.search.end_survey(now + this.shared.outage.failed(&error));
-                    this.search.request_survey();
-                }
-            }
+    fn run<T: 'static>(
+        &self,
+        statement: impl Future<Output = T> + 'static,
+        context: &mut Context<Self>,
+        then: impl FnOnce(&mut Self, T, &mut Context<Self>) + 'static,
+    ) {
+        context.spawn(statement.into_actor(self).map(|result, this, context| {
+            then(this, result, context);
             this.advance(context);
         }));
+    }
+
+    fn failed(&mut self, error: &DatabaseError) {
+        self.resumes_at = Instant::now() + self.outage.failed(TASK, error);
+    }
+
+    /// Reads the page of a survey that follows the queue `after`, and then the next.
+    pub(super) fn survey(&self, after: String, started: Instant, context: &mut Context<Self>) {
+        let store = self.store.clone();
+        let statement = async move { store.survey(after, QUEUES_PER_PAGE).await };
+        self.run(statement, context, move |this, result, context| {
+            let now = Instant::now();
+            let page = result.unwrap_or_else(|error| {
+                this.failed(&error);
+                this.search.request_survey();
+                Vec::new()
+            });
+            for work in &page {
+                if !this.planner.surveyed(work, now) && work.first.due_in <= 0.0 {
+                    this.unknown_names.note(&work.queue, now);
+                }
+            }
+            match page.get(QUEUES_PER_PAGE - 1) {
+                Some(last) => this.survey(last.queue.name(), started, context),
+                None => this.search.end_survey(now - started, now),
+            }
+        });
     }
 
     pub(super) fn claim(&mut self, claim: Claim, context: &mut Context<Self>) {
-        self.running.claims += 1;
-        let (started, store) = (Instant::now(), self.shared.store.clone());
-        let task = self.liveness.watch(async move { (store.claim(&claim).await, claim) });
-        context.spawn(task.into_actor(self).map(move |(result, claim), this, context| {
+        self.claims_running += 1;
+        let (started, store) = (Instant::now(), self.store.clone());
+        let statement = async move { (store.claim(&claim).await, claim) };
+        self.run(statement, context, move |this, (result, claim), _| {
             let now = Instant::now();
-            this.running.claims -= 1;
+            this.claims_running -= 1;
             this.search.claimed(&claim, result.as_ref().ok(), now);
-            let asks_for_events = claim.requests.iter().any(|request| request.max_events > 0);
             match result {
-                Ok(reply) => {
-                    // A mere check can succeed on a database that refuses writes.
-                    if asks_for_events || claim.look.is_some() {
-                        this.shared.outage.ended();
-                    }
-                    let count: usize = reply.queues.iter().map(|reply| reply.events.len()).sum();
-                    if asks_for_events || count > 0 {
-                        metrics::histogram!(metric::CLAIM_DURATION, metric::of_outbox()).record(now - started);
-                        metrics::histogram!(metric::CLAIM_SIZE, metric::of_outbox()).record(count as f64);
-                    }
-                    this.claimed(&claim.requests, reply.queues, now - started);
-                }
+                Ok(reply) => this.claimed(&claim, reply.queues, now - started),
                 Err(error) => {
-                    this.resumes_at = now + this.shared.outage.failed(&error);
+                    this.failed(&error);
                     claim.requests.iter().for_each(|request| this.planner.failed(request, now));
                 }
             }
-            this.advance(context);
-        }));
+        });
     }
 
-    fn claimed(&mut self, requests: &[Request], replies: Vec<QueueReply>, took: Duration) {
-        if replies.iter().any(|reply| reply.progress.is_blocked) && self.running.unrecorded > 0 {
-            self.recorder.do_send(Record { outcomes: Vec::new(), is_urgent: true });
+    fn claimed(&mut self, claim: &Claim, replies: Vec<QueueReply>, took: Duration) {
+        let count: usize = replies.iter().map(|reply| reply.events.len()).sum();
+        let was_for_events =
+            count > 0 || claim.requests.iter().any(|request| request.max_events > 0);
+        if was_for_events {
+            metrics::histogram!(metric::CLAIM_DURATION, metric::of_outbox()).record(took);
+            metrics::histogram!(metric::CLAIM_SIZE, metric::of_outbox()).record(count as f64);
+        }
+        // A claim that takes nothing can succeed on a database that refuses writes.
+        if count > 0 || (claim.look.is_some() && self.recorder.is_idle() && self.planner.is_idle())
+        {
+            self.outage.ended(TASK);
+        }
+        if replies.iter().any(|reply| reply.progress.is_blocked) {
+            self.recorder.hurry(Instant::now());
         }
         // The queues that got nothing come first, or the same ones could miss every claim that is full.
         let mut replies = Vec::from_iter(replies.into_iter().enumerate());
         replies.sort_by_key(|(_, reply)| !reply.events.is_empty());
         for (index, reply) in replies {
-            self.dispatch(requests.get(index), reply, took);
+            self.dispatch(claim.requests.get(index), reply, took);
         }
     }
 
@@ -111,19 +120,42 @@ impl Claimer {
         }
     }
 
+    pub(super) fn write(&mut self, now: Instant, context: &mut Context<Self>) {
+        let (store, mut write) = (self.store.clone(), self.recorder.start_write(false, now));
+        let statements = async move { (write.run(&*store).await, write) };
+        self.run(statements, context, |this, (result, write), _| {
+            let now = Instant::now();
+            match result {
+                Ok(()) => this.outage.ended(TASK),
+                Err(error) => this.failed(&error),
+            }
+            write.disabled.iter().for_each(|endpoint| this.planner.disabled(endpoint, now));
+            let released = this.recorder.written(write, now);
+            if !this.planner.released(&released, now) {
+                this.search.request_survey();
+            }
+            // A retry has a new version, so a look finds it.
+            let first_retry = released.iter().filter_map(|event| event.retry_at).min();
+            if let Some(at) = first_retry.filter(|_| this.settings.due_by.is_none()) {
+                this.search.request_look(at);
+            }
+        });
+    }
+
     pub(super) fn renew(&mut self, now: Instant, context: &mut Context<Self>) {
-        let (store, duration) = (self.shared.store.clone(), self.shared.settings.lease);
+        let (store, duration) = (self.store.clone(), self.settings.lease);
         let due = self.leases.due(duration, now);
-        if due.is_empty() || std::mem::replace(&mut self.running.is_renewing, true) {
+        if due.is_empty() || std::mem::replace(&mut self.leases.is_renewing, true) {
             return;
         }
-        let task = self.liveness.watch(async move { leases::renew(&*store, &due, duration).await });
-        context.spawn(task.into_actor(self).map(|result, this, _| {
-            this.running.is_renewing = false;
-            if let Err(error) = result {
-                // The next round tries again, so the backoff that this returns is not needed.
-                this.shared.outage.failed(&error);
+        let statement = async move { (store.set_leases(&due, duration).await, due) };
+        self.run(statement, context, move |this, (result, due), _| {
+            this.leases.is_renewing = false;
+            let renewed = result.inspect_err(|error| this.failed(error)).unwrap_or_default();
+            for lease in due.iter().filter(|lease| renewed.contains(&lease.token)) {
+                // The new end counts from before the statement, so it is never later than the database's.
+                lease.extend(Instant::now(), now + duration);
             }
-        }));
+        });
     }
 }

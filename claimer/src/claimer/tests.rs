@@ -1,4 +1,4 @@
-//! These tests run the Claimer with its Recorder. The store is a fake, and the test
+//! These tests run the Claimer. The store is a fake, and the test
 //! plays the Dispatcher through test mailboxes.
 
 use std::rc::Rc;
@@ -11,13 +11,11 @@ use graphpg_events_outbox::{ClaimedEvent, Heartbeats, Verdict};
 use tokio::sync::oneshot;
 
 use super::actor::Claimer;
-use super::messages::{ClaimerState, Drain, GetState, WhenIdle};
+use super::handlers::{Drain, WhenIdle};
 use crate::settings::ClaimerSettings;
 use crate::sharing::Budgets;
-use crate::start::start;
 use crate::testing::{
-    Behaviour, Call, FakeStore, Mailbox, PATIENCE, event_id, eventually, is_about_to_be_stuck,
-    outcome, queue, settings,
+    Behaviour, Call, FakeStore, Mailbox, PATIENCE, event_id, eventually, outcome, queue, settings,
 };
 
 const HOUR: Duration = Duration::from_secs(3600);
@@ -36,7 +34,8 @@ impl Test {
         let dispatcher =
             move |_| DispatcherHandle { deliver: deliver.clone(), recall: recall.clone() };
         let (budgets, heartbeats) = (Budgets::new(&settings), Heartbeats::default());
-        let claimer = start(store.clone(), settings, budgets, Box::new(dispatcher), &heartbeats);
+        let claimer =
+            Claimer::spawn(store.clone(), settings, budgets, Box::new(dispatcher), &heartbeats);
         Self { claimer, deliveries, recalls, heartbeats }
     }
 
@@ -49,8 +48,9 @@ impl Test {
         self.claimer.do_send(Settled { queue: queue(), outcomes });
     }
 
-    async fn state(&self) -> ClaimerState {
-        self.claimer.send(GetState).await.unwrap().unwrap()
+    /// Returns once the Claimer has handled all that it was sent, and a wake.
+    async fn wake(&self) {
+        self.claimer.send(Wake).await.unwrap();
     }
 
     fn when_idle(&self) -> oneshot::Receiver<Result<(), String>> {
@@ -87,8 +87,8 @@ async fn it_prefetches_within_the_limit_and_outcomes_make_room() {
     let mut test = Test::start(&store, settings());
     let events = test.next_events().await;
     assert_eq!(events.len(), 4);
-    let state = test.state().await;
-    assert_eq!((state.dispatchers, state.leases, store.data.borrow().due.len()), (1, 1, 96));
+    test.wake().await;
+    assert_eq!(store.data.borrow().due.len(), 96);
     test.settle(events, Verdict::Delivered);
     assert_eq!(test.next_events().await[0].receipt.id, event_id(4));
 }
@@ -108,13 +108,15 @@ async fn it_stops_claiming_while_recording_is_behind() {
     let store = store_with(2000);
     store.set(Call::Record, Behaviour::Hang);
     let mut test = Test::start(&store, ClaimerSettings { batch: 4, ..settings() });
-    while test.state().await.unrecorded <= 1000 {
+    let mut settled = 0;
+    while settled <= 1000 {
         let events = test.next_events().await;
+        settled += events.len();
         test.settle(events, Verdict::Delivered);
     }
     let looks = store.data.borrow().looks;
-    test.claimer.do_send(Wake);
-    test.state().await;
+    test.wake().await;
+    test.wake().await;
     assert_eq!(store.data.borrow().looks, looks);
     assert!(store.data.borrow().due.len() > 900);
     store.set(Call::Record, Behaviour::Answer);
@@ -140,13 +142,12 @@ async fn it_is_not_idle_until_what_it_recorded_has_freed_nothing_more() {
     test.settle(events, Verdict::Delivered);
     answer(idle).await.unwrap();
     assert_eq!(store.data.borrow().recorded.concat(), [event_id(0)]);
-    assert_eq!(ClaimerState { dispatchers: 0, ..test.state().await }, ClaimerState::default());
 }
 
 #[actix::test]
 async fn it_looks_when_a_retry_falls_due() {
     let store = store_with(1);
-    let mut test = Test::start(&store, once());
+    let mut test = Test::start(&store, settings());
     let events = test.next_events().await;
     test.settle(events, Verdict::RetryAt(Instant::now()));
     eventually("a second look", async || store.data.borrow().looks == 2).await;
@@ -177,20 +178,20 @@ async fn it_recalls_the_events_of_a_halted_destination() {
 }
 
 #[actix::test]
-async fn a_drain_waits_for_outcomes_and_then_both_actors_stop() {
+async fn a_drain_waits_for_outcomes_and_then_it_stops() {
     let store = store_with(100);
     let mut test = Test::start(&store, settings());
     let events = test.next_events().await;
     let mut drained = test.drain(HOUR);
     assert_eq!(test.recalls.next().await.keep, 0);
-    assert!(test.state().await.is_draining && drained.try_recv().is_err());
+    assert!(drained.try_recv().is_err());
 
     test.settle(events, Verdict::Delivered);
     answer(drained).await;
     eventually("it to stop", async || !test.claimer.connected()).await;
     assert_eq!(test.heartbeats.stuck(Instant::now() + HOUR), None);
     let data = store.data.borrow();
-    assert_eq!((data.due.len(), data.activity.delivered, data.ended_leases), (96, 4, 0));
+    assert_eq!((data.due.len(), data.activity.delivered, data.ended.len()), (96, 4, 0));
 }
 
 #[actix::test]
@@ -201,7 +202,7 @@ async fn after_the_grace_it_records_what_has_settled_and_hands_back_the_rest() {
     test.settle(events.split_off(1), Verdict::Delivered);
     answer(test.drain(Duration::ZERO)).await;
     assert_eq!(store.data.borrow().recorded, [[event_id(1)]]);
-    assert_eq!(store.data.borrow().ended_leases, 1);
+    assert_eq!(store.data.borrow().ended.len(), 1);
 }
 
 #[actix::test]
@@ -212,9 +213,9 @@ async fn a_claim_that_returns_during_a_drain_is_handed_back() {
     eventually("the survey", async || store.count(Call::Survey) == 1).await;
     store.set(Call::Claim, Behaviour::Hang);
     store.set(Call::Survey, Behaviour::Answer);
-    eventually("a claim", async || test.state().await.claims_running == 1).await;
+    eventually("a claim", async || store.count(Call::Claim) == 2).await;
     let drained = test.drain(Duration::ZERO);
-    assert!(test.state().await.is_draining);
+    test.wake().await;
     store.set(Call::Claim, Behaviour::Answer);
     answer(drained).await;
     assert_eq!(store.data.borrow().handed_back, [event_id(0)]);
@@ -224,7 +225,7 @@ async fn a_claim_that_returns_during_a_drain_is_handed_back() {
 #[actix::test]
 async fn a_drain_ends_even_if_the_last_statements_fail() {
     let store = store_with(1);
-    store.set(Call::EndLeases, Behaviour::Fail);
+    store.set(Call::SetLeases, Behaviour::Fail);
     store.set(Call::AddActivity, Behaviour::Fail);
     let mut test = Test::start(&store, settings());
     test.next_events().await;
@@ -236,7 +237,7 @@ async fn a_drain_ends_even_if_the_last_statements_fail() {
 async fn it_renews_a_lease_after_a_third_of_its_time_and_counts_only_on_what_the_database_has_renewed()
  {
     let store = store_with(1);
-    store.set(Call::Renew, Behaviour::Fail);
+    store.set(Call::SetLeases, Behaviour::Fail);
     store.data.borrow_mut().lease_left = Some(HOUR * 3 / 4);
     let mut test = Test::start(&store, settings());
     let _young = test.next_events().await;
@@ -246,25 +247,9 @@ async fn it_renews_a_lease_after_a_third_of_its_time_and_counts_only_on_what_the
     let old = test.next_events().await.remove(0).receipt.lease;
 
     let until = old.until();
-    eventually("a second try", async || store.count(Call::Renew) >= 2).await;
+    eventually("a second try", async || store.count(Call::SetLeases) >= 2).await;
     assert_eq!(old.until(), until);
-    store.set(Call::Renew, Behaviour::Answer);
+    store.set(Call::SetLeases, Behaviour::Answer);
     eventually("a renewal", async || old.until() > until).await;
     assert_eq!(store.data.borrow().renewed, [old.token]);
-}
-
-#[actix::test]
-async fn it_is_stuck_while_a_statement_does_not_return() {
-    for call in [Call::Survey, Call::Claim, Call::Renew] {
-        let store = store_with(1);
-        store.data.borrow_mut().lease_left = Some(HOUR / 2);
-        store.longest_call.set(Duration::ZERO);
-        store.set(call, Behaviour::Hang);
-        let test = Test::start(&store, settings());
-        eventually("the call", async || store.count(call) == 1).await;
-        let is_stuck = || is_about_to_be_stuck(&test.heartbeats, "Claimer");
-        eventually("the beats to end", async || is_stuck()).await;
-        store.set(call, Behaviour::Fail);
-        eventually("beats in spite of the outage", async || !is_stuck()).await;
-    }
 }

@@ -4,9 +4,7 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use graphpg_events_outbox::Destination;
-
-use super::entry::Entry;
+use graphpg_events_outbox::{Destination, Outcome};
 
 const PERIOD: Duration = Duration::from_secs(5);
 /// In a period, this many destinations of each kind get a line each for a retry, and as many for a death.
@@ -14,7 +12,7 @@ const MAX_LINES: usize = 5;
 
 /// The file's destinations have budgets of their own, so that tenants' failures cannot hide theirs.
 #[derive(Default)]
-pub(super) struct FailureLog {
+pub(crate) struct FailureLog {
     configured: Period,
     endpoints: Period,
 }
@@ -31,19 +29,19 @@ struct Period {
 }
 
 impl FailureLog {
-    pub(super) fn add(&mut self, recorded: &[Entry], now: Instant) {
+    pub(super) fn add(&mut self, recorded: &[Outcome], now: Instant) {
         // That an endpoint is gone is logged when it is disabled.
-        for entry in recorded.iter().filter(|entry| !entry.is_gone()) {
-            let Some(error) = &entry.outcome.error else { continue };
-            match entry.destination() {
-                Destination::Configured(_) => self.configured.add(entry, error, now),
-                Destination::Endpoint(_) => self.endpoints.add(entry, error, now),
+        for outcome in recorded.iter().filter(|outcome| !outcome.is_gone()) {
+            let Some(error) = &outcome.error else { continue };
+            match outcome.destination() {
+                Destination::Configured(_) => self.configured.add(outcome, error, now),
+                Destination::Endpoint(_) => self.endpoints.add(outcome, error, now),
             }
         }
     }
 
     /// Logs the counts of the periods that have ended.
-    pub(super) fn log_counts(&mut self, now: Instant) {
+    pub(crate) fn log_counts(&mut self, now: Instant) {
         for period in [&mut self.configured, &mut self.endpoints] {
             if period.started.is_some_and(|started| now >= started + PERIOD) {
                 period.end();
@@ -51,27 +49,27 @@ impl FailureLog {
         }
     }
 
-    pub(super) fn log_all_counts(&mut self) {
+    pub(crate) fn log_all_counts(&mut self) {
         self.configured.end();
         self.endpoints.end();
     }
 }
 
 impl Period {
-    fn add(&mut self, entry: &Entry, error: &str, now: Instant) {
+    fn add(&mut self, outcome: &Outcome, error: &str, now: Instant) {
         self.started.get_or_insert(now);
-        let retry_in = entry.outcome.retry_at().map(|at| at.saturating_duration_since(now));
+        let retry_in = outcome.retry_at().map(|at| at.saturating_duration_since(now));
         let logged = match retry_in {
             Some(_) => &mut self.logged_retries,
             None => &mut self.logged_deaths,
         };
-        if logged.len() >= MAX_LINES || !logged.insert(entry.destination().clone()) {
+        if logged.len() >= MAX_LINES || !logged.insert(outcome.destination().clone()) {
             self.failures += 1;
             self.deaths += usize::from(retry_in.is_none());
-            self.destinations.insert(entry.destination().clone());
+            self.destinations.insert(outcome.destination().clone());
             return;
         }
-        let (destination, event) = (entry.destination().key(), entry.outcome.receipt.id);
+        let (destination, event) = (outcome.destination().key(), outcome.receipt.id);
         match retry_in {
             Some(wait) => {
                 tracing::warn!(destination, %event, "delivery failed, next try in {wait:.1?}: {error}")

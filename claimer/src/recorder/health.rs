@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use graphpg_events_outbox::{Destination, Ending, EndpointId, metric};
+use graphpg_events_outbox::{Destination, Ending, EndpointId, Outcome, metric};
 use graphpg_events_pg::DatabaseError;
 
-use super::entry::Entry;
 use crate::store::{DisabledEndpoint, EndpointHealth, Store};
 
 #[derive(Default)]
@@ -13,14 +12,14 @@ pub(super) struct Health(BTreeMap<EndpointId, EndpointHealth>);
 
 impl Health {
     /// A success cancels the failures before it, unless one of them was 410 Gone.
-    pub(super) fn add(&mut self, entry: &Entry) {
-        let Destination::Endpoint(id) = entry.destination() else { return };
-        let Some(attempt) = &entry.outcome.attempt else { return };
+    pub(super) fn add(&mut self, outcome: &Outcome) {
+        let Destination::Endpoint(id) = outcome.destination() else { return };
+        let Some(attempt) = &outcome.attempt else { return };
         if matches!(attempt.ending, Ending::OurFault | Ending::IntermediaryFailed) {
             return;
         }
         let health = self.0.entry(id.clone()).or_default();
-        health.gone |= entry.is_gone();
+        health.gone |= outcome.is_gone();
         if !matches!(attempt.ending, Ending::Accepted { .. }) {
             health.failed_at = Some(attempt.started);
         } else if !health.gone {
@@ -32,7 +31,6 @@ impl Health {
         self.0.is_empty()
     }
 
-    /// A failure can disable an endpoint, so it is written at once. Successes can wait.
     pub(super) fn has_failures(&self) -> bool {
         self.0.values().any(|health| health.failed_at.is_some())
     }

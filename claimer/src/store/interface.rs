@@ -5,49 +5,43 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures_util::future::LocalBoxFuture;
-use graphpg_events_outbox::{Destination, EndpointId, EventId, Lease, LeaseToken, Outcome};
+use async_trait::async_trait;
+use graphpg_events_outbox::{EndpointId, EventId, Lease, LeaseToken, Outcome};
 use graphpg_events_pg::DatabaseError;
 use serde::Deserialize;
 
 use super::claim::{Claim, ClaimReply, Work};
 
-pub type StoreCall<'a, T> = LocalBoxFuture<'a, Result<T, DatabaseError>>;
-
+#[async_trait(?Send)]
 pub trait Store {
     /// Returns up to `limit` of the queues that have pending events, from the one whose name follows `after`.
-    fn survey(&self, after: String, limit: usize) -> StoreCall<'_, Vec<Work>>;
+    async fn survey(&self, after: String, limit: usize) -> Result<Vec<Work>, DatabaseError>;
 
-    fn claim<'a>(&'a self, claim: &'a Claim) -> StoreCall<'a, ClaimReply>;
+    async fn claim(&self, claim: &Claim) -> Result<ClaimReply, DatabaseError>;
+
+    /// Makes the leases last for `duration` from now. Returns the tokens of those that it has changed.
+    async fn set_leases(
+        &self,
+        leases: &[Arc<Lease>],
+        duration: Duration,
+    ) -> Result<Vec<LeaseToken>, DatabaseError>;
 
     /// Records outcomes, and takes their events out of their leases. With `is_repeat`, a call
     /// that failed may have recorded some of them already.
-    fn record<'a>(
-        &'a self,
-        outcomes: &'a [&'a Outcome],
+    async fn record(
+        &self,
+        outcomes: &[Outcome],
         is_repeat: bool,
-    ) -> StoreCall<'a, NotRecorded>;
+    ) -> Result<NotRecorded, DatabaseError>;
 
     /// Notes how endpoints have answered, and disables those that are gone or keep failing.
-    fn record_health<'a>(
-        &'a self,
-        health: &'a BTreeMap<EndpointId, EndpointHealth>,
-    ) -> StoreCall<'a, HealthReply>;
-
-    /// Stops all claims for each of these destinations until the time given.
-    fn back_off(&self, backoffs: BTreeMap<Destination, Instant>) -> StoreCall<'_, ()>;
-
-    /// Makes the leases last for their whole time again. Returns the tokens of those that it has renewed.
-    fn renew<'a>(&'a self, leases: &'a [Arc<Lease>]) -> StoreCall<'a, Vec<LeaseToken>>;
-
-    /// Ends the leases with no outcome.
-    fn end_leases<'a>(&'a self, leases: &'a [Arc<Lease>]) -> StoreCall<'a, ()>;
+    async fn record_health(
+        &self,
+        health: &BTreeMap<EndpointId, EndpointHealth>,
+    ) -> Result<HealthReply, DatabaseError>;
 
     /// Adds to this minute's totals, which are kept by trigger name.
-    fn add_activity(&self, totals: BTreeMap<String, Activity>) -> StoreCall<'_, ()>;
-
-    /// Every call returns within this time, even if the database is away.
-    fn longest_call(&self) -> Duration;
+    async fn add_activity(&self, totals: BTreeMap<String, Activity>) -> Result<(), DatabaseError>;
 }
 
 /// The outcomes that a call did not record.

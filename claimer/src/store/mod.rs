@@ -10,7 +10,5 @@ mod record;
 pub use claim::{
     Claim, ClaimReply, Look, Next, Position, Progress, QueueReply, Request, Tenant, Work,
 };
-pub use interface::{
-    Activity, DisabledEndpoint, EndpointHealth, HealthReply, NotRecorded, Store, StoreCall,
-};
+pub use interface::{Activity, DisabledEndpoint, EndpointHealth, HealthReply, NotRecorded, Store};
 pub use postgres::PostgresStore;

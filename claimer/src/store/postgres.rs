@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use graphpg_events_outbox::{Destination, EndpointId, Lease, LeaseToken, Outcome, Queue};
+use async_trait::async_trait;
+use graphpg_events_outbox::{EndpointId, Lease, LeaseToken, Outcome, Queue};
 use graphpg_events_pg::{Database, DatabaseError, Param, Workload};
 use postgres_types::Json;
 use serde_json::{Value, json};
@@ -13,7 +14,7 @@ use tokio_postgres::Row;
 
 use super::claim::{Claim, ClaimReply, Next, Position, Request, Work};
 use super::claim_rows::read_reply;
-use super::interface::{Activity, EndpointHealth, HealthReply, NotRecorded, Store, StoreCall};
+use super::interface::{Activity, EndpointHealth, HealthReply, NotRecorded, Store};
 use super::record::record;
 use crate::settings::ClaimerSettings;
 
@@ -31,138 +32,92 @@ impl PostgresStore {
     }
 }
 
+#[async_trait(?Send)]
 impl Store for PostgresStore {
-    fn survey(&self, after: String, limit: usize) -> StoreCall<'_, Vec<Work>> {
-        Box::pin(async move {
-            let sql = "SELECT * FROM @schema@.survey_queues($1, $2)";
-            self.database
-                .query(sql, &[&after, &(limit as i32)])
-                .await?
-                .iter()
-                .map(read_work)
-                .collect()
-        })
+    async fn survey(&self, after: String, limit: usize) -> Result<Vec<Work>, DatabaseError> {
+        let sql = "SELECT * FROM @schema@.survey_queues($1, $2)";
+        self.database.query(sql, &[&after, &(limit as i32)]).await?.iter().map(read_work).collect()
     }
 
-    fn claim<'a>(&'a self, Claim { requests, look }: &'a Claim) -> StoreCall<'a, ClaimReply> {
-        Box::pin(async move {
-            let settings = &self.settings;
-            // The leases count from before the statement, so they never end later than the database's.
-            let until = Instant::now() + settings.lease;
-            let params: [&dyn Param; 8] = [
-                &(rand::random::<i64>() / 2),
-                &settings.lease.as_secs_f64(),
-                &Value::from_iter(requests.iter().map(request_as_json)),
-                &look.as_ref().and_then(|look| look.seen.as_deref()),
-                &look.as_ref().map(|look| json!(look.rooms)),
-                &i32::try_from(settings.largest_content).unwrap_or(i32::MAX),
-                &settings.due_by,
-                &settings.environment,
-            ];
-            let sql = "SELECT * FROM @schema@.claim($1, $2, $3, $4::pg_snapshot, $5, $6, $7, $8)";
-            read_reply(&self.claims.query(sql, &params).await?, until)
-        })
+    async fn claim(&self, Claim { requests, look }: &Claim) -> Result<ClaimReply, DatabaseError> {
+        let settings = &self.settings;
+        // The leases count from before the statement, so they never end later than the database's.
+        let until = Instant::now() + settings.lease;
+        let params: [&dyn Param; 8] = [
+            &(rand::random::<i64>() / 2),
+            &settings.lease.as_secs_f64(),
+            &Value::from_iter(requests.iter().map(request_as_json)),
+            &look.as_ref().and_then(|look| look.seen.as_deref()),
+            &look.as_ref().map(|look| json!(look.rooms)),
+            &i32::try_from(settings.largest_content).unwrap_or(i32::MAX),
+            &settings.due_by,
+            &settings.environment,
+        ];
+        let sql = "SELECT * FROM @schema@.claim($1, $2, $3, $4::pg_snapshot, $5, $6, $7, $8)";
+        read_reply(&self.claims.query(sql, &params).await?, until)
     }
 
-    fn record<'a>(
-        &'a self,
-        outcomes: &'a [&'a Outcome],
+    async fn record(
+        &self,
+        outcomes: &[Outcome],
         is_repeat: bool,
-    ) -> StoreCall<'a, NotRecorded> {
-        Box::pin(async move {
-            // The times are relative to now, so the wait for a connection has to come first.
-            let row = record(&mut self.database.session().await?, outcomes, is_repeat).await?;
-            let positions: Vec<i32> = row.try_get("rejected")?;
-            let rejected = positions.into_iter().map(|position| position as usize - 1).collect();
-            Ok(NotRecorded { locked: row.try_get("locked")?, rejected })
-        })
+    ) -> Result<NotRecorded, DatabaseError> {
+        // The times are relative to now, so the wait for a connection has to come first.
+        let row = record(&mut self.database.session().await?, outcomes, is_repeat).await?;
+        let positions: Vec<i32> = row.try_get("rejected")?;
+        let rejected = positions.into_iter().map(|position| position as usize - 1).collect();
+        Ok(NotRecorded { locked: row.try_get("locked")?, rejected })
     }
 
-    fn record_health<'a>(
-        &'a self,
-        health: &'a BTreeMap<EndpointId, EndpointHealth>,
-    ) -> StoreCall<'a, HealthReply> {
-        Box::pin(async move {
-            let mut answered = Vec::new();
-            let mut failed = Vec::new();
-            let mut failed_ago = Vec::new();
-            let mut gone = Vec::new();
-            for (id, health) in health {
-                if health.answered {
-                    answered.push(id);
-                }
-                if let Some(at) = health.failed_at {
-                    failed.push(id);
-                    failed_ago.push(at.elapsed().as_secs_f64());
-                    gone.push(health.gone);
-                }
+    async fn record_health(
+        &self,
+        health: &BTreeMap<EndpointId, EndpointHealth>,
+    ) -> Result<HealthReply, DatabaseError> {
+        let mut answered = Vec::new();
+        let mut failed = Vec::new();
+        let mut failed_ago = Vec::new();
+        let mut gone = Vec::new();
+        for (id, health) in health {
+            if health.answered {
+                answered.push(id);
             }
-            let webhooks = self.settings.webhooks.as_ref();
-            let disable_after = webhooks.and_then(|all| Some(all.disable_after?.as_secs_f64()));
-            let sql = "SELECT * FROM @schema@.note_health($1, $2, $3, $4, $5)";
-            let params: [&dyn Param; 5] = [&answered, &failed, &failed_ago, &gone, &disable_after];
-            let row = self.database.query_one(sql, &params).await?;
-            Ok(HealthReply {
-                disabled: row.try_get::<_, Json<_>>("disabled")?.0,
-                locked: row.try_get("locked")?,
-            })
+            if let Some(at) = health.failed_at {
+                failed.push(id);
+                failed_ago.push(at.elapsed().as_secs_f64());
+                gone.push(health.gone);
+            }
+        }
+        let webhooks = self.settings.webhooks.as_ref();
+        let disable_after = webhooks.and_then(|all| Some(all.disable_after?.as_secs_f64()));
+        let sql = "SELECT * FROM @schema@.note_health($1, $2, $3, $4, $5)";
+        let params: [&dyn Param; 5] = [&answered, &failed, &failed_ago, &gone, &disable_after];
+        let row = self.database.query_one(sql, &params).await?;
+        Ok(HealthReply {
+            disabled: row.try_get::<_, Json<_>>("disabled")?.0,
+            locked: row.try_get("locked")?,
         })
     }
 
-    fn back_off(&self, backoffs: BTreeMap<Destination, Instant>) -> StoreCall<'_, ()> {
-        Box::pin(async move {
-            let now = Instant::now();
-            let keys = Vec::from_iter(backoffs.keys().map(Destination::key));
-            let seconds =
-                Vec::from_iter(backoffs.values().map(|until| (*until - now).as_secs_f64()));
-            self.database
-                .query(include_str!("sql/back_off.sql"), &[&keys, &seconds])
-                .await
-                .map(drop)
-        })
+    async fn set_leases(
+        &self,
+        leases: &[Arc<Lease>],
+        duration: Duration,
+    ) -> Result<Vec<LeaseToken>, DatabaseError> {
+        let (queues, tokens): (Vec<_>, Vec<_>) =
+            leases.iter().map(|lease| (lease.queue.name(), lease.token)).unzip();
+        let sql = "SELECT ARRAY(SELECT @schema@.set_lease_ends($1, $2, $3)) AS changed";
+        let params: [&dyn Param; 3] = [&queues, &tokens, &duration.as_secs_f64()];
+        Ok(self.database.query_one(sql, &params).await?.try_get("changed")?)
     }
 
-    fn renew<'a>(&'a self, leases: &'a [Arc<Lease>]) -> StoreCall<'a, Vec<LeaseToken>> {
-        Box::pin(async move {
-            let ((queues, tokens), seconds) =
-                (queues_and_tokens(leases), self.settings.lease.as_secs_f64());
-            let sql = "SELECT ARRAY(SELECT @schema@.renew_leases($1, $2, $3)) AS renewed";
-            Ok(self
-                .database
-                .query_one(sql, &[&queues, &tokens, &seconds])
-                .await?
-                .try_get("renewed")?)
-        })
+    async fn add_activity(&self, totals: BTreeMap<String, Activity>) -> Result<(), DatabaseError> {
+        let names: Vec<_> = totals.keys().collect();
+        let delivered: Vec<_> = totals.values().map(|total| total.delivered).collect();
+        let failed: Vec<_> = totals.values().map(|total| total.failed).collect();
+        let sql = include_str!("sql/add_activity.sql");
+        self.database.query(sql, &[&names, &delivered, &failed]).await?;
+        Ok(())
     }
-
-    fn end_leases<'a>(&'a self, leases: &'a [Arc<Lease>]) -> StoreCall<'a, ()> {
-        Box::pin(async move {
-            let (queues, tokens) = queues_and_tokens(leases);
-            self.database
-                .query("SELECT @schema@.end_leases($1, $2)", &[&queues, &tokens])
-                .await
-                .map(drop)
-        })
-    }
-
-    fn add_activity(&self, totals: BTreeMap<String, Activity>) -> StoreCall<'_, ()> {
-        Box::pin(async move {
-            let names: Vec<_> = totals.keys().collect();
-            let delivered: Vec<_> = totals.values().map(|total| total.delivered).collect();
-            let failed: Vec<_> = totals.values().map(|total| total.failed).collect();
-            let sql = include_str!("sql/add_activity.sql");
-            self.database.query(sql, &[&names, &delivered, &failed]).await?;
-            Ok(())
-        })
-    }
-
-    fn longest_call(&self) -> Duration {
-        self.database.longest_call()
-    }
-}
-
-fn queues_and_tokens(leases: &[Arc<Lease>]) -> (Vec<String>, Vec<LeaseToken>) {
-    leases.iter().map(|lease| (lease.queue.name(), lease.token)).unzip()
 }
 
 fn read_work(row: &Row) -> Result<Work, DatabaseError> {

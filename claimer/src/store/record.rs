@@ -7,12 +7,12 @@ use graphpg_events_outbox::{Outcome, Status, Verdict};
 use graphpg_events_pg::{DatabaseError, Param, Session};
 use tokio_postgres::Row;
 
-const RECORD: &str = "SELECT * FROM @schema@.record_outcomes($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)";
+const RECORD: &str = "SELECT * FROM @schema@.record_outcomes($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)";
 
 /// Times become seconds from now, so that the database stores only its own clock's times.
 pub(super) async fn record(
     session: &mut Session,
-    outcomes: &[&Outcome],
+    outcomes: &[Outcome],
     is_repeat: bool,
 ) -> Result<Row, DatabaseError> {
     let now = Instant::now();
@@ -22,7 +22,7 @@ pub(super) async fn record(
     // Most batches have no failure, and `unnest()` fills a short array with NULLs.
     let failures = &outcomes
         [..outcomes.iter().rposition(|one| one.error.is_some()).map_or(0, |last| last + 1)];
-    let params: [&dyn Param; 14] = [
+    let params: [&dyn Param; 15] = [
         &Vec::from_iter(leases.values().map(|queue| queue.name())),
         &Vec::from_iter(leases.keys()),
         &array(outcomes, |one| one.receipt.id),
@@ -35,14 +35,15 @@ pub(super) async fn record(
         &array(failures, |one| one.error.as_deref()),
         &array(failures, |one| one.attempt.as_ref()?.response.as_deref()),
         &array(failures, |one| Some((one.retry_at()? - now).as_secs_f64())),
+        &array(failures, |one| Some((one.backs_off_until()? - now).as_secs_f64())),
         &outcomes.iter().any(|one| one.receipt.was_attempted),
         &is_repeat,
     ];
     session.query_one(RECORD, &params).await
 }
 
-fn array<'a, T>(outcomes: &[&'a Outcome], element: impl Fn(&'a Outcome) -> T) -> Vec<T> {
-    outcomes.iter().map(|&outcome| element(outcome)).collect()
+fn array<'a, T>(outcomes: &'a [Outcome], element: impl Fn(&'a Outcome) -> T) -> Vec<T> {
+    outcomes.iter().map(element).collect()
 }
 
 fn status(verdict: Verdict) -> Option<Status> {

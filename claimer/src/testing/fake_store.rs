@@ -1,22 +1,20 @@
 //! The fake store keeps one queue's events in memory, and notes what is written to it. A test
 //! can make any kind of call fail or hang.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use graphpg_events_outbox::{
-    Destination, EndpointId, EventId, Lease, LeaseToken, Outcome, Verdict,
-};
+use async_trait::async_trait;
+use graphpg_events_outbox::{EndpointId, EventId, Lease, LeaseToken, Outcome, Verdict};
 use graphpg_events_pg::DatabaseError;
 use tokio::sync::Notify;
 
 use super::fixtures::{claimed_event, queue, reply};
 use crate::store::{
-    Activity, Claim, ClaimReply, EndpointHealth, HealthReply, Next, NotRecorded, Store, StoreCall,
-    Work,
+    Activity, Claim, ClaimReply, EndpointHealth, HealthReply, Next, NotRecorded, Store, Work,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -25,9 +23,7 @@ pub(crate) enum Call {
     Claim,
     Record,
     RecordHealth,
-    BackOff,
-    Renew,
-    EndLeases,
+    SetLeases,
     AddActivity,
 }
 
@@ -45,7 +41,6 @@ pub(crate) enum Behaviour {
 #[derive(Default)]
 pub(crate) struct FakeStore {
     pub data: RefCell<Data>,
-    pub longest_call: Cell<Duration>,
     calls: RefCell<Vec<Call>>,
     behaviours: RefCell<HashMap<Call, Behaviour>>,
     behaviour_changed: Notify,
@@ -59,7 +54,6 @@ pub(crate) struct Data {
     pub locked_endpoints: Vec<EndpointId>,
     /// The events whose outcomes come too late.
     pub fenced: Vec<EventId>,
-    pub backoffs: BTreeMap<Destination, Instant>,
     pub is_halted: bool,
     /// How long the next leases have left when their claim returns, if not an hour.
     pub lease_left: Option<Duration>,
@@ -68,7 +62,7 @@ pub(crate) struct Data {
     pub recorded: Vec<Vec<EventId>>,
     pub errors: Vec<String>,
     pub renewed: Vec<LeaseToken>,
-    pub ended_leases: usize,
+    pub ended: Vec<LeaseToken>,
     pub handed_back: Vec<EventId>,
     pub health: BTreeMap<EndpointId, EndpointHealth>,
     pub activity: Activity,
@@ -76,7 +70,7 @@ pub(crate) struct Data {
 
 impl FakeStore {
     pub(crate) fn new() -> Rc<Self> {
-        Rc::new(Self { longest_call: Cell::new(Duration::from_secs(3600)), ..Self::default() })
+        Rc::default()
     }
 
     pub(crate) fn set(&self, call: Call, behaviour: Behaviour) {
@@ -89,36 +83,36 @@ impl FakeStore {
         self.calls.borrow().iter().filter(|made| **made == call).count()
     }
 
-    fn call<'a, T>(
-        &'a self,
+    async fn call<T>(
+        &self,
         call: Call,
-        answer: impl FnOnce(&mut Data) -> T + 'a,
-    ) -> StoreCall<'a, T> {
+        answer: impl FnOnce(&mut Data) -> T,
+    ) -> Result<T, DatabaseError> {
         self.calls.borrow_mut().push(call);
-        Box::pin(async move {
-            loop {
-                let behaviour = self.behaviours.borrow().get(&call).copied();
-                match behaviour.unwrap_or(Behaviour::Answer) {
-                    Behaviour::Answer => return Ok(answer(&mut self.data.borrow_mut())),
-                    Behaviour::Fail => return Err(DatabaseError::Silent(Duration::from_secs(15))),
-                    Behaviour::Refuse => return Err(DatabaseError::NoRow),
-                    Behaviour::Hang => self.behaviour_changed.notified().await,
-                }
+        loop {
+            let behaviour = self.behaviours.borrow().get(&call).copied();
+            match behaviour.unwrap_or(Behaviour::Answer) {
+                Behaviour::Answer => return Ok(answer(&mut self.data.borrow_mut())),
+                Behaviour::Fail => return Err(DatabaseError::Silent(Duration::from_secs(15))),
+                Behaviour::Refuse => return Err(DatabaseError::NoRow),
+                Behaviour::Hang => self.behaviour_changed.notified().await,
             }
-        })
+        }
     }
 }
 
+#[async_trait(?Send)]
 impl Store for FakeStore {
-    fn survey(&self, _: String, _: usize) -> StoreCall<'_, Vec<Work>> {
+    async fn survey(&self, _: String, _: usize) -> Result<Vec<Work>, DatabaseError> {
         let work = |_| Work { queue: queue(), tenant: "orders".into(), first: Next::default() };
         self.call(Call::Survey, move |data| {
             Vec::from_iter(data.due.first().map(|number| work(*number)))
         })
+        .await
     }
 
     /// A look only reports the events that it finds.
-    fn claim<'a>(&'a self, claim: &'a Claim) -> StoreCall<'a, ClaimReply> {
+    async fn claim(&self, claim: &Claim) -> Result<ClaimReply, DatabaseError> {
         self.call(Call::Claim, |data| {
             data.looks += usize::from(claim.look.is_some());
             let until = Instant::now() + data.lease_left.unwrap_or(Duration::from_secs(3600));
@@ -135,9 +129,10 @@ impl Store for FakeStore {
             });
             ClaimReply { queues: queues.collect(), is_complete: true, ..ClaimReply::default() }
         })
+        .await
     }
 
-    fn record<'a>(&'a self, outcomes: &'a [&'a Outcome], _: bool) -> StoreCall<'a, NotRecorded> {
+    async fn record(&self, outcomes: &[Outcome], _: bool) -> Result<NotRecorded, DatabaseError> {
         self.call(Call::Record, move |data| {
             let (mut locked, mut recorded) = (Vec::new(), Vec::new());
             for Outcome { receipt, verdict, .. } in outcomes {
@@ -152,44 +147,41 @@ impl Store for FakeStore {
             let is_fenced = |index: &usize| data.fenced.contains(&outcomes[*index].receipt.id);
             NotRecorded { locked, rejected: (0..outcomes.len()).filter(is_fenced).collect() }
         })
+        .await
     }
 
-    fn record_health<'a>(
-        &'a self,
-        health: &'a BTreeMap<EndpointId, EndpointHealth>,
-    ) -> StoreCall<'a, HealthReply> {
+    async fn record_health(
+        &self,
+        health: &BTreeMap<EndpointId, EndpointHealth>,
+    ) -> Result<HealthReply, DatabaseError> {
         self.call(Call::RecordHealth, |data| {
             let free = health.iter().filter(|(id, _)| !data.locked_endpoints.contains(id));
             data.health.extend(free.map(|(id, health)| (id.clone(), *health)));
             HealthReply { locked: data.locked_endpoints.clone(), ..HealthReply::default() }
         })
+        .await
     }
 
-    fn back_off(&self, backoffs: BTreeMap<Destination, Instant>) -> StoreCall<'_, ()> {
-        self.call(Call::BackOff, |data| data.backoffs.extend(backoffs))
-    }
-
-    fn renew<'a>(&'a self, leases: &'a [Arc<Lease>]) -> StoreCall<'a, Vec<LeaseToken>> {
-        self.call(Call::Renew, |data| {
-            data.renewed.extend(leases.iter().map(|lease| lease.token));
-            data.renewed.clone()
+    async fn set_leases(
+        &self,
+        leases: &[Arc<Lease>],
+        duration: Duration,
+    ) -> Result<Vec<LeaseToken>, DatabaseError> {
+        self.call(Call::SetLeases, |data| {
+            let changed = if duration.is_zero() { &mut data.ended } else { &mut data.renewed };
+            changed.extend(leases.iter().map(|lease| lease.token));
+            changed.clone()
         })
+        .await
     }
 
-    fn end_leases<'a>(&'a self, leases: &'a [Arc<Lease>]) -> StoreCall<'a, ()> {
-        self.call(Call::EndLeases, |data| data.ended_leases += leases.len())
-    }
-
-    fn add_activity(&self, totals: BTreeMap<String, Activity>) -> StoreCall<'_, ()> {
+    async fn add_activity(&self, totals: BTreeMap<String, Activity>) -> Result<(), DatabaseError> {
         self.call(Call::AddActivity, move |data| {
             for total in totals.values() {
                 data.activity.delivered += total.delivered;
                 data.activity.failed += total.failed;
             }
         })
-    }
-
-    fn longest_call(&self) -> Duration {
-        self.longest_call.get()
+        .await
     }
 }

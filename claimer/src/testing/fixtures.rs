@@ -4,8 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use graphpg_events_outbox::{
-    Attempt, ClaimedEvent, Destination, Ending, EventId, EventKind, Heartbeats, Lease, Outcome,
-    Queue, Receipt, Verdict,
+    Attempt, ClaimedEvent, Ending, EventId, EventKind, Lease, Outcome, Queue, Receipt, Verdict,
 };
 use uuid::Uuid;
 
@@ -15,13 +14,9 @@ use crate::store::{Progress, QueueReply};
 /// How long any one wait may last.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(90);
 
-/// The one destination that [`settings`] configures.
-pub(crate) fn destination() -> Destination {
-    Destination::Configured("orders".into())
-}
-
+/// The one queue that [`settings`] configures.
 pub(crate) fn queue() -> Queue {
-    Queue { destination: destination(), send_trigger: None }
+    Queue::parse("orders", false)
 }
 
 /// The destination may hold four events at first. The poll is too long to hide a missing look.
@@ -94,9 +89,4 @@ pub(crate) async fn eventually(what: &str, mut condition: impl AsyncFnMut() -> b
         assert!(Instant::now() < deadline, "gave up waiting for {what}");
         actix_rt::time::sleep(Duration::from_millis(1)).await;
     }
-}
-
-/// Whether the actor has missed several beats. `/live` tolerates 30 s of that, so this looks ahead.
-pub(crate) fn is_about_to_be_stuck(heartbeats: &Heartbeats, actor: &str) -> bool {
-    heartbeats.stuck(Instant::now() + Duration::from_secs(29)) == Some(actor)
 }

@@ -1,4 +1,4 @@
-//! The actors' tests use these in place of a database and of each other.
+//! The tests use these in place of a database and of the Dispatchers.
 
 mod fake_store;
 mod fixtures;
@@ -6,7 +6,6 @@ mod mailbox;
 
 pub(crate) use fake_store::{Behaviour, Call, FakeStore};
 pub(crate) use fixtures::{
-    PATIENCE, claimed_event, destination, event_id, eventually, is_about_to_be_stuck, outcome,
-    queue, reply, settings,
+    PATIENCE, claimed_event, event_id, eventually, outcome, queue, reply, settings,
 };
 pub(crate) use mailbox::Mailbox;

@@ -9,7 +9,7 @@ CREATE FUNCTION count_pending(max_due bigint, max_future bigint) RETURNS TABLE (
 SET enable_bitmapscan = off SET jit = off AS $$
     WITH queues AS (
         SELECT *, max_due / count(*) OVER same_name + 10 AS due_share, max_future / count(*) OVER same_name + 10 AS future_share
-        FROM list_queues('') WINDOW same_name AS (PARTITION BY trigger_name)
+        FROM list_queues('', NULL) WINDOW same_name AS (PARTITION BY trigger_name)
     )
     SELECT trigger_name, endpoint_id, shaped_by, events, retrying, CASE WHEN first_due <= now() AND isfinite(first_due) THEN first_due END,
         (due = due_share OR events - due = future_share) IS TRUE, last_error, failed_at

@@ -1,6 +1,6 @@
 -- Leasing events. A claim is a function so that it is one round trip with cached plans, also behind a pooler, and so
 -- that it carries its planner settings. Without them, statistics taken from an empty outbox would turn each of its
--- statements into a sequential scan. The functions that only it calls run under its settings.
+-- statements into a sequential scan. The functions that it calls run under its settings.
 
 -- The secrets that an endpoint has rotated out and that still sign, as a JSON array.
 CREATE FUNCTION secrets_in_grace(retired_secrets jsonb) RETURNS jsonb LANGUAGE sql STABLE
@@ -28,7 +28,7 @@ EXCEPTION WHEN untranslatable_character THEN
 END $$;
 
 -- A place in a queue, as the engine reads it. `due_in` is in seconds from `now`.
-CREATE FUNCTION position_json(at timestamptz, id uuid, now timestamptz) RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION position_json(at timestamptz, id uuid, now timestamptz) RETURNS jsonb LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 BEGIN
     RETURN CASE WHEN at IS NOT NULL THEN
         jsonb_build_object('time', clamped(at), 'id', id, 'due_in', date_part('epoch', clamped(at) - now)) END;
@@ -37,7 +37,7 @@ END $$;
 -- Leases what a request allows from one queue. It returns the rows, and the part of the queue's `progress` that it knows.
 CREATE FUNCTION lease_events(request claim_request, token bigint, until timestamptz, due_by timestamptz,
     OUT picked tid[], OUT bytes bigint, OUT has_scheduled boolean, OUT progress jsonb)
-LANGUAGE plpgsql AS $$
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     first record;
     rest record;

@@ -22,7 +22,7 @@ END $$;
 
 -- Raises unless an engine of this environment may send. Every claim asks, so that no event goes out
 -- between the restore of a copy and the engine's noticing it.
-CREATE FUNCTION check_may_claim(own_environment text) RETURNS void LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION check_may_claim(own_environment text) RETURNS void LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 BEGIN
     PERFORM check_complete() WHERE NOT EXISTS (SELECT FROM environment WHERE name IS DISTINCT FROM own_environment);
     IF NOT FOUND THEN

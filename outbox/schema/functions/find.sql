@@ -5,7 +5,7 @@ CREATE FUNCTION clamped(at timestamptz) RETURNS timestamptz LANGUAGE sql IMMUTAB
 RETURN CASE WHEN at < '2000-01-01 00:00Z' THEN '2000-01-01 00:00Z' WHEN at > '9999-01-01 00:00Z' THEN '9999-01-01 00:00Z' ELSE at END;
 
 -- The transactions that had ended at `later` and not at `earlier`, as ranges of their ids.
-CREATE FUNCTION ended_between(earlier pg_snapshot, later pg_snapshot) RETURNS int8multirange LANGUAGE plpgsql IMMUTABLE AS $$
+CREATE FUNCTION ended_between(earlier pg_snapshot, later pg_snapshot) RETURNS int8multirange LANGUAGE plpgsql IMMUTABLE SET search_path FROM CURRENT AS $$
 DECLARE
     first bigint := pg_snapshot_xmax(earlier)::text;
     ended int8multirange := int8multirange(int8range(first, greatest(first, pg_snapshot_xmax(later)::text::bigint)));
@@ -22,7 +22,7 @@ END $$;
 
 -- Finds the queues in which the transactions `ended` have left pending events, each with the time of its first. It reads
 -- only the start of a large transaction, which so delays no other. `is_complete` says whether it has read everything.
-CREATE FUNCTION find_new(ended int8multirange, OUT requests claim_request[], OUT is_complete boolean) LANGUAGE plpgsql AS $$
+CREATE FUNCTION find_new(ended int8multirange, OUT requests claim_request[], OUT is_complete boolean) LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     page CONSTANT integer := 1000;
     range int8range;
@@ -64,8 +64,9 @@ END $$;
 
 -- Lists the queues that have pending events, in the order of their names, from the one that follows `after`. It steps
 -- from each queue to the next, so a long backlog does not slow it.
-CREATE FUNCTION list_queues(after text) RETURNS TABLE (queue text, trigger_name text, endpoint_id text, shaped_by text, first_due timestamptz)
-LANGUAGE sql STABLE AS $$
+CREATE FUNCTION list_queues(after text, page integer)
+RETURNS TABLE (queue text, trigger_name text, endpoint_id text, shaped_by text, first_due timestamptz)
+LANGUAGE sql STABLE SET search_path FROM CURRENT AS $$
     WITH RECURSIVE listed AS (
         (SELECT queue, trigger_name, endpoint_id, shaped_by, deliver_at FROM pending_event WHERE queue > after ORDER BY queue, deliver_at LIMIT 1)
         UNION ALL
@@ -73,7 +74,7 @@ LANGUAGE sql STABLE AS $$
             SELECT queue, trigger_name, endpoint_id, shaped_by, deliver_at FROM pending_event
             WHERE queue > listed.queue ORDER BY queue, deliver_at LIMIT 1) next
     )
-    TABLE listed
+    TABLE listed LIMIT page
 $$;
 
 -- A tenant's id may not convert to UTF-8, and the engine needs only to tell tenants apart.
@@ -89,5 +90,5 @@ BEGIN
     SELECT q.queue::text COLLATE "default", trigger_name = '_webhooks',
         tenant_label(coalesce((SELECT tenant_id FROM endpoint WHERE id = endpoint_id), q.queue)) COLLATE "default",
         clamped(q.first_due), date_part('epoch', clamped(q.first_due) - now())
-    FROM list_queues(after) q LIMIT page;
+    FROM list_queues(after, page) q;
 END $$;

@@ -29,7 +29,7 @@ END $$;
 
 -- A claim's answer to a request for a deleted or disabled endpoint. It ends a few of the queue's events, unless the claim
 -- `is_busy` because it has done so for another queue.
-CREATE FUNCTION abandon_queue(request claim_request, target endpoint, is_busy boolean) RETURNS jsonb LANGUAGE plpgsql AS $$
+CREATE FUNCTION abandon_queue(request claim_request, target endpoint, is_busy boolean) RETURNS jsonb LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     max_events CONSTANT integer := 200;
     reason text := coalesce('the endpoint is disabled: ' || target.disabled_reason, 'the endpoint was deleted');

@@ -11,7 +11,7 @@ CREATE FUNCTION pick_events(request claim_request, due_by timestamptz,
     OUT picked tid[], OUT ids uuid[], OUT holds bigint[], OUT bytes bigint, OUT keys bigint[], OUT heads tid[],
     OUT next_time timestamptz, OUT next_id uuid, OUT skipped_time timestamptz, OUT is_blocked boolean, OUT is_too_large boolean,
     OUT has_scheduled boolean)
-LANGUAGE plpgsql AS $$
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     room integer := request.max_heads - coalesce(cardinality(request.keys), 0);
     rows_to_read integer;
@@ -77,7 +77,7 @@ END $$;
 -- so it goes alone. `is_cut` says whether a head was left for want of bytes.
 CREATE FUNCTION pick_keys(request claim_request, keys bigint[], heads tid[], per_key integer, byte_room bigint, due_by timestamptz,
     OUT picked tid[], OUT ids uuid[], OUT holds bigint[], OUT bytes bigint, OUT is_cut boolean)
-LANGUAGE plpgsql AS $$
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     candidate record;
     key bigint;

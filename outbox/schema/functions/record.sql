@@ -3,24 +3,20 @@
 -- Joins here say `id = ANY (ARRAY[x])`. With `id = x`, a plan that was made for an empty outbox may read
 -- the whole primary key, until the next ANALYZE.
 
--- Makes these leases last for `lease` seconds from now, and returns the tokens of those that it has renewed.
-CREATE FUNCTION renew_leases(queues text[], tokens bigint[], lease double precision) RETURNS SETOF bigint
+-- Makes these leases last for `lease` seconds from now, and returns the tokens of those that it has changed.
+CREATE FUNCTION set_lease_ends(queues text[], tokens bigint[], lease double precision) RETURNS SETOF bigint
 LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
 SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
-    RETURN QUERY UPDATE lease SET until = now() + make_interval(secs => renew_leases.lease) WHERE ctid = ANY (ARRAY(
+    RETURN QUERY UPDATE lease SET until = now() + make_interval(secs => set_lease_ends.lease) WHERE ctid = ANY (ARRAY(
         SELECT ctid FROM lease WHERE queue = ANY (queues) AND until > clock_timestamp() AND token = ANY (tokens) FOR UPDATE SKIP LOCKED))
     RETURNING token;
 END $$;
 
--- Ends these leases with no outcome.
-CREATE FUNCTION end_leases(queues text[], tokens bigint[]) RETURNS void LANGUAGE sql SET search_path FROM CURRENT AS $$
-    DELETE FROM lease WHERE queue = ANY (queues) AND until > now() AND token = ANY (tokens)
-$$;
-
 -- Records outcomes, and takes their events out of their leases. An outcome counts only if its lease has not run out, and
 -- its event has the version that was claimed.
 --   lease_queues, lease_tokens  the leases of the outcomes
+--   backoffs                    after a 429, for how long the outcome's destination is to get no request
 --   has_history                 whether any of the events has had an attempt before
 --   is_repeat                   An earlier call may have recorded the outcomes, so none counts as rejected.
 -- The other arrays have an entry for each outcome. An event that is handed back has no status. Times are given as
@@ -30,7 +26,8 @@ $$;
 CREATE FUNCTION record_outcomes(
     lease_queues text[], lease_tokens bigint[], ids uuid[], tokens bigint[], versions bigint[], statuses text[],
     started_ago double precision[], durations_ms integer[], status_codes integer[], errors text[], responses text[],
-    retry_in double precision[], has_history boolean, is_repeat boolean, OUT locked uuid[], OUT rejected integer[]
+    retry_in double precision[], backoffs double precision[], has_history boolean, is_repeat boolean,
+    OUT locked uuid[], OUT rejected integer[]
 ) LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET enable_bitmapscan = off
 SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off SET plan_cache_mode = force_generic_plan
 SET lock_timeout = '5ms' AS $$
@@ -100,6 +97,13 @@ BEGIN
             SELECT array_agg(id), array_agg(hold) FROM unnest(l.ids, l.holds) e (id, hold)
             WHERE id = ANY (locked) OR (l.token, id) NOT IN (SELECT * FROM unnest(tokens, record_outcomes.ids))
             HAVING count(*) > 0) left_over;
+    END IF;
+    IF 0 < ANY (backoffs) THEN
+        -- An endpoint that is gone gets no row, because its tenant may have been erased.
+        INSERT INTO rest (destination, until)
+        SELECT destination, now() + make_interval(secs => max(seconds))
+        FROM unnest(tokens, backoffs) o (token, seconds), split_part(lease_queues[array_position(lease_tokens, token)], '/', -1) destination
+        WHERE seconds > 0 AND (destination !~ '^ep_[0-9a-f]{32}$' OR EXISTS (SELECT FROM endpoint WHERE id = destination)) GROUP BY destination;
     END IF;
     IF 'dead' = ANY (statuses) THEN
         PERFORM set_config('lock_timeout', '0', true);
