@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use chrono::{DateTime, Utc};
-use graphpg_events_outbox::{EndpointId, EventId, MessageId};
+use graphpg_events_outbox::{EndpointId, ErrorCode, EventId, MessageId};
 use graphpg_events_pg::DatabaseError;
 use serde::{Deserialize, Serialize};
 
@@ -86,6 +86,8 @@ pub struct Attempt {
     pub status_code: Option<i32>,
     pub duration_ms: Option<i32>,
     pub error: Option<String>,
+    #[serde(skip_serializing)]
+    error_code: Option<ErrorCode>,
     pub response: Option<String>,
 }
 
@@ -118,9 +120,15 @@ impl Admin<SelfService> {
         let mut detail = self.stored_detail(&Id::Message(message.id.clone())).await?;
         if let Subject::Message { events, .. } = &mut detail.subject {
             for EventDetail { event, history, .. } in events {
-                event.last_error = event.last_error.as_deref().map(redaction::error);
+                if let Some(text) = &mut event.last_error {
+                    *text = redaction::error(text, event.error_code);
+                }
                 for attempt in history {
-                    redaction::attempt(&mut attempt.error, &mut attempt.duration_ms);
+                    redaction::attempt(
+                        &mut attempt.error,
+                        attempt.error_code,
+                        &mut attempt.duration_ms,
+                    );
                 }
             }
         }
@@ -178,8 +186,13 @@ impl<S: Scope> Admin<S> {
     ) -> Result<Vec<EventDetail>, DatabaseError> {
         let ids: Vec<_> = events.iter().map(|event| event.id).collect();
         let sql = format!(
-            "SELECT a.* FROM unnest($1) id, LATERAL (
-                SELECT * FROM @schema@.attempt WHERE event_id = id ORDER BY attempted_at DESC LIMIT {MAX_ATTEMPTS}) a
+            "SELECT a.* FROM unnest($1) wanted, LATERAL (
+                SELECT event_id, attempted_at, status_code, duration_ms, error, error_code, response
+                FROM @schema@.earlier_attempt WHERE event_id = wanted
+                UNION ALL
+                SELECT id, attempted_at, status_code, duration_ms, last_error, error_code, response
+                FROM @schema@.event WHERE id = wanted AND attempted_at IS NOT NULL
+                ORDER BY attempted_at DESC LIMIT {MAX_ATTEMPTS}) a
             ORDER BY attempted_at"
         );
         let mut histories: HashMap<_, Vec<_>> = HashMap::new();

@@ -18,8 +18,6 @@ use tokio_postgres::{Client, Row};
 use crate::error::Error;
 use crate::scope::{Operator, Scope, SelfService, Tenant};
 
-const CONNECTIONS_PER_SHARD: usize = 2;
-
 /// The shards that have failed, each with the cause.
 pub(crate) type Unreached = Arc<parking_lot::Mutex<BTreeMap<String, String>>>;
 
@@ -57,7 +55,7 @@ pub struct Admin<S> {
 
 impl Admin<Operator> {
     pub fn operator(database: Database, config: Arc<Config>) -> Self {
-        let directory = Directory::new(&database, config.shards.as_ref(), CONNECTIONS_PER_SHARD);
+        let directory = Directory::of(&database, config.shards.as_ref());
         Self {
             database,
             config,

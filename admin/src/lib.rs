@@ -18,6 +18,7 @@ mod facts;
 mod filter;
 mod handle;
 mod input;
+mod legacy_errors;
 mod list;
 mod names;
 mod obstacle;

@@ -13,7 +13,7 @@ use crate::tally::Tally;
 use crate::text::count;
 
 /// The limit on the rows that one page reads.
-pub(crate) const MOST_READ: u32 = 4000;
+pub(crate) const MAX_ROWS_READ: u32 = 4000;
 /// A page ends once its messages' payloads are this large together.
 const MAX_BYTES: u64 = 8 << 20;
 
@@ -80,8 +80,8 @@ impl<S: Scope> Admin<S> {
     ) -> Result<Page<T>, DatabaseError> {
         let sql = format!(
             "SELECT position, size, is_last_read, CASE WHEN is_match THEN to_json(r) END AS item FROM (
-                SELECT *, row_number() OVER () = {MOST_READ} AS is_last_read, ({condition}) IS TRUE AS is_match
-                FROM ({source} LIMIT {MOST_READ}) r) r
+                SELECT *, row_number() OVER () = {MAX_ROWS_READ} AS is_last_read, ({condition}) IS TRUE AS is_match
+                FROM ({source} LIMIT {MAX_ROWS_READ}) r) r
             WHERE is_match OR is_last_read LIMIT {limit} + 1"
         );
         let mut page = Page { items: Vec::new(), next: None };

@@ -37,6 +37,14 @@ impl Admin<Operator> {
         self.on_each(copy).await.map(drop)
     }
 
+    /// The pause that holds a destination whatever its own says. That is `_all`, or `_webhooks` if its
+    /// events are for tenants.
+    pub async fn wider_pause(&self, is_for_tenants: bool) -> Result<Option<String>, Error> {
+        let sql = "SELECT @schema@.paused_as($1, NULL, NULL) AS name";
+        let trigger_name = is_for_tenants.then_some(WEBHOOKS);
+        Ok(self.database.query_one(sql, &[&trigger_name]).await?.try_get("name")?)
+    }
+
     /// All that is paused, with `_all` first if everything is.
     pub async fn paused_names(&self) -> Result<Vec<String>, Error> {
         let sql =

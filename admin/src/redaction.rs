@@ -1,22 +1,22 @@
 //! Stored errors are written for the operator. They can name a setting, a table or a proxy, so a tenant
-//! gets only those that are known to be about its own receiver.
+//! gets only those whose code says that they are about its own receiver.
 
-/// How the errors start that say nothing of our side.
-const ABOUT_THE_RECEIVER: [&str; 8] = [
-    "the receiver answered HTTP ",
-    "timeout: no reply within ",
-    "the connection closed before a reply",
-    "the connection broke before a reply",
-    "the reply is not valid HTTP",
-    "the URL is invalid",
-    "the endpoint was deleted",
-    "its content was deleted",
-];
+use graphpg_events_outbox::ErrorCode;
 
-pub(crate) fn attempt<T>(stored_error: &mut Option<String>, duration: &mut Option<T>) {
-    *stored_error = stored_error.as_deref().map(error);
+use crate::legacy_errors;
+
+pub(crate) fn attempt<T>(
+    stored_error: &mut Option<String>,
+    code: Option<ErrorCode>,
+    duration: &mut Option<T>,
+) {
+    use ErrorCode::{BadCertificate, CannotConnect, ConnectionRefused, NoPublicAddress};
+
+    let Some(text) = stored_error else { return };
+    let code = code.unwrap_or_else(|| legacy_errors::code_of(text));
+    *text = error(text, Some(code));
     // The time that a lookup took would tell an internal name from one that does not exist.
-    if stored_error.as_ref().is_some_and(|error| error.starts_with("cannot connect")) {
+    if matches!(code, NoPublicAddress | BadCertificate | ConnectionRefused | CannotConnect) {
         *duration = None;
     }
 }
@@ -34,26 +34,18 @@ pub(crate) fn disabled_reason(reason: &str) -> &'static str {
     }
 }
 
-pub(crate) fn error(error: &str) -> String {
-    if let Some(reason) = error.strip_prefix("the endpoint is disabled: ") {
-        return format!("the endpoint {}", disabled_reason(reason));
-    }
-    if ABOUT_THE_RECEIVER.iter().any(|start| error.starts_with(start)) {
-        return error.into();
-    }
-    let Some(cause) = error.strip_prefix("cannot connect: ") else {
-        return "the request could not be made, for a reason on the sender's side".into();
-    };
-    // If these two read differently, a tenant could find out which internal names exist.
-    if cause.contains("not public") || cause.contains("lookup") {
-        "cannot connect: the host has no public address".into()
-    } else if cause.contains("certificate") {
-        "cannot connect: the host's certificate is expired, is not trusted, or is for another name"
-            .into()
-    } else if cause.contains("refused") {
-        "cannot connect: the connection was refused".into()
-    } else {
-        "cannot connect to the host".into()
+pub(crate) fn error(text: &str, code: Option<ErrorCode>) -> String {
+    match code.unwrap_or_else(|| legacy_errors::code_of(text)) {
+        ErrorCode::HttpStatus | ErrorCode::Timeout | ErrorCode::BadReply | ErrorCode::InvalidUrl | ErrorCode::EndpointDeleted | ErrorCode::ContentDeleted => text.into(),
+        ErrorCode::EndpointDisabled => {
+            let reason = text.split_once(": ").map_or(text, |(_, reason)| reason);
+            format!("the endpoint {}", disabled_reason(reason))
+        }
+        ErrorCode::NoPublicAddress => "cannot connect: the host has no public address".into(),
+        ErrorCode::BadCertificate => "cannot connect: the host's certificate is expired, is not trusted, or is for another name".into(),
+        ErrorCode::ConnectionRefused => "cannot connect: the connection was refused".into(),
+        ErrorCode::CannotConnect => "cannot connect to the host".into(),
+        ErrorCode::Internal => "the request could not be made, for a reason on the sender's side".into(),
     }
 }
 
@@ -62,7 +54,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_what_is_about_the_receiver_is_passed_on() {
+    fn of_an_error_with_no_code_only_what_is_about_the_receiver_is_passed_on() {
         for (stored, shown) in [
             ("the receiver answered HTTP 500", "the receiver answered HTTP 500"),
             (
@@ -76,7 +68,19 @@ mod tests {
             ("cannot connect to the proxy: Connection refused", "sender's side"),
             ("the transform failed: relation \"salaries\" does not exist", "sender's side"),
         ] {
-            assert!(error(stored).ends_with(shown), "{stored}");
+            assert!(error(stored, None).ends_with(shown), "{stored}");
         }
+    }
+
+    #[test]
+    fn the_code_decides_and_not_the_text() {
+        assert_eq!(error("reworded", Some(ErrorCode::Timeout)), "reworded");
+        let shown = error("the receiver answered HTTP 500 salaries", Some(ErrorCode::Internal));
+        assert!(shown.ends_with("sender's side"));
+    }
+
+    #[test]
+    fn an_unknown_code_is_read_as_internal() {
+        assert_eq!(serde_json::from_str::<ErrorCode>(r#""new""#).unwrap(), ErrorCode::Internal);
     }
 }

@@ -1,7 +1,7 @@
 //! This works out when a schedule fires next, by the database's clock and its rules for time zones.
 
 use chrono::{DateTime, TimeDelta, Utc};
-use graphpg_events_scheduler::{Cron, ZoneRules};
+use graphpg_events_cron::{Cron, ZoneRules};
 
 use crate::error::Error;
 use crate::handle::Admin;

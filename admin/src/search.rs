@@ -172,8 +172,8 @@ fn statuses_of(filter: &Filter) -> Vec<Status> {
 }
 
 impl<S: Scope> Search<'_, S> {
-    /// Reads some more events, and returns up to `most` matches among them, newest first.
-    pub(crate) async fn step(&mut self, most: usize) -> Result<Vec<EventId>, DatabaseError> {
+    /// Reads some more events, and returns up to `limit` matches among them, newest first.
+    pub(crate) async fn step(&mut self, limit: usize) -> Result<Vec<EventId>, DatabaseError> {
         if self.read_since_match >= FEW
             && let Some(query) = self.skip_by.take()
         {
@@ -184,12 +184,12 @@ impl<S: Scope> Search<'_, S> {
         let sql = format!(
             "SELECT * FROM (
                 SELECT id, ({}) IS TRUE AS is_match, row_number() OVER (ROWS CURRENT ROW) = {step} AS is_last FROM {}) read
-            WHERE is_match OR is_last LIMIT {most}",
+            WHERE is_match OR is_last LIMIT {limit}",
             self.condition,
             self.source(step)
         );
         let rows: Vec<Read> = self.admin.rows(&sql, &[&unread]).await?;
-        let has_stopped_early = rows.len() == most || rows.last().is_some_and(|row| row.is_last);
+        let has_stopped_early = rows.len() == limit || rows.last().is_some_and(|row| row.is_last);
         match (rows.last(), &unread) {
             (Some(last), _) if has_stopped_early => self.reached = Some(last.id),
             (_, Some(ids)) if ids.len() == step => self.reached = ids.last().copied(),
@@ -238,21 +238,21 @@ impl<S: Scope> Search<'_, S> {
     }
 
     /// The next candidates, if the search has any.
-    fn unread(&self, most: usize) -> Option<Vec<EventId>> {
+    fn unread(&self, limit: usize) -> Option<Vec<EventId>> {
         let ids = self.candidates.as_ref()?;
         let start = ids.partition_point(|id| self.reached.is_some_and(|reached| id.0 >= reached.0));
-        Some(ids[start..].iter().take(most).copied().collect())
+        Some(ids[start..].iter().take(limit).copied().collect())
     }
 
     /// SQL for the next events `e`. It takes the next candidates as `$1`.
-    fn source(&self, most: usize) -> String {
+    fn source(&self, limit: usize) -> String {
         let next = match (&self.candidates, self.reached) {
             (Some(_), _) => "id = ANY ($1)".into(),
             (None, Some(reached)) => format!("id < '{reached}'"),
             (None, None) => "true".into(),
         };
         format!(
-            "(SELECT * FROM @schema@.event WHERE {next} AND {} ORDER BY id DESC LIMIT {most}) e",
+            "(SELECT * FROM @schema@.event WHERE {next} AND {} ORDER BY id DESC LIMIT {limit}) e",
             self.id_range
         )
     }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use chrono::{DateTime, Utc};
-use graphpg_events_outbox::{EndpointId, EventId, MessageId, Status, TenantId};
+use graphpg_events_outbox::{EndpointId, ErrorCode, EventId, MessageId, Status, TenantId};
 use graphpg_events_pg::{DatabaseError, Param};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -28,6 +28,8 @@ pub struct EventSummary {
     /// When it is next due, while it is pending.
     pub deliver_at: Option<DateTime<Utc>>,
     pub last_error: Option<String>,
+    #[serde(skip_serializing)]
+    pub(crate) error_code: Option<ErrorCode>,
     pub endpoint_id: Option<EndpointId>,
     pub message_id: Option<MessageId>,
     pub tenant_id: Option<TenantId>,

@@ -19,12 +19,23 @@ use crate::text::time;
 pub enum Wait {
     InFlight,
     EndpointCopied,
-    Paused { name: String },
+    Paused {
+        name: String,
+    },
     KnownToNoInstance,
-    BehindItsKey { event_id: EventId },
-    DueLater { until: DateTime<Utc> },
-    Resting { until: DateTime<Utc> },
-    RateLimited { per_second: f64 },
+    BehindItsKey {
+        event_id: EventId,
+    },
+    DueLater {
+        until: DateTime<Utc>,
+    },
+    #[serde(rename = "resting")]
+    BackingOff {
+        until: DateTime<Utc>,
+    },
+    RateLimited {
+        per_second: f64,
+    },
     Queued,
 }
 
@@ -44,7 +55,7 @@ impl fmt::Display for Wait {
                 f.write_str("behind its key, of which an earlier event is still pending")
             }
             Self::DueLater { until } => write!(f, "due later, at {}", time(*until)),
-            Self::Resting { until } => {
+            Self::BackingOff { until } => {
                 write!(f, "rate limited by a 429 of its receiver, until {}", time(*until))
             }
             Self::RateLimited { per_second } => write!(f, "rate limited, to {per_second} a second"),
@@ -63,7 +74,7 @@ struct Circumstances {
     is_known: bool,
     behind: Option<EventId>,
     due_at: Option<DateTime<Utc>>,
-    rests_until: Option<DateTime<Utc>>,
+    backs_off_until: Option<DateTime<Utc>>,
     rate_limit: Option<f64>,
 }
 
@@ -82,8 +93,8 @@ impl Circumstances {
             Wait::BehindItsKey { event_id }
         } else if let Some(until) = self.due_at {
             Wait::DueLater { until }
-        } else if let Some(until) = self.rests_until {
-            Wait::Resting { until }
+        } else if let Some(until) = self.backs_off_until {
+            Wait::BackingOff { until }
         } else if let Some(per_second) = self.rate_limit.or(configured_rate) {
             Wait::RateLimited { per_second }
         } else {

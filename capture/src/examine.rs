@@ -78,7 +78,7 @@ impl Examiner {
                     .chain(&conditions)
                     .filter(|problem| problem.follows_a_migration());
                 let mismatch = mismatches.map(Problem::to_string).chain(columns.troubles).next();
-                session.query(include_str!("sql/note_misfit.sql"), &[name, &mismatch]).await?;
+                session.query(include_str!("sql/note_mismatch.sql"), &[name, &mismatch]).await?;
             }
             self.stamps.insert(name.clone(), stamp.clone());
         }

@@ -33,7 +33,7 @@ impl Installer {
             // The full round finds the cause, and words it.
             Err(_) => return Ok(Glance::Changed(None)),
         };
-        let has_notice_waiting = self.sends_notices() && row.try_get("has_deaths")?;
+        let has_notice_waiting = self.sends_notices() && row.try_get("has_dead_counts")?;
         if row.try_get("is_same")? && !has_notice_waiting {
             return Ok(Glance::Same);
         }

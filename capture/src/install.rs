@@ -263,7 +263,8 @@ impl Installer {
     async fn raise_notices(&self) -> Result<(), DatabaseError> {
         if self.sends_notices() {
             let names = Vec::from_iter(self.settings.triggers.iter().map(|trigger| &trigger.name));
-            let sql = "SELECT @schema@.raise_trigger_notices($1), @schema@.raise_death_notices()";
+            let sql =
+                "SELECT @schema@.raise_trigger_notices($1), @schema@.raise_dead_event_notices()";
             self.database.query(sql, &[&names]).await?;
         }
         Ok(())

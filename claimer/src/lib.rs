@@ -10,7 +10,6 @@ mod claimer;
 mod gauges;
 mod planner;
 mod recorder;
-mod settings;
 mod sharing;
 pub mod store;
 #[cfg(test)]
@@ -19,6 +18,5 @@ mod token_bucket;
 
 pub use claimer::{Claimer, Drain, WhenIdle};
 pub use gauges::Gauges;
-pub use settings::{ClaimerSettings, Limits, WebhookLimits};
 pub use sharing::Budgets;
 pub use token_bucket::take_tokens;

@@ -35,7 +35,7 @@ pub struct Endpoint {
     pub disabled_reason: Option<String>,
     /// Since when every attempt has failed.
     pub failing_since: Option<DateTime<Utc>>,
-    /// The most requests that it gets per second, across all instances.
+    /// The maximum number of requests that it gets per second, across all instances.
     pub rate_limit: Option<f64>,
     /// When it was made.
     pub created_at: DateTime<Utc>,

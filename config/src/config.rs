@@ -5,13 +5,11 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use graphpg_events_capture::{CaptureSettings, Trigger};
-use graphpg_events_claimer::ClaimerSettings;
 use graphpg_events_dispatcher::DispatcherSettings;
 use graphpg_events_outbox::EventKind;
 use graphpg_events_pg::connect::Target;
-use graphpg_events_scheduler::SchedulerSettings;
+use graphpg_events_settings::{ClaimerSettings, SchedulerSettings, SweeperSettings};
 use graphpg_events_shape::BodySettings;
-use graphpg_events_sweeper::SweeperSettings;
 use graphpg_events_transform::Transform;
 
 use crate::public::PublicSettings;

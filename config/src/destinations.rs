@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use graphpg_events_claimer::Limits;
+use graphpg_events_cron::Cron;
 use graphpg_events_dispatcher::{ConfiguredDestination, Policy, RetryPolicy, Route, RouteOptions};
 use graphpg_events_outbox::NOTICES;
-use graphpg_events_scheduler::{Cron, Schedule};
+use graphpg_events_settings::{Limits, Schedule};
 use graphpg_events_shape::{BodySettings, Format};
 use graphpg_events_transform::Transform;
 use secrecy::ExposeSecret;

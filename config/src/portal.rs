@@ -7,7 +7,7 @@ use bytes::Bytes;
 use crate::error::Mistake;
 use crate::file;
 use crate::source::Source;
-use crate::text_file::read_at_most;
+use crate::text_file::read_up_to;
 use crate::values::{Text, origin};
 
 const LARGEST_LOGO: u64 = 1 << 20;
@@ -69,7 +69,7 @@ fn read_logo(path: &Path) -> Result<Logo, String> {
         "webp" => "image/webp",
         _ => return Err("expected a file whose name ends in .svg, .png, .jpg or .webp".into()),
     };
-    match read_at_most(path, LARGEST_LOGO + 1) {
+    match read_up_to(path, LARGEST_LOGO + 1) {
         Ok(bytes) if bytes.len() as u64 <= LARGEST_LOGO => {
             Ok(Logo { content_type, bytes: bytes.into() })
         }

@@ -5,12 +5,10 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use graphpg_events_capture::{CaptureSettings, Install, Notify};
-use graphpg_events_claimer::ClaimerSettings;
 use graphpg_events_dispatcher::{DispatcherSettings, Proxy, RetryPolicy};
 use graphpg_events_outbox::schema::SCHEMA;
 use graphpg_events_pg::connect::Target;
-use graphpg_events_scheduler::SchedulerSettings;
-use graphpg_events_sweeper::SweeperSettings;
+use graphpg_events_settings::{ClaimerSettings, SchedulerSettings, SweeperSettings};
 use rustls::pki_types::CertificateDer;
 use secrecy::ExposeSecret;
 

@@ -12,7 +12,7 @@ const LARGEST_FILE: u64 = 4 << 20;
 pub fn read_text(path: &Path) -> Result<String, ConfigError> {
     let unreadable =
         |cause: &str| ConfigError::Unreadable { path: path.into(), cause: cause.into() };
-    let bytes = match read_at_most(path, LARGEST_FILE + 1) {
+    let bytes = match read_up_to(path, LARGEST_FILE + 1) {
         Ok(bytes) => bytes,
         Err(error) if error.kind() == ErrorKind::NotFound => {
             return Err(ConfigError::Missing(path.into()));
@@ -35,7 +35,7 @@ pub fn read_text(path: &Path) -> Result<String, ConfigError> {
     Ok(text.into())
 }
 
-pub(crate) fn read_at_most(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+pub(crate) fn read_up_to(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     File::open(path)?.take(limit).read_to_end(&mut bytes)?;
     Ok(bytes)

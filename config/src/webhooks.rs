@@ -3,9 +3,9 @@
 
 use std::time::Duration;
 
-use graphpg_events_claimer::WebhookLimits;
 use graphpg_events_dispatcher::{Policy, RetryPolicy, RouteOptions, WebhookPolicy};
 use graphpg_events_outbox::WEBHOOKS;
+use graphpg_events_settings::WebhookLimits;
 use graphpg_events_shape::BodySettings;
 
 use crate::bodies::{self, Sends};

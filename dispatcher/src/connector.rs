@@ -51,10 +51,10 @@ impl Connector {
         tls: Arc<ClientConfig>,
         policy: AddressPolicy,
         proxy: Option<Arc<ProxyClient>>,
-        most_idle: usize,
+        max_idle: usize,
     ) -> Rc<Self> {
         let open_with_awc = awc_connector(tls.clone(), policy.clone());
-        let idle = IdlePool::start(most_idle);
+        let idle = IdlePool::start(max_idle);
         Rc::new(Self { open_with_awc, tls: tls.into(), policy, proxy, idle, identity: None })
     }
 
@@ -141,7 +141,7 @@ impl Connector {
 fn cannot_connect(error: io::Error) -> Failure {
     match Shortage::behind(&error) {
         Some(shortage) => Failure::Shortage(shortage),
-        None => Failure::Connect(error.to_string()),
+        None => Failure::Connect(error),
     }
 }
 

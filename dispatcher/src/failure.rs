@@ -3,15 +3,18 @@
 use std::io;
 use std::time::Duration;
 
+use graphpg_events_outbox::ErrorCode;
+
 use crate::cooldown::Cooldown;
 use crate::reply::HeadError;
 use crate::shortage::Shortage;
+use crate::tcp::NoAddress;
 
 /// These texts go to the database, and so never hold the URL.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Failure {
     #[error("cannot connect: {0}")]
-    Connect(String),
+    Connect(io::Error),
     #[error("timeout: no reply within {0:?}")]
     Timeout(Duration),
     #[error("the connection closed before a reply")]
@@ -25,6 +28,33 @@ pub(crate) enum Failure {
     /// The fault is ours, and the receiver may be healthy.
     #[error(transparent)]
     Shortage(#[from] Shortage),
+}
+
+impl Failure {
+    pub(crate) fn code(&self) -> ErrorCode {
+        match self {
+            Self::Connect(error) => connect_code(error),
+            Self::Timeout(_) => ErrorCode::Timeout,
+            Self::Closed | Self::Broken(_) | Self::NotHttp(_) => ErrorCode::BadReply,
+            Self::Proxy(_) | Self::Shortage(_) => ErrorCode::Internal,
+        }
+    }
+}
+
+fn connect_code(error: &io::Error) -> ErrorCode {
+    use rustls::Error::{InvalidCertificate, NoCertificatesPresented};
+
+    let cause = error.get_ref();
+    let tls_error = cause.and_then(|cause| cause.downcast_ref::<rustls::Error>());
+    if cause.is_some_and(|cause| cause.is::<NoAddress>()) {
+        ErrorCode::NoPublicAddress
+    } else if matches!(tls_error, Some(InvalidCertificate(_) | NoCertificatesPresented)) {
+        ErrorCode::BadCertificate
+    } else if error.kind() == io::ErrorKind::ConnectionRefused {
+        ErrorCode::ConnectionRefused
+    } else {
+        ErrorCode::CannotConnect
+    }
 }
 
 impl From<io::Error> for Failure {

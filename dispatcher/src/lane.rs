@@ -31,7 +31,7 @@ pub(crate) struct Lane {
     addresses: AddressPolicy,
     tls: Arc<ClientConfig>,
     proxy: Option<Arc<ProxyClient>>,
-    most_idle: usize,
+    max_idle: usize,
 }
 
 impl Lane {
@@ -45,7 +45,7 @@ impl Lane {
             tls,
             proxy,
             addresses: AddressPolicy::Unguarded,
-            most_idle: settings.slots.max(LEAST_IDLE_LIMIT),
+            max_idle: settings.slots.max(LEAST_IDLE_LIMIT),
         }
     }
 
@@ -61,7 +61,7 @@ impl Lane {
             addresses: AddressPolicy::Guarded {
                 allow_networks: webhooks.allow_networks[..].into(),
             },
-            most_idle: webhooks.slots.max(LEAST_IDLE_LIMIT),
+            max_idle: webhooks.slots.max(LEAST_IDLE_LIMIT),
         }
     }
 
@@ -72,7 +72,7 @@ impl Lane {
                 self.tls.clone(),
                 self.addresses.clone(),
                 self.proxy.clone(),
-                self.most_idle,
+                self.max_idle,
             )
         };
         CONNECTORS.with(|connectors| {

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-const LONGEST_REST: Duration = Duration::from_secs(60);
+const MAX_BACKOFF_AFTER_429: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Clone, Copy)]
 pub struct RetryPolicy {
@@ -30,8 +30,8 @@ impl RetryPolicy {
     }
 
     /// How long a destination gets no request after it has answered 429.
-    pub(crate) fn rest(&self, retry_after: Option<Duration>) -> Duration {
-        retry_after.unwrap_or(self.backoff).min(self.max_backoff).min(LONGEST_REST)
+    pub(crate) fn backoff_after_429(&self, retry_after: Option<Duration>) -> Duration {
+        retry_after.unwrap_or(self.backoff).min(self.max_backoff).min(MAX_BACKOFF_AFTER_429)
     }
 }
 
@@ -84,13 +84,13 @@ mod tests {
     }
 
     #[test]
-    fn a_rest_is_the_least_of_what_was_asked_the_cap_and_a_minute() {
+    fn the_backoff_after_a_429_is_the_least_of_what_was_asked_the_cap_and_a_minute() {
         let seconds = Duration::from_secs;
-        assert_eq!(DEFAULT.rest(None), seconds(10));
-        assert_eq!(DEFAULT.rest(Some(seconds(3))), seconds(3));
-        assert_eq!(DEFAULT.rest(Some(seconds(600))), seconds(60));
+        assert_eq!(DEFAULT.backoff_after_429(None), seconds(10));
+        assert_eq!(DEFAULT.backoff_after_429(Some(seconds(3))), seconds(3));
+        assert_eq!(DEFAULT.backoff_after_429(Some(seconds(600))), seconds(60));
         let capped = RetryPolicy { max_backoff: seconds(20), ..DEFAULT };
-        assert_eq!(capped.rest(Some(seconds(30))), seconds(20));
+        assert_eq!(capped.backoff_after_429(Some(seconds(30))), seconds(20));
     }
 
     proptest! {

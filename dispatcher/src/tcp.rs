@@ -16,7 +16,17 @@ use crate::shortage::Shortage;
 /// How long an address is tried before the next one is tried too. RFC 8305 recommends this value.
 const HEAD_START: Duration = Duration::from_millis(250);
 /// Each try takes a descriptor, and a tenant's name may have any number of addresses.
-const MOST_TRIES_AT_ONCE: usize = 4;
+const MAX_TRIES_AT_ONCE: usize = 4;
+
+/// The lookup failed, or the guard permits none of the addresses. The two share a type because a tenant
+/// who could tell them apart could find out which internal names exist.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum NoAddress {
+    #[error(transparent)]
+    Lookup(io::Error),
+    #[error("the address is not public, and webhooks.allow_networks does not include it")]
+    NotPublic,
+}
 
 /// The guard checks the very addresses that are then connected to. If the host were looked up twice,
 /// its DNS server could give the guard a public address and the connection a private one.
@@ -40,9 +50,7 @@ pub(crate) async fn permitted_addresses(
     addresses.retain(|address| policy.permits(address.ip()));
     // A name that resolves has an address, so only the guard can have left none.
     if addresses.is_empty() {
-        return Err(io::Error::other(
-            "the address is not public, and webhooks.allow_networks does not include it",
-        ));
+        return Err(io::Error::other(NoAddress::NotPublic));
     }
     Ok(alternate_families(addresses))
 }
@@ -60,7 +68,8 @@ async fn look_up(host: &str, port: u16) -> io::Result<Vec<SocketAddr>> {
         match found {
             Ok(addresses) => Ok(addresses.collect()),
             Err(_) if Shortage::behind(&errno).is_some() => Err(errno),
-            Err(error) => Err(error),
+            Err(error) if Shortage::behind(&error).is_some() => Err(error),
+            Err(error) => Err(io::Error::other(NoAddress::Lookup(error))),
         }
     };
     tokio::task::spawn_blocking(blocking).await?
@@ -90,7 +99,7 @@ async fn connect_to_any(addresses: &[SocketAddr]) -> io::Result<TcpStream> {
     let mut tries = Vec::new();
     loop {
         if let Some(&address) = untried.next() {
-            if tries.len() == MOST_TRIES_AT_ONCE {
+            if tries.len() == MAX_TRIES_AT_ONCE {
                 drop(tries.remove(0));
             }
             tries.push(Box::pin(connect_to(address)));

@@ -8,6 +8,7 @@ use chrono::{DateTime, Utc};
 use parking_lot::Mutex;
 
 use crate::destination::{Destination, Queue};
+use crate::error_code::EventError;
 use crate::ids::{EventId, LeaseToken};
 use crate::kind::EventKind;
 
@@ -88,9 +89,9 @@ pub enum Ending {
     Accepted {
         lag: Duration,
     },
-    /// The receiver answered 429, so its destination is to rest for this long.
+    /// The receiver answered 429, so we back off from its destination for this long.
     TooManyRequests {
-        rest: Duration,
+        backoff: Duration,
     },
     TimedOut,
     /// The receiver refused the event, or could not be reached.
@@ -102,9 +103,9 @@ pub enum Ending {
 }
 
 impl Attempt {
-    /// A rest is kept in the database. The instance that was refused also holds its requests back
+    /// The backoff after a 429 is kept in the database. The instance that was refused also holds its requests back
     /// for up to this long, which leaves it the time to record that.
-    const LONGEST_OWN_REST: Duration = Duration::from_secs(1);
+    const MAX_OWN_BACKOFF: Duration = Duration::from_secs(1);
 
     pub fn ended_at(&self) -> Instant {
         self.started + self.duration
@@ -112,8 +113,8 @@ impl Attempt {
 
     /// After a 429, returns until when this instance must send nothing, whatever the database says.
     pub fn holds_back_until(&self) -> Option<Instant> {
-        let Ending::TooManyRequests { rest } = self.ending else { return None };
-        Some(self.ended_at() + rest.min(Self::LONGEST_OWN_REST))
+        let Ending::TooManyRequests { backoff } = self.ending else { return None };
+        Some(self.ended_at() + backoff.min(Self::MAX_OWN_BACKOFF))
     }
 }
 
@@ -135,12 +136,16 @@ pub struct Outcome {
     pub receipt: Receipt,
     pub verdict: Verdict,
     pub attempt: Option<Attempt>,
-    pub error: Option<String>,
+    pub error: Option<EventError>,
 }
 
 impl Outcome {
     pub fn handed_back(receipt: Receipt) -> Self {
         Self { receipt, verdict: Verdict::HandedBack, attempt: None, error: None }
+    }
+
+    pub fn error_text(&self) -> Option<&str> {
+        self.error.as_ref().map(|error| error.text.as_str())
     }
 
     pub fn retry_at(&self) -> Option<Instant> {
@@ -155,8 +160,8 @@ impl Outcome {
     /// If the receiver answered 429, returns until when its destination backs off.
     pub fn backs_off_until(&self) -> Option<Instant> {
         let attempt = self.attempt.as_ref()?;
-        let Ending::TooManyRequests { rest } = attempt.ending else { return None };
-        Some(attempt.ended_at() + rest)
+        let Ending::TooManyRequests { backoff } = attempt.ending else { return None };
+        Some(attempt.ended_at() + backoff)
     }
 
     /// Whether an endpoint answered 410 Gone, which disables it.

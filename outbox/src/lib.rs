@@ -5,6 +5,7 @@
 
 mod bodies;
 mod destination;
+mod error_code;
 mod event;
 mod full_disk;
 mod heartbeat;
@@ -19,6 +20,7 @@ mod share;
 
 pub use bodies::{Bodies, BodyError, Transformed};
 pub use destination::{Destination, EVERYTHING, Endpoint, NOTICES, Queue, WEBHOOKS};
+pub use error_code::{ErrorCode, EventError};
 pub use event::{Attempt, ClaimedEvent, Ending, Lease, Outcome, Receipt, Verdict};
 pub use full_disk::is_disk_full;
 pub use heartbeat::{Heartbeat, Heartbeats};

@@ -11,12 +11,11 @@ use std::time::{Duration, Instant};
 use actix::Recipient;
 use chrono::{DateTime, TimeDelta, Utc};
 use chrono_tz::Tz;
+use graphpg_events_cron::ZoneRules;
 use graphpg_events_outbox::messages::Wake;
 use graphpg_events_outbox::{Heartbeat, LastRound, PeriodicWork};
 use graphpg_events_pg::{Database, DatabaseError};
-
-use crate::settings::{Schedule, SchedulerSettings};
-use crate::zone::ZoneRules;
+use graphpg_events_settings::{Schedule, SchedulerSettings};
 
 /// The clocks may drift or be set, so no pause is longer than this.
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);

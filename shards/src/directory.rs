@@ -58,11 +58,6 @@ impl Directory {
         Self { home: home.clone(), shards: shards.cloned(), pools: Arc::default() }
     }
 
-    /// The same as [`Self::of`], since the limit on connections is the home's.
-    pub fn new(home: &Database, shards: Option<&Shards>, _connections: usize) -> Self {
-        Self::of(home, shards)
-    }
-
     /// The shards as they are now, without the home. Only under Citus does this ask a database.
     pub async fn list(&self) -> Result<Vec<Shard>, ShardsError> {
         match &self.shards {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use graphpg_events_outbox::{Heartbeat, LastRound, PeriodicWork, metric};
 use graphpg_events_pg::{Database, DatabaseError};
+use graphpg_events_settings::SweeperSettings;
 
 const INTERVAL: Duration = Duration::from_secs(60);
 const ROWS_PER_BATCH: i32 = 1000;
@@ -14,12 +15,6 @@ const SWEEP_DEAD: &str = "SELECT @schema@.sweep_events('dead', $1, $2) AS delete
 const SWEEP_MESSAGES: &str = "SELECT @schema@.sweep_messages($1, $2) AS deleted";
 const FORGET_CHANGES: &str = "SELECT @schema@.forget_changes($1) AS checked";
 const SWEEP_API: &str = "SELECT @schema@.sweep_api($1) AS deleted";
-
-#[derive(Debug, Clone, Copy)]
-pub struct SweeperSettings {
-    pub retention: Duration,
-    pub dead_retention: Duration,
-}
 
 pub struct Sweeper {
     database: Database,

@@ -4,4 +4,4 @@
 
 mod actor;
 
-pub use actor::{Sweeper, SweeperSettings};
+pub use actor::Sweeper;

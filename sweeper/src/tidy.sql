@@ -1,15 +1,15 @@
--- This deletes rests that have ended, idle rate limit buckets and old activity counts. A bucket that nobody
+-- This deletes backoffs that have ended, idle rate limit buckets and old activity counts. A bucket that nobody
 -- has used for an hour is full, and a new bucket starts full, so deleting it changes no limit.
--- It also deletes the deaths that were counted for notices which no instance sends, and the receipts for a
+-- It also deletes the counts of dead events for notices which no instance sends, and the receipts for a
 -- shard's messages that a crash has left behind.
 --
 -- It then sweeps one row of each kind, which shows whether there is more. $1 is the retention, and $2 that of dead events.
 WITH receipts AS (
     DELETE FROM @schema@.accepted WHERE accepted_at < now() - interval '30 days'
-), deaths AS (
-    DELETE FROM @schema@.death WHERE NOT @schema@.wants_notices()
-), rests AS (
-    DELETE FROM @schema@.rest WHERE ctid = ANY (ARRAY(SELECT ctid FROM @schema@.rest WHERE until < now() FOR UPDATE SKIP LOCKED))
+), dead_counts AS (
+    DELETE FROM @schema@.dead_count WHERE NOT @schema@.wants_notices()
+), backoffs AS (
+    DELETE FROM @schema@.throttle WHERE ctid = ANY (ARRAY(SELECT ctid FROM @schema@.throttle WHERE until < now() FOR UPDATE SKIP LOCKED))
 ), buckets AS (
     DELETE FROM @schema@.bucket WHERE destination IN (
         SELECT destination FROM @schema@.bucket WHERE filled_at < now() - interval '1 hour' FOR UPDATE SKIP LOCKED)

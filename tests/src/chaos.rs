@@ -93,8 +93,8 @@ fn cause_notices(world: &World, number: u32) {
 fn receiver(seen: Arc<Mutex<Seen>>, seed: u64) -> Receiver {
     let random = Mutex::new(StdRng::seed_from_u64(seed));
     Receiver::new(move |request| {
-        let (fate, body) = (random.lock().unwrap().random_range(0..100), request.json());
-        let is_accepted = fate < 85;
+        let (roll, body) = (random.lock().unwrap().random_range(0..100), request.json());
+        let is_accepted = roll < 85;
         let mut seen = seen.lock().unwrap();
         seen.bad_signatures += usize::from(!request.verifies(SECRET));
         if request.path == "/gone" {
@@ -102,7 +102,7 @@ fn receiver(seen: Arc<Mutex<Seen>>, seed: u64) -> Receiver {
         }
         seen.note(&body, is_accepted);
         drop(seen);
-        match fate {
+        match roll {
             _ if is_accepted && request.path == "/slow" => Reply::after(700, 200),
             0..80 => Reply::Status(200),
             80..85 => Reply::after(150, 200),
@@ -225,8 +225,8 @@ fn nothing_committed_is_lost_and_nothing_else_arrives() {
 
     world.reconnect();
     world.settle();
-    // This stands for the minute after which the last deaths get their notice.
-    world.until("DELETE FROM ge.last_notice; SELECT count(*) FROM ge.death", "0");
+    // This stands for the minute after which the last dead events get their notice.
+    world.until("DELETE FROM ge.last_notice; SELECT count(*) FROM ge.dead_count", "0");
     world.settle();
     let promised =
         world.sql("TABLE promised UNION SELECT replace(name, 'count', 'batched') FROM promised");
@@ -252,8 +252,9 @@ fn nothing_committed_is_lost_and_nothing_else_arrives() {
     );
     let disabled =
         Vec::from_iter(seen.notices("endpoint.disabled").map(|data| &data["endpointId"]));
-    let deaths: u64 = seen.notices("events.dead").map(|data| data["count"].as_u64().unwrap()).sum();
+    let dead_events: u64 =
+        seen.notices("events.dead").map(|data| data["count"].as_u64().unwrap()).sum();
     assert_eq!((disabled.len(), HashSet::<&Value>::from_iter(disabled).len()), (causes, causes));
-    assert_eq!(deaths as usize, 2 * causes);
+    assert_eq!(dead_events as usize, 2 * causes);
     assert_eq!(world.sql("SELECT count(*) FROM stale_outcome"), "0");
 }

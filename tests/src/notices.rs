@@ -13,7 +13,7 @@ fn brief(notices: &[Request]) -> Vec<String> {
 }
 
 #[test]
-fn the_first_death_is_told_at_once_and_later_ones_are_counted_for_a_minute_across_a_crash() {
+fn the_first_dead_event_is_told_at_once_and_later_ones_are_counted_for_a_minute_across_a_crash() {
     let world = World::new();
     world.configure(&format!("triggers: {{ t: {{ table: t, {FAILING} }} }}, notices: {{ TO }}"));
     let engines = [world.start(), world.start()];
@@ -48,7 +48,7 @@ fn no_notice_is_about_a_notice_and_none_is_raised_without_the_section() {
     let trigger = format!("triggers: {{ t: {{ table: t, {FAILING} }} }}");
     world.configure(&trigger).once().insert(1);
     assert_eq!(
-        world.once().sql("SELECT count(*), (SELECT count(*) FROM ge.death) FROM ge.event"),
+        world.once().sql("SELECT count(*), (SELECT count(*) FROM ge.dead_count) FROM ge.event"),
         "1|0"
     );
     world.configure(&format!("{trigger}, notices: {{ {FAILING} }}")).insert(1);

@@ -86,6 +86,23 @@ fn the_receivers_own_certificate_in_ca_file_is_trusted_for_its_names_and_dates()
     assert_has(&outcome(&world, &stranger.url, &trusted), &["dead|", "invalid peer certificate"]);
 }
 
+#[test]
+fn a_failure_to_connect_is_stored_with_the_code_of_its_cause() {
+    let world = World::new();
+    let local = || own_certificate("localhost", &["localhost"], |_| {});
+    let ((trusted, receiver), (_, stranger)) = (local(), local());
+    // A socket that is bound and does not listen refuses connections, and keeps its port from other tests.
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    let closed = format!("http://{}/", socket.local_addr().unwrap());
+    for (url, code) in
+        [(&stranger.url, "bad_certificate"), (&closed, "connection_refused"), (&receiver.url, "")]
+    {
+        outcome(&world, url, &trusted);
+        assert_eq!(world.sql("SELECT error_code FROM ge.event ORDER BY id DESC LIMIT 1"), code);
+    }
+}
+
 const DESCRIPTORS: usize = 100;
 
 /// Starts an engine, and then lowers its limit, so that it has not fitted its slots to that.

@@ -271,3 +271,22 @@ fn only_the_operator_reads_errors_as_they_are_stored() {
         assert!(!tells(&block_on(itself.message_detail(&message)).unwrap()));
     }
 }
+
+#[test]
+fn the_stored_code_decides_what_a_tenant_reads_of_an_error() {
+    let Outbox { world, operator, own, .. } = &Outbox::new();
+    let itself = operator.self_service(ACME.into());
+    let message = block_on(itself.message(&own.message)).unwrap();
+    let reads_the_text =
+        || format!("{:?}", block_on(itself.message_detail(&message)).unwrap()).contains("reworded");
+    for (code, is_shown) in [("timeout", true), ("internal", false), ("unknown", false)] {
+        world.sql(&format!(
+            "DELETE FROM ge.earlier_attempt;
+             UPDATE ge.event SET attempted_at = now(), last_error = 'reworded', error_code = '{code}'"
+        ));
+        assert_eq!(reads_the_text(), is_shown, "{code}");
+        // This moves the attempt into the history, and its code must go with it.
+        world.sql("SELECT ge.end_events(ARRAY(SELECT id FROM ge.event), 'the endpoint was deleted', 'endpoint_deleted')");
+        assert_eq!(reads_the_text(), is_shown, "{code}");
+    }
+}

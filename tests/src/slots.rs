@@ -7,7 +7,7 @@ fn slow() -> Receiver {
 }
 
 /// Delivers one load after another until the receivers have had this many requests at once, which
-/// must then be the most that they have had. On a slow machine a load can pass without filling the slots.
+/// must then be the maximum that they have had. On a slow machine a load can pass without filling the slots.
 #[track_caller]
 fn assert_peaks(world: &World, load: &str, peaks: &[(&Receiver, usize)]) {
     eventually("the slots to fill", || {

@@ -168,3 +168,29 @@ fn a_circle_is_found_through_reexports_and_nested_trees() {
     write("b/d.rs", "pub struct D(Box<crate::Renamed>);");
     assert_eq!(import_circles(src.path()), ["crate::a -> crate::b::c -> crate::b::d -> crate::a"]);
 }
+
+/// The crates of the workspace that a crate depends on, directly or through others.
+fn crates_below(name: &str) -> BTreeSet<String> {
+    let manifest = std::fs::read_to_string(project_path(&format!("{name}/Cargo.toml"))).unwrap();
+    let mut below = BTreeSet::new();
+    for line in manifest.lines().filter_map(|line| line.strip_prefix("graphpg-events-")) {
+        let dependency = line.split(['.', ' ']).next().unwrap();
+        below.extend(crates_below(dependency));
+        below.insert(dependency.to_owned());
+    }
+    below
+}
+
+#[test]
+fn what_only_reads_the_settings_depends_on_no_claimer_scheduler_or_sweeper() {
+    for name in ["config", "admin", "web"] {
+        let below = crates_below(name);
+        assert!(below.contains("settings"), "the dependencies of {name} were not found");
+        for actor in ["claimer", "scheduler", "sweeper"] {
+            assert!(
+                !below.contains(actor),
+                "{name} depends on {actor}: move what it needs to `settings`"
+            );
+        }
+    }
+}

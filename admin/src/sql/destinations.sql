@@ -4,7 +4,7 @@ WITH pending AS (
         (array_agg(last_error ORDER BY failed_at DESC NULLS LAST))[1] AS last_error, max(failed_at) AS failed_at
     FROM @schema@.count_pending($2, $4), unnest(ARRAY[trigger_name, shaped_by] COLLATE "C") name GROUP BY 1
 ), dead AS MATERIALIZED (
-    SELECT name, shaped_by, count(*) AS events, sum(count(*)) OVER (PARTITION BY name) = $2 AS is_partial, max(settled_at) AS last_death
+    SELECT name, shaped_by, count(*) AS events, sum(count(*)) OVER (PARTITION BY name) = $2 AS is_partial, max(settled_at) AS last_dead_at
     FROM unnest($1 COLLATE "C") name, LATERAL (
         SELECT shaped_by, settled_at FROM @schema@.event WHERE status = 'dead' AND trigger_name = name
         ORDER BY settled_at DESC LIMIT $2) e
@@ -22,7 +22,7 @@ SELECT name,
     (SELECT last_error FROM (
         SELECT e.* FROM dead d, LATERAL (
             SELECT last_error, settled_at FROM @schema@.event
-            WHERE status = 'dead' AND trigger_name = d.name AND settled_at = last_death AND shaped_by IS NOT DISTINCT FROM d.shaped_by LIMIT 1) e
+            WHERE status = 'dead' AND trigger_name = d.name AND settled_at = last_dead_at AND shaped_by IS NOT DISTINCT FROM d.shaped_by LIMIT 1) e
         WHERE wanted.name IN (d.name, d.shaped_by)
         UNION ALL
         SELECT pending.last_error, pending.failed_at

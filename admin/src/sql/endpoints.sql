@@ -1,6 +1,6 @@
 SELECT id, e.tenant_id, @url@ AS url, event_types, event_patterns, channels, uid, description, enabled,
     disabled_reason, failing_since, rate_limit, p.name IS NOT NULL AS paused,
-    (SELECT min(name) FROM @schema@.paused WHERE name IN ('_all', '_webhooks')) AS paused_with, created_at,
+    @schema@.paused_as('_webhooks', NULL, NULL) AS paused_with, created_at,
     coalesce(updated_at, created_at) AS updated_at, (
         SELECT coalesce(jsonb_object_agg(key, coalesce(value, 'null')), '{}')
         FROM jsonb_each_text(CASE jsonb_typeof(metadata) WHEN 'object' THEN metadata ELSE jsonb_build_object('value', metadata) END)

@@ -2,7 +2,7 @@
 //! delivery from the latest back.
 
 use chrono::{DateTime, Utc};
-use graphpg_events_outbox::{EndpointId, Status};
+use graphpg_events_outbox::{EndpointId, ErrorCode, Status};
 use graphpg_events_pg::sql::literal;
 use serde::Deserialize;
 
@@ -29,6 +29,7 @@ pub struct TenantAttempt {
     pub duration_ms: Option<u32>,
     /// Why it failed, if it did.
     pub error: Option<String>,
+    error_code: Option<ErrorCode>,
     pub response: Option<String>,
     /// Whether it is the first attempt after a resend.
     pub is_manual: bool,
@@ -96,9 +97,9 @@ impl Admin<SelfService> {
                     WHERE message_id = m.id AND endpoint = e.endpoint_id AND at <= a.attempted_at AND at > a.previous_at) AS is_manual
             FROM {} LEFT JOIN LATERAL (
                 SELECT *, lead(attempted_at, 1, '-infinity') OVER (ORDER BY attempted_at DESC) AS previous_at FROM (
-                    SELECT attempted_at, status_code, duration_ms, error, response FROM @schema@.earlier_attempt WHERE event_id = e.id
+                    SELECT attempted_at, status_code, duration_ms, error, error_code, response FROM @schema@.earlier_attempt WHERE event_id = e.id
                     UNION ALL
-                    SELECT e.attempted_at, e.status_code, e.duration_ms, e.last_error, e.response WHERE e.attempted_at IS NOT NULL
+                    SELECT e.attempted_at, e.status_code, e.duration_ms, e.last_error, e.error_code, e.response WHERE e.attempted_at IS NOT NULL
                 ) attempts ORDER BY attempted_at DESC) a ON {is_unread}",
             as_microseconds("a.attempted_at"),
             messages::COLUMNS,
@@ -107,7 +108,7 @@ impl Admin<SelfService> {
         let mut page: Page<TenantAttempt> =
             self.read_page(&source, &search.condition(), paging.limit).await?;
         for attempt in &mut page.items {
-            redaction::attempt(&mut attempt.error, &mut attempt.duration_ms);
+            redaction::attempt(&mut attempt.error, attempt.error_code, &mut attempt.duration_ms);
         }
         Ok(page)
     }

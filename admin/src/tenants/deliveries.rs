@@ -10,7 +10,7 @@ use crate::error::Error;
 use crate::filter::id_before;
 use crate::handle::Admin;
 use crate::input::BadInput;
-use crate::page::{MOST_READ, Page, Paging};
+use crate::page::{MAX_ROWS_READ, Page, Paging};
 use crate::scope::SelfService;
 
 /// SQL for the [`DeliveryState`] of the event `e`.
@@ -87,10 +87,10 @@ impl Admin<SelfService> {
         // The index of an endpoint's events is in the order of their ids only within one status.
         let parts = statuses.iter().map(|status| {
             let status = status.as_str();
-            format!("(SELECT * FROM @schema@.event WHERE {column} = {id} AND status = '{status}' AND {range} ORDER BY id DESC LIMIT {MOST_READ})")
+            format!("(SELECT * FROM @schema@.event WHERE {column} = {id} AND status = '{status}' AND {range} ORDER BY id DESC LIMIT {MAX_ROWS_READ})")
         });
         format!(
-            "(SELECT * FROM ({}) parts WHERE (SELECT {} FROM @schema@.{table} WHERE id = {id}) ORDER BY id DESC LIMIT {MOST_READ}) e
+            "(SELECT * FROM ({}) parts WHERE (SELECT {} FROM @schema@.{table} WHERE id = {id}) ORDER BY id DESC LIMIT {MAX_ROWS_READ}) e
             LEFT JOIN LATERAL (SELECT * FROM @schema@.message WHERE id = e.message_id OFFSET 0) m ON true",
             Vec::from_iter(parts).join(" UNION ALL "),
             self.row_in_scope()

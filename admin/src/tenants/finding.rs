@@ -176,8 +176,8 @@ impl Admin<SelfService> {
             format!("count(*) FILTER (WHERE status = '{0}') AS {0}", status.as_str())
         });
         let sql = format!(
-            "SELECT r.*, fates.*, {} AS missed FROM (SELECT {COLUMNS}, missed_by FROM @schema@.message m WHERE id = ANY ($1)) r,
-                LATERAL (SELECT {} FROM @schema@.event e WHERE e.message_id = r.message_id AND {}) fates
+            "SELECT r.*, states.*, {} AS missed FROM (SELECT {COLUMNS}, missed_by FROM @schema@.message m WHERE id = ANY ($1)) r,
+                LATERAL (SELECT {} FROM @schema@.event e WHERE e.message_id = r.message_id AND {}) states
             ORDER BY created_at DESC, message_id DESC",
             finding.missed(),
             counts.join(", "),

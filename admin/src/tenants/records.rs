@@ -13,7 +13,7 @@ use serde_json::json;
 use crate::error::Error;
 use crate::handle::Admin;
 use crate::list::MAX_COUNTED;
-use crate::page::{MOST_READ, Page, Paging};
+use crate::page::{MAX_ROWS_READ, Page, Paging};
 use crate::scope::{OneTenant, Operator, Tenant};
 use crate::tally::Tally;
 
@@ -67,7 +67,7 @@ impl Admin<Operator> {
         is_descending: bool,
         paging: &Paging,
     ) -> Result<Page<TenantRecord>, Error> {
-        let wanted = tenant_ids(is_descending, paging.after.as_deref(), MOST_READ);
+        let wanted = tenant_ids(is_descending, paging.after.as_deref(), MAX_ROWS_READ);
         let source = format!(
             "{wanted} SELECT found.*, id AS position, 0 AS size FROM ({SELECT}) found ORDER BY id {}",
             if is_descending { "DESC" } else { "" }

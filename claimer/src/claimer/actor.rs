@@ -9,6 +9,7 @@ use actix::{
 };
 use graphpg_events_outbox::messages::{Settled, StartDispatcher};
 use graphpg_events_outbox::{Heartbeat, Heartbeats, Outage};
+use graphpg_events_settings::ClaimerSettings;
 use tokio::sync::oneshot;
 
 use super::dispatchers::Dispatchers;
@@ -17,7 +18,6 @@ use super::search::Search;
 use super::unknown_names::UnknownNames;
 use crate::planner::Planner;
 use crate::recorder::Recorder;
-use crate::settings::ClaimerSettings;
 use crate::sharing::Budgets;
 use crate::store::{Claim, Look, Request, Store};
 

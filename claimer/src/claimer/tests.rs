@@ -8,11 +8,11 @@ use actix::Addr;
 use actix_rt::time::timeout;
 use graphpg_events_outbox::messages::{Deliver, DispatcherHandle, Recall, Settled, Wake};
 use graphpg_events_outbox::{ClaimedEvent, Heartbeats, Verdict};
+use graphpg_events_settings::ClaimerSettings;
 use tokio::sync::oneshot;
 
 use super::actor::Claimer;
 use super::handlers::{Drain, WhenIdle};
-use crate::settings::ClaimerSettings;
 use crate::sharing::Budgets;
 use crate::testing::{
     Behaviour, Call, FakeStore, Mailbox, PATIENCE, event_id, eventually, outcome, queue, settings,

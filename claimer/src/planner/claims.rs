@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 
 use graphpg_events_outbox::messages::Settled;
 use graphpg_events_outbox::{Destination, EVERYTHING, EndpointId, Queue, Share};
+use graphpg_events_settings::{ClaimerSettings, Limits};
 
 use super::prefetch::SMALL_CLAIM;
 use super::queue::Stage;
 use super::queues::{FORGET_AFTER, Lane, Queues};
 use crate::recorder::Released;
-use crate::settings::{ClaimerSettings, Limits};
 use crate::sharing::Budgets;
 use crate::store::{Next, QueueReply, Request, Work};
 

@@ -7,8 +7,8 @@
 use std::collections::HashMap;
 
 use graphpg_events_outbox::{Outcome, Receipt, TURN, Verdict};
+use graphpg_events_settings::Limits;
 
-use crate::settings::Limits;
 use crate::sharing::Outlook;
 
 /// A claim for fewer events than this costs nearly as much as one for this many.

@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use graphpg_events_outbox::{Outcome, Queue, Share};
+use graphpg_events_settings::Limits;
 
 use super::backlog::Backlog;
 use super::prefetch::{Prefetch, Room};
 use crate::recorder::Released;
-use crate::settings::Limits;
 use crate::sharing::QueueShare;
 use crate::store::{Next, Position, QueueReply, Request};
 

@@ -9,11 +9,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use graphpg_events_outbox::Queue;
+use graphpg_events_settings::ClaimerSettings;
 
 use super::backlog::Backlog;
 use super::prefetch::Prefetch;
 use super::queue::{QueueState, Stage};
-use crate::settings::ClaimerSettings;
 use crate::sharing::{Budgets, Slots};
 use crate::store::Tenant;
 

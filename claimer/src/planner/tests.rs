@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 use chrono::DateTime;
 use graphpg_events_outbox::messages::Settled;
 use graphpg_events_outbox::{ClaimedEvent, Lease, Queue, Verdict};
+use graphpg_events_settings::{ClaimerSettings, WebhookLimits};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::backlog::Backlog;
 use super::claims::Planner;
-use crate::settings::{ClaimerSettings, WebhookLimits};
 use crate::sharing::Budgets;
 use crate::store::{Next, Position, QueueReply, Request, Work};
 use crate::testing::{claimed_event, outcome, queue, reply, settings};

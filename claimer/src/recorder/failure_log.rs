@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use graphpg_events_outbox::{Destination, Outcome};
 
 const PERIOD: Duration = Duration::from_secs(5);
-/// In a period, this many destinations of each kind get a line each for a retry, and as many for a death.
+/// In a period, this many destinations of each kind get a line each for a retry, and as many for a dead event.
 const MAX_LINES: usize = 5;
 
 /// The file's destinations have budgets of their own, so that tenants' failures cannot hide theirs.
@@ -21,10 +21,10 @@ pub(crate) struct FailureLog {
 struct Period {
     started: Option<Instant>,
     logged_retries: HashSet<Destination>,
-    logged_deaths: HashSet<Destination>,
+    logged_dead: HashSet<Destination>,
     /// These three are about the failures that got no line.
     failures: usize,
-    deaths: usize,
+    dead: usize,
     destinations: HashSet<Destination>,
 }
 
@@ -32,7 +32,7 @@ impl FailureLog {
     pub(super) fn add(&mut self, recorded: &[Outcome], now: Instant) {
         // That an endpoint is gone is logged when it is disabled.
         for outcome in recorded.iter().filter(|outcome| !outcome.is_gone()) {
-            let Some(error) = &outcome.error else { continue };
+            let Some(error) = outcome.error_text() else { continue };
             match outcome.destination() {
                 Destination::Configured(_) => self.configured.add(outcome, error, now),
                 Destination::Endpoint(_) => self.endpoints.add(outcome, error, now),
@@ -61,11 +61,11 @@ impl Period {
         let retry_in = outcome.retry_at().map(|at| at.saturating_duration_since(now));
         let logged = match retry_in {
             Some(_) => &mut self.logged_retries,
-            None => &mut self.logged_deaths,
+            None => &mut self.logged_dead,
         };
         if logged.len() >= MAX_LINES || !logged.insert(outcome.destination().clone()) {
             self.failures += 1;
-            self.deaths += usize::from(retry_in.is_none());
+            self.dead += usize::from(retry_in.is_none());
             self.destinations.insert(outcome.destination().clone());
             return;
         }
@@ -79,11 +79,11 @@ impl Period {
     }
 
     fn end(&mut self) {
-        let Self { failures, deaths, destinations, .. } = std::mem::take(self);
+        let Self { failures, dead, destinations, .. } = std::mem::take(self);
         if failures > 0 {
             tracing::warn!(
                 failures,
-                deaths,
+                deaths = dead,
                 destinations = destinations.len(),
                 "more deliveries failed: `graphpg-events list` shows their events"
             );

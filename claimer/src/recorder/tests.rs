@@ -2,7 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use graphpg_events_outbox::{Ending, EndpointId, Lease, Outcome, Queue, Verdict};
+use graphpg_events_outbox::{
+    Ending, EndpointId, ErrorCode, EventError, Lease, Outcome, Queue, Verdict,
+};
 
 use super::state::{GATHER, Recorder, Released};
 use crate::store::Activity;
@@ -47,7 +49,7 @@ fn urgent_outcomes_and_a_429_do_not_wait() {
     let mut recorder = holding([delivered(1)], now);
     recorder.hurry(now);
     let mut refused = ended("ep", 1, Verdict::Dead);
-    refused.attempt.as_mut().unwrap().ending = Ending::TooManyRequests { rest: GATHER };
+    refused.attempt.as_mut().unwrap().ending = Ending::TooManyRequests { backoff: GATHER };
     assert_eq!([recorder.due(), holding([refused], now).due()], [Some(now); 2]);
 }
 
@@ -123,7 +125,10 @@ async fn a_failed_batch_is_tried_again_and_only_a_refusal_changes_its_text() {
     for (behaviour, expected) in [(Behaviour::Fail, "café"), (Behaviour::Refuse, "caf?")] {
         let store = FakeStore::new();
         store.set(Call::Record, behaviour);
-        let failure = Outcome { error: Some("café".into()), ..ended("ep", 1, Verdict::Dead) };
+        let failure = Outcome {
+            error: Some(EventError { code: ErrorCode::HttpStatus, text: "café".into() }),
+            ..ended("ep", 1, Verdict::Dead)
+        };
         let mut recorder = holding([failure], Instant::now());
         assert!(write(&mut recorder, &store).await.is_empty());
         store.set(Call::Record, Behaviour::Answer);

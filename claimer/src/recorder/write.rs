@@ -66,7 +66,7 @@ impl Write {
 /// database's encoding lacks. This takes them out for the next try.
 fn keep_only_ascii(Outcome { error, attempt, .. }: &mut Outcome) {
     let response = attempt.as_mut().and_then(|attempt| attempt.response.as_mut());
-    for text in [error.as_mut(), response].into_iter().flatten() {
+    for text in [error.as_mut().map(|error| &mut error.text), response].into_iter().flatten() {
         *text = text.replace(|character: char| !character.is_ascii(), "?");
     }
 }

@@ -9,12 +9,12 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Instant;
 
 use graphpg_events_outbox::{Attempt, Destination, Share};
+use graphpg_events_settings::ClaimerSettings;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::bytes::{ByteRoom, Bytes};
 use super::slots::Slots;
-use crate::settings::ClaimerSettings;
 use crate::store::Tenant;
 
 const MAX_BYTES_PER_QUEUE: usize = 16 << 20;

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use graphpg_events_outbox::{EndpointId, Lease, LeaseToken, Outcome, Queue};
 use graphpg_events_pg::{Database, DatabaseError, Param, Workload};
+use graphpg_events_settings::ClaimerSettings;
 use postgres_types::Json;
 use serde_json::{Value, json};
 use tokio_postgres::Row;
@@ -16,7 +17,6 @@ use super::claim::{Claim, ClaimReply, Next, Position, Request, Work};
 use super::claim_rows::read_reply;
 use super::interface::{Activity, EndpointHealth, HealthReply, NotRecorded, Store};
 use super::record::record;
-use crate::settings::ClaimerSettings;
 
 pub struct PostgresStore {
     database: Database,

@@ -7,7 +7,7 @@ use graphpg_events_outbox::{Outcome, Status, Verdict};
 use graphpg_events_pg::{DatabaseError, Param, Session};
 use tokio_postgres::Row;
 
-const RECORD: &str = "SELECT * FROM @schema@.record_outcomes($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)";
+const RECORD: &str = "SELECT * FROM @schema@.record_outcomes($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)";
 
 /// Times become seconds from now, so that the database stores only its own clock's times.
 pub(super) async fn record(
@@ -22,7 +22,7 @@ pub(super) async fn record(
     // Most batches have no failure, and `unnest()` fills a short array with NULLs.
     let failures = &outcomes
         [..outcomes.iter().rposition(|one| one.error.is_some()).map_or(0, |last| last + 1)];
-    let params: [&dyn Param; 15] = [
+    let params: [&dyn Param; 16] = [
         &Vec::from_iter(leases.values().map(|queue| queue.name())),
         &Vec::from_iter(leases.keys()),
         &array(outcomes, |one| one.receipt.id),
@@ -32,7 +32,8 @@ pub(super) async fn record(
         &array(outcomes, |one| Some((now - one.attempt.as_ref()?.started).as_secs_f64())),
         &array(outcomes, |one| i32::try_from(one.attempt.as_ref()?.duration.as_millis()).ok()),
         &array(outcomes, |one| one.attempt.as_ref()?.status_code.map(i32::from)),
-        &array(failures, |one| one.error.as_deref()),
+        &array(failures, Outcome::error_text),
+        &array(failures, |one| Some(one.error.as_ref()?.code.as_str())),
         &array(failures, |one| one.attempt.as_ref()?.response.as_deref()),
         &array(failures, |one| Some((one.retry_at()? - now).as_secs_f64())),
         &array(failures, |one| Some((one.backs_off_until()? - now).as_secs_f64())),

@@ -143,7 +143,9 @@ impl Store for FakeStore {
                 }
             }
             data.recorded.push(recorded);
-            data.errors.extend(outcomes.iter().filter_map(|outcome| outcome.error.clone()));
+            data.errors.extend(
+                outcomes.iter().filter_map(|outcome| outcome.error_text().map(String::from)),
+            );
             let is_fenced = |index: &usize| data.fenced.contains(&outcomes[*index].receipt.id);
             NotRecorded { locked, rejected: (0..outcomes.len()).filter(is_fenced).collect() }
         })

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use graphpg_events_outbox::{
     Attempt, ClaimedEvent, Ending, EventId, EventKind, Lease, Outcome, Queue, Receipt, Verdict,
 };
+use graphpg_events_settings::{ClaimerSettings, Limits};
 use uuid::Uuid;
 
-use crate::settings::{ClaimerSettings, Limits};
 use crate::store::{Progress, QueueReply};
 
 /// How long any one wait may last.

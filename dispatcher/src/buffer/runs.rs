@@ -64,7 +64,7 @@ impl Runs {
     }
 
     /// Puts a delivered event's follower first. After any other outcome, it returns the rest of the
-    /// run to be handed back. That includes a death, which a crash could undo until it is recorded.
+    /// run to be handed back. That includes a dead event, which a crash could revive until it is recorded.
     pub(super) fn ended(&mut self, outcome: &Outcome) -> Option<VecDeque<ClaimedEvent>> {
         let run = RunId::of(&outcome.receipt)?;
         if outcome.verdict == Verdict::Delivered

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use graphpg_events_outbox::{BodyError, Ending};
+use graphpg_events_outbox::{BodyError, Ending, ErrorCode};
 
 use crate::failure::Failure;
 use crate::oauth::TokenError;
@@ -56,6 +56,16 @@ impl DeliveryError {
             Self::NoReply(Failure::Timeout(_)) => Ending::TimedOut,
             Self::NoReply(_) | Self::Route(_) => Ending::Failed,
             Self::Body(_) | Self::BodyOverLimit { .. } => Ending::OurFault,
+        }
+    }
+
+    pub(super) fn code(&self) -> ErrorCode {
+        match self {
+            Self::NoReply(failure) => failure.code(),
+            Self::Route(RouteError::Url(_)) => ErrorCode::InvalidUrl,
+            Self::Route(_) | Self::Token(_) | Self::Body(_) | Self::BodyOverLimit { .. } => {
+                ErrorCode::Internal
+            }
         }
     }
 

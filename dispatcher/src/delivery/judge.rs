@@ -5,7 +5,9 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use chrono::Utc;
-use graphpg_events_outbox::{Attempt, ClaimedEvent, Ending, EventKind, Outcome, Verdict};
+use graphpg_events_outbox::{
+    Attempt, ClaimedEvent, Ending, ErrorCode, EventError, EventKind, Outcome, Verdict,
+};
 
 use super::error::{DeliveryError, Unsent};
 use crate::exchange::Reply;
@@ -102,7 +104,10 @@ impl Judge {
         let (error, response) = match reply {
             Ok(reply) if reply.status.is_success() => (None, None),
             Ok(reply) => (Some(describe_refusal(reply)), Some(storable(&reply.body))),
-            Err(error) => (Some(storable(error.to_string().as_bytes())), None),
+            Err(error) => {
+                let text = storable(error.to_string().as_bytes());
+                (Some(EventError { code: error.code(), text }), None)
+            }
         };
         let attempt = Attempt {
             started: time.start,
@@ -121,7 +126,7 @@ impl Judge {
         match reply {
             Ok(reply) if reply.status.is_success() => Ending::Accepted { lag: lag(event) },
             Ok(reply) if reply.status.as_u16() == 429 => {
-                Ending::TooManyRequests { rest: self.retry.rest(reply.retry_after) }
+                Ending::TooManyRequests { backoff: self.retry.backoff_after_429(reply.retry_after) }
             }
             Ok(_) => Ending::Failed,
             Err(error) => error.ending(),
@@ -138,14 +143,19 @@ fn lag(event: &ClaimedEvent) -> Duration {
     (Utc::now() - first_due).to_std().unwrap_or_default()
 }
 
-fn describe_refusal(reply: &Reply) -> String {
+fn describe_refusal(reply: &Reply) -> EventError {
     let advice = if reply.status.is_redirection() {
         ", and redirects are not followed: use the final URL"
     } else {
         ""
     };
-    let who = if reply.is_forwarded { "the receiver or the proxy" } else { "the receiver" };
-    format!("{who} answered HTTP {}{advice}", reply.status.as_u16())
+    // A tenant is not to learn that there is a proxy.
+    let (who, code) = if reply.is_forwarded {
+        ("the receiver or the proxy", ErrorCode::Internal)
+    } else {
+        ("the receiver", ErrorCode::HttpStatus)
+    };
+    EventError { code, text: format!("{who} answered HTTP {}{advice}", reply.status.as_u16()) }
 }
 
 /// Makes the start of these bytes into text that PostgreSQL will take.

@@ -60,7 +60,7 @@ impl Pipeline {
                 return Outcome::handed_back(event.receipt);
             }
             let outcome = self.judge.judge(event, started, &reply);
-            tracing::debug!(error = outcome.error, "the attempt has ended");
+            tracing::debug!(error = outcome.error_text(), "the attempt has ended");
             outcome
         };
         stages.instrument(span).await
@@ -84,7 +84,7 @@ impl Pipeline {
         tracing::debug!(
             destination = self.destination.key(),
             events = outcomes.len(),
-            error = outcomes.first().and_then(|outcome| outcome.error.as_deref()),
+            error = outcomes.first().and_then(|outcome| outcome.error_text()),
             "the attempt at a batch has ended"
         );
         outcomes

@@ -26,7 +26,7 @@ use crate::tcp;
 /// The key of a cooldown that holds for every target.
 const EVERY_TARGET: &str = "";
 /// A tenant's name may have any number of addresses, and each try is a request to the proxy.
-const MOST_ADDRESSES: usize = 4;
+const MAX_ADDRESSES: usize = 4;
 
 /// Every thread shares this.
 pub(crate) struct ProxyClient {
@@ -112,8 +112,8 @@ impl ProxyClient {
         addresses: &[SocketAddr],
         deadline: Instant,
     ) -> Result<TcpStream, Failure> {
-        let addresses = &addresses[..addresses.len().min(MOST_ADDRESSES)];
-        let mut result = Err(Failure::Connect("the host has no address".into()));
+        let addresses = &addresses[..addresses.len().min(MAX_ADDRESSES)];
+        let mut result = Err(Failure::Connect(io::Error::other("the host has no address")));
         for (tried, address) in addresses.iter().enumerate() {
             // One that never answers must leave time for the others.
             let now = Instant::now();

@@ -28,15 +28,15 @@ pub(crate) async fn read_body(
     keep: Keep,
     kept: &mut Vec<u8>,
 ) -> bool {
-    let most_kept = if keep == Keep::WholeBody { DRAINED_BYTES } else { KEPT_BYTES + LOOKAHEAD };
-    let mut reader = BodyReader { connection, kept, most_kept, drained: 0 };
+    let max_kept = if keep == Keep::WholeBody { DRAINED_BYTES } else { KEPT_BYTES + LOOKAHEAD };
+    let mut reader = BodyReader { connection, kept, max_kept, drained: 0 };
     match head.framing {
         Framing::Length(length) => reader.content(length).await.is_some(),
         Framing::Chunked => reader.chunks().await.is_some(),
         // Only a failure's body is stored, so a success does not wait for one that may never end.
         Framing::UntilClose if head.status.is_success() && keep == Keep::StartOfFailure => false,
         Framing::UntilClose => {
-            reader.content(most_kept as u64).await;
+            reader.content(max_kept as u64).await;
             false
         }
     }
@@ -46,7 +46,7 @@ pub(crate) async fn read_body(
 struct BodyReader<'a> {
     connection: &'a mut Connection,
     kept: &'a mut Vec<u8>,
-    most_kept: usize,
+    max_kept: usize,
     drained: usize,
 }
 
@@ -55,7 +55,7 @@ impl BodyReader<'_> {
         loop {
             let unread = &mut self.connection.unread;
             let arrived = length.min(unread.len() as u64) as usize;
-            self.kept.extend(&unread[..arrived.min(self.most_kept - self.kept.len())]);
+            self.kept.extend(&unread[..arrived.min(self.max_kept - self.kept.len())]);
             unread.advance(arrived);
             length -= arrived as u64;
             if length == 0 {

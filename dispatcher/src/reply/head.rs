@@ -9,8 +9,8 @@ use httparse::{EMPTY_HEADER, Header, ParserConfig, Response, Status};
 
 use crate::retry;
 
-const MOST_BYTES: usize = 128 << 10;
-const MOST_HEADERS: usize = 1000;
+const MAX_BYTES: usize = 128 << 10;
+const MAX_HEADERS: usize = 1000;
 /// Nearly every reply has fewer headers than this, and is parsed with no allocation.
 const USUAL_HEADERS: usize = 48;
 
@@ -18,7 +18,7 @@ const USUAL_HEADERS: usize = 48;
 pub(crate) enum HeadError {
     #[error(transparent)]
     Syntax(#[from] httparse::Error),
-    #[error("its status line and headers are over {} KiB", MOST_BYTES >> 10)]
+    #[error("its status line and headers are over {} KiB", MAX_BYTES >> 10)]
     TooLarge,
 }
 
@@ -51,7 +51,7 @@ impl Head {
                 unread.advance(length);
                 Ok(Some(head))
             }
-            None if unread.len() >= MOST_BYTES => Err(HeadError::TooLarge),
+            None if unread.len() >= MAX_BYTES => Err(HeadError::TooLarge),
             None => Ok(None),
         }
     }
@@ -64,7 +64,7 @@ impl Head {
 
 /// Parses a head that has very many headers, or malformed ones.
 fn parse_unusual(bytes: &[u8]) -> Result<Option<(Head, usize)>, httparse::Error> {
-    let mut headers = vec![EMPTY_HEADER; MOST_HEADERS];
+    let mut headers = vec![EMPTY_HEADER; MAX_HEADERS];
     let mut config = ParserConfig::default();
     if let Ok(parsed) = parse(bytes, &config, &mut headers) {
         return Ok(parsed);

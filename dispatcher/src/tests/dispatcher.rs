@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use graphpg_events_outbox::Verdict::{Dead, Delivered, HandedBack, RetryAt};
 use graphpg_events_outbox::messages::{Deliver, Recall};
-use graphpg_events_outbox::{ClaimedEvent, Ending, Endpoint};
+use graphpg_events_outbox::{ClaimedEvent, Ending, Endpoint, ErrorCode};
 
 use super::fixture::*;
 use crate::actor::GetState;
@@ -99,7 +99,7 @@ async fn a_body_that_is_too_large_is_dead_with_no_attempt() {
         let outcome = fixture.outcome().await;
         assert_eq!(outcome.verdict, Dead);
         assert!(outcome.attempt.is_none());
-        assert!(outcome.error.unwrap().contains(cause));
+        assert!(outcome.error_text().unwrap().contains(cause));
     }
     assert_eq!(fixture.accept().await, largest);
 }
@@ -130,7 +130,7 @@ async fn an_endpoint_with_an_invalid_url_costs_an_attempt() {
     dispatcher.do_send(batch_for("no url", [event(1, "a")]));
     let outcome = fixture.outcome().await;
     assert!(matches!(outcome.verdict, RetryAt(_)));
-    assert!(outcome.error.unwrap().starts_with("the URL is invalid"));
+    assert!(outcome.error_text().unwrap().starts_with("the URL is invalid"));
 }
 
 #[actix_rt::test]
@@ -142,7 +142,9 @@ async fn an_endpoint_is_guarded_even_where_a_trigger_has_left_a_connection() {
     fixture.expect(&[1], Delivered).await;
 
     endpoint.do_send(batch_for(&fixture.receiver.url, [event(2, "b")]));
-    assert!(fixture.outcome().await.error.unwrap().contains("the address is not public"));
+    let error = fixture.outcome().await.error.unwrap();
+    assert!(error.text.contains("the address is not public"));
+    assert_eq!(error.code, ErrorCode::NoPublicAddress);
     assert!(fixture.receiver.requests.is_empty());
 }
 
@@ -158,7 +160,7 @@ async fn a_refused_event_is_retried_no_sooner_than_the_receiver_asks() {
 
     let outcome = fixture.outcome().await;
     assert!(matches!(outcome.verdict, RetryAt(time) if time >= started + retry_after));
-    assert_eq!(outcome.error.unwrap(), "the receiver answered HTTP 503");
+    assert_eq!(outcome.error_text().unwrap(), "the receiver answered HTTP 503");
     let attempt = outcome.attempt.unwrap();
     assert_eq!(attempt.status_code, Some(503));
     assert_eq!(attempt.response.unwrap(), "busy");
@@ -195,7 +197,7 @@ async fn a_429_hands_back_the_events_that_wait() {
     dispatcher.do_send(batch([event(1, "a"), event(2, "b")]));
     fixture.request().await.answer_with(429, "retry-after: 7\r\n", "");
     let ending = fixture.outcome().await.attempt.unwrap().ending;
-    assert_eq!(ending, Ending::TooManyRequests { rest: Duration::from_secs(7) });
+    assert_eq!(ending, Ending::TooManyRequests { backoff: Duration::from_secs(7) });
     fixture.expect(&[2], HandedBack).await;
 }
 

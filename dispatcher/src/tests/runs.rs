@@ -30,7 +30,7 @@ async fn a_follower_waits_for_the_event_before_it_while_another_key_goes_out() {
 }
 
 #[actix_rt::test]
-async fn a_failure_or_a_death_hands_back_the_rest_of_its_run() {
+async fn a_failure_or_a_dead_event_hands_back_the_rest_of_its_run() {
     let mut fixture = Fixture::start().await;
     let dispatcher = fixture.trigger();
     dispatcher.do_send(batch([keyed(1, 7), keyed(2, 7), keyed(3, 7)]));

@@ -70,24 +70,24 @@ BEGIN
     created_at := stored.created_at;
 END $$;
 
--- Deletes up to `most` each of the answers, tokens and counts that have expired, and returns the largest number.
-CREATE FUNCTION sweep_api(most integer) RETURNS integer
+-- Deletes up to `max_rows` each of the answers, tokens and counts that have expired, and returns the largest number.
+CREATE FUNCTION sweep_api(max_rows integer) RETURNS integer
 LANGUAGE sql SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
     WITH replies AS (
         DELETE FROM api_reply WHERE ctid = ANY (ARRAY(
-            SELECT ctid FROM api_reply WHERE created_at < now() - interval '12 hours' LIMIT most FOR UPDATE SKIP LOCKED))
+            SELECT ctid FROM api_reply WHERE created_at < now() - interval '12 hours' LIMIT max_rows FOR UPDATE SKIP LOCKED))
         RETURNING 1
     ), tokens AS (
         DELETE FROM portal_access WHERE ctid = ANY (ARRAY(
-            SELECT ctid FROM portal_access WHERE expires_at < now() LIMIT most FOR UPDATE SKIP LOCKED))
+            SELECT ctid FROM portal_access WHERE expires_at < now() LIMIT max_rows FOR UPDATE SKIP LOCKED))
         RETURNING 1
     ), counts AS (
         DELETE FROM tenant_actions WHERE ctid = ANY (ARRAY(
-            SELECT ctid FROM tenant_actions WHERE since < now() - interval '1 minute' LIMIT most FOR UPDATE SKIP LOCKED))
+            SELECT ctid FROM tenant_actions WHERE since < now() - interval '1 minute' LIMIT max_rows FOR UPDATE SKIP LOCKED))
         RETURNING 1
     ), sizes AS (
         DELETE FROM tenant_replies WHERE ctid = ANY (ARRAY(
-            SELECT ctid FROM tenant_replies WHERE since < now() - interval '12 hours' LIMIT most FOR UPDATE SKIP LOCKED))
+            SELECT ctid FROM tenant_replies WHERE since < now() - interval '12 hours' LIMIT max_rows FOR UPDATE SKIP LOCKED))
         RETURNING 1
     )
     SELECT greatest((SELECT count(*) FROM replies), (SELECT count(*) FROM tokens), (SELECT count(*) FROM counts),

@@ -11,7 +11,7 @@ BEGIN
         settings.name, settings.name, settings.source, content, key_hash(settings.name, key));
     INSERT INTO unchecked (event_id, tenant_id, event_type, op)
     VALUES (event_id, CASE WHEN octet_length(tenant) BETWEEN 1 AND 512 THEN tenant END, replace(settings.event_type, '{op}', op), op);
-    PERFORM note_deaths(settings.name, 1, 'no tenant got this row, because ' || problem);
+    PERFORM note_dead_events(settings.name, 1, 'no tenant got this row, because ' || problem);
 END $$;
 
 -- The value of some SQL on the rows `old` and `new`, as text. It is NULL in place of an error, such as

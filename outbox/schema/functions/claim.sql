@@ -133,7 +133,7 @@ DECLARE
 BEGIN
     -- A claim lost in a crash costs a repeat at worst, and waiting for the disk would delay every event.
     PERFORM check_may_claim(own_environment), set_config('synchronous_commit', 'off', true);
-    SELECT ARRAY(SELECT name FROM paused), EXISTS (SELECT FROM rest WHERE until > now()) INTO paused_names, has_backoffs;
+    SELECT ARRAY(SELECT name FROM paused), EXISTS (SELECT FROM throttle WHERE until > now()) INTO paused_names, has_backoffs;
     due_by := least(due_by, now());
     IF asked <> '[]' THEN
         requests := ARRAY(SELECT r FROM jsonb_populate_recordset(NULL::claim_request, asked) r);
@@ -178,7 +178,7 @@ BEGIN
             IF target.origin <> own_database THEN
                 wait := 5;
             ELSIF has_backoffs THEN
-                wait := (SELECT date_part('epoch', max(until) - now()) FROM rest r WHERE r.destination = split_part(request.queue, '/', -1) AND until > now());
+                wait := (SELECT date_part('epoch', max(until) - now()) FROM throttle r WHERE r.destination = split_part(request.queue, '/', -1) AND until > now());
             END IF;
 
             IF request.is_endpoint AND target.enabled IS NOT TRUE THEN

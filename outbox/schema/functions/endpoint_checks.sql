@@ -46,14 +46,14 @@ END $$;
 CREATE FUNCTION random_key() RETURNS bytea LANGUAGE sql VOLATILE
 RETURN sha256(uuid_send(gen_random_uuid()) || uuid_send(gen_random_uuid()) || uuid_send(gen_random_uuid()));
 
--- Refuses a list that is nested, that has more than `most` entries, or that has a bad one.
-CREATE FUNCTION check_list(argument text, entries text[], most integer) RETURNS void
+-- Refuses a list that is nested, that has more than `max_entries` entries, or that has a bad one.
+CREATE FUNCTION check_list(argument text, entries text[], max_entries integer) RETURNS void
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
     IF cardinality(entries) = 0 OR array_ndims(entries) > 1 THEN
         PERFORM refuse('invalid_parameter_value', '%s is empty or nested: give it an entry, or give NULL', argument);
-    ELSIF cardinality(entries) > most THEN
-        PERFORM refuse('program_limit_exceeded', '%s has more than %s entries, which is the limit', argument, most::text);
+    ELSIF cardinality(entries) > max_entries THEN
+        PERFORM refuse('program_limit_exceeded', '%s has more than %s entries, which is the limit', argument, max_entries::text);
     END IF;
     PERFORM check_text('an entry of ' || argument, entry, 512) FROM unnest(entries) entry;
 END $$;

@@ -74,7 +74,7 @@ BEGIN
     DELETE FROM outbound;
     DELETE FROM instance;
     DELETE FROM lease;
-    DELETE FROM death;
+    DELETE FROM dead_count;
     DELETE FROM portal_access;
     DELETE FROM api_reply;
 END $$;

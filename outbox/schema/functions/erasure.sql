@@ -13,7 +13,7 @@ BEGIN
     DELETE FROM unprefixed_secret WHERE endpoint_id = ANY (endpoints);
     DELETE FROM paused WHERE name = ANY (endpoints);
     DELETE FROM bucket WHERE destination = ANY (endpoints);
-    DELETE FROM rest WHERE destination = ANY (endpoints);
+    DELETE FROM throttle WHERE destination = ANY (endpoints);
     DELETE FROM tenant t WHERE t.id = $1;
     DELETE FROM tenant_actions WHERE tenant_id = tenant;
     DELETE FROM tenant_replies WHERE tenant_id = tenant;
@@ -30,13 +30,13 @@ BEGIN
         WHERE content::jsonb #>> '{data,tenantId}' = tenant));
 END $$;
 
--- Deletes up to `most` of a tenant's messages, with their events and attempts, and returns how many.
-CREATE FUNCTION erase_messages(tenant text, most bigint) RETURNS integer
+-- Deletes up to `max_messages` of a tenant's messages, with their events and attempts, and returns how many.
+CREATE FUNCTION erase_messages(tenant text, max_messages bigint) RETURNS integer
 LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     erased integer;
 BEGIN
-    DELETE FROM message WHERE id = ANY (ARRAY(SELECT id FROM message WHERE tenant_id = tenant LIMIT most));
+    DELETE FROM message WHERE id = ANY (ARRAY(SELECT id FROM message WHERE tenant_id = tenant LIMIT max_messages));
     GET DIAGNOSTICS erased = ROW_COUNT;
     RETURN erased;
 END $$;
@@ -59,7 +59,7 @@ BEGIN
     INSERT INTO message_options (message_id, is_expunged) SELECT target, true WHERE FOUND
     ON CONFLICT (message_id) DO UPDATE SET is_expunged = true;
     events := ARRAY(SELECT id FROM event WHERE message_id = target FOR UPDATE);
-    PERFORM end_events(ARRAY(SELECT id FROM event WHERE id = ANY (events) AND status || '' = 'pending'), 'its content was deleted');
+    PERFORM end_events(ARRAY(SELECT id FROM event WHERE id = ANY (events) AND status || '' = 'pending'), 'its content was deleted', 'content_deleted');
     UPDATE event SET response = NULL WHERE id = ANY (events) AND response IS NOT NULL;
     UPDATE earlier_attempt SET response = NULL WHERE event_id = ANY (events);
 END $$;

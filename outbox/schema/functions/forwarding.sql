@@ -80,10 +80,10 @@ BEGIN
     WHERE refused.id IS NOT NULL ON CONFLICT DO NOTHING;
     IF FOUND THEN
         INSERT INTO message_options (message_id, channels) SELECT refused.id, refused.channels WHERE refused.channels IS NOT NULL;
-        INSERT INTO event (id, created_at, deliver_at, status, last_error, trigger_name, message_id, message_size, shaped_by)
-        VALUES (new_id(refused.created_at), refused.created_at, refused.created_at, 'dead', reason, '_webhooks', refused.id,
+        INSERT INTO event (id, created_at, deliver_at, status, last_error, error_code, trigger_name, message_id, message_size, shaped_by)
+        VALUES (new_id(refused.created_at), refused.created_at, refused.created_at, 'dead', reason, 'internal', '_webhooks', refused.id,
             refused.size, refused.shaped_by);
-        PERFORM note_deaths('_webhooks', 1, reason);
+        PERFORM note_dead_events('_webhooks', 1, reason);
     END IF;
 END $$;
 

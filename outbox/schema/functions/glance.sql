@@ -2,7 +2,7 @@
 -- instance as live. The file's tables are found by their names, in the schemas of the caller's search path.
 -- Each catalog is read through an index, since an application may have very many tables.
 CREATE FUNCTION glance(settled text, instance_id bigint, instance_timeout double precision, table_names name[],
-    callers_schemas name[], OUT digest text, OUT is_same boolean, OUT has_deaths boolean)
+    callers_schemas name[], OUT digest text, OUT is_same boolean, OUT has_dead_counts boolean)
 LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     own oid := quote_ident(current_schema)::regnamespace;
@@ -32,5 +32,5 @@ BEGIN
     )::text)), 'hex');
     UPDATE instance SET seen_at = clock_timestamp() WHERE id = instance_id AND digest = settled;
     is_same := FOUND;
-    has_deaths := EXISTS (SELECT FROM death);
+    has_dead_counts := EXISTS (SELECT FROM dead_count);
 END $$;

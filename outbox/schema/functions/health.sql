@@ -1,29 +1,30 @@
 -- Disabling endpoints that fail, and ending the events that wait for them.
 
 -- Makes pending events dead with no further attempt, and returns how many. The caller has locked them.
-CREATE FUNCTION end_events(ids uuid[], reason text) RETURNS bigint
+-- `code` is one of those in outbox/src/error_code.rs.
+CREATE FUNCTION end_events(ids uuid[], reason text, code text) RETURNS bigint
 LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
 BEGIN
     -- last_error is about to stop describing the last attempt, so that attempt moves out first.
-    INSERT INTO earlier_attempt (event_id, attempted_at, status_code, duration_ms, error, response)
-    SELECT id, attempted_at, status_code, duration_ms, last_error, response FROM event WHERE id = ANY (ids) AND attempted_at IS NOT NULL;
-    UPDATE event SET status = 'dead', last_error = reason, settled_at = now(), attempted_at = NULL, status_code = NULL,
+    INSERT INTO earlier_attempt (event_id, attempted_at, status_code, duration_ms, error, error_code, response)
+    SELECT id, attempted_at, status_code, duration_ms, last_error, error_code, response FROM event WHERE id = ANY (ids) AND attempted_at IS NOT NULL;
+    UPDATE event SET status = 'dead', last_error = reason, error_code = code, settled_at = now(), attempted_at = NULL, status_code = NULL,
         duration_ms = NULL, response = NULL
     WHERE id = ANY (ids);
     RETURN cardinality(ids);
 END $$;
 
--- Makes up to `most` of a deleted or disabled endpoint's events dead, and returns how many. Events in
+-- Makes up to `max_events` of a deleted or disabled endpoint's events dead, and returns how many. Events in
 -- flight are left to their claims.
-CREATE FUNCTION abandon(endpoint text, reason text, most bigint) RETURNS bigint
+CREATE FUNCTION abandon(endpoint text, reason text, code text, max_events bigint) RETURNS bigint
 LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     ended bigint := end_events(ARRAY(
         SELECT id FROM event WHERE endpoint_id = endpoint AND status = 'pending' AND id NOT IN (SELECT id FROM leased_event)
-        LIMIT most FOR UPDATE SKIP LOCKED), reason);
+        LIMIT max_events FOR UPDATE SKIP LOCKED), reason, code);
 BEGIN
     -- Whoever disables or deletes an endpoint needs no notice of it.
-    PERFORM note_deaths('_webhooks', ended, reason) FROM endpoint e WHERE e.id = abandon.endpoint AND disabled_reason <> 'by request';
+    PERFORM note_dead_events('_webhooks', ended, reason) FROM endpoint e WHERE e.id = abandon.endpoint AND disabled_reason <> 'by request';
     RETURN ended;
 END $$;
 
@@ -43,8 +44,8 @@ BEGIN
         SELECT id, deliver_at FROM pending_event
         WHERE queue = request.queue AND deliver_at >= from_time AND id NOT IN (SELECT id FROM leased_event WHERE queue = request.queue)
         ORDER BY deliver_at LIMIT max_events FOR UPDATE SKIP LOCKED) first;
-    PERFORM end_events(ids, reason);
-    PERFORM note_deaths('_webhooks', cardinality(ids), reason) WHERE target.disabled_reason <> 'by request';
+    PERFORM end_events(ids, reason, CASE WHEN target.disabled_reason IS NULL THEN 'endpoint_deleted' ELSE 'endpoint_disabled' END);
+    PERFORM note_dead_events('_webhooks', cardinality(ids), reason) WHERE target.disabled_reason <> 'by request';
     IF cardinality(ids) = max_events THEN
         RETURN jsonb_build_object('abandoned', max_events, 'next', position_json(from_time, NULL, clamped(from_time)), 'wait', 0.005);
     END IF;

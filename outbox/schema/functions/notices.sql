@@ -18,26 +18,26 @@ END $$;
 
 -- Counts events that have just died, for the next notice about them. It waits for nobody. While no instance
 -- runs, it is not known whether notices are wanted, so the next one to start takes the counts or deletes them.
-CREATE FUNCTION note_deaths(name text, count bigint, last_error text) RETURNS void
+CREATE FUNCTION note_dead_events(name text, count bigint, last_error text) RETURNS void
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
     IF count > 0 AND name <> '_notices' AND (wants_notices() OR NOT EXISTS (SELECT FROM instance)) THEN
-        INSERT INTO death (trigger_name, count, last_error) VALUES (name, note_deaths.count, note_deaths.last_error);
+        INSERT INTO dead_count (trigger_name, count, last_error) VALUES (name, note_dead_events.count, note_dead_events.last_error);
     END IF;
 END $$;
 
--- Turns the counted deaths into notices, at most one a minute for each name. If another instance is doing
+-- Turns the counts of dead events into notices, at most one a minute for each name. If another instance is doing
 -- so, whatever it misses waits for the next call.
-CREATE FUNCTION raise_death_notices() RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+CREATE FUNCTION raise_dead_event_notices() RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     dead record;
 BEGIN
-    IF NOT pg_try_advisory_xact_lock(hashtextextended(current_schema || ' death notices', 0)) THEN
+    IF NOT pg_try_advisory_xact_lock(hashtextextended(current_schema || ' dead event notices', 0)) THEN
         RETURN;
     END IF;
     FOR dead IN
         WITH taken AS (
-            DELETE FROM death WHERE trigger_name NOT IN (
+            DELETE FROM dead_count WHERE trigger_name NOT IN (
                 SELECT name FROM last_notice WHERE notice = 'events.dead' AND raised_at > clock_timestamp() - interval '1 minute')
             RETURNING *)
         SELECT trigger_name, sum(count) AS count, (array_agg(last_error ORDER BY noted_at DESC))[1] AS last_error

@@ -42,7 +42,7 @@ BEGIN
     ELSIF is_unchecked(new.shaped_by, new.message_id) THEN
         UPDATE event SET status = 'dead' WHERE id = new.id;
     ELSIF (SELECT is_expunged FROM message_options WHERE message_id = new.message_id) THEN
-        PERFORM end_events(ARRAY[new.id], 'its content was deleted');
+        PERFORM end_events(ARRAY[new.id], 'its content was deleted', 'content_deleted');
     ELSE
         UPDATE event SET txid = pg_current_xact_id() WHERE id = new.id;
         PERFORM wake();

@@ -25,7 +25,7 @@ END $$;
 --   rejected  the positions of the outcomes that do not count. Their attempts only join the history.
 CREATE FUNCTION record_outcomes(
     lease_queues text[], lease_tokens bigint[], ids uuid[], tokens bigint[], versions bigint[], statuses text[],
-    started_ago double precision[], durations_ms integer[], status_codes integer[], errors text[], responses text[],
+    started_ago double precision[], durations_ms integer[], status_codes integer[], errors text[], error_codes text[], responses text[],
     retry_in double precision[], backoffs double precision[], has_history boolean, is_repeat boolean,
     OUT locked uuid[], OUT rejected integer[]
 ) LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET enable_bitmapscan = off
@@ -58,8 +58,8 @@ BEGIN
             END LOOP;
 
             IF has_history THEN
-                INSERT INTO earlier_attempt (event_id, attempted_at, status_code, duration_ms, error, response)
-                SELECT e.id, e.attempted_at, e.status_code, e.duration_ms, e.last_error, e.response
+                INSERT INTO earlier_attempt (event_id, attempted_at, status_code, duration_ms, error, error_code, response)
+                SELECT e.id, e.attempted_at, e.status_code, e.duration_ms, e.last_error, e.error_code, e.response
                 FROM unnest(ids, tokens, versions, statuses) o (id, token, version, status) JOIN event e ON e.id = ANY (ARRAY[o.id])
                 WHERE e.attempted_at IS NOT NULL AND o.status IS NOT NULL AND o.token <> ALL (lapsed) AND o.id <> ALL (locked)
                     AND e.status || '' = 'pending' AND e.txid::text::bigint = o.version
@@ -70,9 +70,9 @@ BEGIN
                     deliver_at = coalesce(now() + make_interval(secs => o.retry_in), e.deliver_at),
                     txid = CASE o.status WHEN 'pending' THEN pg_current_xact_id() ELSE e.txid END, settled_at = now(),
                     attempted_at = now() - make_interval(secs => o.started_ago), duration_ms = o.duration_ms,
-                    status_code = o.status_code, last_error = o.error, response = o.response
-                FROM unnest(ids, tokens, versions, statuses, started_ago, durations_ms, status_codes, errors, responses, retry_in)
-                    WITH ORDINALITY o (id, token, version, status, started_ago, duration_ms, status_code, error, response, retry_in, position)
+                    status_code = o.status_code, last_error = o.error, error_code = o.error_code, response = o.response
+                FROM unnest(ids, tokens, versions, statuses, started_ago, durations_ms, status_codes, errors, error_codes, responses, retry_in)
+                    WITH ORDINALITY o (id, token, version, status, started_ago, duration_ms, status_code, error, error_code, response, retry_in, position)
                 -- `|| ''` keeps the partial indexes out of the plan.
                 WHERE e.id = ANY (ARRAY[o.id]) AND o.status IS NOT NULL AND o.token <> ALL (lapsed) AND o.id <> ALL (locked)
                     AND e.status || '' = 'pending' AND e.txid::text::bigint = o.version
@@ -100,7 +100,7 @@ BEGIN
     END IF;
     IF 0 < ANY (backoffs) THEN
         -- An endpoint that is gone gets no row, because its tenant may have been erased.
-        INSERT INTO rest (destination, until)
+        INSERT INTO throttle (destination, until)
         SELECT destination, now() + make_interval(secs => max(seconds))
         FROM unnest(tokens, backoffs) o (token, seconds), split_part(lease_queues[array_position(lease_tokens, token)], '/', -1) destination
         WHERE seconds > 0 AND (destination !~ '^ep_[0-9a-f]{32}$' OR EXISTS (SELECT FROM endpoint WHERE id = destination)) GROUP BY destination;
@@ -108,18 +108,18 @@ BEGIN
     IF 'dead' = ANY (statuses) THEN
         PERFORM set_config('lock_timeout', '0', true);
         IF wants_notices() THEN
-            PERFORM note_deaths(trigger_name, count(*), (array_agg(last_error ORDER BY position DESC))[1])
+            PERFORM note_dead_events(trigger_name, count(*), (array_agg(last_error ORDER BY position DESC))[1])
             FROM unnest(ids, statuses) WITH ORDINALITY o (id, status, position) JOIN event e ON e.id = ANY (ARRAY[o.id])
             WHERE o.status = 'dead' AND position = ANY (accepted) GROUP BY trigger_name;
-            PERFORM raise_death_notices();
+            PERFORM raise_dead_event_notices();
         END IF;
     END IF;
     IF cardinality(accepted) < cardinality(array_remove(statuses, NULL)) AND NOT is_repeat THEN
         rejected := ARRAY(
             SELECT position FROM unnest(ids, statuses) WITH ORDINALITY o (id, status, position) WHERE status IS NOT NULL AND id <> ALL (locked)
             EXCEPT SELECT unnest(accepted));
-        INSERT INTO earlier_attempt (event_id, attempted_at, status_code, duration_ms, error, response)
-        SELECT id, now() - make_interval(secs => started_ago[i]), status_codes[i], durations_ms[i], errors[i], responses[i]
+        INSERT INTO earlier_attempt (event_id, attempted_at, status_code, duration_ms, error, error_code, response)
+        SELECT id, now() - make_interval(secs => started_ago[i]), status_codes[i], durations_ms[i], errors[i], error_codes[i], responses[i]
         FROM unnest(rejected) i JOIN event ON id = ANY (ARRAY[ids[i]]) WHERE started_ago[i] IS NOT NULL
         -- The lock keeps an attempt from outliving an event that is being deleted.
         FOR KEY SHARE OF event SKIP LOCKED;

@@ -134,12 +134,12 @@ BEGIN
     RETURN EXISTS (SELECT FROM event WHERE status = 'dead' AND order_key = key);
 END $$;
 
--- Looks at up to `most` remembered changes that have not been looked at for a day, and forgets those whose key
+-- Looks at up to `max_rows` remembered changes that have not been looked at for a day, and forgets those whose key
 -- has no dead event any more.
-CREATE FUNCTION forget_changes(most integer) RETURNS integer
+CREATE FUNCTION forget_changes(max_rows integer) RETURNS integer
 LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 DECLARE
-    due tid[] := ARRAY(SELECT ctid FROM swept_change WHERE checked_at < now() - interval '1 day' LIMIT most FOR UPDATE SKIP LOCKED);
+    due tid[] := ARRAY(SELECT ctid FROM swept_change WHERE checked_at < now() - interval '1 day' LIMIT max_rows FOR UPDATE SKIP LOCKED);
 BEGIN
     DELETE FROM swept_change WHERE ctid = ANY (due) AND NOT has_dead_event(order_key);
     UPDATE swept_change SET checked_at = now() WHERE ctid = ANY (due);

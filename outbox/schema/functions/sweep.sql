@@ -1,8 +1,8 @@
 -- Retention. Each call is one small transaction that waits for nobody, and returns how many rows it
 -- dealt with. `retention` is in seconds.
 
--- Deletes up to `most` expired events whose status is `ended_as`.
-CREATE FUNCTION sweep_events(ended_as text, retention double precision, most integer) RETURNS integer
+-- Deletes up to `max_rows` expired events whose status is `ended_as`.
+CREATE FUNCTION sweep_events(ended_as text, retention double precision, max_rows integer) RETURNS integer
 LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 DECLARE
     expired_ids uuid[];
@@ -19,8 +19,8 @@ BEGIN
             SELECT id FROM event
             WHERE status <> 'pending' AND status = ended_as AND trigger_name = name
                 AND settled_at < now() - make_interval(secs => retention)
-            ORDER BY settled_at LIMIT most FOR UPDATE SKIP LOCKED) expired
-        LIMIT most) INTO expired_ids;
+            ORDER BY settled_at LIMIT max_rows FOR UPDATE SKIP LOCKED) expired
+        LIMIT max_rows) INTO expired_ids;
     IF ended_as = 'delivered' THEN
         PERFORM remember_changes(expired_ids);
     END IF;
@@ -28,15 +28,15 @@ BEGIN
     RETURN cardinality(expired_ids);
 END $$;
 
--- Deletes up to `most` expired messages. One that an event still refers to is marked `spared` instead,
+-- Deletes up to `max_rows` expired messages. One that an event still refers to is marked `spared` instead,
 -- which takes it out of the index that this reads.
-CREATE FUNCTION sweep_messages(retention double precision, most integer) RETURNS integer
+CREATE FUNCTION sweep_messages(retention double precision, max_rows integer) RETURNS integer
 LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET enable_bitmapscan = off
 SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
 DECLARE
     expired text[] := ARRAY(
         SELECT id FROM message WHERE NOT spared AND created_at < now() - make_interval(secs => retention)
-        ORDER BY created_at LIMIT most FOR UPDATE SKIP LOCKED);
+        ORDER BY created_at LIMIT max_rows FOR UPDATE SKIP LOCKED);
     deleted integer;
     kept integer;
 BEGIN

@@ -156,6 +156,11 @@ END $$;
 ALTER TABLE event ADD txid xid8 NOT NULL DEFAULT '0';
 ALTER TABLE event ALTER txid SET DEFAULT pg_current_xact_id();
 
+-- The kind of the error, which decides what a tenant may read of its text. A success has none, and neither has an error
+-- that an earlier release stored. With no default and no constraint, adding it reads no row.
+ALTER TABLE event ADD error_code text;
+ALTER TABLE earlier_attempt ADD error_code text;
+
 -- A queue has the name of its destination, or `trigger/endpoint` for the messages that a trigger with `send` has made.
 -- `hold` is what a lease keeps from other claims: the key of an ordered event, or else this version of the event.
 CREATE VIEW pending_event AS
@@ -214,6 +219,19 @@ CREATE TYPE claimed AS (
     was_attempted boolean, order_key bigint, size integer, scheduled_for timestamptz, from_cron boolean,
     message_id text COLLATE "C", event_type text, source text, is_raw boolean, content_type text COLLATE "C", content bytea
 );
+
+-- The destinations from which every instance backs off after a 429.
+ALTER TABLE rest RENAME TO throttle;
+ALTER INDEX rest_end RENAME TO throttle_end;
+
+-- How many events have died since the last notice of that.
+ALTER TABLE death RENAME TO dead_count;
+
+-- Old code that is under way reads and writes the two tables through these.
+CREATE VIEW rest AS TABLE throttle;
+CREATE VIEW death AS TABLE dead_count;
+COMMENT ON VIEW rest IS 'retired';
+COMMENT ON VIEW death IS 'retired';
 
 COMMENT ON COLUMN event.ready IS 'retired';
 COMMENT ON COLUMN event.parked IS 'retired';

@@ -22,7 +22,7 @@ pub const SCHEMA: Schema = Schema {
         Migration {
             number: 3,
             oldest_release: "0.3.0",
-            locks: &["endpoint", "event", "intake"],
+            locks: &["endpoint", "event", "intake", "earlier_attempt", "rest", "death"],
             statements: include_str!("../../schema/migrations/0003.sql"),
         },
     ],

@@ -24,7 +24,7 @@ pub struct Target {
     source: Arc<Source>,
     /// How long each address has to accept a connection.
     timeout: Duration,
-    /// The most addresses that the servers have had together. Only connecting looks them up.
+    /// The maximum number of addresses that the servers have had together. Only connecting looks them up.
     max_addresses: Arc<AtomicUsize>,
     place: Arc<str>,
 }

@@ -1,4 +1,4 @@
-//! Rate limits, rests, and the engine's own shortages.
+//! Rate limits, backing off after a 429, and the engine's own shortages.
 
 use std::process::Command;
 use std::time::Duration;
@@ -28,7 +28,7 @@ fn under_a_rate_limit_nothing_is_saved_up_while_the_receiver_stalls() {
 }
 
 #[test]
-fn a_429_rests_its_destination_and_costs_only_its_own_attempt() {
+fn a_429_throttles_its_destination_and_costs_only_its_own_attempt() {
     for (header, retry, seconds) in [
         ("retry-after: 50\r\n", "", 50),
         ("retry-after: 3600\r\n", "", 60),
@@ -43,13 +43,13 @@ fn a_429_rests_its_destination_and_costs_only_its_own_attempt() {
             world.sql("SELECT sum(attempts), (SELECT count(*) FROM ge.lease) FROM ge.event"),
             "1|0"
         );
-        let rest = "SELECT round(date_part('epoch', until - attempted_at) / 10) * 10 FROM ge.rest, ge.event WHERE attempts = 1";
-        assert_eq!(world.sql(rest), seconds.to_string());
+        let backoff = "SELECT round(date_part('epoch', until - attempted_at) / 10) * 10 FROM ge.throttle, ge.event WHERE attempts = 1";
+        assert_eq!(world.sql(backoff), seconds.to_string());
     }
 }
 
 #[test]
-fn delivery_goes_on_by_itself_when_a_rest_ends() {
+fn delivery_goes_on_by_itself_when_the_backoff_after_a_429_ends() {
     let refused = Gate::default();
     let world = World::with(Receiver::new(move |_| {
         if refused.is_open() {

@@ -133,7 +133,7 @@ fn statements_that_were_planned_for_an_empty_outbox_read_only_their_own_events()
         let deliver = format!(
             "WITH claimed AS MATERIALIZED (SELECT * FROM {}), lease AS (SELECT max((progress -> 'token')::bigint) AS token FROM claimed)
              SELECT ge.record_outcomes('{{t}}', ARRAY[token], array_agg(id), array_agg(token), array_agg(version),
-                 array_agg('delivered'::text), '{{}}', '{{}}', '{{}}', '{{}}', '{{}}', '{{}}', '{{}}', true, false)
+                 array_agg('delivered'::text), '{{}}', '{{}}', '{{}}', '{{}}', '{{}}', '{{}}', '{{}}', '{{}}', true, false)
              FROM claimed, lease WHERE id IS NOT NULL GROUP BY token",
             claim_call(json!({ "max_events": 30, "max_followers": 20 }))
         );

@@ -194,7 +194,7 @@ impl Receiver {
         self.requests()
     }
 
-    /// The most requests that its handler has had at once.
+    /// The maximum number of requests that its handler has had at once.
     pub(crate) fn peak(&self) -> usize {
         self.state.peak.load(SeqCst)
     }

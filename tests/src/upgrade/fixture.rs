@@ -90,6 +90,14 @@ impl Fixture {
         }
     }
 
+    /// Gives the tables that a release's SQL names the names that they have now, if an upgrade has renamed them.
+    pub(super) fn with_current_names(&self, sql: &str) -> String {
+        if self.home.sql("SELECT count(to_regclass('graphpg_events.throttle'))") == "0" {
+            return sql.into();
+        }
+        sql.replace(".rest", ".throttle").replace(".death", ".dead_count")
+    }
+
     /// After each step, delivers what is due. Returns the steps, each with its requests and the events' states.
     pub(super) fn deliver<'a>(
         &self,
@@ -99,7 +107,7 @@ impl Fixture {
         let stored: String = self.dumps().iter().map(|(_, dump)| self.read(dump)).collect();
         let mut report = String::new();
         for step in steps {
-            self.home.sql(step);
+            self.home.sql(&self.with_current_names(step));
             if let Some(shard) = &self.shard {
                 for statement in step.split("; ").filter(|sql| sql.starts_with("UPDATE ge.event")) {
                     shard.sql(statement);

@@ -80,7 +80,7 @@ fn every_row_that_0_2_0_stored_is_kept_and_its_tokens_and_answers_still_work() {
             .any(|name| sql.contains(&format!(".{name} ")))
     };
     for (sql, rows) in before.into_iter().filter(|(sql, _)| !describes_the_install(sql)) {
-        assert_eq!(fixture.sql(sql), rows, "{sql}");
+        assert_eq!(fixture.sql(&fixture.with_current_names(sql)), rows, "{sql}");
     }
 
     fixture.home.sql(
@@ -250,6 +250,23 @@ fn the_triggers_of_earlier_releases_capture_the_same_until_they_are_replaced() {
         });
         assert_same_lines(&after, &before);
     }
+}
+
+#[test]
+fn a_renamed_table_works_under_its_old_name_until_that_is_dropped() {
+    let server = server_with_roles();
+    let world = Fixture::restored(&server, "0.2.0").home;
+    world.sql("DELETE FROM ge.rest; DELETE FROM ge.death");
+    world.psql(&world.url, &SCHEMA.script("graphpg_events"));
+    world.session_of("manager").sql(
+        "INSERT INTO ge.rest (destination, until) VALUES ('t', now());
+        INSERT INTO ge.death (trigger_name, count) VALUES ('t', 1)",
+    );
+    assert_eq!(world.session_of("reader").sql("SELECT destination FROM ge.rest"), "t");
+    world.sql("SELECT ge.drop_retired()");
+    assert_eq!(world.sql("SELECT destination, count FROM ge.throttle, ge.dead_count"), "t|1");
+    let old_names = "SELECT count(*) FROM pg_class WHERE relname IN ('rest', 'death')";
+    assert_eq!(world.sql(old_names), "0");
 }
 
 #[test]

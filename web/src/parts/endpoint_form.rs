@@ -33,7 +33,7 @@ pub(crate) fn endpoint_inputs(
             "One to a line, with * for any text. With no types and no patterns, the endpoint gets every type."))
         div.columns {
             (inputs.lines("Channels", "channels", "", "One to a line. With none, it gets the messages of every channel."))
-            (inputs.text("Rate limit", "throttleRate", "No limit", "The most requests that it gets in a second."))
+            (inputs.text("Rate limit", "throttleRate", "No limit", "The maximum number of requests that it gets in a second."))
         }
         (inputs.lines("Headers to add", "headers", "Authorization: Bearer …",
             "One to a line. A value is never shown again. To change one, add its header again."))

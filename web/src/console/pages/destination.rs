@@ -1,7 +1,6 @@
 //! This is the page of a trigger or a schedule, or of all endpoints together.
 
 use graphpg_events_admin::{self as admin, DestinationStatus, Filter, Paging};
-use graphpg_events_outbox::{EVERYTHING, WEBHOOKS};
 use maud::{Markup, html};
 
 use super::events::{event_table, has_pending};
@@ -27,13 +26,10 @@ pub(in crate::console) async fn show(visit: &Visit<'_>) -> Result<Page, Error> {
     let latest = visit.admin.event_page(&filter, &Paging::first(LATEST_EVENTS)).await?;
     let events = |status| [("trigger", name), ("status", status)];
 
-    let paused = visit.admin.paused_names().await?;
-    let wider_pause = paused
-        .iter()
-        .find(|paused| *paused == EVERYTHING || (*paused == WEBHOOKS && !status.has_own_attempts));
+    let wider_pause = visit.admin.wider_pause(!status.has_own_attempts).await?;
 
     let content = html! {
-        @if let Some(name) = wider_pause { (visit.wider_pause(name)) }
+        @if let Some(name) = &wider_pause { (visit.wider_pause(name)) }
         @if let Some(problem) = &status.broken { p.notice.bad { (sentence(problem)) } }
         dl.figures {
             div.card { dt { "Pending" } dd { a href=(link(addresses::EVENTS, &events("pending"))) { (status.pending) } } }
@@ -72,7 +68,7 @@ async fn settings(visit: &Visit<'_>, status: &DestinationStatus) -> Result<Marku
         }
         @if let Some(destination) = config.dispatcher.destinations.get(&status.name) {
             dt { "Timeout" } dd { (destination.policy.timeout.as_secs_f64()) " s" }
-            dt { "Most attempts" } dd { (destination.policy.retry.max_attempts) }
+            dt { "Max attempts" } dd { (destination.policy.retry.max_attempts) }
         }
         @if let Some(error) = &status.last_error { dt { "Last error" } dd { (error) } }
     };

@@ -1,7 +1,7 @@
 //! These actions pause and resume. Each receipt names what it was about.
 
 use graphpg_events_admin::EndpointSearch;
-use graphpg_events_outbox::{EVERYTHING, WEBHOOKS};
+use graphpg_events_outbox::EVERYTHING;
 
 use crate::console::error::Error;
 use crate::console::visit::Visit;
@@ -17,15 +17,13 @@ pub(in crate::console) async fn pause(visit: &Visit<'_>) -> Result<Outcome, Erro
 pub(in crate::console) async fn resume(visit: &Visit<'_>) -> Result<Outcome, Error> {
     let name = visit.required("name")?;
     visit.admin.resume(name).await?;
-    let (config, paused) = (visit.admin.config(), visit.admin.paused_names().await?);
+    let config = visit.admin.config();
     let is_for_tenants = name.starts_with("ep_")
         || config.trigger(name).is_some_and(|trigger| trigger.send.is_some());
-    let note = if paused.iter().any(|name| name == EVERYTHING) {
-        " Everything is still paused."
-    } else if is_for_tenants && paused.iter().any(|name| name == WEBHOOKS) {
-        " All endpoints are still paused."
-    } else {
-        ""
+    let note = match visit.admin.wider_pause(is_for_tenants).await?.as_deref() {
+        Some(EVERYTHING) => " Everything is still paused.",
+        Some(_) => " All endpoints are still paused.",
+        None => "",
     };
     Ok(visit.done(format!("Resumed {}.{note}", in_words(visit, name).await?)))
 }

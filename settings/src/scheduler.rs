@@ -1,6 +1,6 @@
 //! These are the schedules of the configuration file, as the Scheduler needs them.
 
-use crate::occurrences::Cron;
+use graphpg_events_cron::Cron;
 
 #[derive(Debug, Clone, Default)]
 pub struct SchedulerSettings {

@@ -7,7 +7,7 @@ use graphpg_events_outbox::Destination;
 
 #[derive(Debug, Clone)]
 pub struct ClaimerSettings {
-    /// The most events that one claim takes.
+    /// The maximum number of events that one claim takes.
     pub batch: usize,
     /// How many claims may run at once.
     pub claimers: usize,
@@ -35,7 +35,7 @@ pub struct Limits {
     pub concurrency: Option<usize>,
     /// Requests per second.
     pub rate_limit: Option<f64>,
-    /// The most events in one request.
+    /// The maximum number of events in one request.
     pub batch_size: usize,
 }
 
@@ -58,31 +58,31 @@ pub struct WebhookLimits {
 
 impl WebhookLimits {
     /// An endpoint's rate limit is in its row, so only a claim tells of it.
-    pub(crate) fn limits(&self) -> Limits {
+    pub fn limits(&self) -> Limits {
         Limits { concurrency: self.concurrency, ..Limits::default() }
     }
 }
 
 impl ClaimerSettings {
     /// The time between two rounds of the Claimer. It is short enough to renew a lease in time.
-    pub(crate) fn round(&self) -> Duration {
+    pub fn round(&self) -> Duration {
         Duration::from_millis(250).min(self.lease / 4)
     }
 
     /// Returns the destination's limits, or `None` if this instance does not deliver to it.
-    pub(crate) fn limits(&self, destination: &Destination) -> Option<Limits> {
+    pub fn limits(&self, destination: &Destination) -> Option<Limits> {
         match destination {
             Destination::Configured(name) => self.destinations.get(&**name).copied(),
             Destination::Endpoint(_) => self.webhooks.as_ref().map(WebhookLimits::limits),
         }
     }
 
-    pub(crate) fn endpoint_slots(&self) -> usize {
+    pub fn endpoint_slots(&self) -> usize {
         self.webhooks.as_ref().map_or(1, |webhooks| webhooks.slots)
     }
 
     /// Returns how many slots the destination's budget has.
-    pub(crate) fn slots_for(&self, destination: &Destination) -> usize {
+    pub fn slots_for(&self, destination: &Destination) -> usize {
         if destination.is_endpoint() { self.endpoint_slots() } else { self.slots }
     }
 }

@@ -33,7 +33,7 @@ impl Cron {
 
     /// A text that changes with the times at which this fires, but not with how they are spelled.
     /// It is stored, so a release that words it differently makes each schedule skip its catching up.
-    pub(crate) fn definition(&self) -> String {
+    pub fn definition(&self) -> String {
         let schedules: Vec<_> = self.expression.schedules.iter().map(ToString::to_string).collect();
         format!("{} in {}", schedules.join(" or "), self.zone.name())
     }
