@@ -79,9 +79,9 @@ impl DestinationBodies {
     }
 
     /// Fetches a table's current layout. Only an outage is an error here.
-    async fn fetch(&self, origin: Origin<'_>) -> Result<(), DatabaseError> {
+    async fn fetch(&self, origin: Origin<'_>, version: Option<i32>) -> Result<(), DatabaseError> {
         let Origin { trigger, source } = origin;
-        let layout = match self.shared.layouts.current(trigger, source).await {
+        let layout = match self.shared.layouts.current_at(trigger, source, version).await {
             Ok(table) => Ok(table),
             Err(error) if error.is_outage() => return Err(error),
             Err(error) => Err(format!("cannot read the columns of {source}: {error}")),
@@ -126,7 +126,8 @@ impl Bodies for DestinationBodies {
             origins.sort_unstable();
             origins.dedup();
             for origin in origins {
-                self.fetch(origin).await?;
+                let mut own = events.iter().filter(|event| self.origin(event) == Some(origin));
+                self.fetch(origin, own.find_map(|event| event.table_version)).await?;
             }
             Ok(())
         })

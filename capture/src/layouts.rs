@@ -19,7 +19,7 @@ use crate::trigger::Trigger;
 pub struct Layouts {
     database: Database,
     settings: Arc<CaptureSettings>,
-    cache: Mutex<HashMap<Origin, Arc<Cached>>>,
+    cache: Mutex<HashMap<Origin, Cached>>,
 }
 
 /// Waiting events can be from a table that their trigger has since left, so both count.
@@ -29,16 +29,43 @@ struct Origin {
     source: String,
 }
 
+#[derive(Clone)]
 struct Cached {
     /// What `layout_stamp` returned for `relations`. The entry is good while that stays the same.
     stamp: String,
     relations: Vec<u32>,
+    /// What `table_version` returned just before the stamp was last checked.
+    version: Option<i32>,
     table: Arc<Table>,
 }
 
 impl Layouts {
     pub fn new(database: Database, settings: Arc<CaptureSettings>) -> Self {
         Self { database, settings, cache: Mutex::default() }
+    }
+
+    /// Does what [`Self::current`] does, but asks nothing if the table had this `version` the last time too.
+    pub async fn current_at(
+        &self,
+        trigger: &str,
+        source: &str,
+        version: Option<i32>,
+    ) -> Result<Arc<Table>, DatabaseError> {
+        let origin = Origin { trigger: trigger.into(), source: source.into() };
+        // The version does not cover the composite types of the table's columns.
+        let is_current = |cached: &&Cached| {
+            version.is_some() && cached.version == version && cached.relations.len() == 1
+        };
+        if let Some(cached) = self.cache.lock().get(&origin).filter(is_current) {
+            return Ok(cached.table.clone());
+        }
+        let table = self.current(trigger, source).await?;
+        if let Some(cached) =
+            self.cache.lock().get_mut(&origin).filter(|cached| Arc::ptr_eq(&cached.table, &table))
+        {
+            cached.version = version;
+        }
+        Ok(table)
     }
 
     /// How to shape a trigger's changes to `source`, as the catalog stands now. Asking after a
@@ -72,7 +99,7 @@ impl Layouts {
             }
             self.cache
                 .lock()
-                .insert(origin, Arc::new(Cached { stamp, relations, table: table.clone() }));
+                .insert(origin, Cached { stamp, relations, version: None, table: table.clone() });
             return Ok(table);
         }
     }

@@ -31,11 +31,13 @@ use graphpg_events_pg::{Database, DatabaseError, PRIMARY_PROBE};
 
 use crate::session::{KEEP_ALIVE, Lock, Notification, Session};
 
-/// How long to stay awake, so that busy writers stay silent, and how often to wake the Claimer meanwhile.
-const STAY_AWAKE: Duration = Duration::from_millis(150);
-const AWAKE_INTERVAL: Duration = Duration::from_millis(15);
-/// Writers are busy if this many notifications come within the time that an instance would stay awake.
-const BUSY_NOTIFICATIONS: u32 = 10;
+/// How often to wake the Claimer while writers are busy, and so are silent.
+const AWAKE_INTERVAL: Duration = Duration::from_millis(18);
+/// An instance stays awake for one interval at first, and twice as long each time that writers are busy again at once.
+const MAX_AWAKE_INTERVALS: u32 = 16;
+/// Writers are busy if this many notifications come within this time.
+const BUSY_NOTIFICATIONS: u32 = 6;
+const BUSY_WITHIN: Duration = Duration::from_millis(130);
 /// While a silent writer is open, the pause between two wakes grows from the first of these to the second.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(3);
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
@@ -80,12 +82,19 @@ impl Protocol {
     /// Follows the protocol until the session fails.
     pub(crate) async fn listen(&self, mut session: Session) -> Result<Infallible, DatabaseError> {
         session.listen_to_writers().await?;
+        let mut intervals = 1;
         loop {
-            self.wait_for_busy_writers(&mut session).await?;
             let since = Instant::now();
-            while since.elapsed() < STAY_AWAKE {
+            self.wait_for_busy_writers(&mut session).await?;
+            intervals = if since.elapsed() < BUSY_WITHIN {
+                (2 * intervals).min(MAX_AWAKE_INTERVALS)
+            } else {
+                1
+            };
+            for _ in 1..intervals {
                 self.wake_after(AWAKE_INTERVAL).await;
             }
+            self.heartbeat.beat_during(sleep(AWAKE_INTERVAL)).await;
             // The wake that follows the next try at the lock covers these.
             session.discard_notifications();
         }
@@ -130,7 +139,7 @@ impl Protocol {
         let (mut count, mut counted_since) = (0, Instant::now());
         while let Some(notification) = session.notification_within(end - Instant::now()).await {
             self.claimer.do_send(Wake);
-            if counted_since.elapsed() > STAY_AWAKE {
+            if counted_since.elapsed() > BUSY_WITHIN {
                 (count, counted_since) = (0, Instant::now());
             }
             count += 1;

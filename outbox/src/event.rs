@@ -65,6 +65,8 @@ pub struct ClaimedEvent {
     pub receipt: Receipt,
     pub created_at: DateTime<Utc>,
     pub kind: EventKind,
+    /// Changes whenever the columns of its table do. A claim gives it for one event of each queue.
+    pub table_version: Option<i32>,
     /// The row change or the payload, as JSON. Content that is too large to send is not fetched.
     pub content: Option<String>,
     /// The body, if it has been made ahead of the attempt. It then replaces `content`.

@@ -140,7 +140,7 @@ impl Claimer {
         // Outcomes would pile up in memory if claims went on while recording is behind.
         if self.recorder.backlog() <= (4 * self.settings.batch).max(1000) {
             claim.requests = self.planner.requests(now);
-            let look = |seen| Look { seen, rooms: self.planner.rooms(&claim.requests, now) };
+            let look = |seen| Look { seen, rooms: self.planner.rooms(now) };
             claim.look = self.search.start_look(now).map(look);
         }
         claim.requests.append(&mut self.checks);
@@ -151,7 +151,8 @@ impl Claimer {
         let now = Instant::now();
         let is_awaited = self.planner.settled(&settled, now);
         self.recorder.add(settled.outcomes, self.settings.batch, now);
-        if is_awaited || self.is_draining() {
+        let is_last = self.settings.due_by.is_some() && self.planner.is_idle();
+        if is_awaited || is_last || self.is_draining() {
             self.recorder.hurry(now);
         }
     }

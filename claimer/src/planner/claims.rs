@@ -76,12 +76,11 @@ impl Planner {
         requests
     }
 
-    /// Returns how many new events a claim with these requests may take from each queue that it finds. That spares
+    /// Returns how many new events a claim may take from each queue that it finds. That spares
     /// an event a second statement. A queue gets none while older events of it, or other queues, wait for their turn.
-    pub(crate) fn rooms(&self, requests: &[Request], now: Instant) -> BTreeMap<String, usize> {
+    pub(crate) fn rooms(&self, now: Instant) -> BTreeMap<String, usize> {
         let ClaimerSettings { batch, slots, .. } = *self.settings;
-        let asked: usize = requests.iter().map(|request| request.max_events).sum();
-        let mut rooms = BTreeMap::from([(EVERYTHING.into(), batch.saturating_sub(asked))]);
+        let mut rooms = BTreeMap::from([(EVERYTHING.into(), batch)]);
         let at_first = |limits: Limits, slots: usize| {
             2 * slots.min(limits.concurrency.unwrap_or(slots)) * limits.batch_size
         };
@@ -141,9 +140,8 @@ impl Planner {
             let attempts = outcomes.iter().filter_map(|outcome| outcome.attempt.as_ref());
             permits.observe(&queue.destination, attempts, now);
             state.settled(outcomes, now);
-            let is_key_free = |key| !state.prefetch.holds(key);
             state.backlog.has_skipped()
-                && outcomes.iter().any(|outcome| outcome.receipt.order_key.is_some_and(is_key_free))
+                && outcomes.iter().any(|outcome| outcome.receipt.order_key.is_some())
         });
         has_skipped == Some(true)
     }

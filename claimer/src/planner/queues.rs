@@ -19,7 +19,7 @@ use crate::store::Tenant;
 
 const PERMITS_PER_SLOT: usize = 4;
 const MIN_PERMITS: usize = 64;
-pub(super) const FORGET_AFTER: Duration = Duration::from_secs(1);
+pub(super) const FORGET_AFTER: Duration = Duration::from_millis(300);
 
 /// The queues that share one set of permits: those of the file's destinations, those of `send()`, or those of one
 /// trigger with `send`. So a transform that is stuck keeps no other trigger's events from being claimed.

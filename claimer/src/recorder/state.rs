@@ -12,11 +12,11 @@ use super::health::Health;
 use super::write::Write;
 
 /// How long an outcome waits for others to be recorded with.
-pub(super) const GATHER: Duration = Duration::from_millis(80);
+pub(super) const GATHER: Duration = Duration::from_millis(150);
 /// How long an outcome waits for its next try when another transaction has locked its row.
 const RETRY_LOCKED_AFTER: Duration = Duration::from_millis(250);
 /// How long it takes for the totals, and for an endpoint's successes, to reach the database.
-const TOTALS_INTERVAL: Duration = Duration::from_secs(2);
+const TOTALS_INTERVAL: Duration = Duration::from_secs(5);
 const MAX_BATCH: usize = 2000;
 
 #[derive(Default)]

@@ -106,7 +106,6 @@ pub struct QueueReply {
 pub struct Progress {
     pub(super) queue: String,
     pub(super) is_endpoint: bool,
-    pub(super) events: usize,
     pub(super) token: Option<LeaseToken>,
     pub tenant: Tenant,
     pub next: Option<Next>,

@@ -1,6 +1,7 @@
 //! This module reads the rows of the SQL function `claim`. That returns a row for each event, then a
 //! row with `progress` for each queue, and then one about the whole claim.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -18,23 +19,37 @@ pub(super) fn read_reply(rows: &[Row], until: Instant) -> Result<ClaimReply, Dat
     let is_event =
         |row: &Row| matches!(row.try_get("progress"), Ok(None::<Json<serde::de::IgnoredAny>>));
     let (event_rows, queue_rows) = rows.split_at(rows.partition_point(is_event));
-    let mut event_rows = event_rows.iter();
+    let mut by_queue: HashMap<&str, Vec<&Row>> = HashMap::new();
+    for row in event_rows {
+        by_queue.entry(row.try_get("queue")?).or_default().push(row);
+    }
     for row in queue_rows {
         let Json::<Progress>(progress) = row.try_get("progress")?;
         let queue = Queue::parse(&progress.queue, progress.is_endpoint);
-        let mut events = Vec::with_capacity(progress.events);
+        let mut events = Vec::new();
         if let Some(token) = progress.token {
-            let lease = Lease::new(token, queue.clone(), until);
-            for row in event_rows.by_ref().take(progress.events) {
-                events.push(read_event(Cells { row, index: 0 }, &lease, events.last())?);
-            }
+            let rows = by_queue.remove(&*progress.queue).unwrap_or_default();
+            events = read_events(&rows, &Lease::new(token, queue.clone(), until))?;
         }
         reply.queues.push(QueueReply { queue, events, progress });
     }
     Ok(reply)
 }
 
-/// Reads the cells after `progress` in turn. Looking each up by its name would slow delivery down.
+/// Returns the events in the order in which to send them.
+fn read_events(rows: &[&Row], lease: &Arc<Lease>) -> Result<Vec<ClaimedEvent>, Error> {
+    let mut events: Vec<(Option<i64>, ClaimedEvent)> = Vec::with_capacity(rows.len());
+    for row in rows {
+        let mut cells = Cells { row, index: 1 };
+        events
+            .push((cells.next()?, read_event(cells, lease, events.last().map(|(_, last)| last))?));
+    }
+    events
+        .sort_by_key(|(order_seq, event)| (*order_seq, event.receipt.deliver_at, event.receipt.id));
+    Ok(events.into_iter().map(|(_, event)| event).collect())
+}
+
+/// Reads cells in turn. Looking each up by its name would slow delivery down.
 struct Cells<'a> {
     row: &'a Row,
     index: usize,
@@ -76,7 +91,8 @@ fn read_event(
     };
     let content =
         cells.next::<Option<&[u8]>>()?.map(|bytes| String::from_utf8_lossy(bytes).into_owned());
-    Ok(ClaimedEvent { receipt, created_at, kind: kind.into(), content, body: None })
+    let table_version = cells.next()?;
+    Ok(ClaimedEvent { receipt, created_at, kind: kind.into(), table_version, content, body: None })
 }
 
 /// Neighbouring events mostly come from one table, so they share one copy of its name.

@@ -54,6 +54,7 @@ pub(crate) fn claimed_event(number: usize, lease: &Arc<Lease>) -> ClaimedEvent {
         created_at: Default::default(),
         kind: EventKind::Orphan,
         content: None,
+        table_version: None,
         body: None,
     }
 }

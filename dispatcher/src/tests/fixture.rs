@@ -288,6 +288,7 @@ pub(super) fn event(number: u128, content: &str) -> ClaimedEvent {
         created_at: Utc::now(),
         kind: EventKind::RowChange { source: "t".into() },
         content: Some(content.into()),
+        table_version: None,
         body: None,
     }
 }

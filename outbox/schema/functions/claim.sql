@@ -39,67 +39,61 @@ CREATE FUNCTION lease_events(request claim_request, token bigint, until timestam
     OUT picked tid[], OUT bytes bigint, OUT has_scheduled boolean, OUT progress jsonb)
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
-    first record;
-    rest record;
-    ids uuid[];
-    holds bigint[];
-    keys bigint[] := request.keys;
+    scanned record;
+    by_key record;
+    keys bigint[];
     heads tid[];
-    head_count integer;
     followers integer;
 BEGIN
     -- One claim at a time takes from a queue, so each sees the leases of all before it.
     IF NOT pg_try_advisory_xact_lock(hashtextextended(current_schema || '.' || request.queue, 0)) THEN
-        bytes := 0;
         progress := jsonb_build_object('next', position_json(request.from_time, request.from_id, now()), 'wait', 0.002);
         RETURN;
     END IF;
-    first := pick_events(request, due_by);
-    picked := first.picked;
-    ids := first.ids;
-    holds := first.holds;
-    bytes := first.bytes;
-    has_scheduled := first.has_scheduled;
+    scanned := pick_events(request, due_by);
     progress := '{}';
 
-    IF keys IS NOT NULL OR first.keys IS NOT NULL THEN
-        head_count := coalesce(cardinality(keys), 0) + coalesce(cardinality(picked), 0);
-        followers := least(request.max_followers, request.max_events - head_count);
-        -- The heads that were just taken have followers only if the queue has more due events.
-        IF followers > 0 AND (first.is_blocked OR first.next_time <= due_by) THEN
-            keys := first.keys || keys;
-            heads := first.heads;
+    -- The heads that were just taken have followers only if the queue has more due events.
+    IF request.keys IS NOT NULL OR (scanned.keys IS NOT NULL AND (scanned.is_blocked OR scanned.next_time <= due_by)) THEN
+        keys := request.keys;
+        followers := least(request.max_followers, request.max_events - coalesce(cardinality(keys), 0) - coalesce(cardinality(scanned.picked), 0));
+        IF followers > 0 THEN
+            keys := scanned.keys || keys;
+            heads := scanned.heads;
         END IF;
         IF keys IS NOT NULL THEN
-            rest := pick_keys(request, keys, heads, least(500, 1 + followers / cardinality(keys)), request.max_bytes - bytes, due_by);
-            picked := picked || rest.picked;
-            ids := ids || rest.ids;
-            holds := holds || rest.holds;
-            bytes := bytes + rest.bytes;
-            IF rest.is_cut THEN
-                progress := jsonb_build_object('wait', 0, 'is_too_large', picked IS NULL);
+            by_key := pick_keys(request, keys, heads, least(500, 1 + followers / cardinality(keys)), request.max_bytes - scanned.bytes, due_by);
+            scanned.picked := scanned.picked || by_key.picked;
+            scanned.ids := scanned.ids || by_key.ids;
+            scanned.holds := scanned.holds || by_key.holds;
+            scanned.bytes := scanned.bytes + by_key.bytes;
+            IF by_key.is_cut THEN
+                progress := jsonb_build_object('wait', 0, 'is_too_large', scanned.picked IS NULL);
             END IF;
         END IF;
     END IF;
 
-    IF picked IS NOT NULL THEN
-        INSERT INTO lease (queue, until, token, ids, holds) VALUES (request.queue, until, token, ids, holds);
+    IF scanned.picked IS NOT NULL THEN
+        INSERT INTO lease (queue, until, token, ids, holds) VALUES (request.queue, until, token, scanned.ids, scanned.holds);
+        picked := scanned.picked;
+        bytes := scanned.bytes;
+        has_scheduled := scanned.has_scheduled;
     END IF;
-    IF first.next_time IS NOT NULL OR first.skipped_time IS NOT NULL THEN
-        progress := jsonb_strip_nulls(jsonb_build_object('next', position_json(first.next_time, first.next_id, due_by),
-            'skipped', clamped(first.skipped_time), 'is_blocked', first.is_blocked, 'is_too_large', first.is_too_large)) || progress;
+    IF coalesce(scanned.next_time, scanned.skipped_time) IS NOT NULL THEN
+        progress := jsonb_strip_nulls(jsonb_build_object('next', position_json(scanned.next_time, scanned.next_id, due_by),
+            'skipped', clamped(scanned.skipped_time), 'is_blocked', scanned.is_blocked, 'is_too_large', scanned.is_too_large)) || progress;
     END IF;
 END $$;
 
--- Leases events from several queues.
+-- Leases events from several queues. At most one of its requests for a queue may take events.
 --   token, lease  The leases get the tokens that follow this one, and last this many seconds.
 --   asked         the requests, as JSON
 --   seen          If this is given, the claim also finds the events that the snapshot `seen` did not show.
---   rooms         How many of those it may take at once: from all queues under `_all`, from one under its name, and from an
+--   rooms         How many of those it may take at once: with all that it takes under `_all`, from one under its name, and from an
 --                 endpoint's queue that is not named under `/` or `trigger/`. It reports where the others are.
 --   largest       Content larger than this is not returned.
 --   due_by        Events that fell due later are left.
--- It returns the leased events, and then the `progress` of each queue in the same order. A last row has the snapshot
+-- It returns the leased events, and then the `progress` of each request in turn. A last row has the snapshot
 -- for the next call, and a `stamp` that changes whenever the caller must survey all queues.
 CREATE FUNCTION claim(token bigint, lease double precision, asked jsonb, seen pg_snapshot, rooms jsonb,
     largest integer, due_by timestamptz, own_environment text) RETURNS SETOF claimed
@@ -115,7 +109,6 @@ DECLARE
     bytes bigint := 0;
     max_new_queues CONSTANT integer := 16;
     new_queues integer := 0;
-    room_for_new integer := coalesce(rooms -> '_all', '0');
     has_abandoned boolean := false;
     has_scheduled boolean := false;
     snapshot pg_snapshot := pg_current_snapshot();
@@ -127,13 +120,14 @@ DECLARE
     request claim_request;
     found_new record;
     picked tid[];
+    first_rows tid[];
     progress jsonb;
     progresses jsonb[] := '{}';
     reply claimed;
 BEGIN
     -- A claim lost in a crash costs a repeat at worst, and waiting for the disk would delay every event.
-    PERFORM check_may_claim(own_environment), set_config('synchronous_commit', 'off', true);
-    SELECT ARRAY(SELECT name FROM paused), EXISTS (SELECT FROM throttle WHERE until > now()) INTO paused_names, has_backoffs;
+    SELECT ARRAY(SELECT name FROM paused), EXISTS (SELECT FROM throttle WHERE until > now()), set_config('synchronous_commit', 'off', true)
+    INTO paused_names, has_backoffs WHERE may_claim(EXISTS (SELECT FROM environment WHERE name IS DISTINCT FROM own_environment));
     due_by := least(due_by, now());
     IF asked <> '[]' THEN
         requests := ARRAY(SELECT r FROM jsonb_populate_recordset(NULL::claim_request, asked) r);
@@ -163,7 +157,8 @@ BEGIN
             IF request.max_events IS NULL THEN
                 new_queues := new_queues + 1;
                 -- Under a rate limit, new events must not get ahead of those that wait.
-                request.max_events := CASE WHEN new_queues > max_new_queues OR target.rate_limit IS NOT NULL THEN 0 ELSE least(room_for_new,
+                request.max_events := CASE WHEN new_queues > max_new_queues OR target.rate_limit IS NOT NULL THEN 0 ELSE least(
+                    greatest(0, (rooms -> '_all')::integer - coalesce(cardinality(picked), 0)),
                     coalesce(rooms -> request.queue, CASE WHEN request.is_endpoint THEN rooms -> concat(shaper, '/') END, '0')::integer) END;
                 request.max_heads := request.max_events;
                 request.max_followers := request.max_events;
@@ -195,17 +190,14 @@ BEGIN
                 progress := taken.progress;
                 IF taken.picked IS NOT NULL THEN
                     picked := picked || taken.picked;
+                    first_rows := first_rows || taken.picked[1];
                     bytes := bytes + taken.bytes;
-                    room_for_new := greatest(0, room_for_new - cardinality(taken.picked));
                     has_scheduled := has_scheduled OR taken.has_scheduled;
-                    progress := progress || jsonb_build_object('token', token, 'events', cardinality(taken.picked));
+                    progress := progress || jsonb_build_object('token', token, 'endpoint', CASE WHEN request.is_endpoint THEN jsonb_build_object(
+                            'url', target.url, 'headers', target.headers, 'rate_limit', target.rate_limit,
+                            'secrets', to_jsonb(ARRAY[target.secret]) || CASE target.retired_secrets
+                                WHEN '[]' THEN '[]' ELSE secrets_in_grace(target.retired_secrets) END) END);
                 END IF;
-            END IF;
-            IF target.enabled AND progress ? 'events' THEN
-                progress := progress || jsonb_build_object('endpoint', jsonb_build_object(
-                    'url', target.url, 'headers', target.headers, 'rate_limit', target.rate_limit,
-                    'secrets', to_jsonb(ARRAY[target.secret]) || CASE target.retired_secrets
-                        WHEN '[]' THEN '[]' ELSE secrets_in_grace(target.retired_secrets) END));
             END IF;
             progresses := progresses || (progress || jsonb_build_object('queue', request.queue, 'is_endpoint', request.is_endpoint,
                 'tenant', tenant_label(coalesce(target.tenant_id, request.queue))));
@@ -218,15 +210,17 @@ BEGIN
             PERFORM set_config('tcp_user_timeout', least(ceil(lease * 1000), 60000)::text, true);
         END IF;
         RETURN QUERY
-        SELECT NULL::jsonb, e.id, e.txid::text::bigint, coalesce(m.created_at, e.created_at), clamped(e.deliver_at), e.attempts,
+        SELECT NULL::jsonb, coalesce(e.shaped_by || '/' || e.endpoint_id, e.endpoint_id, e.trigger_name), e.order_seq,
+            e.id, e.txid::text::bigint, coalesce(m.created_at, e.created_at), clamped(e.deliver_at), e.attempts,
             e.attempted_at IS NOT NULL, e.order_key, c.size, e.scheduled_for, e.from_cron, e.message_id,
             CASE WHEN is_converted THEN convertible(m.event_type, '?') ELSE m.event_type END, coalesce(e.source, m.source), c.is_raw,
             CASE WHEN c.is_raw THEN (SELECT content_type FROM raw_content_type WHERE message_id = m.id) END,
-            CASE WHEN c.size <= largest THEN convert_to(CASE WHEN is_converted THEN convertible(stored, E'\\ufffd') ELSE stored END, encoding) END
-        FROM unnest(picked) p (row_id), LATERAL (SELECT * FROM event WHERE ctid = row_id OFFSET 0) e
-        LEFT JOIN LATERAL (SELECT * FROM message WHERE e.message_id IS NOT NULL AND id = e.message_id OFFSET 0) m ON true,
+            CASE WHEN c.size <= largest THEN convert_to(CASE WHEN is_converted THEN convertible(stored, E'\\ufffd') ELSE stored END, encoding) END,
+            CASE WHEN e.ctid = ANY (first_rows) THEN table_version(coalesce(e.source, m.source)) END
+        FROM event e LEFT JOIN LATERAL (SELECT * FROM message WHERE e.message_id IS NOT NULL AND id = e.message_id OFFSET 0) m ON true,
         LATERAL (SELECT coalesce(e.content, m.content, CASE WHEN m.source IS NULL THEN m.payload::text END),
-            m.source IS NULL AND m.content IS NOT NULL, coalesce(octet_length(e.content), e.message_size, 0)) c (stored, is_raw, size);
+            m.source IS NULL AND m.content IS NOT NULL, coalesce(octet_length(e.content), e.message_size, 0)) c (stored, is_raw, size)
+        WHERE e.ctid = ANY (picked);
     END IF;
     IF has_scheduled THEN
         -- Under REPEATABLE READ, cancel() may not see the lease. A change to the row makes it fail instead.

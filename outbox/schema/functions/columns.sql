@@ -141,3 +141,10 @@ BEGIN
         (SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = schema_name AND relname = table_name),
         (SELECT array_agg(concat(attnum, attname, atttypid)) FROM pg_attribute WHERE attrelid = ANY (relations) AND attnum > 0));
 END $$;
+
+-- Changes whenever a captured table's own columns do. A claim returns it, which usually spares a call of layout_stamp().
+CREATE FUNCTION table_version(captured text) RETURNS integer LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT AS $$
+BEGIN
+    RETURN hashtext(nullif(ARRAY(
+        SELECT xmin::text FROM pg_attribute WHERE attrelid = (SELECT relation FROM layout WHERE source = captured) AND attnum > 0), '{}')::text);
+END $$;

@@ -13,19 +13,19 @@ BEGIN
         to_regclass('endpoint_pkey'), to_regclass('paused_pkey'), to_regclass('environment_pkey')) > 0
     THEN
         PERFORM refuse('object_not_in_prerequisite_state', 'the outbox lacks its keys: let the restore finish');
-    ELSIF row_security_active('event') OR row_security_active('message') OR row_security_active('message_options')
-        OR row_security_active('endpoint') OR row_security_active('paused') OR row_security_active('environment')
+    ELSIF row_security_active('event'::regclass) OR row_security_active('message'::regclass) OR row_security_active('message_options'::regclass)
+        OR row_security_active('endpoint'::regclass) OR row_security_active('paused'::regclass)
+        OR row_security_active('environment'::regclass) OR row_security_active('lease'::regclass)
     THEN
         PERFORM refuse('object_not_in_prerequisite_state', 'row-level security hides rows of the outbox: `check` says how to turn it off');
     END IF;
 END $$;
 
--- Raises unless an engine of this environment may send. Every claim asks, so that no event goes out
+-- Raises unless the engine may send. Every claim asks, so that no event goes out
 -- between the restore of a copy and the engine's noticing it.
-CREATE FUNCTION check_may_claim(own_environment text) RETURNS void LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
+CREATE FUNCTION may_claim(is_other_environment boolean) RETURNS boolean LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 BEGIN
-    PERFORM check_complete() WHERE NOT EXISTS (SELECT FROM environment WHERE name IS DISTINCT FROM own_environment);
-    IF NOT FOUND THEN
+    IF check_complete() IS NOT NULL AND is_other_environment THEN
         PERFORM refuse('object_not_in_prerequisite_state', 'the database belongs to another environment');
     -- A claim sees the leases before it only if each of its statements sees the latest commits. Only a pooler can leave it at another level.
     ELSIF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
@@ -33,6 +33,7 @@ BEGIN
             'the pooler runs claims as %s: run ALTER ROLE %I SET default_transaction_isolation = ''read committed'', and restart the pooler',
             current_setting('transaction_isolation'), session_user);
     END IF;
+    RETURN true;
 END $$;
 
 -- Two restores into new servers can give out the very same oids, and the second database would pass for the first. So

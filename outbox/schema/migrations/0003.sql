@@ -215,9 +215,11 @@ CREATE TYPE claim_request AS (
 
 -- What a claim returns: a row for each event, and then one with only `progress` for each queue.
 CREATE TYPE claimed AS (
-    progress jsonb, id uuid, version bigint, created_at timestamptz, deliver_at timestamptz, attempts integer,
+    progress jsonb, queue text COLLATE "C", order_seq bigint, id uuid, version bigint,
+    created_at timestamptz, deliver_at timestamptz, attempts integer,
     was_attempted boolean, order_key bigint, size integer, scheduled_for timestamptz, from_cron boolean,
-    message_id text COLLATE "C", event_type text, source text, is_raw boolean, content_type text COLLATE "C", content bytea
+    message_id text COLLATE "C", event_type text, source text, is_raw boolean, content_type text COLLATE "C",
+    content bytea, table_version integer
 );
 
 -- The destinations from which every instance backs off after a 429.
