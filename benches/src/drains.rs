@@ -130,7 +130,7 @@ pub(crate) async fn beside_the_release(lab: &mut Lab) -> Result<()> {
             None => drain_endpoints(lab, 0).await,
         };
         let mut rounds = Vec::new();
-        for _ in 0..2 * lab.rounds() - 1 {
+        for _ in 0..lab.rounds() {
             rounds.push((lab.with_the_release(run).await?, run(lab).await?));
         }
         let each = |of: fn(&(Drained, Drained)) -> f64| Vec::from_iter(rounds.iter().map(of));

@@ -242,13 +242,16 @@ impl Installer {
         Ok(progress)
     }
 
-    /// What is retired does no harm where it is, so a failure stops nothing.
-    async fn drop_retired(&mut self, state: &State) {
-        let is_ours_to_drop = self.settings.install == Install::Auto
+    pub(crate) fn has_retired_to_drop(&self, state: &State) -> bool {
+        self.settings.install == Install::Auto
             && state.schema.as_ref().is_some_and(|schema| {
                 schema.has_retired && !schema.is_newer_than(&self.settings.schema)
-            });
-        if !is_ours_to_drop {
+            })
+    }
+
+    /// What is retired does no harm where it is, so a failure stops nothing.
+    async fn drop_retired(&mut self, state: &State) {
+        if !self.has_retired_to_drop(state) {
             self.retired = Retired::default();
         } else if let Err(error) = self.retired.try_to_drop(&self.database).await {
             tracing::warn!("cannot drop what the upgrade has retired yet: {error}");

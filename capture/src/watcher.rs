@@ -116,6 +116,7 @@ impl Watcher {
         }
 
         let had_steps = !plan.steps.is_empty();
+        let has_retired = self.installer.has_retired_to_drop(&state);
         let progress = self.installer.advance(state, plan, TIME_PER_ROUND).await?;
         self.next_round_in = progress.next_in.unwrap_or(INTERVAL);
         if had_steps || progress.has_examined || !self.stands(Standing::Ready) {
@@ -130,7 +131,10 @@ impl Watcher {
         if !progress.has_triggers_left {
             self.set(Standing::Ready);
         }
-        Ok(!had_steps && !progress.has_examined && self.reporter.copied_endpoints.0 == 0)
+        Ok(!had_steps
+            && !has_retired
+            && !progress.has_examined
+            && self.reporter.copied_endpoints.0 == 0)
     }
 
     /// After a reset or a restore, does again what a start does. Returns whether it did.

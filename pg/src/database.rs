@@ -77,11 +77,6 @@ impl Database {
         &self.target
     }
 
-    /// The longest that one call can take, with the wait for its connection.
-    pub fn longest_call(&self) -> Duration {
-        self.longest_wait_for_connection() + self.deadline
-    }
-
     fn longest_wait_for_connection(&self) -> Duration {
         self.deadline.max(self.target().longest_connect())
     }

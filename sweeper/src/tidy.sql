@@ -1,4 +1,4 @@
--- This deletes backoffs that have ended, idle rate limit buckets and old activity counts. A bucket that nobody
+-- This deletes leases and backoffs that have ended, idle rate limit buckets and old activity counts. A bucket that nobody
 -- has used for an hour is full, and a new bucket starts full, so deleting it changes no limit.
 -- It also deletes the counts of dead events for notices which no instance sends, and the receipts for a
 -- shard's messages that a crash has left behind.
@@ -10,6 +10,8 @@ WITH receipts AS (
     DELETE FROM @schema@.dead_count WHERE NOT @schema@.wants_notices()
 ), backoffs AS (
     DELETE FROM @schema@.throttle WHERE ctid = ANY (ARRAY(SELECT ctid FROM @schema@.throttle WHERE until < now() FOR UPDATE SKIP LOCKED))
+), leases AS (
+    DELETE FROM @schema@.lease WHERE ctid = ANY (ARRAY(SELECT ctid FROM @schema@.lease WHERE until < now() FOR UPDATE SKIP LOCKED))
 ), buckets AS (
     DELETE FROM @schema@.bucket WHERE destination IN (
         SELECT destination FROM @schema@.bucket WHERE filled_at < now() - interval '1 hour' FOR UPDATE SKIP LOCKED)

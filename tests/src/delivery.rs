@@ -234,7 +234,7 @@ fn a_request_that_outlasts_the_grace_costs_no_attempt() {
     engine.stop();
     assert_eq!(
         world.sql(
-            "SELECT status, attempts, (SELECT count(*) FROM ge.lease), (SELECT count(*) FROM ge.instance) FROM ge.event"
+            "SELECT status, attempts, (SELECT count(*) FROM ge.leased_event), (SELECT count(*) FROM ge.instance) FROM ge.event"
         ),
         "pending|0|0|0"
     );

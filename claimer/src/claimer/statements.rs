@@ -123,8 +123,10 @@ impl Claimer {
     pub(super) fn write(&mut self, now: Instant, context: &mut Context<Self>) {
         let (store, mut write) = (self.store.clone(), self.recorder.start_write(false, now));
         let statements = async move { (write.run(&*store).await, write) };
-        self.run(statements, context, |this, (result, write), _| {
+        self.run(statements, context, |this, (result, write), context| {
             let now = Instant::now();
+            // A renewal leaves out the leases that a write has locked.
+            this.renew(now, context);
             match result {
                 Ok(()) => this.outage.ended(TASK),
                 Err(error) => this.failed(&error),

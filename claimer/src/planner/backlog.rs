@@ -16,6 +16,8 @@ use crate::store::{Next, Position, QueueReply, Request};
 /// The wait between second passes doubles from the first of these to the second, while they find nothing.
 const MIN_BACKOFF: Duration = Duration::from_millis(500);
 const MAX_BACKOFF: Duration = Duration::from_secs(5);
+/// A claim that took longer than this has waited for something, which is no cost of its own.
+const MAX_CLAIM_COST: Duration = Duration::from_millis(20);
 /// An event that falls due later than this is forgotten, since a survey will find it again in time.
 const HORIZON: f64 = 180.0;
 
@@ -64,6 +66,7 @@ impl Backlog {
     pub(super) fn surveyed(&mut self, first: Next, now: Instant) {
         if self.has_skipped() && self.is_patient && first.due_in <= 0.0 {
             self.skip(first.position.time, now);
+            self.next_pass = now;
         } else {
             self.announce(first, now);
         }
@@ -161,6 +164,7 @@ impl Backlog {
         if request.is_some_and(|request| request.is_second_pass)
             && let Some((_, before)) = self.pass
         {
+            let took = took.min(MAX_CLAIM_COST);
             if !reply.events.is_empty() {
                 self.backoff = MIN_BACKOFF / 2;
             }
@@ -169,10 +173,18 @@ impl Backlog {
             };
             self.pass = next.take_if(is_behind).map(|next| (next.position, before + took));
             if self.pass.is_none() {
-                // However many events wait, second passes take a twentieth of the time at most.
+                // However many events wait, second passes take a twentieth of the time, unless a survey asks for one.
                 self.backoff = (self.backoff * 2).min(MAX_BACKOFF);
                 self.next_pass = now + self.backoff.max((before + took) * 20);
             }
+        } else if self.is_patient
+            && progress.is_blocked
+            && request.is_some_and(|request| reply.events.len() < request.max_heads)
+            && let Some(Next { position, .. }) = next.take_if(|next| next.due_in <= 0.0)
+        {
+            // Many followers may lie ahead, so the second pass reads on, and new events need not wait for that.
+            let (from, took) = self.pass.unwrap_or((position, Duration::ZERO));
+            (self.pass, self.next_pass) = (Some((from.min(position), took)), now);
         }
         if let Some(next) = next {
             self.announce(next, now);

@@ -38,6 +38,23 @@ fn at(second: i64) -> Next {
     }
 }
 
+#[test]
+fn a_new_event_does_not_wait_while_claims_step_over_followers() {
+    let (now, mut starts) = (Instant::now(), Vec::new());
+    let mut backlog = Backlog::new(true, now);
+    backlog.surveyed(at(0), now);
+    for claim in 1..=3 {
+        let mut request = Request { max_heads: 8, ..Request::check(queue()) };
+        backlog.start_claim(&mut request, now);
+        starts.extend(request.from);
+        let mut reply = reply(&queue(), []);
+        (reply.progress.next, reply.progress.is_blocked) = (Some(at(claim)), true);
+        backlog.claimed(Some(&request), &reply, Duration::ZERO, now);
+        backlog.announce(at(1000), now);
+    }
+    assert!(starts.contains(&at(1000).position));
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 

@@ -58,10 +58,17 @@ impl Request {
 }
 
 /// A place in a queue. Positions sort as the queue does, and one with no id comes first at its time.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 pub struct Position {
     pub time: DateTime<Utc>,
     pub id: Option<EventId>,
+}
+
+/// The start of a queue.
+impl Default for Position {
+    fn default() -> Self {
+        Self { time: DateTime::<Utc>::MIN_UTC, id: None }
+    }
 }
 
 /// The first event of a queue that has not been dealt with.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
+use chrono::Datelike;
 use graphpg_events_outbox::{EndpointId, Lease, LeaseToken, Outcome, Queue};
 use graphpg_events_pg::{Database, DatabaseError, Param, Workload};
 use graphpg_events_settings::ClaimerSettings;
@@ -133,7 +134,7 @@ fn request_as_json(request: &Request) -> Value {
     json!({
         "queue": request.queue.name(),
         "is_endpoint": request.queue.destination.is_endpoint(),
-        "from_time": request.from.map(|from| from.time),
+        "from_time": request.from.map(|from| if from.time.year() < 1 { json!("-infinity") } else { json!(from.time) }),
         "from_id": request.from.and_then(|from| from.id),
         "keys": Some(&request.keys).filter(|keys| !keys.is_empty()),
         "max_events": request.max_events,

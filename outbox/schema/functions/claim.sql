@@ -31,7 +31,7 @@ END $$;
 CREATE FUNCTION position_json(at timestamptz, id uuid, now timestamptz) RETURNS jsonb LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 BEGIN
     RETURN CASE WHEN at IS NOT NULL THEN
-        jsonb_build_object('time', clamped(at), 'id', id, 'due_in', date_part('epoch', clamped(at) - now)) END;
+        jsonb_build_object('time', time_text(at), 'id', id, 'due_in', date_part('epoch', clamped(at) - now)) END;
 END $$;
 
 -- Leases what a request allows from one queue. It returns the rows, and the part of the queue's `progress` that it knows.
@@ -81,7 +81,7 @@ BEGIN
     END IF;
     IF coalesce(scanned.next_time, scanned.skipped_time) IS NOT NULL THEN
         progress := jsonb_strip_nulls(jsonb_build_object('next', position_json(scanned.next_time, scanned.next_id, due_by),
-            'skipped', clamped(scanned.skipped_time), 'is_blocked', scanned.is_blocked, 'is_too_large', scanned.is_too_large)) || progress;
+            'skipped', time_text(scanned.skipped_time), 'is_blocked', scanned.is_blocked, 'is_too_large', scanned.is_too_large)) || progress;
     END IF;
 END $$;
 
@@ -165,10 +165,6 @@ BEGIN
                 -- Whatever else is in memory, a queue may hold this much.
                 request.max_bytes := 64 * 1024;
                 request.is_strict := true;
-            END IF;
-            IF request.from_time <= clamped('-infinity') THEN
-                request.from_time := '-infinity';
-                request.from_id := NULL;
             END IF;
             IF target.origin <> own_database THEN
                 wait := 5;

@@ -1,8 +1,13 @@
 -- Finding the queues that have pending events.
 
--- Brings a time into the range that JSON and the engine can hold. A claim reads the lower end as '-infinity'.
+-- Brings a time into the range that the engine can hold. It gives the lower end back as '-infinity'.
 CREATE FUNCTION clamped(at timestamptz) RETURNS timestamptz LANGUAGE sql IMMUTABLE
-RETURN CASE WHEN at < '2000-01-01 00:00Z' THEN '2000-01-01 00:00Z' WHEN at > '9999-01-01 00:00Z' THEN '9999-01-01 00:00Z' ELSE at END;
+RETURN CASE WHEN at < '0001-01-01 00:00Z' THEN '0001-01-01 00:00Z BC' WHEN at > '9999-01-01 00:00Z' THEN '9999-01-01 00:00Z' ELSE at END;
+
+-- The same in RFC 3339, which calls 1 BC the year 0.
+CREATE FUNCTION time_text(at timestamptz) RETURNS text LANGUAGE sql STABLE
+RETURN CASE WHEN at < '0001-01-01 00:00Z' THEN '0000-01-01T00:00:00Z'
+    ELSE to_char(clamped(at) AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"') END;
 
 -- The transactions that had ended at `later` and not at `earlier`, as ranges of their ids.
 CREATE FUNCTION ended_between(earlier pg_snapshot, later pg_snapshot) RETURNS int8multirange LANGUAGE plpgsql IMMUTABLE SET search_path FROM CURRENT AS $$

@@ -49,7 +49,7 @@ BEGIN
     IF cardinality(ids) = max_events THEN
         RETURN jsonb_build_object('abandoned', max_events, 'next', position_json(from_time, NULL, clamped(from_time)), 'wait', 0.005);
     END IF;
-    RETURN jsonb_build_object('abandoned', cardinality(ids), 'skipped', (SELECT clamped(min(deliver_at)) FROM pending_event WHERE queue = request.queue));
+    RETURN jsonb_build_object('abandoned', cardinality(ids), 'skipped', (SELECT time_text(min(deliver_at)) FROM pending_event WHERE queue = request.queue));
 END $$;
 
 -- Notes which endpoints answered and which only failed. It disables those that answered 410 or have

@@ -95,6 +95,10 @@ BEGIN
     IF NOT EXISTS (SELECT FROM retired_drops()) OR EXISTS (SELECT FROM pg_description WHERE description = 'retired' AND age(xmin) <= 0) THEN
         RETURN;
     END IF;
+    -- An earlier instance that has stopped claiming may still have outcomes to record.
+    IF EXISTS (SELECT FROM instance WHERE release <> (SELECT release FROM version) AND seen_at > now() - interval '1 minute') THEN
+        RETURN;
+    END IF;
     WHILE older && open_transactions() LOOP
         IF clock_timestamp() >= deadline OR EXISTS (SELECT FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY (pg_blocking_pids(pid))) THEN
             RETURN;

@@ -186,11 +186,8 @@ ALTER TABLE lease ALTER ids SET STORAGE EXTERNAL, ALTER holds SET STORAGE EXTERN
 -- The events that are in flight, or wait in an instance's memory.
 CREATE VIEW leased_event AS SELECT queue, unnest(ids) AS id FROM lease WHERE until > now();
 
--- An earlier release's instances may still be sending these.
-INSERT INTO lease (queue, until, token, ids, holds)
-SELECT queue, max(lease_until), lease_token, array_agg(id), array_agg(hold)
-FROM pending_event JOIN (SELECT id, lease_token, lease_until FROM event WHERE status = 'pending' AND lease_until > now()) leased USING (id)
-WHERE lease_token IS NOT NULL GROUP BY queue, lease_token;
+-- An earlier release's instances may still be sending these, and can record their outcomes. Otherwise they go out when the lease ends.
+UPDATE event SET deliver_at = lease_until, lease_due = lease_until WHERE status = 'pending' AND lease_until > now() AND lease_due = deliver_at;
 
 -- An UPDATE has made these unchecked rows pending, and an earlier release would have ended them again.
 UPDATE event SET status = 'dead' WHERE status = 'pending' AND NOT ready AND shaped_by IS NOT NULL AND message_id IS NULL;

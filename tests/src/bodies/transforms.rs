@@ -200,7 +200,7 @@ fn a_slow_transform_replaces_the_data_of_a_message_even_under_an_endpoints_rate_
 
 #[test]
 fn huge_results_of_small_events_stay_within_the_memory_budget() {
-    let huge = "transform: \"SELECT to_jsonb(repeat('x', 5000000))\"";
+    let huge = "transform: \"SELECT to_jsonb(repeat('x', 4000000))\"";
     for keys in [
         "URL, batch_size: 1000, timeout: 1h",
         "include: [id], send: { tenant_column: v, event_type: e }",
@@ -209,15 +209,15 @@ fn huge_results_of_small_events_stay_within_the_memory_budget() {
         let keys = keys.replace("URL", &format!("url: '{}'", world.receiver.url));
         world.configure(&format!("triggers: {{ t: {{ table: t, {keys}, {huge} }} }}, webhooks: {{ allow_networks: [127.0.0.1], timeout: 1h }}")).once();
         world.sql(&format!(
-            "SELECT ge.create_endpoint(g::text, '{}') FROM generate_series(0, 59) g",
+            "SELECT ge.create_endpoint(g::text, '{}') FROM generate_series(0, 39) g",
             world.receiver.url
         ));
-        world.sql("INSERT INTO t (v) SELECT g % 60 FROM generate_series(1, 3000) g");
+        world.sql("INSERT INTO t (v) SELECT g % 40 FROM generate_series(1, 400) g");
         let engine = world.start();
         world.receiver.wait(4);
         // Each queue has had its results by the time that it has handed back those which found no room.
-        world.until(&format!("SELECT ({LEASED}) < 60"), "t");
+        world.until(&format!("SELECT ({LEASED}) < 40"), "t");
         let peak = engine.process.megabytes("VmHWM");
-        assert!(peak < 350, "{peak} MB with {keys}");
+        assert!(peak < 300, "{peak} MB with {keys}");
     }
 }

@@ -49,6 +49,19 @@ fn a_claim_does_not_walk_the_keys_in_retry_and_they_go_on_in_order() {
 }
 
 #[test]
+fn another_key_is_found_behind_many_followers_whenever_those_fell_due() {
+    for time in ["-infinity", "epoch", "0001-01-01 00:00Z"] {
+        let world = with_stuck_keys(&Gate::default());
+        world.sql("INSERT INTO t (v) SELECT 'stuck' FROM generate_series(1, 2500)");
+        world.sql(&format!(
+            "UPDATE ge.event SET deliver_at = '{time}'; INSERT INTO t (v) VALUES ('healthy')"
+        ));
+        let _engine = world.start();
+        world.until(DELIVERED, "1");
+    }
+}
+
+#[test]
 fn a_key_goes_on_however_an_operator_ends_its_failing_head() {
     for ending in [
         "DELETE FROM ge.event WHERE attempts = 1",
