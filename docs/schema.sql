@@ -101,6 +101,8 @@ CREATE TYPE claim_request (
 
 CREATE TYPE claimed (
     progress jsonb,
+    queue text,
+    order_seq bigint,
     id uuid,
     version bigint,
     created_at timestamp with time zone,
@@ -116,7 +118,8 @@ CREATE TYPE claimed (
     source text,
     is_raw boolean,
     content_type text,
-    content bytea
+    content bytea,
+    table_version integer
 );
 
 CREATE VIEW copied_endpoint (
@@ -129,7 +132,7 @@ CREATE TABLE copied_keys (
     PRIMARY KEY (source)
 );
 
-CREATE TABLE death (
+CREATE TABLE dead_count (
     trigger_name text NOT NULL,
     count bigint NOT NULL,
     last_error text,
@@ -142,7 +145,8 @@ CREATE TABLE earlier_attempt (
     status_code integer,
     duration_ms integer,
     error text,
-    response text
+    response text,
+    error_code text
 );
 CREATE INDEX earlier_attempt_of_event ON graphpg_events.earlier_attempt USING btree (event_id);
 
@@ -232,6 +236,7 @@ CREATE TABLE event (
     source text,
     content text,
     txid xid8 NOT NULL DEFAULT pg_current_xact_id(),
+    error_code text,
     PRIMARY KEY (id)
 ) WITH (fillfactor=50, autovacuum_vacuum_scale_factor=0.02, autovacuum_vacuum_threshold=10000, vacuum_truncate=false);
 CREATE INDEX event_by_key ON graphpg_events.event USING btree (COALESCE(((shaped_by || '/'::text) || endpoint_id), endpoint_id, trigger_name), order_key, order_seq) WHERE ((status = 'pending'::text) AND (order_key IS NOT NULL));
@@ -420,12 +425,6 @@ CREATE TABLE raw_content_type (
     PRIMARY KEY (message_id)
 );
 
-CREATE TABLE rest (
-    destination text NOT NULL,
-    until timestamp with time zone NOT NULL
-);
-CREATE INDEX rest_end ON graphpg_events.rest USING btree (until);
-
 CREATE TABLE schedule_state (
     name text NOT NULL,
     last_slot timestamp with time zone NOT NULL,
@@ -483,6 +482,12 @@ CREATE TABLE test_message (
     PRIMARY KEY (message_id)
 );
 
+CREATE TABLE throttle (
+    destination text NOT NULL,
+    until timestamp with time zone NOT NULL
+);
+CREATE INDEX throttle_end ON graphpg_events.throttle USING btree (until);
+
 CREATE TYPE trigger_settings (
     name text,
     source text,
@@ -517,7 +522,7 @@ CREATE TABLE version (
     release text NOT NULL DEFAULT '0.3.0'::text
 );
 
-CREATE FUNCTION abandon(endpoint text, reason text, most bigint) RETURNS bigint;
+CREATE FUNCTION abandon(endpoint text, reason text, code text, max_events bigint) RETURNS bigint;
 
 CREATE FUNCTION abandon_queue(request claim_request, target endpoint, is_busy boolean) RETURNS jsonb;
 
@@ -581,9 +586,7 @@ CREATE FUNCTION check_headers(headers jsonb) RETURNS void;
 
 CREATE FUNCTION check_home() RETURNS void;
 
-CREATE FUNCTION check_list(argument text, entries text[], most integer) RETURNS void;
-
-CREATE FUNCTION check_may_claim(own_environment text) RETURNS void;
+CREATE FUNCTION check_list(argument text, entries text[], max_entries integer) RETURNS void;
 
 CREATE FUNCTION check_pausable(name text) RETURNS void;
 
@@ -643,9 +646,7 @@ CREATE FUNCTION drop_retired_after(older text[], patience interval) RETURNS void
 
 CREATE FUNCTION enabled_endpoint(tenant text, endpoint_id text) RETURNS endpoint;
 
-CREATE FUNCTION end_events(ids uuid[], reason text) RETURNS bigint;
-
-CREATE FUNCTION end_leases(queues text[], tokens bigint[]) RETURNS void;
+CREATE FUNCTION end_events(ids uuid[], reason text, code text) RETURNS bigint;
 
 CREATE FUNCTION ended_between(earlier pg_snapshot, later pg_snapshot) RETURNS int8multirange;
 
@@ -653,7 +654,7 @@ CREATE FUNCTION erase_all_but_messages(tenant text) RETURNS void;
 
 CREATE FUNCTION erase_dead_letters(tenant text, erased_at timestamp with time zone) RETURNS void;
 
-CREATE FUNCTION erase_messages(tenant text, most bigint) RETURNS integer;
+CREATE FUNCTION erase_messages(tenant text, max_messages bigint) RETURNS integer;
 
 CREATE FUNCTION erase_tenant(tenant_id text) RETURNS integer SECURITY DEFINER;
 
@@ -671,11 +672,11 @@ CREATE FUNCTION fits_patterns(type text, patterns text[]) RETURNS boolean;
 
 CREATE FUNCTION fitted(settings trigger_settings, relation oid) RETURNS trigger_settings;
 
-CREATE FUNCTION forget_changes(most integer) RETURNS integer;
+CREATE FUNCTION forget_changes(max_rows integer) RETURNS integer;
 
 CREATE FUNCTION give_right(kind text, reference text, column_name name, privilege text, grantee oid, may_grant boolean) RETURNS void;
 
-CREATE FUNCTION glance(settled text, instance_id bigint, instance_timeout double precision, table_names name[], callers_schemas name[], OUT digest text, OUT is_same boolean, OUT has_deaths boolean) RETURNS record;
+CREATE FUNCTION glance(settled text, instance_id bigint, instance_timeout double precision, table_names name[], callers_schemas name[], OUT digest text, OUT is_same boolean, OUT has_dead_counts boolean) RETURNS record;
 
 CREATE FUNCTION grant_access(role name, level text) RETURNS void SECURITY DEFINER;
 
@@ -733,7 +734,7 @@ CREATE FUNCTION level_holders(level text, objects jsonb) RETURNS SETOF oid;
 
 CREATE FUNCTION level_rights(level text) RETURNS TABLE(kind text, name name, column_name name, reference text, privilege text);
 
-CREATE FUNCTION list_queues(after text) RETURNS TABLE(queue text, trigger_name text, endpoint_id text, shaped_by text, first_due timestamp with time zone);
+CREATE FUNCTION list_queues(after text, page integer) RETURNS TABLE(queue text, trigger_name text, endpoint_id text, shaped_by text, first_due timestamp with time zone);
 
 CREATE FUNCTION list_types_of_triggers() RETURNS void;
 
@@ -744,6 +745,8 @@ CREATE FUNCTION live_columns(relation oid) RETURNS TABLE(number smallint, name t
 CREATE FUNCTION lock_tenant(tenant text) RETURNS void;
 
 CREATE FUNCTION lock_tree(relation oid, mode text) RETURNS void;
+
+CREATE FUNCTION may_claim(is_other_environment boolean) RETURNS boolean;
 
 CREATE FUNCTION measure_backlog() RETURNS TABLE(name text, events double precision, oldest_due_seconds double precision);
 
@@ -757,7 +760,7 @@ CREATE FUNCTION newest_outbound() RETURNS bigint;
 
 CREATE FUNCTION next_value(sequence_name text) RETURNS bigint SECURITY DEFINER;
 
-CREATE FUNCTION note_deaths(name text, count bigint, last_error text) RETURNS void;
+CREATE FUNCTION note_dead_events(name text, count bigint, last_error text) RETURNS void;
 
 CREATE FUNCTION note_erasure(tenant text) RETURNS void;
 
@@ -803,7 +806,7 @@ CREATE FUNCTION queue_messages(ids text[], receiver text) RETURNS integer;
 
 CREATE FUNCTION quick_json_sql(fitted trigger_settings, labels text[], row_name text) RETURNS text;
 
-CREATE FUNCTION raise_death_notices() RETURNS void;
+CREATE FUNCTION raise_dead_event_notices() RETURNS void;
 
 CREATE FUNCTION raise_notice(notice text, summary text, data jsonb) RETURNS void;
 
@@ -817,7 +820,7 @@ CREATE FUNCTION read_rows(json_sql text, op text, old_row anyelement, new_row an
 
 CREATE FUNCTION reading_sql(written jsonb, relation oid, OUT stored text, OUT key text, OUT tenant text) RETURNS record;
 
-CREATE FUNCTION record_outcomes(lease_queues text[], lease_tokens bigint[], ids uuid[], tokens bigint[], versions bigint[], statuses text[], started_ago double precision[], durations_ms integer[], status_codes integer[], errors text[], responses text[], retry_in double precision[], has_history boolean, is_repeat boolean, OUT locked uuid[], OUT rejected integer[]) RETURNS record;
+CREATE FUNCTION record_outcomes(lease_queues text[], lease_tokens bigint[], ids uuid[], tokens bigint[], versions bigint[], statuses text[], started_ago double precision[], durations_ms integer[], status_codes integer[], errors text[], error_codes text[], responses text[], retry_in double precision[], backoffs double precision[], has_history boolean, is_repeat boolean, OUT locked uuid[], OUT rejected integer[]) RETURNS record;
 
 CREATE FUNCTION recover(tenant text, receiver text, since timestamp with time zone, until timestamp with time zone, skip_superseded boolean, OUT queued integer, OUT superseded integer, OUT unsubscribed integer) RETURNS record SECURITY DEFINER;
 
@@ -828,8 +831,6 @@ CREATE FUNCTION refuse(code text, problem text, VARIADIC details text[] DEFAULT 
 CREATE FUNCTION remember_changes(ids uuid[]) RETURNS void;
 
 CREATE FUNCTION renamed(given text[], layout jsonb) RETURNS text[];
-
-CREATE FUNCTION renew_leases(queues text[], tokens bigint[], lease double precision) RETURNS SETOF bigint;
 
 CREATE FUNCTION renew_origin() RETURNS void SECURITY DEFINER;
 
@@ -881,6 +882,8 @@ CREATE FUNCTION set_aside(old regprocedure) RETURNS name;
 
 CREATE FUNCTION set_citus(setting text, value text) RETURNS text;
 
+CREATE FUNCTION set_lease_ends(queues text[], tokens bigint[], lease double precision) RETURNS SETOF bigint;
+
 CREATE FUNCTION settled_table(capture_name text) RETURNS regclass;
 
 CREATE FUNCTION skip_sql(settings trigger_settings) RETURNS text;
@@ -895,11 +898,11 @@ CREATE FUNCTION superseded(event_ids uuid[], message_ids text[], receiver text) 
 
 CREATE FUNCTION survey_queues(after text, page integer) RETURNS TABLE(queue text, is_endpoint boolean, tenant text, first_due timestamp with time zone, due_in double precision);
 
-CREATE FUNCTION sweep_api(most integer) RETURNS integer;
+CREATE FUNCTION sweep_api(max_rows integer) RETURNS integer;
 
-CREATE FUNCTION sweep_events(ended_as text, retention double precision, most integer) RETURNS integer;
+CREATE FUNCTION sweep_events(ended_as text, retention double precision, max_rows integer) RETURNS integer;
 
-CREATE FUNCTION sweep_messages(retention double precision, most integer) RETURNS integer;
+CREATE FUNCTION sweep_messages(retention double precision, max_rows integer) RETURNS integer;
 
 CREATE FUNCTION table_of(capture_name text) RETURNS oid;
 
@@ -910,6 +913,8 @@ CREATE FUNCTION table_of_plain_types(capture_name text) RETURNS regclass;
 CREATE FUNCTION table_stamp(relation oid) RETURNS text;
 
 CREATE FUNCTION table_that_fits(written jsonb, expected jsonb) RETURNS regclass;
+
+CREATE FUNCTION table_version(captured text) RETURNS integer;
 
 CREATE FUNCTION take_outbound(max_messages integer, max_bytes bigint) RETURNS TABLE(positions bigint[], origins jsonb);
 
@@ -928,6 +933,8 @@ CREATE FUNCTION tenant_sql(fitted trigger_settings, row_name text) RETURNS text;
 CREATE FUNCTION tenant_text(value anyelement) RETURNS text;
 
 CREATE FUNCTION tenants_of_dead_letters() RETURNS SETOF text;
+
+CREATE FUNCTION time_text(at timestamp with time zone) RETURNS text;
 
 CREATE FUNCTION trusts_casts(relation oid) RETURNS boolean;
 

@@ -14,7 +14,6 @@ pub(crate) enum Waiting {
 }
 
 /// The events of one request.
-#[expect(clippy::large_enum_variant, reason = "a box would cost each event an allocation")]
 pub(super) enum Request {
     /// Its outcome must be given to [`Waiting::ended`].
     One(ClaimedEvent),
