@@ -80,9 +80,9 @@ impl Transformer {
         while let Some(part) = parts.pop_if(|_| bytes < BYTES_PER_CALL) {
             // Each statement waits its turn, so one endpoint's slow events cannot keep the others out.
             let _connection = tokio::select! {
-            biased;
-            own = self.connection.acquire() => own,
-            second = SECOND_CONNECTION.acquire() => second,
+                biased;
+                own = self.connection.acquire() => own,
+                second = SECOND_CONNECTION.acquire() => second,
             };
             let (part, later) =
                 part.split_at(part.len().min(self.events_per_statement.load(Relaxed)));
