@@ -101,7 +101,7 @@ BEGIN
     ON CONFLICT (endpoint_id) DO UPDATE
     SET (event_patterns, channels, updated_at) = (excluded.event_patterns, excluded.channels, excluded.updated_at);
     IF NOT e.enabled THEN
-        PERFORM abandon(e.id, 'the endpoint is disabled: ' || e.disabled_reason, 'endpoint_disabled', NULL);
+        PERFORM abandon_endpoint(e.id, 'the endpoint is disabled: ' || e.disabled_reason, 'endpoint_disabled');
     END IF;
     PERFORM wake();
     RETURN as_result(e);
@@ -140,6 +140,6 @@ BEGIN
     DELETE FROM endpoint_options WHERE endpoint_id = id;
     DELETE FROM unprefixed_secret WHERE endpoint_id = id;
     DELETE FROM paused WHERE name = id;
-    PERFORM abandon(id, 'the endpoint was deleted', 'endpoint_deleted', NULL);
+    PERFORM abandon_endpoint(id, 'the endpoint was deleted', 'endpoint_deleted');
     RETURN true;
 END $$;

@@ -14,18 +14,18 @@ BEGIN
     RETURN cardinality(ids);
 END $$;
 
--- Makes up to `max_events` of a deleted or disabled endpoint's events dead, and returns how many. Events in
--- flight are left to their claims.
-CREATE FUNCTION abandon(endpoint text, reason text, code text, max_events bigint) RETURNS bigint
+-- Makes a deleted or disabled endpoint's events dead. Events in flight are left to their claims.
+CREATE FUNCTION abandon_endpoint(endpoint text, reason text, code text) RETURNS void
 LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
 DECLARE
-    ended bigint := end_events(ARRAY(
+    locked uuid[] := ARRAY(
         SELECT id FROM event WHERE endpoint_id = endpoint AND status = 'pending' AND id NOT IN (SELECT id FROM leased_event)
-        LIMIT max_events FOR UPDATE SKIP LOCKED), reason, code);
+        FOR UPDATE SKIP LOCKED);
+    -- A claim may have committed while that statement ran.
+    ended bigint := end_events(ARRAY(SELECT unnest(locked) EXCEPT SELECT id FROM leased_event), reason, code);
 BEGIN
     -- Whoever disables or deletes an endpoint needs no notice of it.
-    PERFORM note_dead_events('_webhooks', ended, reason) FROM endpoint e WHERE e.id = abandon.endpoint AND disabled_reason <> 'by request';
-    RETURN ended;
+    PERFORM note_dead_events('_webhooks', ended, reason) FROM endpoint e WHERE e.id = abandon_endpoint.endpoint AND disabled_reason <> 'by request';
 END $$;
 
 -- A claim's answer to a request for a deleted or disabled endpoint. It ends a few of the queue's events, unless the claim
