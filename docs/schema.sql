@@ -245,7 +245,7 @@ CREATE INDEX event_dead_keyed ON graphpg_events.event USING btree (order_key) WH
 CREATE INDEX event_ended ON graphpg_events.event USING btree (status, trigger_name, settled_at) WHERE (status <> 'pending'::text);
 CREATE INDEX event_new ON graphpg_events.event USING btree (txid) WHERE (status = 'pending'::text);
 CREATE INDEX event_of_endpoint ON graphpg_events.event USING btree (endpoint_id, status, id) WHERE (endpoint_id IS NOT NULL);
-CREATE INDEX event_of_message ON graphpg_events.event USING btree (message_id) WHERE (message_id IS NOT NULL);
+CREATE INDEX event_of_message ON graphpg_events.event USING btree (message_id) WITH (fillfactor='70') WHERE (message_id IS NOT NULL);
 CREATE TRIGGER after_delete AFTER DELETE ON graphpg_events.event REFERENCING OLD TABLE AS gone FOR EACH STATEMENT EXECUTE FUNCTION after_event_delete();
 CREATE TRIGGER after_truncate AFTER TRUNCATE ON graphpg_events.event FOR EACH STATEMENT EXECUTE FUNCTION after_event_truncate();
 CREATE TRIGGER after_update AFTER UPDATE OF status, attempts, deliver_at, trigger_name, endpoint_id ON graphpg_events.event FOR EACH ROW WHEN (((new.status <> 'delivered'::text) AND (new.status <> 'dead'::text) AND (new.txid = old.txid))) EXECUTE FUNCTION after_event_update();
@@ -522,7 +522,7 @@ CREATE TABLE version (
     release text NOT NULL DEFAULT '0.3.0'::text
 );
 
-CREATE FUNCTION abandon(endpoint text, reason text, code text, max_events bigint) RETURNS bigint;
+CREATE FUNCTION abandon_endpoint(endpoint text, reason text, code text) RETURNS void;
 
 CREATE FUNCTION abandon_queue(request claim_request, target endpoint, is_busy boolean) RETURNS jsonb;
 

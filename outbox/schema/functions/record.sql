@@ -71,8 +71,10 @@ BEGIN
                     txid = CASE o.status WHEN 'pending' THEN pg_current_xact_id() ELSE e.txid END, settled_at = now(),
                     attempted_at = now() - make_interval(secs => o.started_ago), duration_ms = o.duration_ms,
                     status_code = o.status_code, last_error = o.error, error_code = o.error_code, response = o.response
-                FROM unnest(ids, tokens, versions, statuses, started_ago, durations_ms, status_codes, errors, error_codes, responses, retry_in)
+                -- In the order of their ids, neighbours share pages of the table and of its indexes.
+                FROM (SELECT * FROM unnest(ids, tokens, versions, statuses, started_ago, durations_ms, status_codes, errors, error_codes, responses, retry_in)
                     WITH ORDINALITY o (id, token, version, status, started_ago, duration_ms, status_code, error, error_code, response, retry_in, position)
+                    ORDER BY id) o
                 -- `|| ''` keeps the partial indexes out of the plan.
                 WHERE e.id = ANY (ARRAY[o.id]) AND o.status IS NOT NULL AND o.token <> ALL (lapsed) AND o.id <> ALL (locked)
                     AND e.status || '' = 'pending' AND e.txid::text::bigint = o.version

@@ -156,6 +156,10 @@ END $$;
 ALTER TABLE event ADD txid xid8 NOT NULL DEFAULT '0';
 ALTER TABLE event ALTER txid SET DEFAULT pg_current_xact_id();
 
+-- An outcome adds a second entry for its event to these. In a full page, that costs a search for dead entries or a split.
+ALTER INDEX event_pkey SET (fillfactor = 70);
+ALTER INDEX event_of_message SET (fillfactor = 70);
+
 -- The kind of the error, which decides what a tenant may read of its text. A success has none, and neither has an error
 -- that an earlier release stored. With no default and no constraint, adding it reads no row.
 ALTER TABLE event ADD error_code text;
