@@ -13,9 +13,9 @@ use tokio_postgres::SimpleQueryMessage;
 
 const DEADLINE: Duration = Duration::from_secs(10);
 /// How often a sleeping instance shows the server that it is still there.
-pub(crate) const KEEP_ALIVE: Duration = Duration::from_secs(5);
+pub(crate) const KEEP_ALIVE: Duration = Duration::from_secs(10);
 /// An instance that freezes or is cut off in its sleep would keep writers notifying for hours. So
-/// the server ends a session that has missed three keep-alives, either for being idle or for not
+/// the server ends a session that has missed its keep-alive, either for being idle or for not
 /// taking its notifications.
 const END_WHEN_SILENT: &str = "SET idle_session_timeout = '15s'; SET tcp_user_timeout = '15s'";
 
