@@ -6,12 +6,13 @@ use std::process::Stdio;
 
 use graphpg_events_pg::connect::Connection;
 
-use crate::lab::{Lab, Setup, number, pause};
+use crate::lab::{Lab, Setup, number, until_zero};
 use crate::sink::Sink;
 use crate::writers::{INSERT_ONE, SEND, create_endpoints, pgbench};
 use crate::{Result, median};
 
 const EVENTS: &str = "SELECT count(*) FROM graphpg_events.event";
+const PENDING: &str = "SELECT count(*) FROM graphpg_events.event WHERE status = 'pending'";
 /// The engine first runs for this long under the same load, so that its connections and plans are warm.
 const WARM_UP_SECONDS: usize = 3;
 
@@ -54,8 +55,7 @@ async fn cost(lab: &Lab, statement: &str, rate: usize, seconds: usize) -> Result
         writers.arg(format!("--rate={rate}")).stdout(Stdio::null()).status()?;
         let written = number(&database, EVENTS).await?;
         sink.wait_for(written as usize).await?;
-        // The last outcomes are recorded meanwhile.
-        pause(0.2).await;
+        until_zero(&database, PENDING).await?;
         Ok(written)
     };
     let events_before = write(WARM_UP_SECONDS).await?;

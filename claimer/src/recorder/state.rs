@@ -13,6 +13,8 @@ use super::write::Write;
 
 /// How long an outcome waits for others to be recorded with.
 pub(super) const GATHER: Duration = Duration::from_millis(150);
+/// Nothing waits for the record of an unordered delivery, so writes that have only those are this far apart.
+pub(super) const SPACING: Duration = Duration::from_secs(1);
 /// How long an outcome waits for its next try when another transaction has locked its row.
 const RETRY_LOCKED_AFTER: Duration = Duration::from_millis(250);
 /// How long it takes for the totals, and for an endpoint's successes, to reach the database.
@@ -23,6 +25,7 @@ const MAX_BATCH: usize = 2000;
 pub(crate) struct Recorder {
     waiting: Vec<Outcome>,
     waiting_due: Option<Instant>,
+    last_write: Option<Instant>,
     /// These are kept apart, so that the others do not each pay for meeting the lock.
     locked: Vec<Outcome>,
     locked_due: Option<Instant>,
@@ -49,8 +52,12 @@ impl Recorder {
     /// Other instances must soon know of a 429, so that does not wait. Nor do outcomes that fill a batch of this size.
     pub(crate) fn add(&mut self, outcomes: Vec<Outcome>, batch: usize, now: Instant) {
         let has_backoff = outcomes.iter().any(|outcome| outcome.backs_off_until().is_some());
+        let mut due = now + GATHER;
+        if let Some(last) = self.last_write.filter(|_| outcomes.iter().all(is_plain_delivery)) {
+            due = due.max(last + SPACING);
+        }
         self.waiting.extend(outcomes);
-        self.waiting_due.get_or_insert(now + GATHER);
+        self.waiting_due = Some(self.waiting_due.map_or(due, |earlier| earlier.min(due)));
         if has_backoff || self.waiting.len() >= batch.max(100) {
             self.hurry(now);
         }
@@ -84,6 +91,7 @@ impl Recorder {
         let outcomes = Vec::from_iter(self.waiting.drain(..self.waiting.len().min(MAX_BATCH)));
         self.waiting_due = (!self.waiting.is_empty()).then_some(now);
         self.writing = Some(outcomes.len());
+        self.last_write = Some(now);
         let has_totals = self.totals_due.take_if(|due| is_last || *due <= now).is_some();
         let activity = has_totals.then(|| take(&mut self.activity.0));
         let (is_repeat, health) = (take(&mut self.has_failed), take(&mut self.health));
@@ -110,6 +118,10 @@ impl Recorder {
         let recorded = recorded.iter().filter_map(|outcome| released(outcome, is_repeat));
         recorded.chain(rejected.iter().filter_map(|outcome| released(outcome, true))).collect()
     }
+}
+
+fn is_plain_delivery(outcome: &Outcome) -> bool {
+    outcome.verdict == Verdict::Delivered && outcome.receipt.order_key.is_none()
 }
 
 fn released(outcome: &Outcome, may_be_lost: bool) -> Option<Released> {

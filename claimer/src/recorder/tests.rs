@@ -6,7 +6,7 @@ use graphpg_events_outbox::{
     Ending, EndpointId, ErrorCode, EventError, Lease, Outcome, Queue, Verdict,
 };
 
-use super::state::{GATHER, Recorder, Released};
+use super::state::{GATHER, Recorder, Released, SPACING};
 use crate::store::Activity;
 use crate::testing::{Behaviour, Call, FakeStore, claimed_event, event_id, outcome};
 
@@ -41,6 +41,21 @@ async fn an_outcome_waits_for_others_and_they_go_in_one_statement() {
     assert_eq!(recorder.due(), Some(now + GATHER));
     assert!(write(&mut recorder, &store).await.is_empty() && recorder.is_idle());
     assert_eq!(store.data.borrow().recorded, [[event_id(1), event_id(2)]]);
+}
+
+#[actix::test]
+async fn steady_deliveries_are_written_once_a_second_unless_a_failure_or_a_key_waits() {
+    let mut ordered = delivered(3);
+    ordered.receipt.order_key = Some(7);
+    for awaited in [ordered, ended("ep", 3, Verdict::Dead)] {
+        let mut recorder = holding([delivered(1)], Instant::now());
+        let written_at = recorder.due().unwrap();
+        write(&mut recorder, &FakeStore::new()).await;
+        recorder.add(vec![delivered(2)], 10, written_at);
+        assert_eq!(recorder.due(), Some(written_at + SPACING));
+        recorder.add(vec![awaited], 10, written_at);
+        assert_eq!(recorder.due(), Some(written_at + GATHER));
+    }
 }
 
 #[test]
