@@ -38,15 +38,19 @@ fn slow_tenants_leave_slots_for_a_healthy_one() {
     world.until_delivered_while_quick(100, &format!("endpoint_id = '{healthy}'"));
 }
 
-#[test]
-fn slow_triggers_leave_a_slot_for_a_healthy_one() {
-    let (world, slow) = (World::new(), slow_and_then_silent());
+/// Starts the trigger `t`, and ten on the table `u` that go to `slow`.
+fn start_beside_slow_triggers(world: &World, slow: &Receiver) -> Engine {
     world.sql("CREATE TABLE u (id int)");
     let others: String = (0..10)
         .map(|n| format!("u{n}: {{ table: u, url: '{}/{n}', timeout: 1h }},", slow.url))
         .collect();
-    let _engine =
-        world.configure(&format!("triggers: {{ {others} t: {{ table: t, TO }} }}")).start();
+    world.configure(&format!("triggers: {{ {others} t: {{ table: t, TO }} }}")).start()
+}
+
+#[test]
+fn slow_triggers_leave_a_slot_for_a_healthy_one() {
+    let (world, slow) = (World::new(), slow_and_then_silent());
+    let _engine = start_beside_slow_triggers(&world, &slow);
     world.insert(1);
     world.settle();
     world.sql("INSERT INTO u SELECT generate_series(1, 100)");
@@ -61,12 +65,7 @@ fn one_slow_reply_does_not_put_a_quick_trigger_among_the_slow_ones() {
         Reply::after(if request.number == 1 { 1100 } else { 0 }, 200)
     }));
     let slow = slow_and_then_silent();
-    world.sql("CREATE TABLE u (id int)");
-    let others: String = (0..10)
-        .map(|n| format!("u{n}: {{ table: u, url: '{}/{n}', timeout: 1h }},", slow.url))
-        .collect();
-    let _engine =
-        world.configure(&format!("triggers: {{ {others} t: {{ table: t, TO }} }}")).start();
+    let _engine = start_beside_slow_triggers(&world, &slow);
     for _ in 0..2 {
         world.insert(1);
         world.settle();
