@@ -14,7 +14,12 @@
 //! verify(&secret, id, timestamp, signature, body)?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! A [`Scheme`] makes the signatures of Stripe, GitHub, Shopify, Slack, or a sender of your own.
 #![warn(missing_docs)]
+
+mod scheme;
+mod template;
 
 use std::fmt;
 use std::str::FromStr;
@@ -24,6 +29,9 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_PAD_INDIFFERENT};
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
+
+pub use scheme::{Algorithm, Scheme, SchemeError, Sent, Signed};
+pub use template::{Part, Template, TemplateError};
 
 /// How far a request's timestamp may be from the receiver's clock, either way.
 pub const TOLERANCE: Duration = Duration::from_secs(5 * 60);
