@@ -119,7 +119,9 @@ CREATE TYPE claimed (
     is_raw boolean,
     content_type text,
     content bytea,
-    table_version integer
+    table_version integer,
+    is_debounced boolean,
+    skips_filter boolean
 );
 
 CREATE VIEW copied_endpoint (
@@ -167,6 +169,9 @@ CREATE TABLE endpoint (
     changed_at timestamp with time zone NOT NULL DEFAULT clock_timestamp(),
     retired_secrets jsonb NOT NULL DEFAULT '[]'::jsonb,
     origin text,
+    filter jsonb,
+    version text,
+    signature text,
     CHECK ((enabled = (disabled_reason IS NULL))),
     PRIMARY KEY (id)
 );
@@ -237,6 +242,10 @@ CREATE TABLE event (
     content text,
     txid xid8 NOT NULL DEFAULT pg_current_xact_id(),
     error_code text,
+    merge_key bigint,
+    merged_into uuid,
+    skip_reason text,
+    skips_filter boolean,
     PRIMARY KEY (id)
 ) WITH (fillfactor=50, autovacuum_vacuum_scale_factor=0.02, autovacuum_vacuum_threshold=10000, vacuum_truncate=false);
 CREATE INDEX event_by_key ON graphpg_events.event USING btree (COALESCE(((shaped_by || '/'::text) || endpoint_id), endpoint_id, trigger_name), order_key, order_seq) WHERE ((status = 'pending'::text) AND (order_key IS NOT NULL));
@@ -330,6 +339,17 @@ CREATE TABLE marked_origin (
     origin text
 );
 
+CREATE TYPE merge_step (
+    head uuid,
+    id uuid,
+    version bigint,
+    skip_reason text,
+    merged_into uuid,
+    first uuid,
+    other uuid,
+    is_open boolean
+);
+
 CREATE TABLE message (
     id text NOT NULL,
     tenant_id text NOT NULL,
@@ -357,8 +377,15 @@ CREATE TABLE message_options (
     channels text[],
     is_expunged boolean,
     resends jsonb,
+    ordering_key text,
+    debounce interval,
+    merge_key bigint,
+    deliver_at timestamp with time zone,
+    tags text[],
+    is_cancelled boolean,
     PRIMARY KEY (message_id)
 );
+CREATE INDEX message_by_tag ON graphpg_events.message_options USING gin (tags) WHERE (tags IS NOT NULL);
 
 CREATE TABLE outbound (
     position bigint NOT NULL,
@@ -374,8 +401,15 @@ CREATE TABLE outbound (
     source text,
     content text,
     channels text[],
+    ordering_key text,
+    debounce interval,
+    merge_key bigint,
+    deliver_at timestamp with time zone,
+    tags text[],
+    is_cancellation boolean,
     PRIMARY KEY ("position")
 ) WITH (autovacuum_vacuum_scale_factor=0, autovacuum_vacuum_threshold=10000, vacuum_truncate=false);
+CREATE INDEX outbound_cancellation ON graphpg_events.outbound USING btree (id) WHERE is_cancellation;
 
 CREATE VIEW own_origin (
     origin text
@@ -404,6 +438,7 @@ CREATE VIEW pending_event (
     settled_at timestamp with time zone,
     order_key bigint,
     order_seq bigint,
+    merge_key bigint,
     hold bigint,
     size integer
 );
@@ -499,7 +534,8 @@ CREATE TYPE trigger_settings (
     tenant_column text,
     event_type text,
     skippable boolean,
-    hasura_user boolean
+    hasura_user boolean,
+    debounce interval
 );
 
 CREATE TABLE unchecked (
@@ -520,6 +556,15 @@ CREATE TABLE version (
     oldest_release text NOT NULL DEFAULT '0.3.0'::text,
     notify text NOT NULL,
     release text NOT NULL DEFAULT '0.3.0'::text
+);
+
+CREATE TABLE webhook_settings (
+    is_only_row boolean NOT NULL DEFAULT true,
+    default_version text,
+    versions text[] NOT NULL,
+    signatures text[] NOT NULL,
+    CHECK (is_only_row),
+    PRIMARY KEY (is_only_row)
 );
 
 CREATE FUNCTION abandon_endpoint(endpoint text, reason text, code text) RETURNS void;
@@ -558,6 +603,8 @@ CREATE FUNCTION bury_outbound(target bigint, reason text) RETURNS void;
 
 CREATE FUNCTION cancel(id uuid) RETURNS boolean SECURITY DEFINER;
 
+CREATE FUNCTION cancel_message(tenant_id text, message_id text) RETURNS boolean SECURITY DEFINER;
+
 CREATE FUNCTION capture_carefully(written jsonb, op text, relation oid, old_row anyelement, new_row anyelement) RETURNS void;
 
 CREATE FUNCTION capture_health() RETURNS TABLE(name text, fingerprint text, source text, relation oid, problem text, stamp text, is_stale boolean, broken text) SECURITY DEFINER;
@@ -576,11 +623,19 @@ CREATE FUNCTION change_json(op text, old_json text, new_json text, more_fields t
 
 CREATE FUNCTION check_changes(e endpoint, options endpoint_options, was endpoint, options_were endpoint_options) RETURNS void;
 
+CREATE FUNCTION check_choice(argument text, chosen text, offered text[]) RETURNS void;
+
+CREATE FUNCTION check_choices(e endpoint, was endpoint) RETURNS void;
+
 CREATE FUNCTION check_complete() RETURNS void;
+
+CREATE FUNCTION check_conditions(conditions jsonb, level integer) RETURNS void;
 
 CREATE FUNCTION check_endpoint(e endpoint, event_patterns text[] DEFAULT NULL::text[]) RETURNS void;
 
 CREATE FUNCTION check_event_type(name text, description text, schema jsonb, example jsonb) RETURNS void;
+
+CREATE FUNCTION check_filter(filter jsonb) RETURNS void;
 
 CREATE FUNCTION check_headers(headers jsonb) RETURNS void;
 
@@ -600,11 +655,13 @@ CREATE FUNCTION check_visible(argument text, value text) RETURNS void;
 
 CREATE FUNCTION checked_channels(channels text[]) RETURNS text[];
 
+CREATE FUNCTION checked_options(type text, channels text[], ordering_key text, debounce interval, deliver_at timestamp with time zone, tags text[]) RETURNS message_options;
+
 CREATE FUNCTION checked_secret(secret text) RETURNS text;
 
 CREATE FUNCTION citus_table(relation oid, OUT is_managed boolean, OUT copied_shard bigint) RETURNS record;
 
-CREATE FUNCTION claim(token bigint, lease double precision, asked jsonb, seen pg_snapshot, rooms jsonb, largest integer, due_by timestamp with time zone, own_environment text) RETURNS SETOF claimed;
+CREATE FUNCTION claim(token bigint, lease double precision, asked jsonb, seen pg_snapshot, rooms jsonb, largest integer, due_by timestamp with time zone, own_environment text, own_versions text[], own_signatures text[]) RETURNS SETOF claimed;
 
 CREATE FUNCTION clamped(at timestamp with time zone) RETURNS timestamp with time zone;
 
@@ -622,9 +679,9 @@ CREATE FUNCTION count_pending(max_due bigint, max_future bigint) RETURNS TABLE(t
 
 CREATE FUNCTION count_reply(tenant text, bytes bigint) RETURNS bigint;
 
-CREATE FUNCTION create_endpoint(tenant_id text, url text, event_types text[] DEFAULT NULL::text[], secret text DEFAULT NULL::text, description text DEFAULT NULL::text, headers jsonb DEFAULT '{}'::jsonb, metadata jsonb DEFAULT '{}'::jsonb, event_patterns text[] DEFAULT NULL::text[], channels text[] DEFAULT NULL::text[]) RETURNS endpoint_result SECURITY DEFINER;
+CREATE FUNCTION create_endpoint(tenant_id text, url text, event_types text[] DEFAULT NULL::text[], secret text DEFAULT NULL::text, description text DEFAULT NULL::text, headers jsonb DEFAULT '{}'::jsonb, metadata jsonb DEFAULT '{}'::jsonb, event_patterns text[] DEFAULT NULL::text[], channels text[] DEFAULT NULL::text[], filter jsonb DEFAULT NULL::jsonb, version text DEFAULT NULL::text, signature text DEFAULT NULL::text) RETURNS endpoint_result SECURITY DEFINER;
 
-CREATE FUNCTION create_message(tenant text, new_tenant jsonb, reply_key bytea, type text, payload jsonb, event_id text, channels text[], raw text DEFAULT NULL::text, raw_type text DEFAULT NULL::text, OUT id text, OUT created_at timestamp with time zone) RETURNS record;
+CREATE FUNCTION create_message(tenant text, new_tenant jsonb, reply_key bytea, type text, payload jsonb, event_id text, channels text[], raw text DEFAULT NULL::text, raw_type text DEFAULT NULL::text, ordering_key text DEFAULT NULL::text, debounce interval DEFAULT NULL::interval, deliver_at timestamp with time zone DEFAULT NULL::timestamp with time zone, tags text[] DEFAULT NULL::text[], OUT id text, OUT created_at timestamp with time zone) RETURNS record;
 
 CREATE FUNCTION current_layout(settings trigger_settings, relation oid) RETURNS jsonb;
 
@@ -662,8 +719,6 @@ CREATE FUNCTION evaluate(expression text, old_row anyelement, new_row anyelement
 
 CREATE FUNCTION expunge_message(target text) RETURNS void;
 
-CREATE FUNCTION fan_out(new_message message, to_channels text[] DEFAULT NULL::text[]) RETURNS integer;
-
 CREATE FUNCTION fill(template text, parts jsonb) RETURNS text;
 
 CREATE FUNCTION find_new(ended int8multirange, OUT requests claim_request[], OUT is_complete boolean) RETURNS record;
@@ -673,6 +728,8 @@ CREATE FUNCTION fits_patterns(type text, patterns text[]) RETURNS boolean;
 CREATE FUNCTION fitted(settings trigger_settings, relation oid) RETURNS trigger_settings;
 
 CREATE FUNCTION forget_changes(max_rows integer) RETURNS integer;
+
+CREATE FUNCTION forward_cancellation(tenant text, message_id text) RETURNS void;
 
 CREATE FUNCTION give_right(kind text, reference text, column_name name, privilege text, grantee oid, may_grant boolean) RETURNS void;
 
@@ -748,7 +805,15 @@ CREATE FUNCTION lock_tree(relation oid, mode text) RETURNS void;
 
 CREATE FUNCTION may_claim(is_other_environment boolean) RETURNS boolean;
 
+CREATE FUNCTION may_have_started(e event) RETURNS boolean;
+
+CREATE FUNCTION may_merge(settings trigger_settings, fitted trigger_settings, relation oid) RETURNS boolean;
+
 CREATE FUNCTION measure_backlog() RETURNS TABLE(name text, events double precision, oldest_due_seconds double precision);
+
+CREATE FUNCTION merge_events(planned jsonb, is_filtered boolean) RETURNS uuid[];
+
+CREATE FUNCTION merged_change(own text, other text) RETURNS text;
 
 CREATE FUNCTION names_columns(settings trigger_settings) RETURNS boolean;
 
@@ -769,6 +834,8 @@ CREATE FUNCTION note_health(answered text[], failed text[], failed_ago double pr
 CREATE FUNCTION note_layout(capture_name text, source text, relation oid) RETURNS void;
 
 CREATE FUNCTION open_transactions() RETURNS text[];
+
+CREATE FUNCTION ordered_by_key(m message, ordering_key text) RETURNS message;
 
 CREATE FUNCTION other_copies_sql(relation oid) RETURNS text;
 
@@ -802,7 +869,7 @@ CREATE FUNCTION position_json(at timestamp with time zone, id uuid, now timestam
 
 CREATE FUNCTION prepare_citus(relation oid) RETURNS jsonb;
 
-CREATE FUNCTION queue_messages(ids text[], receiver text) RETURNS integer;
+CREATE FUNCTION queue_messages(ids text[], receiver text, is_named boolean DEFAULT false) RETURNS integer;
 
 CREATE FUNCTION quick_json_sql(fitted trigger_settings, labels text[], row_name text) RETURNS text;
 
@@ -816,11 +883,13 @@ CREATE FUNCTION random_key() RETURNS bytea;
 
 CREATE FUNCTION raw_as_jsonb(raw text) RETURNS jsonb;
 
+CREATE FUNCTION read_debounced(queue_name text, heads uuid[], largest integer) RETURNS TABLE(head uuid, id uuid, version bigint, merge_key bigint, op text, is_due boolean, is_cut boolean, skips_filter boolean, message_id text, event_type text, source text, is_raw boolean, content bytea);
+
 CREATE FUNCTION read_rows(json_sql text, op text, old_row anyelement, new_row anyelement, OUT old_json text, OUT new_json text) RETURNS record;
 
 CREATE FUNCTION reading_sql(written jsonb, relation oid, OUT stored text, OUT key text, OUT tenant text) RETURNS record;
 
-CREATE FUNCTION record_outcomes(lease_queues text[], lease_tokens bigint[], ids uuid[], tokens bigint[], versions bigint[], statuses text[], started_ago double precision[], durations_ms integer[], status_codes integer[], errors text[], error_codes text[], responses text[], retry_in double precision[], backoffs double precision[], has_history boolean, is_repeat boolean, OUT locked uuid[], OUT rejected integer[]) RETURNS record;
+CREATE FUNCTION record_outcomes(lease_queues text[], lease_tokens bigint[], ids uuid[], tokens bigint[], versions bigint[], statuses text[], started_ago double precision[], durations_ms integer[], status_codes integer[], errors text[], error_codes text[], responses text[], retry_in double precision[], backoffs double precision[], skip_reasons text[], has_history boolean, is_repeat boolean, OUT locked uuid[], OUT rejected integer[]) RETURNS record;
 
 CREATE FUNCTION recover(tenant text, receiver text, since timestamp with time zone, until timestamp with time zone, skip_superseded boolean, OUT queued integer, OUT superseded integer, OUT unsubscribed integer) RETURNS record SECURITY DEFINER;
 
@@ -868,11 +937,9 @@ CREATE FUNCTION schedule(name text, at timestamp with time zone, payload jsonb D
 
 CREATE FUNCTION secrets_in_grace(retired_secrets jsonb) RETURNS jsonb;
 
-CREATE FUNCTION send(tenant_id text, event_type text, payload jsonb, idempotency_key text DEFAULT NULL::text, channels text[] DEFAULT NULL::text[]) RETURNS sent SECURITY DEFINER;
+CREATE FUNCTION send(tenant_id text, event_type text, payload jsonb, idempotency_key text DEFAULT NULL::text, channels text[] DEFAULT NULL::text[], ordering_key text DEFAULT NULL::text, debounce interval DEFAULT NULL::interval, deliver_at timestamp with time zone DEFAULT NULL::timestamp with time zone, tags text[] DEFAULT NULL::text[]) RETURNS sent SECURITY DEFINER;
 
-CREATE FUNCTION send_change(capture_name text, source text, tenant text, type text, op text, key text, content text) RETURNS void;
-
-CREATE FUNCTION send_home(m message, to_channels text[]) RETURNS integer;
+CREATE FUNCTION send_change(capture_name text, source text, tenant text, type text, op text, key text, content text, debounce interval DEFAULT NULL::interval, merge_key bigint DEFAULT NULL::bigint) RETURNS void;
 
 CREATE FUNCTION send_test(tenant_id text, id text, event_type text, payload jsonb DEFAULT NULL::jsonb) RETURNS text SECURITY DEFINER;
 
@@ -886,11 +953,23 @@ CREATE FUNCTION set_lease_ends(queues text[], tokens bigint[], lease double prec
 
 CREATE FUNCTION settled_table(capture_name text) RETURNS regclass;
 
+CREATE FUNCTION signing_json(target endpoint) RETURNS jsonb;
+
 CREATE FUNCTION skip_sql(settings trigger_settings) RETURNS text;
 
 CREATE FUNCTION statement_handler(settings trigger_settings, op text, relation oid, is_pinned boolean) RETURNS text;
 
-CREATE FUNCTION store_change(capture_name text, source text, op text, key text, old_json text, new_json text, more_fields text) RETURNS boolean;
+CREATE FUNCTION store_change(capture_name text, source text, op text, key text, old_json text, new_json text, more_fields text, debounce interval DEFAULT '00:00:00'::interval, merge_key bigint DEFAULT NULL::bigint) RETURNS boolean;
+
+CREATE FUNCTION store_message(new_message message, options message_options) RETURNS integer;
+
+CREATE FUNCTION store_options(id text, options message_options) RETURNS void;
+
+CREATE FUNCTION store_outbound(m message, options message_options) RETURNS integer;
+
+CREATE FUNCTION store_webhook_settings(default_version text, versions text[], signatures text[]) RETURNS void;
+
+CREATE FUNCTION stored_change(event_id uuid) RETURNS text;
 
 CREATE FUNCTION storing_sql(capture_name text, source text) RETURNS text;
 

@@ -92,6 +92,8 @@ fn measure(criterion: &mut Criterion) -> Result<()> {
             largest_content: 1 << 20,
             due_by: None,
             environment: None,
+            versions: Vec::new(),
+            signatures: Vec::new(),
             slots: 1,
             destinations: Default::default(),
             webhooks: None,

@@ -161,11 +161,11 @@ pub(crate) fn start_outbox_at_zero(config: &Config) {
     for histogram in [metric::CLAIM_DURATION, metric::CLAIM_SIZE] {
         let _handle = metrics::histogram!(histogram, metric::of_outbox());
     }
-    for name in config.transforms.keys() {
-        let is_for_tenants = config.trigger(name).is_some_and(|trigger| trigger.send.is_some());
-        metric::deliveries(if is_for_tenants { WEBHOOKS } else { name }, "skipped").increment(0);
-    }
     for name in &config.capture.names {
+        let is_debounced = config.trigger(name).is_some_and(|trigger| trigger.debounce.is_some());
+        if name == WEBHOOKS || is_debounced || config.transforms.contains_key(name) {
+            metric::deliveries(name, "skipped").increment(0);
+        }
         for outcome in ["delivered", "retry", "dead"] {
             metric::deliveries(name, outcome).increment(0);
         }

@@ -10,9 +10,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use graphpg_events_config::Config;
-use graphpg_events_outbox::{BodyError, Transformed};
+use graphpg_events_outbox::{BodyError, SkipReason, Transformed};
 use graphpg_events_pg::{Database, DatabaseError};
-use graphpg_events_shape::StoredEvent;
+use graphpg_events_shape::{StoredEvent, compact, json_or_string};
 use graphpg_events_shards::Directory;
 use graphpg_events_transform::Transformer;
 use parking_lot::Mutex;
@@ -43,16 +43,55 @@ impl BodyMaker {
         if self.transform_of(events).is_none() {
             return Ok(events.iter().map(|event| shaped(event.body())).collect());
         }
+        self.filtered_bodies(events, |_, _| true).await
+    }
+
+    /// Makes the bodies of the events that pass a filter, which gets each one's index and `data`.
+    pub async fn filtered_bodies(
+        &self,
+        events: &[StoredEvent<'_>],
+        passes: impl Fn(usize, &str) -> bool,
+    ) -> Result<Vec<Transformed>, DatabaseError> {
         let mut results = self.data(events).await?;
-        for (event, result) in events.iter().zip(&mut results) {
-            if let Transformed::Result(data) = result {
-                *data = event.body_from_transform(data);
+        for (index, (event, result)) in events.iter().zip(&mut results).enumerate() {
+            match result {
+                Transformed::Result(data) if passes(index, data) => {
+                    *data = event.body_from_transform(data)
+                }
+                Transformed::Result(_) => *result = Transformed::Skipped(SkipReason::Filtered),
+                _ => {}
             }
         }
         Ok(results)
     }
 
-    /// Makes the part of each body that a transform decides, which for a message made from a row is its `data`.
+    /// Turns whole bodies of messages into those of a version.
+    pub async fn in_version(
+        &self,
+        version: &str,
+        bodies: &mut [Transformed],
+    ) -> Result<(), DatabaseError> {
+        let Some(name) = self.config.version_transform(version) else { return Ok(()) };
+        let (mut inputs, mut places) = (Vec::new(), Vec::new());
+        for place in bodies {
+            if let Transformed::Result(body) = place {
+                inputs.push(json_or_string(body));
+                places.push(place);
+            }
+        }
+        for (place, output) in
+            places.into_iter().zip(self.transformer(&name, None).run(&inputs).await?)
+        {
+            *place = match output {
+                Transformed::Result(body) => Transformed::Result(compact(&body)),
+                Transformed::Skipped(_) => Transformed::Skipped(SkipReason::Version),
+                other => other,
+            };
+        }
+        Ok(())
+    }
+
+    /// Makes the part of each body that a trigger's transform decides, which for a message is its `data`.
     pub async fn data(
         &self,
         events: &[StoredEvent<'_>],

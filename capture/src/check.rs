@@ -9,6 +9,7 @@ use tokio_postgres::error::SqlState;
 
 use crate::catalog::{Relation, RelationKind, copies_by_citus, find_relations};
 use crate::columns::check_columns;
+use crate::debounce::check_key;
 use crate::definition::{Definition, condition_check};
 use crate::layouts::recall_tables;
 use crate::problem::{Mismatch, Problem};
@@ -78,6 +79,7 @@ pub async fn check(
                 findings.warnings.extend(columns.warnings.into_iter().chain(columns.troubles));
                 findings.warnings.extend(unseen_moves(trigger, &table));
                 let mut problems = columns.problems;
+                problems.extend(check_key(&mut session, trigger, &table, &record).await?);
                 if !is_exempt {
                     problems.extend(
                         check_conditions(&mut session, settings.install, trigger, "").await?,

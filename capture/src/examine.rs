@@ -9,6 +9,7 @@ use graphpg_events_pg::{Database, DatabaseError, Session};
 use crate::catalog::Relation;
 use crate::check::check_conditions;
 use crate::columns::check_columns;
+use crate::debounce::check_key;
 use crate::definition::Definition;
 use crate::layouts::remember;
 use crate::plan::Installed;
@@ -66,7 +67,12 @@ impl Examiner {
             let record = remember(&mut session, &table_name, &installed.source).await?.record;
             if installed.version == definition.version {
                 let trigger = &definition.trigger;
-                let columns = check_columns(settings, trigger, &table_name, &record);
+                let mut columns = check_columns(settings, trigger, &table_name, &record);
+                if let Some(table) = table {
+                    columns
+                        .problems
+                        .extend(check_key(&mut session, trigger, table, &record).await?);
+                }
                 let Some(conditions) =
                     broken_conditions(&mut session, settings, trigger, table).await?
                 else {

@@ -22,7 +22,7 @@ use crate::locks::{Tries, is_being_restored};
 use crate::plan::{Action, Plan, Step};
 use crate::retired::Retired;
 use crate::schema::upgrade_schema;
-use crate::script::wake_statement;
+use crate::script::{wake_statement, webhooks_statement};
 use crate::settings::{CaptureSettings, Install, Role};
 use crate::state::{State, read_schema};
 use crate::trigger::Trigger;
@@ -106,6 +106,7 @@ impl Installer {
                 .await?;
         store_environment(&mut session, &self.settings.environment).await?;
         session.query("SELECT @schema@.renew_origin()", &[]).await?;
+        session.run_script(&webhooks_statement(self.database.schema(), &self.settings)).await?;
         self.registration.renew(&mut session).await?;
         if is_auto {
             session

@@ -45,6 +45,12 @@ pub enum Problem {
     Misspelt { written: String, meant: String, table: QualifiedName },
     #[error("{0} is captured, but `entities` omits it: remove `omit`, or the trigger")]
     Omitted(QualifiedName),
+    #[error(
+        "`debounce` needs a primary key that is not deferrable, and {0} has none: add one, or remove `debounce`"
+    )]
+    NoKeyToDebounce(QualifiedName),
+    #[error("`debounce` needs `ordered_by` to hold the primary key of {table}: list {key} there")]
+    KeyNotOrdered { table: QualifiedName, key: String },
     #[error(transparent)]
     Clash(FieldClash),
     #[error(
@@ -63,6 +69,8 @@ impl Problem {
                 | Self::NoColumn { .. }
                 | Self::Virtual { .. }
                 | Self::Misspelt { .. }
+                | Self::NoKeyToDebounce(_)
+                | Self::KeyNotOrdered { .. }
                 | Self::Condition { .. }
         )
     }

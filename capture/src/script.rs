@@ -8,7 +8,7 @@ use crate::settings::{CaptureSettings, Notify, Role};
 
 /// All the DDL for the outbox in `schema`. Each statement does nothing if its piece is in place.
 pub fn script(schema: &str, settings: &CaptureSettings) -> String {
-    let mut sql = schema_statements(schema, settings);
+    let mut sql = schema_statements(schema, settings) + &webhooks_statement(schema, settings);
     if settings.role != Role::Worker {
         sql += &all_trigger_statements(schema, settings);
     }
@@ -82,6 +82,18 @@ fn if_table_exists(definition: &Definition, statements: &str) -> String {
 
 pub(crate) fn shard_statement(schema: &str) -> String {
     format!("SELECT {}.become_shard();\n", identifier(schema))
+}
+
+/// A file with no `webhooks` leaves what another has stored.
+pub(crate) fn webhooks_statement(schema: &str, settings: &CaptureSettings) -> String {
+    let Some(webhooks) = &settings.webhooks else { return String::new() };
+    format!(
+        "SELECT {}.store_webhook_settings({}, {}, {});\n",
+        identifier(schema),
+        webhooks.default_version.as_deref().map_or("NULL".into(), literal),
+        text_array(&webhooks.versions),
+        text_array(&webhooks.signatures)
+    )
 }
 
 pub(crate) fn wake_statement(schema: &str, notify: Notify) -> String {

@@ -16,8 +16,18 @@ pub struct CaptureSettings {
     pub environment: Option<String>,
     /// Every `trigger_name` that this instance delivers.
     pub names: Vec<String>,
+    pub webhooks: Option<WebhookSettings>,
     /// The schema to install, which is this release's except in tests of upgrades.
     pub schema: Schema,
+}
+
+/// What an endpoint can choose. The database has a copy, so that SQL can refuse anything else.
+#[derive(Debug, Clone)]
+pub struct WebhookSettings {
+    pub default_version: Option<String>,
+    pub versions: Vec<String>,
+    /// The built-in schemes are among these.
+    pub signatures: Vec<String>,
 }
 
 /// What a database is among others.

@@ -1,6 +1,7 @@
 //! A trigger as the file describes it.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use graphpg_events_shape::{Format, Projection, QualifiedName};
 use serde_json::{Value, json};
@@ -33,6 +34,7 @@ pub struct Trigger {
     pub columns: Vec<String>,
     pub projection: Projection,
     pub ordered_by: Vec<String>,
+    pub debounce: Option<Duration>,
     pub send: Option<TenantRoute>,
     pub skippable: bool,
     /// The format of a trigger with a URL. It decides what is stored, and which rules shape its rows.
@@ -108,6 +110,9 @@ impl Trigger {
         if let Some(send) = &self.send {
             settings["tenant_column"] = json!(send.tenant_column);
             settings["event_type"] = json!(send.event_type);
+        }
+        if let Some(wait) = self.debounce {
+            settings["debounce"] = json!(format!("{} seconds", wait.as_secs_f64()));
         }
         if self.skippable {
             settings["skippable"] = json!(true);

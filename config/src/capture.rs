@@ -38,6 +38,7 @@ pub(crate) fn trigger(
         columns: columns("columns", keys.columns)?,
         projection,
         ordered_by: columns("ordered_by", keys.ordered_by)?,
+        debounce: keys.debounce.map(|span| span.0),
         send: keys.send.map(|send| TenantRoute {
             tenant_column: send.tenant_column.0,
             event_type: send.event_type.0,
@@ -51,7 +52,19 @@ pub(crate) fn trigger(
             "this applies only to updates: add `update` to `operations`, or use `include` to choose what is sent",
         ));
     }
+    check_debounce(&trigger)?;
     Ok(trigger)
+}
+
+fn check_debounce(trigger: &Trigger) -> Result<(), Mistake> {
+    let problem = match trigger.debounce {
+        Some(wait) if wait.as_secs_f64() > 3600.0 => "this is longer than the limit of 1h",
+        Some(_) if trigger.ordered_by.is_empty() => {
+            "this needs `ordered_by`, which says what to merge: list the table's primary key there"
+        }
+        _ => return Ok(()),
+    };
+    Err(Mistake::at(&["debounce"], problem))
 }
 
 fn projection(

@@ -14,6 +14,9 @@ use graphpg_events_transform::Transform;
 
 use crate::public::PublicSettings;
 
+/// No trigger or schedule has a name that starts so.
+pub(crate) const VERSION_PREFIX: &str = "version/";
+
 /// The file, checked and with its defaults filled in.
 #[derive(Clone)]
 pub struct Config {
@@ -33,7 +36,7 @@ pub struct Config {
     pub sweeper: SweeperSettings,
     /// The bodies of each `trigger_name` that this instance delivers.
     pub bodies: BTreeMap<String, BodySettings>,
-    /// By the name of their trigger or schedule.
+    /// By the name of their trigger or schedule, or as [`Config::version_transform`] names them.
     pub transforms: BTreeMap<String, Transform>,
     pub warnings: Vec<String>,
 }
@@ -62,6 +65,11 @@ impl Config {
     pub fn transform_of<'a>(&self, kind: &'a EventKind, trigger_name: &'a str) -> Option<&'a str> {
         let name = kind.send_trigger().unwrap_or(trigger_name);
         self.transforms.contains_key(name).then_some(name)
+    }
+
+    /// The name of a version's transform, if it has one.
+    pub fn version_transform(&self, version: &str) -> Option<String> {
+        Some(format!("{VERSION_PREFIX}{version}")).filter(|name| self.transforms.contains_key(name))
     }
 
     pub fn trigger(&self, name: &str) -> Option<&Trigger> {

@@ -33,6 +33,7 @@ mod tests;
 mod text_file;
 mod values;
 mod variables;
+mod versions;
 mod webhooks;
 mod yaml;
 

@@ -7,7 +7,7 @@ use std::path::Path;
 use graphpg_events_capture::Install;
 use serde::Deserialize;
 
-use crate::config::Config;
+use crate::config::{Config, VERSION_PREFIX};
 use crate::error::{ConfigError, Mistake};
 use crate::file::{self, File};
 use crate::reader::{Reader, similar_key};
@@ -48,9 +48,13 @@ impl Config {
         let file = File::deserialize(Reader::new(&root, &expander, source.secrets))?;
         let mut config = from_file(file, source)
             .map_err(|mistake| Mistake { line: root.line_of(&mistake.path), ..mistake })?;
-        for transform in config.transforms.values_mut() {
-            // No name has a dot, so the keys can be read back from the place.
-            let path: Vec<_> = transform.place.split('.').map(String::from).collect();
+        for (name, transform) in &mut config.transforms {
+            // Only a version's name can have a dot, so the other keys can be read back from the place.
+            let path = match name.strip_prefix(VERSION_PREFIX) {
+                Some(version) => vec!["events", "webhooks", "versions", version, "transform"],
+                None => transform.place.split('.').collect(),
+            };
+            let path = Vec::from_iter(path.into_iter().map(String::from));
             transform.place = format!("{}: {}", root.line_of(&path).unwrap_or(1), transform.place);
         }
         if !foreign.is_empty() {

@@ -53,6 +53,7 @@ pub(crate) fn defaults_and_delivery(
             },
             environment: None,
             names: Vec::new(),
+            webhooks: None,
             schema: SCHEMA,
         },
         claimer: ClaimerSettings {
@@ -64,6 +65,8 @@ pub(crate) fn defaults_and_delivery(
             largest_content: (2 * max_body).max(32 << 20),
             due_by: None,
             environment: None,
+            versions: Vec::new(),
+            signatures: Vec::new(),
             slots,
             destinations: BTreeMap::new(),
             webhooks: None,

@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use graphpg_events_capture::WebhookSettings;
 use graphpg_events_dispatcher::{Policy, RetryPolicy, RouteOptions, WebhookPolicy};
 use graphpg_events_outbox::WEBHOOKS;
 use graphpg_events_settings::WebhookLimits;
@@ -14,7 +15,7 @@ use crate::error::Mistake;
 use crate::settings::{DAY, HOUR, or_seconds, retry_policy};
 use crate::source::Source;
 use crate::values::SpanOrNever;
-use crate::{file, public};
+use crate::{file, public, versions};
 
 const DEFAULT_RETRY: RetryPolicy = RetryPolicy {
     max_attempts: 15,
@@ -43,6 +44,13 @@ pub(crate) fn add(
         timeout: or_seconds(keys.timeout, 15),
         retry: retry_policy(keys.retry, DEFAULT_RETRY),
     };
+    versions::add(config, keys.versions.unwrap_or_default(), policy.timeout)?;
+    config.claimer.signatures = ["github", "shopify", "slack", "stripe"].map(String::from).into();
+    config.capture.webhooks = Some(WebhookSettings {
+        default_version: versions::checked_default(keys.default_version, &config.claimer.versions)?,
+        versions: config.claimer.versions.clone(),
+        signatures: config.claimer.signatures.clone(),
+    });
     let networks = keys.allow_networks.unwrap_or_default();
     let allow_networks = networks.into_iter().map(|network| network.0).collect();
     config.claimer.webhooks =

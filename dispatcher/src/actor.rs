@@ -38,6 +38,7 @@ impl Dispatcher {
         self.buffer.set_route(
             Route::with_options(&endpoint.url, headers, secrets, self.route_options).map(Arc::new),
         );
+        self.buffer.follow(&endpoint);
         self.buffer.rate_gate.rate.set(endpoint.rate_limit);
         self.endpoint = Some(endpoint);
     }

@@ -1,11 +1,15 @@
 //! A Dispatcher gets its requests' bodies through the trait here, so that it needs no database.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
 use graphpg_events_pg::DatabaseError;
 
+use crate::destination::Endpoint;
 use crate::event::ClaimedEvent;
+use crate::ids::EventId;
+use crate::skip_reason::SkipReason;
 
 /// Why an event cannot be turned into a body.
 #[derive(Debug, thiserror::Error)]
@@ -30,8 +34,8 @@ pub enum BodyError {
 pub enum Transformed {
     /// This is JSON.
     Result(String),
-    /// The query returned no row, or NULL.
-    Nothing,
+    /// A query returned no row or NULL, or a filter did not match.
+    Skipped(SkipReason),
     Failed {
         error: BodyError,
         took: Duration,
@@ -40,15 +44,33 @@ pub enum Transformed {
     Postponed,
 }
 
+/// What has become of a claim's debounced events.
+#[derive(Debug, Default)]
+pub struct Merged {
+    /// These may go out as they were claimed. The others must be handed back, so that a claim finds what took their place.
+    pub unchanged: HashSet<EventId>,
+    /// Nothing could be merged, such as for a lock, and trying again at once would not help.
+    pub is_stuck: bool,
+}
+
 /// Makes one destination's request bodies.
 pub trait Bodies {
+    /// Takes an endpoint's filter and version, and returns whether either has changed.
+    fn follow(&self, endpoint: &Endpoint) -> bool;
+
     /// Fetches from the database whatever it takes to shape these events.
     fn prepare<'a>(
         &'a self,
         events: &'a [ClaimedEvent],
     ) -> LocalBoxFuture<'a, Result<(), DatabaseError>>;
 
-    /// Shapes an event that has been prepared, and that has no transform.
+    /// Fixes the groups of those of these events that are debounced.
+    fn merge<'a>(
+        &'a self,
+        events: &'a [ClaimedEvent],
+    ) -> LocalBoxFuture<'a, Result<Merged, DatabaseError>>;
+
+    /// Shapes an event that has been prepared, and that is not transformed.
     fn render(&self, event: &ClaimedEvent) -> Result<Vec<u8>, BodyError>;
 
     /// The content type of this event's body, if it is not that of the destination's format.
@@ -56,8 +78,8 @@ pub trait Bodies {
         None
     }
 
-    /// The name of the trigger or schedule whose transform decides the event's body, if one does.
-    fn transform_of<'a>(&'a self, event: &'a ClaimedEvent) -> Option<&'a str>;
+    /// Whether a transform or a filter decides what is sent for the event.
+    fn is_transformed(&self, event: &ClaimedEvent) -> bool;
 
     /// Makes the whole body of each of these events, which have been prepared and have the same
     /// transform. Only an outage is an error here.

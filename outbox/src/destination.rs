@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use serde::{Deserialize, Deserializer};
+
 use crate::ids::EndpointId;
 
 /// The `trigger_name` of every event for a tenant's endpoint.
@@ -75,11 +77,24 @@ impl Queue {
 }
 
 /// A tenant's endpoint as a claim found it. It holds secrets, so it has no `Debug`.
-#[derive(Clone, PartialEq, serde::Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize)]
 pub struct Endpoint {
+    #[serde(deserialize_with = "text_from_hex")]
+    pub tenant_id: String,
     pub url: String,
     pub headers: BTreeMap<String, String>,
     pub secrets: Vec<String>,
     /// Requests per second.
     pub rate_limit: Option<f64>,
+    /// This is JSON.
+    pub filter: Option<String>,
+    pub version: Option<String>,
+    pub signature: Option<String>,
+}
+
+/// A tenant's id need not be UTF-8 in a database whose encoding is SQL_ASCII, and as text it would fail the whole claim.
+fn text_from_hex<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    let bytes =
+        hex::decode(String::deserialize(deserializer)?).map_err(serde::de::Error::custom)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }

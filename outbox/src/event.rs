@@ -11,6 +11,7 @@ use crate::destination::{Destination, Queue};
 use crate::error_code::EventError;
 use crate::ids::{EventId, LeaseToken};
 use crate::kind::EventKind;
+use crate::skip_reason::SkipReason;
 
 /// This instance's hold on the events that one claim took from one queue. It is renewed for as long
 /// as any of their receipts exists. An outcome counts only while its lease lasts.
@@ -64,7 +65,13 @@ pub struct Receipt {
 pub struct ClaimedEvent {
     pub receipt: Receipt,
     pub created_at: DateTime<Utc>,
+    /// When it first fell due, which is later than `created_at` if it was scheduled.
+    pub first_due: DateTime<Utc>,
     pub kind: EventKind,
+    /// Whether its group is still to be fixed. Until then it must not be sent.
+    pub is_debounced: bool,
+    /// Whether it goes out whatever its endpoint's filter is.
+    pub skips_filter: bool,
     /// Changes whenever the columns of its table do. A claim gives it for one event of each queue.
     pub table_version: Option<i32>,
     /// The row change or the payload, as JSON. Content that is too large to send is not fetched.
@@ -124,8 +131,8 @@ impl Attempt {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Verdict {
     Delivered,
-    /// Its transform returned nothing to send, so it ends as delivered.
-    Skipped,
+    /// There is nothing to send, so it ends as delivered.
+    Skipped(SkipReason),
     RetryAt(Instant),
     Dead,
     /// The event was not sent, and the next claim may take it.
@@ -148,6 +155,11 @@ impl Outcome {
 
     pub fn error_text(&self) -> Option<&str> {
         self.error.as_ref().map(|error| error.text.as_str())
+    }
+
+    pub fn skip_reason(&self) -> Option<SkipReason> {
+        let Verdict::Skipped(reason) = self.verdict else { return None };
+        Some(reason)
     }
 
     pub fn retry_at(&self) -> Option<Instant> {

@@ -17,8 +17,9 @@ mod outage;
 mod periodic;
 pub mod schema;
 mod share;
+mod skip_reason;
 
-pub use bodies::{Bodies, BodyError, Transformed};
+pub use bodies::{Bodies, BodyError, Merged, Transformed};
 pub use destination::{Destination, EVERYTHING, Endpoint, NOTICES, Queue, WEBHOOKS};
 pub use error_code::{ErrorCode, EventError};
 pub use event::{Attempt, ClaimedEvent, Ending, Lease, Outcome, Receipt, Verdict};
@@ -29,3 +30,4 @@ pub use kind::{EventKind, KindColumns, Status};
 pub use outage::Outage;
 pub use periodic::{LastRound, OnStop, Periodic, PeriodicWork, Rounds, RunNow};
 pub use share::{Share, TURN};
+pub use skip_reason::SkipReason;

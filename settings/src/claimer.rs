@@ -21,6 +21,9 @@ pub struct ClaimerSettings {
     pub due_by: Option<chrono::DateTime<chrono::Utc>>,
     /// Nothing is claimed from a database that belongs to another environment.
     pub environment: Option<String>,
+    /// The file's versions and signature schemes. Nothing is claimed for an endpoint that needs another.
+    pub versions: Vec<String>,
+    pub signatures: Vec<String>,
     /// How many requests may be in flight for all of `destinations` together.
     pub slots: usize,
     /// The file's triggers and schedules that have a URL.

@@ -26,3 +26,4 @@ pub use name::{MalformedName, QualifiedName};
 pub use plan::{FieldClash, Plan};
 pub use rules::{ColumnRule, Naming, Projection, Rules, TypeRule};
 pub use types::{Column, Record, Type};
+pub use value::{compact, json_or_string};

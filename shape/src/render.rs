@@ -9,7 +9,7 @@ use crate::event::StoredEvent;
 use crate::format::Format;
 use crate::formats::cloudevents::{self, Attributes};
 use crate::formats::{hasura, supabase};
-use crate::value::{compact, write_json_or_string};
+use crate::value::{compact, json_or_string};
 
 impl StoredEvent<'_> {
     /// The body that is sent when there is no transform.
@@ -33,10 +33,12 @@ impl StoredEvent<'_> {
         }
     }
 
-    /// What a transform gets as `event`: a message's `data`, or else the whole body.
+    /// What a trigger's transform or a filter gets: a message's `data`, or else the whole body.
     pub fn transform_input(&self) -> Result<String, BodyError> {
         match self.kind {
             EventKind::RowMessage { .. } => Ok(self.table()?.data(self.content()?)?),
+            EventKind::Message { .. } => Ok(self.content()?.into()),
+            EventKind::RawMessage { .. } => Ok(json_or_string(self.content()?)),
             _ => self.body(),
         }
     }
@@ -44,7 +46,11 @@ impl StoredEvent<'_> {
     /// The body in which a transform's result stands in the place of its input.
     pub fn body_from_transform(&self, result: &str) -> String {
         match self.kind {
-            EventKind::RowMessage { id, event_type, .. } => self.message(id, event_type, result),
+            EventKind::RowMessage { id, event_type, .. }
+            | EventKind::Message { id, event_type } => self.message(id, event_type, result),
+            EventKind::RawMessage { id, event_type, .. } => {
+                self.raw_message(id, event_type, self.content.unwrap_or(result))
+            }
             _ => compact(result),
         }
     }
@@ -92,9 +98,7 @@ impl StoredEvent<'_> {
         if self.settings.format == Format::Bare {
             return text.into();
         }
-        let mut data = String::new();
-        write_json_or_string(text, &mut data);
-        self.message(id, r#type, &data)
+        self.message(id, r#type, &json_or_string(text))
     }
 
     fn notice(&self) -> Result<String, BodyError> {

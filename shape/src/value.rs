@@ -35,7 +35,14 @@ pub(crate) fn write_json_or_string(text: &str, out: &mut String) {
     }
 }
 
-pub(crate) fn compact(json: &str) -> String {
+/// Returns a text that is JSON as it is, and any other as a JSON string.
+pub fn json_or_string(text: &str) -> String {
+    let mut out = String::new();
+    write_json_or_string(text, &mut out);
+    out
+}
+
+pub fn compact(json: &str) -> String {
     let mut out = String::with_capacity(json.len());
     write_compact(json, &mut out);
     out

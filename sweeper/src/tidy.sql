@@ -11,7 +11,12 @@ WITH receipts AS (
 ), backoffs AS (
     DELETE FROM @schema@.throttle WHERE ctid = ANY (ARRAY(SELECT ctid FROM @schema@.throttle WHERE until < now() FOR UPDATE SKIP LOCKED))
 ), leases AS (
-    DELETE FROM @schema@.lease WHERE ctid = ANY (ARRAY(SELECT ctid FROM @schema@.lease WHERE until < now() FOR UPDATE SKIP LOCKED))
+    -- A lease may be the only sign that a request has started for a message, which cancel_message() must know.
+    DELETE FROM @schema@.lease WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM @schema@.lease l WHERE until < now() AND NOT EXISTS (
+            SELECT FROM @schema@.event WHERE id = ANY (l.ids) AND (message_id IS NOT NULL AND status <> 'delivered' AND attempted_at IS NULL) IS TRUE
+            OFFSET 0)
+        FOR UPDATE SKIP LOCKED))
 ), buckets AS (
     DELETE FROM @schema@.bucket WHERE destination IN (
         SELECT destination FROM @schema@.bucket WHERE filled_at < now() - interval '1 hour' FOR UPDATE SKIP LOCKED)

@@ -23,6 +23,7 @@ mod life_cycle;
 mod limits;
 mod liveness;
 mod manual;
+mod messages;
 mod migrations;
 mod notices;
 mod observing;

@@ -26,6 +26,7 @@ fn next_release() -> CaptureSettings {
         install: Install::Auto,
         notify: Notify::Auto,
         environment: None,
+        webhooks: None,
         names: vec![],
         schema: Schema { migrations, ..SCHEMA },
     }

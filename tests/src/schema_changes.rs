@@ -37,6 +37,7 @@ fn settings(schema: Schema) -> CaptureSettings {
         notify: Notify::Auto,
         environment: None,
         names: vec![],
+        webhooks: None,
         schema,
     }
 }
@@ -160,8 +161,8 @@ fn an_upgrade_leaves_rights_as_they_were() {
         ("FUNCTION cancel(id uuid)", "FUNCTION cancel(id uuid, why text DEFAULT NULL)"),
         ("FUNCTION pause(name text) RETURNS boolean", "FUNCTION pause(name text) RETURNS text"),
         (
-            "CREATE FUNCTION fan_out(",
-            "CREATE FUNCTION send(n int) RETURNS int RETURN n;\nCREATE FUNCTION send_more() RETURNS int RETURN 1;\nCREATE FUNCTION fan_out(",
+            "CREATE FUNCTION store_message(",
+            "CREATE FUNCTION send(n int) RETURNS int RETURN n;\nCREATE FUNCTION send_more() RETURNS int RETURN 1;\nCREATE FUNCTION store_message(",
         ),
         ("IN ('send', 'schedule'", "IN ('send_more', 'send', 'schedule'"),
         ("FUNCTION layout_stamp(", "FUNCTION renamed_stamp("),

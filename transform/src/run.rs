@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use graphpg_events_outbox::{BodyError, Transformed};
+use graphpg_events_outbox::{BodyError, SkipReason, Transformed};
 use graphpg_events_pg::{Database, DatabaseError, Param};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
@@ -153,7 +153,7 @@ impl Transformer {
         made: &[Transformed],
     ) -> Result<bool, DatabaseError> {
         let skipped =
-            texts.iter().zip(made).filter(|(_, result)| matches!(result, Transformed::Nothing));
+            texts.iter().zip(made).filter(|(_, result)| matches!(result, Transformed::Skipped(_)));
         let mut suspects = Vec::from_iter(skipped.map(|(text, _)| *text));
         if suspects.is_empty() {
             if self.probed_at.lock().is_some_and(|at| at.elapsed() < PROBE_INTERVAL) {
@@ -177,7 +177,7 @@ impl Transformer {
         let size: Option<i64> = row.try_get("size")?;
         Ok(match (row.try_get("body")?, size) {
             (Some(body), _) => Transformed::Result(body),
-            (None, None) => Transformed::Nothing,
+            (None, None) => Transformed::Skipped(SkipReason::Transform),
             (None, Some(size)) if size > self.largest_result => {
                 Transformed::Failed { error: BodyError::ResultTooLarge(size), took: Duration::ZERO }
             }

@@ -48,7 +48,7 @@ impl Admin<SelfService> {
         items.retain(|item| {
             let message = message_of(item);
             message.is_skipped != Some(true)
-                && !matches!(data.get(&message.id), Some(Transformed::Nothing))
+                && !matches!(data.get(&message.id), Some(Transformed::Skipped(_)))
         });
         Ok(())
     }

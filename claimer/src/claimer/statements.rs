@@ -107,6 +107,9 @@ impl Claimer {
         if progress.abandoned > 0 {
             metric::deliveries(WEBHOOKS, "dead").increment(progress.abandoned);
         }
+        if let Some(lacking) = &progress.lacking {
+            self.unknown_names.note_lacking(lacking, now);
+        }
         if progress.is_halted {
             self.dispatchers.recall(&queue, 0);
         }

@@ -29,7 +29,7 @@ impl ActivityTotals {
             let counts = by_trigger.entry(outcome.destination().trigger_name()).or_default();
             match outcome.verdict {
                 Verdict::Delivered => counts.delivered += 1,
-                Verdict::Skipped => counts.skipped += 1,
+                Verdict::Skipped(_) => counts.skipped += 1,
                 Verdict::RetryAt(_) => counts.retried += 1,
                 Verdict::Dead => counts.dead += 1,
                 Verdict::HandedBack => {}

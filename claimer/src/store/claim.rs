@@ -124,6 +124,8 @@ pub struct Progress {
     pub wait: Option<f64>,
     /// Whether the queue is paused, backing off after a 429, or that of an endpoint which is not enabled.
     pub is_halted: bool,
+    /// The version or signature scheme for which it is halted, because this instance does not have that.
+    pub lacking: Option<String>,
     /// Whether a request got nothing, because the next event is larger than it allowed.
     pub is_too_large: bool,
     /// How many events died because their endpoint is disabled or deleted.

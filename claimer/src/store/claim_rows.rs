@@ -92,7 +92,17 @@ fn read_event(
     let content =
         cells.next::<Option<&[u8]>>()?.map(|bytes| String::from_utf8_lossy(bytes).into_owned());
     let table_version = cells.next()?;
-    Ok(ClaimedEvent { receipt, created_at, kind: kind.into(), table_version, content, body: None })
+    Ok(ClaimedEvent {
+        receipt,
+        created_at,
+        first_due: kind.scheduled_for.map_or(created_at, |at| at.max(created_at)),
+        kind: kind.into(),
+        is_debounced: cells.next()?,
+        skips_filter: cells.next()?,
+        table_version,
+        content,
+        body: None,
+    })
 }
 
 /// Neighbouring events mostly come from one table, so they share one copy of its name.

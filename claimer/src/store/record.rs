@@ -7,7 +7,7 @@ use graphpg_events_outbox::{Outcome, Status, Verdict};
 use graphpg_events_pg::{DatabaseError, Param, Session};
 use tokio_postgres::Row;
 
-const RECORD: &str = "SELECT * FROM @schema@.record_outcomes($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)";
+const RECORD: &str = "SELECT * FROM @schema@.record_outcomes($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)";
 
 /// Times become seconds from now, so that the database stores only its own clock's times.
 pub(super) async fn record(
@@ -19,10 +19,13 @@ pub(super) async fn record(
     let leases = BTreeMap::from_iter(
         outcomes.iter().map(|one| (one.receipt.lease.token, &one.receipt.lease.queue)),
     );
-    // Most batches have no failure, and `unnest()` fills a short array with NULLs.
-    let failures = &outcomes
-        [..outcomes.iter().rposition(|one| one.error.is_some()).map_or(0, |last| last + 1)];
-    let params: [&dyn Param; 16] = [
+    // Most batches have no failure and no skip, and `unnest()` fills a short array with NULLs.
+    let up_to_last = |is_wanted: fn(&Outcome) -> bool| {
+        &outcomes[..outcomes.iter().rposition(is_wanted).map_or(0, |last| last + 1)]
+    };
+    let failures = up_to_last(|one| one.error.is_some());
+    let skips = up_to_last(|one| one.skip_reason().is_some());
+    let params: [&dyn Param; 17] = [
         &Vec::from_iter(leases.values().map(|queue| queue.name())),
         &Vec::from_iter(leases.keys()),
         &array(outcomes, |one| one.receipt.id),
@@ -37,6 +40,7 @@ pub(super) async fn record(
         &array(failures, |one| one.attempt.as_ref()?.response.as_deref()),
         &array(failures, |one| Some((one.retry_at()? - now).as_secs_f64())),
         &array(failures, |one| Some((one.backs_off_until()? - now).as_secs_f64())),
+        &array(skips, |one| Some(one.skip_reason()?.as_str())),
         &outcomes.iter().any(|one| one.receipt.was_attempted),
         &is_repeat,
     ];
@@ -49,7 +53,7 @@ fn array<'a, T>(outcomes: &'a [Outcome], element: impl Fn(&'a Outcome) -> T) -> 
 
 fn status(verdict: Verdict) -> Option<Status> {
     match verdict {
-        Verdict::Delivered | Verdict::Skipped => Some(Status::Delivered),
+        Verdict::Delivered | Verdict::Skipped(_) => Some(Status::Delivered),
         Verdict::Dead => Some(Status::Dead),
         Verdict::RetryAt(_) => Some(Status::Pending),
         Verdict::HandedBack => None,

@@ -29,6 +29,8 @@ pub(crate) fn settings() -> ClaimerSettings {
         largest_content: 1 << 20,
         due_by: None,
         environment: None,
+        versions: Vec::new(),
+        signatures: Vec::new(),
         slots: 2,
         destinations: [("orders".into(), Limits::default())].into(),
         webhooks: None,
@@ -54,6 +56,9 @@ pub(crate) fn claimed_event(number: usize, lease: &Arc<Lease>) -> ClaimedEvent {
         created_at: Default::default(),
         kind: EventKind::Orphan,
         content: None,
+        first_due: Default::default(),
+        is_debounced: false,
+        skips_filter: false,
         table_version: None,
         body: None,
     }
@@ -69,7 +74,7 @@ pub(crate) fn reply(queue: &Queue, events: impl IntoIterator<Item = ClaimedEvent
 
 pub(crate) fn outcome(event: ClaimedEvent, verdict: Verdict) -> Outcome {
     let (status_code, ending) = match verdict {
-        Verdict::HandedBack | Verdict::Skipped => return Outcome::handed_back(event.receipt),
+        Verdict::HandedBack | Verdict::Skipped(_) => return Outcome::handed_back(event.receipt),
         Verdict::Delivered => (204, Ending::Accepted { lag: Duration::ZERO }),
         Verdict::RetryAt(_) | Verdict::Dead => (500, Ending::Failed),
     };

@@ -103,6 +103,8 @@ with_destination_keys!(Trigger {
     pub exclude: Option<List<Text>>,
     /// Events with the same values in these columns go out one at a time, in order.
     pub ordered_by: Option<List<Text>>,
+    /// A change waits this long, and is then merged with those of its row that follow it. Needs `ordered_by`.
+    pub debounce: Option<Span<1>>,
     /// Sends each change to its tenant's endpoints, in place of `url`.
     pub send: Option<Send>,
     /// Whether `SET LOCAL graphpg_events.skip = on` is honoured. Default: false.

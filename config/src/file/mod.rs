@@ -11,5 +11,5 @@ pub(crate) use destinations::{
 };
 pub(crate) use entities::Entity;
 pub(crate) use sections::{
-    Actors, Delivery, File, Install, Naming, Notify, Portal, SECTIONS, Shards, Webhooks,
+    Actors, Delivery, File, Install, Naming, Notify, Portal, SECTIONS, Shards, Version, Webhooks,
 };

@@ -143,6 +143,10 @@ pub(crate) struct Webhooks {
     pub disable_after: Option<SpanOrNever>,
     /// The layout of the body: graphpg, bare or cloudevents. Default: graphpg.
     pub format: Option<Format>,
+    /// The bodies that an endpoint can be pinned to, by name.
+    pub versions: Option<BTreeMap<String, Option<Version>>>,
+    /// The version that a new endpoint is pinned to.
+    pub default_version: Option<Text>,
     /// Whether requests also have svix-id, svix-timestamp and svix-signature. Default: false.
     pub svix_headers: Option<Switch>,
     /// Where the API and the portal are served, and nothing else. Default: 127.0.0.1:9465.
@@ -154,6 +158,13 @@ pub(crate) struct Webhooks {
     /// Serves the portal even with no GRAPHPG_API_TOKEN, and even when empty.
     #[serde(default, deserialize_with = "present")]
     pub portal: Option<Portal>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Version {
+    /// A SQL query with one json or jsonb column, whose result is sent in place of the body, which is `event`.
+    pub transform: Option<Text>,
 }
 
 #[derive(Deserialize, JsonSchema)]

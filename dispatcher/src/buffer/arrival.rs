@@ -2,11 +2,13 @@
 //!
 //! Most events are only prepared, and are shaped once they have a slot. But a batch must know the size
 //! of its members, and a transform must not keep a slot from others. So those bodies are made ahead.
+//! A debounced event first has its group fixed.
 
 use std::collections::HashSet;
 use std::rc::Rc;
+use std::time::Duration;
 
-use graphpg_events_outbox::{ClaimedEvent, Outcome, Receipt, Transformed, Verdict};
+use graphpg_events_outbox::{ClaimedEvent, Outcome, Receipt, Transformed};
 
 use super::runs::RunId;
 use super::state::Buffer;
@@ -14,13 +16,43 @@ use crate::delivery::Unsent;
 
 const PREPARE_TASK: &str = "read a table's columns";
 const TRANSFORM_TASK: &str = "run a transform";
+const MERGE_TASK: &str = "merge debounced events";
+const PAUSE_WHEN_STUCK: Duration = Duration::from_millis(500);
 /// Shaping adds less than this to an event's content.
 const UNCOUNTED_GROWTH: usize = 1024;
 
 impl Buffer {
-    pub(crate) fn add(self: &Rc<Self>, events: Vec<ClaimedEvent>) {
+    pub(crate) fn add(self: &Rc<Self>, mut events: Vec<ClaimedEvent>) {
         self.preparing.update(|count| count + events.len());
-        actix_rt::spawn(self.clone().prepare(events, self.recalls.get()));
+        // A debounced event is in no run, so it can go apart from the others.
+        let debounced = Vec::from_iter(events.extract_if(.., |event| event.is_debounced));
+        if !debounced.is_empty() {
+            actix_rt::spawn(self.clone().merge(debounced, self.recalls.get()));
+        }
+        if !events.is_empty() {
+            actix_rt::spawn(self.clone().prepare(events, self.recalls.get()));
+        }
+    }
+
+    async fn merge(self: Rc<Self>, mut events: Vec<ClaimedEvent>, recalls_before: u64) {
+        // The Claimer would claim these again at once, so after a failure they are held for a while.
+        let (unchanged, pause) = match self.pipeline.shaper.merge(&events).await {
+            Ok(merged) => {
+                self.merge_outage.borrow_mut().ended(MERGE_TASK);
+                (merged.unchanged, merged.is_stuck.then_some(PAUSE_WHEN_STUCK))
+            }
+            Err(error) => {
+                (HashSet::new(), Some(self.merge_outage.borrow_mut().failed(MERGE_TASK, &error)))
+            }
+        };
+        if let Some(pause) = pause {
+            actix_rt::time::sleep(pause).await;
+        }
+        let changed =
+            Vec::from_iter(events.extract_if(.., |event| !unchanged.contains(&event.receipt.id)));
+        self.preparing.update(|count| count - changed.len());
+        self.hand_back(changed);
+        self.prepare(events, recalls_before).await;
     }
 
     async fn prepare(self: Rc<Self>, events: Vec<ClaimedEvent>, recalls_before: u64) {
@@ -44,7 +76,7 @@ impl Buffer {
     /// The events of a queue all have the same transform, or none.
     fn admit(self: &Rc<Self>, events: Vec<ClaimedEvent>) {
         let shaper = &self.pipeline.shaper;
-        if events.first().is_some_and(|first| shaper.transform_of(first).is_some()) {
+        if events.first().is_some_and(|first| shaper.is_transformed(first)) {
             self.transforming.update(|count| count + events.len());
             actix_rt::spawn(self.clone().transform(events, self.recalls.get()));
         } else if self.waiting.borrow().is_batched() {
@@ -114,7 +146,7 @@ impl Buffer {
                 }
                 Err(reason) => {
                     let outcome = self.pipeline.judge.judge_unsent(event, reason);
-                    if outcome.verdict != Verdict::Skipped {
+                    if outcome.skip_reason().is_none() {
                         ended_runs.extend(run);
                     }
                     self.reporter.add_outcome(outcome);
@@ -139,7 +171,7 @@ impl Buffer {
 fn body_or_reason(result: Transformed) -> Result<Vec<u8>, Unsent> {
     match result {
         Transformed::Result(body) => Ok(body.into_bytes()),
-        Transformed::Nothing => Err(Unsent::Skipped),
+        Transformed::Skipped(reason) => Err(Unsent::Skipped(reason)),
         Transformed::Postponed => Err(Unsent::Postponed),
         Transformed::Failed { error, took } => Err(Unsent::Failed { error: error.into(), took }),
     }

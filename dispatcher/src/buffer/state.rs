@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
 
-use graphpg_events_outbox::{ClaimedEvent, Outage, Outcome, Share};
+use graphpg_events_outbox::{ClaimedEvent, Endpoint, Outage, Outcome, Share};
 use tokio::sync::{Mutex, Notify};
 
 use super::rate_gate::RateGate;
@@ -36,6 +36,7 @@ pub(crate) struct Buffer {
     /// A claim's events hold this lock while they are prepared, so that claims join `waiting` in order.
     pub(super) prepare_outage: Mutex<Outage>,
     pub(super) transform_outage: RefCell<Outage>,
+    pub(super) merge_outage: RefCell<Outage>,
     /// How often every event has been recalled. Those that are not in `waiting` at that moment are
     /// handed back later, when their holder finds that this has changed.
     pub(super) recalls: Cell<u64>,
@@ -69,6 +70,7 @@ impl Buffer {
             share,
             prepare_outage: Mutex::default(),
             transform_outage: RefCell::default(),
+            merge_outage: RefCell::default(),
             recalls: Cell::new(0),
             recalled: Notify::new(),
             preparing: Cell::new(0),
@@ -92,6 +94,13 @@ impl Buffer {
 
     pub(crate) fn set_route(&self, route: Result<Arc<Route>, RouteError>) {
         *self.route.borrow_mut() = route;
+    }
+
+    /// Some of the events that it holds have their bodies already, so all start over with a new filter or version.
+    pub(crate) fn follow(self: &Rc<Self>, endpoint: &Endpoint) {
+        if self.pipeline.shaper.follow(endpoint) {
+            self.recall(0);
+        }
     }
 
     /// Hands back the latest of the waiting events, until no more than `keep` wait or are in flight.

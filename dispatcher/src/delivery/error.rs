@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use graphpg_events_outbox::{BodyError, Ending, ErrorCode};
+use graphpg_events_outbox::{BodyError, Ending, ErrorCode, SkipReason};
 
 use crate::failure::Failure;
 use crate::oauth::TokenError;
@@ -25,8 +25,7 @@ pub(crate) enum DeliveryError {
 
 /// Why an event whose body was to be made ahead gets no request.
 pub(crate) enum Unsent {
-    /// Its transform has nothing to send.
-    Skipped,
+    Skipped(SkipReason),
     /// There was no memory for its transform's result this time.
     Postponed,
     Failed {

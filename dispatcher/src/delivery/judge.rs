@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use chrono::Utc;
 use graphpg_events_outbox::{
-    Attempt, ClaimedEvent, Ending, ErrorCode, EventError, EventKind, Outcome, Verdict,
+    Attempt, ClaimedEvent, Ending, ErrorCode, EventError, Outcome, Verdict,
 };
 
 use super::error::{DeliveryError, Unsent};
@@ -59,9 +59,9 @@ impl Judge {
 
     pub(crate) fn judge_unsent(&self, event: ClaimedEvent, reason: Unsent) -> Outcome {
         match reason {
-            Unsent::Skipped => Outcome {
+            Unsent::Skipped(reason) => Outcome {
                 receipt: event.receipt,
-                verdict: Verdict::Skipped,
+                verdict: Verdict::Skipped(reason),
                 attempt: None,
                 error: None,
             },
@@ -136,11 +136,7 @@ impl Judge {
 
 /// The time since the event first fell due.
 fn lag(event: &ClaimedEvent) -> Duration {
-    let first_due = match event.kind {
-        EventKind::Scheduled { scheduled_for, .. } => scheduled_for.max(event.created_at),
-        _ => event.created_at,
-    };
-    (Utc::now() - first_due).to_std().unwrap_or_default()
+    (Utc::now() - event.first_due).to_std().unwrap_or_default()
 }
 
 fn describe_refusal(reply: &Reply) -> EventError {

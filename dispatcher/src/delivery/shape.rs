@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use graphpg_events_outbox::{Bodies, ClaimedEvent, Transformed};
+use graphpg_events_outbox::{Bodies, ClaimedEvent, Endpoint, Merged, Transformed};
 use graphpg_events_pg::DatabaseError;
 
 use super::error::{DeliveryError, Unsent};
@@ -39,8 +39,16 @@ impl Shaper {
         self.bodies.content_type(event)
     }
 
-    pub(crate) fn transform_of<'a>(&'a self, event: &'a ClaimedEvent) -> Option<&'a str> {
-        self.bodies.transform_of(event)
+    pub(crate) fn follow(&self, endpoint: &Endpoint) -> bool {
+        self.bodies.follow(endpoint)
+    }
+
+    pub(crate) async fn merge(&self, events: &[ClaimedEvent]) -> Result<Merged, DatabaseError> {
+        self.bodies.merge(events).await
+    }
+
+    pub(crate) fn is_transformed(&self, event: &ClaimedEvent) -> bool {
+        self.bodies.is_transformed(event)
     }
 
     pub(crate) async fn transform(

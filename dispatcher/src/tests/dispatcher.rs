@@ -17,6 +17,7 @@ fn batch_for(url: &str, events: impl Into<Vec<ClaimedEvent>>) -> Deliver {
         headers: BTreeMap::new(),
         secrets: Vec::new(),
         rate_limit: None,
+        ..Endpoint::default()
     };
     Deliver { events: events.into(), endpoint: Some(endpoint) }
 }

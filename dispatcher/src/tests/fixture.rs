@@ -9,8 +9,8 @@ use chrono::Utc;
 use futures_util::future::LocalBoxFuture;
 use graphpg_events_outbox::messages::{Assignment, Deliver, Settled};
 use graphpg_events_outbox::{
-    Attempt, Bodies, BodyError, ClaimedEvent, Destination, EventId, EventKind, Lease, LeaseToken,
-    Outcome, Queue, Receipt, Share, Transformed, Verdict,
+    Attempt, Bodies, BodyError, ClaimedEvent, Destination, Endpoint, EventId, EventKind, Lease,
+    LeaseToken, Merged, Outcome, Queue, Receipt, Share, Transformed, Verdict,
 };
 use graphpg_events_pg::DatabaseError;
 use parking_lot::Mutex;
@@ -61,8 +61,19 @@ impl Bodies for FakeBodies {
         Ok(event.content.clone().ok_or(BodyError::TooLarge)?.into_bytes())
     }
 
-    fn transform_of<'a>(&'a self, _: &'a ClaimedEvent) -> Option<&'a str> {
-        None
+    fn follow(&self, _: &Endpoint) -> bool {
+        false
+    }
+
+    fn merge<'a>(
+        &'a self,
+        _: &'a [ClaimedEvent],
+    ) -> LocalBoxFuture<'a, Result<Merged, DatabaseError>> {
+        unreachable!("no event is debounced")
+    }
+
+    fn is_transformed(&self, _: &ClaimedEvent) -> bool {
+        false
     }
 
     fn transform<'a>(
@@ -288,6 +299,9 @@ pub(super) fn event(number: u128, content: &str) -> ClaimedEvent {
         created_at: Utc::now(),
         kind: EventKind::RowChange { source: "t".into() },
         content: Some(content.into()),
+        first_due: Utc::now(),
+        is_debounced: false,
+        skips_filter: false,
         table_version: None,
         body: None,
     }

@@ -10,7 +10,7 @@ LANGUAGE sql STABLE SET search_path FROM CURRENT AS $$
     -- A function that set_aside() has renamed stays in its level, for the sake of a user's view that calls it.
     SELECT 'FUNCTION', proname, ''::name, oid::regprocedure::text, 'EXECUTE' FROM pg_proc, split_part(proname, '_retired_', 1) known_as
     WHERE pronamespace = quote_ident(current_schema)::regnamespace AND prorettype <> 'trigger'::regtype AND CASE level
-        WHEN 'send' THEN known_as IN ('send', 'schedule', 'cancel')
+        WHEN 'send' THEN known_as IN ('send', 'schedule', 'cancel', 'cancel_message')
         WHEN 'endpoints' THEN known_as IN (
             'create_endpoint', 'update_endpoint', 'rotate_endpoint_secret', 'delete_endpoint', 'recover_endpoint', 'recover',
             'define_event_type', 'send_test', 'resend', 'erase_tenant', 'portal_token', 'revoke_portal_tokens')
@@ -20,15 +20,16 @@ LANGUAGE sql STABLE SET search_path FROM CURRENT AS $$
     SELECT 'TABLE', relname, '', oid::regclass::text, privilege FROM pg_class, unnest(CASE
         WHEN level = 'manage' AND relkind = 'S' THEN ARRAY['USAGE']
         WHEN level = 'manage' THEN ARRAY['SELECT', 'INSERT', 'UPDATE', 'DELETE']
-        WHEN level = 'endpoints' AND relname IN ('endpoint', 'endpoint_options', 'event_type') THEN ARRAY['SELECT']
+        WHEN level = 'endpoints' AND relname IN ('endpoint', 'endpoint_options', 'event_type', 'webhook_settings') THEN ARRAY['SELECT']
         WHEN level = 'read' AND relname IN ('event', 'attempt', 'earlier_attempt', 'message', 'schedule_state', 'paused',
             'capture', 'layout', 'instance', 'backfill', 'activity', 'version', 'change', 'applied',
             'environment', 'event_type', 'tenant', 'endpoint_options', 'message_options', 'throttle', 'test_message',
-            'copied_endpoint', 'pending_event', 'leased_event') THEN ARRAY['SELECT'] END) privilege
+            'copied_endpoint', 'pending_event', 'leased_event', 'webhook_settings') THEN ARRAY['SELECT'] END) privilege
     WHERE relnamespace = quote_ident(current_schema)::regnamespace AND relkind IN ('r', 'p', 'v', 'S')
     UNION ALL
     SELECT 'TABLE', 'endpoint', readable, 'endpoint', 'SELECT' FROM unnest(ARRAY['id', 'tenant_id', 'url', 'event_types',
-        'description', 'metadata', 'enabled', 'disabled_reason', 'failing_since', 'rate_limit', 'created_at']::name[]) readable
+        'description', 'metadata', 'enabled', 'disabled_reason', 'failing_since', 'rate_limit', 'created_at',
+        'filter', 'version', 'signature']::name[]) readable
     WHERE level = 'read'
     UNION ALL
     SELECT 'SCHEMA', current_schema, '', quote_ident(current_schema), 'USAGE'

@@ -39,10 +39,12 @@ END $$;
 -- tenant that may be missing. `raw` is a text to send in place of `payload`. It raises duplicate_object for a
 -- repeated request, so that nothing is stored.
 CREATE FUNCTION create_message(tenant text, new_tenant jsonb, reply_key bytea, type text, payload jsonb, event_id text,
-    channels text[], raw text DEFAULT NULL, raw_type text DEFAULT NULL, OUT id text, OUT created_at timestamptz)
+    channels text[], raw text DEFAULT NULL, raw_type text DEFAULT NULL, ordering_key text DEFAULT NULL, debounce interval DEFAULT NULL,
+    deliver_at timestamptz DEFAULT NULL, tags text[] DEFAULT NULL, OUT id text, OUT created_at timestamptz)
 LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     stored message;
+    options message_options;
     deliveries integer;
 BEGIN
     IF NOT tenant_exists(tenant) THEN
@@ -58,7 +60,11 @@ BEGIN
     stored.content := raw;
     stored.size := coalesce(octet_length(raw), payload_size(payload));
     stored.idempotency_key := event_id;
-    deliveries := fan_out(stored, checked_channels(channels));
+    IF num_nonnulls(channels, ordering_key, debounce, deliver_at, tags) > 0 THEN
+        options := checked_options(type, channels, ordering_key, debounce, deliver_at, tags);
+        stored := ordered_by_key(stored, ordering_key);
+    END IF;
+    deliveries := store_message(stored, options);
     IF reply_key IS NOT NULL AND NOT take_reply_key(tenant, reply_key, stored.id) THEN
         PERFORM refuse('duplicate_object', 'the request is a repeat');
     ELSIF deliveries IS NULL THEN

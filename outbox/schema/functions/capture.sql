@@ -52,21 +52,30 @@ RETURN CASE op
     WHEN 'update' THEN '{"op":"update","old":' || old_json || ',"new":' || new_json
     ELSE '{"op":"delete","old":' || old_json END || more_fields || '}';
 
--- Stores a change for a trigger's own URL.
-CREATE FUNCTION store_change(capture_name text, source text, op text, key text, old_json text, new_json text, more_fields text)
+-- Stores a change for a trigger's own URL. A debounced one waits in any case, and has a `merge_key` if it may be merged.
+CREATE FUNCTION store_change(capture_name text, source text, op text, key text, old_json text, new_json text, more_fields text,
+    debounce interval DEFAULT '0', merge_key bigint DEFAULT NULL)
 RETURNS boolean LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
-    INSERT INTO event (id, created_at, deliver_at, trigger_name, source, content, order_key, order_seq)
-    VALUES (uuidv7(), clock_timestamp(), clock_timestamp(), capture_name, source, change_json(op, old_json, new_json, context_field() || more_fields),
-        key_hash(capture_name, key), CASE WHEN key IS NOT NULL THEN next_value('order_seq') END);
+    INSERT INTO event (id, created_at, deliver_at, trigger_name, source, content, order_key, order_seq, merge_key)
+    VALUES (uuidv7(), clock_timestamp(), clock_timestamp() + debounce, capture_name, source,
+        change_json(op, old_json, new_json, context_field() || more_fields),
+        key_hash(capture_name, key), CASE WHEN key IS NOT NULL THEN next_value('order_seq') END, merge_key);
     RETURN wake();
 END $$;
 
 -- Turns a row change into a message to its tenant. No endpoint can have an empty or over-long tenant.
-CREATE FUNCTION send_change(capture_name text, source text, tenant text, type text, op text, key text, content text)
+CREATE FUNCTION send_change(capture_name text, source text, tenant text, type text, op text, key text, content text,
+    debounce interval DEFAULT NULL, merge_key bigint DEFAULT NULL)
 RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    options message_options;
 BEGIN
+    IF debounce IS NOT NULL THEN
+        options.debounce := debounce;
+        options.merge_key := merge_key;
+    END IF;
     IF octet_length(tenant) BETWEEN 1 AND 512 THEN
-        PERFORM fan_out(row_message(capture_name, source, tenant, replace(type, '{op}', op), op, key_hash(capture_name, key), content), NULL);
+        PERFORM store_message(row_message(capture_name, source, tenant, replace(type, '{op}', op), op, key_hash(capture_name, key), content), options);
     END IF;
 END $$;

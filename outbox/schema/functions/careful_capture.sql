@@ -79,6 +79,7 @@ DECLARE
     rows record;
     key text;
     tenant text;
+    merge_key bigint;
 BEGIN
     IF op = 'update' THEN
         IF fitted.tenant_column IS NOT NULL
@@ -118,12 +119,19 @@ BEGIN
             FROM read_rows(row_json_sql(relation, fitted.include, fitted.exclude, labels(settings, fitted), false), op, old_row, new_row);
         END IF;
 
+        merge_key := NULL;
+        IF settings.debounce IS NOT NULL AND problem IS NULL AND key <> '' AND change_json(op, rows.old_json, rows.new_json, '') IS NOT NULL THEN
+            IF may_merge(settings, fitted, captured) AND (op <> 'update' OR key = evaluate(key_sql(fitted, 'old'), old_row, new_row)) THEN
+                merge_key := key_hash(settings.source, '');
+            END IF;
+        END IF;
+
         IF settings.event_type IS NULL THEN
             PERFORM store_change(settings.name, settings.source, op, key, rows.old_json, rows.new_json,
-                CASE WHEN settings.hasura_user THEN hasura_user_field() ELSE '' END);
+                CASE WHEN settings.hasura_user THEN hasura_user_field() ELSE '' END, coalesce(settings.debounce, '0'), merge_key);
         ELSIF problem IS NULL THEN
             PERFORM send_change(settings.name, settings.source, tenant, settings.event_type, op, key,
-                change_json(op, rows.old_json, rows.new_json, ''));
+                change_json(op, rows.old_json, rows.new_json, ''), settings.debounce, merge_key);
         ELSE
             PERFORM withhold_change(settings, tenant, op, key, change_json(op, rows.old_json, rows.new_json, ''), problem);
         END IF;

@@ -2,12 +2,6 @@
 -- that it carries its planner settings. Without them, statistics taken from an empty outbox would turn each of its
 -- statements into a sequential scan. The functions that it calls run under its settings.
 
--- The secrets that an endpoint has rotated out and that still sign, as a JSON array.
-CREATE FUNCTION secrets_in_grace(retired_secrets jsonb) RETURNS jsonb LANGUAGE sql STABLE
-RETURN (
-    SELECT coalesce(jsonb_agg(secret), '[]')
-    FROM jsonb_to_recordset(retired_secrets) retired (secret text, until timestamptz) WHERE until > now());
-
 -- Replaces each character that has no equivalent in UTF-8, which some server encodings allow. Sending
 -- one would fail the whole claim.
 CREATE FUNCTION convertible(value text, replacement text) RETURNS text LANGUAGE plpgsql STRICT SET search_path FROM CURRENT AS $$
@@ -93,10 +87,11 @@ END $$;
 --                 endpoint's queue that is not named under `/` or `trigger/`. It reports where the others are.
 --   largest       Content larger than this is not returned.
 --   due_by        Events that fell due later are left.
+--   own_versions, own_signatures  what the caller's file has. It is not given the events of an endpoint that needs another.
 -- It returns the leased events, and then the `progress` of each request in turn. A last row has the snapshot
 -- for the next call, and a `stamp` that changes whenever the caller must survey all queues.
 CREATE FUNCTION claim(token bigint, lease double precision, asked jsonb, seen pg_snapshot, rooms jsonb,
-    largest integer, due_by timestamptz, own_environment text) RETURNS SETOF claimed
+    largest integer, due_by timestamptz, own_environment text, own_versions text[], own_signatures text[]) RETURNS SETOF claimed
 LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET enable_bitmapscan = off
 SET enable_hashjoin = off SET enable_mergejoin = off SET enable_sort = off SET jit = off
 SET plan_cache_mode = force_generic_plan AS $$
@@ -145,6 +140,7 @@ BEGIN
             trigger_name text := CASE WHEN request.is_endpoint THEN '_webhooks' ELSE destination END;
             target endpoint;
             wait double precision;
+            lacking text;
             taken record;
         BEGIN
             token := token + 1;
@@ -168,6 +164,12 @@ BEGIN
             END IF;
             IF target.origin <> own_database THEN
                 wait := 5;
+            ELSIF target.version IS NOT NULL AND target.version <> ALL (own_versions) THEN
+                wait := 5;
+                lacking := 'version ' || target.version;
+            ELSIF target.signature IS NOT NULL AND target.signature <> ALL (own_signatures) THEN
+                wait := 5;
+                lacking := 'signature ' || target.signature;
             ELSIF has_backoffs THEN
                 wait := (SELECT date_part('epoch', max(until) - now()) FROM throttle r WHERE r.destination = split_part(request.queue, '/', -1) AND until > now());
             END IF;
@@ -179,7 +181,7 @@ BEGIN
                 progress := '{"is_halted": true}';
             ELSIF wait IS NOT NULL OR request.max_events = 0 OR bytes >= max_bytes THEN
                 progress := jsonb_build_object('next', position_json(request.from_time, request.from_id, now()),
-                    'is_halted', wait IS NOT NULL, 'wait', coalesce(wait, 0));
+                    'is_halted', wait IS NOT NULL, 'wait', coalesce(wait, 0), 'lacking', lacking);
             ELSE
                 request.max_bytes := CASE WHEN request.is_strict THEN request.max_bytes ELSE least(request.max_bytes, max_bytes - bytes) END;
                 taken := lease_events(request, token, now() + make_interval(secs => lease), due_by);
@@ -191,8 +193,11 @@ BEGIN
                     has_scheduled := has_scheduled OR taken.has_scheduled;
                     progress := progress || jsonb_build_object('token', token, 'endpoint', CASE WHEN request.is_endpoint THEN jsonb_build_object(
                             'url', target.url, 'headers', target.headers, 'rate_limit', target.rate_limit,
+                            'filter', target.filter::text, 'version', target.version,
+                            'tenant_id', encode(convert_to(CASE WHEN is_converted THEN convertible(target.tenant_id, '?') ELSE target.tenant_id END, encoding), 'hex'),
                             'secrets', to_jsonb(ARRAY[target.secret]) || CASE target.retired_secrets
-                                WHEN '[]' THEN '[]' ELSE secrets_in_grace(target.retired_secrets) END) END);
+                                WHEN '[]' THEN '[]' ELSE secrets_in_grace(target.retired_secrets) END)
+                        || CASE WHEN target.signature IS NULL THEN '{}' ELSE signing_json(target) END END);
                 END IF;
             END IF;
             progresses := progresses || (progress || jsonb_build_object('queue', request.queue, 'is_endpoint', request.is_endpoint,
@@ -212,14 +217,15 @@ BEGIN
             CASE WHEN is_converted THEN convertible(m.event_type, '?') ELSE m.event_type END, coalesce(e.source, m.source), c.is_raw,
             CASE WHEN c.is_raw THEN (SELECT content_type FROM raw_content_type WHERE message_id = m.id) END,
             CASE WHEN c.size <= largest THEN convert_to(CASE WHEN is_converted THEN convertible(stored, E'\\ufffd') ELSE stored END, encoding) END,
-            CASE WHEN e.ctid = ANY (first_rows) THEN table_version(coalesce(e.source, m.source)) END
+            CASE WHEN e.ctid = ANY (first_rows) THEN table_version(coalesce(e.source, m.source)) END,
+            e.merge_key IS NOT NULL, e.skips_filter IS TRUE
         FROM event e LEFT JOIN LATERAL (SELECT * FROM message WHERE e.message_id IS NOT NULL AND id = e.message_id OFFSET 0) m ON true,
         LATERAL (SELECT coalesce(e.content, m.content, CASE WHEN m.source IS NULL THEN m.payload::text END),
             m.source IS NULL AND m.content IS NOT NULL, coalesce(octet_length(e.content), e.message_size, 0)) c (stored, is_raw, size)
         WHERE e.ctid = ANY (picked);
     END IF;
     IF has_scheduled THEN
-        -- Under REPEATABLE READ, cancel() may not see the lease. A change to the row makes it fail instead.
+        -- Under REPEATABLE READ, cancel() and cancel_message() may not see the lease. A change to the row makes them fail instead.
         UPDATE event SET scheduled_for = scheduled_for WHERE ctid = ANY (picked) AND scheduled_for IS NOT NULL;
     END IF;
 

@@ -94,6 +94,17 @@ BEGIN
     RETURN settings;
 END $$;
 
+-- Whether a debounced trigger's changes may be merged: it has lost no column, and two rows never have the same key.
+CREATE FUNCTION may_merge(settings trigger_settings, fitted trigger_settings, relation oid) RETURNS boolean
+LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
+BEGIN
+    RETURN array_position(fitted.ordered_by || fitted.include, NULL) IS NULL
+        AND cardinality(fitted.columns) IS NOT DISTINCT FROM cardinality(settings.columns)
+        AND (SELECT bool_and(name = ANY (fitted.ordered_by)) FROM pg_index, live_columns(relation)
+            WHERE indrelid = relation AND indisprimary AND indimmediate AND is_before_snapshot(pg_index.xmax)
+                AND number = ANY (indkey[0:indnkeyatts - 1])) IS TRUE;
+END $$;
+
 -- SQL for some columns of a row, as one value. Names that are NULL are left out.
 CREATE FUNCTION columns_sql(row_name text, names text[]) RETURNS text LANGUAGE sql STABLE STRICT
 RETURN (SELECT format('ROW(%s)', string_agg(format('%s.%I', row_name, name), ', ')) FROM unnest(names) name WHERE name IS NOT NULL);

@@ -42,10 +42,6 @@ BEGIN
     END LOOP;
 END $$;
 
--- 32 random bytes. gen_random_uuid() is the one strong source in plain PostgreSQL, and hashing spreads its fixed bits.
-CREATE FUNCTION random_key() RETURNS bytea LANGUAGE sql VOLATILE
-RETURN sha256(uuid_send(gen_random_uuid()) || uuid_send(gen_random_uuid()) || uuid_send(gen_random_uuid()));
-
 -- Refuses a list that is nested, that has more than `max_entries` entries, or that has a bad one.
 CREATE FUNCTION check_list(argument text, entries text[], max_entries integer) RETURNS void
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
@@ -63,37 +59,6 @@ CREATE FUNCTION checked_channels(channels text[]) RETURNS text[] LANGUAGE plpgsq
 BEGIN
     PERFORM check_list('channels', nullif(channels, '{}'), 100);
     RETURN nullif(channels, '{}');
-END $$;
-
--- Returns the given secret once it is checked, or a new one in place of NULL.
-CREATE FUNCTION checked_secret(secret text) RETURNS text LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
-DECLARE
-    encoded text := rtrim(substr(secret, 7), '=');
-    key_bytes integer := octet_length(secret);
-BEGIN
-    IF secret IS NULL THEN
-        RETURN 'whsec_' || encode(random_key(), 'base64');
-    END IF;
-    IF secret COLLATE "C" ~ '^wh[ps]k1?_' THEN
-        PERFORM refuse('invalid_parameter_value', 'secret is half of a key pair, and requests are signed with HMAC: give a whsec_ secret');
-    ELSIF secret COLLATE "C" ~ '^v1a?,' OR strpos(secret, 'whsec_') > 1 THEN
-        PERFORM refuse('invalid_parameter_value', 'secret has something before it, such as v1, or a space: give the secret alone');
-    ELSIF starts_with(secret, 'whsec_') THEN
-        key_bytes := length(encoded) * 3 / 4;
-        IF key_bytes <= 75 AND (encoded COLLATE "C" !~ '^[A-Za-z0-9+/]*$' OR length(encoded) % 4 = 1) THEN
-            PERFORM refuse('invalid_parameter_value', 'secret has a key that is not base64');
-        ELSIF key_bytes <= 75 AND substr(secret, 7) NOT IN (
-            SELECT unnest(ARRAY[canonical, rtrim(canonical, '=')])
-            FROM replace(encode(decode(encoded || repeat('=', (4 - length(encoded) % 4) % 4), 'base64'), 'base64'), E'\n', '') canonical)
-        THEN
-            PERFORM refuse('invalid_parameter_value', 'secret has a key whose base64 is cut short or wrongly padded');
-        END IF;
-    END IF;
-    IF key_bytes NOT BETWEEN 24 AND 75 THEN
-        PERFORM refuse('invalid_parameter_value',
-            'secret has a key of %s bytes: give 24 to 75, or NULL to have one generated', key_bytes::text);
-    END IF;
-    RETURN secret;
 END $$;
 
 CREATE FUNCTION check_endpoint(e endpoint, event_patterns text[] DEFAULT NULL) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$

@@ -23,7 +23,8 @@ END $$;
 
 CREATE FUNCTION create_endpoint(tenant_id text, url text, event_types text[] DEFAULT NULL, secret text DEFAULT NULL,
     description text DEFAULT NULL, headers jsonb DEFAULT '{}', metadata jsonb DEFAULT '{}',
-    event_patterns text[] DEFAULT NULL, channels text[] DEFAULT NULL) RETURNS endpoint_result
+    event_patterns text[] DEFAULT NULL, channels text[] DEFAULT NULL, filter jsonb DEFAULT NULL, version text DEFAULT NULL,
+    signature text DEFAULT NULL) RETURNS endpoint_result
 LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
 DECLARE
     e endpoint;
@@ -36,12 +37,15 @@ BEGIN
     e.description := description;
     e.headers := coalesce(headers, '{}');
     e.metadata := coalesce(metadata, '{}');
+    e.filter := nullif(nullif(filter, 'null'), '{}');
+    e.version := coalesce(version, (SELECT default_version FROM webhook_settings));
+    e.signature := signature;
     options.event_patterns := event_patterns;
     options.channels := channels;
-    PERFORM check_home(), check_endpoint(e, event_patterns), check_changes(e, options, NULL, NULL);
-    INSERT INTO endpoint AS created (id, tenant_id, url, event_types, secret, description, headers, metadata, origin)
+    PERFORM check_home(), check_endpoint(e, event_patterns), check_changes(e, options, NULL, NULL), check_choices(e, NULL);
+    INSERT INTO endpoint AS created (id, tenant_id, url, event_types, secret, description, headers, metadata, origin, filter, version, signature)
     VALUES ('ep_' || replace(new_id(clock_timestamp())::text, '-', ''), tenant_id, url, event_types,
-        checked_secret(secret), description, e.headers, e.metadata, (TABLE own_origin))
+        checked_secret(secret), description, e.headers, e.metadata, (TABLE own_origin), e.filter, e.version, e.signature)
     RETURNING created.* INTO e;
     INSERT INTO endpoint_options (endpoint_id, tenant_id, event_patterns, channels)
     SELECT e.id, e.tenant_id, event_patterns, channels WHERE num_nonnulls(event_patterns, channels) > 0;
@@ -54,7 +58,7 @@ DECLARE
     accepted CONSTANT jsonb := '{"url": ["string"], "event_types": ["array", "null"], "description": ["string", "null"],
         "headers": ["object", "null"], "metadata": ["object", "array", "string", "number", "boolean", "null"],
         "enabled": ["boolean"], "rate_limit": ["number", "null"], "event_patterns": ["array", "null"],
-        "channels": ["array", "null"]}';
+        "channels": ["array", "null"], "filter": ["object", "null"], "version": ["string", "null"], "signature": ["string", "null"]}';
     was endpoint := own_endpoint(tenant_id, id);
     e endpoint;
     options endpoint_options;
@@ -68,7 +72,8 @@ BEGIN
     FOR key, value IN SELECT * FROM jsonb_each(patch) LOOP
         IF NOT accepted ? key THEN
             PERFORM refuse('invalid_parameter_value',
-                'patch has the unknown key %L: use url, event_types, event_patterns, channels, description, headers, metadata, enabled or rate_limit',
+                'patch has the unknown key %L: use url, event_types, event_patterns, channels, filter, version, signature, '
+                'description, headers, metadata, enabled or rate_limit',
                 left(key, 80));
         ELSIF NOT accepted -> key ? jsonb_typeof(value) THEN
             PERFORM refuse('invalid_parameter_value', 'patch gives %s a JSON %s: give one of %s',
@@ -83,17 +88,18 @@ BEGIN
     e := jsonb_populate_record(was, patch);
     e.headers := coalesce(e.headers, '{}');
     e.metadata := coalesce(e.metadata, '{}');
+    e.filter := nullif(e.filter, '{}');
     SELECT * INTO options_were FROM endpoint_options WHERE endpoint_id = was.id;
     options := jsonb_populate_record(options_were, patch);
     options.channels := checked_channels(options.channels);
-    PERFORM check_endpoint(e, options.event_patterns), check_changes(e, options, was, options_were);
+    PERFORM check_endpoint(e, options.event_patterns), check_changes(e, options, was, options_were), check_choices(e, was);
     IF e.url <> was.url OR (e.enabled AND NOT was.enabled) THEN
         e.failing_since := NULL;
         e.changed_at := clock_timestamp();
     END IF;
     UPDATE endpoint target SET url = e.url, event_types = e.event_types, description = e.description, headers = e.headers,
         metadata = e.metadata, rate_limit = e.rate_limit, enabled = e.enabled, failing_since = e.failing_since,
-        changed_at = e.changed_at,
+        changed_at = e.changed_at, filter = e.filter, version = e.version, signature = e.signature,
         disabled_reason = CASE WHEN NOT e.enabled THEN coalesce(was.disabled_reason, 'by request') END
     WHERE target.id = was.id RETURNING target.* INTO e;
     INSERT INTO endpoint_options (endpoint_id, tenant_id, event_patterns, channels, updated_at)
@@ -104,28 +110,6 @@ BEGIN
         PERFORM abandon_endpoint(e.id, 'the endpoint is disabled: ' || e.disabled_reason, 'endpoint_disabled');
     END IF;
     PERFORM wake();
-    RETURN as_result(e);
-END $$;
-
-CREATE FUNCTION rotate_endpoint_secret(tenant_id text, id text, grace interval DEFAULT '24 hours', secret text DEFAULT NULL)
-RETURNS endpoint_result LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
-DECLARE
-    e endpoint := own_endpoint(tenant_id, id);
-    ends timestamptz;
-BEGIN
-    IF (grace BETWEEN '0' AND '10 years') IS NOT TRUE THEN
-        PERFORM refuse('invalid_parameter_value', 'grace must be an interval from 0 to 10 years');
-    END IF;
-    ends := clock_timestamp() + grace;
-    -- No earlier secret outlasts this grace, so a rotation with none revokes them all.
-    UPDATE endpoint target SET secret = checked_secret(rotate_endpoint_secret.secret), retired_secrets = (
-        SELECT coalesce(jsonb_agg(retired), '[]') FROM (
-            SELECT r.secret, least(r.until, ends) AS until
-            FROM jsonb_to_recordset(jsonb_build_object('secret', e.secret, 'until', ends) || e.retired_secrets)
-                r (secret text, until timestamptz)
-            WHERE least(r.until, ends) > clock_timestamp() LIMIT 9) retired)
-    WHERE target.id = e.id RETURNING target.* INTO e;
-    DELETE FROM unprefixed_secret WHERE endpoint_id = e.id;
     RETURN as_result(e);
 END $$;
 

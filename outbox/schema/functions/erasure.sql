@@ -60,6 +60,6 @@ BEGIN
     ON CONFLICT (message_id) DO UPDATE SET is_expunged = true;
     events := ARRAY(SELECT id FROM event WHERE message_id = target FOR UPDATE);
     PERFORM end_events(ARRAY(SELECT id FROM event WHERE id = ANY (events) AND status || '' = 'pending'), 'its content was deleted', 'content_deleted');
-    UPDATE event SET response = NULL WHERE id = ANY (events) AND response IS NOT NULL;
+    UPDATE event SET response = NULL, content = NULL WHERE id = ANY (events) AND num_nonnulls(response, content) > 0;
     UPDATE earlier_attempt SET response = NULL WHERE event_id = ANY (events);
 END $$;

@@ -1,16 +1,24 @@
 -- Taking a shard's messages to the home. The Forwarder's header has the protocol.
 
--- What fan_out() does on a shard.
-CREATE FUNCTION send_home(m message, to_channels text[]) RETURNS integer LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+-- What store_message() does on a shard.
+CREATE FUNCTION store_outbound(m message, options message_options) RETURNS integer LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     woke boolean;
 BEGIN
     INSERT INTO outbound (position, id, tenant_id, event_type, payload, idempotency_key, created_at, size, order_key, shaped_by,
-        source, content, channels) OVERRIDING SYSTEM VALUE
+        source, content, channels, ordering_key, debounce, merge_key, deliver_at, tags) OVERRIDING SYSTEM VALUE
     VALUES (next_value('outbound_position_seq'), m.id, m.tenant_id, m.event_type, m.payload, m.idempotency_key, m.created_at, m.size,
-        m.order_key, m.shaped_by, m.source, m.content, to_channels);
+        m.order_key, m.shaped_by, m.source, m.content, options.channels, options.ordering_key, options.debounce, options.merge_key,
+        options.deliver_at, options.tags);
     woke := wake();
     RETURN 0;
+END $$;
+
+CREATE FUNCTION forward_cancellation(tenant text, message_id text) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    INSERT INTO outbound (position, id, tenant_id, event_type, payload, created_at, size, is_cancellation) OVERRIDING SYSTEM VALUE
+    VALUES (next_value('outbound_position_seq'), message_id, tenant, '', 'null', clock_timestamp(), 0, true);
+    PERFORM wake();
 END $$;
 
 -- The positions of the oldest messages on a shard, and the triggers and tables that they come from. It returns no row
@@ -29,12 +37,16 @@ BEGIN
 END $$;
 
 -- These messages as the JSON that accept_messages() takes. The payload goes as text, in which a JSON null stays one.
+-- A message's cancellation may be many batches behind it, so the message tells of that itself.
 CREATE FUNCTION outbound_json(positions bigint[]) RETURNS text
-LANGUAGE sql STABLE SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off SET DateStyle = 'ISO' AS $$
+LANGUAGE sql STABLE SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off SET DateStyle = 'ISO' SET IntervalStyle = 'iso_8601' AS $$
     SELECT convertible(coalesce(json_agg(json_build_object('id', id, 'tenant_id', tenant_id, 'event_type', event_type,
         'payload_text', payload::text, 'idempotency_key', idempotency_key, 'created_at', created_at, 'size', size, 'order_key', order_key,
-        'shaped_by', shaped_by, 'source', source, 'content', content, 'channels', channels) ORDER BY position), '[]')::text, '?')
-    FROM outbound WHERE position = ANY (positions)
+        'shaped_by', shaped_by, 'source', source, 'content', content, 'channels', channels, 'ordering_key', ordering_key,
+        'debounce', debounce, 'merge_key', merge_key, 'deliver_at', deliver_at, 'tags', tags, 'is_cancellation', is_cancellation,
+        'is_cancelled', (SELECT true FROM outbound c WHERE c.is_cancellation AND c.id = o.id AND c.tenant_id = o.tenant_id LIMIT 1)
+    ) ORDER BY position), '[]')::text, '?')
+    FROM outbound o WHERE position = ANY (positions)
 $$;
 
 -- Stores a shard's messages at the home in their order, each only once. It returns the id of its row in `accepted`.
@@ -46,12 +58,17 @@ DECLARE
     ids text[] := '{}';
     item json;
     given message;
+    options message_options;
 BEGIN
     PERFORM check_home(), pg_advisory_xact_lock(hashtextextended(current_schema || ' accept ' || from_shard, 0)),
         pg_advisory_xact_lock_shared(hashtextextended(current_schema || ' erasure', 0));
     earlier := ARRAY(SELECT unnest(message_ids) FROM accepted WHERE shard = from_shard);
     FOR item IN SELECT * FROM json_array_elements(messages) LOOP
         given := json_populate_record(NULL::message, item);
+        IF (item ->> 'is_cancellation')::boolean THEN
+            PERFORM cancel_message(given.tenant_id, given.id);
+            CONTINUE;
+        END IF;
         ids := ids || given.id;
         CONTINUE WHEN given.id = ANY (earlier) OR EXISTS (SELECT FROM message WHERE id = given.id) OR EXISTS (
             SELECT FROM erasure WHERE tenant_hash = tenant_hash(given.tenant_id) AND erased_at >= given.created_at);
@@ -61,7 +78,11 @@ BEGIN
             given.payload := given.payload || jsonb_build_object('shard', from_shard);
         END IF;
         given.order_seq := CASE WHEN given.order_key IS NOT NULL THEN next_value('order_seq') END;
-        PERFORM fan_out(given, (json_populate_record(NULL::message_options, item)).channels);
+        options := json_populate_record(NULL::message_options, item);
+        PERFORM store_message(given, options);
+        IF options.is_cancelled THEN
+            PERFORM cancel_message(given.tenant_id, given.id);
+        END IF;
     END LOOP;
     INSERT INTO accepted (id, shard, message_ids) VALUES (receipt, from_shard, ids);
     RETURN receipt;
@@ -77,9 +98,9 @@ BEGIN
     INSERT INTO message (id, tenant_id, event_type, payload, idempotency_key, created_at, size, order_key, shaped_by, source, content)
     SELECT refused.id, refused.tenant_id, refused.event_type, refused.payload, refused.idempotency_key, refused.created_at,
         refused.size, refused.order_key, refused.shaped_by, refused.source, refused.content
-    WHERE refused.id IS NOT NULL ON CONFLICT DO NOTHING;
+    WHERE refused.id IS NOT NULL AND refused.is_cancellation IS NULL ON CONFLICT DO NOTHING;
     IF FOUND THEN
-        INSERT INTO message_options (message_id, channels) SELECT refused.id, refused.channels WHERE refused.channels IS NOT NULL;
+        PERFORM store_options(refused.id, jsonb_populate_record(NULL::message_options, to_jsonb(refused)));
         INSERT INTO event (id, created_at, deliver_at, status, last_error, error_code, trigger_name, message_id, message_size, shaped_by)
         VALUES (new_id(refused.created_at), refused.created_at, refused.created_at, 'dead', reason, 'internal', '_webhooks', refused.id,
             refused.size, refused.shaped_by);
@@ -98,7 +119,7 @@ BEGIN
             SELECT message_id FROM pending_event WHERE queue = '_webhooks' LIMIT 1000))
         ORDER BY id FOR UPDATE SKIP LOCKED
     LOOP
-        PERFORM send_home(replayed, (SELECT channels FROM message_options WHERE message_id = replayed.id));
+        PERFORM store_outbound(replayed, (SELECT o FROM message_options o WHERE message_id = replayed.id));
         DELETE FROM message WHERE id = replayed.id;
     END LOOP;
     RETURN (SELECT max(position) FROM outbound);

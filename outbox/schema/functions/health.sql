@@ -14,12 +14,14 @@ BEGIN
     RETURN cardinality(ids);
 END $$;
 
--- Makes a deleted or disabled endpoint's events dead. Events in flight are left to their claims.
+-- Makes a deleted or disabled endpoint's events dead. Events in flight are left to their claims. A disabled endpoint
+-- keeps those that are scheduled for later, because it may be enabled again by then.
 CREATE FUNCTION abandon_endpoint(endpoint text, reason text, code text) RETURNS void
 LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     locked uuid[] := ARRAY(
         SELECT id FROM event WHERE endpoint_id = endpoint AND status = 'pending' AND id NOT IN (SELECT id FROM leased_event)
+            AND (code = 'endpoint_disabled' AND scheduled_for > now()) IS NOT TRUE
         FOR UPDATE SKIP LOCKED);
     -- A claim may have committed while that statement ran.
     ended bigint := end_events(ARRAY(SELECT unnest(locked) EXCEPT SELECT id FROM leased_event), reason, code);
@@ -36,6 +38,7 @@ DECLARE
     reason text := coalesce('the endpoint is disabled: ' || target.disabled_reason, 'the endpoint was deleted');
     from_time timestamptz := coalesce(request.from_time, '-infinity');
     ids uuid[];
+    first_left record;
 BEGIN
     IF is_busy THEN
         RETURN jsonb_build_object('next', position_json(from_time, NULL, clamped(from_time)), 'wait', 0.1);
@@ -43,13 +46,18 @@ BEGIN
     SELECT coalesce(array_agg(id), '{}'), max(deliver_at) INTO ids, from_time FROM (
         SELECT id, deliver_at FROM pending_event
         WHERE queue = request.queue AND deliver_at >= from_time AND id NOT IN (SELECT id FROM leased_event WHERE queue = request.queue)
+            AND (target.id IS NOT NULL AND scheduled_for > now()) IS NOT TRUE
         ORDER BY deliver_at LIMIT max_events FOR UPDATE SKIP LOCKED) first;
     PERFORM end_events(ids, reason, CASE WHEN target.disabled_reason IS NULL THEN 'endpoint_deleted' ELSE 'endpoint_disabled' END);
     PERFORM note_dead_events('_webhooks', cardinality(ids), reason) WHERE target.disabled_reason <> 'by request';
     IF cardinality(ids) = max_events THEN
         RETURN jsonb_build_object('abandoned', max_events, 'next', position_json(from_time, NULL, clamped(from_time)), 'wait', 0.005);
     END IF;
-    RETURN jsonb_build_object('abandoned', cardinality(ids), 'skipped', (SELECT time_text(min(deliver_at)) FROM pending_event WHERE queue = request.queue));
+    SELECT deliver_at, scheduled_for INTO first_left FROM pending_event WHERE queue = request.queue ORDER BY deliver_at LIMIT 1;
+    IF first_left.scheduled_for > now() THEN
+        RETURN jsonb_build_object('abandoned', cardinality(ids), 'next', position_json(first_left.deliver_at, NULL, now()), 'wait', 0.1);
+    END IF;
+    RETURN jsonb_build_object('abandoned', cardinality(ids), 'skipped', time_text(first_left.deliver_at));
 END $$;
 
 -- Notes which endpoints answered and which only failed. It disables those that answered 410 or have

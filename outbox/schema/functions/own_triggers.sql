@@ -44,7 +44,7 @@ BEGIN
     ELSIF (SELECT is_expunged FROM message_options WHERE message_id = new.message_id) THEN
         PERFORM end_events(ARRAY[new.id], 'its content was deleted', 'content_deleted');
     ELSE
-        UPDATE event SET txid = pg_current_xact_id() WHERE id = new.id;
+        UPDATE event SET txid = pg_current_xact_id(), skip_reason = NULL WHERE id = new.id;
         PERFORM wake();
     END IF;
     RETURN NULL;

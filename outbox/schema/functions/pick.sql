@@ -74,7 +74,7 @@ END $$;
 
 -- Takes up to `per_key` events of each of these keys, in their order. `heads` has the head of each key that was taken
 -- already, and NULL for the others. It stops at an event that cannot go. One that has failed is likely to fail again,
--- so it goes alone. `is_cut` says whether a head was left for want of bytes.
+-- so it goes alone. So does a debounced one, whose group is fixed first. `is_cut` says whether a head was left for want of bytes.
 CREATE FUNCTION pick_keys(request claim_request, keys bigint[], heads tid[], per_key integer, byte_room bigint, due_by timestamptz,
     OUT picked tid[], OUT ids uuid[], OUT holds bigint[], OUT bytes bigint, OUT is_cut boolean)
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
@@ -87,19 +87,19 @@ BEGIN
     FOR candidate IN
         SELECT k.head, e.*, e.deliver_at <= due_by AND e.ctid = (SELECT ctid FROM event WHERE ctid = e.ctid FOR UPDATE SKIP LOCKED) AS is_free
         FROM unnest(keys, heads) k (key, head), LATERAL (
-            SELECT ctid, id, order_key, deliver_at, attempts, size FROM pending_event
+            SELECT ctid, id, order_key, deliver_at, attempts = 0 AND merge_key IS NULL AS joins_run, size FROM pending_event
             WHERE queue = request.queue AND order_key = k.key ORDER BY order_seq LIMIT per_key) e
         WHERE k.key NOT IN (SELECT unnest(l.holds) FROM lease l WHERE l.queue = request.queue AND until > now())
     LOOP
         IF key = candidate.order_key THEN
             -- Half of the bytes are left for other keys, in case these stall.
-            goes_on := goes_on AND candidate.is_free AND candidate.attempts = 0 AND bytes + candidate.size <= byte_room / 2;
+            goes_on := goes_on AND candidate.is_free AND candidate.joins_run AND bytes + candidate.size <= byte_room / 2;
             CONTINUE WHEN goes_on IS NOT TRUE;
         ELSE
             key := candidate.order_key;
             goes_on := false;
             IF candidate.head IS NOT NULL THEN
-                goes_on := candidate.ctid = candidate.head AND candidate.attempts = 0;
+                goes_on := candidate.ctid = candidate.head AND candidate.joins_run;
                 CONTINUE;
             END IF;
             CONTINUE WHEN candidate.is_free IS NOT TRUE;
@@ -107,7 +107,7 @@ BEGIN
                 is_cut := true;
                 CONTINUE;
             END IF;
-            goes_on := candidate.attempts = 0;
+            goes_on := candidate.joins_run;
         END IF;
         bytes := bytes + candidate.size;
         picked := picked || candidate.ctid;

@@ -54,5 +54,6 @@ DECLARE
 BEGIN
     PERFORM FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
     WHERE attrelid = target AND attname = ANY (fitted.exclude) AND typtype = 'd';
-    RETURN CASE WHEN NOT FOUND AND jsonb_strip_nulls(to_jsonb(fitted)) = expected THEN target END;
+    RETURN CASE WHEN NOT FOUND AND jsonb_strip_nulls(to_jsonb(fitted) - 'debounce') = expected
+        AND (settings.debounce IS NULL OR may_merge(settings, fitted, target)) THEN target END;
 END $$;

@@ -26,7 +26,7 @@ END $$;
 CREATE FUNCTION record_outcomes(
     lease_queues text[], lease_tokens bigint[], ids uuid[], tokens bigint[], versions bigint[], statuses text[],
     started_ago double precision[], durations_ms integer[], status_codes integer[], errors text[], error_codes text[], responses text[],
-    retry_in double precision[], backoffs double precision[], has_history boolean, is_repeat boolean,
+    retry_in double precision[], backoffs double precision[], skip_reasons text[], has_history boolean, is_repeat boolean,
     OUT locked uuid[], OUT rejected integer[]
 ) LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET enable_bitmapscan = off
 SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off SET plan_cache_mode = force_generic_plan
@@ -70,10 +70,13 @@ BEGIN
                     deliver_at = coalesce(now() + make_interval(secs => o.retry_in), e.deliver_at),
                     txid = CASE o.status WHEN 'pending' THEN pg_current_xact_id() ELSE e.txid END, settled_at = now(),
                     attempted_at = now() - make_interval(secs => o.started_ago), duration_ms = o.duration_ms,
-                    status_code = o.status_code, last_error = o.error, error_code = o.error_code, response = o.response
+                    status_code = o.status_code, last_error = o.error, error_code = o.error_code, response = o.response,
+                    skip_reason = o.skip_reason
                 -- In the order of their ids, neighbours share pages of the table and of its indexes.
-                FROM (SELECT * FROM unnest(ids, tokens, versions, statuses, started_ago, durations_ms, status_codes, errors, error_codes, responses, retry_in)
-                    WITH ORDINALITY o (id, token, version, status, started_ago, duration_ms, status_code, error, error_code, response, retry_in, position)
+                FROM (SELECT * FROM unnest(ids, tokens, versions, statuses, started_ago, durations_ms, status_codes, errors, error_codes, responses, retry_in,
+                        skip_reasons)
+                    WITH ORDINALITY o (id, token, version, status, started_ago, duration_ms, status_code, error, error_code, response, retry_in,
+                        skip_reason, position)
                     ORDER BY id) o
                 -- `|| ''` keeps the partial indexes out of the plan.
                 WHERE e.id = ANY (ARRAY[o.id]) AND o.status IS NOT NULL AND o.token <> ALL (lapsed) AND o.id <> ALL (locked)

@@ -9,12 +9,14 @@ LANGUAGE sql STABLE SET search_path FROM CURRENT AS $$
         WHEN status = 'pending' AND is_held THEN 'in_flight'
         WHEN is_unchecked(shaped_by, message_id) THEN 'unchecked'
         WHEN endpoint_id IS NULL THEN NULL
-        WHEN (SELECT is_expunged FROM message_options o WHERE o.message_id = $7) THEN 'expunged'
-        ELSE CASE (SELECT enabled FROM endpoint WHERE id = endpoint_id)
-            WHEN true THEN NULL WHEN false THEN 'endpoint_disabled' ELSE 'endpoint_deleted' END END
+        ELSE coalesce(
+            (SELECT CASE WHEN is_expunged THEN 'expunged' WHEN is_cancelled THEN 'cancelled' END FROM message_options o WHERE o.message_id = $7),
+            CASE (SELECT enabled FROM endpoint WHERE id = endpoint_id)
+                WHEN true THEN NULL WHEN false THEN 'endpoint_disabled' ELSE 'endpoint_deleted' END) END
 $$;
 
--- Makes events pending and due, with all their attempts before them, and returns how many.
+-- Makes events pending and due, with all their attempts before them, and returns how many. A message that has a
+-- `deliver_at` still waits for that.
 CREATE FUNCTION replay_events(ids uuid[]) RETURNS integer
 LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
 DECLARE
@@ -25,7 +27,8 @@ BEGIN
     END IF;
     -- The lock comes first, so that the next statement sees the lease of any claim that had these rows.
     PERFORM FROM event WHERE id = ANY (ids) FOR UPDATE;
-    UPDATE event SET status = 'pending', attempts = 0, deliver_at = now(), txid = pg_current_xact_id()
+    UPDATE event SET status = 'pending', attempts = 0, skip_reason = NULL, txid = pg_current_xact_id(),
+        deliver_at = greatest(now(), CASE WHEN message_id IS NOT NULL THEN scheduled_for END)
     WHERE id = ANY (ids) AND replay_obstacle(status, attempts, deliver_at, id IN (SELECT id FROM leased_event),
         shaped_by, endpoint_id, message_id) IS NULL;
     GET DIAGNOSTICS replayed = ROW_COUNT;
@@ -56,7 +59,7 @@ BEGIN
         SELECT * FROM unchecked JOIN event e ON id = event_id
         WHERE event_id = ANY (ids) AND tenant_id IS NOT NULL ORDER BY event_id FOR UPDATE OF e
     LOOP
-        PERFORM fan_out(row_message(withheld.trigger_name, withheld.source, withheld.tenant_id, withheld.event_type,
+        PERFORM store_message(row_message(withheld.trigger_name, withheld.source, withheld.tenant_id, withheld.event_type,
             withheld.op, withheld.order_key, withheld.content), NULL);
         DELETE FROM event WHERE id = withheld.id;
         sent := sent + 1;

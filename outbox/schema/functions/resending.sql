@@ -12,17 +12,19 @@ BEGIN
     RETURN own;
 END $$;
 
--- Queues stored messages for one endpoint, and returns how many.
-CREATE FUNCTION queue_messages(ids text[], receiver text) RETURNS integer
+-- Queues stored messages for one endpoint, and returns how many. One that `is_named` was asked for by itself, so it is
+-- neither filtered nor merged.
+CREATE FUNCTION queue_messages(ids text[], receiver text, is_named boolean DEFAULT false) RETURNS integer
 LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     queued uuid[];
 BEGIN
     WITH made AS (
-        INSERT INTO event (id, created_at, deliver_at, trigger_name, endpoint_id, message_id, message_size,
-            order_key, order_seq, shaped_by)
-        SELECT new_id(created_at), created_at, now(), '_webhooks', receiver, id, size, order_key, order_seq, shaped_by
-        FROM message WHERE id = ANY (ids)
+        INSERT INTO event (id, created_at, deliver_at, scheduled_for, trigger_name, endpoint_id, message_id, message_size,
+            order_key, order_seq, shaped_by, merge_key, skips_filter)
+        SELECT new_id(created_at), created_at, greatest(now(), o.deliver_at), o.deliver_at, '_webhooks', receiver, id, size,
+            order_key, order_seq, shaped_by, CASE WHEN NOT is_named THEN o.merge_key END, is_named
+        FROM message LEFT JOIN message_options o ON o.message_id = ANY (ARRAY[id]) WHERE id = ANY (ids)
         RETURNING id)
     SELECT ARRAY(TABLE made) INTO queued;
     PERFORM wake();
@@ -40,7 +42,7 @@ BEGIN
     INSERT INTO message (id, tenant_id, event_type, payload, created_at, size)
     VALUES (test.id, test.tenant_id, test.event_type, test.payload, test.created_at, payload_size(test.payload));
     INSERT INTO test_message (message_id) VALUES (test.id);
-    PERFORM queue_messages(ARRAY[test.id], own.id);
+    PERFORM queue_messages(ARRAY[test.id], own.id, true);
     RETURN test.id;
 END $$;
 
@@ -58,13 +60,17 @@ BEGIN
         PERFORM refuse('no_data_found', 'message_id %L is not a message of tenant %L', message_id, tenant_id);
     ELSIF (SELECT is_expunged FROM message_options o WHERE o.message_id = stored.id) THEN
         PERFORM refuse('object_not_in_prerequisite_state', 'message %L cannot be sent again, as its content was deleted', message_id);
+    ELSIF (SELECT is_cancelled FROM message_options o WHERE o.message_id = stored.id) THEN
+        PERFORM refuse('object_not_in_prerequisite_state', 'message %L cannot be sent again, as it was cancelled', message_id);
     END IF;
 
     events := ARRAY(SELECT e.id FROM event e WHERE e.message_id = stored.id AND e.endpoint_id || '' = own.id);
     IF events = '{}' THEN
-        PERFORM queue_messages(ARRAY[stored.id], own.id);
+        PERFORM queue_messages(ARRAY[stored.id], own.id, true);
     ELSIF replay(events) = 0 THEN
         RETURN false;
+    ELSE
+        UPDATE event e SET skips_filter = true, merge_key = NULL WHERE e.id = ANY (events);
     END IF;
     UPDATE message m SET missed_by = nullif(array_remove(missed_by, own.id), '{}') WHERE m.id = stored.id;
     INSERT INTO message_options AS o (message_id, resends) VALUES (stored.id, jsonb_build_array(jsonb_build_object('endpoint', own.id, 'at', now())))
@@ -80,7 +86,7 @@ RETURNS TABLE (event uuid, message text, kind text)
 LANGUAGE sql STABLE SET search_path FROM CURRENT SET jit = off SET plan_cache_mode = force_generic_plan AS $$
     WITH lacking (event_id, message_id, kind) AS MATERIALIZED (
         SELECT id, message_id, CASE status WHEN 'dead' THEN 'failed' ELSE 'waiting' END FROM event
-        WHERE endpoint_id = receiver AND status IN ('dead', 'pending') AND created_at >= since AND created_at < until
+        WHERE endpoint_id = receiver AND status IN ('dead', 'pending') AND greatest(created_at, scheduled_for) >= since AND created_at < until
             AND (status = 'dead' OR attempts > 0 AND id NOT IN (SELECT id FROM leased_event))
         UNION ALL
         SELECT NULL, id, 'missed' FROM message
@@ -96,9 +102,10 @@ LANGUAGE sql STABLE SET search_path FROM CURRENT SET jit = off SET plan_cache_mo
         WHEN coalesce(event_id::text, l.message_id) IN (SELECT name FROM outdated) THEN 'superseded'
         ELSE l.kind END
     FROM endpoint e LEFT JOIN endpoint_options o ON o.endpoint_id = e.id, lacking l, LATERAL (
-        SELECT event_type, channels, is_expunged FROM message LEFT JOIN message_options ON message_options.message_id = l.message_id
+        SELECT event_type, channels, is_expunged OR is_cancelled AS is_withdrawn
+        FROM message LEFT JOIN message_options ON message_options.message_id = l.message_id
         WHERE id = l.message_id OFFSET 0) m
-    WHERE e.id = receiver AND e.tenant_id = tenant AND is_expunged IS NOT TRUE
+    WHERE e.id = receiver AND e.tenant_id = tenant AND is_withdrawn IS NOT TRUE
 $$;
 
 -- Queues what an endpoint has not had. It returns how many it has queued, and how many it has left out for each reason.

@@ -67,6 +67,10 @@ BEGIN
         CASE WHEN has_new THEN
             format($f$the_new := CASE WHEN TG_OP <> 'DELETE' THEN %s END;$f$, quick_json_sql(fitted, labels(settings, fitted), 'new')) END,
         CASE WHEN fitted.ordered_by IS NOT NULL THEN format(of_either_row, 'the_key', key_sql(fitted, 'old'), key_sql(fitted, 'new')) END,
+        -- An update that changes the key is of another row than the changes before it. Blanked columns must be the same in both halves of a merge.
+        CASE WHEN settings.debounce IS NOT NULL THEN
+            format($f$the_merge_key := CASE WHEN TG_OP <> 'UPDATE' OR the_key = %s THEN '%s'::bigint END;$f$,
+                key_sql(fitted, 'old'), key_hash(settings.source, concat(fitted.exclude))) END,
         CASE WHEN fitted.tenant_column IS NOT NULL THEN
             format(of_either_row, 'the_tenant', tenant_sql(fitted, 'old'), tenant_sql(fitted, 'new')) END);
 END $$;
@@ -75,6 +79,7 @@ CREATE FUNCTION row_handler(settings trigger_settings, fitted trigger_settings, 
 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 DECLARE
     fits text;
+    debouncing text := ', make_interval(secs => ' || date_part('epoch', settings.debounce) || '), the_merge_key';
     storing text;
 BEGIN
     IF NOT names_columns(settings) THEN
@@ -84,15 +89,15 @@ BEGIN
     ELSE
         -- TG_RELID keeps PostgreSQL from folding the table's oid out of the plan. See planned_checks.sql.
         fits := format('num_nulls(table_that_fits(%L, %L), TG_RELID) = 0',
-            jsonb_strip_nulls(to_jsonb(settings) - 'operations'), jsonb_strip_nulls(to_jsonb(fitted) - 'operations'));
+            jsonb_strip_nulls(to_jsonb(settings) - 'operations'), jsonb_strip_nulls(to_jsonb(fitted) - 'operations' - 'debounce'));
     END IF;
     IF settings.event_type IS NULL THEN
-        storing := format('did_wake := store_change(%L, %L, lower(TG_OP), the_key, the_old, the_new, %L%s);',
+        storing := format('did_wake := store_change(%L, %L, lower(TG_OP), the_key, the_old, the_new, %L%s%s);',
             settings.name, settings.source, coalesce(',"without":' || to_json(fitted.exclude), ''),
-            CASE WHEN settings.hasura_user THEN ' || hasura_user_field()' END);
+            CASE WHEN settings.hasura_user THEN ' || hasura_user_field()' END, debouncing);
     ELSE
-        storing := format($f$PERFORM send_change(%L, %L, the_tenant, %L, lower(TG_OP), the_key, change_json(lower(TG_OP), the_old, the_new, ''));$f$,
-            settings.name, settings.source, settings.event_type);
+        storing := format($f$PERFORM send_change(%L, %L, the_tenant, %L, lower(TG_OP), the_key, change_json(lower(TG_OP), the_old, the_new, '')%s);$f$,
+            settings.name, settings.source, settings.event_type, debouncing);
     END IF;
 
     -- Nothing is written inside the inner block, so catching its errors costs no subtransaction id.
@@ -103,7 +108,7 @@ BEGIN
 DECLARE
     casts_trusted boolean;
     @blanked@
-    the_old text; the_new text; the_key text; the_tenant text;
+    the_old text; the_new text; the_key text; the_tenant text; the_merge_key bigint;
     did_wake boolean;
 BEGIN
     @skip@

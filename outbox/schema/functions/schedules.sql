@@ -29,7 +29,7 @@ CREATE FUNCTION cancel(id uuid) RETURNS boolean LANGUAGE plpgsql SECURITY DEFINE
 BEGIN
     -- The lock comes first, so that the next statement sees the lease of any claim that had the row.
     PERFORM FROM event e WHERE e.id = cancel.id AND scheduled_for IS NOT NULL FOR UPDATE;
-    DELETE FROM event e WHERE e.id = cancel.id AND scheduled_for IS NOT NULL AND status || '' = 'pending'
+    DELETE FROM event e WHERE e.id = cancel.id AND scheduled_for IS NOT NULL AND message_id IS NULL AND status || '' = 'pending'
         AND NOT EXISTS (SELECT FROM leased_event l WHERE l.queue = e.trigger_name AND l.id = e.id);
     RETURN FOUND;
 END $$;

@@ -39,22 +39,23 @@ RETURN type COLLATE "C" LIKE ANY (string_to_array(
     replace(replace(replace(replace(array_to_string(patterns, chr(1)) COLLATE "C", E'\\', E'\\\\'), '%', E'\\%'), '_', E'\\_'), '*', '%'),
     chr(1)));
 
--- Stores a message and one event for each matching endpoint, and returns the number of events. It
--- returns NULL if the message's idempotency key is taken. It takes no lock on an endpoint, so changing
+-- Stores a message and one event for each matching endpoint, and returns the number of events. It returns NULL if the
+-- message's idempotency key is taken. `options` is NULL if it has none. It takes no lock on an endpoint, so changing
 -- one never holds up a sender.
-CREATE FUNCTION fan_out(new_message message, to_channels text[] DEFAULT NULL) RETURNS integer LANGUAGE plpgsql
+CREATE FUNCTION store_message(new_message message, options message_options) RETURNS integer LANGUAGE plpgsql
 SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
 DECLARE
+    due timestamptz := new_message.created_at;
     receivers text[];
     woke boolean;
 BEGIN
     IF is_shard() THEN
-        RETURN send_home(new_message, to_channels);
+        RETURN store_outbound(new_message, options);
     END IF;
     SELECT array_agg(id) FILTER (WHERE enabled), array_agg(id) FILTER (WHERE NOT enabled)
     INTO receivers, new_message.missed_by
     FROM endpoint e LEFT JOIN LATERAL (SELECT event_patterns, channels FROM endpoint_options WHERE endpoint_id = e.id OFFSET 0) o ON true
-    WHERE tenant_id = new_message.tenant_id AND (channels IS NULL OR channels && to_channels)
+    WHERE tenant_id = new_message.tenant_id AND (channels IS NULL OR channels && options.channels)
         AND (coalesce(event_types, event_patterns) IS NULL OR new_message.event_type = ANY (event_types)
             OR fits_patterns(new_message.event_type, event_patterns));
 
@@ -67,27 +68,30 @@ BEGIN
     IF NOT FOUND THEN
         RETURN NULL;
     END IF;
-    IF to_channels IS NOT NULL THEN
-        INSERT INTO message_options (message_id, channels) VALUES (new_message.id, to_channels);
+    IF num_nonnulls(options.channels, options.ordering_key, options.debounce, options.deliver_at, options.tags) > 0 THEN
+        PERFORM store_options(new_message.id, options);
+        due := greatest(due, due + options.debounce, options.deliver_at);
     END IF;
     IF receivers IS NULL THEN
         RETURN 0;
     END IF;
 
     -- Lists find a range of time by these ids, so they have the message's time, however late a shard forwards it.
-    INSERT INTO event (id, created_at, deliver_at, trigger_name, endpoint_id, message_id, message_size,
-        order_key, order_seq, shaped_by)
-    SELECT new_id(new_message.created_at), new_message.created_at, new_message.created_at, '_webhooks', receiver,
-        new_message.id, new_message.size, new_message.order_key, new_message.order_seq, new_message.shaped_by
+    INSERT INTO event (id, created_at, deliver_at, scheduled_for, trigger_name, endpoint_id, message_id, message_size,
+        order_key, order_seq, merge_key, shaped_by)
+    SELECT new_id(new_message.created_at), new_message.created_at, due, options.deliver_at, '_webhooks', receiver,
+        new_message.id, new_message.size, new_message.order_key, new_message.order_seq, options.merge_key, new_message.shaped_by
     FROM unnest(receivers) receiver;
     woke := wake();
     RETURN cardinality(receivers);
 END $$;
 
-CREATE FUNCTION send(tenant_id text, event_type text, payload jsonb, idempotency_key text DEFAULT NULL, channels text[] DEFAULT NULL)
+CREATE FUNCTION send(tenant_id text, event_type text, payload jsonb, idempotency_key text DEFAULT NULL, channels text[] DEFAULT NULL,
+    ordering_key text DEFAULT NULL, debounce interval DEFAULT NULL, deliver_at timestamptz DEFAULT NULL, tags text[] DEFAULT NULL)
 RETURNS sent LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     stored message := blank_message(tenant_id, event_type, payload);
+    options message_options;
     original message;
     deliveries integer;
 BEGIN
@@ -101,11 +105,14 @@ BEGIN
         PERFORM refuse('null_value_not_allowed', 'payload is NULL: give JSON, such as ''{}'' or ''null''');
     END IF;
     stored.idempotency_key := idempotency_key;
-    channels := checked_channels(channels);
+    IF num_nonnulls(channels, ordering_key, debounce, deliver_at, tags) > 0 THEN
+        options := checked_options(event_type, channels, ordering_key, debounce, deliver_at, tags);
+        stored := ordered_by_key(stored, ordering_key);
+    END IF;
 
     -- Retention can delete the original between these two statements; then the key is free again.
     LOOP
-        deliveries := fan_out(stored, channels);
+        deliveries := store_message(stored, options);
         EXIT WHEN deliveries IS NOT NULL;
         SELECT * INTO original FROM message m
         WHERE m.tenant_id = send.tenant_id AND m.idempotency_key = send.idempotency_key;

@@ -35,7 +35,9 @@ LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET enabl
 SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
 DECLARE
     expired text[] := ARRAY(
-        SELECT id FROM message WHERE NOT spared AND created_at < now() - make_interval(secs => retention)
+        SELECT id FROM message m WHERE NOT spared AND created_at < now() - make_interval(secs => retention)
+            -- A disabled endpoint has no event, and can recover a scheduled message for as long as any other.
+            AND (missed_by IS NULL OR (SELECT deliver_at FROM message_options WHERE message_id = m.id) >= now() - make_interval(secs => retention) IS NOT TRUE)
         ORDER BY created_at LIMIT max_rows FOR UPDATE SKIP LOCKED);
     deleted integer;
     kept integer;

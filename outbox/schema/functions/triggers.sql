@@ -65,7 +65,7 @@ CREATE FUNCTION table_stamp(relation oid) RETURNS text LANGUAGE plpgsql STABLE S
 BEGIN
     RETURN hashtextextended(concat_ws(' ', relation, needs_row_handlers(relation), nullif(citus_table(relation)::text, '(,)'),
         (SELECT oid FROM pg_database WHERE datname = current_database()),
-        (SELECT relowner FROM pg_class WHERE oid = relation),
+        (SELECT relowner FROM pg_class WHERE oid = relation), (SELECT ROW(indkey, indimmediate) FROM pg_index WHERE indrelid = relation AND indisprimary),
         ARRAY(SELECT ROW(attname, atttypid)::text FROM pg_attribute WHERE attrelid = relation AND attnum > 0 ORDER BY attnum)), 0);
 END $$;
 

@@ -165,11 +165,40 @@ ALTER INDEX event_of_message SET (fillfactor = 70);
 ALTER TABLE event ADD error_code text;
 ALTER TABLE earlier_attempt ADD error_code text;
 
+ALTER TABLE event
+    -- A debounced event has this until its group is fixed. Neighbours of one key can be merged if theirs are equal.
+    ADD merge_key bigint,
+    -- The event that goes out for its group, which that event has here too.
+    ADD merged_into uuid,
+    -- Why it has ended as delivered with no request: `transform`, `filtered`, `version` or `merged`.
+    ADD skip_reason text,
+    -- Whether it goes out whatever its endpoint's filter is.
+    ADD skips_filter boolean;
+
+ALTER TABLE endpoint ADD filter jsonb, ADD version text COLLATE "C", ADD signature text COLLATE "C";
+
+ALTER TABLE message_options ADD ordering_key text, ADD debounce interval, ADD merge_key bigint, ADD deliver_at timestamptz,
+    ADD tags text[] COLLATE "C", ADD is_cancelled boolean;
+
+-- A cancellation is no message. It follows the message with its id to the home.
+ALTER TABLE outbound ADD ordering_key text, ADD debounce interval, ADD merge_key bigint, ADD deliver_at timestamptz,
+    ADD tags text[], ADD is_cancellation boolean;
+
+ALTER TYPE trigger_settings ADD ATTRIBUTE debounce interval;
+
+-- What the file of the instance that started last lets an endpoint choose. This table has at most one row.
+CREATE TABLE webhook_settings (
+    is_only_row boolean PRIMARY KEY DEFAULT true CHECK (is_only_row),
+    default_version text,
+    versions text[] NOT NULL,
+    signatures text[] NOT NULL
+);
+
 -- A queue has the name of its destination, or `trigger/endpoint` for the messages that a trigger with `send` has made.
 -- `hold` is what a lease keeps from other claims: the key of an ordered event, or else this version of the event.
 CREATE VIEW pending_event AS
     SELECT ctid, id, coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name) AS queue, trigger_name, endpoint_id,
-        shaped_by, message_id, txid, created_at, deliver_at, scheduled_for, attempts, last_error, settled_at, order_key, order_seq,
+        shaped_by, message_id, txid, created_at, deliver_at, scheduled_for, attempts, last_error, settled_at, order_key, order_seq, merge_key,
         coalesce(order_key, uuid_hash_extended(id, txid::text::bigint)) AS hold,
         coalesce(octet_length(content), message_size, 0) AS size
     FROM event WHERE status = 'pending';
@@ -220,7 +249,23 @@ CREATE TYPE claimed AS (
     created_at timestamptz, deliver_at timestamptz, attempts integer,
     was_attempted boolean, order_key bigint, size integer, scheduled_for timestamptz, from_cron boolean,
     message_id text COLLATE "C", event_type text, source text, is_raw boolean, content_type text COLLATE "C",
-    content bytea, table_version integer
+    content bytea, table_version integer, is_debounced boolean, skips_filter boolean
+);
+
+-- What becomes of one debounced event. With only the first three fields, it goes out as it is.
+CREATE TYPE merge_step AS (
+    -- The claimed event of its key.
+    head uuid,
+    id uuid,
+    version bigint,
+    -- These are for an event that is skipped.
+    skip_reason text,
+    merged_into uuid,
+    -- These are for one that goes out in the place of its group: the group's first event, the one that has the other
+    -- half of a row change, and whether more events may still join.
+    first uuid,
+    other uuid,
+    is_open boolean
 );
 
 -- The destinations from which every instance backs off after a 429.

@@ -7,7 +7,7 @@ use crate::support::*;
 fn cost_of_a_claim(world: &World, seen: &str) -> usize {
     let rooms = json!({ "_all": 10, "t": 10, "/": 10, "t/": 10 });
     let claim = format!(
-        "SELECT count(id) FROM ge.claim(1, 60, '[]', '{seen}', '{rooms}', 100000, NULL, NULL)"
+        "SELECT count(id) FROM ge.claim(1, 60, '[]', '{seen}', '{rooms}', 100000, NULL, NULL, NULL, NULL)"
     );
     let (claimed, cost) = world.cost_of(|session| session.sql(&claim));
     assert_eq!(claimed, "1");
@@ -146,7 +146,7 @@ fn statements_that_were_planned_for_an_empty_outbox_read_only_their_own_events()
         let deliver = format!(
             "WITH claimed AS MATERIALIZED (SELECT * FROM {}), lease AS (SELECT max((progress -> 'token')::bigint) AS token FROM claimed)
              SELECT ge.record_outcomes('{{t}}', ARRAY[token], array_agg(id), array_agg(token), array_agg(version),
-                 array_agg('delivered'::text), '{{}}', '{{}}', '{{}}', '{{}}', '{{}}', '{{}}', '{{}}', '{{}}', true, false)
+                 array_agg('delivered'::text), '{{}}', '{{}}', '{{}}', '{{}}', '{{}}', '{{}}', '{{}}', '{{}}', '{{}}', true, false)
              FROM claimed, lease WHERE id IS NOT NULL GROUP BY token",
             claim_call(json!({ "max_events": 30, "max_followers": 20 }))
         );

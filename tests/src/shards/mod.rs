@@ -5,6 +5,7 @@ mod citus;
 mod commands;
 mod dead_letters;
 mod delivering;
+mod message_options;
 mod messages;
 
 use std::sync::LazyLock;
