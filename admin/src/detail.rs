@@ -12,9 +12,10 @@ use crate::endpoints::URL_WITHOUT_PASSWORD;
 use crate::error::Error;
 use crate::handle::Admin;
 use crate::input::Id;
+use crate::message_options::JOIN_OPTIONS;
 use crate::redaction;
 use crate::scope::{Scope, SelfService, Trusted};
-use crate::summary::{EventSummary, MESSAGE_COLUMNS, MessageSummary};
+use crate::summary::{EventSummary, MessageSummary, message_columns};
 use crate::tenants::TenantMessage;
 use crate::waiting::Wait;
 
@@ -119,7 +120,11 @@ impl Admin<SelfService> {
     pub async fn message_detail(&self, message: &TenantMessage) -> Result<Detail, Error> {
         let mut detail = self.stored_detail(&Id::Message(message.id.clone())).await?;
         if let Subject::Message { events, .. } = &mut detail.subject {
+            self.forget_hidden(events.iter_mut().map(|one| &mut one.event.merged_into_message))
+                .await?;
             for EventDetail { event, history, .. } in events {
+                // An event's id has the time of its message.
+                event.merged_into.take_if(|_| event.merged_into_message.is_none());
                 if let Some(text) = &mut event.last_error {
                     *text = redaction::error(text, event.error_code);
                 }
@@ -163,7 +168,8 @@ impl<S: Scope> Admin<S> {
 
     async fn find_message(&self, id: &MessageId) -> Result<Option<Subject>, DatabaseError> {
         let sql = format!(
-            "SELECT {MESSAGE_COLUMNS} FROM @schema@.message WHERE id = $1 AND {}",
+            "SELECT {} FROM @schema@.message m {JOIN_OPTIONS} WHERE id = $1 AND {}",
+            message_columns(),
             self.row_in_scope()
         );
         let Some(message) = self.rows(&sql, &[id]).await?.pop() else { return Ok(None) };

@@ -6,6 +6,7 @@ use std::fmt;
 use chrono::{DateTime, Utc};
 use graphpg_events_outbox::{EVERYTHING, EndpointId, TenantId};
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 use crate::error::Error;
 use crate::handle::Admin;
@@ -27,6 +28,12 @@ pub struct EndpointSummary {
     pub event_types: Option<Vec<String>>,
     pub event_patterns: Option<Vec<String>>,
     pub channels: Option<Vec<String>>,
+    /// JSON, whose numbers are exact.
+    pub filter: Option<Box<RawValue>>,
+    /// The version of the bodies that it is pinned to.
+    pub version: Option<String>,
+    /// The scheme that signs its requests beside Standard Webhooks.
+    pub signature: Option<String>,
     pub uid: Option<String>,
     pub description: Option<String>,
     pub enabled: bool,

@@ -1,12 +1,14 @@
 //! Facts are the labelled lines that describe an event or a message, in a terminal or on a page.
 
 use std::fmt;
+use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use graphpg_events_outbox::{EndpointId, Status, TenantId};
 
 use crate::detail::EventDetail;
 use crate::input::Id;
+use crate::skips;
 use crate::summary::MessageSummary;
 use crate::text::{relative, time};
 use crate::waiting::Wait;
@@ -71,9 +73,16 @@ impl EventDetail {
             Some(Wait::BehindItsKey { event_id }) => Some(FactValue::Id(Id::Event(event_id))),
             _ => None,
         };
+        let merged_into =
+            event.merged_into_message.clone().map(Id::Message).or(event.merged_into.map(Id::Event));
         facts([
             ("Event", Some(FactValue::Id(Id::Event(event.id)))),
             ("Status", Some(FactValue::Status(event.status))),
+            (
+                "Skipped",
+                event.skip_reason.map(|reason| FactValue::Text(skips::describe(reason).into())),
+            ),
+            ("Merged into", merged_into.map(FactValue::Id)),
             ("Waits", self.waits.as_ref().map(|wait| FactValue::Text(wait.to_string()))),
             ("Behind", first_of_key),
             ("Destination", Some(destination)),
@@ -93,13 +102,29 @@ impl EventDetail {
 
 impl MessageSummary {
     pub fn facts(&self) -> Vec<Fact> {
+        let options = &self.options;
+        let debounce =
+            options.debounce_seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         facts([
             ("Message", Some(FactValue::Id(Id::Message(self.id.clone())))),
             ("Tenant", Some(FactValue::Tenant(self.tenant_id.clone()))),
             ("Type", Some(FactValue::Text(self.event_type.clone()))),
             ("Test", test(self.is_test)),
             ("Idempotency key", self.idempotency_key.clone().map(FactValue::Text)),
+            ("Tags", (!options.tags.is_empty()).then(|| FactValue::Text(options.tags.join(", ")))),
+            ("Ordering key", options.ordering_key.clone().map(FactValue::Text)),
+            (
+                "Debounce",
+                debounce.map(|wait| FactValue::Text(humantime::format_duration(wait).to_string())),
+            ),
             ("Created", Some(FactValue::Time(self.created_at))),
+            ("Deliver at", options.deliver_at.map(FactValue::Time)),
+            (
+                "Cancelled",
+                options
+                    .is_cancelled
+                    .then(|| FactValue::Text("what had not begun to go out was withdrawn".into())),
+            ),
         ])
     }
 }

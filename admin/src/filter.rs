@@ -10,6 +10,7 @@ use uuid::Uuid;
 use crate::error::Error;
 use crate::handle::{Admin, event_of_tenant};
 use crate::input::{Id, parse_time};
+use crate::message_options::has_tag;
 use crate::scope::{Scope, Trusted};
 use crate::spellings::Spellings;
 use crate::text_search::{Key, Needle, unquoted};
@@ -37,6 +38,8 @@ pub struct Filter {
     pub until: Option<DateTime<Utc>>,
     /// The type of its message.
     pub event_type: Option<String>,
+    /// A tag of its message.
+    pub tag: Option<String>,
     pub keys: Vec<Key>,
     /// Text in its row, its payload or its idempotency key, or else its id or the time of its creation.
     pub contains: Option<String>,
@@ -55,7 +58,7 @@ impl Filter {
         self.since.map_or("true".into(), |since| format!("id >= '{}'", id_before(since)))
     }
 
-    /// SQL that holds if the message `m` has the type and the content.
+    /// SQL that holds if the message `m` has the type, the tag and the content.
     pub(crate) fn message_condition(&self, spellings: &Spellings) -> String {
         let in_key = self.contains.as_deref().map_or("false".into(), |text| {
             Needle::new(text, &Spellings::default()).found_in("to_json(m.idempotency_key)::text")
@@ -70,6 +73,7 @@ impl Filter {
         terms.extend(
             self.event_type.as_deref().map(|name| format!("m.event_type = {}", literal(name))),
         );
+        terms.extend(self.tag.as_deref().map(has_tag));
         terms.join(" AND ")
     }
 
@@ -139,18 +143,20 @@ impl<S: Scope> Admin<S> {
             terms.push(format!("e.created_at < '{}'", until.to_rfc3339()));
         }
         let condition = terms.join(" AND ");
-        if filter.event_type.is_none() && !filter.reads_content() {
+        let needs_message = filter.event_type.is_some() || filter.tag.is_some();
+        if !needs_message && !filter.reads_content() {
             return Ok(condition);
         }
         let spellings = self.spellings(filter).await?;
-        let own = match filter.event_type {
-            Some(_) => "false".into(),
-            None => filter.content_condition(
+        let own = if needs_message {
+            "false".into()
+        } else {
+            filter.content_condition(
                 "e.content",
                 "e.source IS NOT NULL",
                 &filter.names_itself("e"),
                 &spellings,
-            ),
+            )
         };
         // CASE keeps the expensive tests for the events that have passed the cheap ones.
         Ok(format!(

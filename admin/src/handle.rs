@@ -7,7 +7,7 @@ use std::sync::Arc;
 use graphpg_events_client::Outbox;
 use graphpg_events_config::Config;
 use graphpg_events_outbox::TenantId;
-use graphpg_events_pg::sql::literal;
+use graphpg_events_pg::sql::{literal, text_array};
 use graphpg_events_pg::{Database, DatabaseError, PRIMARY_PROBE, Param, Session};
 use graphpg_events_shards::{Directory, Shard};
 use postgres_types::Json;
@@ -86,7 +86,7 @@ impl Admin<Tenant> {
 }
 
 impl<S: Scope> Admin<S> {
-    fn in_scope<T>(&self, scope: T) -> Admin<T> {
+    pub(crate) fn in_scope<T>(&self, scope: T) -> Admin<T> {
         Admin {
             database: self.database.clone(),
             config: self.config.clone(),
@@ -168,6 +168,11 @@ impl<S: Scope> Admin<S> {
     pub(crate) async fn lock(&self, kind: &str, name: &str) -> Result<(), DatabaseError> {
         let key = format!("{} {kind} {name}", self.config.schema);
         self.query("SELECT pg_advisory_xact_lock(hashtextextended($1, 0))", &[&key]).await.map(drop)
+    }
+
+    /// SQL that holds if the trigger whose name is in `column` has a transform.
+    pub(crate) fn has_transform(&self, column: &str) -> String {
+        format!("({column} = ANY ({})) IS TRUE", text_array(self.config.transforms.keys()))
     }
 
     /// Whether the database answers.

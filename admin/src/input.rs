@@ -18,6 +18,10 @@ pub enum BadInput {
         "`{0}` is not a time: give a time ago such as 2h, a date such as 2026-12-01, or a time such as 2026-12-01 09:00"
     )]
     Time(String),
+    #[error(
+        "`{0}` is not a time: give a time from now such as 2h, a date such as 2026-12-01, or a time such as 2026-12-01 09:00"
+    )]
+    LaterTime(String),
     #[error("`{0}` is not a status: give pending, delivered or dead")]
     Status(String),
     #[error("`{0}` is not a name and a value: write it as id=123")]
@@ -90,10 +94,28 @@ pub fn parse_time(text: &str) -> Result<DateTime<Utc>, BadInput> {
     // A time that is copied from a page or a terminal may have its distance from now after it.
     let text = trimmed(text.split_inclusive("UTC").next().unwrap_or(text));
     let text = text.split_once(" (").map_or(text, |(time, _)| time);
-    match text.parse().ok().or_else(|| time_in_utc(text)).or_else(|| time_ago(text)) {
-        Some(time) if time.timestamp() < LATEST_TIME => Ok(time.max(DateTime::UNIX_EPOCH)),
-        _ => Err(BadInput::Time(text.into())),
-    }
+    exact_time(text)
+        .or_else(|| time_ago(text))
+        .and_then(in_range)
+        .ok_or_else(|| BadInput::Time(text.into()))
+}
+
+/// The same for a time that is to come, so that `2h` is two hours from now.
+pub fn parse_later_time(text: &str) -> Result<DateTime<Utc>, BadInput> {
+    let text = trimmed(text);
+    let from_now = || Utc::now().checked_add_signed(duration(text.trim_start_matches("in "))?);
+    exact_time(text)
+        .or_else(from_now)
+        .and_then(in_range)
+        .ok_or_else(|| BadInput::LaterTime(text.into()))
+}
+
+fn in_range(time: DateTime<Utc>) -> Option<DateTime<Utc>> {
+    (time.timestamp() < LATEST_TIME).then(|| time.max(DateTime::UNIX_EPOCH))
+}
+
+fn exact_time(text: &str) -> Option<DateTime<Utc>> {
+    text.parse().ok().or_else(|| time_in_utc(text))
 }
 
 fn time_in_utc(text: &str) -> Option<DateTime<Utc>> {
@@ -103,6 +125,9 @@ fn time_in_utc(text: &str) -> Option<DateTime<Utc>> {
 }
 
 fn time_ago(text: &str) -> Option<DateTime<Utc>> {
-    let duration = humantime::parse_duration(text.trim_end_matches("ago").trim()).ok()?;
-    Utc::now().checked_sub_signed(TimeDelta::from_std(duration).ok()?)
+    Utc::now().checked_sub_signed(duration(text.trim_end_matches("ago"))?)
+}
+
+fn duration(text: &str) -> Option<TimeDelta> {
+    TimeDelta::from_std(humantime::parse_duration(text.trim()).ok()?).ok()
 }

@@ -20,6 +20,8 @@ mod handle;
 mod input;
 mod legacy_errors;
 mod list;
+mod message_options;
+mod missing_settings;
 mod names;
 mod obstacle;
 mod openapi;
@@ -35,6 +37,7 @@ mod schedules;
 mod scope;
 mod search;
 mod shards;
+mod skips;
 mod spellings;
 mod summary;
 mod tally;
@@ -54,7 +57,9 @@ pub use error::Error;
 pub use facts::{Fact, FactValue};
 pub use filter::Filter;
 pub use handle::Admin;
-pub use input::{BadInput, Id, is_invisible, parse_status, parse_time, trimmed};
+pub use input::{BadInput, Id, is_invisible, parse_later_time, parse_status, parse_time, trimmed};
+pub use message_options::MessageOptions;
+pub use missing_settings::{HeldEndpoints, MissingSetting};
 pub use obstacle::Obstacle;
 pub use overview::{DestinationStatus, Overview, Period, TriggerProblem};
 pub use page::{Page, Paging};
@@ -67,9 +72,9 @@ pub use shards::{ShardState, ShardStatus};
 pub use summary::{EventSummary, MessageSummary};
 pub use tally::Tally;
 pub use tenants::{
-    AttemptSearch, Created, Deliveries, Delivery, DeliveryCounts, DeliveryState, EndpointHealth,
-    Finding, FoundMessage, MessageSearch, NewMessage, PortalAccess, TenantAttempt, TenantDetails,
-    TenantMessage, TenantRecord,
+    AttemptSearch, Cancellation, Created, Deliveries, Delivery, DeliveryCounts, DeliveryState,
+    EndpointHealth, Finding, FoundMessage, MessageSearch, NewMessage, PortalAccess, TenantAttempt,
+    TenantDetails, TenantMessage, TenantRecord,
 };
 pub use text_search::Key;
 pub use waiting::Wait;

@@ -10,11 +10,12 @@ use crate::error::Error;
 use crate::filter::Filter;
 use crate::handle::Admin;
 use crate::input::BadInput;
+use crate::message_options::{Candidates, JOIN_OPTIONS};
 use crate::page::{Page, Paging};
 use crate::progress::{Progress, TotalProgress};
 use crate::scope::Trusted;
 use crate::spellings::Spellings;
-use crate::summary::{EventSummary, MESSAGE_COLUMNS, MessageSummary};
+use crate::summary::{EventSummary, MessageSummary, message_columns};
 use crate::tally::Tally;
 use crate::tenants::{as_microseconds, split_position};
 
@@ -108,7 +109,7 @@ impl<S: Trusted> Admin<S> {
         Ok(self.on_each(count).await?.into_iter().reduce(|total, tally| total + tally))
     }
 
-    /// A page of the messages that have the filter's tenant, times, type and content.
+    /// A page of the messages that have the filter's tenant, times, type, tag and content.
     pub async fn messages(
         &self,
         filter: &Filter,
@@ -116,8 +117,9 @@ impl<S: Trusted> Admin<S> {
     ) -> Result<Page<MessageSummary>, Error> {
         let (started, mut items, mut next) = (Instant::now(), Vec::new(), paging.after.clone());
         let spellings = self.spellings(filter).await?;
+        let candidates = self.candidates(filter.tag.as_deref()).await?;
         loop {
-            let source = self.messages_of(filter, next.as_deref())?;
+            let source = self.messages_of(&candidates, filter, next.as_deref())?;
             let condition = format!(
                 "(SELECT {} FROM @schema@.message m WHERE m.id = r.id)",
                 filter.message_condition(&spellings)
@@ -143,13 +145,18 @@ impl<S: Trusted> Admin<S> {
         let sql = format!(
             "SELECT count(*) FILTER (WHERE {}) AS count, count(*) = {MAX_COUNTED} AS or_more FROM ({} LIMIT {MAX_COUNTED}) m",
             filter.message_condition(&Spellings::default()),
-            self.messages_of(filter, None)?
+            self.messages_of(&self.candidates(filter.tag.as_deref()).await?, filter, None)?
         );
         Ok(self.rows(&sql, &[]).await?.pop())
     }
 
     /// One tenant's messages are read from the index `message_of_tenant`, and everyone's from the primary key.
-    fn messages_of(&self, filter: &Filter, position: Option<&str>) -> Result<String, BadInput> {
+    fn messages_of(
+        &self,
+        candidates: &Candidates,
+        filter: &Filter,
+        position: Option<&str>,
+    ) -> Result<String, BadInput> {
         let is_one_tenant = self.scope.tenant().or(filter.tenant.as_ref()).is_some();
         let mut terms = vec![self.row_in_scope()];
         terms.extend(
@@ -176,9 +183,11 @@ impl<S: Trusted> Admin<S> {
             });
         }
         Ok(format!(
-            "SELECT id || '.' || {} AS position, 0 AS size, {MESSAGE_COLUMNS}
-            FROM @schema@.message WHERE {} ORDER BY {} id DESC",
+            "SELECT id || '.' || {} AS position, 0 AS size, {}
+            FROM {} m {JOIN_OPTIONS} WHERE {} ORDER BY {} id DESC",
             as_microseconds("created_at"),
+            message_columns(),
+            candidates.messages(),
             terms.join(" AND "),
             if is_one_tenant { "created_at DESC," } else { "" }
         ))

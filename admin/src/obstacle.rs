@@ -13,6 +13,7 @@ pub enum Obstacle {
     InFlight,
     Unchecked,
     Expunged,
+    Cancelled,
     EndpointDisabled,
     EndpointDeleted,
     Removed,
@@ -31,6 +32,7 @@ impl Obstacle {
                 "that a broken trigger could not judge: look at them with `show`, then pass --unchecked to `replay`"
             }
             Self::Expunged => "whose content was deleted",
+            Self::Cancelled => "whose message was cancelled",
             Self::EndpointDisabled => "whose endpoint is disabled: enable it first",
             Self::EndpointDeleted => "whose endpoint was deleted",
             Self::Removed => {

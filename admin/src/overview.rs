@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use chrono::{DateTime, Utc};
 use graphpg_events_capture::INSTANCE_TIMEOUT;
-use graphpg_events_outbox::EVERYTHING;
+use graphpg_events_outbox::{EVERYTHING, WEBHOOKS};
 use serde::{Deserialize, Serialize};
 
 use crate::endpoints::{EndpointSearch, EndpointSummary};
 use crate::error::Error;
 use crate::handle::Admin;
+use crate::missing_settings::HeldEndpoints;
 use crate::scope::Operator;
 use crate::shards::ShardStatus;
 use crate::tally::Tally;
@@ -53,6 +54,9 @@ pub struct DestinationStatus {
     pub paused: bool,
     /// How many of its endpoints came with a restored dump, and wait to be adopted.
     pub copied_endpoints: u64,
+    /// Those of its endpoints whose version or signature scheme the file lacks.
+    #[serde(default)]
+    pub held_endpoints: Vec<HeldEndpoints>,
     pub trigger_problem: Option<TriggerProblem>,
     /// How a trigger's settings no longer fit its table.
     pub broken: Option<String>,
@@ -100,6 +104,7 @@ impl DestinationStatus {
             || self.trigger_problem.is_some()
             || self.broken.is_some()
             || self.copied_endpoints > 0
+            || !self.held_endpoints.is_empty()
     }
 
     /// What an operator should know beyond the figures.
@@ -117,6 +122,9 @@ impl DestinationStatus {
         }
         if self.copied_endpoints > 0 {
             notes.push("copied endpoints wait for `adopt`");
+        }
+        if !self.held_endpoints.is_empty() {
+            notes.push("endpoints wait for a version or signature that the file lacks");
         }
         if self.paused {
             notes.push("paused");
@@ -179,6 +187,9 @@ impl Admin<Operator> {
                 Some(total) => total.add(status),
                 None => _ = by_name.insert(status.name.clone(), status),
             }
+        }
+        if let Some(status) = by_name.get_mut(WEBHOOKS) {
+            status.held_endpoints = self.held_endpoints().await?;
         }
         let mut destinations = Vec::from_iter(by_name.into_values());
         destinations.sort_by_key(|status| !status.is_failing());

@@ -95,7 +95,9 @@ impl<S: Scope> Admin<S> {
     }
 
     async fn few_candidates(&self, filter: &Filter) -> Result<Option<Vec<EventId>>, DatabaseError> {
-        for query in self.narrowings(filter) {
+        let tagged = self.candidates(filter.tag.as_deref()).await?.ids;
+        let by_tag = tagged.map(|ids| ids_where(&format!("message_id = ANY ({ids})")));
+        for query in by_tag.into_iter().chain(self.narrowings(filter)) {
             let mut session = self.begin_with_indexes().await?;
             let row = session
                 .query_one(&format!("SELECT ARRAY(({query}) LIMIT {FEW} + 1) AS ids"), &[])

@@ -3,26 +3,40 @@
 use std::collections::HashMap;
 
 use chrono::{DateTime, Utc};
-use graphpg_events_outbox::{EndpointId, ErrorCode, EventId, MessageId, Status, TenantId};
+use graphpg_events_outbox::{
+    EndpointId, ErrorCode, EventId, MessageId, SkipReason, Status, TenantId,
+};
 use graphpg_events_pg::{DatabaseError, Param};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::endpoints::URL_WITHOUT_PASSWORD;
 use crate::handle::Admin;
+use crate::message_options::{MessageOptions, OPTION_COLUMNS};
 use crate::scope::Scope;
+use crate::skips::{MERGED_INTO, SKIP_REASON, merged_into_message};
 use crate::text::shortened;
 use crate::text_search::readable_json;
 
-/// The columns of a [`MessageSummary`], from the table `message`.
-pub(crate) const MESSAGE_COLUMNS: &str = "id, tenant_id, event_type, idempotency_key, created_at,
-    (SELECT true FROM @schema@.test_message WHERE message_id = id) IS TRUE AS is_test";
+/// The columns of a [`MessageSummary`], from the message `m` and its options `o`.
+pub(crate) fn message_columns() -> String {
+    format!(
+        "m.id, m.tenant_id, m.event_type, m.idempotency_key, m.created_at, {OPTION_COLUMNS},
+        (SELECT true FROM @schema@.test_message WHERE message_id = m.id) IS TRUE AS is_test"
+    )
+}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct EventSummary {
     pub id: EventId,
     pub trigger_name: String,
     pub status: Status,
+    /// Why no request was made, if it counts as delivered without one.
+    pub skip_reason: Option<SkipReason>,
+    /// The event that went out in its place. There is none if an insert and its delete came to nothing.
+    pub merged_into: Option<EventId>,
+    /// The message of that event, while it is kept.
+    pub merged_into_message: Option<MessageId>,
     pub attempts: i32,
     pub created_at: DateTime<Utc>,
     /// When it is next due, while it is pending.
@@ -64,6 +78,9 @@ impl<S: Scope> Admin<S> {
     ) -> Result<Vec<EventSummary>, DatabaseError> {
         let select = include_str!("sql/summary.sql")
             .replace("@url@", URL_WITHOUT_PASSWORD)
+            .replace("@skip_reason@", SKIP_REASON)
+            .replace("@merged_into@", MERGED_INTO)
+            .replace("@merged_into_message@", &merged_into_message())
             .replace("@json@", &readable_json("change.content"));
         let mut events: Vec<EventSummary> =
             self.rows(&format!("{select} WHERE {selection}"), params).await?;
@@ -116,4 +133,6 @@ pub struct MessageSummary {
     pub idempotency_key: Option<String>,
     pub is_test: bool,
     pub created_at: DateTime<Utc>,
+    #[serde(flatten)]
+    pub options: MessageOptions,
 }

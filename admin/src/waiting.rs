@@ -9,6 +9,7 @@ use graphpg_events_pg::DatabaseError;
 use serde::{Deserialize, Serialize};
 
 use crate::handle::Admin;
+use crate::missing_settings::MissingSetting;
 use crate::scope::Scope;
 use crate::summary::EventSummary;
 use crate::text::time;
@@ -23,6 +24,8 @@ pub enum Wait {
         name: String,
     },
     KnownToNoInstance,
+    /// The file lacks its endpoint's version or signature scheme.
+    MissingSetting(MissingSetting),
     BehindItsKey {
         event_id: EventId,
     },
@@ -51,6 +54,7 @@ impl fmt::Display for Wait {
             Self::KnownToNoInstance => {
                 f.write_str("known to no instance: none that is running has its name in its file")
             }
+            Self::MissingSetting(missing) => write!(f, "held back by its endpoint's settings: {missing}"),
             Self::BehindItsKey { .. } => {
                 f.write_str("behind its key, of which an earlier event is still pending")
             }
@@ -72,6 +76,7 @@ struct Circumstances {
     is_copied: bool,
     paused_as: Option<String>,
     is_known: bool,
+    missing: Option<MissingSetting>,
     behind: Option<EventId>,
     due_at: Option<DateTime<Utc>>,
     backs_off_until: Option<DateTime<Utc>>,
@@ -87,6 +92,8 @@ impl Circumstances {
             Wait::EndpointCopied
         } else if let Some(name) = &self.paused_as {
             Wait::Paused { name: name.clone() }
+        } else if let Some(missing) = &self.missing {
+            Wait::MissingSetting(missing.clone())
         } else if !self.is_known {
             Wait::KnownToNoInstance
         } else if let Some(event_id) = self.behind {
@@ -110,9 +117,9 @@ impl<S: Scope> Admin<S> {
         events: &[EventSummary],
     ) -> Result<Vec<Option<Wait>>, DatabaseError> {
         let ids = Vec::from_iter(events.iter().map(|event| event.id));
-        let found: Vec<Circumstances> = self
-            .rows(include_str!("sql/waiting.sql"), &[&ids, &INSTANCE_TIMEOUT.as_secs_f64()])
-            .await?;
+        let sql = include_str!("sql/waiting.sql").replace("@missing@", &self.missing_settings());
+        let found: Vec<Circumstances> =
+            self.rows(&sql, &[&ids, &INSTANCE_TIMEOUT.as_secs_f64()]).await?;
         let wait_of = |event: &EventSummary| {
             let rate = self
                 .config

@@ -84,6 +84,9 @@ pub struct NewEndpoint {
     pub(crate) description: Option<String>,
     pub(crate) headers: BTreeMap<String, String>,
     pub(crate) metadata: Value,
+    pub(crate) filter: Option<String>,
+    pub(crate) version: Option<String>,
+    pub(crate) signature: Option<String>,
 }
 
 impl NewEndpoint {
@@ -98,6 +101,9 @@ impl NewEndpoint {
             description: None,
             headers: BTreeMap::new(),
             metadata: json!({}),
+            filter: None,
+            version: None,
+            signature: None,
         }
     }
 
@@ -117,7 +123,8 @@ impl NewEndpoint {
         Self { channels: Some(channels.into_iter().map(Into::into).collect()), ..self }
     }
 
-    /// Sets a secret of your own, with a key of 24 to 75 bytes.
+    /// Sets a secret of your own, with a key of 24 to 75 bytes. With a [`Self::signature`], it may be any
+    /// text of 1 to 256 bytes.
     pub fn secret(self, secret: impl Into<String>) -> Self {
         Self { secret: Some(secret.into()), ..self }
     }
@@ -137,6 +144,22 @@ impl NewEndpoint {
     pub fn metadata(self, metadata: Value) -> Self {
         Self { metadata, ..self }
     }
+
+    /// Limits it to the messages whose data matches a filter, such as `{"total": {"$gte": 1000}}`. The filter
+    /// is JSON text, so that its numbers stay exact.
+    pub fn filter(self, json: impl Into<String>) -> Self {
+        Self { filter: Some(json.into()), ..self }
+    }
+
+    /// Pins it to one of `webhooks.versions`, in place of the default version.
+    pub fn version(self, version: impl Into<String>) -> Self {
+        Self { version: Some(version.into()), ..self }
+    }
+
+    /// Has its requests also signed by a scheme: `stripe`, `github`, `shopify`, `slack` or one of `webhooks.signatures`.
+    pub fn signature(self, scheme: impl Into<String>) -> Self {
+        Self { signature: Some(scheme.into()), ..self }
+    }
 }
 
 impl fmt::Debug for NewEndpoint {
@@ -150,7 +173,11 @@ impl fmt::Debug for NewEndpoint {
 /// Changes to an endpoint. The default changes nothing.
 #[derive(Clone, Default)]
 #[must_use]
-pub struct EndpointPatch(pub(crate) Map<String, Value>);
+pub struct EndpointPatch {
+    pub(crate) fields: Map<String, Value>,
+    /// JSON text, since a `Value` would round the filter's numbers.
+    pub(crate) filter: Option<String>,
+}
 
 impl EndpointPatch {
     /// Sets where requests go.
@@ -198,14 +225,31 @@ impl EndpointPatch {
         self.set("rate_limit", json!(per_second))
     }
 
+    /// Sets or removes the filter, which is JSON text.
+    pub fn filter(self, json: Option<&str>) -> Self {
+        Self { filter: Some(json.unwrap_or("null").into()), ..self }
+    }
+
+    /// Pins it to a version. With none, it gets the body as it is.
+    pub fn version(self, version: Option<&str>) -> Self {
+        self.set("version", json!(version))
+    }
+
+    /// Sets or removes the scheme that signs its requests beside Standard Webhooks.
+    pub fn signature(self, scheme: Option<&str>) -> Self {
+        self.set("signature", json!(scheme))
+    }
+
     fn set(mut self, key: &str, value: Value) -> Self {
-        self.0.insert(key.into(), value);
+        self.fields.insert(key.into(), value);
         self
     }
 }
 
 impl fmt::Debug for EndpointPatch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("EndpointPatch").field(&self.0.keys().collect::<Vec<_>>()).finish()
+        let mut keys = Vec::from_iter(self.fields.keys().map(String::as_str));
+        keys.extend(self.filter.as_ref().map(|_| "filter"));
+        f.debug_tuple("EndpointPatch").field(&keys).finish()
     }
 }

@@ -13,14 +13,15 @@
 #![warn(missing_docs)]
 
 mod endpoint;
+mod message;
 mod tenant;
 
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 pub use endpoint::{Endpoint, EndpointPatch, NewEndpoint};
+pub use message::{NewMessage, Sent};
 use postgres_types::{Json, ToSql, Type};
-use serde::Serialize;
 use serde_json::Value;
 use tokio_postgres::{Error, GenericClient, Row};
 use uuid::Uuid;
@@ -29,32 +30,6 @@ use uuid::Uuid;
 #[derive(Debug, Clone)]
 pub struct Outbox {
     quoted_schema: String,
-}
-
-/// What [`Outbox::send`] stored, or found stored under the same idempotency key.
-#[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
-pub struct Sent {
-    /// The `webhook-id` of its requests.
-    pub message_id: String,
-    /// The tenant that it is for.
-    pub tenant_id: String,
-    /// Its type.
-    pub event_type: String,
-    /// When it was stored.
-    pub created_at: DateTime<Utc>,
-    /// How many endpoints this call queued it for.
-    pub delivery_count: u32,
-    /// Whether the key had been used, so that this is the earlier message.
-    pub deduplicated: bool,
-    payload: String,
-}
-
-impl Sent {
-    /// Reads the stored payload as a type of your choice. [`serde_json::Value`] fits any payload.
-    pub fn payload<'a, T: serde::Deserialize<'a>>(&'a self) -> serde_json::Result<T> {
-        serde_json::from_str(&self.payload)
-    }
 }
 
 impl Default for Outbox {
@@ -67,75 +42,10 @@ impl Default for Outbox {
 /// A value with its PostgreSQL type, so that the statement need not be prepared first.
 type Argument<'a> = (&'a (dyn ToSql + Sync), Type);
 
-/// Gives a payload the `Debug` that `Json` requires, so that callers need only `Serialize`.
-struct Payload<'a, T: ?Sized>(&'a T);
-
-impl<T: ?Sized> std::fmt::Debug for Payload<'_, T> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("Payload(..)")
-    }
-}
-
-impl<T: Serialize + ?Sized> Serialize for Payload<'_, T> {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.0.serialize(serializer)
-    }
-}
-
 impl Outbox {
     /// Use this when the engine is configured with another `events.schema`.
     pub fn in_schema(schema: &str) -> Self {
         Self { quoted_schema: format!("\"{}\"", schema.replace('"', "\"\"")) }
-    }
-
-    /// Stores a message, and queues it for each of the tenant's enabled endpoints that want its type.
-    ///
-    /// With a key that the tenant has used before, it queues nothing and returns that message.
-    pub async fn send(
-        &self,
-        client: &impl GenericClient,
-        tenant_id: &str,
-        event_type: &str,
-        payload: &(impl Serialize + Sync + ?Sized),
-        idempotency_key: Option<&str>,
-    ) -> Result<Sent, Error> {
-        self.send_to_channels(client, tenant_id, event_type, payload, idempotency_key, &[]).await
-    }
-
-    /// As [`Self::send`], and also for the endpoints that listen on any of these channels.
-    pub async fn send_to_channels(
-        &self,
-        client: &impl GenericClient,
-        tenant_id: &str,
-        event_type: &str,
-        payload: &(impl Serialize + Sync + ?Sized),
-        idempotency_key: Option<&str>,
-        channels: &[&str],
-    ) -> Result<Sent, Error> {
-        let columns = "message_id, tenant_id, event_type, created_at, delivery_count, deduplicated, payload::text";
-        let payload = Json(Payload(payload));
-        let arguments: [Argument; _] = [
-            (&tenant_id, Type::TEXT),
-            (&event_type, Type::TEXT),
-            (&payload, Type::JSONB),
-            (&idempotency_key, Type::TEXT),
-            (&channels, Type::TEXT_ARRAY),
-        ];
-        // Without channels, the call also works before the database has been upgraded.
-        let row = if channels.is_empty() {
-            self.call(client, columns, "send($1, $2, $3, $4)", &arguments[..4]).await?
-        } else {
-            self.call(client, columns, "send($1, $2, $3, $4, $5)", &arguments).await?
-        };
-        Ok(Sent {
-            message_id: row.try_get("message_id")?,
-            tenant_id: row.try_get("tenant_id")?,
-            event_type: row.try_get("event_type")?,
-            created_at: row.try_get("created_at")?,
-            delivery_count: row.try_get::<_, i32>("delivery_count")?.unsigned_abs(),
-            deduplicated: row.try_get("deduplicated")?,
-            payload: row.try_get("payload")?,
-        })
     }
 
     /// Adds an endpoint, which gets the messages sent from now on.
@@ -154,6 +64,9 @@ impl Outbox {
             metadata,
             event_patterns,
             channels,
+            filter,
+            version,
+            signature,
         } = endpoint;
         let arguments: [Argument; _] = [
             (&tenant_id, Type::TEXT),
@@ -165,21 +78,12 @@ impl Outbox {
             (metadata, Type::JSONB),
             (event_patterns, Type::TEXT_ARRAY),
             (channels, Type::TEXT_ARRAY),
+            (filter, Type::TEXT),
+            (version, Type::TEXT),
+            (signature, Type::TEXT),
         ];
-        // Without patterns and channels, the call also works before the database has been upgraded.
-        let row = if event_patterns.is_none() && channels.is_none() {
-            self.call(client, "*", "create_endpoint($1, $2, $3, $4, $5, $6, $7)", &arguments[..7])
-                .await?
-        } else {
-            self.call(
-                client,
-                "*",
-                "create_endpoint($1, $2, $3, $4, $5, $6, $7, $8, $9)",
-                &arguments,
-            )
-            .await?
-        };
-        Endpoint::read(&row)
+        let function = "create_endpoint($1, $2, $3, $4, $5, $6, $7, $8, $9, $10::jsonb, $11, $12)";
+        Endpoint::read(&self.call(client, "*", function, &arguments).await?)
     }
 
     /// Changes what the patch names, and leaves the rest.
@@ -190,9 +94,15 @@ impl Outbox {
         id: &str,
         patch: &EndpointPatch,
     ) -> Result<Endpoint, Error> {
-        let arguments: [Argument; _] =
-            [(&tenant_id, Type::TEXT), (&id, Type::TEXT), (&Json(&patch.0), Type::JSONB)];
-        Endpoint::read(&self.call(client, "*", "update_endpoint($1, $2, $3)", &arguments).await?)
+        let arguments: [Argument; _] = [
+            (&tenant_id, Type::TEXT),
+            (&id, Type::TEXT),
+            (&Json(&patch.fields), Type::JSONB),
+            (&patch.filter, Type::TEXT),
+        ];
+        let function = "update_endpoint($1, $2,
+            CASE WHEN $4 IS NULL THEN $3 ELSE $3 || jsonb_build_object('filter', $4::jsonb) END)";
+        Endpoint::read(&self.call(client, "*", function, &arguments).await?)
     }
 
     /// Sets a new secret, generated unless one is given. The old one signs too until `grace` ends.

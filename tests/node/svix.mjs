@@ -54,7 +54,6 @@ assert.deepEqual((await endpoint.getHeaders("acme", "main")).sensitive, ["x-b", 
 const made = await message.create("acme", { eventType: "invoice.paid", payload: { n: 1 } });
 assert.deepEqual((await message.get("acme", made.id, { withContent: true })).payload, { n: 1 });
 assert.equal((await message.list("acme", { after: anHourAgo, eventTypes: ["a", "invoice.paid"] })).data.length, 1);
-await assert.rejects(message.create("acme", { eventType: "later", payload: {}, deliverAt: new Date() }), { code: 422 });
 
 await waitFor(async () => (await endpoint.getStats("acme", "main")).fail === 1);
 const [failed] = (await messageAttempt.listByEndpoint("acme", "main", { status: 2, statusCodeClass: 500 })).data;
@@ -73,6 +72,11 @@ const tenant = new Svix(access.token, options);
 await assert.rejects(tenant.endpoint.getSecret("acme", "main"), { code: 403 });
 await authentication.expireAll("acme", {});
 await assert.rejects(tenant.endpoint.list("acme"), { code: 401 });
+
+const deliverAt = new Date(Date.now() + 3_600_000);
+await message.create("acme", { eventType: "invoice.paid", payload: {}, deliverAt, tags: ["later"] });
+const tagged = (await messageAttempt.listAttemptedMessages("acme", "main", { tag: "later" })).data;
+assert.deepEqual(tagged.map((one) => [one.tags, one.deliverAt, one.nextAttempt]), [[["later"], deliverAt, deliverAt]]);
 
 await application.create({ name: "Raw", uid: "raw" });
 await endpoint.create("raw", { url: `${receiver}/raw` });

@@ -108,6 +108,10 @@ fn populate(world: &World, tenant: &Admin<Tenant>) -> Owned {
         payload: &payload,
         idempotency_key: None,
         channels: Vec::new(),
+        ordering_key: None,
+        debounce: None,
+        deliver_at: None,
+        tags: Vec::new(),
     }))
     .unwrap()
     .message_id;

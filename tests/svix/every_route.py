@@ -138,6 +138,16 @@ def messages():
     }
 
 
+def later_message() -> None:
+    later = datetime.now(UTC) + timedelta(hours=1)
+    new = models.MessageIn(
+        event_type="invoice.paid", payload={}, tags=["later"], deliver_at=later
+    )
+    made = client.message.create("acme", new)
+    [found] = client.message.list("acme", api.MessageListOptions(tag="later")).data
+    assert (found.id, found.tags, found.deliver_at) == (made.id, ["later"], later)
+
+
 def raw_message():
     client.application.create(models.ApplicationIn(name="Raw", uid="raw"))
     client.endpoint.create("raw", models.EndpointIn(url=receiver + "/raw"))
@@ -158,5 +168,6 @@ applications()
 event_types()
 endpoints()
 messages()
+later_message()
 portal_access()
 raw_message()

@@ -4,6 +4,7 @@ SELECT e.id, e.id IN (SELECT id FROM @schema@.leased_event) AS is_held,
         SELECT FROM @schema@.instance WHERE seen_at > now() - make_interval(secs => $2)
             AND e.trigger_name = ANY (names) AND (e.shaped_by IS NULL OR triggers ? e.shaped_by)) AS is_known,
     EXISTS (SELECT FROM @schema@.copied_endpoint WHERE id = e.endpoint_id) AS is_copied,
+    (SELECT to_json(missing) FROM @schema@.endpoint p, LATERAL (@missing@) missing WHERE p.id = e.endpoint_id LIMIT 1) AS missing,
     nullif(head.id, e.id) AS behind,
     CASE WHEN e.deliver_at > now() THEN least(e.deliver_at, '9999-12-31 00:00Z') END AS due_at,
     (SELECT max(until) FROM @schema@.throttle WHERE destination = coalesce(e.endpoint_id, e.trigger_name) AND until > now()) AS backs_off_until,

@@ -102,8 +102,8 @@ impl Admin<SelfService> {
                     SELECT e.attempted_at, e.status_code, e.duration_ms, e.last_error, e.error_code, e.response WHERE e.attempted_at IS NOT NULL
                 ) attempts ORDER BY attempted_at DESC) a ON {is_unread}",
             as_microseconds("a.attempted_at"),
-            messages::COLUMNS,
-            self.events_with_messages(whose, &Status::ALL, &range)
+            messages::columns(),
+            self.events_with_messages(whose, &search.messages, &Status::ALL, &range).await?
         );
         let mut page: Page<TenantAttempt> =
             self.read_page(&source, &search.condition(), paging.limit).await?;

@@ -1,7 +1,7 @@
 //! A delivery is an event as its tenant sees it: one message on its way to one endpoint.
 
 use chrono::{DateTime, Utc};
-use graphpg_events_outbox::{EndpointId, EventId, MessageId, Status};
+use graphpg_events_outbox::{EndpointId, EventId, MessageId, SkipReason, Status};
 use graphpg_events_pg::sql::literal;
 use serde::Deserialize;
 
@@ -10,8 +10,10 @@ use crate::error::Error;
 use crate::filter::id_before;
 use crate::handle::Admin;
 use crate::input::BadInput;
+use crate::message_options::JOIN_OPTIONS;
 use crate::page::{MAX_ROWS_READ, Page, Paging};
 use crate::scope::SelfService;
+use crate::skips::{SKIP_REASON, merged_into_message};
 
 /// SQL for the [`DeliveryState`] of the event `e`.
 const STATE: &str = "CASE WHEN e.status <> 'pending' THEN e.status WHEN e.attempts > 0 
@@ -51,6 +53,10 @@ pub struct Delivery {
     pub event_id: EventId,
     pub endpoint_id: EndpointId,
     pub state: DeliveryState,
+    /// Why no request was made, if it counts as delivered without one.
+    pub skip_reason: Option<SkipReason>,
+    /// The message that went out in its place.
+    pub merged_into: Option<MessageId>,
     pub next_attempt: Option<DateTime<Utc>>,
     #[serde(flatten)]
     pub message: TenantMessage,
@@ -62,6 +68,8 @@ pub struct DeliveryCounts {
     pub sending: u64,
     pub delivered: u64,
     pub dead: u64,
+    /// These needed no request, and do not count as delivered.
+    pub skipped: u64,
 }
 
 /// Whose deliveries to read.
@@ -72,14 +80,17 @@ pub enum Deliveries<'a> {
 }
 
 impl Admin<SelfService> {
-    /// SQL for the events `e` in a `range` of ids, from the newest back, each with its message `m`. Another
-    /// tenant's endpoint or message has none.
-    pub(super) fn events_with_messages(
+    /// SQL for the events `e` in a `range` of ids, from the newest back, each with its message `m` and that
+    /// one's options `o`. Another tenant's endpoint or message has none.
+    pub(super) async fn events_with_messages(
         &self,
         whose: Deliveries<'_>,
+        search: &MessageSearch,
         statuses: &[Status],
         range: &str,
-    ) -> String {
+    ) -> Result<String, Error> {
+        let tag = search.tag.as_deref().filter(|_| matches!(whose, Deliveries::ToEndpoint(_)));
+        let events = self.candidates(tag).await?.events();
         let (column, table, id) = match whose {
             Deliveries::ToEndpoint(id) => ("endpoint_id", "endpoint", literal(id.as_str())),
             Deliveries::OfMessage(id) => ("message_id", "message", literal(id.as_str())),
@@ -87,14 +98,14 @@ impl Admin<SelfService> {
         // The index of an endpoint's events is in the order of their ids only within one status.
         let parts = statuses.iter().map(|status| {
             let status = status.as_str();
-            format!("(SELECT * FROM @schema@.event WHERE {column} = {id} AND status = '{status}' AND {range} ORDER BY id DESC LIMIT {MAX_ROWS_READ})")
+            format!("(SELECT * FROM {events} e WHERE {column} = {id} AND status = '{status}' AND {range} ORDER BY id DESC LIMIT {MAX_ROWS_READ})")
         });
-        format!(
+        Ok(format!(
             "(SELECT * FROM ({}) parts WHERE (SELECT {} FROM @schema@.{table} WHERE id = {id}) ORDER BY id DESC LIMIT {MAX_ROWS_READ}) e
-            LEFT JOIN LATERAL (SELECT * FROM @schema@.message WHERE id = e.message_id OFFSET 0) m ON true",
+            LEFT JOIN LATERAL (SELECT * FROM @schema@.message WHERE id = e.message_id OFFSET 0) m ON true {JOIN_OPTIONS}",
             Vec::from_iter(parts).join(" UNION ALL "),
             self.row_in_scope()
-        )
+        ))
     }
 
     /// A page of deliveries, from the newest back.
@@ -115,10 +126,12 @@ impl Admin<SelfService> {
         let statuses = state.map_or(Status::ALL.to_vec(), |state| vec![state.status()]);
         let source = format!(
             "SELECT e.id::text AS position, e.id AS event_id, e.endpoint_id, {STATE} AS state, {},
+                {SKIP_REASON} AS skip_reason, {} AS merged_into,
                 CASE WHEN e.status = 'pending' AND isfinite(e.deliver_at) THEN e.deliver_at END AS next_attempt
             FROM {}",
-            messages::COLUMNS,
-            self.events_with_messages(whose, &statuses, &range)
+            messages::columns(),
+            merged_into_message(),
+            self.events_with_messages(whose, search, &statuses, &range).await?
         );
         let mut condition =
             format!("{} AND {}", search.condition(), search.in_range("r.created_at"));
@@ -127,26 +140,30 @@ impl Admin<SelfService> {
         }
         let mut page: Page<Delivery> = self.read_page(&source, &condition, paging.limit).await?;
         self.drop_skipped(&mut page.items, |delivery| &delivery.message).await?;
+        self.forget_hidden(page.items.iter_mut().map(|delivery| &mut delivery.merged_into)).await?;
         Ok(page)
     }
 
-    /// Counts an endpoint's deliveries of the messages in the search's range of time, apart from skipped ones.
+    /// Counts an endpoint's deliveries of the messages in the search's range of time. It leaves out those that a
+    /// trigger's transform has skipped, and the merged ones that it might have.
     pub async fn count_deliveries(
         &self,
         id: &EndpointId,
         search: &MessageSearch,
     ) -> Result<DeliveryCounts, Error> {
-        let counts = ["waiting", "sending", "delivered", "dead"]
+        let counts = ["waiting", "sending", "delivered", "dead", "skipped"]
             .map(|state| format!("count(*) FILTER (WHERE state = '{state}') AS {state}"));
         let sql = format!(
             "SELECT {} FROM (
-                SELECT {STATE} AS state FROM @schema@.event e
+                SELECT CASE WHEN reason IS NULL THEN {STATE} ELSE 'skipped' END AS state
+                FROM @schema@.event e, LATERAL (SELECT {SKIP_REASON}) skip (reason)
                 WHERE endpoint_id = $1 AND status IN ('pending', 'delivered', 'dead') AND {} AND {}
-                    AND NOT (shaped_by IS NOT NULL AND status = 'delivered' AND attempted_at IS NULL)
+                    AND (reason = 'transform' OR reason = 'merged' AND {}) IS NOT TRUE
                     AND (SELECT {} FROM @schema@.endpoint WHERE id = $1)) states",
             counts.join(", "),
             ids_in_range(search),
             search.in_range("created_at"),
+            self.has_transform("shaped_by"),
             self.row_in_scope()
         );
         self.rows(&sql, &[id]).await?.pop().ok_or_else(|| self.not_own(id))

@@ -7,13 +7,15 @@ use graphpg_events_outbox::{EndpointId, Status};
 use graphpg_events_pg::sql::literal;
 use serde::Deserialize;
 
-use super::messages::{COLUMNS, MessageSearch, TenantMessage};
+use super::messages::{MessageSearch, TenantMessage, columns};
 use crate::error::Error;
 use crate::handle::Admin;
 use crate::input::trimmed;
 use crate::list::{LONGEST_SEARCH, MAX_COUNTED};
+use crate::message_options::JOIN_OPTIONS;
 use crate::page::{Page, Paging};
 use crate::scope::SelfService;
+use crate::skips::SKIP_REASON;
 use crate::spellings::Spellings;
 use crate::tally::Tally;
 use crate::text_search::Needle;
@@ -28,13 +30,14 @@ pub struct Finding {
     pub messages: MessageSearch,
     pub id_or_key: Option<String>,
     pub endpoint: Option<EndpointId>,
-    /// The status of one of its events. A message that an endpoint missed counts as dead.
+    /// The status of one of its events. A message that an endpoint missed counts as dead, and a skipped
+    /// event has no status here.
     pub status: Option<Status>,
     /// Text in the payload that the tenant gets, in either case, or else its id or its idempotency key.
     pub content: Option<String>,
 }
 
-/// A message, with how many of its endpoints have each status.
+/// A message, with how many of its endpoints have each outcome.
 #[derive(Deserialize)]
 pub struct FoundMessage {
     #[serde(flatten)]
@@ -43,6 +46,10 @@ pub struct FoundMessage {
     pub delivered: u64,
     pub dead: u64,
     pub missed: u64,
+    pub filtered: u64,
+    pub merged: u64,
+    /// A transform, of the trigger or of the endpoint's version, gave nothing to send.
+    pub skipped: u64,
 }
 
 impl Finding {
@@ -67,9 +74,9 @@ impl Finding {
     fn condition(&self) -> String {
         let mut condition = self.messages.condition();
         if self.endpoint.is_some() || self.status.is_some() {
-            let has_status = self
-                .status
-                .map_or("true".into(), |status| format!("e.status || '' = '{}'", status.as_str()));
+            let has_status = self.status.map_or("true".into(), |status| {
+                format!("coalesce({SKIP_REASON}, e.status) = '{}'", status.as_str())
+            });
             condition += &format!(
                 " AND ((SELECT true FROM @schema@.event e WHERE e.message_id = r.message_id AND {} AND {has_status} LIMIT 1)
                     OR ({} AND {} > 0))",
@@ -94,8 +101,9 @@ impl Admin<SelfService> {
         let (started, wanted) = (Instant::now(), paging.limit as usize);
         let (mut found, mut after) = (Vec::new(), paging.after.clone());
         let mut payloads = MIN_PAYLOADS;
+        let candidates = self.candidates(finding.messages.tag.as_deref()).await?;
         loop {
-            let source = self.messages_after(&range, after.as_deref())?;
+            let source = self.messages_after(&candidates, &range, after.as_deref())?;
             let limit = if finding.content.is_some() { payloads } else { paging.limit + 1 };
             let mut page: Page<TenantMessage> =
                 self.read_page(&source, &finding.condition(), limit).await?;
@@ -122,10 +130,15 @@ impl Admin<SelfService> {
         let (None, Some(range)) = (&finding.content, self.range_of(finding).await?) else {
             return Ok(None);
         };
+        let candidates = self.candidates(finding.messages.tag.as_deref()).await?;
+        // To count a message that a transform has not passed yet could tell of one that it drops.
         let sql = format!(
-            "SELECT count(*) FILTER (WHERE {}) AS count, count(*) = {MAX_COUNTED} AS or_more FROM ({} LIMIT {MAX_COUNTED}) r",
+            "SELECT count(*) FILTER (WHERE is_match AND NOT is_undecided) AS count,
+                count(*) = {MAX_COUNTED} OR bool_or(is_match AND is_undecided) IS TRUE AS or_more
+            FROM (SELECT {} AS is_match, is_skipped IS NULL AND {} AS is_undecided FROM ({} LIMIT {MAX_COUNTED}) r) judged",
             finding.condition(),
-            self.messages_after(&range, None)?
+            self.has_transform("shaped_by"),
+            self.messages_after(&candidates, &range, None)?
         );
         Ok(self.rows(&sql, &[]).await?.pop())
     }
@@ -172,14 +185,16 @@ impl Admin<SelfService> {
         finding: &Finding,
         messages: &[TenantMessage],
     ) -> Result<Vec<FoundMessage>, Error> {
-        let counts = Status::ALL.map(|status| {
-            format!("count(*) FILTER (WHERE status = '{0}') AS {0}", status.as_str())
-        });
+        let counts = ["pending", "delivered", "dead", "filtered", "merged"]
+            .map(|outcome| format!("count(*) FILTER (WHERE outcome = '{outcome}') AS {outcome}"));
         let sql = format!(
-            "SELECT r.*, states.*, {} AS missed FROM (SELECT {COLUMNS}, missed_by FROM @schema@.message m WHERE id = ANY ($1)) r,
-                LATERAL (SELECT {} FROM @schema@.event e WHERE e.message_id = r.message_id AND {}) states
+            "SELECT r.*, states.*, {} AS missed FROM (SELECT {}, missed_by FROM @schema@.message m {JOIN_OPTIONS} WHERE id = ANY ($1)) r,
+                LATERAL (
+                    SELECT {}, count(*) FILTER (WHERE outcome IN ('transform', 'version')) AS skipped
+                    FROM (SELECT coalesce({SKIP_REASON}, e.status) FROM @schema@.event e WHERE e.message_id = r.message_id AND {}) own (outcome)) states
             ORDER BY created_at DESC, message_id DESC",
             finding.missed(),
+            columns(),
             counts.join(", "),
             finding.to_endpoint()
         );

@@ -9,20 +9,24 @@ use serde_json::value::RawValue;
 use crate::error::Error;
 use crate::handle::Admin;
 use crate::input::{BadInput, Id};
+use crate::message_options::{Candidates, JOIN_OPTIONS, MessageOptions, OPTION_COLUMNS};
 use crate::page::{Page, Paging};
 use crate::scope::SelfService;
+use crate::skips::SKIP_REASON;
 
-/// The columns of a [`TenantMessage`], from the message `m`. An event that a transform skips ends as delivered
-/// with no attempt.
-pub(super) const COLUMNS: &str =
-    "m.id AS message_id, m.event_type, m.idempotency_key, m.created_at, m.size, m.shaped_by,
-    (SELECT channels FROM @schema@.message_options WHERE message_id = m.id),
-    CASE WHEN m.shaped_by IS NULL THEN false ELSE (
-        SELECT CASE
-            WHEN bool_or(own.attempted_at IS NOT NULL
-                OR (SELECT true FROM @schema@.earlier_attempt WHERE event_id = own.id AND status_code IS NOT NULL LIMIT 1)) THEN false
-            WHEN bool_or(own.status = 'delivered') THEN true END
-        FROM @schema@.event own WHERE own.message_id = m.id) END AS is_skipped";
+/// The columns of a [`TenantMessage`], from the message `m` and its options `o`. An event that was filtered or
+/// merged does not tell what the trigger's transform makes of its message.
+pub(super) fn columns() -> String {
+    format!(
+        "m.id AS message_id, m.event_type, m.idempotency_key, m.created_at, m.size, m.shaped_by, o.channels, {OPTION_COLUMNS},
+        CASE WHEN m.shaped_by IS NULL THEN false ELSE (
+            SELECT CASE
+                WHEN bool_or(e.attempted_at IS NOT NULL
+                    OR (SELECT true FROM @schema@.earlier_attempt WHERE event_id = e.id AND status_code IS NOT NULL LIMIT 1)) THEN false
+                WHEN bool_or({SKIP_REASON} = 'transform') THEN true END
+            FROM @schema@.event e WHERE e.message_id = m.id) END AS is_skipped"
+    )
+}
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct TenantMessage {
@@ -31,10 +35,12 @@ pub struct TenantMessage {
     pub event_type: String,
     pub idempotency_key: Option<String>,
     pub channels: Option<Vec<String>>,
+    #[serde(flatten)]
+    pub options: MessageOptions,
     pub created_at: DateTime<Utc>,
     /// The trigger that made it from a row, if one did.
     pub shaped_by: Option<String>,
-    /// Whether a transform has kept it from its endpoints. That is not known until one has had its turn.
+    /// Whether that trigger's transform has kept it from its endpoints. That is not known until one has had its turn.
     pub is_skipped: Option<bool>,
     /// The `data` that its endpoints get, once [`Admin::add_payloads`] has found that.
     #[serde(skip)]
@@ -54,6 +60,7 @@ pub struct MessageSearch {
     pub since: Option<DateTime<Utc>>,
     pub before: Option<DateTime<Utc>>,
     pub channel: Option<String>,
+    pub tag: Option<String>,
     pub event_types: Vec<String>,
 }
 
@@ -66,7 +73,7 @@ impl MessageSearch {
         terms.join(" AND ")
     }
 
-    /// SQL that holds if the row `r`, which has [`COLUMNS`], matches in all but its time.
+    /// SQL that holds if the row `r`, which has [`columns`], matches in all but its time.
     pub(super) fn condition(&self) -> String {
         let mut terms = vec!["r.message_id IS NOT NULL AND r.is_skipped IS NOT TRUE".to_owned()];
         terms.extend(
@@ -74,6 +81,7 @@ impl MessageSearch {
                 .as_deref()
                 .map(|channel| format!("{} = ANY (r.channels)", literal(channel))),
         );
+        terms.extend(self.tag.as_deref().map(|tag| format!("{} = ANY (r.tags)", literal(tag))));
         if !self.event_types.is_empty() {
             terms.push(format!("r.event_type = ANY ({})", text_array(&self.event_types)));
         }
@@ -102,8 +110,12 @@ impl Admin<SelfService> {
         search: &MessageSearch,
         paging: &Paging,
     ) -> Result<Page<TenantMessage>, Error> {
-        let source =
-            self.messages_after(&search.in_range("created_at"), paging.after.as_deref())?;
+        let candidates = self.candidates(search.tag.as_deref()).await?;
+        let source = self.messages_after(
+            &candidates,
+            &search.in_range("created_at"),
+            paging.after.as_deref(),
+        )?;
         let mut page = self.read_page(&source, &search.condition(), paging.limit).await?;
         self.drop_skipped(&mut page.items, |message| message).await?;
         Ok(page)
@@ -112,6 +124,7 @@ impl Admin<SelfService> {
     /// SQL for the tenant's messages in a `range` that follow a position, from the newest back.
     pub(super) fn messages_after(
         &self,
+        candidates: &Candidates,
         range: &str,
         position: Option<&str>,
     ) -> Result<String, BadInput> {
@@ -124,14 +137,17 @@ impl Admin<SelfService> {
             );
         }
         Ok(format!(
-            "SELECT id || '.' || {} AS position, {COLUMNS}, missed_by FROM @schema@.message m WHERE {range} ORDER BY created_at DESC, id DESC",
-            as_microseconds("created_at")
+            "SELECT id || '.' || {} AS position, {}, missed_by FROM {} m {JOIN_OPTIONS} WHERE {range} ORDER BY created_at DESC, id DESC",
+            as_microseconds("created_at"),
+            columns(),
+            candidates.messages()
         ))
     }
 
     /// Finds a message by its id, or else by its idempotency key.
     pub async fn message(&self, id_or_key: &str) -> Result<TenantMessage, Error> {
-        let of_tenant = format!("SELECT {COLUMNS} FROM @schema@.message m WHERE");
+        let of_tenant =
+            format!("SELECT {} FROM @schema@.message m {JOIN_OPTIONS} WHERE", columns());
         // `|| ''` keeps the first part from reading all of the tenant's messages.
         let sql = format!(
             "{of_tenant} id = $2 AND tenant_id || '' = $1 UNION ALL {of_tenant} tenant_id = $1 AND idempotency_key = $2 LIMIT 1"
@@ -139,5 +155,27 @@ impl Admin<SelfService> {
         let mut found = self.rows(&sql, &[self.id(), &id_or_key]).await?;
         self.drop_skipped(&mut found, |message| message).await?;
         found.pop().ok_or_else(|| Error::UnknownId(Id::Message(id_or_key.into())))
+    }
+
+    /// Clears each of these references that leads to a message which the tenant may not know of.
+    pub(crate) async fn forget_hidden<'a>(
+        &self,
+        references: impl Iterator<Item = &'a mut Option<MessageId>>,
+    ) -> Result<(), Error> {
+        let references = Vec::from_iter(references.filter(|id| id.is_some()));
+        if references.is_empty() {
+            return Ok(());
+        }
+        let sql = format!(
+            "SELECT {} FROM @schema@.message m {JOIN_OPTIONS} WHERE id = ANY ($2) AND tenant_id || '' = $1",
+            columns()
+        );
+        let ids = Vec::from_iter(references.iter().filter_map(|id| id.as_ref()));
+        let mut shown: Vec<TenantMessage> = self.rows(&sql, &[self.id(), &ids]).await?;
+        self.drop_skipped(&mut shown, |message| message).await?;
+        for reference in references {
+            reference.take_if(|id| shown.iter().all(|message| message.id != *id));
+        }
+        Ok(())
     }
 }

@@ -4,6 +4,7 @@
 //! are shaped, and their errors tell nothing of our side.
 
 mod attempts;
+mod cancelling;
 mod deliveries;
 mod endpoint_actions;
 mod endpoint_settings;
@@ -18,6 +19,7 @@ mod sending;
 mod tokens;
 
 pub use attempts::{AttemptSearch, TenantAttempt};
+pub use cancelling::Cancellation;
 pub use deliveries::{Deliveries, Delivery, DeliveryCounts, DeliveryState};
 pub use finding::{Finding, FoundMessage};
 pub use health::EndpointHealth;

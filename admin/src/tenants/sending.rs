@@ -1,7 +1,9 @@
 //! These calls make a tenant's messages, and send them again.
 
+use std::time::Duration;
+
 use chrono::{DateTime, Utc};
-use graphpg_events_client::Sent;
+use graphpg_events_client::{self as client, Sent};
 use graphpg_events_outbox::{EndpointId, MessageId};
 use graphpg_events_pg::Param;
 use serde_json::value::RawValue;
@@ -19,6 +21,10 @@ pub struct NewMessage<'a> {
     pub payload: &'a RawValue,
     pub idempotency_key: Option<&'a str>,
     pub channels: Vec<&'a str>,
+    pub ordering_key: Option<&'a str>,
+    pub debounce: Option<Duration>,
+    pub deliver_at: Option<DateTime<Utc>>,
+    pub tags: Vec<&'a str>,
 }
 
 /// What became of a request to the API for a new message.
@@ -34,12 +40,15 @@ pub enum Created {
 impl Admin<Tenant> {
     /// Stores a message, and queues it for the endpoints that want it.
     pub async fn send(&self, message: &NewMessage<'_>) -> Result<Sent, Error> {
-        let NewMessage { event_type, payload, idempotency_key, channels } = message;
-        let tenant = self.id().as_str();
+        let new = client::NewMessage::new(message.event_type, message.payload)
+            .idempotency_key(message.idempotency_key)
+            .channels(message.channels.iter().copied())
+            .ordering_key(message.ordering_key)
+            .debounce(message.debounce)
+            .deliver_at(message.deliver_at)
+            .tags(message.tags.iter().copied());
         self.call(async |outbox, client| {
-            outbox
-                .send_to_channels(client, tenant, event_type, payload, *idempotency_key, channels)
-                .await
+            outbox.send_message(client, self.id().as_str(), &new).await
         })
         .await
     }
@@ -56,22 +65,25 @@ impl Admin<Tenant> {
     ) -> Result<Created, Error> {
         let (if_missing, key) =
             (if_missing.map(|details| json!(details)), reply_key.map(|key| &key[..]));
-        let NewMessage { event_type, payload, idempotency_key, channels } = message;
-        let channels = (!channels.is_empty()).then_some(channels);
+        let [channels, tags] =
+            [&message.channels, &message.tags].map(|list| (!list.is_empty()).then_some(list));
         let (raw, raw_type) = raw.unzip();
-        let params: [&dyn Param; 9] = [
+        let params: [&dyn Param; _] = [
             self.id(),
             &if_missing,
             &key,
-            event_type,
-            &payload.get(),
-            idempotency_key,
+            &message.event_type,
+            &message.payload.get(),
+            &message.idempotency_key,
             &channels,
             &raw,
             &raw_type.flatten(),
+            &message.ordering_key,
+            &message.debounce.map(|wait| wait.as_secs_f64()),
+            &message.deliver_at,
+            &tags,
         ];
-        let sql =
-            "SELECT * FROM @schema@.create_message($1, $2, $3, $4, $5::jsonb, $6, $7, $8, $9)";
+        let sql = "SELECT * FROM @schema@.create_message($1, $2, $3, $4, $5::jsonb, $6, $7, $8, $9, $10, make_interval(secs => $11), $12, $13)";
         let mut link = self.link().await?;
         match link.query_one(sql, &params).await {
             Ok(row) => Ok(Created::Now { id: row.try_get("id")?, at: row.try_get("created_at")? }),

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
+use graphpg_events_outbox::{MessageId, TenantId};
 
 use super::filter::{FilterOptions, Pausable, Selection};
 use super::options::{Format, Options};
@@ -120,6 +121,14 @@ pub(crate) enum Command {
     },
     /// Send a message to a tenant's endpoints
     Send(NewMessage),
+    /// Withdraw a message from each endpoint for which no request can have started
+    CancelMessage {
+        tenant: TenantId,
+        /// Its msg_…
+        message: MessageId,
+        #[command(flatten)]
+        format: Format,
+    },
     /// Manage tenants' endpoints
     Endpoint {
         #[command(subcommand)]

@@ -34,6 +34,9 @@ pub(crate) struct FilterOptions {
     /// Of messages of this type
     #[arg(long = "type", value_name = "TYPE")]
     event_type: Option<String>,
+    /// Of messages with this tag
+    #[arg(long, value_parser = NonEmptyStringValueParser::new())]
+    tag: Option<String>,
     /// Whose old or new row has this value in that column, or whose payload has it in that field; may be repeated
     #[arg(long = "key", value_name = "NAME=VALUE")]
     keys: Vec<Key>,
@@ -63,6 +66,7 @@ impl From<FilterOptions> for Filter {
             since,
             until,
             event_type,
+            tag,
             keys,
             contains,
         } = options;
@@ -76,6 +80,7 @@ impl From<FilterOptions> for Filter {
             since,
             until,
             event_type,
+            tag,
             keys,
             contains,
             unchecked: false,

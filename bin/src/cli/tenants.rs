@@ -3,7 +3,7 @@
 
 use chrono::{DateTime, Utc};
 use clap::{Args, Subcommand};
-use graphpg_events_admin::parse_time;
+use graphpg_events_admin::{parse_later_time, parse_time};
 use graphpg_events_outbox::{EndpointId, MessageId, TenantId};
 
 use super::options::Format;
@@ -21,6 +21,18 @@ pub(crate) struct NewMessage {
     /// Also reach the endpoints on this channel; repeat it for more
     #[arg(long)]
     pub channel: Vec<String>,
+    /// At each endpoint, the tenant's messages with this key go out one at a time, in order
+    #[arg(long, value_name = "KEY")]
+    pub ordering_key: Option<String>,
+    /// Wait this long, up to 1h, and send only the last of the messages that follow with the same key and type
+    #[arg(long, value_name = "DURATION", requires = "ordering_key")]
+    pub debounce: Option<humantime::Duration>,
+    /// Make no attempt before then: a time from now such as 2h, a date, or an RFC 3339 time
+    #[arg(long, value_name = "TIME", value_parser = parse_later_time, conflicts_with = "ordering_key")]
+    pub deliver_at: Option<DateTime<Utc>>,
+    /// A tag to find it by; repeat it for up to 5
+    #[arg(long)]
+    pub tag: Vec<String>,
     #[command(flatten)]
     pub format: Format,
 }
@@ -131,6 +143,15 @@ pub(crate) struct EndpointUpdate {
     /// Get messages whatever their channels
     #[arg(long, conflicts_with = "channel")]
     pub all_channels: bool,
+    /// Get messages whatever their data
+    #[arg(long, conflicts_with = "filter")]
+    pub no_filter: bool,
+    /// Get each body as it is, in no version
+    #[arg(long, conflicts_with = "payload_version")]
+    pub no_payload_version: bool,
+    /// Sign only as Standard Webhooks does
+    #[arg(long, conflicts_with = "signature")]
+    pub no_signature: bool,
     /// Disabling ends what waits for it; `recover` queues that again
     #[arg(long, value_name = "true|false")]
     pub enabled: Option<bool>,
@@ -150,6 +171,15 @@ pub(crate) struct EndpointDetails {
     /// Get only the messages on this channel; repeat it for more
     #[arg(long)]
     pub channel: Vec<String>,
+    /// Get only the messages whose data matches this, such as '{"total": {"$gte": 1000}}'
+    #[arg(long, value_name = "JSON")]
+    pub filter: Option<String>,
+    /// Get bodies in this one of webhooks.versions; a new endpoint otherwise gets the default version
+    #[arg(long, value_name = "VERSION")]
+    pub payload_version: Option<String>,
+    /// Also sign by this scheme: stripe, github, shopify, slack or one of webhooks.signatures
+    #[arg(long, value_name = "SCHEME")]
+    pub signature: Option<String>,
     /// A note for people
     #[arg(long)]
     pub description: Option<String>,

@@ -70,6 +70,9 @@ async fn call(
             backfill::backfill(&options.open().await?, &name, condition.as_deref()).await
         }
         Command::Send(message) => tenants::send(admin().await?, message).await,
+        Command::CancelMessage { tenant, message, format } => {
+            tenants::cancel_message(&admin().await?.for_tenant(tenant), &message, format).await
+        }
         Command::Endpoint { command, format } => {
             endpoints::endpoint(admin().await?, command, format).await
         }

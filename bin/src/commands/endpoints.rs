@@ -9,6 +9,7 @@ use graphpg_events_admin::{
 use graphpg_events_client::{Endpoint, EndpointPatch, NewEndpoint};
 use graphpg_events_outbox::EndpointId;
 use serde_json::json;
+use serde_json::value::RawValue;
 
 use super::arguments::parse_json;
 use crate::cli::{EndpointCommand, EndpointDetails, EndpointUpdate, Format};
@@ -124,6 +125,15 @@ fn new_endpoint(
     if !details.channel.is_empty() {
         new = new.channels(details.channel);
     }
+    if let Some(text) = &details.filter {
+        new = new.filter(filter_json(text)?);
+    }
+    if let Some(version) = details.payload_version {
+        new = new.version(version);
+    }
+    if let Some(scheme) = details.signature {
+        new = new.signature(scheme);
+    }
     Ok(new)
 }
 
@@ -151,6 +161,15 @@ fn patch(update: &EndpointUpdate) -> Result<EndpointPatch, Error> {
     if update.all_channels || !details.channel.is_empty() {
         patch = patch.channels(Some(details.channel.clone()));
     }
+    if update.no_filter || details.filter.is_some() {
+        patch = patch.filter(details.filter.as_deref().map(filter_json).transpose()?);
+    }
+    if update.no_payload_version || details.payload_version.is_some() {
+        patch = patch.version(details.payload_version.as_deref());
+    }
+    if update.no_signature || details.signature.is_some() {
+        patch = patch.signature(details.signature.as_deref());
+    }
     if let Some(url) = &update.url {
         patch = patch.url(url);
     }
@@ -161,6 +180,11 @@ fn patch(update: &EndpointUpdate) -> Result<EndpointPatch, Error> {
         patch = patch.rate_limit(parse_rate_limit(text)?);
     }
     Ok(patch)
+}
+
+/// A filter stays text, so that its numbers stay exact.
+fn filter_json(text: &str) -> Result<&str, Error> {
+    parse_json("--filter", text).map(RawValue::get)
 }
 
 fn parse_rate_limit(text: &str) -> Result<Option<f64>, Error> {
@@ -200,8 +224,14 @@ fn print_endpoints(format: Format, endpoints: &[EndpointSummary]) -> Result<(), 
             endpoint.tenant_id.to_string(),
             endpoint.url.clone(),
             if types.is_empty() { "all".into() } else { shortened(&types, 60) },
+            endpoint.filter.as_ref().map_or("-".into(), |filter| shortened(filter.get(), 40)),
+            endpoint.version.clone().unwrap_or("-".into()),
+            endpoint.signature.clone().unwrap_or("-".into()),
             endpoint.state().to_string(),
         ]
     });
-    Ok(output::table(["ID", "TENANT", "URL", "TYPES", "STATE"], rows)?)
+    Ok(output::table(
+        ["ID", "TENANT", "URL", "TYPES", "FILTER", "VERSION", "SIGNATURE", "STATE"],
+        rows,
+    )?)
 }

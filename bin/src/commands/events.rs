@@ -45,7 +45,10 @@ fn row(event: &EventSummary) -> [String; 7] {
     [
         event.id.to_string(),
         destination,
-        event.status.as_str().into(),
+        match event.skip_reason {
+            Some(reason) => format!("skipped: {}", reason.as_str()),
+            None => event.status.as_str().into(),
+        },
         event.attempts_ever.to_string(),
         time(event.created_at),
         event.about(),
@@ -62,7 +65,7 @@ pub(super) async fn show(admin: &Admin<Operator>, id: &str, format: Format) -> R
         Subject::Event(event) => print_event(event)?,
         Subject::Message { message, events, recipients } => {
             print_facts(&message.facts())?;
-            if recipients.is_empty() {
+            if recipients.is_empty() && !message.options.is_cancelled {
                 say!("\n{NO_DELIVERIES}")?;
             }
             for event in events {

@@ -120,7 +120,11 @@ pub(super) async fn check(options: &Options) -> Result<(), Error> {
             .await
     })
     .await?;
-    print_next_occurrences(&config, &database).await?;
+    let admin = Admin::operator(database, Arc::new(config));
+    for held in admin.endpoints_held_by_file().await? {
+        tracing::warn!("{held}");
+    }
+    print_next_occurrences(&admin).await?;
     Ok(say!(
         "{} fits the database{}.",
         options.file().display(),
@@ -163,9 +167,8 @@ async fn check_database(
     Ok(())
 }
 
-async fn print_next_occurrences(config: &Config, database: &Database) -> Result<(), Error> {
-    let admin = Admin::operator(database.clone(), Arc::new(config.clone()));
-    for schedule in &config.scheduler.schedules {
+async fn print_next_occurrences(admin: &Admin<Operator>) -> Result<(), Error> {
+    for schedule in &admin.config().scheduler.schedules {
         let times: Vec<_> =
             admin.next_occurrences(&schedule.cron).await?.into_iter().map(time).collect();
         say!("schedule {} fires next at {}", schedule.name, times.join(", "))?;

@@ -48,6 +48,9 @@ pub(super) async fn status(admin: &Admin<Operator>, format: Format) -> Result<()
         if let Some(warning) = CopiedEndpoints(status.copied_endpoints).warning() {
             say!("\nWarning: {warning}.")?;
         }
+        for held in &status.held_endpoints {
+            say!("\nWarning: {}.", output::line(&held.to_string()))?;
+        }
     }
     if !overview.troubled_endpoints.is_empty() {
         say!("")?;

@@ -1,9 +1,10 @@
-//! These are the commands about one tenant: `send` and `tenant`.
+//! These are the commands about one tenant: `send`, `cancel-message` and `tenant`.
 
 use std::io::{self, Read};
 
 use graphpg_events_admin::text::count;
-use graphpg_events_admin::{self as admin, Admin, Operator};
+use graphpg_events_admin::{self as admin, Admin, Cancellation, Operator, Tenant};
+use graphpg_events_outbox::MessageId;
 use serde_json::json;
 
 use super::arguments::parse_json;
@@ -14,19 +15,23 @@ use crate::output;
 /// No more than this many bytes are read from stdin.
 const LARGEST_PAYLOAD: u64 = 64 << 20;
 
-pub(super) async fn send(admin: &Admin<Operator>, message: NewMessage) -> Result<(), Error> {
-    let NewMessage { tenant, event_type, mut payload, idempotency_key, channel, format } = message;
+pub(super) async fn send(admin: &Admin<Operator>, given: NewMessage) -> Result<(), Error> {
+    let mut payload = given.payload;
     if payload == "-" {
         payload = io::read_to_string(io::stdin().take(LARGEST_PAYLOAD))
             .map_err(Error::system("read the payload"))?;
     }
     let message = admin::NewMessage {
-        event_type: &event_type,
+        event_type: &given.event_type,
         payload: parse_json("the payload", &payload)?,
-        idempotency_key: idempotency_key.as_deref(),
-        channels: channel.iter().map(String::as_str).collect(),
+        idempotency_key: given.idempotency_key.as_deref(),
+        channels: given.channel.iter().map(String::as_str).collect(),
+        ordering_key: given.ordering_key.as_deref(),
+        debounce: given.debounce.map(Into::into),
+        deliver_at: given.deliver_at,
+        tags: given.tag.iter().map(String::as_str).collect(),
     };
-    let sent = admin.for_tenant(tenant).send(&message).await?;
+    let sent = admin.for_tenant(given.tenant).send(&message).await?;
 
     let id = &sent.message_id;
     let words = if sent.deduplicated {
@@ -39,7 +44,25 @@ pub(super) async fn send(admin: &Admin<Operator>, message: NewMessage) -> Result
         "delivery_count": sent.delivery_count,
         "deduplicated": sent.deduplicated,
     });
-    Ok(output::result(format, &value, &words)?)
+    Ok(output::result(given.format, &value, &words)?)
+}
+
+pub(super) async fn cancel_message(
+    tenant: &Admin<Tenant>,
+    id: &MessageId,
+    format: Format,
+) -> Result<(), Error> {
+    let outcome = tenant.cancel_message(id).await?;
+    let words = match outcome {
+        Cancellation::Withdrawn => format!("Withdrew {id} wherever no request can have started."),
+        Cancellation::NothingWaited => {
+            format!("Nothing of {id} was left to withdraw. It will not be replayed or recovered.")
+        }
+        Cancellation::Forwarded => {
+            format!("{id} is still on a shard, and will be cancelled as it reaches the home.")
+        }
+    };
+    Ok(output::result(format, &json!({ "withdrawn": outcome == Cancellation::Withdrawn }), &words)?)
 }
 
 pub(super) async fn tenant(

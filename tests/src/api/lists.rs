@@ -90,7 +90,7 @@ fn a_filter_of_svix_is_applied_or_refused() {
     let world = World::new();
     let (_engine, api) = world.start_api("");
     api.expect(201, "PUT /app/none", json!({"name": "None"}));
-    let (disabled, endpoint) = (world.endpoint("disabled", "/"), world.endpoint("working", "/"));
+    let [disabled, _] = ["disabled", "working"].map(|tenant| world.endpoint(tenant, "/"));
     api.expect(200, &format!("PATCH /app/disabled/endpoint/{disabled}"), json!({"disabled": true}));
     let apps = |query: &str| api.all(&format!("/app?limit=1&{query}"), "id");
     let [no_endpoints, all_disabled] =
@@ -100,17 +100,6 @@ fn a_filter_of_svix_is_applied_or_refused() {
     assert_eq!(apps(&format!("{no_endpoints}&{all_disabled}")), ["working"]);
     assert_eq!(apps("exclude_apps_with_svix_play_endpoints=false").len(), 3);
     api.expect(422, "GET /app?exclude_apps_with_svix_play_endpoints=true", "");
-
-    let message = world.sql("SELECT message_id FROM ge.send('working', 'e', '{}')");
-    for list in [
-        "msg".into(),
-        format!("endpoint/{endpoint}/msg"),
-        format!("attempt/endpoint/{endpoint}"),
-        format!("attempt/msg/{message}"),
-    ] {
-        let refusal = api.expect(422, &format!("GET /app/working/{list}?tag=x"), "");
-        assert_eq!(refusal["detail"][0]["loc"], json!(["query", "tag"]));
-    }
 }
 
 #[test]

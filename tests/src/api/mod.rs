@@ -3,9 +3,11 @@
 mod bad_input;
 mod browsers;
 mod digits;
+mod endpoint_options;
 mod fuzzing;
 mod lists;
 mod load;
+mod message_options;
 mod names;
 mod privacy;
 mod raw_payloads;
@@ -13,6 +15,7 @@ mod repeats;
 mod round_trips;
 mod sdks;
 mod secrets;
+mod skips;
 mod tokens;
 
 use std::process::Command;

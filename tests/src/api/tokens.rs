@@ -3,13 +3,14 @@
 use crate::support::*;
 
 /// What a portal token may not do even in its own tenant.
-const ONLY_FOR_THE_APPLICATION: [&str; 12] = [
+const ONLY_FOR_THE_APPLICATION: [&str; 13] = [
     "create_application",
     "list_applications",
     "put_application",
     "patch_application",
     "delete_application",
     "create_message",
+    "cancel_message",
     "create_event_type",
     "put_event_type",
     "patch_event_type",
@@ -77,11 +78,13 @@ fn every_route_refuses_the_wrong_token() {
             if pattern.contains("{app_id}") {
                 assert_eq!(other.expect(404, &route, &body), missing);
             }
+            let is_forbidden = ONLY_FOR_THE_APPLICATION.contains(&name);
             if pattern.contains("{endpoint_id}") || pattern.contains("{msg_id}") {
-                assert_eq!(other.expect(404, &route_of("other"), &body), missing);
+                if !is_forbidden {
+                    assert_eq!(other.expect(404, &route_of("other"), &body), missing);
+                }
                 assert_eq!(api.expect(404, &route_of("other"), &body), missing);
             }
-            let is_forbidden = ONLY_FOR_THE_APPLICATION.contains(&name);
             if is_forbidden {
                 own.expect(403, &route, &body);
             }

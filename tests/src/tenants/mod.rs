@@ -2,5 +2,6 @@
 
 mod actions;
 mod erasure;
+mod options;
 mod recovery;
 mod subscriptions;

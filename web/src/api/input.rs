@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use chrono::{DateTime, Utc};
-use graphpg_events_admin::parse_time;
+use graphpg_events_admin::{parse_later_time, parse_time};
 use serde::de::{self, DeserializeOwned};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
@@ -16,6 +16,7 @@ use super::numbers::check_numbers;
 use crate::public::{Error, Place};
 
 pub(super) const UNSUPPORTED: &str = "is not supported by this server: leave it out";
+const NO_TIME: &str = "expected a time such as 2026-12-01T09:00:00Z";
 const HAS_NUL: &str = "has a NUL character, which cannot be stored";
 
 /// A field of a PATCH, which is `None` if it is absent, and `Some(None)` if it is null.
@@ -36,8 +37,18 @@ impl<'de> Deserialize<'de> for Time {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = String::deserialize(deserializer)?;
         let time = parse_time(&text).or_else(|_| parse_time(&format!("{text}Z")));
-        time.map(Self)
-            .map_err(|_| de::Error::custom("expected a time such as 2026-12-01T09:00:00Z"))
+        time.map(Self).map_err(|_| de::Error::custom(NO_TIME))
+    }
+}
+
+/// A time in RFC 3339. One with no zone is in UTC, and one that has passed means now.
+#[derive(Clone, Copy, ToSchema)]
+pub(super) struct LaterTime(pub DateTime<Utc>);
+
+impl<'de> Deserialize<'de> for LaterTime {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        parse_later_time(&text).map(Self).map_err(|_| de::Error::custom(NO_TIME))
     }
 }
 
@@ -132,4 +143,8 @@ pub(super) fn check_length(field: &str, bytes: usize, limit: usize) -> Result<()
     } else {
         Ok(())
     }
+}
+
+pub(super) fn is_object(value: &RawValue) -> bool {
+    value.get().starts_with('{')
 }

@@ -32,6 +32,7 @@ pub(super) fn filter(fields: &Fields) -> Result<Filter, Mistake> {
         since: fields.time("since")?,
         until: fields.time("until")?,
         event_type: fields.get("type").map(Into::into),
+        tag: None,
         keys: Vec::from_iter(key),
         contains: fields.get("contains").map(Into::into),
         unchecked: false,

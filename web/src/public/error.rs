@@ -20,7 +20,9 @@ const PASSING: [SqlState; 7] = [
 ];
 
 /// The arguments of SQL functions that requests know by another name.
-const FIELDS: [(&str, &str); 10] = [
+const FIELDS: [(&str, &str); 14] = [
+    ("debounce", "debounceSeconds"),
+    ("deliver_at", "deliverAt"),
     ("event_patterns", "eventPatterns"),
     ("event_type", "eventType"),
     ("event_types", "eventTypes"),
@@ -28,9 +30,11 @@ const FIELDS: [(&str, &str); 10] = [
     ("expires_in", "expiry"),
     ("grace", "gracePeriodSeconds"),
     ("idempotency_key", "eventId"),
+    ("ordering_key", "orderingKey"),
     ("rate_limit", "throttleRate"),
     ("schema", "schemas"),
     ("tenant_id", "uid"),
+    ("version", "payloadVersion"),
 ];
 
 /// The part of a request that holds a field.
@@ -154,7 +158,8 @@ impl Error {
         let field =
             FIELDS.iter().find(|(name, _)| *name == argument).map_or(argument, |(_, field)| field);
         let lead = if about_entry.is_some() { "has an entry that " } else { "" };
-        Self::invalid(field, &format!("{lead}{}", problem.replace("NULL", "none")))
+        let problem = problem.replace("NULL", "none").replace("ordering_key", "orderingKey");
+        Self::invalid(field, &format!("{lead}{problem}"))
     }
 }
 

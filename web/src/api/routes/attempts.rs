@@ -10,7 +10,8 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::deliveries::{StatusOut, StatusQuery};
-use super::messages::{ContentQuery, MessageOut, MessageQuery};
+use super::message_out::MessageOut;
+use super::messages::{ContentQuery, MessageQuery};
 use crate::api::call::Call;
 use crate::api::list::{List, PageQuery};
 use crate::api::reply::{Answer, Reply};

@@ -4,13 +4,15 @@ use std::collections::HashMap;
 
 use actix_web::get;
 use chrono::{DateTime, Utc};
-use graphpg_events_admin::{Deliveries, DeliveryState, EndpointSearch, MessageSearch};
+use graphpg_events_admin::{Deliveries, Delivery, DeliveryState, EndpointSearch, MessageSearch};
+use graphpg_events_outbox::SkipReason;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_actix_web::service_config::ServiceConfig;
 
-use super::endpoint_fields::EndpointOut;
-use super::messages::{ContentQuery, MessageOut, MessageQuery};
+use super::endpoint_out::EndpointOut;
+use super::message_out::MessageOut;
+use super::messages::{ContentQuery, MessageQuery};
 use crate::api::call::Call;
 use crate::api::input::Time;
 use crate::api::list::{List, PageQuery};
@@ -64,24 +66,46 @@ impl Call {
     }
 }
 
+/// How far one message has come on its way to one endpoint.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
+struct DeliveryOut {
+    #[serde(flatten)]
+    status: StatusOut,
+    next_attempt: Option<DateTime<Utc>>,
+    /// Why it needed no request: `filtered`, `merged`, `version` or `transform`. Its status is then `success`, because
+    /// older SDKs refuse a whole list for one `canceled`.
+    #[schema(value_type = Option<String>)]
+    skip_reason: Option<SkipReason>,
+    /// The id of the message that went out in its place.
+    merged_into: Option<String>,
+}
+
+impl From<&Delivery> for DeliveryOut {
+    fn from(delivery: &Delivery) -> Self {
+        Self {
+            status: delivery.state.into(),
+            next_attempt: delivery.next_attempt,
+            skip_reason: delivery.skip_reason,
+            merged_into: delivery.merged_into.as_ref().map(ToString::to_string),
+        }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
 struct EndpointMessageOut {
     #[serde(flatten)]
     message: MessageOut,
     #[serde(flatten)]
-    status: StatusOut,
-    next_attempt: Option<DateTime<Utc>>,
+    delivery: DeliveryOut,
 }
 
 #[derive(Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
 struct MessageEndpointOut {
     #[serde(flatten)]
     endpoint: EndpointOut,
     #[serde(flatten)]
-    status: StatusOut,
-    next_attempt: Option<DateTime<Utc>>,
+    delivery: DeliveryOut,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -99,7 +123,7 @@ struct StatsOut {
     pending: u64,
     sending: u64,
     fail: u64,
-    /// It is always 0. A delivery that was given up counts under `fail`.
+    /// These needed no request, as they were filtered or merged. A delivery that was given up counts under `fail`.
     canceled: u64,
 }
 
@@ -118,9 +142,8 @@ async fn list_messages_of_endpoint(call: Call) -> Answer {
         .await?;
     call.add_payloads(&admin, page.items.iter_mut().map(|delivery| &mut delivery.message)).await?;
     Reply::list(page, |delivery| EndpointMessageOut {
+        delivery: (&delivery).into(),
         message: delivery.message.into(),
-        status: delivery.state.into(),
-        next_attempt: delivery.next_attempt,
     })
 }
 
@@ -143,8 +166,7 @@ async fn list_endpoints_of_message(call: Call) -> Answer {
     page.items.retain(|delivery| endpoints.contains_key(&delivery.endpoint_id));
     Reply::list(page, |delivery| MessageEndpointOut {
         endpoint: endpoints[&delivery.endpoint_id].clone(),
-        status: delivery.state.into(),
-        next_attempt: delivery.next_attempt,
+        delivery: (&delivery).into(),
     })
 }
 
@@ -165,6 +187,6 @@ async fn get_stats(call: Call) -> Answer {
         pending: counts.waiting,
         sending: counts.sending,
         fail: counts.dead,
-        canceled: 0,
+        canceled: counts.skipped,
     })
 }

@@ -1,17 +1,18 @@
-//! This is an endpoint as requests give it and as answers show it. What an answer shows can be sent back, and
+//! This is an endpoint as requests give it. What an answer shows can be sent back, and
 //! then changes nothing.
 
 use std::collections::BTreeMap;
 
-use chrono::{DateTime, Utc};
 use graphpg_events_admin::{Admin, EndpointSummary, SelfService};
 use graphpg_events_client::{EndpointPatch, NewEndpoint};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::json;
+use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
+use super::endpoint_out::{EndpointOut, shown_rate};
 use crate::api::call::Call;
-use crate::api::input::{Change, Time, change, check_fits_path};
+use crate::api::input::{Change, Time, change, check_fits_path, is_object};
 use crate::api::reply::{Answer, Reply};
 use crate::api::secret::GivenSecret;
 use crate::public::{Error, changed_url, check_address};
@@ -36,6 +37,16 @@ pub(super) struct EndpointIn {
     event_patterns: Option<Option<Vec<String>>>,
     #[serde(default, deserialize_with = "change")]
     channels: Option<Option<Vec<String>>>,
+    /// It gets only the messages whose data matches this. It stays if a PUT leaves it out.
+    #[serde(default, deserialize_with = "change")]
+    #[schema(value_type = Option<Object>)]
+    filter: Option<Option<Box<RawValue>>>,
+    /// The version of the bodies. A new endpoint without one gets the default. It stays if a PUT leaves it out.
+    #[serde(default, deserialize_with = "change")]
+    payload_version: Option<Option<String>>,
+    /// The scheme that signs its requests beside Standard Webhooks, such as `stripe`. It stays if a PUT leaves it out.
+    #[serde(default, deserialize_with = "change")]
+    signature: Option<Option<String>>,
     /// The most requests that it gets in a second.
     #[serde(default, deserialize_with = "change")]
     throttle_rate: Option<Option<f64>>,
@@ -48,7 +59,8 @@ pub(super) struct EndpointIn {
     disabled: Option<Option<bool>>,
     /// They stay if a PUT leaves them out.
     headers: Option<BTreeMap<String, String>>,
-    /// It is base64, with or without `whsec_` before it. Only a new endpoint takes it.
+    /// It is base64, with or without `whsec_` before it. With a `signature`, it is any text of 1 to 256 bytes.
+    /// Only a new endpoint takes it.
     secret: Option<String>,
     /// It tells whether the request was made from the endpoint as it is now.
     #[schema(ignore)]
@@ -90,9 +102,15 @@ fn either<T: Clone + PartialEq>(
     }
 }
 
-/// The SDKs hold a rate in a whole number, and Java's in 16 bits with a sign.
-fn shown_rate(endpoint: &EndpointSummary) -> Option<u16> {
-    endpoint.rate_limit.map(|rate| rate.ceil().min(i16::MAX.into()) as u16)
+/// A filter stays text, so that its numbers stay exact.
+fn filter_json(filter: &RawValue) -> Result<&str, Error> {
+    if !is_object(filter) {
+        return Err(Error::invalid(
+            "filter",
+            r#"is not a JSON object: write it as {"status": "paid"}"#,
+        ));
+    }
+    Ok(filter.get())
 }
 
 impl EndpointIn {
@@ -128,6 +146,16 @@ impl EndpointIn {
         // The SDKs do not know patterns, so their PUT would otherwise subscribe the endpoint to everything.
         if let Some(patterns) = self.event_patterns.clone() {
             patch = patch.event_patterns(unless_empty(patterns));
+        }
+        // Nor do they know these three, and a customer's code depends on each.
+        if let Some(filter) = &self.filter {
+            patch = patch.filter(filter.as_deref().map(filter_json).transpose()?);
+        }
+        if let Some(version) = &self.payload_version {
+            patch = patch.version(version.as_deref());
+        }
+        if let Some(scheme) = &self.signature {
+            patch = patch.signature(scheme.as_deref());
         }
         if let Some(channels) = absent.read(&self.channels) {
             patch = patch.channels(channels);
@@ -172,7 +200,10 @@ impl EndpointIn {
         {
             check_address(admin.config(), url)?;
         }
-        admin.update_endpoint(&endpoint.id, &self.patch(endpoint, absent)?).await?;
+        let updated = admin.update_endpoint(&endpoint.id, &self.patch(endpoint, absent)?).await;
+        // Only a filter is left for PostgreSQL to parse, so a value that it cannot store is in that.
+        let blamed = if self.filter.is_some() { "filter" } else { "" };
+        updated.map_err(|error| Error::from(error).renaming("", blamed))?;
         if let Some(uid) = absent.read(&self.uid)
             && uid != endpoint.uid
         {
@@ -190,6 +221,13 @@ impl EndpointIn {
             return Err(Error::NotFound);
         }
         let mut new = NewEndpoint::new(url);
+        if let Some(version) = self.payload_version.take().flatten() {
+            new = new.version(version);
+        }
+        // The scheme decides which secrets are allowed.
+        if let Some(Some(scheme)) = &self.signature {
+            new = new.signature(scheme);
+        }
         let secret = self.secret.take().map(GivenSecret::read).transpose()?;
         if let Some(secret) = &secret {
             new = new.secret(&secret.stored);
@@ -199,51 +237,5 @@ impl EndpointIn {
             secret.keep_spelling(admin, &created.id).await?;
         }
         Reply::stored(true, &self.apply(call, admin, &created, Absent::Stays).await?)
-    }
-}
-
-#[derive(Clone, Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct EndpointOut {
-    id: String,
-    uid: Option<String>,
-    /// Any user and password in it are shown as `***`.
-    url: String,
-    description: String,
-    event_types: Option<Vec<String>>,
-    filter_types: Option<Vec<String>>,
-    event_patterns: Option<Vec<String>>,
-    channels: Option<Vec<String>>,
-    /// It is rounded up to a whole number, and shown as at most 32,767.
-    throttle_rate: Option<u16>,
-    rate_limit: Option<u16>,
-    metadata: BTreeMap<String, String>,
-    disabled: bool,
-    /// It is always 1.
-    version: u8,
-    created_at: DateTime<Utc>,
-    updated_at: DateTime<Utc>,
-}
-
-impl From<EndpointSummary> for EndpointOut {
-    fn from(endpoint: EndpointSummary) -> Self {
-        let rate = shown_rate(&endpoint);
-        Self {
-            id: endpoint.id.to_string(),
-            uid: endpoint.uid,
-            url: endpoint.url,
-            description: endpoint.description.unwrap_or_default(),
-            event_types: endpoint.event_types.clone(),
-            filter_types: endpoint.event_types,
-            event_patterns: endpoint.event_patterns,
-            channels: endpoint.channels,
-            throttle_rate: rate,
-            rate_limit: rate,
-            metadata: endpoint.metadata,
-            disabled: !endpoint.enabled,
-            version: 1,
-            created_at: endpoint.created_at,
-            updated_at: endpoint.updated_at,
-        }
     }
 }

@@ -4,7 +4,8 @@ use actix_web::{delete, get, patch, post, put};
 use graphpg_events_admin::{self as admin, Admin, SelfService};
 use utoipa_actix_web::service_config::ServiceConfig;
 
-use super::endpoint_fields::{Absent, EndpointIn, EndpointOut};
+use super::endpoint_fields::{Absent, EndpointIn};
+use super::endpoint_out::EndpointOut;
 use crate::api::call::Call;
 use crate::api::list::{List, Order, OrderQuery, PageQuery};
 use crate::api::reply::{Answer, Reply};

@@ -1,19 +1,23 @@
-//! These routes create, list and expunge a tenant's messages.
+//! These routes create, list, cancel and expunge a tenant's messages.
+
+use std::time::Duration;
 
 use actix_web::http::StatusCode;
 use actix_web::{delete, get, post};
-use chrono::{DateTime, Utc};
-use graphpg_events_admin::{Admin, Created, MessageSearch, NewMessage, SelfService, TenantMessage};
+use graphpg_events_admin::{
+    self as admin, Admin, Cancellation, Created, MessageOptions, MessageSearch, NewMessage,
+    SelfService, Tenant, TenantMessage,
+};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use serde_json::value::RawValue;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::applications::ApplicationIn;
+use super::message_out::MessageOut;
 use super::raw_payload::{RawPayloadIn, as_json};
 use crate::api::call::Call;
-use crate::api::input::{Time, UNSUPPORTED, check_fits_path, refuse_unsupported};
+use crate::api::input::{LaterTime, Time, check_fits_path, is_object};
 use crate::api::list::{List, PageQuery};
 use crate::api::reply::{Answer, Reply};
 use crate::public::{Error, LARGEST_BODY};
@@ -26,6 +30,7 @@ pub(super) fn routes(routes: &mut ServiceConfig) {
         .service(create_message)
         .service(list_messages)
         .service(get_message)
+        .service(cancel_message)
         .service(expunge_message);
 }
 
@@ -40,52 +45,24 @@ struct MessageIn {
     channels: Option<Vec<String>>,
     /// Creates the application if it is missing.
     application: Option<ApplicationIn>,
-    #[schema(ignore)]
-    deliver_at: Option<Value>,
+    /// Up to 5, by which lists find it.
+    tags: Option<Vec<String>>,
+    /// No attempt is made before then. It does not go with `orderingKey`.
+    deliver_at: Option<LaterTime>,
+    /// At each endpoint, messages with the same key go out one at a time, in order.
+    ordering_key: Option<String>,
+    /// It waits this long. Then the last of the messages that directly follow it with the same `orderingKey` and
+    /// type goes out in its place.
+    #[schema(minimum = 0, maximum = 3600)]
+    debounce_seconds: Option<f64>,
     transformations_params: Option<RawPayloadIn>,
 }
 
 #[derive(Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct MessageOut {
-    id: String,
-    event_type: String,
-    event_id: Option<String>,
-    channels: Option<Vec<String>>,
-    /// A payload that is no object is under `value`.
-    #[schema(value_type = Object)]
-    payload: Payload,
-    timestamp: DateTime<Utc>,
-}
-
-/// The SDKs refuse a whole list for one payload that is no object.
-#[derive(Serialize)]
-#[serde(untagged)]
-enum Payload {
-    Object(Box<RawValue>),
-    Other { value: Box<RawValue> },
-    LeftOut {},
-}
-
-impl From<TenantMessage> for MessageOut {
-    fn from(message: TenantMessage) -> Self {
-        Self {
-            id: message.id.to_string(),
-            event_type: message.event_type,
-            event_id: message.idempotency_key,
-            channels: message.channels,
-            payload: match message.payload {
-                Some(value) if is_object(&value) => Payload::Object(value),
-                Some(value) => Payload::Other { value },
-                None => Payload::LeftOut {},
-            },
-            timestamp: message.created_at,
-        }
-    }
-}
-
-fn is_object(value: &RawValue) -> bool {
-    value.get().starts_with('{')
+struct CancellationOut {
+    /// Whether any delivery was withdrawn. It is false for a message that a shard has not forwarded yet, which
+    /// is cancelled as it arrives.
+    withdrawn: bool,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -98,7 +75,6 @@ pub(super) struct MessageQuery {
     channel: Option<String>,
     /// They are joined by commas.
     event_types: Option<String>,
-    /// It is not supported, and is refused.
     tag: Option<String>,
 }
 
@@ -113,15 +89,13 @@ pub(super) struct ContentQuery {
 impl Call {
     pub(super) fn message_search(&self) -> Result<MessageSearch, Error> {
         let MessageQuery { before, after, channel, event_types, tag } = self.query()?;
-        if tag.is_some() {
-            return Err(Error::invalid_in_query("tag", UNSUPPORTED));
-        }
         let event_types =
             event_types.iter().flat_map(|types| types.split(',')).map(String::from).collect();
         Ok(MessageSearch {
             since: after.map(|time| time.0),
             before: before.map(|time| time.0),
             channel,
+            tag,
             event_types,
         })
     }
@@ -150,7 +124,6 @@ async fn create_message(call: Call) -> Answer {
     let admin = call.tenant_of_operator()?;
     let wants_content = call.wants_content()?;
     let given: MessageIn = call.large_body(LARGEST_MESSAGE).await?;
-    refuse_unsupported("deliverAt", given.deliver_at.as_ref())?;
     check_fits_path("eventId", given.event_id.as_deref().unwrap_or_default())?;
     let params = given.transformations_params.unwrap_or_default();
     let raw = params.checked()?;
@@ -163,6 +136,10 @@ async fn create_message(call: Call) -> Answer {
         payload: &given.payload,
         idempotency_key: given.event_id.as_deref(),
         channels: given.channels.iter().flatten().map(String::as_str).collect(),
+        ordering_key: given.ordering_key.as_deref(),
+        debounce: given.debounce_seconds.map(debounce).transpose()?,
+        deliver_at: given.deliver_at.map(|time| time.0),
+        tags: given.tags.iter().flatten().map(String::as_str).collect(),
     };
     let created =
         admin.create_message(&new, raw, if_missing.as_ref(), call.reply_key().as_ref()).await;
@@ -173,6 +150,13 @@ async fn create_message(call: Call) -> Answer {
             event_type: given.event_type,
             idempotency_key: given.event_id,
             channels: given.channels.filter(|channels| !channels.is_empty()),
+            options: MessageOptions {
+                tags: given.tags.unwrap_or_default(),
+                ordering_key: given.ordering_key,
+                debounce_seconds: given.debounce_seconds,
+                deliver_at: given.deliver_at.map(|time| time.0),
+                is_cancelled: false,
+            },
             created_at: at,
             shaped_by: None,
             is_skipped: Some(false),
@@ -192,6 +176,13 @@ async fn create_message(call: Call) -> Answer {
     Reply::new(StatusCode::ACCEPTED, &MessageOut::from(message))
 }
 
+fn debounce(seconds: f64) -> Result<Duration, Error> {
+    if !(0.0..=3600.0).contains(&seconds) {
+        return Err(Error::invalid("debounceSeconds", "must be from 0 to 3600"));
+    }
+    Ok(Duration::from_secs_f64(seconds))
+}
+
 /// Lists an application's messages, with the newest first.
 #[utoipa::path(params(PageQuery, MessageQuery, ContentQuery), responses((status = OK, body = List<MessageOut>)))]
 #[get("/app/{app_id}/msg")]
@@ -209,6 +200,24 @@ async fn get_message(call: Call) -> Answer {
     let (admin, mut message) = call.message().await?;
     call.add_payloads(&admin, [&mut message]).await?;
     Reply::ok(&MessageOut::from(message))
+}
+
+/// Withdraws the deliveries of a message for which no request can have started. Nothing sends it again later.
+#[utoipa::path(responses((status = OK, body = CancellationOut)))]
+#[post("/app/{app_id}/msg/{msg_id}/cancel")]
+async fn cancel_message(call: Call) -> Answer {
+    let (admin, name) = (call.tenant_of_operator()?, call.part("msg_id"));
+    let id = match admin.on_its_behalf().message(name).await {
+        Ok(message) => message.id,
+        // It may still be on a shard.
+        Err(admin::Error::UnknownId(_)) => name.into(),
+        Err(error) => return Err(error.into()),
+    };
+    let cancel = async |admin: &Admin<Tenant>| {
+        let withdrawn = admin.cancel_message(&id).await? == Cancellation::Withdrawn;
+        Reply::ok(&CancellationOut { withdrawn })
+    };
+    call.once(&admin, cancel).await
 }
 
 /// Deletes a message's payload. What waits to be sent of it is never sent.

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
 
-use super::messages::MessageOut;
+use super::message_out::MessageOut;
 use crate::api::call::Call;
 use crate::api::input::Time;
 use crate::api::reply::{Answer, Reply};

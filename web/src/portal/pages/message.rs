@@ -81,7 +81,7 @@ fn explanation(recipient: &Recipient, detail: Option<&EventDetail>) -> Option<Ma
     Some(html! {
         @match wait {
             Wait::InFlight => "It is being sent.",
-            Wait::Paused { .. } | Wait::EndpointCopied => "We have paused sending. It goes out when we resume.",
+            Wait::Paused { .. } | Wait::EndpointCopied | Wait::MissingSetting(_) => "We have paused sending. It goes out when we resume.",
             Wait::BehindItsKey { .. } => "It waits for an earlier message, so that the two arrive in order.",
             Wait::DueLater { until } | Wait::BackingOff { until } => { "The next attempt is due at " (time(*until)) "." },
             Wait::RateLimited { .. } => "It waits for its turn under the endpoint’s rate limit.",

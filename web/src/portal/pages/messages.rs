@@ -71,6 +71,7 @@ fn read_search(fields: &Fields) -> Result<Finding, Mistake> {
             since: fields.time("since")?,
             before: fields.time("until")?,
             channel: None,
+            tag: None,
             event_types: Vec::from_iter(fields.get("type").map(String::from)),
         },
         id_or_key: fields.exact("id").map(String::from),
