@@ -12,14 +12,14 @@ use crate::{Result, chart, median, per_second, quantile};
 
 const EVENTS: usize = 200_000;
 
-struct Drained {
-    rate: f64,
+pub(crate) struct Drained {
+    pub rate: f64,
     wal_per_event: f64,
     megabytes: f64,
 }
 
 /// Times from starting the engines until the sink has the last request.
-async fn measure(
+pub(crate) async fn measure(
     database: &Connection,
     sink: &Sink,
     count: usize,

@@ -46,7 +46,7 @@ pub(crate) async fn everyday(lab: &mut Lab) -> Result<()> {
 /// Returns the microseconds for each event, with the default settings.
 async fn cost(lab: &Lab, statement: &str, rate: usize, seconds: usize) -> Result<f64> {
     let sink = Sink::start(0).await?;
-    let setup = Setup { webhooks: true, tuning: "", ..Setup::trigger(&sink.url(), "") };
+    let setup = Setup { webhooks: Some(""), tuning: "", ..Setup::trigger(&sink.url(), "") };
     let database = lab.prepare(&setup).await?;
     database.client.batch_execute(&create_endpoints(&sink.url())).await?;
     let _engine = lab.engine()?;

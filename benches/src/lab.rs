@@ -32,7 +32,8 @@ pub(crate) struct Lab {
 pub(crate) struct Setup {
     /// The keys of a trigger on `orders`, after its table.
     pub trigger: Option<String>,
-    pub webhooks: bool,
+    /// More keys under `webhooks`, each with a comma after it. Without this, they are off.
+    pub webhooks: Option<&'static str>,
     /// The connection string of each shard.
     pub shards: Vec<String>,
     /// Where the API listens, for the benchmarks that start it.
@@ -47,7 +48,7 @@ impl Default for Setup {
     fn default() -> Self {
         Self {
             trigger: None,
-            webhooks: false,
+            webhooks: None,
             shards: Vec::new(),
             api_port: None,
             tuning: TUNED,
@@ -65,7 +66,7 @@ impl Setup {
     }
 
     pub(crate) fn webhooks() -> Self {
-        Self { webhooks: true, ..Self::default() }
+        Self { webhooks: Some(""), ..Self::default() }
     }
 
     pub(crate) fn delivery(self, keys: &str) -> Self {
@@ -147,10 +148,11 @@ impl Lab {
             None => String::new(),
         };
         let listen = api_port.map(|port| format!("listen: '127.0.0.1:{port}'")).unwrap_or_default();
-        let webhooks = if *webhooks {
-            format!("webhooks: {{ allow_networks: [127.0.0.0/8], {listen} }},")
-        } else {
-            String::new()
+        let webhooks = match webhooks {
+            Some(keys) => {
+                format!("webhooks: {{ allow_networks: [127.0.0.0/8], {keys} {listen} }},")
+            }
+            None => String::new(),
         };
         let shards = Vec::from_iter(
             shards.iter().enumerate().map(|(number, url)| format!("s{number}: '{url}'")),

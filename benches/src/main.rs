@@ -7,6 +7,7 @@ mod everyday;
 mod figures;
 mod lab;
 mod latency;
+mod messages;
 mod neighbours;
 mod operations;
 mod shards;
@@ -55,6 +56,8 @@ enum Part {
     Snapshot,
     Endpoints,
     Ordered,
+    /// The drain of messages through a filter and a version, and a burst of debounced changes
+    Messages,
     Instances,
     /// The CPU that an event takes with one, two and four shards
     Shards,
@@ -93,6 +96,7 @@ async fn main() -> Result<()> {
             Part::Snapshot => drains::snapshot(&mut lab).await,
             Part::Endpoints => drains::endpoints(&mut lab).await,
             Part::Ordered => drains::ordered(&mut lab).await,
+            Part::Messages => messages::messages(&mut lab).await,
             Part::Instances => drains::instances(&mut lab).await,
             Part::Shards => shards::shards(&mut lab).await,
             Part::Latency => latency::idle(&mut lab).await,

@@ -147,7 +147,7 @@ pub(crate) async fn lag_under_a_snapshot(lab: &mut Lab) -> Result<()> {
     ] {
         let sink = Sink::start(0).await?;
         let database =
-            lab.prepare(&Setup { webhooks: true, ..Setup::trigger(&sink.url(), keys) }).await?;
+            lab.prepare(&Setup { webhooks: Some(""), ..Setup::trigger(&sink.url(), keys) }).await?;
         let endpoints = format!(
             "SELECT count(graphpg_events.create_endpoint(g::text, '{}')) FROM generate_series(1, 100) g",
             sink.url()

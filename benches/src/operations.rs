@@ -61,8 +61,9 @@ pub(crate) async fn sweep(lab: &mut Lab) -> Result<()> {
 
 pub(crate) async fn commands(lab: &mut Lab) -> Result<()> {
     let quarter = lab.scaled(500_000);
-    let database =
-        lab.prepare(&Setup { webhooks: true, ..Setup::trigger("http://127.0.0.1:1/", "") }).await?;
+    let database = lab
+        .prepare(&Setup { webhooks: Some(""), ..Setup::trigger("http://127.0.0.1:1/", "") })
+        .await?;
     let oldest = "SELECT graphpg_events.create_endpoint('acme', 'http://127.0.0.1:1/'); SELECT graphpg_events.send('acme', 'e', '1')";
     database.client.batch_execute(oldest).await?;
     let row = database

@@ -10,6 +10,7 @@ use nix::sys::signal::Signal;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
+use crate::messages::model::{self, Model};
 use crate::support::*;
 
 const LEASE: Duration = Duration::from_secs(1);
@@ -17,7 +18,7 @@ const KEYS: i64 = 16;
 const FAULTS: [&str; 8] =
     ["freeze", "kill", "lock", "freeze", "restart", "pause", "freeze", "crash"];
 const FILE: &str = "
-    triggers: { t: { table: t, TO, POLICY }, counted: { table: counter, operations: [update], ordered_by: [id], TO, POLICY },
+    triggers: { MODEL, t: { table: t, TO, POLICY }, counted: { table: counter, operations: [update], ordered_by: [id], TO, POLICY },
         batched: { table: counter, operations: [update], ordered_by: [id], TO, POLICY, batch_size: 5, transform: 'SELECT event' } },
     notices: { TO, POLICY },
     schedules: { s: { TO, POLICY }, doomed: { url: 'http://127.0.0.1:1', retry: { max_attempts: 1 } } }, webhooks: { allow_networks: [127.0.0.1], POLICY },
@@ -37,6 +38,7 @@ struct Seen {
     counts: HashMap<(i64, bool), i64>,
     /// The notices that were accepted, by id.
     notices: HashMap<String, Value>,
+    model: Model,
     bad_signatures: usize,
     out_of_order: usize,
 }
@@ -100,7 +102,11 @@ fn receiver(seen: Arc<Mutex<Seen>>, seed: u64) -> Receiver {
         if request.path == "/gone" {
             return Reply::Status(410);
         }
-        seen.note(&body, is_accepted);
+        if request.path.starts_with("/model") {
+            seen.model.note(request);
+        } else {
+            seen.note(&body, is_accepted);
+        }
         drop(seen);
         match roll {
             _ if is_accepted && request.path == "/slow" => Reply::after(700, 200),
@@ -115,7 +121,7 @@ fn receiver(seen: Arc<Mutex<Seen>>, seed: u64) -> Receiver {
     })
 }
 
-/// Each transaction names its event in `promised`, so that table says what committed.
+/// Each transaction names its event in `promised` or in the model's tables, so those say what committed.
 fn write(url: &str, writer: u64, seed: u64, done: &Gate) {
     let (mut random, mut session) = (StdRng::seed_from_u64(seed + writer), Db::connect(url));
     for round in (0..).take_while(|_| !done.is_open()) {
@@ -135,9 +141,12 @@ fn write(url: &str, writer: u64, seed: u64, done: &Gate) {
             ),
         };
         let end = if random.random_bool(0.8) { "COMMIT" } else { "ROLLBACK" };
-        let transaction = format!(
-            "BEGIN; WITH work AS ({work}) INSERT INTO promised TABLE work; SELECT pg_sleep(random() / 25); {end}"
-        );
+        let work = if random.random_bool(0.25) {
+            model::write(&mut random)
+        } else {
+            format!("WITH work AS ({work}) INSERT INTO promised TABLE work")
+        };
+        let transaction = format!("BEGIN; {work}; SELECT pg_sleep(random() / 25); {end}");
         if let Err(error) = session.try_sql(&transaction) {
             assert!(
                 error.code().is_none_or(|code| code.code().starts_with("57")),
@@ -148,10 +157,6 @@ fn write(url: &str, writer: u64, seed: u64, done: &Gate) {
     }
 }
 
-pub(crate) fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |value| value.parse().unwrap())
-}
-
 #[test]
 fn nothing_committed_is_lost_and_nothing_else_arrives() {
     let (length, seed) =
@@ -159,7 +164,12 @@ fn nothing_committed_is_lost_and_nothing_else_arrives() {
     let (server, seen) = (own_server(""), Arc::<Mutex<Seen>>::default());
     let mut world = World::on(&server, "", receiver(seen.clone(), seed));
     world.sql(&format!("CREATE TABLE promised (name text); CREATE TABLE counter AS SELECT generate_series(1, {KEYS}) AS id, 0 AS n"));
-    let mut engines = [(); 3].map(|()| world.configure(&FILE.replace("POLICY", POLICY)).start());
+    model::create_tables(&world);
+    world.configure(
+        &FILE.replace("POLICY", POLICY).replace("MODEL", &model::trigger(&world, POLICY)),
+    );
+    let mut engines = [(); 3].map(|()| world.start());
+    model::create_endpoints(&world);
     world.sql(include_str!("audit.sql"));
     for tenant in 0..8 {
         world.endpoint(&format!("tenant {tenant}"), if tenant < 3 { "/slow" } else { "/" });
@@ -239,6 +249,11 @@ fn nothing_committed_is_lost_and_nothing_else_arrives() {
     let invented = seen.accepted.keys().filter(|name| !promised.contains(name.as_str())).count();
     let repeats: u32 = seen.accepted.values().map(|times| times.saturating_sub(1)).sum();
     println!("{} events, faults {faults:?}, {repeats} repeats, {lost} lost", promised.len());
+    let merged = seen.model.verify(&world);
+    println!(
+        "{} messages with keys, {merged} merged at their endpoints",
+        world.sql("SELECT count(*) FROM keyed_message")
+    );
 
     assert_eq!(
         (lost, invented, seen.bad_signatures, seen.out_of_order),
@@ -247,7 +262,7 @@ fn nothing_committed_is_lost_and_nothing_else_arrives() {
     );
     let causes = faults.values().sum::<u32>() as usize;
     assert_eq!(
-        world.sql("SELECT status, count(*) FROM ge.event GROUP BY 1 ORDER BY 1"),
+        world.sql("SELECT status, count(*) FROM ge.event WHERE trigger_name <> 'mirrored' AND (message_id IS NULL OR order_key IS NULL) GROUP BY 1 ORDER BY 1"),
         format!("dead|{}\ndelivered|{}", 2 * causes, promised.len() + seen.notices.len())
     );
     let disabled =

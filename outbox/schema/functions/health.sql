@@ -43,10 +43,11 @@ BEGIN
     IF is_busy THEN
         RETURN jsonb_build_object('next', position_json(from_time, NULL, clamped(from_time)), 'wait', 0.1);
     END IF;
-    SELECT coalesce(array_agg(id), '{}'), max(deliver_at) INTO ids, from_time FROM (
-        SELECT id, deliver_at FROM pending_event
+    -- It goes no further than a page that has events to keep. Retries behind that end when they fall due.
+    SELECT coalesce(array_agg(id) FILTER (WHERE (target.id IS NOT NULL AND scheduled_for > now()) IS NOT TRUE), '{}'), max(deliver_at)
+    INTO ids, from_time FROM (
+        SELECT id, deliver_at, scheduled_for FROM pending_event
         WHERE queue = request.queue AND deliver_at >= from_time AND id NOT IN (SELECT id FROM leased_event WHERE queue = request.queue)
-            AND (target.id IS NOT NULL AND scheduled_for > now()) IS NOT TRUE
         ORDER BY deliver_at LIMIT max_events FOR UPDATE SKIP LOCKED) first;
     PERFORM end_events(ids, reason, CASE WHEN target.disabled_reason IS NULL THEN 'endpoint_deleted' ELSE 'endpoint_disabled' END);
     PERFORM note_dead_events('_webhooks', cardinality(ids), reason) WHERE target.disabled_reason <> 'by request';

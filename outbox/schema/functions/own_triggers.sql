@@ -32,7 +32,8 @@ BEGIN
 END $$;
 
 -- Gives an event a new version after a user's UPDATE. The engine then finds it, and an outcome of its old version does not
--- count. An UPDATE that replays every dead event must not let out an unchecked row, or a message whose content was deleted.
+-- count. An UPDATE that replays every dead event must not let out an unchecked row, a message whose content was deleted,
+-- one that was cancelled, or one whose time has not come.
 CREATE FUNCTION after_event_update() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
 BEGIN
@@ -43,6 +44,11 @@ BEGIN
         UPDATE event SET status = 'dead' WHERE id = new.id;
     ELSIF (SELECT is_expunged FROM message_options WHERE message_id = new.message_id) THEN
         PERFORM end_events(ARRAY[new.id], 'its content was deleted', 'content_deleted');
+    ELSIF old.status <> 'pending' AND (SELECT is_cancelled FROM message_options WHERE message_id = new.message_id) THEN
+        UPDATE event SET status = old.status, attempts = old.attempts WHERE id = new.id;
+    ELSIF old.status <> 'pending' AND new.message_id IS NOT NULL AND new.deliver_at < new.scheduled_for THEN
+        -- This fires the trigger again, which then takes the last branch.
+        UPDATE event SET deliver_at = scheduled_for WHERE id = new.id;
     ELSE
         UPDATE event SET txid = pg_current_xact_id(), skip_reason = NULL WHERE id = new.id;
         PERFORM wake();

@@ -45,6 +45,7 @@ fn it_withdraws_what_has_had_no_request_and_nothing_sends_that_later() {
         );
     }
     assert_eq!(world.sql("SELECT ge.replay(ARRAY(SELECT id FROM ge.event))"), "0");
+    world.sql("UPDATE ge.event SET status = 'pending', attempts = 0, deliver_at = now()");
     assert_eq!(arrived(world.once()), "");
 }
 

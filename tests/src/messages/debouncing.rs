@@ -67,7 +67,7 @@ fn a_burst_of_many_pages_is_one_request() {
         world.sql(&format!(
             "SELECT count(ge.send('acme', 'e', jsonb_build_object('n', n, 'padding', repeat('p', {padding})), ordering_key => 'k',
                 debounce => '1 hour')) FROM generate_series(1, {count}) n;
-            UPDATE ge.event SET deliver_at = now() WHERE order_seq = (SELECT min(order_seq) FROM ge.event)"
+            UPDATE ge.event SET deliver_at = clock_timestamp() WHERE order_seq = (SELECT min(order_seq) FROM ge.event)"
         ));
         let numbers =
             Vec::from_iter(world.once().bodies().into_iter().map(|body| body["data"]["n"].clone()));

@@ -9,7 +9,6 @@ use nix::sys::signal::Signal;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
-use crate::chaos::setting;
 use crate::support::*;
 
 const KEYS: i64 = 6;

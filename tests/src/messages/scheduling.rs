@@ -38,6 +38,8 @@ fn nothing_brings_it_forward_and_retention_spares_it() {
         "UPDATE ge.event SET status = 'dead'; SELECT ge.replay(ARRAY(SELECT id FROM ge.event))",
     );
     assert_eq!(arrived(world.once()), "");
+    world.sql("UPDATE ge.event SET status = 'dead'; UPDATE ge.event SET status = 'pending', deliver_at = now()");
+    assert_eq!(arrived(world.once()), "");
     assert_eq!(world.sql("SELECT bool_or(ge.cancel(id)) FROM ge.event"), "f");
     an_hour_passes(&world);
     assert_eq!(arrived(world.once()), "later later later");

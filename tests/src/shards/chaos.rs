@@ -9,7 +9,6 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
 use super::*;
-use crate::chaos::setting;
 
 const FILE: &str = "delivery: { lease: 1s, concurrency: 16, shutdown_grace: 1s },
     webhooks: { allow_networks: [127.0.0.1], listen: '127.0.0.1:0', POLICY },

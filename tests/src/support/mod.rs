@@ -67,3 +67,8 @@ pub(crate) fn assert_has(text: &str, parts: &[&str]) {
 pub(crate) fn project_path(path: &str) -> std::path::PathBuf {
     std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
 }
+
+/// A number from the environment, with which a soak makes a test longer or seeds it.
+pub(crate) fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |value| value.parse().unwrap())
+}
