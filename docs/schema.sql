@@ -477,6 +477,13 @@ CREATE TYPE sent (
     deduplicated boolean
 );
 
+CREATE TABLE stored_webhook_settings (
+    stored_at timestamp with time zone NOT NULL DEFAULT clock_timestamp(),
+    default_version text,
+    versions text[] NOT NULL,
+    signatures text[] NOT NULL
+);
+
 CREATE TABLE swept_change (
     order_key bigint NOT NULL,
     destination text NOT NULL,
@@ -558,13 +565,11 @@ CREATE TABLE version (
     release text NOT NULL DEFAULT '0.3.0'::text
 );
 
-CREATE TABLE webhook_settings (
-    is_only_row boolean NOT NULL DEFAULT true,
+CREATE VIEW webhook_settings (
+    stored_at timestamp with time zone,
     default_version text,
-    versions text[] NOT NULL,
-    signatures text[] NOT NULL,
-    CHECK (is_only_row),
-    PRIMARY KEY (is_only_row)
+    versions text[],
+    signatures text[]
 );
 
 CREATE FUNCTION abandon_endpoint(endpoint text, reason text, code text) RETURNS void;

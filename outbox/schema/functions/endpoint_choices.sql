@@ -3,9 +3,9 @@
 -- Notes what the file lets endpoints choose.
 CREATE FUNCTION store_webhook_settings(default_version text, versions text[], signatures text[]) RETURNS void
 LANGUAGE sql SET search_path FROM CURRENT AS $$
-    INSERT INTO webhook_settings (default_version, versions, signatures) SELECT $1, $2, $3
-    WHERE NOT EXISTS (SELECT FROM webhook_settings s WHERE (s.default_version, s.versions, s.signatures) IS NOT DISTINCT FROM ($1, $2, $3))
-    ON CONFLICT (is_only_row) DO UPDATE SET (default_version, versions, signatures) = ($1, $2, $3)
+    INSERT INTO stored_webhook_settings (default_version, versions, signatures) SELECT $1, $2, $3
+    WHERE NOT EXISTS (SELECT FROM webhook_settings s WHERE (s.default_version, s.versions, s.signatures) IS NOT DISTINCT FROM ($1, $2, $3));
+    DELETE FROM stored_webhook_settings WHERE stored_at < (SELECT stored_at FROM webhook_settings);
 $$;
 
 -- Checks one object of a filter, which is `level` objects deep, and all that it holds.

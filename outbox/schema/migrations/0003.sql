@@ -186,13 +186,16 @@ ALTER TABLE outbound ADD ordering_key text, ADD debounce interval, ADD merge_key
 
 ALTER TYPE trigger_settings ADD ATTRIBUTE debounce interval;
 
--- What the file of the instance that started last lets an endpoint choose. This table has at most one row.
-CREATE TABLE webhook_settings (
-    is_only_row boolean PRIMARY KEY DEFAULT true CHECK (is_only_row),
+-- What the file of the instance that started last lets an endpoint choose. The table has no key, so that a dump of
+-- only data loads into an installed database.
+CREATE TABLE stored_webhook_settings (
+    stored_at timestamptz NOT NULL DEFAULT clock_timestamp(),
     default_version text,
     versions text[] NOT NULL,
     signatures text[] NOT NULL
 );
+ALTER TABLE stored_webhook_settings REPLICA IDENTITY FULL;
+CREATE VIEW webhook_settings AS SELECT * FROM stored_webhook_settings ORDER BY stored_at DESC LIMIT 1;
 
 -- A queue has the name of its destination, or `trigger/endpoint` for the messages that a trigger with `send` has made.
 -- `hold` is what a lease keeps from other claims: the key of an ordered event, or else this version of the event.

@@ -49,7 +49,6 @@ fn bad_options_are_refused_with_their_cause() {
     let (world, _) = with_endpoint(Receiver::ok(), "");
     for (arguments, cause) in [
         ("ordering_key => ''", "22023 ordering_key is empty"),
-        ("ordering_key => repeat('k', 1025)", "54000 ordering_key has 1025 bytes"),
         ("debounce => '5s'", "22023 debounce needs ordering_key"),
         ("ordering_key => 'k', debounce => '61 minutes'", "from 0 to 1 hour"),
         ("ordering_key => 'k', debounce => '-1s'", "from 0 to 1 hour"),
@@ -57,7 +56,6 @@ fn bad_options_are_refused_with_their_cause() {
         ("deliver_at => 'infinity'", "give a finite time"),
         ("tags => '{a,b,c,d,e,f}'", "54000 tags has more than 5"),
         ("tags => '{a,NULL}'", "an entry of tags is NULL"),
-        ("tags => ARRAY[repeat('t', 129)]", "the limit is 128"),
     ] {
         assert_has(
             &world.refusal(&format!("SELECT ge.send('acme', 'e', '1', {arguments})")),

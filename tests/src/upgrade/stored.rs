@@ -29,6 +29,8 @@ fn upgrades_to_a_fresh_install_and_sends_the_same_bytes(release: &'static str) {
     fresh.sql(&TABLES.replace("card_token", "token"));
     fresh.home.once();
     fresh.sql(GRANTS);
+    // A role that has lost a part of a level does not get what an upgrade adds to it.
+    fresh.sql("REVOKE ALL ON FUNCTION ge.cancel_message FROM sender");
 
     for install in ["auto", "manual"] {
         let mut fixture = Fixture::restored(&server, release);
