@@ -1,9 +1,12 @@
-//! This makes the body of one event or message, as it would be sent now.
+//! This makes the body of one event or message, as it would be sent now: in its endpoint's payload version, and
+//! with the row changes that were merged into it.
 
 use chrono::{DateTime, Utc};
 use graphpg_events_bodies::BodyMaker;
 use graphpg_events_capture::{Role, describe};
-use graphpg_events_outbox::{EventId, EventKind, KindColumns, MessageId, Transformed, WEBHOOKS};
+use graphpg_events_outbox::{
+    EndpointId, EventId, EventKind, KindColumns, MessageId, Transformed, WEBHOOKS,
+};
 use graphpg_events_pg::DatabaseError;
 use graphpg_events_shape::body::Table;
 use graphpg_events_shape::{BodySettings, StoredEvent};
@@ -17,6 +20,10 @@ const TRANSFORM_NOTE: &str =
     "A transform decides this body at each attempt, so the receiver may have got another.";
 const TEXT_NOTE: &str = "It is not JSON, so it is shown here as a JSON string.";
 const BATCH_NOTE: &str = "It is sent as a member of a JSON array.";
+const VARIANTS_NOTE: &str = "Its endpoints get different bodies, and this one is in no version. `show` gives each event's own.";
+
+/// Each can take two transforms to make.
+const MAX_VARIANTS: usize = 20;
 
 #[derive(Debug, Serialize)]
 pub struct Body {
@@ -28,14 +35,40 @@ pub struct Body {
     /// How the receiver's body can differ from this one.
     #[serde(rename = "body_note", skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
+    /// The payload version that it is in.
+    #[serde(rename = "body_version", skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    /// If a message's endpoints get different bodies, these are those, each with its endpoints.
+    #[serde(skip)]
+    pub variants: Vec<(Vec<EndpointId>, Body)>,
+}
+
+/// The endpoints that get the same body of a message.
+#[derive(Deserialize)]
+struct Variant {
+    version: Option<String>,
+    /// The event of one of them, unless they have all missed the message.
+    event_id: Option<EventId>,
+    endpoints: Vec<EndpointId>,
 }
 
 impl Body {
     fn new(made: Result<String, String>, notes: &[&str]) -> Self {
         let note = (!notes.is_empty()).then(|| notes.join(" "));
-        match made.and_then(|json| RawValue::from_string(json).map_err(|error| error.to_string())) {
-            Ok(json) => Self { json: Some(json), error: None, note },
-            Err(reason) => Self { json: None, error: Some(reason), note },
+        let made =
+            made.and_then(|json| RawValue::from_string(json).map_err(|error| error.to_string()));
+        let error = made.as_ref().err().cloned();
+        Self { json: made.ok(), error, note, version: None, variants: Vec::new() }
+    }
+
+    /// Takes out what tells of our side.
+    pub(crate) fn redact(&mut self) {
+        self.note = None;
+        if let Some(error) = &mut self.error {
+            *error = "it is not available".into();
+        }
+        for (_, body) in &mut self.variants {
+            body.redact();
         }
     }
 }
@@ -77,9 +110,35 @@ impl Content {
 }
 
 impl<S: Scope> Admin<S> {
-    /// The caller must have found the event or the message in its scope.
+    /// The caller must have found the event or the message in its scope. A message as a whole has the nil id.
     pub(crate) async fn body(
         &self,
+        id: EventId,
+        message: Option<&MessageId>,
+    ) -> Result<Option<Body>, DatabaseError> {
+        let Some(message) = message else { return self.body_in(None, id, None).await };
+        let sql = format!("{} LIMIT {MAX_VARIANTS}", include_str!("sql/variants.sql"));
+        let mut variants = Vec::new();
+        for Variant { version, event_id, endpoints } in
+            self.rows(&sql, &[&id, message, &(id == EventId::default())]).await?
+        {
+            let body =
+                self.body_in(version.as_deref(), event_id.unwrap_or(id), Some(message)).await?;
+            variants.extend(body.map(|body| (endpoints, Body { version, ..body })));
+        }
+        if variants.len() == 1 {
+            return Ok(variants.pop().map(|(_, body)| body));
+        }
+        let Some(mut body) = self.body_in(None, id, Some(message)).await? else { return Ok(None) };
+        if !variants.is_empty() {
+            body.note = Some(VARIANTS_NOTE.into());
+        }
+        Ok(Some(Body { variants, ..body }))
+    }
+
+    async fn body_in(
+        &self,
+        version: Option<&str>,
         id: EventId,
         message: Option<&MessageId>,
     ) -> Result<Option<Body>, DatabaseError> {
@@ -104,8 +163,20 @@ impl<S: Scope> Admin<S> {
         let settings = config.bodies.get(destination).cloned().unwrap_or_default();
         let stored = content.stored(id, table.as_ref(), &settings);
 
-        let mut notes = Vec::from_iter(config.transforms.get(name).map(|_| TRANSFORM_NOTE));
-        let made = match self.body_maker().bodies(&[stored]).await?.pop() {
+        let maker = self.body_maker();
+        let mut made = maker.bodies(&[stored]).await?;
+        let mut has_transform = config.transforms.contains_key(name);
+        if let Some(version) = version {
+            if !config.claimer.versions.iter().any(|known| known == version) {
+                let reason = format!("the configuration file has no payload version {version}");
+                return Ok(Some(Body::new(Err(reason), &[])));
+            }
+            maker.in_version(version, &mut made).await?;
+            has_transform |= config.version_transform(version).is_some();
+        }
+
+        let mut notes = Vec::from_iter(has_transform.then_some(TRANSFORM_NOTE));
+        let made = match made.pop() {
             Some(Transformed::Result(text))
                 if serde_json::from_str::<&RawValue>(&text).is_err() =>
             {

@@ -137,8 +137,7 @@ impl Admin<SelfService> {
                 }
             }
         }
-        detail.body.note = None;
-        detail.body.error = detail.body.error.map(|_| "it is not available".into());
+        detail.body.redact();
         Ok(detail)
     }
 }

@@ -1,7 +1,7 @@
 //! A tenant sees a message's `data` as its endpoints get it. For a message that was made from a row, that
 //! is the shaped and transformed row, and never the stored one.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use graphpg_events_outbox::{EventId, EventKind, MessageId, Transformed};
 use graphpg_events_shape::BodySettings;
@@ -20,7 +20,8 @@ impl Admin<SelfService> {
         messages: impl IntoIterator<Item = &'a mut TenantMessage>,
     ) -> Result<(), Error> {
         let messages = Vec::from_iter(messages);
-        let data = self.data_of(Vec::from_iter(messages.iter().map(|message| &message.id))).await?;
+        let data =
+            self.data_of(&Vec::from_iter(messages.iter().map(|message| &message.id))).await?;
         for message in messages {
             if let Some(Transformed::Result(json)) = data.get(&message.id) {
                 message.payload = RawValue::from_string(json.clone()).ok();
@@ -44,19 +45,23 @@ impl Admin<SelfService> {
                 undecided.push(&message.id);
             }
         }
-        let data = self.data_of(undecided).await?;
+        // A transform postpones what follows large results, and such a message must not show for that.
+        let mut dropped = HashSet::new();
+        while !undecided.is_empty() {
+            let data = self.data_of(&undecided).await?;
+            undecided.retain(|id| matches!(data.get(id), Some(Transformed::Postponed)));
+            let skipped =
+                data.into_iter().filter(|(_, data)| matches!(data, Transformed::Skipped(_)));
+            dropped.extend(skipped.map(|(id, _)| id));
+        }
         items.retain(|item| {
             let message = message_of(item);
-            message.is_skipped != Some(true)
-                && !matches!(data.get(&message.id), Some(Transformed::Skipped(_)))
+            message.is_skipped != Some(true) && !dropped.contains(&message.id)
         });
         Ok(())
     }
 
-    async fn data_of(
-        &self,
-        ids: Vec<&MessageId>,
-    ) -> Result<HashMap<MessageId, Transformed>, Error> {
+    async fn data_of(&self, ids: &[&MessageId]) -> Result<HashMap<MessageId, Transformed>, Error> {
         let mut data = HashMap::new();
         if ids.is_empty() {
             return Ok(data);
@@ -68,7 +73,7 @@ impl Admin<SelfService> {
         let largest = self.config.claimer.largest_content as i64;
 
         let mut by_origin: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for row in self.rows::<Content>(sql, &[self.id(), &ids, &largest]).await? {
+        for row in self.rows::<Content>(sql, &[self.id(), &ids.to_vec(), &largest]).await? {
             match row.kind.clone() {
                 EventKind::RowMessage { id, trigger, source, .. } => {
                     by_origin.entry((trigger, source)).or_default().push((id, row));
