@@ -4,17 +4,36 @@
 //! The form also carries what it first showed. Only what differs from that is stored, so saving it does not
 //! undo a change that was made elsewhere in the meantime.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use graphpg_events_admin::{Admin, EndpointSummary, OneTenant, SelfService, is_invisible, trimmed};
+use graphpg_events_admin::{
+    Admin, EndpointSummary, OneTenant, SelfService, Subscription, is_invisible, trimmed,
+};
 use graphpg_events_client::{EndpointPatch, NewEndpoint};
+use graphpg_events_config::Config;
+use graphpg_events_filter::{Filter, FilterError};
 use graphpg_events_outbox::EndpointId;
 
-use crate::fields::Fields;
+use crate::fields::{Fields, SHOWN};
+use crate::list_edit::ListEdit;
 use crate::public::{Error, changed_url, check_address};
 
-/// Under its name with this before it, each field has the value that the form first showed.
-pub(crate) const SHOWN: &str = "shown.";
+/// The name of the button that tries the filter, and stores nothing.
+pub(crate) const TRY: &str = "try";
+
+/// The payload version that a new endpoint gets.
+pub(crate) fn default_version(config: &Config) -> Option<&str> {
+    config.capture.webhooks.as_ref()?.default_version.as_deref()
+}
+
+/// What the form of a new endpoint holds before anything is typed.
+pub(crate) fn defaults(config: &Config) -> Fields {
+    let mut fields = Fields::default();
+    if let Some(version) = default_version(config) {
+        fields.push("payloadVersion", version);
+    }
+    fields
+}
 
 /// What the form holds before anything is typed.
 pub(crate) fn fields_of(endpoint: &EndpointSummary) -> Fields {
@@ -35,6 +54,9 @@ pub(crate) fn fields_of(endpoint: &EndpointSummary) -> Fields {
     if let Some(rate) = endpoint.rate_limit {
         push("throttleRate", &rate.to_string());
     }
+    push("filter", endpoint.filter.as_deref().map_or("", |filter| filter.get()));
+    push("payloadVersion", endpoint.version.as_deref().unwrap_or_default());
+    push("signature", endpoint.signature.as_deref().unwrap_or_default());
     fields
 }
 
@@ -47,6 +69,7 @@ pub(crate) async fn create(
     let store = async |admin: &Admin<SelfService>| {
         let id = admin.create_endpoint(&NewEndpoint::new(&url)).await?.id.as_str().into();
         admin.update_endpoint(&id, &patch).await?;
+        store_filter(admin, &id, fields).await?;
         admin.change_headers(&id, headers).await?;
         Ok(id)
     };
@@ -67,6 +90,7 @@ pub(crate) async fn update<S: OneTenant>(
     let store = async |admin: &Admin<S>| {
         // This locks the endpoint, so its lists stay as they are read here.
         admin.change_headers(&endpoint.id, headers).await?;
+        store_filter(admin, &endpoint.id, fields).await?;
         let mut patch = patch(fields, Some(&admin.endpoint(endpoint.id.as_str()).await?))?;
         if let Some(url) = new_url {
             patch = patch.url(url);
@@ -76,8 +100,26 @@ pub(crate) async fn update<S: OneTenant>(
     admin.in_transaction(store).await
 }
 
+/// It is stored by itself, because PostgreSQL names no field when it refuses JSON, such as one with a NUL.
+async fn store_filter(
+    admin: &Admin<impl OneTenant>,
+    id: &EndpointId,
+    fields: &Fields,
+) -> Result<(), Error> {
+    if !is_edited(fields, "filter") {
+        return Ok(());
+    }
+    filter(fields)?;
+    let patch = EndpointPatch::default().filter(fields.get("filter"));
+    admin
+        .update_endpoint(id, &patch)
+        .await
+        .map_err(|error| Error::from(error).renaming("", "filter"))
+}
+
+/// A field that the form has left out is not edited.
 fn is_edited(fields: &Fields, name: &str) -> bool {
-    fields.exact(name) != fields.exact(&format!("{SHOWN}{name}"))
+    fields.has(name) && fields.exact(name) != fields.exact(&format!("{SHOWN}{name}"))
 }
 
 fn url(fields: &Fields) -> Result<String, Error> {
@@ -87,7 +129,7 @@ fn url(fields: &Fields) -> Result<String, Error> {
     }
 }
 
-/// The edits to all but the URL and the headers.
+/// The edits to all but the URL, the headers and the filter.
 fn patch(fields: &Fields, stored: Option<&EndpointSummary>) -> Result<EndpointPatch, Error> {
     let mut patch = EndpointPatch::default();
     if is_edited(fields, "description") {
@@ -96,14 +138,21 @@ fn patch(fields: &Fields, stored: Option<&EndpointSummary>) -> Result<EndpointPa
     if is_edited(fields, "throttleRate") {
         patch = patch.rate_limit(rate(fields)?);
     }
-    if let Some(edit) = ListEdit::of_boxes(fields, "eventTypes") {
+    // A new endpoint gets the version that its form has, also if that is none, and whatever the default is by now.
+    if is_edited(fields, "payloadVersion") || (stored.is_none() && fields.has("payloadVersion")) {
+        patch = patch.version(fields.exact("payloadVersion"));
+    }
+    if is_edited(fields, "signature") {
+        patch = patch.signature(fields.exact("signature"));
+    }
+    if let Some(edit) = ListEdit::of_boxes(fields, "eventTypes").if_changed() {
         patch = patch.event_types(edit.apply(stored.and_then(|one| one.event_types.as_deref())));
     }
-    if let Some(edit) = ListEdit::of_lines(fields, "eventPatterns") {
+    if let Some(edit) = ListEdit::of_lines(fields, "eventPatterns").if_changed() {
         patch =
             patch.event_patterns(edit.apply(stored.and_then(|one| one.event_patterns.as_deref())));
     }
-    if let Some(edit) = ListEdit::of_lines(fields, "channels") {
+    if let Some(edit) = ListEdit::of_lines(fields, "channels").if_changed() {
         patch = patch.channels(edit.apply(stored.and_then(|one| one.channels.as_deref())));
     }
     Ok(patch)
@@ -117,46 +166,19 @@ fn rate(fields: &Fields) -> Result<Option<f64>, Error> {
     }
 }
 
-/// A list as the form showed it, and as it came back.
-struct ListEdit<'a> {
-    shown: BTreeSet<&'a str>,
-    typed: BTreeSet<&'a str>,
+/// With nothing typed, it is a filter that all messages match.
+pub(crate) fn filter(fields: &Fields) -> Result<Filter, Error> {
+    fields.get("filter").unwrap_or("{}").parse().map_err(|error: FilterError| {
+        Error::invalid("filter", error.to_string().trim_start_matches("filter "))
+    })
 }
 
-impl<'a> ListEdit<'a> {
-    fn of_boxes(fields: &'a Fields, name: &str) -> Option<Self> {
-        let shown = fields.every(&format!("{SHOWN}{name}")).collect();
-        Self::if_changed(shown, fields.every(name).collect())
-    }
-
-    /// A new line is cleaned, and split at commas. One that was shown stays exactly as it is.
-    fn of_lines(fields: &'a Fields, name: &str) -> Option<Self> {
-        let shown = fields.exact(&format!("{SHOWN}{name}")).unwrap_or_default();
-        let (shown, mut typed) = (BTreeSet::from_iter(shown.lines()), BTreeSet::new());
-        for line in fields.exact(name).unwrap_or_default().lines() {
-            if shown.contains(line) {
-                typed.insert(line);
-            } else {
-                typed.extend(line.split(',').map(trimmed).filter(|entry| !entry.is_empty()));
-            }
-        }
-        Self::if_changed(shown, typed)
-    }
-
-    fn if_changed(shown: BTreeSet<&'a str>, typed: BTreeSet<&'a str>) -> Option<Self> {
-        (shown != typed).then_some(Self { shown, typed })
-    }
-
-    /// Makes the same additions and removals in the list as it is stored now.
-    fn apply(self, stored: Option<&'a [String]>) -> Option<Vec<String>> {
-        let mut list = BTreeSet::from_iter(stored.into_iter().flatten().map(String::as_str));
-        list.retain(|entry| self.typed.contains(entry) || !self.shown.contains(entry));
-        list.extend(self.typed.difference(&self.shown));
-        // An empty list subscribes to everything, which two removals must not add up to.
-        if list.is_empty() {
-            list = self.typed;
-        }
-        (!list.is_empty()).then(|| list.into_iter().map(String::from).collect())
+/// The event types, patterns and channels that the form has, whether or not they are stored.
+pub(crate) fn subscription(fields: &Fields) -> Subscription<'_> {
+    Subscription {
+        event_types: fields.every("eventTypes").collect(),
+        event_patterns: Vec::from_iter(ListEdit::of_lines(fields, "eventPatterns").typed),
+        channels: Vec::from_iter(ListEdit::of_lines(fields, "channels").typed),
     }
 }
 

@@ -6,6 +6,8 @@ use url::form_urlencoded;
 
 /// How many rows a page of a list has.
 pub(crate) const ROWS_PER_PAGE: u32 = 50;
+/// Under its name with this before it, each field has the value that the form first showed.
+pub(crate) const SHOWN: &str = "shown.";
 
 #[derive(Clone, Default)]
 pub(crate) struct Fields(Vec<(String, String)>);
@@ -42,6 +44,11 @@ impl Fields {
     /// A field as it was sent, for an id that may end in a space of its own.
     pub(crate) fn exact(&self, name: &str) -> Option<&str> {
         self.every(name).next().filter(|value| !value.is_empty())
+    }
+
+    /// Whether a field was sent, even if it is empty.
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.every(name).next().is_some()
     }
 
     pub(crate) fn number(&self, name: &str) -> Option<u64> {

@@ -12,6 +12,7 @@ mod connections;
 mod console;
 mod endpoint_edit;
 mod fields;
+mod list_edit;
 mod parts;
 mod portal;
 mod probes;

@@ -2,6 +2,7 @@
 
 mod access;
 mod browsing;
+mod messages;
 mod receipts;
 
 use crate::support::*;

@@ -1,9 +1,11 @@
 //! The portal, in a real browser and over plain HTTP.
 
 mod browsing;
+mod choices;
 mod forms;
 mod lists;
 mod sessions;
+mod unsent;
 
 use crate::support::*;
 

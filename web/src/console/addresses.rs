@@ -27,8 +27,13 @@ pub(super) fn tenant(id: &TenantId) -> String {
     link("/console/tenant", &[("tenant", id.as_str())])
 }
 
+/// The page of an event or a message.
+pub(super) fn detail(id: &Id) -> String {
+    format!("{EVENTS}/{id}")
+}
+
 pub(super) fn id_link(id: &Id) -> Markup {
-    html! { a.id href={ (EVENTS) "/" (id) } { (id) } }
+    html! { a.id href=(detail(id)) { (id) } }
 }
 
 /// Quotes show a space at either end of an id, which a page would hide.

@@ -4,8 +4,8 @@ use graphpg_events_admin::{Filter, parse_status};
 
 use crate::fields::{Fields, Mistake};
 
-const NAMES: [&str; 10] = [
-    "status", "trigger", "tenant", "endpoint", "message", "since", "until", "type", "key",
+const NAMES: [&str; 11] = [
+    "status", "trigger", "tenant", "endpoint", "message", "since", "until", "type", "tag", "key",
     "contains",
 ];
 
@@ -32,7 +32,7 @@ pub(super) fn filter(fields: &Fields) -> Result<Filter, Mistake> {
         since: fields.time("since")?,
         until: fields.time("until")?,
         event_type: fields.get("type").map(Into::into),
-        tag: None,
+        tag: fields.exact("tag").map(String::from),
         keys: Vec::from_iter(key),
         contains: fields.get("contains").map(Into::into),
         unchecked: false,

@@ -10,13 +10,14 @@ use super::addresses::OVERVIEW;
 use super::error::Error;
 use super::layout::{self, failure, frame};
 use super::pages::{
-    changing, destination, detail, endpoint, endpoints, events, messages, overview, pausing,
-    tenants,
+    cancelling, changing, destination, detail, endpoint, endpoints, events, messages, overview,
+    pausing, tenants,
 };
 use super::session::{Keys, cookies, end_session};
 use super::visit::{Visit, back};
 use crate::browser::{self, is_cross_site, redirect};
 use crate::fields::Fields;
+use crate::parts::endpoint_form::Draft;
 use crate::parts::form::Forms;
 use crate::parts::frame::{Outcome, Page};
 use crate::token::{ShortToken, check_length};
@@ -118,9 +119,10 @@ async fn show(visit: &Visit<'_>, path: &[&str]) -> Result<Page, Error> {
         ["replay"] => changing::ask(visit, Change::Replay).await,
         ["discard"] => changing::ask(visit, Change::Discard).await,
         ["messages"] => messages::search(visit).await,
+        ["messages", id, "cancel"] => cancelling::ask(visit, id).await,
         ["endpoints"] => endpoints::list(visit).await,
         ["endpoints", id] => endpoint::overview(visit, id).await,
-        ["endpoints", id, "settings"] => endpoint::edit_form(visit, id, None).await,
+        ["endpoints", id, "settings"] => endpoint::edit_form(visit, id, Draft::Opened).await,
         ["endpoints", id, "recover"] => endpoint::recovery_form(visit, id).await,
         ["endpoints", id, "disable"] => endpoint::confirm_disabling(visit, id).await,
         ["tenants"] => tenants::list(visit).await,
@@ -133,6 +135,7 @@ async fn act(visit: &Visit<'_>, path: &[&str]) -> Result<Outcome, Error> {
     match path {
         ["replay"] => changing::apply(visit, Change::Replay).await,
         ["discard"] => changing::apply(visit, Change::Discard).await,
+        ["messages", id, "cancel"] => cancelling::cancel(visit, id).await,
         ["pause"] => pausing::pause(visit).await,
         ["resume"] => pausing::resume(visit).await,
         ["endpoints", id, "settings"] => endpoint::save(visit, id).await,

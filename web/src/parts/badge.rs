@@ -1,7 +1,6 @@
 //! A badge is a short coloured label for the state of something.
 
-use graphpg_events_admin::EndpointState;
-use graphpg_events_outbox::Status;
+use graphpg_events_outbox::{SkipReason, Status};
 use maud::{Markup, html};
 
 #[derive(Clone, Copy)]
@@ -41,11 +40,10 @@ pub(crate) fn test(is_test: bool) -> Markup {
     html! { @if is_test { " " (badge(Tone::Neutral, "test")) } }
 }
 
-pub(crate) fn endpoint_state(state: EndpointState<'_>) -> Markup {
-    match state {
-        EndpointState::Disabled { .. } => badge(Tone::Bad, "disabled"),
-        EndpointState::Paused { .. } => badge(Tone::Warning, "paused"),
-        EndpointState::Failing { .. } => badge(Tone::Warning, "failing"),
-        EndpointState::Enabled => badge(Tone::Good, "enabled"),
+/// Stands in place of the status of an event that needed no request, because that is stored as delivered.
+pub(crate) fn skipped(reason: SkipReason) -> Markup {
+    match reason {
+        SkipReason::Filtered | SkipReason::Merged => badge(Tone::Neutral, reason.as_str()),
+        SkipReason::Transform | SkipReason::Version => badge(Tone::Neutral, "skipped"),
     }
 }

@@ -1,9 +1,11 @@
-//! These parts show an endpoint: its settings and its health.
+//! These parts show an endpoint: its state, its settings and its health.
 
 use graphpg_events_admin::text::{number, shortened};
-use graphpg_events_admin::{EndpointHealth, EndpointSummary};
+use graphpg_events_admin::{EndpointHealth, EndpointState, EndpointSummary};
+use graphpg_events_config::Config;
 use maud::{Markup, html};
 
+use crate::parts::badge::{Tone, badge};
 use crate::parts::chart::{LAST_DAY, chart};
 use crate::parts::text::time;
 
@@ -25,7 +27,38 @@ pub(crate) fn some_subscriptions(endpoint: &EndpointSummary) -> Markup {
     }
 }
 
-pub(crate) fn settings(endpoint: &EndpointSummary, header_names: &[String]) -> Markup {
+/// Each of its payload version and its signature scheme that the file lacks, as a noun and a name. Its
+/// messages wait for as long as there is one.
+pub(crate) fn not_in_file<'a>(
+    endpoint: &'a EndpointSummary,
+    config: &Config,
+) -> Vec<(&'static str, &'a str)> {
+    let choices = [
+        ("payload version", &endpoint.version, &config.claimer.versions),
+        ("signature scheme", &endpoint.signature, &config.claimer.signatures),
+    ];
+    let lacking = choices.into_iter().filter_map(|(noun, name, offered)| {
+        name.as_ref().filter(|name| !offered.contains(name)).map(|name| (noun, name.as_str()))
+    });
+    lacking.collect()
+}
+
+pub(crate) fn state(endpoint: &EndpointSummary, config: &Config) -> Markup {
+    match endpoint.state() {
+        EndpointState::Disabled { .. } => badge(Tone::Bad, "disabled"),
+        EndpointState::Paused { .. } => badge(Tone::Warning, "paused"),
+        _ if !not_in_file(endpoint, config).is_empty() => badge(Tone::Warning, "on hold"),
+        EndpointState::Failing { .. } => badge(Tone::Warning, "failing"),
+        EndpointState::Enabled => badge(Tone::Good, "enabled"),
+    }
+}
+
+/// `trial` is the address of a page that tries its filter, if the site has one.
+pub(crate) fn settings(
+    endpoint: &EndpointSummary,
+    header_names: &[String],
+    trial: Option<&str>,
+) -> Markup {
     html! {
         dl.card {
             dt { "URL" } dd { (endpoint.url) }
@@ -34,6 +67,15 @@ pub(crate) fn settings(endpoint: &EndpointSummary, header_names: &[String]) -> M
             }
             dt { "Event types" } dd { (tags(&endpoint.subscriptions(), "All")) }
             dt { "Channels" } dd { (tags(endpoint.channels.as_deref().unwrap_or_default(), "All")) }
+            @if let Some(filter) = &endpoint.filter {
+                dt { "Filter" }
+                dd {
+                    code { (filter.get()) }
+                    @if let Some(address) = trial { p { a href=(address) { "Try it on recent messages" } } }
+                }
+            }
+            @if let Some(version) = &endpoint.version { dt { "Payload version" } dd { (version) } }
+            @if let Some(scheme) = &endpoint.signature { dt { "Signature scheme" } dd { (scheme) ", beside Standard Webhooks" } }
             dt { "Headers" } dd { (tags(header_names, "None")) }
             dt { "Rate limit" }
             dd { @if let Some(rate) = endpoint.rate_limit { (rate) " a second" } @else { "None" } }

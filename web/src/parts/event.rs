@@ -1,17 +1,18 @@
 //! These parts show an event or a message: its facts, its attempts, its error and its body.
 
 use graphpg_events_admin::text::shortened;
-use graphpg_events_admin::{Attempt, Body, Fact, FactValue};
+use graphpg_events_admin::{Attempt, Body, Fact, FactValue, Recipient};
 use graphpg_events_dispatcher::KEPT_BYTES;
 use maud::{Markup, html};
 
 use crate::parts::badge::{self, Tone, badge};
+use crate::parts::endpoint::short_url;
 use crate::parts::text::{code, json, sentence, time};
 
 const LONGEST_ERROR: usize = 140;
 
-/// The site gives `link`, which links a value to its page there if it has one.
-pub(crate) fn facts(facts: &[Fact], link: fn(&FactValue) -> Option<Markup>) -> Markup {
+/// The site gives `link`, which links a value to its page there, or shows it in a way of its own.
+pub(crate) fn facts(facts: &[Fact], link: impl Fn(&FactValue) -> Option<Markup>) -> Markup {
     html! {
         dl.card {
             @for fact in facts {
@@ -64,11 +65,27 @@ pub(crate) fn short_error(error: Option<&str>) -> Markup {
     html! { @if let Some(error) = error { span.muted.wrap { (shortened(error, LONGEST_ERROR)) } } }
 }
 
-/// The body, or the reason that there is none.
-pub(crate) fn body(body: &Body) -> Markup {
+/// The body, or one for each group of a message's `recipients` if theirs differ.
+pub(crate) fn bodies(body: &Body, recipients: &[Recipient]) -> Markup {
+    html! {
+        @if body.variants.is_empty() { (one_body(body, &[])) }
+        @for (endpoints, body) in &body.variants {
+            @let own = recipients.iter().filter(|one| endpoints.contains(&one.id));
+            (one_body(body, &Vec::from_iter(own.filter_map(|one| one.url.as_deref().map(short_url)))))
+        }
+    }
+}
+
+/// A body, or the reason that there is none.
+fn one_body(body: &Body, urls: &[String]) -> Markup {
     html! {
         section.card.stack {
-            h2 { "Body " small { "as it would be sent now" } }
+            h2 {
+                "Body "
+                @if let Some(version) = &body.version { "in version " (version) " " }
+                small { "as it would be sent now" }
+            }
+            @if !urls.is_empty() { p { "To " (urls.join(", ")) } }
             @if let Some(note) = &body.note { p.muted { (note) } }
             @if let Some(body) = &body.json {
                 (json(body.get()))

@@ -78,27 +78,46 @@ impl Inputs<'_> {
     }
 
     pub(crate) fn lines(&self, label: &str, name: &str, example: &str, hint: &str) -> Markup {
-        let is_wrong = self.is_wrong(name);
-        let input = html! {
-            textarea #(name) name=(name) rows="2" placeholder=(example) autofocus[is_wrong]
+        self.labelled(label, name, hint, self.text_area(name, example, false))
+    }
+
+    /// Lines of JSON or the like.
+    pub(crate) fn code(&self, label: &str, name: &str, example: &str, hint: &str) -> Markup {
+        self.labelled(label, name, hint, self.text_area(name, example, true))
+    }
+
+    fn text_area(&self, name: &str, example: &str, is_code: bool) -> Markup {
+        let (is_wrong, rows) = (self.is_wrong(name), if is_code { 4 } else { 2 });
+        html! {
+            textarea #(name) .code[is_code] name=(name) rows=(rows) placeholder=(example) autofocus[is_wrong]
                 aria-invalid=(is_wrong) aria-describedby={ (name) "-note" } autocapitalize="off" spellcheck="false" {
                 // A browser drops a line break that comes first, so the text's own must not.
                 "\n" (self.typed.exact(name).unwrap_or_default())
             }
-        };
-        self.labelled(label, name, hint, input)
+        }
     }
 
     /// Each choice is a value and its label.
     pub(crate) fn select(&self, label: &str, name: &str, choices: &[(&str, &str)]) -> Markup {
+        self.select_with_hint(label, name, choices, "")
+    }
+
+    pub(crate) fn select_with_hint(
+        &self,
+        label: &str,
+        name: &str,
+        choices: &[(&str, &str)],
+        hint: &str,
+    ) -> Markup {
+        let is_wrong = self.is_wrong(name);
         let input = html! {
-            select #(name) name=(name) aria-invalid=(self.is_wrong(name)) aria-describedby={ (name) "-note" } {
+            select #(name) name=(name) autofocus[is_wrong] aria-invalid=(is_wrong) aria-describedby={ (name) "-note" } {
                 @for (value, label) in choices {
                     option value=(value) selected[self.typed.exact(name) == Some(value)] { (label) }
                 }
             }
         };
-        self.labelled(label, name, "", input)
+        self.labelled(label, name, hint, input)
     }
 
     /// Each choice is a value and what to say about it.
@@ -124,6 +143,11 @@ impl Inputs<'_> {
                 (self.note(name, hint))
             }
         }
+    }
+
+    /// Whether an input has a value or a mistake, and so must not be folded away.
+    pub(crate) fn is_used(&self, name: &str) -> bool {
+        self.typed.get(name).is_some() || self.is_wrong(name)
     }
 
     fn is_wrong(&self, name: &str) -> bool {

@@ -22,6 +22,10 @@ for (const button of document.querySelectorAll("button")) {
   }
 }
 
+// A browser ignores autofocus in another site's frame, where a mistake or a result would then be out of view.
+const focused = document.querySelector("[autofocus]");
+if (focused instanceof HTMLElement) focused.focus();
+
 // The second click of a double click can land on the next page, where another button may be in that place.
 document.addEventListener("click", (event) => {
   if (event.detail > 1 && event.target instanceof HTMLButtonElement) event.preventDefault();

@@ -6,12 +6,15 @@ use actix_web::web::{self, Bytes, Data, Payload, ServiceConfig};
 use actix_web::{HttpRequest, HttpResponse};
 
 use super::layout::{entrance, failure, frame, without_cookie};
-use super::pages::{catalogue, endpoint, endpoints, message, messages, secret, sending, settings};
+use super::pages::{
+    catalogue, endpoint, endpoints, filter, message, messages, secret, sending, settings,
+};
 use super::session::{PortalSession, is_secure};
 use super::theme;
 use super::visit::Visit;
 use crate::browser::{self, content_policy};
 use crate::fields::Fields;
+use crate::parts::endpoint_form::Draft;
 use crate::parts::form::Forms;
 use crate::parts::frame::{Outcome, Page};
 use crate::public::{Error, Gate, LARGEST_BODY, Visitor, read_body};
@@ -171,12 +174,13 @@ async fn read_form(
 async fn show(visit: &Visit<'_>, path: &[&str]) -> Result<Page, Error> {
     match path {
         [] => endpoints::list(visit).await,
-        ["endpoints", "new"] => settings::new_form(visit, None).await,
+        ["endpoints", "new"] => settings::new_form(visit, Draft::Opened).await,
         ["endpoints", id, rest @ ..] => {
             let endpoint = &visit.admin.endpoint(id).await?;
             match rest {
                 [] => endpoint::overview(visit, endpoint).await,
-                ["settings"] => settings::edit_form(visit, endpoint, None).await,
+                ["settings"] => settings::edit_form(visit, endpoint, Draft::Opened).await,
+                ["filter"] => filter::trial(visit, endpoint).await,
                 ["delete"] => settings::confirm_deleting(visit, endpoint),
                 ["disable"] => settings::confirm_disabling(visit, endpoint),
                 ["secret"] => secret::show(visit, endpoint).await,

@@ -154,6 +154,9 @@ async fn status_change(visit: &Visit<'_>) -> Result<Option<&'static str>, Error>
     };
     Ok(match detail.event.status {
         status if status.as_str() == shown => None,
+        Status::Delivered if detail.event.skip_reason.is_some() => {
+            Some("It was skipped meanwhile.")
+        }
         Status::Delivered => Some("It was sent meanwhile, and has been delivered."),
         Status::Dead => Some("It has failed for good meanwhile."),
         Status::Pending => Some("It was replayed meanwhile."),

@@ -31,6 +31,7 @@ pub(in crate::console) async fn show(visit: &Visit<'_>) -> Result<Page, Error> {
     let content = html! {
         @if let Some(name) = &wider_pause { (visit.wider_pause(name)) }
         @if let Some(problem) = &status.broken { p.notice.bad { (sentence(problem)) } }
+        @for held in &status.held_endpoints { p.notice.warning { (sentence(&held.to_string())) } }
         dl.figures {
             div.card { dt { "Pending" } dd { a href=(link(addresses::EVENTS, &events("pending"))) { (status.pending) } } }
             div.card { dt { "Retrying" } dd { (status.retrying) } }
@@ -60,6 +61,7 @@ async fn settings(visit: &Visit<'_>, status: &DestinationStatus) -> Result<Marku
             dt { "Table" } dd { code { (trigger.table) } }
             dt { "Operations" } dd { @for operation in trigger.operations.keys() { code.tag { (operation.as_str()) } " " } }
             @if !trigger.ordered_by.is_empty() { dt { "Ordered by" } dd { code { (trigger.ordered_by.join(", ")) } } }
+            @if let Some(wait) = trigger.debounce { dt { "Debounce" } dd { (wait.as_secs_f64()) " s" } }
             @if let Some(send) = &trigger.send { dt { "Sends tenants" } dd { code { (send.event_type) } } }
         }
         @if let Some(schedule) = schedule {

@@ -1,6 +1,6 @@
 //! This page shows one event, or one message with all its events.
 
-use graphpg_events_admin::{EventDetail, NO_DELIVERIES, Subject};
+use graphpg_events_admin::{EventDetail, FactValue, NO_DELIVERIES, Subject};
 use graphpg_events_outbox::Status;
 use maud::{Markup, html};
 
@@ -9,16 +9,17 @@ use crate::console::error::Error;
 use crate::console::layout;
 use crate::console::visit::Visit;
 use crate::fields::link;
-use crate::parts::badge::{Tone, badge};
-use crate::parts::event::{attempts, body, facts};
+use crate::parts::badge::{self, Tone, badge};
+use crate::parts::event::{attempts, bodies, facts};
 use crate::parts::frame::{Page, live};
+use crate::parts::message::state;
 
 pub(in crate::console) async fn show(visit: &Visit<'_>, id: &str) -> Result<Page, Error> {
     let detail = visit.admin.detail(&id.parse()?).await?;
     let is_pending = |detail: &EventDetail| detail.event.status == Status::Pending;
     match &detail.subject {
         Subject::Event(event) => {
-            let content = html! { (live(is_pending(event), event_section(visit, event))) (body(&detail.body)) };
+            let content = html! { (live(is_pending(event), event_section(visit, event))) (bodies(&detail.body, &[])) };
             let about = event.event.about();
             Ok(Page::new(
                 layout::EVENTS,
@@ -28,7 +29,7 @@ pub(in crate::console) async fn show(visit: &Visit<'_>, id: &str) -> Result<Page
         }
         Subject::Message { message, events, recipients } => {
             let deliveries = html! {
-                @if recipients.is_empty() { p.card.empty { (NO_DELIVERIES) } }
+                @if recipients.is_empty() && !message.options.is_cancelled { p.card.empty { (NO_DELIVERIES) } }
                 @for recipient in recipients {
                     h2 { "To " (endpoint_link(&recipient.id, recipient.url.as_deref())) }
                     @if let Some(event) = events.iter().find(|detail| detail.event.endpoint_id.as_ref() == Some(&recipient.id)) {
@@ -41,9 +42,15 @@ pub(in crate::console) async fn show(visit: &Visit<'_>, id: &str) -> Result<Page
             let content = html! {
                 (facts(&message.facts(), fact_link))
                 (live(events.iter().any(is_pending), deliveries))
-                (body(&detail.body))
+                (bodies(&detail.body, recipients))
             };
-            Ok(Page::new(layout::MESSAGES, &message.event_type, content))
+            let delivered = events.iter().filter(|detail| detail.event.status == Status::Delivered);
+            let can_cancel = !message.options.is_cancelled && delivered.count() < recipients.len();
+            let actions = html! {
+                (state(&message.options))
+                @if can_cancel { a.button href={ (addresses::MESSAGES) "/" (message.id) "/cancel" } { "Cancel message" } }
+            };
+            Ok(Page::new(layout::MESSAGES, &message.event_type, content).with_actions(actions))
         }
     }
 }
@@ -56,8 +63,12 @@ fn event_section(visit: &Visit<'_>, detail: &EventDetail) -> Markup {
     let shown = [("id", id.as_str()), ("status", event.status.as_str())];
     // The event's own page is gone once it is discarded.
     let discard = link("/console/discard", &[shown[0], shown[1], ("back", addresses::EVENTS)]);
+    let own_markup = |value: &FactValue| match value {
+        FactValue::Status(_) => event.skip_reason.map(badge::skipped),
+        other => fact_link(other),
+    };
     html! {
-        (facts(&detail.facts(), fact_link))
+        (facts(&detail.facts(), own_markup))
         div.actions {
             @if !is_future { (visit.button("/console/replay", "Replay", &shown)) }
             a.button href=(discard) { @if is_future { "Withdraw" } @else { "Discard" } }

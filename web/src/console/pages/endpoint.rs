@@ -12,12 +12,11 @@ use crate::console::addresses::{self, tenant_link};
 use crate::console::error::Error;
 use crate::console::layout;
 use crate::console::visit::Visit;
-use crate::endpoint_edit;
-use crate::fields::{Mistake, link};
-use crate::parts::badge;
-use crate::parts::endpoint::{health, settings, short_url};
-use crate::parts::endpoint_form::endpoint_inputs;
-use crate::parts::form::{Inputs, submit};
+use crate::endpoint_edit::{self, TRY};
+use crate::fields::link;
+use crate::parts::endpoint::{health, not_in_file, settings, short_url, state};
+use crate::parts::endpoint_form::{Draft, endpoint_inputs};
+use crate::parts::form::submit;
 use crate::parts::frame::{Outcome, Page, links, live};
 use crate::parts::recovery;
 use crate::parts::text::{sentence, time};
@@ -48,10 +47,15 @@ fn tab(visit: &Visit<'_>, endpoint: &EndpointSummary, current: &str, content: Ma
         } @else if let Some(since) = endpoint.failing_since {
             div.notice.warning { p { "Every attempt has failed since " (time(since)) "." } }
         }
+        @for (what, name) in not_in_file(endpoint, visit.admin.config()) {
+            p.notice.warning {
+                "Its messages wait, because the configuration file has no " (what) " " (name) ". "
+                "Put that back, or choose another in its settings."
+            }
+        }
         (content)
     };
-    let actions =
-        html! { (badge::endpoint_state(endpoint.state())) (main_button(visit, endpoint)) };
+    let actions = html! { (state(endpoint, visit.admin.config())) (main_button(visit, endpoint)) };
     Page::new(layout::ENDPOINTS, short_url(&endpoint.url), content).with_actions(actions)
 }
 
@@ -70,7 +74,7 @@ pub(in crate::console) async fn overview(visit: &Visit<'_>, id: &str) -> Result<
         }
         (event_table(&latest.items, "It has no recent events."))
         h2 { "Settings" }
-        (settings(&endpoint, &tenant.header_names(&endpoint.id).await?))
+        (settings(&endpoint, &tenant.header_names(&endpoint.id).await?, None))
     };
     Ok(tab(visit, &endpoint, "Overview", live(has_pending(&latest.items), content)))
 }
@@ -78,32 +82,32 @@ pub(in crate::console) async fn overview(visit: &Visit<'_>, id: &str) -> Result<
 pub(in crate::console) async fn edit_form(
     visit: &Visit<'_>,
     id: &str,
-    mistake: Option<Mistake>,
+    draft: Draft<'_>,
 ) -> Result<Page, Error> {
     let (tenant, endpoint) = find(visit, id).await?;
-    let stored = endpoint_edit::fields_of(&endpoint);
-    let inputs = Inputs {
-        typed: if mistake.is_some() { &visit.fields } else { &stored },
-        mistake: mistake.as_ref(),
-    };
+    let (inputs, has_mistake) =
+        endpoint_inputs(&tenant.on_its_behalf(), Some(&endpoint), draft).await?;
     let content = html! {
-        (visit.forms.post(html! {
-            (endpoint_inputs(&inputs, &tenant.catalogue().await?, &tenant.header_names(&endpoint.id).await?))
-            (submit("Save", false, &addresses::endpoint(&endpoint.id, "")))
-        }))
+        (visit.forms.post(html! { (inputs) (submit("Save", false, &addresses::endpoint(&endpoint.id, ""))) }))
         @if endpoint.enabled { div.actions { a.button href=(addresses::endpoint(&endpoint.id, "/disable")) { "Disable" } } }
     };
-    Ok(tab(visit, &endpoint, "Settings", content).refusing(mistake.is_some()))
+    Ok(tab(visit, &endpoint, "Settings", content).refusing(has_mistake))
 }
 
 pub(in crate::console) async fn save(visit: &Visit<'_>, id: &str) -> Result<Outcome, Error> {
+    if visit.fields.has(TRY) {
+        return Ok(edit_form(visit, id, Draft::Tried(&visit.fields)).await?.into());
+    }
     let (tenant, endpoint) = find(visit, id).await?;
     match endpoint_edit::update(&tenant, &endpoint, &visit.fields).await {
         Ok(()) => Ok(Outcome::Done {
             go_to: addresses::endpoint(&endpoint.id, ""),
             receipt: "The settings are saved.".into(),
         }),
-        Err(error) => Ok(edit_form(visit, id, Some(error.into_mistake()?)).await?.into()),
+        Err(error) => {
+            let draft = Draft::Refused(&visit.fields, error.into_mistake()?);
+            Ok(edit_form(visit, id, draft).await?.into())
+        }
     }
 }
 

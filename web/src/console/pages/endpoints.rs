@@ -8,7 +8,7 @@ use crate::console::addresses::{self, endpoint_link, tenant_link};
 use crate::console::error::Error;
 use crate::console::layout;
 use crate::console::visit::Visit;
-use crate::parts::badge;
+use crate::parts::endpoint::state;
 use crate::parts::form::search;
 use crate::parts::frame::Page;
 use crate::parts::table::{Pager, table};
@@ -46,7 +46,7 @@ pub(super) fn endpoint_table(visit: &Visit<'_>, endpoints: &[EndpointSummary]) -
         [
             html! { span.wrap { (endpoint_link(&endpoint.id, Some(&endpoint.url))) } small.id { (endpoint.id) } },
             html! { span.wrap { (tenant_link(&endpoint.tenant_id)) } },
-            badge::endpoint_state(endpoint.state()),
+            state(endpoint, visit.admin.config()),
             match endpoint.state() {
                 EndpointState::Disabled { reason } => html! { span.muted.wrap { (reason) } },
                 state @ EndpointState::Paused { with: Some(_) } => html! { span.muted.wrap { (state) } },

@@ -46,6 +46,7 @@ pub(in crate::console) async fn search(visit: &Visit<'_>) -> Result<Page, Error>
         (inputs.text("Until (UTC)", "until", "2026-12-01 09:00", ""))
         (inputs.text("Tenant", "tenant", "", ""))
         (inputs.text("Event type", "type", "", ""))
+        (inputs.text("Tag", "tag", "", ""))
         (inputs.text("Endpoint", "endpoint", "ep_…", ""))
         (inputs.text("Id", "id", "", ""))
     };
@@ -118,7 +119,10 @@ fn row(event: &EventSummary) -> [Markup; 6] {
     [
         html! { span.wrap { (event.about()) } (id_link(&Id::Event(event.id))) },
         html! {
-            (badge::status(event.status))
+            (event.skip_reason.map_or_else(|| badge::status(event.status), badge::skipped))
+            @if let Some(id) = event.merged_into {
+                small.wrap { a href=(addresses::detail(&Id::Event(id))) { "See its replacement" } }
+            }
             @if let Some(due) = event.deliver_at.filter(|due| *due > Utc::now()) {
                 small.wrap { "due " (relative(due, Utc::now())) }
             }

@@ -11,6 +11,7 @@ use crate::console::layout;
 use crate::console::visit::Visit;
 use crate::fields::ROWS_PER_PAGE;
 use crate::parts::frame::Page;
+use crate::parts::message::{labels, state};
 use crate::parts::table::{Pager, table};
 use crate::parts::text::time;
 use crate::parts::{badge, form};
@@ -26,6 +27,7 @@ pub(in crate::console) async fn search(visit: &Visit<'_>) -> Result<Page, Error>
         (inputs.text("Contains", "contains", "Text, key or id", ""))
         (inputs.text("Tenant", "tenant", "", ""))
         (inputs.text("Event type", "type", "", ""))
+        (inputs.text("Tag", "tag", "", ""))
         (inputs.text("Since", "since", "2h", ""))
         (inputs.text("Until (UTC)", "until", "2026-12-01 09:00", ""))
     };
@@ -56,7 +58,11 @@ async fn results(visit: &Visit<'_>) -> Result<Markup, Error> {
 pub(super) fn message_table(messages: &[MessageSummary], if_empty: &str) -> Markup {
     let rows = messages.iter().map(|message| {
         [
-            html! { span.wrap { (message.event_type) (badge::test(message.is_test)) } (id_link(&Id::Message(message.id.clone()))) },
+            html! {
+                span.wrap { (message.event_type) (badge::test(message.is_test)) (state(&message.options)) }
+                (id_link(&Id::Message(message.id.clone())))
+                (labels(&message.options, addresses::MESSAGES))
+            },
             html! { span.wrap { (tenant_link(&message.tenant_id)) } },
             html! { @if let Some(key) = &message.idempotency_key { code.wrap { (shortened(key, 60)) } } },
             time(message.created_at),

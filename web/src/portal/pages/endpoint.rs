@@ -6,10 +6,9 @@ use graphpg_events_admin::{
 };
 use maud::{Markup, html};
 
-use super::messages::{message_cell, outcome};
+use super::messages::{message_cell, outcome, replacement};
 use crate::fields::{ROWS_PER_PAGE, link};
-use crate::parts::badge;
-use crate::parts::endpoint::{health, settings, short_url};
+use crate::parts::endpoint::{health, not_in_file, settings, short_url, state};
 use crate::parts::frame::{Page, links, live};
 use crate::parts::table::table;
 use crate::parts::text::time;
@@ -33,9 +32,18 @@ pub(super) fn tab(
     let tabs = Vec::from_iter(
         tabs.into_iter().map(|(label, rest)| (label, visit.endpoint_path(&endpoint.id, rest))),
     );
-    let content = html! { (links("This endpoint", &tabs, current)) (content) };
+    let content = html! {
+        (links("This endpoint", &tabs, current))
+        @for (what, name) in not_in_file(endpoint, visit.admin.config()) {
+            p.notice.warning {
+                "We no longer offer the " (what) " " (name) ". "
+                "This endpoint’s messages wait until another is chosen in its settings."
+            }
+        }
+        (content)
+    };
     Page::new(ENDPOINTS, short_url(&endpoint.url), content)
-        .with_actions(badge::endpoint_state(endpoint.state()))
+        .with_actions(state(endpoint, visit.admin.config()))
 }
 
 pub(in crate::portal) async fn overview(
@@ -72,7 +80,7 @@ pub(in crate::portal) async fn overview(
             (table(["Message", "Status", "Created"], rows, "Nothing has been sent to this endpoint yet."))
         }))
         h2 { "Settings" }
-        (settings(endpoint, &admin.header_names(&endpoint.id).await?))
+        (settings(endpoint, &admin.header_names(&endpoint.id).await?, Some(&visit.endpoint_path(&endpoint.id, "/filter"))))
     };
     Ok(tab(visit, endpoint, "Overview", content))
 }
@@ -114,7 +122,10 @@ fn row(visit: &Visit<'_>, delivery: &Delivery, is_test: bool) -> [Markup; 3] {
     let message = &delivery.message;
     [
         message_cell(visit, message, is_test),
-        outcome(delivery.state.status()),
+        html! {
+            (outcome(message, delivery.state.status(), delivery.skip_reason))
+            (replacement(visit, delivery.merged_into.as_ref()))
+        },
         time(message.created_at),
     ]
 }

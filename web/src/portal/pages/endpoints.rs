@@ -4,8 +4,7 @@ use graphpg_events_admin::EndpointSummary;
 use graphpg_events_admin::text::{count, shortened};
 use maud::{Markup, html};
 
-use crate::parts::badge;
-use crate::parts::endpoint::{short_url, some_subscriptions};
+use crate::parts::endpoint::{short_url, some_subscriptions, state};
 use crate::parts::frame::Page;
 use crate::parts::table::{Pager, table};
 use crate::parts::text::time;
@@ -50,7 +49,7 @@ fn row(visit: &Visit<'_>, endpoint: &EndpointSummary) -> [Markup; 4] {
             a.wrap href=(visit.endpoint_path(&endpoint.id, "")) { (short_url(&endpoint.url)) }
             @if let Some(description) = &endpoint.description { small.wrap { (shortened(description, 120)) } }
         },
-        badge::endpoint_state(endpoint.state()),
+        state(endpoint, visit.admin.config()),
         html! { span.wrap { (some_subscriptions(endpoint)) } },
         time(endpoint.created_at),
     ]

@@ -1,7 +1,7 @@
 //! This page finds a tenant's messages.
 
 use graphpg_events_admin::{self as admin, Finding, FoundMessage, MessageSearch, TenantMessage};
-use graphpg_events_outbox::Status;
+use graphpg_events_outbox::{MessageId, SkipReason, Status};
 use maud::{Markup, html};
 
 use crate::fields::{Fields, Mistake, ROWS_PER_PAGE};
@@ -9,6 +9,7 @@ use crate::parts::badge::{self, Tone, badge};
 use crate::parts::endpoint::short_url;
 use crate::parts::form::{hidden, search};
 use crate::parts::frame::{Page, live};
+use crate::parts::message::{is_scheduled, labels};
 use crate::parts::table::{Pager, table};
 use crate::parts::text::time;
 use crate::portal::layout::MESSAGES;
@@ -20,14 +21,33 @@ fn word(status: Status) -> &'static str {
     if status == Status::Dead { "failed" } else { status.as_str() }
 }
 
-pub(super) fn outcome(status: Status) -> Markup {
-    badge(Tone::of(status), word(status))
+fn word_for_pending(message: &TenantMessage) -> &'static str {
+    if is_scheduled(&message.options) { "scheduled" } else { word(Status::Pending) }
+}
+
+/// What has become of a message at one endpoint.
+pub(super) fn outcome(
+    message: &TenantMessage,
+    status: Status,
+    skip_reason: Option<SkipReason>,
+) -> Markup {
+    match (skip_reason, status) {
+        (Some(reason), _) => badge::skipped(reason),
+        (None, Status::Pending) => badge(Tone::Neutral, word_for_pending(message)),
+        (None, _) => badge(Tone::of(status), word(status)),
+    }
+}
+
+/// Leads from a merged message to the one that went in its place.
+pub(super) fn replacement(visit: &Visit<'_>, id: Option<&MessageId>) -> Markup {
+    html! { @if let Some(id) = id { small.wrap { a href=(visit.message_path(id)) { "See its replacement" } } } }
 }
 
 pub(super) fn message_cell(visit: &Visit<'_>, message: &TenantMessage, is_test: bool) -> Markup {
     html! {
         div.line { a.wrap href=(visit.message_path(&message.id)) { (message.event_type) } (badge::test(is_test)) }
         small.id { (message.id) }
+        (labels(&message.options, &visit.path("/messages")))
     }
 }
 
@@ -53,6 +73,7 @@ pub(in crate::portal) async fn list(visit: &Visit<'_>) -> Result<Page, Error> {
         div.wide { (inputs.text("Content", "content", "Any text in the payload", "")) }
         div.wide { (inputs.text("Id or idempotency key", "id", "msg_…", "")) }
         (inputs.text("Event type", "type", "Any", ""))
+        (inputs.text("Tag", "tag", "Any", ""))
         (inputs.select("Status", "status", &statuses))
         (inputs.text("Since", "since", "2h", ""))
         (inputs.text("Until (UTC)", "until", "2026-12-01 09:00", ""))
@@ -71,7 +92,7 @@ fn read_search(fields: &Fields) -> Result<Finding, Mistake> {
             since: fields.time("since")?,
             before: fields.time("until")?,
             channel: None,
-            tag: None,
+            tag: fields.exact("tag").map(String::from),
             event_types: Vec::from_iter(fields.get("type").map(String::from)),
         },
         id_or_key: fields.exact("id").map(String::from),
@@ -94,7 +115,10 @@ async fn results(visit: &Visit<'_>, finding: &Finding) -> Result<Markup, admin::
     let pager = Pager { fields: &visit.fields, total, next: page.next.as_deref(), is_short };
     let tests =
         visit.admin.tests_among(page.items.iter().map(|one| &one.message.id).collect()).await?;
-    let rows = page.items.iter().map(|found| row(visit, found, tests.contains(&found.message.id)));
+    let merges = visit.admin.merged_into(&page.items, finding.endpoint.as_ref()).await?;
+    let rows = page.items.iter().map(|found| {
+        row(visit, found, tests.contains(&found.message.id), merges.get(&found.message.id))
+    });
     Ok(live(
         page.items.iter().any(|found| found.pending > 0),
         html! {
@@ -104,22 +128,37 @@ async fn results(visit: &Visit<'_>, finding: &Finding) -> Result<Markup, admin::
     ))
 }
 
-fn row(visit: &Visit<'_>, found: &FoundMessage, is_test: bool) -> [Markup; 3] {
+fn row(
+    visit: &Visit<'_>,
+    found: &FoundMessage,
+    is_test: bool,
+    merged_into: Option<&MessageId>,
+) -> [Markup; 3] {
+    let message = &found.message;
     let counts = [
         (found.dead, Tone::Bad, word(Status::Dead)),
         (found.missed, Tone::Warning, "missed"),
-        (found.pending, Tone::Neutral, word(Status::Pending)),
+        (found.pending, Tone::Neutral, word_for_pending(message)),
         (found.delivered, Tone::Good, word(Status::Delivered)),
+        (found.filtered, Tone::Neutral, "filtered"),
+        (found.merged, Tone::Neutral, "merged"),
+        (found.skipped, Tone::Neutral, "skipped"),
     ];
     let endpoints: u64 = counts.iter().map(|(count, ..)| count).sum();
-    let message = &found.message;
     [
         message_cell(visit, message, is_test),
         html! {
-            @if endpoints == 0 { span.muted { "no delivery on record" } }
-            @for (count, tone, word) in counts.into_iter().filter(|(count, ..)| *count > 0) {
-                @if endpoints == 1 { (badge(tone, word)) } @else { (badge(tone, &format!("{count} {word}"))) " " }
+            span.wrap {
+                @if message.options.is_cancelled {
+                    (badge(Tone::Neutral, "cancelled")) " "
+                } @else if endpoints == 0 {
+                    span.muted { "no delivery on record" }
+                }
+                @for (count, tone, word) in counts.into_iter().filter(|(count, ..)| *count > 0) {
+                    @if endpoints == 1 { (badge(tone, word)) } @else { (badge(tone, &format!("{count} {word}"))) " " }
+                }
             }
+            (replacement(visit, merged_into))
         },
         time(message.created_at),
     ]

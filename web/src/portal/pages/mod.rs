@@ -3,6 +3,7 @@
 pub(super) mod catalogue;
 pub(super) mod endpoint;
 pub(super) mod endpoints;
+pub(super) mod filter;
 pub(super) mod message;
 pub(super) mod messages;
 pub(super) mod secret;

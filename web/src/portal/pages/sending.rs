@@ -4,7 +4,7 @@ use graphpg_events_admin::{EndpointState, EndpointSummary};
 use maud::html;
 
 use super::endpoint::{tab, trouble};
-use crate::fields::Mistake;
+use crate::fields::{Mistake, link};
 use crate::parts::endpoint::short_url;
 use crate::parts::form::submit;
 use crate::parts::frame::{Outcome, Page};
@@ -36,6 +36,13 @@ pub(in crate::portal) async fn test_form(
     let inputs = visit.inputs(mistake.as_ref());
     let form = forms.post(html! {
         p { "Send a signed message with an example of the type to this endpoint alone, and watch its answer arrive." }
+        @if let Some(version) = endpoint.version.as_ref().filter(|own| visit.admin.config().claimer.versions.contains(own)) {
+            p {
+                "Its body is in this endpoint’s payload version, as in "
+                a href=(link(&visit.path("/event-types"), &[("version", version)])) { "the examples of " (version) } "."
+            }
+        }
+        @if endpoint.filter.is_some() { p { "A test is sent whether or not it matches the filter." } }
         (inputs.other_mistake(&["eventType"]))
         (inputs.select("Event type", "eventType", &types))
         (submit("Send test", false, &visit.endpoint_path(&endpoint.id, "")))

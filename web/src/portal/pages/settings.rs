@@ -5,11 +5,10 @@ use graphpg_events_client::EndpointPatch;
 use maud::html;
 
 use super::endpoint::tab;
-use crate::endpoint_edit;
-use crate::fields::Mistake;
+use crate::endpoint_edit::{self, TRY};
 use crate::parts::endpoint::short_url;
-use crate::parts::endpoint_form::endpoint_inputs;
-use crate::parts::form::{Inputs, submit};
+use crate::parts::endpoint_form::{Draft, endpoint_inputs};
+use crate::parts::form::submit;
 use crate::parts::frame::{Outcome, Page};
 use crate::portal::layout::ENDPOINTS;
 use crate::portal::visit::Visit;
@@ -17,44 +16,41 @@ use crate::public::Error;
 
 pub(in crate::portal) async fn new_form(
     visit: &Visit<'_>,
-    mistake: Option<Mistake>,
+    draft: Draft<'_>,
 ) -> Result<Page, Error> {
-    let form = visit.forms()?.post(html! {
-        (endpoint_inputs(&visit.inputs(mistake.as_ref()), &visit.admin.catalogue().await?, &[]))
-        (submit("Add endpoint", false, visit.root))
-    });
-    Ok(Page::new(ENDPOINTS, "New endpoint", form).refusing(mistake.is_some()))
+    let forms = visit.forms()?;
+    let (inputs, has_mistake) = endpoint_inputs(visit.admin, None, draft).await?;
+    let form = forms.post(html! { (inputs) (submit("Add endpoint", false, visit.root)) });
+    Ok(Page::new(ENDPOINTS, "New endpoint", form).refusing(has_mistake))
 }
 
 pub(in crate::portal) async fn create(visit: &Visit<'_>) -> Result<Outcome, Error> {
+    if visit.fields.has(TRY) {
+        return Ok(new_form(visit, Draft::Tried(&visit.fields)).await?.into());
+    }
     match endpoint_edit::create(visit.admin, &visit.fields).await {
         Ok(id) => Ok(Outcome::Done {
             go_to: visit.endpoint_path(&id, "/secret"),
             receipt: "The endpoint is added. Give its secret to your server, and then send a test."
                 .into(),
         }),
-        Err(error) => Ok(new_form(visit, Some(error.into_mistake()?)).await?.into()),
+        Err(error) => {
+            let draft = Draft::Refused(&visit.fields, error.into_mistake()?);
+            Ok(new_form(visit, draft).await?.into())
+        }
     }
 }
 
 pub(in crate::portal) async fn edit_form(
     visit: &Visit<'_>,
     endpoint: &EndpointSummary,
-    mistake: Option<Mistake>,
+    draft: Draft<'_>,
 ) -> Result<Page, Error> {
-    let (forms, stored) = (visit.forms()?, endpoint_edit::fields_of(endpoint));
-    let inputs = Inputs {
-        typed: if mistake.is_some() { &visit.fields } else { &stored },
-        mistake: mistake.as_ref(),
-    };
-    let (catalogue, header_names) =
-        (visit.admin.catalogue().await?, visit.admin.header_names(&endpoint.id).await?);
+    let forms = visit.forms()?;
+    let (inputs, has_mistake) = endpoint_inputs(visit.admin, Some(endpoint), draft).await?;
     let path = |rest| visit.endpoint_path(&endpoint.id, rest);
     let content = html! {
-        (forms.post(html! {
-            (endpoint_inputs(&inputs, &catalogue, &header_names))
-            (submit("Save", false, &path("")))
-        }))
+        (forms.post(html! { (inputs) (submit("Save", false, &path(""))) }))
         div.card.narrow.heading {
             h2 { "Stop sending" }
             div.actions {
@@ -63,19 +59,25 @@ pub(in crate::portal) async fn edit_form(
             }
         }
     };
-    Ok(tab(visit, endpoint, "Settings", content).refusing(mistake.is_some()))
+    Ok(tab(visit, endpoint, "Settings", content).refusing(has_mistake))
 }
 
 pub(in crate::portal) async fn save(
     visit: &Visit<'_>,
     endpoint: &EndpointSummary,
 ) -> Result<Outcome, Error> {
+    if visit.fields.has(TRY) {
+        return Ok(edit_form(visit, endpoint, Draft::Tried(&visit.fields)).await?.into());
+    }
     match endpoint_edit::update(visit.admin, endpoint, &visit.fields).await {
         Ok(()) => Ok(Outcome::Done {
             go_to: visit.endpoint_path(&endpoint.id, ""),
             receipt: "The settings are saved.".into(),
         }),
-        Err(error) => Ok(edit_form(visit, endpoint, Some(error.into_mistake()?)).await?.into()),
+        Err(error) => {
+            let draft = Draft::Refused(&visit.fields, error.into_mistake()?);
+            Ok(edit_form(visit, endpoint, draft).await?.into())
+        }
     }
 }
 

@@ -1,0 +1,42 @@
+//! These parts show what a message was sent with: its tags, its ordering key and its time.
+
+use chrono::Utc;
+use graphpg_events_admin::MessageOptions;
+use graphpg_events_admin::text::shortened;
+use maud::{Markup, html};
+
+use crate::fields::link;
+use crate::parts::badge::{Tone, badge};
+
+/// Whether its `deliver_at` is still to come.
+pub(crate) fn is_scheduled(options: &MessageOptions) -> bool {
+    options.deliver_at.is_some_and(|at| at > Utc::now())
+}
+
+/// Each leads to the messages that have it, on the page at the path `search`.
+pub(crate) fn tags(options: &MessageOptions, search: &str) -> Markup {
+    html! { @for tag in &options.tags { a.tag href=(link(search, &[("tag", tag)])) { (tag) } " " } }
+}
+
+/// Its tags and its ordering key, for a cell of a table.
+pub(crate) fn labels(options: &MessageOptions, search: &str) -> Markup {
+    html! {
+        @if !options.tags.is_empty() || options.ordering_key.is_some() {
+            small.wrap {
+                (tags(options, search))
+                @if let Some(key) = &options.ordering_key { "Ordering key " code { (shortened(key, 60)) } }
+            }
+        }
+    }
+}
+
+/// A badge for a message that is cancelled or scheduled. All else is a state of its events.
+pub(crate) fn state(options: &MessageOptions) -> Markup {
+    html! {
+        @if options.is_cancelled {
+            " " (badge(Tone::Neutral, "cancelled"))
+        } @else if is_scheduled(options) {
+            " " (badge(Tone::Neutral, "scheduled"))
+        }
+    }
+}
