@@ -257,3 +257,16 @@ fn an_ordinary_role_captures_a_partitioned_table_with_the_writers_context() {
     }
     assert_eq!(cluster.arrived("/context/by"), ["import"]);
 }
+
+#[test]
+#[ignore = "needs Citus: run `make test-citus`"]
+fn a_distributed_tables_changes_are_debounced() {
+    let cluster = Cluster::new();
+    let home = &cluster.home;
+    let _engine = cluster.start(
+        "shards: citus, webhooks: { allow_networks: [127.0.0.1], listen: '127.0.0.1:0' }, triggers: {
+            t: { table: t, TO, ordered_by: [id], debounce: 1ms } }",
+    );
+    home.sql("BEGIN; INSERT INTO t (v) SELECT 'first' FROM generate_series(1, 6); UPDATE t SET v = 'last'; COMMIT");
+    assert_eq!(cluster.arrived("/new/v"), ["last"; 6]);
+}
