@@ -110,6 +110,7 @@ fn an_endpoint_whose_choices_have_left_the_file_says_so_and_can_be_edited() {
         );
     }
     let (tenant, root) = &sites[0];
+    assert_has(&tenant.get(&format!("{root}/endpoints/{id}/rotate")).text, &["accept both"]);
     let page = tenant.get(&format!("{root}/messages/{message}"));
     assert_has(&page.text, &["no longer offer", "it is not available"]);
 

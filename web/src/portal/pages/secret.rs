@@ -66,7 +66,11 @@ pub(in crate::portal) fn confirm_rotating(
 ) -> Result<Page, Error> {
     let form = visit.forms()?.post(html! {
         h2 { "Rotate the secret?" }
-        p { "The endpoint gets a new secret. While the old one signs too, your server may verify with either." }
+        p {
+            "The endpoint gets a new secret. While the old one signs too, "
+            // Most schemes have room for one signature, which the old secret then makes.
+            @if endpoint.signature.is_some() { "have your server accept both." } @else { "your server may verify with either." }
+        }
         (visit.inputs(None).select("The old secret goes on signing", "grace", &GRACES))
         (submit("Rotate secret", false, &visit.endpoint_path(&endpoint.id, "/secret")))
     });
