@@ -64,7 +64,7 @@ lint:
 	RUSTDOCFLAGS="--deny warnings" cargo doc --locked --workspace --no-deps --lib --example panicking_actor
 	shellcheck .ci/run scripts/*
 	tools=$$(scripts/python-tools) && $$tools/ruff check --no-cache tests && $$tools/ruff format --no-cache --check tests \
-		&& $$tools/mypy --cache-dir=/dev/null --check-untyped-defs --ignore-missing-imports tests/django tests/svix/every_route.py
+		&& $$tools/mypy --cache-dir=/dev/null --check-untyped-defs --ignore-missing-imports tests/django tests/signatures tests/svix/every_route.py
 	"$$(scripts/python-tools)/kubernetes-validate" --strict packaging/kubernetes.yaml
 	scripts/with-node npm run --silent --prefix "$$(scripts/node-tools)" check
 	scripts/with-node sh -c 'cd benches/peers && npm ci --silent && npm run --silent check'

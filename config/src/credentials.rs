@@ -17,12 +17,12 @@ pub(crate) fn oauth2(keys: file::OAuth2, url: &Url, route: &Route) -> Result<OAu
         Route::check_url(url.0.expose_secret())
             .is_ok_and(|url| !url.username().is_empty() || url.password().is_some())
     };
-    if has_password(url)
-        || route.header_names.iter().any(|name| name.eq_ignore_ascii_case("authorization"))
-    {
+    let signature = route.scheme().map(|scheme| scheme.header());
+    let mut names = route.header_names.iter().map(String::as_str).chain(signature);
+    if has_password(url) || names.any(|name| name.eq_ignore_ascii_case("authorization")) {
         return Err(Mistake::at(
             &["oauth2"],
-            "this sets the Authorization header, and so does `headers` or a user in `url`: remove one",
+            "this sets the Authorization header, and so does `headers`, `signature` or a user in `url`: remove one",
         ));
     }
     if has_password(&keys.token_url) {

@@ -2,14 +2,19 @@
 //! Each entry is a destination with a URL, except for a trigger with `send`, which goes to tenants' endpoints.
 
 use std::collections::BTreeMap;
+use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use graphpg_events_cron::Cron;
-use graphpg_events_dispatcher::{ConfiguredDestination, Policy, RetryPolicy, Route, RouteOptions};
+use graphpg_events_dispatcher::{
+    Additions, ConfiguredDestination, Policy, RetryPolicy, Route, RouteError, RouteOptions,
+    Signature,
+};
 use graphpg_events_outbox::NOTICES;
 use graphpg_events_settings::{Limits, Schedule};
 use graphpg_events_shape::{BodySettings, Format};
+use graphpg_events_signer::{Scheme, Secret};
 use graphpg_events_transform::Transform;
 use secrecy::ExposeSecret;
 
@@ -19,10 +24,9 @@ use crate::error::Mistake;
 use crate::settings::{HOUR, or_seconds, retry_policy};
 use crate::source::Source;
 use crate::values::{Hidden, Rate, Text, Url};
-use crate::{capture, credentials, file};
+use crate::{capture, credentials, file, headers, rules, signatures};
 
 const MAX_DESTINATIONS: usize = 1000;
-const MAX_HEADERS: usize = 64;
 const MAX_SECRETS: usize = 10;
 
 const DEFAULT_RETRY: RetryPolicy = RetryPolicy {
@@ -146,14 +150,7 @@ fn add_schedule(
 }
 
 fn check_name(config: &Config, name: &str) -> Result<(), Mistake> {
-    let is_valid = name.starts_with(|c: char| c.is_ascii_alphabetic())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
-    if !is_valid || name.len() > 40 {
-        return Err(Mistake::at(
-            &[],
-            "a name starts with a letter, and has at most 40 of A-Z, a-z, 0-9, _ and -: rename it",
-        ));
-    }
+    rules::check_name(name)?;
     if name.strip_prefix("ep_").is_some_and(|rest| rest.len() == 32 && hex::decode(rest).is_ok()) {
         return Err(Mistake::at(&[], "this is the form of an endpoint's id: rename it"));
     }
@@ -177,7 +174,9 @@ fn add_destination(
     let batching = bodies::batching(keys.batch_size, keys.batch_wait, format)?;
     let headers = keys.headers.unwrap_or_default();
     let secrets = keys.secret.map_or(Vec::new(), |list| list.0);
-    let route = Arc::new(route(&url, &headers, &secrets, format.content_type(batching.is_some()))?);
+    let scheme = keys.signature.map(signatures::for_destination).transpose()?;
+    let content_type = format.content_type(batching.is_some());
+    let route = Arc::new(route(&url, &headers, &secrets, scheme, content_type)?);
     let policy = Policy {
         timeout: or_seconds(keys.timeout, 10),
         retry: retry_policy(keys.retry, DEFAULT_RETRY),
@@ -230,26 +229,25 @@ fn route(
     url: &Url,
     headers: &BTreeMap<String, Hidden>,
     secrets: &[Hidden],
+    scheme: Option<Arc<Scheme>>,
     content_type: &'static str,
 ) -> Result<Route, Mistake> {
-    check_count("headers", headers.len(), MAX_HEADERS)?;
-    check_count("secret", secrets.len(), MAX_SECRETS)?;
-    let mut checked_headers = Vec::new();
-    for (name, Hidden(value)) in headers {
-        let value = value.expose_secret();
-        Route::check_header(name, value).map_err(|error| Mistake::at(&["headers", name], error))?;
-        checked_headers.push((name.as_str(), value));
-    }
+    let headers = headers::checked(headers, &scheme)?;
+    rules::check_count("secret", secrets.len(), MAX_SECRETS)?;
     let secrets = secrets.iter().map(|secret| secret.0.expose_secret());
+    if scheme.is_none() {
+        // Only a secret that was made for another scheme may follow `whsec_` with anything but base64.
+        for secret in secrets.clone() {
+            Secret::from_str(secret)
+                .map_err(|error| Mistake::at(&["secret"], RouteError::from(error)))?;
+        }
+    } else if secrets.len() == 0 {
+        return Err(Mistake::at(&["signature"], "this needs a `secret` to sign with: add one"));
+    }
+    let additions =
+        Additions::signature(scheme.map(|scheme| Signature::new(scheme, secrets.clone())));
     // The URL and the headers have been checked, so only a secret can still be wrong.
     let options = RouteOptions { content_type, svix_headers: false };
-    Route::with_options(url.0.expose_secret(), checked_headers, secrets, options)
+    Route::with_options(url.0.expose_secret(), headers, secrets, options, additions)
         .map_err(|error| Mistake::at(&["secret"], error))
-}
-
-fn check_count(key: &str, count: usize, limit: usize) -> Result<(), Mistake> {
-    if count > limit {
-        return Err(Mistake::at(&[key], format!("there are {count}, and the limit is {limit}")));
-    }
-    Ok(())
 }

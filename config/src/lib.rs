@@ -3,8 +3,8 @@
 //! 1. `yaml` parses the text into a tree that knows its lines.
 //! 2. `reader` fills the structs of `file` from that tree. It expands `variables`, and the types of
 //!    `values` check each value on its own.
-//! 3. `settings`, `destinations`, `bodies`, `credentials`, `webhooks`, `public`, `portal`, `capture` and
-//!    `shards` add the defaults, and check the rules that span several keys.
+//! 3. `settings`, `destinations`, `bodies`, `credentials`, `signatures`, `headers`, `webhooks`, `versions`,
+//!    `public`, `portal`, `capture` and `shards` add the defaults, and check the rules that span several keys.
 //!
 //! `load` runs the steps. A new key goes into `file`, and then into one module of the third step.
 //! `dotenv` parses the other file, `.env`, and `import` writes a file from Hasura's metadata.
@@ -19,14 +19,17 @@ mod destinations;
 mod dotenv;
 mod error;
 mod file;
+mod headers;
 mod import;
 mod load;
 mod pem_file;
 mod portal;
 mod public;
 mod reader;
+mod rules;
 mod settings;
 mod shards;
+mod signatures;
 mod source;
 #[cfg(test)]
 mod tests;

@@ -15,7 +15,7 @@ use crate::error::Mistake;
 use crate::settings::{DAY, HOUR, or_seconds, retry_policy};
 use crate::source::Source;
 use crate::values::SpanOrNever;
-use crate::{file, public, versions};
+use crate::{file, headers, public, signatures, versions};
 
 const DEFAULT_RETRY: RetryPolicy = RetryPolicy {
     max_attempts: 15,
@@ -45,7 +45,10 @@ pub(crate) fn add(
         retry: retry_policy(keys.retry, DEFAULT_RETRY),
     };
     versions::add(config, keys.versions.unwrap_or_default(), policy.timeout)?;
-    config.claimer.signatures = ["github", "shopify", "slack", "stripe"].map(String::from).into();
+    let schemes = signatures::for_endpoints(keys.signatures.unwrap_or_default(), route_options)?;
+    let headers =
+        headers::for_endpoints(&keys.headers.unwrap_or_default(), &schemes, route_options)?;
+    config.claimer.signatures = schemes.keys().cloned().collect();
     config.capture.webhooks = Some(WebhookSettings {
         default_version: versions::checked_default(keys.default_version, &config.claimer.versions)?,
         versions: config.claimer.versions.clone(),
@@ -56,7 +59,7 @@ pub(crate) fn add(
     config.claimer.webhooks =
         Some(WebhookLimits { slots, concurrency, disable_after, send_triggers: Vec::new() });
     config.dispatcher.webhooks =
-        Some(WebhookPolicy { slots, policy, allow_networks, route_options });
+        Some(WebhookPolicy { slots, policy, allow_networks, route_options, schemes, headers });
     config.bodies.insert(WEBHOOKS.into(), BodySettings { format, ..BodySettings::default() });
     config.capture.names.push(WEBHOOKS.into());
     Ok(())

@@ -12,7 +12,7 @@ use graphpg_events_outbox::Endpoint;
 use graphpg_events_outbox::messages::{Deliver, Recall};
 
 use crate::buffer::{Buffer, DispatcherState};
-use crate::route::{Route, RouteOptions};
+use crate::settings::WebhookPolicy;
 
 /// To a Dispatcher: say how many events it holds at each stage.
 #[derive(Message)]
@@ -22,22 +22,21 @@ pub struct GetState;
 pub(crate) struct Dispatcher {
     /// For an endpoint, the settings that its current route was made from.
     endpoint: Option<Endpoint>,
-    route_options: RouteOptions,
+    /// For an endpoint, what the file adds to those.
+    webhooks: Option<Arc<WebhookPolicy>>,
     buffer: Rc<Buffer>,
 }
 
 impl Dispatcher {
-    pub(crate) fn new(buffer: Buffer, route_options: RouteOptions) -> Self {
-        Self { endpoint: None, route_options, buffer: Rc::new(buffer) }
+    pub(crate) fn new(buffer: Buffer, webhooks: Option<Arc<WebhookPolicy>>) -> Self {
+        Self { endpoint: None, webhooks, buffer: Rc::new(buffer) }
     }
 
     /// Events that wait already also take the new route.
     fn change_endpoint(&mut self, endpoint: Endpoint) {
-        let headers = endpoint.headers.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-        let secrets = endpoint.secrets.iter().map(String::as_str);
-        self.buffer.set_route(
-            Route::with_options(&endpoint.url, headers, secrets, self.route_options).map(Arc::new),
-        );
+        if let Some(webhooks) = &self.webhooks {
+            self.buffer.set_route(webhooks.route(&endpoint).map(Arc::new));
+        }
         self.buffer.follow(&endpoint);
         self.buffer.rate_gate.rate.set(endpoint.rate_limit);
         self.endpoint = Some(endpoint);

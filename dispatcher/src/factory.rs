@@ -14,8 +14,7 @@ use crate::delivery::{Judge, Pipeline, Sender, Shaper};
 use crate::lane::Lane;
 use crate::oauth::Tokens;
 use crate::proxy::ProxyClient;
-use crate::route::RouteOptions;
-use crate::settings::{DatabaseAccess, DispatcherSettings};
+use crate::settings::{DatabaseAccess, DispatcherSettings, WebhookPolicy};
 use crate::tls;
 use crate::verifier::Verifier;
 
@@ -24,6 +23,8 @@ pub(crate) struct Factory {
     configured_lane: Lane,
     /// This is absent when webhooks are off.
     endpoint_lane: Option<Lane>,
+    /// The endpoints' Dispatchers share this copy of their settings.
+    webhooks: Option<Arc<WebhookPolicy>>,
     /// For each destination with a client certificate.
     own_tls: HashMap<String, Arc<ClientConfig>>,
     /// For each destination with `oauth2`. A token outlives the Dispatcher that fetched it.
@@ -48,6 +49,7 @@ impl Factory {
                 .webhooks
                 .as_ref()
                 .map(|webhooks| Lane::endpoints(webhooks, tls, proxy)),
+            webhooks: settings.webhooks.clone().map(Arc::new),
             own_tls,
             tokens: token_sources(&settings),
             settings,
@@ -94,14 +96,14 @@ impl Factory {
         };
         let (route, reporter) = (Some(settings.route.clone()), Reporter::new(queue, claimer));
         let buffer = Buffer::new(pipeline, route, waiting, gate, share, reporter);
-        Dispatcher::new(buffer, RouteOptions::default())
+        Dispatcher::new(buffer, None)
     }
 
     fn for_endpoint(&self, assignment: Assignment, access: &DatabaseAccess) -> Dispatcher {
         let Assignment { queue, share, claimer } = assignment;
         let destination = queue.destination.clone();
         let gate = RateGate::new(destination.clone(), None, access.take_tokens.clone());
-        let (Some(lane), Some(webhooks)) = (&self.endpoint_lane, &self.settings.webhooks) else {
+        let (Some(lane), Some(webhooks)) = (&self.endpoint_lane, &self.webhooks) else {
             unreachable!("endpoints are claimed only with webhooks on");
         };
         let pipeline = Pipeline {
@@ -114,7 +116,7 @@ impl Factory {
         let (waiting, reporter) =
             (Waiting::OneByOne(Runs::default()), Reporter::new(queue, claimer));
         let buffer = Buffer::new(pipeline, None, waiting, gate, share, reporter);
-        Dispatcher::new(buffer, webhooks.route_options)
+        Dispatcher::new(buffer, Some(webhooks.clone()))
     }
 }
 

@@ -40,7 +40,7 @@ pub use oauth::{AuthMethod, OAuth2};
 pub use proxy::{NoProxy, Proxy, ProxyError};
 pub use reply::KEPT_BYTES;
 pub use retry::RetryPolicy;
-pub use route::{Route, RouteError, RouteOptions};
+pub use route::{Additions, Route, RouteError, RouteOptions, SharedHeader, Signature};
 pub use settings::{
     Batching, ConfiguredDestination, DatabaseAccess, DispatcherSettings, Policy, WebhookPolicy,
 };

@@ -5,14 +5,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
-use graphpg_events_outbox::{Bodies, Destination};
+use graphpg_events_outbox::{Bodies, Destination, Endpoint};
 use graphpg_events_pg::DatabaseError;
+use graphpg_events_signer::Scheme;
 use ipnet::IpNet;
 
 use crate::oauth::OAuth2;
 use crate::proxy::Proxy;
 use crate::retry::RetryPolicy;
-use crate::route::{Route, RouteOptions};
+use crate::route::{
+    Additions, Route, RouteError, RouteOptions, SharedHeader, SharedHeaders, Signature,
+};
 use crate::tls::ClientCert;
 
 #[derive(Debug, Clone)]
@@ -60,6 +63,30 @@ pub struct WebhookPolicy {
     pub policy: Policy,
     pub allow_networks: Vec<IpNet>,
     pub route_options: RouteOptions,
+    /// The schemes that an endpoint's `signature` can name, with those that are built in.
+    pub schemes: BTreeMap<String, Arc<Scheme>>,
+    pub headers: Vec<SharedHeader>,
+}
+
+impl WebhookPolicy {
+    pub(crate) fn route(&self, endpoint: &Endpoint) -> Result<Route, RouteError> {
+        let mut signature = None;
+        if let Some(name) = &endpoint.signature {
+            let scheme =
+                self.schemes.get(name).ok_or_else(|| RouteError::UnknownScheme(name.clone()))?;
+            let secrets = endpoint.secrets_as_given.iter().map(String::as_str);
+            signature = Some(Signature::new(scheme.clone(), secrets));
+        }
+        let version = endpoint.version.as_deref().unwrap_or_default();
+        let shared_headers = SharedHeaders::new(&self.headers, &endpoint.tenant_id, version);
+        Route::with_options(
+            &endpoint.url,
+            endpoint.headers.iter().map(|(name, value)| (name.as_str(), value.as_str())),
+            endpoint.secrets.iter().map(String::as_str),
+            self.route_options,
+            Additions { signature, shared_headers },
+        )
+    }
 }
 
 /// All that Dispatchers need of one database. Each function is called on a Dispatcher's thread.

@@ -90,6 +90,9 @@ pub struct Endpoint {
     pub filter: Option<String>,
     pub version: Option<String>,
     pub signature: Option<String>,
+    /// With a `signature`, these are its keys: the secrets as the user spelled them, newest first.
+    #[serde(default)]
+    pub secrets_as_given: Vec<String>,
 }
 
 /// A tenant's id need not be UTF-8 in a database whose encoding is SQL_ASCII, and as text it would fail the whole claim.

@@ -25,7 +25,7 @@ pub struct Scheme {
     value: Template<Sent>,
     algorithm: Algorithm,
     timestamp_header: Option<&'static str>,
-    further_signatures: Option<&'static str>,
+    entry_prefix: Option<&'static str>,
 }
 
 /// The hash function of an HMAC.
@@ -119,14 +119,7 @@ impl Scheme {
             return Err(SchemeError::SignatureNotSent);
         }
         let header = header.into();
-        Ok(Self {
-            header,
-            signed,
-            value,
-            algorithm,
-            timestamp_header: None,
-            further_signatures: None,
-        })
+        Ok(Self { header, signed, value, algorithm, timestamp_header: None, entry_prefix: None })
     }
 
     /// The scheme of the company with this name.
@@ -140,7 +133,7 @@ impl Scheme {
                 ..new("X-Slack-Signature", "v0:{timestamp}:{body}", "v0={hex}")?
             }),
             "stripe" => Some(Self {
-                further_signatures: Some(",v1="),
+                entry_prefix: Some("v1="),
                 ..new("Stripe-Signature", "{timestamp}.{body}", "t={timestamp},v1={hex}")?
             }),
             _ => None,
@@ -177,9 +170,10 @@ impl Scheme {
         self.algorithm
     }
 
-    /// Whether the header lists a signature for each secret, separated by commas.
-    pub fn lists_signatures(&self) -> bool {
-        self.further_signatures.is_some()
+    /// If the header is a comma-separated list with an entry for each secret, this comes before the hexadecimal
+    /// signature in each.
+    pub fn entry_prefix(&self) -> Option<&str> {
+        self.entry_prefix
     }
 
     /// Makes the header's value from the secrets, newest first. It is empty if there are none.
@@ -200,7 +194,8 @@ impl Scheme {
             Algorithm::Sha512 => self.digest::<Hmac<Sha512>>(secret, id, &timestamp, body),
         };
         let mut secrets = secrets.into_iter();
-        let first = if self.lists_signatures() { secrets.next() } else { secrets.by_ref().last() };
+        let first =
+            if self.entry_prefix.is_some() { secrets.next() } else { secrets.by_ref().last() };
         let Some(first) = first.map(digest) else { return String::new() };
 
         let mut value = String::new();
@@ -213,9 +208,9 @@ impl Scheme {
                 Part::Placeholder(Sent::Base64) => STANDARD.encode_string(&first, &mut value),
             }
         }
-        if let Some(prefix) = self.further_signatures {
+        if let Some(prefix) = self.entry_prefix {
             for secret in secrets {
-                value.extend([prefix, &hex::encode(digest(secret))]);
+                value.extend([",", prefix, &hex::encode(digest(secret))]);
             }
         }
         value

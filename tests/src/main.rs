@@ -44,6 +44,7 @@ mod secrets;
 mod send;
 mod shaping;
 mod shards;
+mod signatures;
 mod slots;
 mod support;
 mod tenants;

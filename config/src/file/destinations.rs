@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{self, Deserializer, IntoDeserializer, MapAccess, Visitor};
 
+use super::signatures::Signature;
 use crate::values::{
     Count, Hidden, Json, List, Rate, Slots, Span, Switch, TableName, Text, Url, Zone, present,
 };
@@ -37,6 +38,9 @@ macro_rules! with_destination_keys {
             /// Signs requests. A list signs with each, for rotation.
             #[serde(default, deserialize_with = "present")]
             secret: List<Hidden>,
+            /// A second signature: stripe, github, shopify, slack, or a scheme of your own. Needs `secret`.
+            #[serde(default, deserialize_with = "present")]
+            signature: Signature,
             /// How long the receiver has to answer. Default: 10s.
             timeout: Span<1>,
             /// Default: 10 attempts, from 10s to 1h apart.

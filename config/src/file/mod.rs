@@ -4,6 +4,7 @@
 mod destinations;
 mod entities;
 mod sections;
+mod signatures;
 
 pub(crate) use destinations::{
     AuthMethod, CatchUp, ClientCert, Destination, Format, OAuth2, Operation, Retry, Schedule, Send,
@@ -13,3 +14,4 @@ pub(crate) use entities::Entity;
 pub(crate) use sections::{
     Actors, Delivery, File, Install, Naming, Notify, Portal, SECTIONS, Shards, Version, Webhooks,
 };
+pub(crate) use signatures::{Algorithm, Scheme, Signature};

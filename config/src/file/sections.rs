@@ -12,6 +12,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::destinations::{Destination, Format, Retry, Schedule, Trigger};
 use super::entities::Entity;
+use super::signatures::Scheme;
 use crate::values::{
     Address, Connections, Count, DirectHosts, Hidden, Network, Size, Slots, Span, SpanOrNever,
     Switch, Text, present,
@@ -147,6 +148,10 @@ pub(crate) struct Webhooks {
     pub versions: Option<BTreeMap<String, Option<Version>>>,
     /// The version that a new endpoint is pinned to.
     pub default_version: Option<Text>,
+    /// The signature schemes that an endpoint can name, beside stripe, github, shopify and slack.
+    pub signatures: Option<BTreeMap<String, Scheme>>,
+    /// Sent to every endpoint. A value may hold {id}, {type}, {tenant}, {timestamp}, {attempt} and {version}.
+    pub headers: Option<BTreeMap<String, Hidden>>,
     /// Whether requests also have svix-id, svix-timestamp and svix-signature. Default: false.
     pub svix_headers: Option<Switch>,
     /// Where the API and the portal are served, and nothing else. Default: 127.0.0.1:9465.

@@ -17,10 +17,10 @@ use super::error::DeliveryError;
 use super::judge::Judge;
 use super::send::Sender;
 use super::shape::{Body, Shaper};
-use super::sign::{batch_id, sign, webhook_id};
+use super::sign::{batch_subject, sign, subject};
 use crate::exchange::Reply;
 use crate::oauth::{Token, Tokens};
-use crate::route::{Route, RouteError};
+use crate::route::{Route, RouteError, Subject};
 
 const PAUSE_AFTER_SHORTAGE: Duration = Duration::from_millis(500);
 
@@ -53,7 +53,7 @@ impl Pipeline {
                 None => route,
             };
             let reply = match self.shaper.shape(&mut event) {
-                Ok(body) => self.request(webhook_id(&event), body, route).await,
+                Ok(body) => self.request(subject(&event), body, route).await,
                 Err(error) => Err(error),
             };
             if waited_out_shortage(&reply).await {
@@ -73,7 +73,7 @@ impl Pipeline {
     ) -> Vec<Outcome> {
         let started = Instant::now();
         let body = Body::array(&mut members);
-        let reply = self.request(batch_id(&members), body, route).await;
+        let reply = self.request(batch_subject(&members), body, route).await;
         if waited_out_shortage(&reply).await {
             return members
                 .into_iter()
@@ -92,17 +92,17 @@ impl Pipeline {
 
     async fn request(
         &self,
-        id: String,
+        subject: Subject<'_>,
         body: Body,
         route: Result<Arc<Route>, RouteError>,
     ) -> Result<Reply, DeliveryError> {
         let route = route?;
         if let Some(tokens) = &self.tokens {
             // The box keeps the requests of other destinations small.
-            return Box::pin(self.request_with_token(tokens, &id, &body, route)).await;
+            return Box::pin(self.request_with_token(tokens, &subject, &body, route)).await;
         }
-        let request = sign(&id, &body, route, None);
-        drop((id, body));
+        let request = sign(&subject, &body, route, None);
+        drop((subject, body));
         Ok(self.sender.send(&request).await?)
     }
 
@@ -111,13 +111,13 @@ impl Pipeline {
     async fn request_with_token(
         &self,
         tokens: &Tokens,
-        id: &str,
+        subject: &Subject<'_>,
         body: &Body,
         route: Arc<Route>,
     ) -> Result<Reply, DeliveryError> {
         let Sender { connector, timeout, .. } = &self.sender;
         let send = async |token: &Arc<Token>| {
-            let request = sign(id, body, route.clone(), Some(token.clone()));
+            let request = sign(subject, body, route.clone(), Some(token.clone()));
             self.sender.send(&request).await
         };
         let token = tokens.current(connector, *timeout).await?;

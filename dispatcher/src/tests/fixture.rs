@@ -274,6 +274,8 @@ fn settings(receiver: &Receiver, allow_networks: &[&str]) -> DispatcherSettings 
             policy,
             allow_networks,
             route_options: RouteOptions::default(),
+            schemes: [].into(),
+            headers: Vec::new(),
         }),
     }
 }

@@ -45,7 +45,7 @@ BEGIN
     PERFORM check_home(), check_endpoint(e, event_patterns), check_changes(e, options, NULL, NULL), check_choices(e, NULL);
     INSERT INTO endpoint AS created (id, tenant_id, url, event_types, secret, description, headers, metadata, origin, filter, version, signature)
     VALUES ('ep_' || replace(new_id(clock_timestamp())::text, '-', ''), tenant_id, url, event_types,
-        checked_secret(secret), description, e.headers, e.metadata, (TABLE own_origin), e.filter, e.version, e.signature)
+        checked_secret(secret, e.signature), description, e.headers, e.metadata, (TABLE own_origin), e.filter, e.version, e.signature)
     RETURNING created.* INTO e;
     INSERT INTO endpoint_options (endpoint_id, tenant_id, event_patterns, channels)
     SELECT e.id, e.tenant_id, event_patterns, channels WHERE num_nonnulls(event_patterns, channels) > 0;
@@ -92,7 +92,8 @@ BEGIN
     SELECT * INTO options_were FROM endpoint_options WHERE endpoint_id = was.id;
     options := jsonb_populate_record(options_were, patch);
     options.channels := checked_channels(options.channels);
-    PERFORM check_endpoint(e, options.event_patterns), check_changes(e, options, was, options_were), check_choices(e, was);
+    PERFORM check_endpoint(e, options.event_patterns), check_changes(e, options, was, options_were), check_choices(e, was),
+        check_signature_removal(e, was);
     IF e.url <> was.url OR (e.enabled AND NOT was.enabled) THEN
         e.failing_since := NULL;
         e.changed_at := clock_timestamp();

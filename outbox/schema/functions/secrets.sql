@@ -4,35 +4,65 @@
 CREATE FUNCTION random_key() RETURNS bytea LANGUAGE sql VOLATILE
 RETURN sha256(uuid_send(gen_random_uuid()) || uuid_send(gen_random_uuid()) || uuid_send(gen_random_uuid()));
 
--- Returns the given secret once it is checked, or a new one in place of NULL.
-CREATE FUNCTION checked_secret(secret text) RETURNS text LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+-- Why an endpoint with no `signature` cannot have this secret, or NULL if it can.
+CREATE FUNCTION secret_flaw(secret text) RETURNS text LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     encoded text := rtrim(substr(secret, 7), '=');
     key_bytes integer := octet_length(secret);
 BEGIN
-    IF secret IS NULL THEN
-        RETURN 'whsec_' || encode(random_key(), 'base64');
-    END IF;
     IF secret COLLATE "C" ~ '^wh[ps]k1?_' THEN
-        PERFORM refuse('invalid_parameter_value', 'secret is half of a key pair, and requests are signed with HMAC: give a whsec_ secret');
+        RETURN 'is half of a key pair, and requests are signed with HMAC: give a whsec_ secret';
     ELSIF secret COLLATE "C" ~ '^v1a?,' OR strpos(secret, 'whsec_') > 1 THEN
-        PERFORM refuse('invalid_parameter_value', 'secret has something before it, such as v1, or a space: give the secret alone');
+        RETURN 'has something before it, such as v1, or a space: give the secret alone';
     ELSIF starts_with(secret, 'whsec_') THEN
         key_bytes := length(encoded) * 3 / 4;
         IF key_bytes <= 75 AND (encoded COLLATE "C" !~ '^[A-Za-z0-9+/]*$' OR length(encoded) % 4 = 1) THEN
-            PERFORM refuse('invalid_parameter_value', 'secret has a key that is not base64');
+            RETURN 'has a key that is not base64';
         ELSIF key_bytes <= 75 AND substr(secret, 7) NOT IN (
             SELECT unnest(ARRAY[canonical, rtrim(canonical, '=')])
             FROM replace(encode(decode(encoded || repeat('=', (4 - length(encoded) % 4) % 4), 'base64'), 'base64'), E'\n', '') canonical)
         THEN
-            PERFORM refuse('invalid_parameter_value', 'secret has a key whose base64 is cut short or wrongly padded');
+            RETURN 'has a key whose base64 is cut short or wrongly padded';
         END IF;
     END IF;
     IF key_bytes NOT BETWEEN 24 AND 75 THEN
-        PERFORM refuse('invalid_parameter_value',
-            'secret has a key of %s bytes: give 24 to 75, or NULL to have one generated', key_bytes::text);
+        RETURN format('has a key of %s bytes: give 24 to 75, or NULL to have one generated', key_bytes);
+    END IF;
+    RETURN NULL;
+END $$;
+
+-- Returns the given secret once it is checked, or a new one in place of NULL. An endpoint with a `signature` comes from
+-- another sender, and must be able to keep whatever secret its receiver has.
+CREATE FUNCTION checked_secret(secret text, signature text DEFAULT NULL) RETURNS text LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    flaw text;
+BEGIN
+    IF secret IS NULL THEN
+        RETURN 'whsec_' || encode(random_key(), 'base64');
+    ELSIF signature IS NULL THEN
+        flaw := secret_flaw(secret);
+    ELSIF octet_length(secret) NOT BETWEEN 1 AND 256 THEN
+        flaw := format('has %s bytes: give 1 to 256, or NULL to have one generated', octet_length(secret));
+    END IF;
+    IF flaw IS NOT NULL THEN
+        PERFORM refuse('invalid_parameter_value', 'secret %s', flaw);
     END IF;
     RETURN secret;
+END $$;
+
+CREATE FUNCTION check_signature_removal(e endpoint, was endpoint) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    IF was.signature IS NOT NULL AND e.signature IS NULL AND secret_flaw(e.secret) IS NOT NULL THEN
+        PERFORM refuse('invalid_parameter_value',
+            'signature cannot be removed, since the secret is not valid without one: rotate to a generated secret first');
+    END IF;
+END $$;
+
+-- The endpoint's secret, as an entry of `retired_secrets` that signs until then.
+CREATE FUNCTION secret_entry(e endpoint, until timestamptz) RETURNS jsonb LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
+BEGIN
+    RETURN jsonb_build_object('secret', e.secret, 'until', until,
+        'is_unprefixed', (SELECT true FROM unprefixed_secret WHERE endpoint_id = e.id));
 END $$;
 
 CREATE FUNCTION rotate_endpoint_secret(tenant_id text, id text, grace interval DEFAULT '24 hours', secret text DEFAULT NULL)
@@ -46,11 +76,11 @@ BEGIN
     END IF;
     ends := clock_timestamp() + grace;
     -- No earlier secret outlasts this grace, so a rotation with none revokes them all.
-    UPDATE endpoint target SET secret = checked_secret(rotate_endpoint_secret.secret), retired_secrets = (
-        SELECT coalesce(jsonb_agg(retired), '[]') FROM (
-            SELECT r.secret, least(r.until, ends) AS until
-            FROM jsonb_to_recordset(jsonb_build_object('secret', e.secret, 'until', ends) || e.retired_secrets)
-                r (secret text, until timestamptz)
+    UPDATE endpoint target SET secret = checked_secret(rotate_endpoint_secret.secret, e.signature), retired_secrets = (
+        SELECT coalesce(jsonb_strip_nulls(jsonb_agg(retired)), '[]') FROM (
+            SELECT r.secret, least(r.until, ends) AS until, r.is_unprefixed
+            FROM jsonb_to_recordset(secret_entry(e, ends) || e.retired_secrets)
+                r (secret text, until timestamptz, is_unprefixed boolean)
             WHERE least(r.until, ends) > clock_timestamp() LIMIT 9) retired)
     WHERE target.id = e.id RETURNING target.* INTO e;
     DELETE FROM unprefixed_secret WHERE endpoint_id = e.id;
@@ -63,8 +93,16 @@ RETURN (
     SELECT coalesce(jsonb_agg(secret), '[]')
     FROM jsonb_to_recordset(retired_secrets) retired (secret text, until timestamptz) WHERE until > now());
 
--- The fields of a claim's `endpoint` that say how its requests are signed, if it has a `signature`.
+-- The fields of a claim's `endpoint` that say how its requests are signed, if it has a `signature`. A scheme's key is the
+-- secret as it was given, so one loses the prefix that the API has added.
 CREATE FUNCTION signing_json(target endpoint) RETURNS jsonb LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
+DECLARE
+    -- A rotation may have committed since the claim read the row, and a secret must be seen together with its spelling.
+    latest endpoint := coalesce((SELECT e FROM endpoint e WHERE id = target.id), target);
 BEGIN
-    RETURN jsonb_build_object('signature', target.signature);
+    RETURN jsonb_build_object('signature', target.signature, 'secrets_as_given', (
+        SELECT jsonb_agg(CASE WHEN is_unprefixed THEN regexp_replace(secret, '^whsec_', '') ELSE secret END)
+        FROM jsonb_to_recordset(secret_entry(latest, 'infinity') || latest.retired_secrets)
+            r (secret text, until timestamptz, is_unprefixed boolean)
+        WHERE until > now()));
 END $$;

@@ -3,6 +3,7 @@
 
 use graphpg_events_admin::{Admin, SelfService};
 use graphpg_events_outbox::EndpointId;
+use graphpg_events_signer::Secret;
 
 use crate::public::Error;
 
@@ -14,8 +15,9 @@ pub(super) struct GivenSecret {
 }
 
 impl GivenSecret {
-    pub(super) fn read(given: String) -> Result<Self, Error> {
-        if given.starts_with(PREFIX) {
+    /// An endpoint with a `signature` takes any text. What Svix would not take is then its own bytes.
+    pub(super) fn read(given: String, has_signature: bool) -> Result<Self, Error> {
+        if given.starts_with(PREFIX) || (has_signature && !is_standard_key(&given)) {
             return Ok(Self { stored: given, is_unprefixed: false });
         }
         if !given.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte)) {
@@ -38,4 +40,10 @@ impl GivenSecret {
         }
         Ok(())
     }
+}
+
+/// Whether this is the base64 of 24 to 75 bytes.
+fn is_standard_key(text: &str) -> bool {
+    (32..=100).contains(&text.trim_end_matches('=').len())
+        && format!("{PREFIX}{text}").parse::<Secret>().is_ok()
 }

@@ -228,7 +228,9 @@ impl EndpointIn {
         if let Some(Some(scheme)) = &self.signature {
             new = new.signature(scheme);
         }
-        let secret = self.secret.take().map(GivenSecret::read).transpose()?;
+        let has_signature = matches!(self.signature, Some(Some(_)));
+        let secret =
+            self.secret.take().map(|given| GivenSecret::read(given, has_signature)).transpose()?;
         if let Some(secret) = &secret {
             new = new.secret(&secret.stored);
         }

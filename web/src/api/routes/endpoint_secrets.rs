@@ -78,7 +78,10 @@ async fn rotate_secret(call: Call) -> Answer {
     let given: RotationIn = call.body().await?;
     let grace = Duration::from_secs(given.grace_period_seconds.unwrap_or(86400).into());
     let rotate = async |admin: &Admin<SelfService>| {
-        let secret = given.key.map(GivenSecret::read).transpose()?;
+        let secret = given
+            .key
+            .map(|key| GivenSecret::read(key, endpoint.signature.is_some()))
+            .transpose()?;
         let stored = secret.as_ref().map(|secret| secret.stored.as_str());
         admin.rotate_endpoint_secret(&endpoint.id, grace, stored).await?;
         if let Some(secret) = secret {

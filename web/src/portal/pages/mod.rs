@@ -6,6 +6,7 @@ pub(super) mod endpoints;
 pub(super) mod filter;
 pub(super) mod message;
 pub(super) mod messages;
+mod scheme_examples;
 pub(super) mod secret;
 pub(super) mod sending;
 pub(super) mod settings;

@@ -35,7 +35,7 @@ pub(in crate::portal) async fn show(
                 p.muted { "A read-only session cannot see it." }
             }
         }
-        (how_to_verify())
+        (how_to_verify(visit.admin.config(), endpoint))
     };
     Ok(tab(visit, endpoint, "Signing", content))
 }

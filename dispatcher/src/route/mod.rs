@@ -1,55 +1,29 @@
 //! A route says where a destination's requests go, which headers they carry, and which secrets sign
 //! them.
 
+mod additions;
+mod error;
+mod headers;
+mod shared_headers;
+mod signature;
+
 use std::fmt;
 use std::io::Write;
 use std::sync::Arc;
 
 use awc::http::Uri;
-use awc::http::header::{HeaderName, HeaderValue};
-use base64::Engine;
-use graphpg_events_signer::{Secret, SecretError, sign};
-use percent_encoding::percent_decode_str;
+use graphpg_events_signer::{Scheme, Secret, SecretError, sign};
 use secrecy::{ExposeSecret, SecretSlice};
 use url::{Position, Url};
 
+pub use self::additions::Additions;
+pub use self::error::RouteError;
+pub(crate) use self::headers::basic_authorization;
+use self::headers::{SVIX_HEADERS, default_headers};
+pub use self::shared_headers::SharedHeader;
+pub(crate) use self::shared_headers::{SharedHeaders, Subject};
+pub use self::signature::Signature;
 use crate::masking::Credentials;
-
-const USER_AGENT: &str = concat!("graphpg-events/", env!("CARGO_PKG_VERSION"));
-
-/// A user may set neither these headers nor any `webhook-*`. The schema's `check_headers` has the
-/// same list.
-const RESERVED_HEADERS: &[&str] = &[
-    "connection",
-    "content-length",
-    "expect",
-    "host",
-    "keep-alive",
-    "proxy-authenticate",
-    "proxy-authorization",
-    "proxy-connection",
-    "te",
-    "trailer",
-    "transfer-encoding",
-    "upgrade",
-];
-
-const SVIX_HEADERS: [&str; 3] = ["svix-id", "svix-timestamp", "svix-signature"];
-
-/// No message repeats a URL, a header's value or a secret.
-#[derive(Debug, Clone, thiserror::Error)]
-pub enum RouteError {
-    #[error("the URL is invalid ({0}): write it as https://host/path")]
-    Url(String),
-    #[error("this is not a header name: use letters, digits and hyphens")]
-    HeaderName,
-    #[error("the header {0} belongs to the sender: remove it")]
-    ReservedHeader(String),
-    #[error("the value of the header {0} has a line break or a control character: remove it")]
-    HeaderValue(String),
-    #[error("{0}: make one with `graphpg-events secret`")]
-    Secret(#[from] SecretError),
-}
 
 /// What a destination's format and settings add to its requests.
 #[derive(Debug, Clone, Copy)]
@@ -65,6 +39,13 @@ impl Default for RouteOptions {
     }
 }
 
+impl RouteOptions {
+    /// Whether these options have the sender set a header of this name.
+    pub fn reserves(&self, name: &str) -> bool {
+        self.svix_headers && SVIX_HEADERS.iter().any(|ours| name.eq_ignore_ascii_case(ours))
+    }
+}
+
 #[derive(Clone)]
 pub struct Route {
     /// Scheme, host and port, which is all that a connection depends on.
@@ -75,6 +56,7 @@ pub struct Route {
     /// What the names of the id, timestamp and signature headers start with.
     prefixes: &'static [&'static str],
     pub secrets: Vec<Secret>,
+    additions: Additions,
     /// The names of the destination's own headers.
     pub header_names: Vec<String>,
     /// What a stored reply must not repeat.
@@ -93,7 +75,7 @@ impl Route {
         headers: impl IntoIterator<Item = (&'a str, &'a str)>,
         secrets: impl IntoIterator<Item = &'a str>,
     ) -> Result<Self, RouteError> {
-        Self::with_options(url, headers, secrets, RouteOptions::default())
+        Self::with_options(url, headers, secrets, RouteOptions::default(), Additions::default())
     }
 
     pub fn with_options<'a>(
@@ -101,12 +83,14 @@ impl Route {
         headers: impl IntoIterator<Item = (&'a str, &'a str)>,
         secrets: impl IntoIterator<Item = &'a str>,
         options: RouteOptions,
+        additions: Additions,
     ) -> Result<Self, RouteError> {
         let url = Self::check_url(url)?;
         let origin = url.origin().ascii_serialization();
         let uri = origin.parse().or(Err(RouteError::Url("its host cannot be used".into())))?;
 
         let mut defaults = default_headers(&url, options.content_type);
+        defaults.retain(|default| !additions.has(default.name));
         let target = &url[Position::BeforePath..Position::AfterQuery];
         let host = &url[Position::BeforeHost..Position::AfterPort];
         let mut head = format!("POST {target} HTTP/1.1\r\nhost: {host}\r\n");
@@ -115,9 +99,7 @@ impl Route {
         credentials.add_url(&url);
         for (name, value) in headers {
             // An endpoint may have had such a header since before ours were turned on.
-            if options.svix_headers
-                && SVIX_HEADERS.iter().any(|ours| name.eq_ignore_ascii_case(ours))
-            {
+            if options.reserves(name) || additions.has(name) {
                 continue;
             }
             header_names.push(name.to_owned());
@@ -130,9 +112,10 @@ impl Route {
             head.extend([default.name, ": ", &default.value, "\r\n"]);
             credentials.add_header(default.name, &default.value);
         }
+        additions.shared_headers.add_credentials(&mut credentials);
         let mut parsed_secrets = Vec::new();
         for secret in secrets {
-            parsed_secrets.push(secret.parse()?);
+            parsed_secrets.push(standard_secret(secret)?);
             // It is never sent, but the receiver has it too.
             credentials.add(secret.strip_prefix("whsec_").unwrap_or(secret));
         }
@@ -142,6 +125,7 @@ impl Route {
             head: head.into_bytes().into(),
             prefixes: if options.svix_headers { &["webhook", "svix"] } else { &["webhook"] },
             secrets: parsed_secrets,
+            additions,
             header_names,
             credentials,
         })
@@ -157,7 +141,14 @@ impl Route {
             }
         }
         head.extend([NAME, content_type.as_bytes(), b"\r\n"].concat());
-        Self { head: head.into(), ..self.clone() }
+        let mut route = Self { head: head.into(), ..self.clone() };
+        route.additions.shared_headers.remove("content-type");
+        route
+    }
+
+    /// The scheme that signs its requests beside Standard Webhooks.
+    pub fn scheme(&self) -> Option<&Scheme> {
+        self.additions.signature.as_ref().map(|signature| &*signature.scheme)
     }
 
     pub fn check_url(url: &str) -> Result<Url, RouteError> {
@@ -169,24 +160,18 @@ impl Route {
     }
 
     pub fn check_header(name: &str, value: &str) -> Result<(), RouteError> {
-        let name = HeaderName::try_from(name).or(Err(RouteError::HeaderName))?;
-        if name.as_str().starts_with("webhook-") || RESERVED_HEADERS.contains(&name.as_str()) {
-            return Err(RouteError::ReservedHeader(name.to_string()));
-        }
-        if HeaderValue::from_bytes(value.trim().as_bytes()).is_err() {
-            return Err(RouteError::HeaderValue(name.to_string()));
-        }
-        Ok(())
+        headers::check(name, value)
     }
 
     /// Builds and signs the whole request, so that it can go out in one write.
     pub(crate) fn request(
         &self,
-        id: &str,
+        subject: &Subject<'_>,
         timestamp: u64,
         token: Option<&str>,
         body: &[u8],
     ) -> Vec<u8> {
+        let id = &subject.id;
         let mut request = self.start_request(body);
         if let Some(token) = token {
             write!(request, "authorization: Bearer {token}\r\n").ok();
@@ -199,6 +184,10 @@ impl Route {
                 write!(request, "{prefix}-signature: {signature}\r\n").ok();
             }
         }
+        if let Some(signature) = &self.additions.signature {
+            signature.write(&mut request, id, timestamp, body);
+        }
+        self.additions.shared_headers.write(&mut request, subject, timestamp);
         request.extend_from_slice(b"\r\n");
         request.extend_from_slice(body);
         request
@@ -212,38 +201,18 @@ impl Route {
     /// Writes the headers that every request has, and reserves room for the rest.
     fn start_request(&self, body: &[u8]) -> Vec<u8> {
         let head = self.head.expose_secret();
-        let mut request = Vec::with_capacity(head.len() + body.len() + 200 * self.prefixes.len());
+        let room = 200 * (self.prefixes.len() + self.additions.count());
+        let mut request = Vec::with_capacity(head.len() + body.len() + room);
         request.extend_from_slice(head);
         write!(request, "content-length: {}\r\n", body.len()).ok();
         request
     }
 }
 
-/// A header that is sent unless the destination has one of the same name.
-struct DefaultHeader {
-    name: &'static str,
-    value: String,
-}
-
-fn default_headers(url: &Url, content_type: &str) -> Vec<DefaultHeader> {
-    let mut headers = vec![
-        DefaultHeader { name: "content-type", value: content_type.into() },
-        DefaultHeader { name: "user-agent", value: USER_AGENT.into() },
-    ];
-    if let Some(value) = basic_authorization(url) {
-        headers.push(DefaultHeader { name: "authorization", value });
-    }
-    headers
-}
-
-/// The value of the header that carries a URL's `user:password@`, if it has that.
-pub(crate) fn basic_authorization(url: &Url) -> Option<String> {
-    if url.username().is_empty() && url.password().is_none() {
-        return None;
-    }
-    let credentials = format!("{}:{}", url.username(), url.password().unwrap_or_default());
-    let credentials: Vec<u8> = percent_decode_str(&credentials).collect();
-    Some(format!("Basic {}", base64::engine::general_purpose::STANDARD.encode(credentials)))
+/// A secret that was made for another scheme can start with `whsec_` and be no base64. Its key for Standard
+/// Webhooks is then its own bytes, like that of a secret with no prefix.
+fn standard_secret(text: &str) -> Result<Secret, SecretError> {
+    text.parse().or_else(|_| Secret::encode(text.as_bytes()).parse())
 }
 
 #[cfg(test)]
@@ -256,7 +225,8 @@ mod tests {
             Route::new("http://u:p%40@0x7f.1:443/a b?q=1#f", [("User-Agent", "mine")], []).unwrap();
         let expected = "POST /a%20b?q=1 HTTP/1.1\r\nhost: 127.0.0.1:443\r\nUser-Agent: mine\r\ncontent-type: application/json\r\n\
             authorization: Basic dTpwQA==\r\ncontent-length: 2\r\nwebhook-id: i\r\nwebhook-timestamp: 7\r\n\r\n{}";
-        assert_eq!(String::from_utf8(route.request("i", 7, None, b"{}")).unwrap(), expected);
+        let subject = Subject { id: "i".into(), event_type: "", attempt: 1 };
+        assert_eq!(String::from_utf8(route.request(&subject, 7, None, b"{}")).unwrap(), expected);
     }
 
     #[test]
