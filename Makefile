@@ -21,7 +21,7 @@ BY_VERSION += connections:: faults:: waking::
 BY_VERSION += shaping:: schedules::a_zone_
 # Cheap walks through the other statements, which a version might not accept:
 BY_VERSION += api::lists:: api::tokens::every_route_ commands::status_list_ manual::every_sql_ portal::sessions::
-BY_VERSION += bodies::row_security:: operating::superseded:: portal::forms::
+BY_VERSION += bodies::row_security:: operating::superseded:: portal::choices:: portal::forms::
 BY_VERSION += messages::cancelling:: messages::debounc messages::filters:: messages::scheduling:: shards::message_options::
 BY_VERSION += retention:: scopes:: send:: shards::commands::backfill_ tenants::
 

@@ -650,6 +650,8 @@ CREATE FUNCTION check_list(argument text, entries text[], max_entries integer) R
 
 CREATE FUNCTION check_pausable(name text) RETURNS void;
 
+CREATE FUNCTION check_signature_removal(e endpoint, was endpoint) RETURNS void;
+
 CREATE FUNCTION check_subscription(argument text, entries text[], earlier text[], limit_bytes integer) RETURNS void;
 
 CREATE FUNCTION check_text(argument text, value text, longest integer) RETURNS boolean;
@@ -662,7 +664,7 @@ CREATE FUNCTION checked_channels(channels text[]) RETURNS text[];
 
 CREATE FUNCTION checked_options(type text, channels text[], ordering_key text, debounce interval, deliver_at timestamp with time zone, tags text[]) RETURNS message_options;
 
-CREATE FUNCTION checked_secret(secret text) RETURNS text;
+CREATE FUNCTION checked_secret(secret text, signature text DEFAULT NULL::text) RETURNS text;
 
 CREATE FUNCTION citus_table(relation oid, OUT is_managed boolean, OUT copied_shard bigint) RETURNS record;
 
@@ -788,6 +790,8 @@ CREATE FUNCTION keys_of_tables() RETURNS jsonb;
 
 CREATE FUNCTION labels(settings trigger_settings, fitted trigger_settings) RETURNS text[];
 
+CREATE FUNCTION late_merge_key(merge_key bigint, message_id text) RETURNS bigint;
+
 CREATE FUNCTION layout_stamp(schema_name name, table_name name, relations oid[]) RETURNS text;
 
 CREATE FUNCTION lease_events(request claim_request, token bigint, until timestamp with time zone, due_by timestamp with time zone, OUT picked tid[], OUT bytes bigint, OUT has_scheduled boolean, OUT progress jsonb) RETURNS record;
@@ -819,6 +823,8 @@ CREATE FUNCTION measure_backlog() RETURNS TABLE(name text, events double precisi
 CREATE FUNCTION merge_events(planned jsonb, is_filtered boolean) RETURNS uuid[];
 
 CREATE FUNCTION merged_change(own text, other text) RETURNS text;
+
+CREATE FUNCTION merging_since(merged_into uuid, settled_at timestamp with time zone) RETURNS timestamp with time zone;
 
 CREATE FUNCTION names_columns(settings trigger_settings) RETURNS boolean;
 
@@ -940,6 +946,10 @@ CREATE FUNCTION row_reading_sql(settings trigger_settings, fitted trigger_settin
 
 CREATE FUNCTION schedule(name text, at timestamp with time zone, payload jsonb DEFAULT NULL::jsonb) RETURNS uuid SECURITY DEFINER;
 
+CREATE FUNCTION secret_entry(e endpoint, until timestamp with time zone) RETURNS jsonb;
+
+CREATE FUNCTION secret_flaw(secret text) RETURNS text;
+
 CREATE FUNCTION secrets_in_grace(retired_secrets jsonb) RETURNS jsonb;
 
 CREATE FUNCTION send(tenant_id text, event_type text, payload jsonb, idempotency_key text DEFAULT NULL::text, channels text[] DEFAULT NULL::text[], ordering_key text DEFAULT NULL::text, debounce interval DEFAULT NULL::interval, deliver_at timestamp with time zone DEFAULT NULL::timestamp with time zone, tags text[] DEFAULT NULL::text[]) RETURNS sent SECURITY DEFINER;
@@ -977,6 +987,8 @@ CREATE FUNCTION store_webhook_settings(default_version text, versions text[], si
 CREATE FUNCTION stored_change(event_id uuid) RETURNS text;
 
 CREATE FUNCTION storing_sql(capture_name text, source text) RETURNS text;
+
+CREATE FUNCTION subject_hash(keys jsonb, m message) RETURNS bigint;
 
 CREATE FUNCTION superseded(event_ids uuid[], message_ids text[], receiver text) RETURNS text[];
 

@@ -43,26 +43,7 @@ impl BodyMaker {
         if self.transform_of(events).is_none() {
             return Ok(events.iter().map(|event| shaped(event.body())).collect());
         }
-        self.filtered_bodies(events, |_, _| true).await
-    }
-
-    /// Makes the bodies of the events that pass a filter, which gets each one's index and `data`.
-    pub async fn filtered_bodies(
-        &self,
-        events: &[StoredEvent<'_>],
-        passes: impl Fn(usize, &str) -> bool,
-    ) -> Result<Vec<Transformed>, DatabaseError> {
-        let mut results = self.data(events).await?;
-        for (index, (event, result)) in events.iter().zip(&mut results).enumerate() {
-            match result {
-                Transformed::Result(data) if passes(index, data) => {
-                    *data = event.body_from_transform(data)
-                }
-                Transformed::Result(_) => *result = Transformed::Skipped(SkipReason::Filtered),
-                _ => {}
-            }
-        }
-        Ok(results)
+        Ok(bodies_from_data(events, self.data(events).await?))
     }
 
     /// Turns whole bodies of messages into those of a version.
@@ -142,6 +123,19 @@ impl BodyMaker {
             .or_insert_with(new)
             .clone()
     }
+}
+
+/// Makes whole bodies from what [`BodyMaker::data`] has returned for these events.
+pub fn bodies_from_data(
+    events: &[StoredEvent<'_>],
+    mut results: Vec<Transformed>,
+) -> Vec<Transformed> {
+    for (event, result) in events.iter().zip(&mut results) {
+        if let Transformed::Result(data) = result {
+            *data = event.body_from_transform(data);
+        }
+    }
+    results
 }
 
 fn shaped(json: Result<String, BodyError>) -> Transformed {

@@ -8,7 +8,7 @@ use serde::Serialize;
 pub enum Judgement {
     Passes,
     Skipped(SkipReason),
-    /// Its data cannot be made now. It goes alone, and meets that trouble as any other event would.
+    /// Its data cannot be made. It goes alone, and meets that trouble as any other event would.
     Unknown,
 }
 
@@ -66,10 +66,11 @@ impl Step {
     }
 }
 
-/// Plans the steps for one key's events, which are in their order.
+/// Plans the steps for one key's events, which are in their order. The groups behind the first are fixed too, so that
+/// they can go out in one run. But that must leave a message that still waits free to be cancelled.
 pub(crate) fn plan(events: &[Candidate]) -> Vec<Step> {
     let mut steps = Vec::new();
-    for neighbours in events.chunk_by(may_follow) {
+    for (index, neighbours) in events.chunk_by(may_follow).enumerate() {
         if neighbours[0].merge_key.is_none() {
             continue;
         }
@@ -80,7 +81,8 @@ pub(crate) fn plan(events: &[Candidate]) -> Vec<Step> {
                 _ => group.push(event),
             }
         }
-        if group.first().is_some_and(|first| first.is_due) {
+        let deciding = if index == 0 { group.first() } else { group.last() };
+        if deciding.is_some_and(|event| event.is_due) {
             merge(&group, neighbours.last().is_some_and(is_open_end), &mut steps);
         }
     }
@@ -104,9 +106,9 @@ fn is_open_end(last: &Candidate) -> bool {
 
 fn merge(group: &[&Candidate], is_open: bool, steps: &mut Vec<Step>) {
     let [first, .., last] = *group else {
-        if !is_open {
-            steps.extend(group.iter().copied().map(Step::alone));
-        }
+        // An open group notes when its merging began, even if it has only one event so far.
+        let first = group.first().map(|only| only.id).filter(|_| is_open);
+        steps.extend(group.iter().map(|only| Step { first, is_open, ..Step::alone(only) }));
         return;
     };
     // The event that goes out has the operation of the whole group, and so a message has the right type.
@@ -179,6 +181,7 @@ mod tests {
     fn the_last_of_the_messages_that_directly_follow_goes_out() {
         assert_eq!(planned("a a< a<"), "into2 into2 sent");
         assert_eq!(planned("a a b a x a a"), "into1 sent alone alone left into6 sent");
+        assert_eq!(planned("a b b<"), "alone left left");
     }
 
     #[test]
@@ -201,7 +204,7 @@ mod tests {
     #[test]
     fn a_group_that_may_go_on_stays_open() {
         assert_eq!(planned("a a a-|"), "into1 open filtered");
-        assert_eq!(planned("a b|"), "alone left");
+        assert_eq!(planned("a b|"), "alone open");
         assert_eq!(planned("u d|"), "into1 sent0");
     }
 }

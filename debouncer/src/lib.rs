@@ -13,4 +13,4 @@ mod groups;
 mod merge;
 
 pub use groups::Judgement;
-pub use merge::{Debouncer, Message};
+pub use merge::{Debouncer, Judged, Message};

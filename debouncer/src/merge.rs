@@ -1,6 +1,6 @@
 //! This file reads a queue's debounced events, and stores what has been planned for them.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use graphpg_events_outbox::{EventId, EventKind, KindColumns, Merged, Queue, metric};
 use graphpg_events_pg::{Database, DatabaseError};
@@ -13,6 +13,9 @@ pub struct Debouncer {
     /// Larger content is not fetched.
     largest_content: i32,
 }
+
+/// An error is the cause for which a message cannot be judged until some trouble of ours has passed.
+pub type Judged = Result<Judgement, String>;
 
 /// What a filter needs of a message.
 pub struct Message {
@@ -30,13 +33,14 @@ impl Debouncer {
         &self,
         queue: &Queue,
         heads: &[EventId],
-        judge: Option<impl AsyncFnOnce(&[Message]) -> Result<Vec<Judgement>, DatabaseError>>,
+        judge: Option<impl AsyncFnOnce(&[Message]) -> Result<Vec<Judged>, DatabaseError>>,
     ) -> Result<Merged, DatabaseError> {
         let is_filtered = judge.is_some();
         let sql = "SELECT * FROM @schema@.read_debounced($1, $2, $3)";
         let largest = is_filtered.then_some(self.largest_content);
         let rows = self.database.query(sql, &[&queue.name(), &heads.to_vec(), &largest]).await?;
         let mut events: Vec<_> = rows.iter().map(read_candidate).collect::<Result<_, _>>()?;
+        let mut unavailable = HashMap::new();
         if let Some(judge) = judge {
             let (mut messages, mut judged) = (Vec::new(), Vec::new());
             for (row, event) in rows.iter().zip(&mut events) {
@@ -47,44 +51,75 @@ impl Debouncer {
                     event.judgement = Judgement::Unknown;
                 }
             }
-            for (event, judgement) in judged.into_iter().zip(judge(&messages).await?) {
-                event.judgement = judgement;
+            for (event, result) in judged.into_iter().zip(judge(&messages).await?) {
+                match result {
+                    Ok(judgement) => event.judgement = judgement,
+                    Err(cause) => drop(unavailable.insert(event.head, cause)),
+                }
             }
         }
         drop(rows);
+        events.retain(|event| !unavailable.contains_key(&event.head));
 
-        let steps =
-            Vec::from_iter(events.chunk_by(|one, other| one.head == other.head).flat_map(plan));
-        match self.take(queue, &steps, is_filtered).await {
+        let taken = self.store(queue, &events, is_filtered).await?;
+        let skipped = taken.iter().filter(|step| step.skip_reason.is_some()).count();
+        metric::deliveries(queue.destination.trigger_name(), "skipped").increment(skipped as u64);
+        Ok(Merged {
+            unchanged: taken.iter().filter(|step| step.is_alone()).map(|step| step.id).collect(),
+            is_stuck: taken.is_empty() && unavailable.is_empty(),
+            unavailable,
+        })
+    }
+
+    /// Plans and takes the steps for these events, and returns those that it has taken.
+    async fn store(
+        &self,
+        queue: &Queue,
+        events: &[Candidate],
+        is_filtered: bool,
+    ) -> Result<Vec<Step>, DatabaseError> {
+        let keys = || events.chunk_by(|one, other| one.head == other.head);
+        let mut steps = Vec::from_iter(keys().flat_map(plan));
+        let refused = match self.take(&mut steps, is_filtered).await {
             // One change that PostgreSQL cannot parse must not hold up the queue for ever.
             Err(error) if !error.is_outage() && !error.is_lock_timeout() => {
                 tracing::warn!(
                     "cannot merge events for {}, so they go one by one: {error}",
                     queue.destination.key()
                 );
-                let heads = events.iter().filter(|event| event.id == event.head);
-                self.take(queue, &Vec::from_iter(heads.map(Step::alone)), is_filtered).await
+                steps = keys().map(|key| Step::alone(&key[0])).collect();
+                self.take(&mut steps, is_filtered).await?;
+                return Ok(steps);
             }
-            result => result,
+            result => result?,
+        };
+        if !refused.is_empty() {
+            // A lock on an event must not hold up those before it.
+            let mut shorter = Vec::new();
+            for key in keys() {
+                if let Some(end) = key.iter().position(|event| refused.contains(&event.id)) {
+                    shorter.extend(plan(&key[..end]));
+                }
+            }
+            self.take(&mut shorter, is_filtered).await?;
+            steps.append(&mut shorter);
         }
+        Ok(steps)
     }
 
+    /// Leaves in `steps` those that were taken, and returns the events for which the others were not.
     async fn take(
         &self,
-        queue: &Queue,
-        steps: &[Step],
+        steps: &mut Vec<Step>,
         is_filtered: bool,
-    ) -> Result<Merged, DatabaseError> {
-        let sql = "SELECT @schema@.merge_events($1, $2) AS heads";
+    ) -> Result<HashSet<EventId>, DatabaseError> {
+        let sql = "SELECT @schema@.merge_events($1, $2) AS refused";
         let row = self.database.query_one(sql, &[&serde_json::json!(steps), &is_filtered]).await?;
-        let heads: HashSet<EventId> = row.try_get::<_, Vec<_>>("heads")?.into_iter().collect();
-        let taken = steps.iter().filter(|step| heads.contains(&step.head));
-        let skipped = taken.clone().filter(|step| step.skip_reason.is_some()).count();
-        metric::deliveries(queue.destination.trigger_name(), "skipped").increment(skipped as u64);
-        Ok(Merged {
-            unchanged: taken.filter(|step| step.is_alone()).map(|step| step.id).collect(),
-            is_stuck: heads.is_empty(),
-        })
+        let refused: HashSet<EventId> = row.try_get::<_, Vec<_>>("refused")?.into_iter().collect();
+        let heads: HashSet<_> =
+            steps.iter().filter(|step| refused.contains(&step.id)).map(|step| step.head).collect();
+        steps.retain(|step| !heads.contains(&step.head));
+        Ok(refused)
     }
 }
 

@@ -1,6 +1,6 @@
 //! A Dispatcher gets its requests' bodies through the trait here, so that it needs no database.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
@@ -49,6 +49,8 @@ pub enum Transformed {
 pub struct Merged {
     /// These may go out as they were claimed. The others must be handed back, so that a claim finds what took their place.
     pub unchanged: HashSet<EventId>,
+    /// These have to wait, because what a filter needs cannot be made for now. Each has the cause.
+    pub unavailable: HashMap<EventId, String>,
     /// Nothing could be merged, such as for a lock, and trying again at once would not help.
     pub is_stuck: bool,
 }

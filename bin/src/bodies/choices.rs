@@ -1,21 +1,26 @@
 //! An endpoint's filter decides which messages it gets, and its version decides what their bodies look like.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use graphpg_events_bodies::BodyMaker;
+use graphpg_events_bodies::{BodyMaker, bodies_from_data};
 use graphpg_events_config::Config;
-use graphpg_events_debouncer::Judgement;
+use graphpg_events_debouncer::{Judged, Judgement};
 use graphpg_events_filter::{Filter, FilterError};
 use graphpg_events_outbox::{BodyError, ClaimedEvent, Endpoint, SkipReason, Transformed};
 use graphpg_events_pg::DatabaseError;
 use graphpg_events_shape::StoredEvent;
+
+/// Matching takes at worst a few nanoseconds for each byte of the filter times each byte of the data. More than this goes
+/// to a thread of its own, so that a tenant's filter cannot hold up the Dispatchers that share a thread with its own.
+const MAX_WORK_ON_SHARED_THREAD: usize = 1_000_000;
 
 /// A destination of the file has the default.
 #[derive(Default)]
 pub(super) struct Choices {
     filter_text: Option<String>,
     /// Only an UPDATE by hand can have stored a filter that is invalid.
-    filter: Option<Result<Filter, FilterError>>,
+    filter: Option<Result<Arc<Filter>, FilterError>>,
     version: Option<String>,
     pub is_version_transformed: bool,
 }
@@ -25,7 +30,7 @@ impl Choices {
         let transform = version.as_ref().and_then(|version| config.version_transform(version));
         Self {
             filter_text: filter.clone(),
-            filter: filter.as_deref().map(str::parse),
+            filter: filter.as_deref().map(|text| text.parse().map(Arc::new)),
             version: version.clone(),
             is_version_transformed: transform.is_some(),
         }
@@ -46,20 +51,11 @@ impl Choices {
         events: &[ClaimedEvent],
         stored: &[StoredEvent<'_>],
     ) -> Result<Vec<Transformed>, DatabaseError> {
-        let mut bodies = match &self.filter {
-            None => maker.bodies(stored).await?,
-            Some(Ok(filter)) => {
-                let passes =
-                    |index: usize, data: &str| events[index].skips_filter || filter.matches(data);
-                maker.filtered_bodies(stored, passes).await?
-            }
-            Some(Err(error)) => {
-                let error = || BodyError::Unavailable(format!("its endpoint's {error}"));
-                events
-                    .iter()
-                    .map(|_| Transformed::Failed { error: error(), took: Duration::ZERO })
-                    .collect()
-            }
+        let mut bodies = if self.has_filter() {
+            let exempt = events.iter().map(|event| event.skips_filter).collect();
+            bodies_from_data(stored, self.filtered(maker.data(stored).await?, exempt).await)
+        } else {
+            maker.bodies(stored).await?
         };
         if let Some(version) = &self.version {
             maker.in_version(version, &mut bodies).await?;
@@ -72,25 +68,63 @@ impl Choices {
         &self,
         maker: &BodyMaker,
         stored: &[StoredEvent<'_>],
-    ) -> Result<Vec<Judgement>, DatabaseError> {
-        let judge = |result: &Transformed| match (result, &self.filter) {
-            (Transformed::Result(data), Some(Ok(filter))) if filter.matches(data) => {
-                Judgement::Passes
-            }
-            (Transformed::Result(_), Some(Ok(_))) => Judgement::Skipped(SkipReason::Filtered),
-            (Transformed::Skipped(reason), _) => Judgement::Skipped(*reason),
-            _ => Judgement::Unknown,
-        };
-        let mut judgements = Vec::with_capacity(stored.len());
+    ) -> Result<Vec<Judged>, DatabaseError> {
+        let mut judged = Vec::with_capacity(stored.len());
         // A transform returns only so much at a time.
-        while judgements.len() < stored.len() {
-            let results = maker.data(&stored[judgements.len()..]).await?;
-            let made = results
-                .iter()
-                .take_while(|result| !matches!(result, Transformed::Postponed))
-                .count();
-            judgements.extend(results[..made.max(1)].iter().map(judge));
+        while judged.len() < stored.len() {
+            let mut data = maker.data(&stored[judged.len()..]).await?;
+            let made =
+                data.iter().take_while(|data| !matches!(data, Transformed::Postponed)).count();
+            data.truncate(made.max(1));
+            let exempt = vec![false; data.len()];
+            judged.extend(self.filtered(data, exempt).await.into_iter().map(
+                |result| match result {
+                    Transformed::Result(_) => Ok(Judgement::Passes),
+                    Transformed::Skipped(reason) => Ok(Judgement::Skipped(reason)),
+                    Transformed::Failed { error: BodyError::Unavailable(cause), .. } => Err(cause),
+                    Transformed::Failed { .. } | Transformed::Postponed => Ok(Judgement::Unknown),
+                },
+            ));
         }
-        Ok(judgements)
+        Ok(judged)
     }
+
+    /// Skips each `data` that neither matches the filter nor is exempt from it.
+    async fn filtered(&self, mut results: Vec<Transformed>, exempt: Vec<bool>) -> Vec<Transformed> {
+        let filter = match &self.filter {
+            None => return results,
+            Some(Ok(filter)) => filter.clone(),
+            Some(Err(error)) => {
+                return unavailable(results.len(), &format!("its endpoint's {error}"));
+            }
+        };
+        let size = |result: &Transformed| {
+            if let Transformed::Result(data) = result { data.len() } else { 0 }
+        };
+        let work = results.iter().map(size).sum::<usize>()
+            * self.filter_text.as_ref().map_or(0, String::len);
+        let count = results.len();
+        let apply = move || {
+            for (result, is_exempt) in results.iter_mut().zip(exempt) {
+                if matches!(result, Transformed::Result(data) if !is_exempt && !filter.matches(data))
+                {
+                    *result = Transformed::Skipped(SkipReason::Filtered);
+                }
+            }
+            results
+        };
+        if work <= MAX_WORK_ON_SHARED_THREAD {
+            return apply();
+        }
+        let applied = actix_rt::task::spawn_blocking(apply).await;
+        applied.unwrap_or_else(|error| unavailable(count, &error.to_string()))
+    }
+}
+
+fn unavailable(count: usize, cause: &str) -> Vec<Transformed> {
+    let failure = || Transformed::Failed {
+        error: BodyError::Unavailable(cause.into()),
+        took: Duration::ZERO,
+    };
+    std::iter::repeat_with(failure).take(count).collect()
 }

@@ -8,7 +8,7 @@ use futures_util::future::LocalBoxFuture;
 use graphpg_events_bodies::BodyMaker;
 use graphpg_events_capture::{Layouts, Role};
 use graphpg_events_config::Config;
-use graphpg_events_debouncer::{Debouncer, Judgement, Message};
+use graphpg_events_debouncer::{Debouncer, Judged, Message};
 use graphpg_events_outbox::{
     Bodies, BodyError, ClaimedEvent, Destination, Endpoint, EventKind, Merged, Transformed,
 };
@@ -114,7 +114,7 @@ impl DestinationBodies {
         &self,
         choices: &Choices,
         messages: &[Message],
-    ) -> Result<Vec<Judgement>, DatabaseError> {
+    ) -> Result<Vec<Judged>, DatabaseError> {
         self.fetch_tables(messages.iter().map(|message| (&message.kind, None))).await?;
         let tables = self.tables.borrow().clone();
         let stored = messages

@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use std::rc::Rc;
 use std::time::Duration;
 
-use graphpg_events_outbox::{ClaimedEvent, Outcome, Receipt, Transformed};
+use graphpg_events_outbox::{BodyError, ClaimedEvent, Merged, Outcome, Receipt, Transformed};
 
 use super::runs::RunId;
 use super::state::Buffer;
@@ -34,25 +34,37 @@ impl Buffer {
         }
     }
 
-    async fn merge(self: Rc<Self>, mut events: Vec<ClaimedEvent>, recalls_before: u64) {
+    async fn merge(self: Rc<Self>, events: Vec<ClaimedEvent>, recalls_before: u64) {
         // The Claimer would claim these again at once, so after a failure they are held for a while.
-        let (unchanged, pause) = match self.pipeline.shaper.merge(&events).await {
+        let mut merged = match self.pipeline.shaper.merge(&events).await {
             Ok(merged) => {
                 self.merge_outage.borrow_mut().ended(MERGE_TASK);
-                (merged.unchanged, merged.is_stuck.then_some(PAUSE_WHEN_STUCK))
+                merged
             }
             Err(error) => {
-                (HashSet::new(), Some(self.merge_outage.borrow_mut().failed(MERGE_TASK, &error)))
+                let backoff = self.merge_outage.borrow_mut().failed(MERGE_TASK, &error);
+                actix_rt::time::sleep(backoff).await;
+                Merged::default()
             }
         };
-        if let Some(pause) = pause {
-            actix_rt::time::sleep(pause).await;
+        if merged.is_stuck {
+            actix_rt::time::sleep(PAUSE_WHEN_STUCK).await;
         }
-        let changed =
-            Vec::from_iter(events.extract_if(.., |event| !unchanged.contains(&event.receipt.id)));
-        self.preparing.update(|count| count - changed.len());
-        self.hand_back(changed);
-        self.prepare(events, recalls_before).await;
+        let (unchanged, others): (Vec<_>, Vec<_>) =
+            events.into_iter().partition(|event| merged.unchanged.contains(&event.receipt.id));
+        self.preparing.update(|count| count - others.len());
+        for event in others {
+            let reason = match merged.unavailable.remove(&event.receipt.id) {
+                Some(cause) => Unsent::Failed {
+                    error: BodyError::Unavailable(cause).into(),
+                    took: Duration::ZERO,
+                },
+                None => Unsent::Postponed,
+            };
+            self.reporter.add_outcome(self.pipeline.judge.judge_unsent(event, reason));
+        }
+        self.reporter.flush();
+        self.prepare(unchanged, recalls_before).await;
     }
 
     async fn prepare(self: Rc<Self>, events: Vec<ClaimedEvent>, recalls_before: u64) {

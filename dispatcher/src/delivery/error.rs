@@ -26,7 +26,7 @@ pub(crate) enum DeliveryError {
 /// Why an event whose body was to be made ahead gets no request.
 pub(crate) enum Unsent {
     Skipped(SkipReason),
-    /// There was no memory for its transform's result this time.
+    /// There was no memory for its transform's result this time, or its group has to be claimed anew.
     Postponed,
     Failed {
         error: DeliveryError,

@@ -225,7 +225,9 @@ BEGIN
         WHERE e.ctid = ANY (picked);
     END IF;
     IF has_scheduled THEN
-        -- Under REPEATABLE READ, cancel() and cancel_message() may not see the lease. A change to the row makes them fail instead.
+        -- If a crash lost these leases, cancel() and cancel_message() would withdraw what has been sent.
+        PERFORM set_config('synchronous_commit', NULL, true);
+        -- Under REPEATABLE READ, they may not see a lease. A change to the row makes them fail instead.
         UPDATE event SET scheduled_for = scheduled_for WHERE ctid = ANY (picked) AND scheduled_for IS NOT NULL;
     END IF;
 

@@ -1,9 +1,13 @@
 -- Merging debounced events. The crate `debouncer` decides between these two calls which belong together.
 
+-- When the first page of an event's group was merged. The event that stands for a group has that in `settled_at`.
+CREATE FUNCTION merging_since(merged_into uuid, settled_at timestamptz) RETURNS timestamptz LANGUAGE sql STABLE
+RETURN CASE WHEN merged_into IS NULL THEN now() ELSE settled_at END;
+
 -- Reads the pending events of each head's key, in their order, as far as they can be in a group that is due. It reads only
 -- so much at a time, and returns nothing for the heads that it has not got to.
---   is_cut   It stopped here for that reason, and what follows may belong to the same group. That is never said of an
---            event which was raised too recently, or a key that never rests would never send.
+--   is_cut   It stopped here for that reason, and what follows may belong to the same group. That is not said of an
+--            event which was raised after the group's first page, or a key that never rests might never send.
 --   largest  With this, the columns from `message_id` on are filled in, unless the content is larger.
 CREATE FUNCTION read_debounced(queue_name text, heads uuid[], largest integer)
 RETURNS TABLE (head uuid, id uuid, version bigint, merge_key bigint, op text, is_due boolean, is_cut boolean, skips_filter boolean,
@@ -21,7 +25,7 @@ DECLARE
     m record;
 BEGIN
     FOREACH head IN ARRAY heads LOOP
-        SELECT order_key, order_seq, deliver_at INTO first FROM event WHERE id = head;
+        SELECT order_key, order_seq, merging_since(merged_into, settled_at) AS since INTO first FROM event WHERE id = head;
         merge_key := NULL;
         FOR e IN
             SELECT id, txid, merge_key, created_at, deliver_at, skips_filter, message_id, shaped_by, content, message_size FROM event
@@ -52,7 +56,7 @@ BEGIN
             rows_left := rows_left - 1;
             -- A head alone would make no progress.
             IF least(rows_left, bytes_left) <= 0 AND id <> head THEN
-                is_cut := is_due OR e.created_at <= first.deliver_at;
+                is_cut := e.created_at <= first.since;
                 RETURN NEXT;
                 RETURN;
             END IF;
@@ -82,8 +86,14 @@ CREATE FUNCTION stored_change(event_id uuid) RETURNS text LANGUAGE sql STABLE ST
     SELECT coalesce(content, (SELECT content FROM message WHERE id = message_id AND source IS NOT NULL)) FROM event WHERE id = event_id
 $$;
 
--- Takes the steps that the type `merge_step` describes, and returns the heads whose steps it has taken. It takes none
--- of a head's if any of their events is locked, or is no longer as it was read. So it needs no lease.
+-- The `merge_key` for a message's event that will go out late. A later change of its row may be delivered first. If an
+-- insert then met the row's delete, both would vanish, and the receiver would keep the row.
+CREATE FUNCTION late_merge_key(merge_key bigint, message_id text) RETURNS bigint LANGUAGE sql STABLE STRICT SET search_path FROM CURRENT AS $$
+    SELECT merge_key FROM message WHERE id = message_id AND (source IS NULL OR payload ->> 'op' <> 'insert')
+$$;
+
+-- Takes the steps that the type `merge_step` describes. It returns the events that are locked, or are no longer as they
+-- were read, and takes none of the steps of their heads. So it needs no lease.
 CREATE FUNCTION merge_events(planned jsonb, is_filtered boolean) RETURNS uuid[]
 LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off
 SET enable_mergejoin = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
@@ -94,18 +104,20 @@ BEGIN
     -- A group that a crash had undone could be formed anew, after a receiver has had it.
     PERFORM set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off';
     refused := ARRAY(
-        SELECT DISTINCT head FROM unnest(steps) s WHERE (
+        SELECT s.id FROM unnest(steps) s WHERE (
             SELECT status = 'pending' AND txid::text::bigint = s.version AND merge_key IS NOT NULL
             FROM event e WHERE e.id = s.id FOR UPDATE SKIP LOCKED) IS NOT TRUE);
     IF refused <> '{}' THEN
-        steps := ARRAY(SELECT s FROM unnest(steps) s WHERE head <> ALL (refused));
+        steps := ARRAY(SELECT s FROM unnest(steps) s WHERE head NOT IN (SELECT head FROM unnest(steps) WHERE id IN (SELECT unnest(refused))));
     END IF;
 
     -- This names no column that would give the event a new version, so its lease still counts.
     UPDATE event e SET merge_key = NULL FROM unnest(steps) s WHERE e.id = ANY (ARRAY[s.id]) AND s.skip_reason IS NULL AND s.first IS NULL;
     UPDATE event e SET merge_key = CASE WHEN s.is_open THEN e.merge_key END, merged_into = e.id, txid = pg_current_xact_id(),
-        deliver_at = (SELECT deliver_at FROM event WHERE id = s.first), skips_filter = is_filtered,
-        content = CASE WHEN s.other IS NOT NULL THEN merged_change(stored_change(e.id), stored_change(s.other)) END
+        (deliver_at, settled_at) = (SELECT deliver_at, merging_since(merged_into, settled_at) FROM event WHERE id = s.first),
+        -- Each of a row's changes has passed the filter, and their merger must not be lost to it.
+        skips_filter = CASE WHEN s.other IS NULL THEN e.skips_filter ELSE is_filtered END,
+        content = CASE WHEN s.other IS NULL THEN e.content ELSE merged_change(stored_change(e.id), stored_change(s.other)) END
     FROM unnest(steps) s WHERE e.id = ANY (ARRAY[s.id]) AND s.first IS NOT NULL;
     IF FOUND THEN
         PERFORM wake();
@@ -113,5 +125,5 @@ BEGIN
     UPDATE event e SET status = 'delivered', settled_at = now(), skip_reason = s.skip_reason, merged_into = s.merged_into, merge_key = NULL,
         last_error = NULL, error_code = NULL
     FROM unnest(steps) s WHERE e.id = ANY (ARRAY[s.id]) AND s.skip_reason IS NOT NULL;
-    RETURN ARRAY(SELECT DISTINCT head FROM unnest(steps));
+    RETURN refused;
 END $$;

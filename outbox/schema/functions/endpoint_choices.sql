@@ -47,12 +47,13 @@ CREATE FUNCTION check_filter(filter jsonb) RETURNS void LANGUAGE plpgsql STRICT 
 BEGIN
     IF jsonb_typeof(filter) <> 'object' THEN
         PERFORM refuse('invalid_parameter_value', 'filter is not a JSON object: write it as {"status": "paid"}');
-    -- The spaces that jsonb adds do not count.
-    ELSIF octet_length(filter::text) > 8192 OR octet_length(regexp_replace(filter::text COLLATE "C", E'("(?:[^"\\\\]|\\\\.)*")| ', E'\\1', 'g')) > 4096 THEN
+    -- This measures it as the engine gets it, without the spaces that jsonb adds. It fails for text that is not Unicode.
+    ELSIF octet_length(filter::text) > 8192
+        OR octet_length(convert_to(regexp_replace(filter::text COLLATE "C", E'("(?:[^"\\\\]|\\\\.)*")| ', E'\\1', 'g'), 'UTF8')) > 4096
+    THEN
         PERFORM refuse('program_limit_exceeded', 'filter has more than 4 KiB, which is the limit');
     END IF;
-    -- This fails for text that the engine could not read.
-    PERFORM convert_to(filter::text, 'UTF8'), check_conditions(filter, 1);
+    PERFORM check_conditions(filter, 1);
 END $$;
 
 CREATE FUNCTION check_choice(argument text, chosen text, offered text[]) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$

@@ -54,6 +54,10 @@ LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET jit =
 DECLARE
     events uuid[];
 BEGIN
+    -- A change that was merged with this message's may have half of its content.
+    UPDATE event SET content = NULL
+    WHERE id = ANY (ARRAY(SELECT merged_into FROM event WHERE message_id = target AND skip_reason = 'merged'))
+        AND content = merged_change(content, (SELECT content FROM message WHERE id = target AND source IS NOT NULL));
     UPDATE message SET payload = '{"expired": true}', size = 17, content = NULL, source = NULL, missed_by = NULL
     WHERE id = target;
     INSERT INTO message_options (message_id, is_expunged) SELECT target, true WHERE FOUND

@@ -9,7 +9,7 @@ BEGIN
     INSERT INTO earlier_attempt (event_id, attempted_at, status_code, duration_ms, error, error_code, response)
     SELECT id, attempted_at, status_code, duration_ms, last_error, error_code, response FROM event WHERE id = ANY (ids) AND attempted_at IS NOT NULL;
     UPDATE event SET status = 'dead', last_error = reason, error_code = code, settled_at = now(), attempted_at = NULL, status_code = NULL,
-        duration_ms = NULL, response = NULL
+        duration_ms = NULL, response = NULL, merge_key = late_merge_key(merge_key, message_id)
     WHERE id = ANY (ids);
     RETURN cardinality(ids);
 END $$;

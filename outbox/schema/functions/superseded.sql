@@ -1,7 +1,8 @@
 -- Finding the events that must not be sent again.
 --
 -- An ordered change is superseded once a later change of the same row has been delivered to its destination,
--- or is in flight to it. Sent now, it would put an old state over a newer one.
+-- or is in flight to it. Sent now, it would put an old state over a newer one. The same goes for debounced messages
+-- of one key and type, and for whatever was merged into another event.
 
 -- A captured table's unique keys, with the primary key first. Each is a list of columns, and each column is
 -- a list of the names that it has had.
@@ -42,6 +43,15 @@ EXCEPTION WHEN data_exception OR statement_too_complex THEN
     RETURN NULL;
 END $$;
 
+-- Identifies what a message tells the state of, among the messages of its key. It is NULL if that is not known.
+CREATE FUNCTION subject_hash(keys jsonb, m message) RETURNS bigint LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
+BEGIN
+    IF m.shaped_by IS NOT NULL THEN
+        RETURN row_hash(keys, m.source, m.content);
+    END IF;
+    RETURN (SELECT merge_key FROM message_options WHERE message_id = m.id);
+END $$;
+
 CREATE FUNCTION keys_of_tables() RETURNS jsonb LANGUAGE sql STABLE SET search_path FROM CURRENT AS $$
     SELECT jsonb_strip_nulls(jsonb_object_agg(source, unique_keys(source))) FROM layout
 $$;
@@ -55,7 +65,8 @@ BEGIN
     RETURN ARRAY(
         WITH chosen AS MATERIALIZED (
             SELECT e.id::text COLLATE "C" AS name, e.id, e.message_id, coalesce(e.endpoint_id, p.id, e.trigger_name) AS destination,
-                coalesce(e.endpoint_id, p.id) IS NOT NULL AS is_endpoint, e.shaped_by, e.order_key, e.order_seq, e.created_at
+                coalesce(e.endpoint_id, p.id) IS NOT NULL AS is_endpoint, e.shaped_by, e.order_key, e.order_seq, e.created_at,
+                e.skip_reason = 'merged' AS is_merged
             FROM unnest(event_ids) given (id) JOIN event e ON e.id = ANY (ARRAY[given.id])
             -- A row that its trigger could not judge would go to its tenant's endpoints.
             LEFT JOIN LATERAL (
@@ -63,7 +74,7 @@ BEGIN
                 WHERE is_unchecked(e.shaped_by, e.message_id) AND event_id = e.id OFFSET 0) p ON true
             WHERE e.order_key IS NOT NULL AND e.status || '' <> 'pending'
             UNION ALL
-            SELECT id, NULL, id, receiver, true, shaped_by, order_key, order_seq, created_at
+            SELECT id, NULL, id, receiver, true, shaped_by, order_key, order_seq, created_at, false
             FROM message WHERE id = ANY (message_ids) AND order_key IS NOT NULL
         ), destinations AS (
             SELECT destination, is_endpoint, min(created_at) AS since FROM chosen GROUP BY 1, 2
@@ -88,7 +99,7 @@ BEGIN
             SELECT * FROM swept_change WHERE order_key = ANY (ARRAY(SELECT DISTINCT order_key FROM chosen))
         ), changes AS (
             SELECT name, destination, order_key, order_seq, created_at, coalesce(
-                (SELECT row_hash((SELECT keys_of_tables()), source, content) FROM message m WHERE m.id = c.message_id),
+                (SELECT subject_hash((SELECT keys_of_tables()), m) FROM message m WHERE m.id = c.message_id),
                 (SELECT row_hash((SELECT keys_of_tables()), source, content) FROM event e WHERE e.id = c.id)) AS row_hash
             FROM (
                 SELECT name, id, message_id, destination, order_key, order_seq, created_at FROM chosen
@@ -104,7 +115,9 @@ BEGIN
                 order_seq < max(order_seq) FILTER (WHERE name IS NULL) OVER same_row,
                 created_at < max(created_at) FILTER (WHERE name IS NULL) OVER same_row) AS is_older
             FROM changes WINDOW same_row AS (PARTITION BY destination, order_key, row_hash)) compared
-        WHERE name IS NOT NULL AND row_hash IS NOT NULL AND is_older);
+        WHERE name IS NOT NULL AND row_hash IS NOT NULL AND is_older
+        UNION
+        SELECT name FROM chosen WHERE is_merged);
 END $$;
 
 -- Remembers those of these delivered events that may supersede a dead one, which is kept for longer.
@@ -119,7 +132,8 @@ BEGIN
         INSERT INTO swept_change AS s (order_key, destination, row_hash, order_seq, created_at)
         SELECT order_key, destination, row_hash, max(order_seq), max(created_at) FROM (
             SELECT e.order_key, coalesce(e.endpoint_id, e.trigger_name) AS destination, e.order_seq, e.created_at,
-                row_hash((SELECT keys_of_tables()), coalesce(e.source, m.source), coalesce(e.content, m.content))
+                CASE WHEN m.id IS NULL THEN row_hash((SELECT keys_of_tables()), e.source, e.content)
+                    ELSE subject_hash((SELECT keys_of_tables()), m) END AS row_hash
             FROM event e LEFT JOIN message m ON m.id = ANY (ARRAY[e.message_id])
             WHERE e.id = ANY (ids) AND e.order_key = ANY (keys) AND e.attempted_at IS NOT NULL OFFSET 0) changes
         WHERE row_hash IS NOT NULL AND order_seq IS NOT NULL GROUP BY 1, 2, 3 ORDER BY 1, 2, 3

@@ -92,3 +92,18 @@ fn it_works_in_the_senders_transaction_and_takes_a_message_out_of_its_burst() {
     an_hour_passes(&world);
     assert_eq!(arrived(world.once()), "2");
 }
+
+#[test]
+fn a_scheduled_messages_claim_outlives_a_crash_of_the_database() {
+    let server = own_server("wal_writer_delay = 10s");
+    let mut world = World::on(&server, "", Receiver::new(|_| Reply::Silence));
+    world.webhooks("timeout: 1h").once().endpoint("acme", "/");
+    let engine = world.start();
+    let message =
+        world.sql("SELECT message_id FROM ge.send('acme', 'e', '1', deliver_at => now())");
+    world.receiver.wait(1);
+    drop(engine);
+    server.control(&["restart", "--mode=immediate"]).unwrap();
+    world.reconnect();
+    assert_eq!(world.sql(&cancel(&message)), "f");
+}

@@ -152,3 +152,40 @@ fn a_debounce_that_could_merge_two_rows_is_refused() {
         .fails(1, &["hold the primary key", "list id there"]);
     world.trigger("debounce: 5s, ordered_by: [v, id]", "").run("check").ok();
 }
+
+#[test]
+fn an_insert_that_goes_out_late_does_not_swallow_the_delete() {
+    let (world, id) = with_send("");
+    world.sql("INSERT INTO t (id, v) VALUES (1, 'dead')");
+    patch(&world, &id, r#"{"enabled": false}"#);
+    world.sql("INSERT INTO t (id, v) VALUES (2, 'missed')");
+    patch(&world, &id, r#"{"enabled": true}"#);
+    world.sql("UPDATE t SET v = 'known'");
+    assert_eq!(changes(&world).len(), 2);
+    world.sql(&format!("DELETE FROM t; SELECT ge.recover_endpoint('acme', '{id}', '-infinity', skip_superseded => false)"));
+    assert_eq!(changes(&world).iter().filter(|change| change.starts_with("delete")).count(), 2);
+}
+
+#[test]
+fn a_change_that_was_merged_is_superseded_and_can_be_expunged() {
+    let (world, _) = with_send("");
+    world.sql(
+        "INSERT INTO t (id, v) VALUES (1, 'a'); UPDATE t SET v = 'b'; UPDATE t SET v = 'secret'",
+    );
+    assert_eq!(changes(&world).len(), 1);
+    assert_eq!(
+        world.sql(
+            "SELECT ge.replay(ARRAY(SELECT id FROM ge.event WHERE skip_reason = 'merged'), true)"
+        ),
+        "0"
+    );
+    for (value, copies) in [("b", "1"), ("secret", "0")] {
+        world.sql(&format!(
+            r#"SELECT ge.expunge_message(id) FROM ge.message WHERE content LIKE '%"{value}"}}}}'"#
+        ));
+        assert_eq!(
+            world.sql("SELECT count(*) FROM ge.event WHERE content LIKE '%secret%'"),
+            copies
+        );
+    }
+}

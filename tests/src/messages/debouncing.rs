@@ -76,7 +76,7 @@ fn a_burst_of_many_pages_is_one_request() {
 }
 
 #[test]
-fn no_writer_waits_for_another_and_a_locked_event_holds_up_only_its_key() {
+fn no_writer_waits_for_another_and_a_locked_event_holds_up_only_what_follows_it() {
     let (world, _) = with_endpoint(Receiver::ok(), "");
     send(&world, "a1 a2");
     an_hour_passes(&world);
@@ -88,10 +88,11 @@ fn no_writer_waits_for_another_and_a_locked_event_holds_up_only_its_key() {
     send(&world, "a3");
     world.sql("SELECT ge.send('acme', 'a', '\"apart\"', ordering_key => 'j', debounce => '0')");
     let _engine = world.start();
-    world.receiver.wait(1);
+    world.receiver.wait(2);
+    world.receiver.take();
     other.sql("ROLLBACK");
     world.settle();
-    assert_eq!(arrived(&world), "apart a3");
+    assert_eq!(arrived(&world), "a3");
 }
 
 #[test]
@@ -106,4 +107,48 @@ fn a_recovery_merges_what_was_missed_and_a_resend_does_not() {
     world.sql(&format!("SELECT ge.resend('acme', '{id}', id) FROM ge.message"));
     assert_eq!(arrived(world.once()), "a1 a2 a3");
     assert_eq!(world.sql(FATES), "a1 a2 a3");
+}
+
+#[test]
+fn a_recovery_leaves_out_a_state_that_a_later_one_has_replaced() {
+    let (world, id) = with_endpoint(Receiver::ok(), "");
+    send(&world, "a1");
+    patch(&world, &id, r#"{"enabled": false}"#);
+    send(&world, "a2 b3");
+    patch(&world, &id, r#"{"enabled": true}"#);
+    send(&world, "a4");
+    an_hour_passes(&world);
+    world.once().sql(&format!("SELECT ge.recover_endpoint('acme', '{id}', '-infinity')"));
+    assert_eq!(arrived(world.once()), "a4 b3");
+}
+
+#[test]
+fn a_group_ends_with_what_was_there_when_its_merging_began() {
+    let (world, id) = with_endpoint(Receiver::ok(), "");
+    patch(&world, &id, r#"{"filter": {"n": {"$gt": 0}}}"#);
+    // Each page has two messages, and those from the fourth on seem to come while the first pages are merged.
+    world.sql(
+        "SELECT count(ge.send('acme', 'e', jsonb_build_object('n', n, 'padding', repeat('p', 600000)), ordering_key => 'k', debounce => '0'))
+        FROM generate_series(1, 5) n;
+        UPDATE ge.event SET created_at = 'infinity' WHERE order_seq > 3",
+    );
+    assert_eq!(
+        Vec::from_iter(world.once().bodies().into_iter().map(|body| body["data"]["n"].clone())),
+        [4, 5]
+    );
+}
+
+#[test]
+fn a_filter_that_cannot_be_applied_for_now_splits_no_group() {
+    let (world, id) = with_endpoint(Receiver::ok(), "");
+    world.sql(r#"UPDATE ge.endpoint SET filter = '{"$x": 1}'"#);
+    send(&world, "a1 a2 a3");
+    an_hour_passes(&world);
+    assert_has(
+        &world.once().sql("SELECT attempts, last_error FROM ge.event"),
+        &["0|its body cannot be made for now"],
+    );
+    patch(&world, &id, r#"{"filter": {"$startsWith": "a"}}"#);
+    an_hour_passes(&world);
+    assert_eq!(arrived(world.once()), "a3");
 }

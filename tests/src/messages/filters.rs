@@ -125,3 +125,19 @@ fn the_database_and_the_engine_accept_the_same_filters() {
     }
     assert!((100..500).contains(&accepted), "{accepted}");
 }
+
+#[test]
+fn a_filter_is_measured_as_the_engine_gets_it_in_any_encoding() {
+    let world = World::on(server(), "ENCODING 'LATIN1' LOCALE 'C'", Receiver::ok());
+    let id = world.webhooks("").once().endpoint("acme", "/");
+    let filter = |letters: usize| format!(r#"{{"filter": {{"$neq": "{}"}}}}"#, "é".repeat(letters));
+    assert_has(
+        &world.refusal(&format!("SELECT ge.update_endpoint('acme', '{id}', '{}')", filter(3000))),
+        &["4 KiB"],
+    );
+    patch(&world, &id, &filter(2000));
+    world.sql(
+        "SELECT ge.send('acme', 'e', to_jsonb(repeat('é', n))) FROM generate_series(1999, 2000) n",
+    );
+    assert_eq!(arrived(world.once()), "é".repeat(1999));
+}
