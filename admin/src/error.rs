@@ -6,6 +6,7 @@ use graphpg_events_pg::DatabaseError;
 use graphpg_events_shards::ShardsError;
 
 use crate::input::{BadInput, Id};
+use crate::text::list_or_none;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -51,10 +52,6 @@ pub enum Error {
     Shards(ShardsError),
     #[error(transparent)]
     Database(#[from] DatabaseError),
-}
-
-fn list_or_none(names: &[String]) -> String {
-    if names.is_empty() { "none".into() } else { names.join(", ") }
 }
 
 impl From<ShardsError> for Error {

@@ -6,6 +6,8 @@ use std::str::FromStr;
 use chrono::{DateTime, NaiveDate, NaiveTime, TimeDelta, Utc};
 use graphpg_events_outbox::{EventId, MessageId, Status};
 
+use crate::text::list_or_none;
+
 /// Later times are refused, so that a year has four digits. This is in seconds since the epoch.
 const LATEST_TIME: i64 = 250_000_000_000;
 
@@ -28,6 +30,8 @@ pub enum BadInput {
     Key(String),
     #[error("several tenants go by `{name}`: give one of the ids {ids:?}")]
     SeveralTenants { name: String, ids: Vec<String> },
+    #[error("the file has no {kind} `{name}`: it has {}", list_or_none(known))]
+    NotInFile { kind: &'static str, name: String, known: Vec<String> },
     #[error("give ids, or a filter such as --status dead")]
     NothingSelected,
     #[error("this is not the position of a page in this list: start from the first page")]

@@ -61,6 +61,7 @@ pub use input::{BadInput, Id, is_invisible, parse_later_time, parse_status, pars
 pub use message_options::MessageOptions;
 pub use missing_settings::{HeldEndpoints, MissingSetting};
 pub use obstacle::Obstacle;
+pub use openapi::Audience;
 pub use overview::{DestinationStatus, Overview, Period, TriggerProblem};
 pub use page::{Page, Paging};
 pub use preview::{Group, Preview};

@@ -61,3 +61,7 @@ pub fn shortened(text: &str, limit: usize) -> String {
         None => text.into(),
     }
 }
+
+pub(crate) fn list_or_none(names: &[String]) -> String {
+    if names.is_empty() { "none".into() } else { names.join(", ") }
+}

@@ -159,11 +159,7 @@ pub(crate) enum Command {
     /// Print a new whsec_ secret
     Secret,
     /// Print the OpenAPI document of the requests that are sent
-    Openapi {
-        /// Print the one that tenants may see, which has only the catalogue
-        #[arg(long)]
-        tenants: bool,
-    },
+    Openapi(OpenapiOptions),
     /// Print the JSON Schema of graphpg.yaml, for editors
     ConfigSchema,
     /// Print shell completions
@@ -198,6 +194,22 @@ pub(crate) enum ImportCommand {
         /// A metadata folder of version 2 or 3, or an exported JSON file
         path: PathBuf,
     },
+}
+
+#[derive(Args)]
+pub(crate) struct OpenapiOptions {
+    /// Print the one that tenants may see, which has only the catalogue
+    #[arg(long)]
+    pub tenants: bool,
+    /// For endpoints with this version [default: the one that a new endpoint gets]
+    #[arg(long, value_name = "VERSION", requires = "tenants")]
+    pub payload_version: Option<String>,
+    /// For endpoints with no version
+    #[arg(long, requires = "tenants", conflicts_with = "payload_version")]
+    pub no_payload_version: bool,
+    /// For endpoints that are also signed by this scheme
+    #[arg(long, value_name = "SCHEME", requires = "tenants")]
+    pub signature: Option<String>,
 }
 
 #[derive(Args)]

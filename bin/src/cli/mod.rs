@@ -5,7 +5,7 @@ mod filter;
 mod options;
 mod tenants;
 
-pub(crate) use commands::{Cli, Command, EventsCommand, ImportCommand};
+pub(crate) use commands::{Cli, Command, EventsCommand, ImportCommand, OpenapiOptions};
 pub(crate) use filter::{FilterOptions, Selection};
 pub(crate) use options::{Format, LogFormat, Mode, Options};
 pub(crate) use tenants::{

@@ -49,8 +49,10 @@ async fn call(
             install::sql(options, sql.pending, sql.shard.as_deref()).await
         }
         Command::Adopt { keep, yes } => adopt::adopt(options, keep, yes).await,
-        Command::Openapi { tenants: false } => install::openapi(options).await,
-        Command::Openapi { tenants: true } => install::openapi_for_tenants(admin().await?).await,
+        Command::Openapi(wanted) if wanted.tenants => {
+            install::openapi_for_tenants(admin().await?, &wanted).await
+        }
+        Command::Openapi(_) => install::openapi(options).await,
         Command::Uninstall { force } => uninstall::uninstall(options, force).await,
         Command::Status(format) => status::status(admin().await?, format).await,
         Command::List { filter, before, limit, format } => {

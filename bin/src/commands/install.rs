@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use graphpg_events_admin::text::time;
-use graphpg_events_admin::{Admin, Operator};
+use graphpg_events_admin::{Admin, Audience, Operator};
 use graphpg_events_capture::{
     CaptureSettings, CopiedEndpoints, Differences, Install, InstallError, InstalledTriggers,
 };
@@ -14,7 +14,7 @@ use graphpg_events_config::{Config, Secrets, Shards};
 use graphpg_events_pg::Database;
 
 use super::options::{on_each_shard, shards_of};
-use crate::cli::{Mode, Options};
+use crate::cli::{Mode, OpenapiOptions, Options};
 use crate::error::Error;
 use crate::output::{self, say};
 use crate::startup::check_fit;
@@ -97,13 +97,21 @@ pub(super) async fn openapi(options: &Options) -> Result<(), Error> {
     Ok(output::json(&document)?)
 }
 
-pub(super) async fn openapi_for_tenants(admin: &Admin<Operator>) -> Result<(), Error> {
-    if admin.config().dispatcher.webhooks.is_none() {
+pub(super) async fn openapi_for_tenants(
+    admin: &Admin<Operator>,
+    wanted: &OpenapiOptions,
+) -> Result<(), Error> {
+    let Some(webhooks) = &admin.config().capture.webhooks else {
         return Err(Error::WrongCall(
             "the file sends nothing to tenants: add `webhooks: {}` under `events`".into(),
         ));
-    }
-    Ok(output::json(&admin.openapi_for_tenants().await?)?)
+    };
+    let default = webhooks.default_version.as_deref().filter(|_| !wanted.no_payload_version);
+    let audience = Audience {
+        version: wanted.payload_version.as_deref().or(default),
+        signature: wanted.signature.as_deref(),
+    };
+    Ok(output::json(&admin.openapi_for_tenants(audience).await?)?)
 }
 
 pub(super) async fn check(options: &Options) -> Result<(), Error> {

@@ -1,5 +1,7 @@
 //! An endpoint's filter, version and signature.
 
+use graphpg_events_signer::Scheme;
+
 use crate::support::*;
 
 const VERSIONS: &str = "default_version: new, versions: { old: {}, new: {} }";
@@ -86,4 +88,33 @@ fn a_bad_one_is_refused_with_its_cause() {
         }
     }
     assert_eq!(stored(&world), "|new|");
+}
+
+#[test]
+fn an_endpoint_with_a_signature_is_created_with_any_secret() {
+    let world = World::new();
+    let (_engine, api) = world.start_api("");
+    api.expect(201, "PUT /app/acme", json!({"name": "Acme"}));
+    let create = |secret: &str, signature: Option<&str>| {
+        let new = json!({"url": world.receiver.url, "secret": secret, "signature": signature});
+        api.call("POST /app/acme/endpoint", new)
+    };
+    for secret in ["x", "It's a Secret to Everybody", &"a".repeat(40), &"é".repeat(128), SECRET] {
+        let (status, made) = create(secret, Some("github"));
+        assert_eq!(status, 201, "{secret}: {made}");
+        let path = format!("/app/acme/endpoint/{}", made["id"].as_str().unwrap());
+        assert_eq!(api.get(&format!("{path}/secret"))["key"], secret);
+        api.expect(200, &format!("POST {path}/send-example"), json!({"eventType": "e"}));
+        world.settle();
+        let request = world.receiver.take().remove(0);
+        let expected =
+            Scheme::built_in("github").unwrap().sign([secret], "", 0, request.body().as_bytes());
+        assert_eq!(request.header("x-hub-signature-256"), expected);
+    }
+    for (secret, signature) in
+        [("x", None), ("", Some("github")), (&"!".repeat(257), Some("github"))]
+    {
+        let (status, refusal) = create(secret, signature);
+        assert_eq!((status, &refusal["detail"][0]["loc"]), (422, &json!(["body", "secret"])));
+    }
 }

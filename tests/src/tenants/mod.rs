@@ -2,6 +2,7 @@
 
 mod actions;
 mod erasure;
+mod openapi;
 mod options;
 mod recovery;
 mod subscriptions;

@@ -110,3 +110,39 @@ fn the_endpoint_commands_set_show_and_remove_them() {
     update("--no-filter --no-payload-version --no-signature").ok();
     assert_eq!(world.sql(ENDPOINT), "||");
 }
+
+#[test]
+fn endpoints_whose_version_or_scheme_the_file_lacks_are_reported() {
+    let world = World::new();
+    let whole = format!(
+        "{VERSIONS}, signatures: {{ own: {{ header: X-Own, signed: '{{body}}', value: '{{hex}}' }} }}"
+    );
+    let check = || Finished::run(&mut world.command("check")).stderr;
+    world.webhooks(&whole).run("check").ok();
+    world.once();
+    let [pinned, signed] = ["--payload-version old", "--signature own"].map(|option| {
+        let made = world.json(&format!("endpoint create acme {} {option}", world.receiver.url));
+        made["id"].as_str().unwrap().to_owned()
+    });
+    let message = world.sql("SELECT message_id FROM ge.send('acme', 'e', '{}')");
+    let causes = [
+        "the version old is not in webhooks.versions",
+        "the scheme own is not in webhooks.signatures",
+    ];
+
+    world.webhooks("versions: { new: {} }, default_version: new");
+    assert_has(&check(), &[causes[0], causes[1], &pinned, &signed]);
+    world.once();
+    // The file is mended, but no engine has read it yet.
+    world.webhooks(&whole);
+    assert!(!check().contains("is not in"));
+    assert_has(&world.run("status").ok(), &[causes[0], causes[1], &pinned, &signed]);
+    assert_has(&world.run(&format!("show {message}")).ok(), &causes);
+    let events = &world.json(&format!("show {message}"))["events"];
+    let held = json!({"reason": "missing_setting", "setting": "version", "name": "old"});
+    assert!(events.as_array().unwrap().iter().any(|event| event["waits"] == held), "{events}");
+
+    world.once();
+    assert_eq!(world.receiver.count(), 2);
+    assert!(!world.run("status").ok().contains("is not in"));
+}
