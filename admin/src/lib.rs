@@ -16,6 +16,7 @@ mod error;
 mod examples;
 mod facts;
 mod filter;
+mod filter_checks;
 mod handle;
 mod input;
 mod legacy_errors;
