@@ -37,7 +37,7 @@ pub enum Subject {
     Event(Box<EventDetail>),
     Message {
         #[serde(flatten)]
-        message: MessageSummary,
+        message: Box<MessageSummary>,
         events: Vec<EventDetail>,
         #[serde(skip)]
         recipients: Vec<Recipient>,

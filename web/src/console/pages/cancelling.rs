@@ -11,7 +11,7 @@ use crate::parts::frame::{Outcome, Page};
 
 async fn find(visit: &Visit<'_>, id: &str) -> Result<MessageSummary, Error> {
     match visit.admin.detail(&id.parse()?).await?.subject {
-        Subject::Message { message, .. } => Ok(message),
+        Subject::Message { message, .. } => Ok(*message),
         Subject::Event(_) => Err(Error::NoPage),
     }
 }
