@@ -7,7 +7,7 @@ use graphpg_events_pg::sql::literal;
 use serde::Deserialize;
 
 use super::deliveries::{Deliveries, ids_in_range};
-use super::messages::{self, MessageSearch, TenantMessage, as_microseconds, split_position};
+use super::messages::{MessageSearch, TenantMessage, as_microseconds, split_position};
 use crate::endpoints::URL_WITHOUT_PASSWORD;
 use crate::error::Error;
 use crate::handle::Admin;
@@ -102,7 +102,7 @@ impl Admin<SelfService> {
                     SELECT e.attempted_at, e.status_code, e.duration_ms, e.last_error, e.error_code, e.response WHERE e.attempted_at IS NOT NULL
                 ) attempts ORDER BY attempted_at DESC) a ON {is_unread}",
             as_microseconds("a.attempted_at"),
-            messages::columns(),
+            self.message_columns(),
             self.events_with_messages(whose, &search.messages, &Status::ALL, &range).await?
         );
         let mut page: Page<TenantAttempt> =

@@ -5,7 +5,7 @@ use graphpg_events_outbox::{EndpointId, EventId, MessageId, SkipReason, Status};
 use graphpg_events_pg::sql::literal;
 use serde::Deserialize;
 
-use super::messages::{self, MessageSearch, TenantMessage};
+use super::messages::{MessageSearch, TenantMessage};
 use crate::error::Error;
 use crate::filter::id_before;
 use crate::handle::Admin;
@@ -129,7 +129,7 @@ impl Admin<SelfService> {
                 {SKIP_REASON} AS skip_reason, {} AS merged_into,
                 CASE WHEN e.status = 'pending' AND isfinite(e.deliver_at) THEN e.deliver_at END AS next_attempt
             FROM {}",
-            messages::columns(),
+            self.message_columns(),
             merged_into_message(),
             self.events_with_messages(whose, search, &statuses, &range).await?
         );
@@ -139,7 +139,7 @@ impl Admin<SelfService> {
             condition += &format!(" AND r.state = '{}'", state.as_str());
         }
         let mut page: Page<Delivery> = self.read_page(&source, &condition, paging.limit).await?;
-        self.drop_skipped(&mut page.items, |delivery| &delivery.message).await?;
+        self.drop_hidden(&mut page.items, |delivery| &delivery.message).await?;
         self.forget_hidden(page.items.iter_mut().map(|delivery| &mut delivery.merged_into)).await?;
         Ok(page)
     }

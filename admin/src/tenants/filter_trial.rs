@@ -63,7 +63,7 @@ impl Admin<SelfService> {
         let latest = self.messages_after(&self.candidates(None).await?, "true", None)?;
         let mut messages: Vec<TenantMessage> =
             self.read_page(&latest, &subscription.condition(), MAX_MESSAGES).await?.items;
-        self.drop_skipped(&mut messages, |message| message).await?;
+        self.drop_hidden(&mut messages, |message| message).await?;
         self.add_payloads(&mut messages).await?;
         self.add_raw_payloads(&mut messages).await?;
 

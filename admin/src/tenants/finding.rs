@@ -7,7 +7,7 @@ use graphpg_events_outbox::{EndpointId, Status};
 use graphpg_events_pg::sql::literal;
 use serde::Deserialize;
 
-use super::messages::{MessageSearch, TenantMessage, columns};
+use super::messages::{MessageSearch, TenantMessage};
 use crate::error::Error;
 use crate::handle::Admin;
 use crate::input::trimmed;
@@ -107,7 +107,7 @@ impl Admin<SelfService> {
             let limit = if finding.content.is_some() { payloads } else { paging.limit + 1 };
             let mut page: Page<TenantMessage> =
                 self.read_page(&source, &finding.condition(), limit).await?;
-            self.drop_skipped(&mut page.items, |message| message).await?;
+            self.drop_hidden(&mut page.items, |message| message).await?;
             if let Some(text) = &finding.content {
                 self.filter_by_content(text, &mut page.items).await?;
             }
@@ -135,7 +135,7 @@ impl Admin<SelfService> {
         let sql = format!(
             "SELECT count(*) FILTER (WHERE is_match AND NOT is_undecided) AS count,
                 count(*) = {MAX_COUNTED} OR bool_or(is_match AND is_undecided) IS TRUE AS or_more
-            FROM (SELECT {} AS is_match, is_skipped IS NULL AND {} AS is_undecided FROM ({} LIMIT {MAX_COUNTED}) r) judged",
+            FROM (SELECT {} AS is_match, is_hidden IS NULL AND {} AS is_undecided FROM ({} LIMIT {MAX_COUNTED}) r) judged",
             finding.condition(),
             self.has_transform("shaped_by"),
             self.messages_after(&candidates, &range, None)?
@@ -194,7 +194,7 @@ impl Admin<SelfService> {
                     FROM (SELECT coalesce({SKIP_REASON}, e.status) FROM @schema@.event e WHERE e.message_id = r.message_id AND {}) own (outcome)) states
             ORDER BY created_at DESC, message_id DESC",
             finding.missed(),
-            columns(),
+            self.message_columns(),
             counts.join(", "),
             finding.to_endpoint()
         );

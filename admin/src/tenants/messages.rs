@@ -14,20 +14,6 @@ use crate::page::{Page, Paging};
 use crate::scope::SelfService;
 use crate::skips::SKIP_REASON;
 
-/// The columns of a [`TenantMessage`], from the message `m` and its options `o`. An event that was filtered or
-/// merged does not tell what the trigger's transform makes of its message.
-pub(super) fn columns() -> String {
-    format!(
-        "m.id AS message_id, m.event_type, m.idempotency_key, m.created_at, m.size, m.shaped_by, o.channels, {OPTION_COLUMNS},
-        CASE WHEN m.shaped_by IS NULL THEN false ELSE (
-            SELECT CASE
-                WHEN bool_or(e.attempted_at IS NOT NULL
-                    OR (SELECT true FROM @schema@.earlier_attempt WHERE event_id = e.id AND status_code IS NOT NULL LIMIT 1)) THEN false
-                WHEN bool_or({SKIP_REASON} = 'transform') THEN true END
-            FROM @schema@.event e WHERE e.message_id = m.id) END AS is_skipped"
-    )
-}
-
 #[derive(Debug, Clone, Deserialize)]
 pub struct TenantMessage {
     #[serde(rename = "message_id")]
@@ -40,8 +26,9 @@ pub struct TenantMessage {
     pub created_at: DateTime<Utc>,
     /// The trigger that made it from a row, if one did.
     pub shaped_by: Option<String>,
-    /// Whether that trigger's transform has kept it from its endpoints. That is not known until one has had its turn.
-    pub is_skipped: Option<bool>,
+    /// Whether that trigger's transform has kept it from its endpoints, which is not known until one has had its turn. A
+    /// portal token does not show a message before its `deliver_at` either, or one that was withdrawn from every endpoint.
+    pub is_hidden: Option<bool>,
     /// The `data` that its endpoints get, once [`Admin::add_payloads`] has found that.
     #[serde(skip)]
     pub payload: Option<Box<RawValue>>,
@@ -73,9 +60,9 @@ impl MessageSearch {
         terms.join(" AND ")
     }
 
-    /// SQL that holds if the row `r`, which has [`columns`], matches in all but its time.
+    /// SQL that holds if the row `r`, which has [`Admin::message_columns`], matches in all but its time.
     pub(super) fn condition(&self) -> String {
-        let mut terms = vec!["r.message_id IS NOT NULL AND r.is_skipped IS NOT TRUE".to_owned()];
+        let mut terms = vec!["r.message_id IS NOT NULL AND r.is_hidden IS NOT TRUE".to_owned()];
         terms.extend(
             self.channel
                 .as_deref()
@@ -105,6 +92,23 @@ pub(crate) fn split_position(position: &str) -> Result<(&str, String), BadInput>
 }
 
 impl Admin<SelfService> {
+    /// The columns of a [`TenantMessage`], from the message `m` and its options `o`. An event that was filtered or
+    /// merged does not tell what the trigger's transform makes of its message.
+    pub(super) fn message_columns(&self) -> String {
+        let is_limited = self.scope.is_limited;
+        format!(
+            "m.id AS message_id, m.event_type, m.idempotency_key, m.created_at, m.size, m.shaped_by, o.channels, {OPTION_COLUMNS},
+            CASE WHEN {is_limited} AND (o.deliver_at > now()
+                OR o.is_cancelled AND (SELECT true FROM @schema@.event e WHERE e.message_id = m.id LIMIT 1) IS NULL) THEN true
+            WHEN m.shaped_by IS NULL THEN false ELSE (
+                SELECT CASE
+                    WHEN bool_or(e.attempted_at IS NOT NULL
+                        OR (SELECT true FROM @schema@.earlier_attempt WHERE event_id = e.id AND status_code IS NOT NULL LIMIT 1)) THEN false
+                    WHEN bool_or({SKIP_REASON} = 'transform') THEN true END
+                FROM @schema@.event e WHERE e.message_id = m.id) END AS is_hidden"
+        )
+    }
+
     pub async fn message_page(
         &self,
         search: &MessageSearch,
@@ -117,7 +121,7 @@ impl Admin<SelfService> {
             paging.after.as_deref(),
         )?;
         let mut page = self.read_page(&source, &search.condition(), paging.limit).await?;
-        self.drop_skipped(&mut page.items, |message| message).await?;
+        self.drop_hidden(&mut page.items, |message| message).await?;
         Ok(page)
     }
 
@@ -139,21 +143,23 @@ impl Admin<SelfService> {
         Ok(format!(
             "SELECT id || '.' || {} AS position, {}, missed_by FROM {} m {JOIN_OPTIONS} WHERE {range} ORDER BY created_at DESC, id DESC",
             as_microseconds("created_at"),
-            columns(),
+            self.message_columns(),
             candidates.messages()
         ))
     }
 
     /// Finds a message by its id, or else by its idempotency key.
     pub async fn message(&self, id_or_key: &str) -> Result<TenantMessage, Error> {
-        let of_tenant =
-            format!("SELECT {} FROM @schema@.message m {JOIN_OPTIONS} WHERE", columns());
+        let of_tenant = format!(
+            "SELECT {} FROM @schema@.message m {JOIN_OPTIONS} WHERE",
+            self.message_columns()
+        );
         // `|| ''` keeps the first part from reading all of the tenant's messages.
         let sql = format!(
             "{of_tenant} id = $2 AND tenant_id || '' = $1 UNION ALL {of_tenant} tenant_id = $1 AND idempotency_key = $2 LIMIT 1"
         );
         let mut found = self.rows(&sql, &[self.id(), &id_or_key]).await?;
-        self.drop_skipped(&mut found, |message| message).await?;
+        self.drop_hidden(&mut found, |message| message).await?;
         found.pop().ok_or_else(|| Error::UnknownId(Id::Message(id_or_key.into())))
     }
 
@@ -168,11 +174,11 @@ impl Admin<SelfService> {
         }
         let sql = format!(
             "SELECT {} FROM @schema@.message m {JOIN_OPTIONS} WHERE id = ANY ($2) AND tenant_id || '' = $1",
-            columns()
+            self.message_columns()
         );
         let ids = Vec::from_iter(references.iter().filter_map(|id| id.as_ref()));
         let mut shown: Vec<TenantMessage> = self.rows(&sql, &[self.id(), &ids]).await?;
-        self.drop_skipped(&mut shown, |message| message).await?;
+        self.drop_hidden(&mut shown, |message| message).await?;
         for reference in references {
             reference.take_if(|id| shown.iter().all(|message| message.id != *id));
         }

@@ -32,14 +32,14 @@ impl Admin<SelfService> {
 
     /// Takes out the items whose messages a transform has skipped, or would skip if it has not run yet. Even
     /// the type and the time of such a change are not the tenant's to know.
-    pub(crate) async fn drop_skipped<T>(
+    pub(crate) async fn drop_hidden<T>(
         &self,
         items: &mut Vec<T>,
         message_of: impl Fn(&T) -> &TenantMessage,
     ) -> Result<(), Error> {
         let mut undecided = Vec::new();
         for message in items.iter().map(&message_of) {
-            if let (None, Some(trigger)) = (message.is_skipped, &message.shaped_by)
+            if let (None, Some(trigger)) = (message.is_hidden, &message.shaped_by)
                 && self.config.transforms.contains_key(trigger.as_str())
             {
                 undecided.push(&message.id);
@@ -56,7 +56,7 @@ impl Admin<SelfService> {
         }
         items.retain(|item| {
             let message = message_of(item);
-            message.is_skipped != Some(true) && !dropped.contains(&message.id)
+            message.is_hidden != Some(true) && !dropped.contains(&message.id)
         });
         Ok(())
     }

@@ -125,3 +125,28 @@ fn a_cancelled_message_is_withdrawn_and_never_resent() {
     api.expect(404, "POST /app/acme/msg/none/cancel", "");
     assert_eq!(world.sql("SELECT count(*) FROM ge.event"), "0");
 }
+
+#[test]
+fn a_tenant_sees_no_message_before_its_time_and_none_that_was_withdrawn() {
+    let world = World::new();
+    let (_engine, api) = world.start_api("");
+    let endpoint = world.endpoint("acme", "/");
+    let tenant = api.with_token(&world.sql("SELECT ge.portal_token('acme')"));
+    let send = "SELECT message_id FROM ge.send('acme', 'e', '{}', deliver_at => now() + interval '1h', tags => '{a}')";
+    let [later, withdrawn] = [(); 2].map(|()| world.sql(send));
+    world.sql(&format!("SELECT ge.cancel_message('acme', '{withdrawn}')"));
+    let lists = [
+        "/app/acme/msg?".into(),
+        "/app/acme/msg?tag=a&".into(),
+        format!("/app/acme/endpoint/{endpoint}/msg?"),
+    ];
+    assert_eq!(
+        lists.each_ref().map(|path| [&api, &tenant].map(|caller| caller.all(path, "id").len())),
+        [[2, 0], [2, 0], [1, 0]]
+    );
+    tenant.expect(404, &format!("GET /app/acme/msg/{later}"), "");
+
+    world.sql("UPDATE ge.message_options SET deliver_at = now()");
+    assert_eq!(tenant.all(&lists[0], "id"), [later]);
+    tenant.expect(404, &format!("GET /app/acme/msg/{withdrawn}"), "");
+}

@@ -65,12 +65,7 @@ fn a_customer_tries_a_filter_and_sees_why_each_message_was_not_sent() {
     let row = |kind: &str, state: &str| {
         format!("//tr[td[2]//span[contains(@class, 'badge')] = '{state}']//a[. = '{kind}']")
     };
-    let states = [
-        ("small", "filtered"),
-        ("edited", "merged"),
-        ("edited", "delivered"),
-        ("later", "scheduled"),
-    ];
+    let states = [("small", "filtered"), ("edited", "merged"), ("edited", "delivered")];
     browser.click("Overview");
     for (kind, state) in states {
         browser.find(&row(kind, state));
@@ -78,18 +73,14 @@ fn a_customer_tries_a_filter_and_sees_why_each_message_was_not_sent() {
     browser.audit("endpoint-with-choices");
     browser.click("Messages");
     browser.audit("unsent-messages");
+    let listed = browser.text("//main//table");
+    assert!(!listed.contains("later") && !listed.contains("recalled"), "{listed}");
     browser.click("See its replacement");
     browser.shows("\"total\": 1002");
-    for (kind, state, reason) in [
-        ("later", "scheduled", "It is scheduled for"),
-        ("recalled", "cancelled", "was cancelled, and cannot be resent"),
-        ("edited", "merged", "a later message took its place"),
-    ] {
-        browser.click("Messages");
-        browser.click_at(&row(kind, state));
-        browser.shows(reason);
-        assert!(!browser.text("//main").contains("Resend"));
-    }
+    browser.click("Messages");
+    browser.click_at(&row("edited", "merged"));
+    browser.shows("a later message took its place");
+    assert!(!browser.text("//main").contains("Resend"));
     browser.audit("merged-message");
     browser.click("a later message");
     assert_has(

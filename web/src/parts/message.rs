@@ -8,11 +8,6 @@ use maud::{Markup, html};
 use crate::fields::link;
 use crate::parts::badge::{Tone, badge};
 
-/// Whether its `deliver_at` is still to come.
-pub(crate) fn is_scheduled(options: &MessageOptions) -> bool {
-    options.deliver_at.is_some_and(|at| at > Utc::now())
-}
-
 /// Each leads to the messages that have it, on the page at the path `search`.
 pub(crate) fn tags(options: &MessageOptions, search: &str) -> Markup {
     html! { @for tag in &options.tags { a.tag href=(link(search, &[("tag", tag)])) { (tag) } " " } }
@@ -35,7 +30,7 @@ pub(crate) fn state(options: &MessageOptions) -> Markup {
     html! {
         @if options.is_cancelled {
             " " (badge(Tone::Neutral, "cancelled"))
-        } @else if is_scheduled(options) {
+        } @else if options.deliver_at.is_some_and(|at| at > Utc::now()) {
             " " (badge(Tone::Neutral, "scheduled"))
         }
     }

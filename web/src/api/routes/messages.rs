@@ -159,7 +159,7 @@ async fn create_message(call: Call) -> Answer {
             },
             created_at: at,
             shaped_by: None,
-            is_skipped: Some(false),
+            is_hidden: Some(false),
             payload: match raw {
                 _ if !wants_content => None,
                 Some((text, _)) => as_json(text),

@@ -123,7 +123,7 @@ fn row(visit: &Visit<'_>, delivery: &Delivery, is_test: bool) -> [Markup; 3] {
     [
         message_cell(visit, message, is_test),
         html! {
-            (outcome(message, delivery.state.status(), delivery.skip_reason))
+            (outcome(delivery.state.status(), delivery.skip_reason))
             (replacement(visit, delivery.merged_into.as_ref()))
         },
         time(message.created_at),

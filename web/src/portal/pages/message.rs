@@ -9,7 +9,7 @@ use crate::parts::badge::{self, Tone, badge};
 use crate::parts::endpoint::short_url;
 use crate::parts::event::{attempts, bodies};
 use crate::parts::frame::{Page, live};
-use crate::parts::message::{is_scheduled, tags};
+use crate::parts::message::tags;
 use crate::parts::text::{sentence, time};
 use crate::portal::layout::MESSAGES;
 use crate::portal::visit::Visit;
@@ -26,8 +26,7 @@ pub(in crate::portal) async fn show(visit: &Visit<'_>, id: &str) -> Result<Page,
     let content = html! {
         @if options.is_cancelled {
             p.notice.warning {
-                "This message was cancelled, and cannot be resent."
-                @if !events.is_empty() { " The deliveries below could no longer be withdrawn." }
+                "This message was cancelled, and cannot be resent. The deliveries below could no longer be withdrawn."
             }
         }
         dl.card {
@@ -40,7 +39,7 @@ pub(in crate::portal) async fn show(visit: &Visit<'_>, id: &str) -> Result<Page,
             @if let Some(at) = options.deliver_at { dt { "Scheduled for" } dd { (time(at)) } }
         }
         (live(is_changing, html! {
-            @if recipients.is_empty() && !options.is_cancelled { p.card.empty { (NO_DELIVERIES) } }
+            @if recipients.is_empty() { p.card.empty { (NO_DELIVERIES) } }
             @for recipient in recipients {
                 @let event = events.iter().find(|detail| detail.event.endpoint_id.as_ref() == Some(&recipient.id));
                 (delivery(visit, &message, recipient, event))
@@ -58,9 +57,7 @@ fn delivery(
     recipient: &Recipient,
     event: Option<&EventDetail>,
 ) -> Markup {
-    let is_pending = event.is_some_and(|detail| detail.event.status == Status::Pending);
-    let awaits_its_time = is_pending && is_scheduled(&message.options);
-    let can_resend = recipient.is_enabled && !message.options.is_cancelled && !awaits_its_time;
+    let can_resend = recipient.is_enabled && !message.options.is_cancelled;
     let skip_reason = event.and_then(|detail| detail.event.skip_reason);
     let resend = match skip_reason {
         Some(SkipReason::Filtered | SkipReason::Merged) => "Send anyway",
@@ -70,7 +67,7 @@ fn delivery(
         section.card.stack {
             div.heading {
                 div.line {
-                    @if let Some(EventDetail { event, .. }) = event { (outcome(message, event.status, skip_reason)) } @else { (badge(Tone::Warning, "missed")) }
+                    @if let Some(EventDetail { event, .. }) = event { (outcome(event.status, skip_reason)) } @else { (badge(Tone::Warning, "missed")) }
                     h2 {
                         @if let Some(url) = &recipient.url {
                             a href=(visit.endpoint_path(&recipient.id, "")) { (short_url(url)) }
@@ -110,7 +107,6 @@ fn explanation(
             Wait::InFlight => "It is being sent.",
             Wait::Paused { .. } | Wait::EndpointCopied => "We have paused sending. It goes out when we resume.",
             Wait::MissingSetting(_) => "It waits, because we no longer offer the endpoint’s payload version or signature scheme. Choose another in its settings.",
-            Wait::DueLater { until } if is_scheduled(&message.options) => { "It is scheduled for " (time(*until)) "." },
             Wait::DueLater { until } if history.is_empty() && message.options.debounce_seconds.is_some() => {
                 "It waits until " (time(*until)) ", in case a later message takes its place."
             },

@@ -9,7 +9,7 @@ use crate::parts::badge::{self, Tone, badge};
 use crate::parts::endpoint::short_url;
 use crate::parts::form::{hidden, search};
 use crate::parts::frame::{Page, live};
-use crate::parts::message::{is_scheduled, labels};
+use crate::parts::message::labels;
 use crate::parts::table::{Pager, table};
 use crate::parts::text::time;
 use crate::portal::layout::MESSAGES;
@@ -21,19 +21,11 @@ fn word(status: Status) -> &'static str {
     if status == Status::Dead { "failed" } else { status.as_str() }
 }
 
-fn word_for_pending(message: &TenantMessage) -> &'static str {
-    if is_scheduled(&message.options) { "scheduled" } else { word(Status::Pending) }
-}
-
 /// What has become of a message at one endpoint.
-pub(super) fn outcome(
-    message: &TenantMessage,
-    status: Status,
-    skip_reason: Option<SkipReason>,
-) -> Markup {
+pub(super) fn outcome(status: Status, skip_reason: Option<SkipReason>) -> Markup {
     match (skip_reason, status) {
         (Some(reason), _) => badge::skipped(reason),
-        (None, Status::Pending) => badge(Tone::Neutral, word_for_pending(message)),
+        (None, Status::Pending) => badge(Tone::Neutral, word(status)),
         (None, _) => badge(Tone::of(status), word(status)),
     }
 }
@@ -138,7 +130,7 @@ fn row(
     let counts = [
         (found.dead, Tone::Bad, word(Status::Dead)),
         (found.missed, Tone::Warning, "missed"),
-        (found.pending, Tone::Neutral, word_for_pending(message)),
+        (found.pending, Tone::Neutral, word(Status::Pending)),
         (found.delivered, Tone::Good, word(Status::Delivered)),
         (found.filtered, Tone::Neutral, "filtered"),
         (found.merged, Tone::Neutral, "merged"),
