@@ -24,7 +24,7 @@ pub(super) fn subject(event: &ClaimedEvent) -> Subject<'_> {
         | EventKind::RowMessage { event_type, .. } => event_type,
         _ => "",
     };
-    Subject { id: webhook_id(event), event_type, attempt: event.receipt.attempts + 1 }
+    Subject { id: webhook_id(event), event_type, attempt: event.receipt.attempts.saturating_add(1) }
 }
 
 /// Only endpoints' headers tell of the type and the attempt, and endpoints get no batches.
