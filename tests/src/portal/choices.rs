@@ -80,6 +80,22 @@ fn the_choices_are_saved_and_a_bad_one_is_refused_beside_its_field() {
 }
 
 #[test]
+fn a_secret_is_said_to_need_base64_only_where_the_examples_decode_it() {
+    let world = World::new();
+    let engine = start(world.webhooks(SERVED));
+    let id = world.sql(
+        "SELECT id FROM ge.create_endpoint('acme', 'https://example.com', secret => 'a secret of our old sender')",
+    );
+    let (tenant, root) = enter(&world, &engine, "'acme'");
+    let revealed = || tenant.get(&format!("{root}/endpoints/{id}/secret?reveal=true")).text;
+    assert_has(&revealed(), &["a secret of our old sender", "encoded as base64"]);
+
+    update(&world, &id, json!({"signature": "github"}));
+    assert_has(&revealed(), &["a secret of our old sender"]);
+    assert!(!revealed().contains("encoded as base64"));
+}
+
+#[test]
 fn an_endpoint_whose_choices_have_left_the_file_says_so_and_can_be_edited() {
     let world = World::new();
     let id = world.webhooks("").once().endpoint("acme", "/");

@@ -53,7 +53,8 @@ async fn secret(visit: &Visit<'_>, endpoint: &EndpointSummary) -> Result<Markup,
     let secret = visit.admin.endpoint_secret(&endpoint.id).await?;
     Ok(html! {
         (copyable("secret", &secret))
-        @if !secret.starts_with("whsec_") {
+        // Only the libraries of Standard Webhooks decode a secret.
+        @if endpoint.signature.is_none() && !secret.starts_with("whsec_") {
             p.note { "This secret is the key itself. A library needs it encoded as base64." }
         }
         div.actions { a.button href=(path("/secret")) { "Hide" } (rotate) }
