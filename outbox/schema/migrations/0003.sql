@@ -79,6 +79,8 @@ BEGIN
         RAISE EXCEPTION 'this upgrade needs READ COMMITTED: begin its transaction with SET TRANSACTION ISOLATION LEVEL READ COMMITTED';
     END IF;
 END $$;
+-- An earlier instance's claim reads `rest` and then `event`. If it could begin between these locks, it would deadlock with us.
+LOCK intake, event, rest;
 ALTER TABLE intake NO INHERIT event;
 UPDATE intake SET status = 'dead', settled_at = now(), last_error = format('it had the unknown status %L', status)
 WHERE status NOT IN ('pending', 'delivered', 'dead');
@@ -131,13 +133,14 @@ BEGIN
 END $$;
 
 -- Earlier instances must stop claiming at once, so the functions that their claims need are dropped and not retired.
+-- That includes those that a claim calls midway, because one may be waiting for this upgrade.
 -- Release 0.1.0 did not mark its functions. With a mark, the upgrade retires those that this release no longer has.
 DO $$
 DECLARE
     old record;
 BEGIN
     FOR old IN SELECT oid::regprocedure AS signature, proname FROM pg_proc WHERE pronamespace = quote_ident(current_schema)::regnamespace LOOP
-        IF old.proname IN ('may_send', 'survey', 'claim', 'key_heads', 'record', 'renew', 'record_health', 'install_capture') THEN
+        IF old.proname IN ('may_send', 'survey', 'claim', 'key_heads', 'pick_events', 'record', 'renew', 'record_health', 'install_capture') THEN
             EXECUTE format('DROP FUNCTION %s', old.signature);
         ELSIF obj_description(old.signature, 'pg_proc') IS NULL AND old.proname IN (
             'abandon', 'after_event_delete', 'after_event_truncate', 'after_message_delete', 'backlog', 'blank_message',

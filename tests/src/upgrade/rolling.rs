@@ -126,14 +126,18 @@ fn a_rolling_upgrade_fails_no_write_loses_nothing_and_keeps_order() {
                 );
             }
         }
-        let arrived: BTreeSet<_> =
-            requests.iter().map(|request| name_of(&request.json())).collect();
+        let mut senders: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for request in &requests {
+            senders.entry(name_of(&request.json())).or_default().push(request.header("user-agent"));
+        }
+        let arrived: BTreeSet<_> = senders.keys().cloned().collect();
         assert_eq!(
             Vec::from_iter(promised.symmetric_difference(&arrived)),
             [""; 0],
             "lost or invented under {install}"
         );
-        assert_eq!(requests.len(), promised.len(), "something arrived twice under {install}");
+        senders.retain(|_, agents| agents.len() > 1);
+        assert!(senders.is_empty(), "these arrived twice under {install}: {senders:?}");
         assert!(requests.iter().all(|request| request.verifies(SECRET)));
     }
 }
