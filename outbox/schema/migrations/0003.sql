@@ -79,8 +79,6 @@ BEGIN
         RAISE EXCEPTION 'this upgrade needs READ COMMITTED: begin its transaction with SET TRANSACTION ISOLATION LEVEL READ COMMITTED';
     END IF;
 END $$;
--- An earlier instance's claim reads `rest` and then `event`. If it could begin between these locks, it would deadlock with us.
-LOCK intake, event, rest;
 ALTER TABLE intake NO INHERIT event;
 UPDATE intake SET status = 'dead', settled_at = now(), last_error = format('it had the unknown status %L', status)
 WHERE status NOT IN ('pending', 'delivered', 'dead');

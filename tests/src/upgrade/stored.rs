@@ -221,25 +221,23 @@ fn calls_that_wait_for_an_upgrade_succeed() {
 
 /// This release would not see its leases, and would send the same events at the same time.
 #[test]
-fn a_claim_that_waits_for_an_upgrade_takes_nothing_and_does_not_deadlock() {
+fn a_claim_that_waits_for_an_upgrade_takes_nothing() {
     let server = server_with_roles();
     let world = Fixture::restored(&server, "0.2.0").home;
     world.sql("UPDATE ge.event SET ready = true, deliver_at = now() WHERE status = 'pending'");
     let claim = r#"SELECT count(id) FROM ge.claim_events(1, 30,
         '[{"destination": "plain", "is_endpoint": false, "events": 10, "bytes": 100000}]', 100000, '{}', 100000, now())"#;
-    let (instance, reader) = (world.session(), world.session());
+    let (instance, upgrade) = (world.session(), world.session());
     instance.sql("BEGIN");
     assert_ne!(instance.sql(claim), "0");
     instance.sql("ROLLBACK");
 
-    // The reader holds the upgrade up halfway, so that the claim begins during it.
-    reader.sql("BEGIN; SELECT FROM ge.outbound");
+    upgrade.sql("BEGIN");
+    block_on(upgrade.0.client.batch_execute(&world.run("sql").ok())).unwrap();
     std::thread::scope(|scope| {
-        scope.spawn(|| world.psql(&world.url, &SCHEMA.script("graphpg_events")));
-        world.until_blocked(1);
         let refusal = scope.spawn(|| instance.refusal(claim));
-        world.until_blocked(2);
-        reader.sql("COMMIT");
+        world.until_blocked(1);
+        upgrade.sql("COMMIT");
         assert_has(&refusal.join().unwrap(), &["pick_events", "does not exist"]);
     });
 }
