@@ -45,9 +45,15 @@ fn a_full_batch_goes_out_at_once_and_one_that_is_filling_holds_no_slot() {
     );
     world.sql("SELECT ge.schedule('s', now())");
     assert_eq!(world.receiver.wait(3)[2].json()["schedule"], "s");
-    (0..51).for_each(|_| world.insert(1));
-    assert_eq!(row_ids(&world.receiver.wait(4)[3]), Vec::from_iter(201..=300));
+    (0..50).for_each(|_| world.insert(1));
+    // These have no key, so one that is raised while a claim is running can overtake another.
+    let mut filled = row_ids(&world.receiver.wait(4)[3]);
+    filled.sort_unstable();
+    assert_eq!(filled, Vec::from_iter(201..=300));
 
+    world.settle();
+    world.insert(1);
+    world.until(LEASED, "1");
     engine.stop();
     assert_eq!(
         world.sql("SELECT attempts, (SELECT count(*) FROM ge.lease) FROM ge.event WHERE status = 'pending'"),
