@@ -264,7 +264,7 @@ fn large_rows_keep_memory_bounded_and_the_largest_die_with_the_reason() {
     for (delivery, megabytes) in [("", 200), ("concurrency: 128, batch: 500", 400)] {
         world.configure(&format!("{triggers}, delivery: {{ {delivery} }}"));
         world.sql("UPDATE ge.event SET status = 'pending', attempts = 0, last_error = NULL");
-        let engine = world.start();
+        let engine = world.start_without_spare_memory();
         for left in (0..110).rev() {
             let is_done =
                 format!("SELECT count(*) <= {left} FROM ge.event WHERE status = 'pending'");

@@ -213,12 +213,12 @@ fn huge_results_of_small_events_stay_within_the_memory_budget() {
             world.receiver.url
         ));
         world.sql("INSERT INTO t (v) SELECT g % 40 FROM generate_series(1, 400) g");
-        let engine = world.start();
+        let engine = world.start_without_spare_memory();
         // One queue may hold five such bodies, and two of them fill a batch.
         world.receiver.wait(3);
         // Each queue has had its results by the time that it has handed back those which found no room.
         world.until(&format!("SELECT ({LEASED}) < 40"), "t");
         let peak = engine.process.megabytes("VmHWM");
-        assert!(peak < 300, "{peak} MB with {keys}");
+        assert!(peak < 250, "{peak} MB with {keys}");
     }
 }

@@ -156,6 +156,14 @@ impl World {
         Engine::spawn(&mut self.command("")).ready()
     }
 
+    /// Starts an engine whose resident memory is what it uses. By default, its allocator keeps freed
+    /// memory for a while and takes huge pages, and how much that adds depends on timing.
+    #[track_caller]
+    pub(crate) fn start_without_spare_memory(&self) -> Engine {
+        let options = [("MIMALLOC_PURGE_DELAY", "0"), ("MIMALLOC_ALLOW_THP", "0")];
+        Engine::spawn(self.command("").envs(options)).ready()
+    }
+
     /// Applies a script as a migration tool would.
     #[track_caller]
     pub(crate) fn psql(&self, url: &str, script: &str) {
