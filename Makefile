@@ -37,7 +37,7 @@ tools:
 	scripts/node-tools
 
 test: tools
-	cargo test --locked --workspace --no-fail-fast
+	cargo test --locked --workspace
 
 # For another PostgreSQL, whose bin directory is first on the PATH.
 test-postgres: tools
