@@ -7,7 +7,7 @@ use std::time::Duration;
 use graphpg_events_capture::{CaptureSettings, Trigger};
 use graphpg_events_dispatcher::DispatcherSettings;
 use graphpg_events_outbox::EventKind;
-use graphpg_events_pg::connect::Target;
+use graphpg_events_pg::connect::{PasswordCommand, Target};
 use graphpg_events_settings::{ClaimerSettings, SchedulerSettings, SweeperSettings};
 use graphpg_events_shape::BodySettings;
 use graphpg_events_transform::Transform;
@@ -24,6 +24,7 @@ pub struct Config {
     pub schema: String,
     pub listen: SocketAddr,
     pub listen_target: Option<Target>,
+    pub password_command: Option<PasswordCommand>,
     /// How many connections an instance may hold to one database.
     pub max_connections: usize,
     pub shutdown_grace: Duration,

@@ -100,6 +100,12 @@ fn from_file(file: File, source: &Source<'_>) -> Result<Config, Mistake> {
     if let Some(count) = events.max_connections {
         config.max_connections = count.0;
     }
+    if let Some(words) = events.password_command {
+        let command = Some(settings::password_command(words, source)?);
+        config.listen_target =
+            config.listen_target.map(|target| target.or_password_from(command.clone()));
+        config.password_command = command;
+    }
     if let Some(address) = events.listen {
         config.listen = address.0;
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use graphpg_events_capture::{CaptureSettings, Install, Notify};
 use graphpg_events_dispatcher::{DispatcherSettings, Proxy, RetryPolicy};
 use graphpg_events_outbox::schema::SCHEMA;
-use graphpg_events_pg::connect::Target;
+use graphpg_events_pg::connect::{PasswordCommand, Target};
 use graphpg_events_settings::{ClaimerSettings, SchedulerSettings, SweeperSettings};
 use rustls::pki_types::CertificateDer;
 use secrecy::ExposeSecret;
@@ -18,7 +18,7 @@ use crate::file;
 use crate::pem_file::read_pem;
 use crate::public::PublicSettings;
 use crate::source::{Secrets, Source};
-use crate::values::{DirectHosts, Hidden, Span, Text};
+use crate::values::{DirectHosts, Hidden, List, Span, Text};
 
 pub(crate) const HOUR: u64 = 3600;
 pub(crate) const DAY: u64 = 24 * HOUR;
@@ -37,6 +37,7 @@ pub(crate) fn defaults_and_delivery(
         schema: "graphpg_events".into(),
         listen: ([127, 0, 0, 1], 9464).into(),
         listen_target: listen_target(delivery.listen_url, source)?,
+        password_command: None,
         max_connections: 14,
         shutdown_grace: or_seconds(delivery.shutdown_grace, 25),
         shards: None,
@@ -101,6 +102,25 @@ fn listen_target(url: Option<Hidden>, source: &Source<'_>) -> Result<Option<Targ
         Ok(target) => Ok(Some(target)),
         Err(error) => Err(Mistake::at(&["events", "delivery", "listen_url"], error)),
     }
+}
+
+/// Reads `password_command`. A program that is named by a path is looked for from the file's directory.
+pub(crate) fn password_command(
+    List(words): List<Hidden>,
+    source: &Source<'_>,
+) -> Result<PasswordCommand, Mistake> {
+    let mut words = words.iter().map(|Hidden(word)| word.expose_secret().to_owned());
+    let program = words.next().unwrap_or_default();
+    let path = if program.contains('/') {
+        source.directory.join(&program)
+    } else {
+        program.clone().into()
+    };
+    if program.is_empty() || (program.contains(' ') && !path.is_file()) {
+        let problem = "it runs with no shell, so give the program and each argument as an item, as in [aws, rds, …]";
+        return Err(Mistake::at(&["events", "password_command"], problem));
+    }
+    Ok(PasswordCommand::new(path, words.collect()))
 }
 
 /// Reads the certificates in `ca_file`. Only delivering needs them.

@@ -7,7 +7,7 @@ use std::time::Duration;
 use graphpg_events_capture::{Notify, Role};
 use graphpg_events_outbox::WEBHOOKS;
 use graphpg_events_outbox::metric::HOME;
-use graphpg_events_pg::connect::Target;
+use graphpg_events_pg::connect::{PasswordCommand, Target};
 use secrecy::ExposeSecret;
 
 use crate::config::{Config, Shards};
@@ -30,7 +30,7 @@ pub(crate) fn add(
     config.shards = Some(match keys {
         file::Shards::Listed(urls) => {
             config.capture.role = Role::Home;
-            Shards::Listed(targets(urls, source)?)
+            Shards::Listed(targets(urls, &config.password_command, source)?)
         }
         file::Shards::Citus(_) => {
             // Any node can be part of a two-phase commit, which a NOTIFY would make fail.
@@ -51,6 +51,7 @@ pub(crate) fn add(
 
 fn targets(
     urls: BTreeMap<String, Hidden>,
+    password_command: &Option<PasswordCommand>,
     source: &Source<'_>,
 ) -> Result<BTreeMap<String, Option<Target>>, Mistake> {
     if !(1..=MAX_SHARDS).contains(&urls.len()) {
@@ -79,7 +80,8 @@ fn targets(
             }
             url => Some(
                 Target::parse(url, source.variable)
-                    .map_err(|error| Mistake::at(&[&name], error))?,
+                    .map_err(|error| Mistake::at(&[&name], error))?
+                    .or_password_from(password_command.clone()),
             ),
         };
         targets.insert(name, target);

@@ -7,7 +7,7 @@ use std::time::Duration;
 use rustls::{AlertDescription, CertificateError};
 use tokio_postgres::error::SqlState;
 
-use crate::connect::TargetError;
+use crate::connect::{PasswordError, TargetError};
 
 /// These classes of SQLSTATE are connection exceptions, insufficient resources, and operator
 /// intervention.
@@ -22,6 +22,8 @@ pub enum DatabaseError {
     /// A file that could be used at the start no longer can. It may be in the middle of a rotation.
     #[error(transparent)]
     Settings(#[from] TargetError),
+    #[error(transparent)]
+    Password(#[from] PasswordError),
     #[error("{}", describe(.0))]
     Postgres(#[from] tokio_postgres::Error),
     #[error("the database did not answer within {} s", .0.as_secs())]
@@ -36,7 +38,9 @@ pub enum DatabaseError {
 fn describe(error: &tokio_postgres::Error) -> String {
     if let Some(error) = error.as_db_error() {
         let hint = match error.code() {
-            &SqlState::INVALID_PASSWORD => Some("Check the password in the connection string."),
+            &SqlState::INVALID_PASSWORD => {
+                Some("Check the password in the connection string, or that of password_command.")
+            }
             _ => error.hint(),
         };
         return match hint {
@@ -64,6 +68,7 @@ impl DatabaseError {
             Self::Postgres(error) => error.code(),
             Self::Lookup(_)
             | Self::Settings(_)
+            | Self::Password(_)
             | Self::Silent(_)
             | Self::NoRow
             | Self::Stopping => None,
@@ -105,7 +110,10 @@ impl DatabaseError {
         match self {
             Self::Connect { cause, .. } => cause.is_outage(),
             Self::Lookup(_) | Self::Settings(_) | Self::Silent(_) | Self::Stopping => true,
-            Self::NoRow => false,
+            Self::NoRow
+            | Self::Password(PasswordError::NotRun { .. } | PasswordError::NotOneLine) => false,
+            // The program mostly asks a service, which can be away.
+            Self::Password(_) => true,
             Self::Postgres(error) => match error.code() {
                 Some(code) => is_outage_code(code),
                 None => error.is_closed() || is_network_failure(error),

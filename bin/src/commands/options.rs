@@ -80,12 +80,9 @@ impl Options {
         }
     }
 
-    pub(super) fn target(&self) -> Result<Target, Error> {
-        self.target_in(&variable)
-    }
-
     pub(super) fn target_in(
         &self,
+        config: &Config,
         variable: &dyn Fn(&str) -> Option<String>,
     ) -> Result<Target, Error> {
         let text = match self.database_url.clone().or_else(|| variable("DATABASE_URL")) {
@@ -97,11 +94,11 @@ impl Options {
                 ));
             }
         };
-        Ok(Target::parse(&text, variable)?)
+        Ok(Target::parse(&text, variable)?.with_password_from(config.password_command.clone()))
     }
 
     pub(super) fn database(&self, config: &Config) -> Result<Database, Error> {
-        Ok(Database::new(self.target()?, &config.schema, 2))
+        Ok(Database::new(self.target_in(config, &variable)?, &config.schema, 2))
     }
 
     pub(super) fn mode(&self) -> Result<Mode, Error> {

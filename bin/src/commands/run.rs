@@ -52,7 +52,7 @@ fn read_setup(
             tracing::warn!("{reason}, so nothing is installed, checked or delivered");
             None
         }
-        None => Some(options.target_in(&variable)?),
+        None => Some(options.target_in(&config, &variable)?),
     };
     config.public.is_served &= !once;
     descriptors::fit_to_limit(&mut config);

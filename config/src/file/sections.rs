@@ -14,8 +14,8 @@ use super::destinations::{Destination, Format, Retry, Schedule, Trigger};
 use super::entities::Entity;
 use super::signatures::Scheme;
 use crate::values::{
-    Address, Connections, Count, DirectHosts, Hidden, Network, Size, Slots, Span, SpanOrNever,
-    Switch, Text, present,
+    Address, Connections, Count, DirectHosts, Hidden, List, Network, Size, Slots, Span,
+    SpanOrNever, Switch, Text, present,
 };
 
 /// The top-level keys that are ours. The file may hold others, for another program.
@@ -48,6 +48,8 @@ pub(crate) struct Events {
     pub listen: Option<Address>,
     /// The most connections that one instance holds to one database. At least 3. Default: 14.
     pub max_connections: Option<Connections>,
+    /// A program and its arguments, which prints the database's password. It runs with no shell.
+    pub password_command: Option<List<Hidden>>,
     /// How columns and enum labels are named in bodies. Default: api.
     pub naming: Option<Naming>,
     /// Tables whose changes are sent, by a name of your choice.

@@ -1,6 +1,8 @@
-//! A connection string, or a file that it names, can be refused for these reasons.
+//! A connection string, a file that it names, or the command for its password can be refused for these reasons.
 
 use std::path::PathBuf;
+use std::process::ExitStatus;
+use std::time::Duration;
 
 /// Why a connection string cannot be used.
 ///
@@ -23,6 +25,19 @@ pub enum TargetError {
     File { option: &'static str, path: PathBuf, cause: String },
     #[error("cannot set up TLS for the database: {0}")]
     Tls(String),
+}
+
+/// Why `password_command` gave no password. No message repeats its arguments or its output.
+#[derive(Debug, thiserror::Error)]
+pub enum PasswordError {
+    #[error("cannot run {} for password_command: {cause}. Install it, or give its whole path", program.display())]
+    NotRun { program: PathBuf, cause: std::io::Error },
+    #[error("password_command has failed ({status}): {complaint}")]
+    Failed { status: ExitStatus, complaint: String },
+    #[error("password_command has not ended within {} s: it must not wait for input", .0.as_secs())]
+    TooSlow(Duration),
+    #[error("password_command must print the password on one line, and nothing else")]
+    NotOneLine,
 }
 
 fn name_of(option: &Option<String>) -> String {

@@ -13,6 +13,7 @@ mod options;
 mod orm;
 mod pairs;
 mod parse;
+mod password_command;
 mod pem;
 mod server;
 mod settings;
@@ -21,6 +22,7 @@ mod tls;
 mod verifier;
 
 pub use connection::Connection;
-pub use error::TargetError;
+pub use error::{PasswordError, TargetError};
+pub use password_command::PasswordCommand;
 pub use target::Target;
 pub use tls::crypto_provider;

@@ -15,6 +15,7 @@ use super::choices::{ServerKind, SslMode};
 use super::error::TargetError;
 use super::files::{self, Login};
 use super::options::{self, Options};
+use super::password_command;
 use crate::error::DatabaseError;
 
 const DEFAULT_PORT: &str = "5432";
@@ -61,6 +62,14 @@ impl Server {
             self.address,
             self.config.get_dbname().or(self.config.get_user()).unwrap_or_default()
         )
+    }
+
+    /// Who connects to what, under the names of libpq's variables.
+    pub(super) fn login(&self) -> password_command::Login {
+        let (host, port) = self.address.rsplit_once(':').unwrap_or_default();
+        let (user, database) = (self.config.get_user(), self.config.get_dbname());
+        [("PGHOST", Some(host)), ("PGPORT", Some(port)), ("PGUSER", user), ("PGDATABASE", database)]
+            .map(|(name, value)| (name, value.unwrap_or_default().to_owned()))
     }
 
     /// Gives the settings for each address of the server. There is always at least one.

@@ -12,7 +12,7 @@ use super::choices::{HostOrder, SslMode};
 use super::error::TargetError;
 use super::options::{self, Options};
 use super::server::Server;
-use super::tls;
+use super::{parse, tls};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -38,6 +38,12 @@ impl Source {
     pub(super) fn new(text: &str, variable: &dyn Fn(&str) -> Option<String>) -> Self {
         let variables = options::variable_names().filter_map(|name| Some((name, variable(name)?)));
         Self { text: text.into(), variables: variables.collect(), elsewhere: None }
+    }
+
+    /// Whether the string itself has a password, whatever the variables and the files have.
+    pub(super) fn has_password(&self) -> bool {
+        let pairs = parse::pairs(&self.text).unwrap_or_default();
+        pairs.iter().any(|(key, value)| key == "password" && !value.is_empty())
     }
 
     pub(super) fn read(&self) -> Result<Settings, TargetError> {

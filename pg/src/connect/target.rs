@@ -14,6 +14,7 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use super::choices::HostOrder;
 use super::connection::Connection;
 use super::error::TargetError;
+use super::password_command::{PasswordCommand, TIME_TO_RUN};
 use super::server::{Encryption, Server};
 use super::settings::{Settings, Source};
 use crate::error::DatabaseError;
@@ -27,11 +28,13 @@ pub struct Target {
     /// The maximum number of addresses that the servers have had together. Only connecting looks them up.
     max_addresses: Arc<AtomicUsize>,
     place: Arc<str>,
+    password_command: Option<PasswordCommand>,
 }
 
 impl PartialEq for Target {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.source, &other.source) || self.source == other.source
+        (Arc::ptr_eq(&self.source, &other.source) || self.source == other.source)
+            && self.password_command == other.password_command
     }
 }
 
@@ -48,7 +51,17 @@ impl Target {
     pub fn at(&self, host: &str, port: i32) -> Result<Self, TargetError> {
         let mut source = Source::clone(&self.source);
         source.elsewhere = Some((host.into(), port));
-        Self::of(source)
+        Ok(Self::of(source)?.with_password_from(self.password_command.clone()))
+    }
+
+    /// With a command, no other password is used.
+    pub fn with_password_from(self, password_command: Option<PasswordCommand>) -> Self {
+        Self { password_command, ..self }
+    }
+
+    /// The same, unless the connection string has a password of its own.
+    pub fn or_password_from(self, command: Option<PasswordCommand>) -> Self {
+        if self.source.has_password() { self } else { self.with_password_from(command) }
     }
 
     fn of(source: Source) -> Result<Self, TargetError> {
@@ -59,6 +72,7 @@ impl Target {
             source: source.into(),
             timeout,
             max_addresses: Arc::new(servers.len().into()),
+            password_command: None,
         })
     }
 
@@ -70,7 +84,10 @@ impl Target {
     /// How long [`Self::connect`] can take when no address answers. It grows when a host turns out
     /// to have several addresses.
     pub(crate) fn longest_connect(&self) -> Duration {
-        self.timeout * self.max_addresses.load(Ordering::Relaxed) as u32 + Duration::from_secs(1)
+        let for_password =
+            if self.password_command.is_some() { TIME_TO_RUN } else { Duration::ZERO };
+        let addresses = self.max_addresses.load(Ordering::Relaxed) as u32;
+        (self.timeout + for_password) * addresses + Duration::from_secs(1)
     }
 
     /// Connects to the first server that takes writes.
@@ -93,7 +110,7 @@ impl Target {
             address_count += addresses.len() - 1;
             self.max_addresses.fetch_max(address_count, Ordering::Relaxed);
             for config in addresses {
-                match self.until(deadline, connect_to(config, &server.encryption, &tls)).await {
+                match self.log_in(server, config, &tls, deadline).await {
                     Ok(connection) => return Ok(connection),
                     Err(cause) => keep_failure(&mut failure, server, cause),
                 }
@@ -101,6 +118,35 @@ impl Target {
             }
         }
         Err(failure.expect("a target has a server, and a server has an address"))
+    }
+
+    /// Connects to one address. If the server refuses a password from the command that an earlier connection has
+    /// fetched, that may have expired, so a new one gets a try too.
+    async fn log_in(
+        &self,
+        server: &Server,
+        mut config: Config,
+        tls: &MakeRustlsConnect,
+        deadline: Instant,
+    ) -> Result<Connection, DatabaseError> {
+        let Some(command) = &self.password_command else {
+            return self.until(deadline, connect_to(config, &server.encryption, tls)).await;
+        };
+        let (login, started) = (server.login(), Instant::now());
+        loop {
+            let password = command.password(&login).await?;
+            config.password(&password.text);
+            let connecting = connect_to(config.clone(), &server.encryption, tls);
+            match self.until(Instant::now() + self.timeout, connecting).await {
+                Err(refusal) if !refusal.is_outage() => {
+                    command.forget(&login, &password).await;
+                    if password.fetched_at >= started {
+                        return Err(refusal);
+                    }
+                }
+                result => return result,
+            }
+        }
     }
 
     /// Stops a statement that we have given up on. A backend that waits for a lock does not notice

@@ -3,6 +3,7 @@
 mod addresses;
 mod encryption;
 mod orms;
+mod password_command;
 mod pool;
 mod rotation;
 mod strings;
