@@ -4,11 +4,15 @@
 /// A JSON string in a JSON string, which holds a URL, has three.
 const DEEPEST_NESTING: usize = 3;
 
-const NAMED: [(&str, char); 10] = [
+const NAMED: [(&str, char); 14] = [
     (r"\\", '\\'),
     (r"\/", '/'),
     (r#"\""#, '"'),
     (r"\t", '\t'),
+    (r"\n", '\n'),
+    (r"\r", '\r'),
+    (r"\b", '\x08'),
+    (r"\f", '\x0c'),
     ("&amp;", '&'),
     ("&lt;", '<'),
     ("&gt;", '>'),

@@ -99,6 +99,7 @@ mod tests {
                 "********2 ********",
             ),
             ("x-key", "aaaaaaaaaaaaaab1", "no aaaaaaaaaaaaaaaaaab1.", "no ********."),
+            ("x-key", "a\x08b\x0cc\r\nd", r"no a\bb\fc\r\nd!", "no ********!"),
             ("x-key", "a&b'c😀é", r"a&amp;b&#x27;c\ud83d\ude00\u00E9!", "********!"),
         ] {
             assert_eq!(with_header(name, value, reply, 100), expected);
