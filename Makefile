@@ -23,6 +23,7 @@ BY_VERSION += shaping:: schedules::a_zone_
 BY_VERSION += api::lists:: api::tokens::every_route_ commands::status_list_ manual::every_sql_ portal::sessions::
 BY_VERSION += bodies::row_security:: operating::superseded:: portal::choices:: portal::forms::
 BY_VERSION += messages::cancelling:: messages::debounc messages::filters:: messages::scheduling:: shards::message_options::
+BY_VERSION += security::audit::sql_ security::audit::no_level_ security::keys::unseal_ security::sealing::what_sql_
 BY_VERSION += retention:: scopes:: send:: shards::commands::backfill_ tenants::
 
 # With no terminal to press Ctrl-C on, it ends by itself.

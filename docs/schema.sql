@@ -43,6 +43,26 @@ CREATE VIEW attempt (
     response text
 );
 
+CREATE TABLE audit (
+    id uuid NOT NULL,
+    at timestamp with time zone NOT NULL,
+    actor text NOT NULL,
+    via text NOT NULL,
+    action text NOT NULL,
+    target text,
+    tenant_id text,
+    detail jsonb NOT NULL,
+    login text NOT NULL,
+    is_by_tenant boolean NOT NULL,
+    PRIMARY KEY (id)
+);
+CREATE INDEX audit_age ON graphpg_events.audit USING btree (at, id);
+CREATE INDEX audit_of_tenant ON graphpg_events.audit USING btree (tenant_id, at, id) WHERE (tenant_id IS NOT NULL);
+
+CREATE TABLE audit_retention (
+    seconds double precision NOT NULL
+);
+
 CREATE TABLE backfill (
     name text NOT NULL,
     condition_hash text NOT NULL,
@@ -124,6 +144,13 @@ CREATE TYPE claimed (
     skips_filter boolean
 );
 
+CREATE TABLE console_session (
+    id bytea NOT NULL,
+    form_token text NOT NULL,
+    expires_at timestamp with time zone NOT NULL,
+    PRIMARY KEY (id)
+);
+
 CREATE VIEW copied_endpoint (
     id text
 );
@@ -157,7 +184,7 @@ CREATE TABLE endpoint (
     tenant_id text NOT NULL,
     url text NOT NULL,
     event_types text[],
-    secret text NOT NULL,
+    secret text,
     description text,
     headers jsonb NOT NULL,
     metadata jsonb NOT NULL,
@@ -172,10 +199,18 @@ CREATE TABLE endpoint (
     filter jsonb,
     version text,
     signature text,
+    is_unprefixed boolean,
+    url_userinfo text,
+    sealed jsonb NOT NULL DEFAULT '{}'::jsonb,
+    key_ids text[] NOT NULL DEFAULT '{clear}'::text[],
     CHECK ((enabled = (disabled_reason IS NULL))),
     PRIMARY KEY (id)
 );
+CREATE INDEX endpoint_by_key ON graphpg_events.endpoint USING gin (key_ids) WITH (fastupdate=off);
 CREATE INDEX endpoint_of_tenant ON graphpg_events.endpoint USING btree (tenant_id);
+CREATE TRIGGER before_write BEFORE INSERT OR UPDATE OF url, url_userinfo, secret, headers, retired_secrets, sealed ON graphpg_events.endpoint FOR EACH ROW EXECUTE FUNCTION before_endpoint_write();
+CREATE TRIGGER note_change AFTER DELETE OR UPDATE ON graphpg_events.endpoint FOR EACH ROW WHEN ((((CURRENT_SCHEMA = 'graphpg_events'::name) AND (current_setting('search_path'::text) ~~ '%pg_temp'::text)) IS NOT TRUE)) EXECUTE FUNCTION note_direct_change();
+CREATE TRIGGER note_insert AFTER INSERT ON graphpg_events.endpoint FOR EACH ROW WHEN (((((CURRENT_SCHEMA = 'graphpg_events'::name) AND (current_setting('search_path'::text) ~~ '%pg_temp'::text)) IS NOT TRUE) AND (current_setting('search_path'::text) <> ''::text))) EXECUTE FUNCTION note_direct_change();
 
 CREATE TABLE endpoint_options (
     endpoint_id text NOT NULL,
@@ -186,6 +221,8 @@ CREATE TABLE endpoint_options (
     updated_at timestamp with time zone,
     PRIMARY KEY (endpoint_id)
 );
+CREATE TRIGGER note_change AFTER DELETE OR UPDATE ON graphpg_events.endpoint_options FOR EACH ROW WHEN ((((CURRENT_SCHEMA = 'graphpg_events'::name) AND (current_setting('search_path'::text) ~~ '%pg_temp'::text)) IS NOT TRUE)) EXECUTE FUNCTION note_direct_change();
+CREATE TRIGGER note_insert AFTER INSERT ON graphpg_events.endpoint_options FOR EACH ROW WHEN (((((CURRENT_SCHEMA = 'graphpg_events'::name) AND (current_setting('search_path'::text) ~~ '%pg_temp'::text)) IS NOT TRUE) AND (current_setting('search_path'::text) <> ''::text))) EXECUTE FUNCTION note_direct_change();
 CREATE UNIQUE INDEX endpoint_uid ON graphpg_events.endpoint_options USING btree (tenant_id, uid) WHERE (uid IS NOT NULL);
 
 CREATE TYPE endpoint_result (
@@ -246,6 +283,7 @@ CREATE TABLE event (
     merged_into uuid,
     skip_reason text,
     skips_filter boolean,
+    keeps_payload boolean,
     PRIMARY KEY (id)
 ) WITH (fillfactor=50, autovacuum_vacuum_scale_factor=0.02, autovacuum_vacuum_threshold=10000, vacuum_truncate=false);
 CREATE INDEX event_by_key ON graphpg_events.event USING btree (COALESCE(((shaped_by || '/'::text) || endpoint_id), endpoint_id, trigger_name), order_key, order_seq) WHERE ((status = 'pending'::text) AND (order_key IS NOT NULL));
@@ -258,6 +296,7 @@ CREATE INDEX event_of_message ON graphpg_events.event USING btree (message_id) W
 CREATE TRIGGER after_delete AFTER DELETE ON graphpg_events.event REFERENCING OLD TABLE AS gone FOR EACH STATEMENT EXECUTE FUNCTION after_event_delete();
 CREATE TRIGGER after_truncate AFTER TRUNCATE ON graphpg_events.event FOR EACH STATEMENT EXECUTE FUNCTION after_event_truncate();
 CREATE TRIGGER after_update AFTER UPDATE OF status, attempts, deliver_at, trigger_name, endpoint_id ON graphpg_events.event FOR EACH ROW WHEN (((new.status <> 'delivered'::text) AND (new.status <> 'dead'::text) AND (new.txid = old.txid))) EXECUTE FUNCTION after_event_update();
+CREATE TRIGGER note_delete AFTER DELETE ON graphpg_events.event REFERENCING OLD TABLE AS gone FOR EACH STATEMENT WHEN ((((CURRENT_SCHEMA = 'graphpg_events'::name) AND (current_setting('search_path'::text) ~~ '%pg_temp'::text)) IS NOT TRUE)) EXECUTE FUNCTION note_direct_discard();
 CREATE UNIQUE INDEX event_slot ON graphpg_events.event USING btree (trigger_name, scheduled_for) WHERE from_cron;
 
 CREATE TABLE event_type (
@@ -273,6 +312,8 @@ CREATE TABLE event_type (
     updated_at timestamp with time zone NOT NULL DEFAULT clock_timestamp(),
     PRIMARY KEY (name)
 );
+CREATE TRIGGER note_change AFTER DELETE OR UPDATE ON graphpg_events.event_type FOR EACH ROW WHEN ((((CURRENT_SCHEMA = 'graphpg_events'::name) AND (current_setting('search_path'::text) ~~ '%pg_temp'::text)) IS NOT TRUE)) EXECUTE FUNCTION note_direct_change();
+CREATE TRIGGER note_insert AFTER INSERT ON graphpg_events.event_type FOR EACH ROW WHEN (((((CURRENT_SCHEMA = 'graphpg_events'::name) AND (current_setting('search_path'::text) ~~ '%pg_temp'::text)) IS NOT TRUE) AND (current_setting('search_path'::text) <> ''::text))) EXECUTE FUNCTION note_direct_change();
 
 CREATE TABLE fault (
     trigger_name text NOT NULL,
@@ -298,6 +339,7 @@ CREATE TABLE instance (
     names text[] NOT NULL,
     database text,
     application_name text,
+    key_ids text[] NOT NULL DEFAULT '{}'::text[],
     PRIMARY KEY (id)
 ) WITH (fillfactor=20);
 
@@ -370,6 +412,7 @@ CREATE TABLE message (
 CREATE INDEX message_age ON graphpg_events.message USING btree (created_at) WHERE (NOT spared);
 CREATE INDEX message_of_tenant ON graphpg_events.message USING btree (tenant_id, created_at);
 CREATE TRIGGER after_delete AFTER DELETE ON graphpg_events.message REFERENCING OLD TABLE AS gone FOR EACH STATEMENT EXECUTE FUNCTION after_message_delete();
+CREATE TRIGGER note_delete AFTER DELETE ON graphpg_events.message REFERENCING OLD TABLE AS gone FOR EACH STATEMENT WHEN ((((CURRENT_SCHEMA = 'graphpg_events'::name) AND (current_setting('search_path'::text) ~~ '%pg_temp'::text)) IS NOT TRUE)) EXECUTE FUNCTION note_deleted_messages();
 CREATE UNIQUE INDEX message_key ON graphpg_events.message USING btree (tenant_id, idempotency_key) WHERE (idempotency_key IS NOT NULL);
 
 CREATE TABLE message_options (
@@ -420,6 +463,8 @@ CREATE TABLE paused (
     since timestamp with time zone NOT NULL DEFAULT now(),
     PRIMARY KEY (name)
 );
+CREATE TRIGGER note_change AFTER DELETE OR UPDATE ON graphpg_events.paused FOR EACH ROW WHEN ((((CURRENT_SCHEMA = 'graphpg_events'::name) AND (current_setting('search_path'::text) ~~ '%pg_temp'::text)) IS NOT TRUE)) EXECUTE FUNCTION note_direct_change();
+CREATE TRIGGER note_insert AFTER INSERT ON graphpg_events.paused FOR EACH ROW WHEN (((((CURRENT_SCHEMA = 'graphpg_events'::name) AND (current_setting('search_path'::text) ~~ '%pg_temp'::text)) IS NOT TRUE) AND (current_setting('search_path'::text) <> ''::text))) EXECUTE FUNCTION note_direct_change();
 
 CREATE VIEW pending_event (
     ctid tid,
@@ -448,6 +493,7 @@ CREATE TABLE portal_access (
     tenant_id text NOT NULL,
     read_only boolean NOT NULL,
     expires_at timestamp with time zone NOT NULL,
+    actor text,
     PRIMARY KEY (token_hash)
 );
 CREATE INDEX portal_access_end ON graphpg_events.portal_access USING btree (expires_at);
@@ -465,6 +511,11 @@ CREATE TABLE schedule_state (
     last_slot timestamp with time zone NOT NULL,
     definition text,
     PRIMARY KEY (name)
+);
+
+CREATE TABLE sealing_key (
+    id text NOT NULL,
+    chosen_at timestamp with time zone NOT NULL DEFAULT clock_timestamp()
 );
 
 CREATE TYPE sent (
@@ -504,6 +555,8 @@ CREATE TABLE tenant (
     updated_at timestamp with time zone NOT NULL DEFAULT clock_timestamp(),
     PRIMARY KEY (id)
 );
+CREATE TRIGGER note_change AFTER DELETE OR UPDATE ON graphpg_events.tenant FOR EACH ROW WHEN ((((CURRENT_SCHEMA = 'graphpg_events'::name) AND (current_setting('search_path'::text) ~~ '%pg_temp'::text)) IS NOT TRUE)) EXECUTE FUNCTION note_direct_change();
+CREATE TRIGGER note_insert AFTER INSERT ON graphpg_events.tenant FOR EACH ROW WHEN (((((CURRENT_SCHEMA = 'graphpg_events'::name) AND (current_setting('search_path'::text) ~~ '%pg_temp'::text)) IS NOT TRUE) AND (current_setting('search_path'::text) <> ''::text))) EXECUTE FUNCTION note_direct_change();
 
 CREATE TABLE tenant_actions (
     tenant_id text NOT NULL,
@@ -553,9 +606,10 @@ CREATE TABLE unchecked (
     PRIMARY KEY (event_id)
 );
 
-CREATE TABLE unprefixed_secret (
-    endpoint_id text NOT NULL,
-    PRIMARY KEY (endpoint_id)
+CREATE TABLE unlogged_audit (
+    txid xid8 NOT NULL DEFAULT pg_current_xact_id(),
+    id uuid NOT NULL,
+    PRIMARY KEY (txid, id)
 );
 
 CREATE TABLE version (
@@ -598,6 +652,8 @@ CREATE FUNCTION become_home(triggers jsonb) RETURNS void;
 
 CREATE FUNCTION become_shard() RETURNS void;
 
+CREATE FUNCTION before_endpoint_write() RETURNS trigger;
+
 CREATE FUNCTION blank_message(tenant text, type text, payload jsonb) RETURNS message;
 
 CREATE FUNCTION blanking_sql(fitted trigger_settings, row_name text) RETURNS text;
@@ -605,6 +661,8 @@ CREATE FUNCTION blanking_sql(fitted trigger_settings, row_name text) RETURNS tex
 CREATE FUNCTION bounded_json(r record) RETURNS text;
 
 CREATE FUNCTION bury_outbound(target bigint, reason text) RETURNS void;
+
+CREATE FUNCTION calling_role() RETURNS name;
 
 CREATE FUNCTION cancel(id uuid) RETURNS boolean SECURITY DEFINER;
 
@@ -625,6 +683,8 @@ CREATE FUNCTION careful_statement_sql(capture_name text, source text, op text, r
 CREATE FUNCTION carry_rights_over(before jsonb, after jsonb) RETURNS void;
 
 CREATE FUNCTION change_json(op text, old_json text, new_json text, more_fields text) RETURNS text;
+
+CREATE FUNCTION changed_keys(before jsonb, after jsonb) RETURNS text[];
 
 CREATE FUNCTION check_changes(e endpoint, options endpoint_options, was endpoint, options_were endpoint_options) RETURNS void;
 
@@ -666,9 +726,11 @@ CREATE FUNCTION checked_options(type text, channels text[], ordering_key text, d
 
 CREATE FUNCTION checked_secret(secret text, signature text DEFAULT NULL::text) RETURNS text;
 
+CREATE FUNCTION choose_key(own_keys text[], instance_timeout double precision) RETURNS text;
+
 CREATE FUNCTION citus_table(relation oid, OUT is_managed boolean, OUT copied_shard bigint) RETURNS record;
 
-CREATE FUNCTION claim(token bigint, lease double precision, asked jsonb, seen pg_snapshot, rooms jsonb, largest integer, due_by timestamp with time zone, own_environment text, own_versions text[], own_signatures text[]) RETURNS SETOF claimed;
+CREATE FUNCTION claim(token bigint, lease double precision, asked jsonb, seen pg_snapshot, rooms jsonb, largest integer, due_by timestamp with time zone, own_environment text, own_versions text[], own_signatures text[], own_keys text[]) RETURNS SETOF claimed;
 
 CREATE FUNCTION clamped(at timestamp with time zone) RETURNS timestamp with time zone;
 
@@ -690,13 +752,19 @@ CREATE FUNCTION create_endpoint(tenant_id text, url text, event_types text[] DEF
 
 CREATE FUNCTION create_message(tenant text, new_tenant jsonb, reply_key bytea, type text, payload jsonb, event_id text, channels text[], raw text DEFAULT NULL::text, raw_type text DEFAULT NULL::text, ordering_key text DEFAULT NULL::text, debounce interval DEFAULT NULL::interval, deliver_at timestamp with time zone DEFAULT NULL::timestamp with time zone, tags text[] DEFAULT NULL::text[], OUT id text, OUT created_at timestamp with time zone) RETURNS record;
 
+CREATE FUNCTION credentials_json(e endpoint) RETURNS jsonb;
+
 CREATE FUNCTION current_layout(settings trigger_settings, relation oid) RETURNS jsonb;
 
 CREATE FUNCTION database_identity() RETURNS text;
 
 CREATE FUNCTION define_event_type(name text, description text, schema jsonb DEFAULT NULL::jsonb, example jsonb DEFAULT NULL::jsonb) RETURNS void SECURITY DEFINER;
 
+CREATE FUNCTION delete_contents(ids uuid[]) RETURNS void;
+
 CREATE FUNCTION delete_endpoint(tenant_id text, id text) RETURNS boolean SECURITY DEFINER;
+
+CREATE FUNCTION delete_payloads(message_ids text[]) RETURNS void;
 
 CREATE FUNCTION disarm_copy() RETURNS void;
 
@@ -713,6 +781,8 @@ CREATE FUNCTION enabled_endpoint(tenant text, endpoint_id text) RETURNS endpoint
 CREATE FUNCTION end_events(ids uuid[], reason text, code text) RETURNS bigint;
 
 CREATE FUNCTION ended_between(earlier pg_snapshot, later pg_snapshot) RETURNS int8multirange;
+
+CREATE FUNCTION endpoints_under(keys text[]) RETURNS text[];
 
 CREATE FUNCTION erase_all_but_messages(tenant text) RETURNS void;
 
@@ -736,11 +806,13 @@ CREATE FUNCTION fitted(settings trigger_settings, relation oid) RETURNS trigger_
 
 CREATE FUNCTION forget_changes(max_rows integer) RETURNS integer;
 
+CREATE FUNCTION form_token_of(session bytea) RETURNS text;
+
 CREATE FUNCTION forward_cancellation(tenant text, message_id text) RETURNS void;
 
 CREATE FUNCTION give_right(kind text, reference text, column_name name, privilege text, grantee oid, may_grant boolean) RETURNS void;
 
-CREATE FUNCTION glance(settled text, instance_id bigint, instance_timeout double precision, table_names name[], callers_schemas name[], OUT digest text, OUT is_same boolean, OUT has_dead_counts boolean) RETURNS record;
+CREATE FUNCTION glance(settled text, instance_id bigint, instance_timeout double precision, table_names name[], callers_schemas name[], OUT digest text, OUT is_same boolean, OUT has_dead_counts boolean, OUT has_unlogged_audit boolean) RETURNS record;
 
 CREATE FUNCTION grant_access(role name, level text) RETURNS void SECURITY DEFINER;
 
@@ -759,6 +831,8 @@ CREATE FUNCTION has_dead_event(key bigint) RETURNS boolean;
 CREATE FUNCTION has_plain_types(relation oid) RETURNS boolean;
 
 CREATE FUNCTION hasura_user_field() RETURNS text;
+
+CREATE FUNCTION host_of(url text) RETURNS text;
 
 CREATE FUNCTION install_own_triggers() RETURNS void;
 
@@ -808,9 +882,15 @@ CREATE FUNCTION listed_objects(list jsonb) RETURNS TABLE(kind text, name name, c
 
 CREATE FUNCTION live_columns(relation oid) RETURNS TABLE(number smallint, name text, type oid);
 
+CREATE FUNCTION live_keys(instance_timeout double precision) RETURNS TABLE(key_ids text[], started_at timestamp with time zone);
+
+CREATE FUNCTION lock_credentials(ids text[], keys text[]) RETURNS SETOF jsonb;
+
 CREATE FUNCTION lock_tenant(tenant text) RETURNS void;
 
 CREATE FUNCTION lock_tree(relation oid, mode text) RETURNS void;
+
+CREATE FUNCTION make_due(ids uuid[]) RETURNS uuid[];
 
 CREATE FUNCTION may_claim(is_other_environment boolean) RETURNS boolean;
 
@@ -836,13 +916,25 @@ CREATE FUNCTION newest_outbound() RETURNS bigint;
 
 CREATE FUNCTION next_value(sequence_name text) RETURNS bigint SECURITY DEFINER;
 
+CREATE FUNCTION note_action(action text, target text, tenant text DEFAULT NULL::text, detail jsonb DEFAULT '{}'::jsonb) RETURNS void SECURITY DEFINER;
+
 CREATE FUNCTION note_dead_events(name text, count bigint, last_error text) RETURNS void;
 
+CREATE FUNCTION note_deleted_messages() RETURNS trigger SECURITY DEFINER;
+
+CREATE FUNCTION note_direct_change() RETURNS trigger SECURITY DEFINER;
+
+CREATE FUNCTION note_direct_discard() RETURNS trigger SECURITY DEFINER;
+
 CREATE FUNCTION note_erasure(tenant text) RETURNS void;
+
+CREATE FUNCTION note_events(action text, ids uuid[], message_ids text[]) RETURNS void;
 
 CREATE FUNCTION note_health(answered text[], failed text[], failed_ago double precision[], gone boolean[], disable_after double precision, OUT disabled jsonb, OUT locked text[]) RETURNS record;
 
 CREATE FUNCTION note_layout(capture_name text, source text, relation oid) RETURNS void;
+
+CREATE FUNCTION note_pause(name text, is_paused boolean) RETURNS boolean;
 
 CREATE FUNCTION open_transactions() RETURNS text[];
 
@@ -874,7 +966,7 @@ CREATE FUNCTION pick_keys(request claim_request, keys bigint[], heads tid[], per
 
 CREATE FUNCTION plain_text(value anyelement) RETURNS text;
 
-CREATE FUNCTION portal_token(tenant_id text, expires_in interval DEFAULT '01:00:00'::interval, read_only boolean DEFAULT false) RETURNS text SECURITY DEFINER;
+CREATE FUNCTION portal_token(tenant_id text, expires_in interval DEFAULT '01:00:00'::interval, read_only boolean DEFAULT false, actor text DEFAULT NULL::text) RETURNS text SECURITY DEFINER;
 
 CREATE FUNCTION position_json(at timestamp with time zone, id uuid, now timestamp with time zone) RETURNS jsonb;
 
@@ -916,9 +1008,7 @@ CREATE FUNCTION renew_origin() RETURNS void SECURITY DEFINER;
 
 CREATE FUNCTION replay(ids uuid[], skip_superseded boolean DEFAULT false) RETURNS integer SECURITY DEFINER;
 
-CREATE FUNCTION replay_events(ids uuid[]) RETURNS integer;
-
-CREATE FUNCTION replay_obstacle(status text, attempts integer, deliver_at timestamp with time zone, is_held boolean, shaped_by text, endpoint_id text, message_id text) RETURNS text;
+CREATE FUNCTION replay_obstacle(status text, attempts integer, deliver_at timestamp with time zone, is_held boolean, shaped_by text, endpoint_id text, message_id text, keeps_payload boolean) RETURNS text;
 
 CREATE FUNCTION resend(tenant_id text, id text, message_id text) RETURNS boolean SECURITY DEFINER;
 
@@ -929,6 +1019,8 @@ CREATE FUNCTION resume(name text) RETURNS boolean SECURITY DEFINER;
 CREATE FUNCTION retire_function(old regprocedure) RETURNS void;
 
 CREATE FUNCTION retired_drops() RETURNS SETOF text;
+
+CREATE FUNCTION retired_in_grace(retired_secrets jsonb) RETURNS jsonb;
 
 CREATE FUNCTION revoke_portal_tokens(tenant_id text) RETURNS integer SECURITY DEFINER;
 
@@ -946,11 +1038,7 @@ CREATE FUNCTION row_reading_sql(settings trigger_settings, fitted trigger_settin
 
 CREATE FUNCTION schedule(name text, at timestamp with time zone, payload jsonb DEFAULT NULL::jsonb) RETURNS uuid SECURITY DEFINER;
 
-CREATE FUNCTION secret_entry(e endpoint, until timestamp with time zone) RETURNS jsonb;
-
 CREATE FUNCTION secret_flaw(secret text) RETURNS text;
-
-CREATE FUNCTION secrets_in_grace(retired_secrets jsonb) RETURNS jsonb;
 
 CREATE FUNCTION send(tenant_id text, event_type text, payload jsonb, idempotency_key text DEFAULT NULL::text, channels text[] DEFAULT NULL::text[], ordering_key text DEFAULT NULL::text, debounce interval DEFAULT NULL::interval, deliver_at timestamp with time zone DEFAULT NULL::timestamp with time zone, tags text[] DEFAULT NULL::text[]) RETURNS sent SECURITY DEFINER;
 
@@ -968,13 +1056,19 @@ CREATE FUNCTION set_lease_ends(queues text[], tokens bigint[], lease double prec
 
 CREATE FUNCTION settled_table(capture_name text) RETURNS regclass;
 
-CREATE FUNCTION signing_json(target endpoint) RETURNS jsonb;
+CREATE FUNCTION sign_in(session bytea, seconds double precision, detail jsonb) RETURNS text;
+
+CREATE FUNCTION sign_out(session bytea) RETURNS void;
 
 CREATE FUNCTION skip_sql(settings trigger_settings) RETURNS text;
 
 CREATE FUNCTION statement_handler(settings trigger_settings, op text, relation oid, is_pinned boolean) RETURNS text;
 
+CREATE FUNCTION store_audit_retention(seconds double precision) RETURNS void;
+
 CREATE FUNCTION store_change(capture_name text, source text, op text, key text, old_json text, new_json text, more_fields text, debounce interval DEFAULT '00:00:00'::interval, merge_key bigint DEFAULT NULL::bigint) RETURNS boolean;
+
+CREATE FUNCTION store_credentials(credentials jsonb) RETURNS void;
 
 CREATE FUNCTION store_message(new_message message, options message_options) RETURNS integer;
 
@@ -983,6 +1077,8 @@ CREATE FUNCTION store_options(id text, options message_options) RETURNS void;
 CREATE FUNCTION store_outbound(m message, options message_options) RETURNS integer;
 
 CREATE FUNCTION store_webhook_settings(default_version text, versions text[], signatures text[]) RETURNS void;
+
+CREATE FUNCTION stored_audit_retention() RETURNS double precision;
 
 CREATE FUNCTION stored_change(event_id uuid) RETURNS text;
 
@@ -996,9 +1092,15 @@ CREATE FUNCTION survey_queues(after text, page integer) RETURNS TABLE(queue text
 
 CREATE FUNCTION sweep_api(max_rows integer) RETURNS integer;
 
+CREATE FUNCTION sweep_audit(retention double precision, max_rows integer) RETURNS integer SECURITY DEFINER;
+
 CREATE FUNCTION sweep_events(ended_as text, retention double precision, max_rows integer) RETURNS integer;
 
+CREATE FUNCTION sweep_message_payloads(candidates text[], cutoff timestamp with time zone) RETURNS text[];
+
 CREATE FUNCTION sweep_messages(retention double precision, max_rows integer) RETURNS integer;
+
+CREATE FUNCTION sweep_payloads(retention double precision, max_rows integer) RETURNS integer;
 
 CREATE FUNCTION table_of(capture_name text) RETURNS oid;
 
@@ -1017,6 +1119,8 @@ CREATE FUNCTION take_outbound(max_messages integer, max_bytes bigint) RETURNS TA
 CREATE FUNCTION take_reply_key(tenant text, reply_key bytea, new_message text) RETURNS boolean;
 
 CREATE FUNCTION take_tokens(target text, rate double precision, wanted integer, OUT taken integer, OUT wait double precision) RETURNS record;
+
+CREATE FUNCTION take_unlogged_audit(max_rows integer) RETURNS SETOF audit SECURITY DEFINER;
 
 CREATE FUNCTION tenant_exists(tenant text) RETURNS boolean;
 
@@ -1051,6 +1155,10 @@ CREATE FUNCTION wake() RETURNS boolean;
 CREATE FUNCTION wanted_parts(settings trigger_settings, relation oid, per_statement boolean) RETURNS jsonb;
 
 CREATE FUNCTION wants_notices() RETURNS boolean;
+
+CREATE FUNCTION with_kept_headers(given jsonb, stored jsonb) RETURNS jsonb;
+
+CREATE FUNCTION with_stand_ins(headers jsonb, sealed jsonb) RETURNS jsonb;
 
 CREATE FUNCTION withhold_change(settings trigger_settings, tenant text, op text, key text, content text, problem text) RETURNS void;
 

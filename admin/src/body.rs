@@ -83,6 +83,8 @@ pub(crate) struct Content {
     /// The trigger or schedule that raised it, if one did.
     trigger: Option<String>,
     pub content: Option<String>,
+    #[serde(default)]
+    is_deleted: bool,
 }
 
 fn kind_from_columns<'de, D: Deserializer<'de>>(row: D) -> Result<EventKind, D::Error> {
@@ -147,6 +149,12 @@ impl<S: Scope> Admin<S> {
         let sql = include_str!("sql/content.sql");
         let found = self.rows::<Content>(sql, &[&id, &message, &largest]).await?.pop();
         let Some(content) = found else { return Ok(None) };
+        if content.is_deleted {
+            return Ok(Some(Body::new(
+                Err("it was deleted after `payload_retention`".into()),
+                &[],
+            )));
+        }
 
         let name = content.trigger.as_deref().unwrap_or(WEBHOOKS);
         let mut table = None;

@@ -143,15 +143,15 @@ impl Admin<Operator> {
     /// Changes all of a type but its schema and example, which may be nested too deeply to be read here.
     pub async fn describe_event_type(&self, new: &EventType) -> Result<(), Error> {
         let sql = "SELECT @schema@.define_event_type(name, $2, schema, example) FROM @schema@.event_type WHERE name = $1";
-        self.query(sql, &[&new.name, &new.description]).await?;
+        self.change(sql, &[&new.name, &new.description]).await?;
         let sql = "UPDATE @schema@.event_type SET archived = $2, deprecated = $3, group_name = $4 WHERE name = $1";
-        self.query(sql, &[&new.name, &new.archived, &new.deprecated, &new.group_name]).await?;
+        self.change(sql, &[&new.name, &new.archived, &new.deprecated, &new.group_name]).await?;
         Ok(())
     }
 
     /// Deletes a type. One that a trigger sends is listed again, as if it had never been defined.
     pub async fn delete_event_type(&self, name: &str) -> Result<(), Error> {
-        self.query("DELETE FROM @schema@.event_type WHERE name = $1", &[&name]).await?;
+        self.change("DELETE FROM @schema@.event_type WHERE name = $1", &[&name]).await?;
         self.query("SELECT @schema@.list_types_of_triggers()", &[]).await?;
         Ok(())
     }

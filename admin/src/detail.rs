@@ -8,7 +8,6 @@ use graphpg_events_pg::DatabaseError;
 use serde::{Deserialize, Serialize};
 
 use crate::body::Body;
-use crate::endpoints::URL_WITHOUT_PASSWORD;
 use crate::error::Error;
 use crate::handle::Admin;
 use crate::input::Id;
@@ -175,14 +174,12 @@ impl<S: Scope> Admin<S> {
         let of_message =
             "e.id = ANY (ARRAY(SELECT id FROM @schema@.event WHERE message_id = $1)) ORDER BY e.id";
         let events = self.with_history(self.summaries(of_message, &[id]).await?).await?;
-        let sql = format!(
-            "SELECT id, {URL_WITHOUT_PASSWORD} AS url, enabled IS TRUE AS is_enabled
+        let sql = "SELECT id, url, enabled IS TRUE AS is_enabled
             FROM (
                 SELECT endpoint_id FROM @schema@.event WHERE message_id = $1
                 UNION SELECT unnest(missed_by) COLLATE \"C\" FROM @schema@.message WHERE id = $1
-            ) recipients (id) LEFT JOIN @schema@.endpoint USING (id) ORDER BY id"
-        );
-        Ok(Some(Subject::Message { message, events, recipients: self.rows(&sql, &[id]).await? }))
+            ) recipients (id) LEFT JOIN @schema@.endpoint USING (id) ORDER BY id";
+        Ok(Some(Subject::Message { message, events, recipients: self.rows(sql, &[id]).await? }))
     }
 
     async fn with_history(

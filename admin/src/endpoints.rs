@@ -15,10 +15,6 @@ use crate::redaction;
 use crate::scope::Scope;
 use crate::text::time;
 
-/// SQL for the column `url`, with `***` in place of any user and password.
-pub(crate) const URL_WITHOUT_PASSWORD: &str =
-    r"regexp_replace(url, '^([^/]*//)[^/?#]*@', E'\\1***@')";
-
 #[derive(Debug, Serialize, Deserialize)]
 pub struct EndpointSummary {
     pub id: EndpointId,
@@ -108,11 +104,11 @@ pub struct EndpointSearch {
 impl<S: Scope> Admin<S> {
     /// The endpoints that match, by id, and first by tenant if there is no limit.
     pub async fn endpoints(&self, search: &EndpointSearch) -> Result<Vec<EndpointSummary>, Error> {
-        let sql = include_str!("sql/endpoints.sql").replace("@url@", URL_WITHOUT_PASSWORD);
+        let sql = include_str!("sql/endpoints.sql");
         let (tenant, limit) = (self.scope.tenant(), search.limit.map(i64::from));
         let EndpointSearch { id, only_troubled, after, is_descending, .. } = search;
         let mut found: Vec<EndpointSummary> =
-            self.rows(&sql, &[&tenant, id, only_troubled, &limit, after, is_descending]).await?;
+            self.rows(sql, &[&tenant, id, only_troubled, &limit, after, is_descending]).await?;
         if S::IS_REDACTED {
             for reason in found.iter_mut().flat_map(|endpoint| &mut endpoint.disabled_reason) {
                 *reason = redaction::disabled_reason(reason).into();

@@ -3,10 +3,12 @@
 use graphpg_events_capture::Problem;
 use graphpg_events_outbox::{EndpointId, TenantId};
 use graphpg_events_pg::DatabaseError;
+use graphpg_events_sealer::SealingError;
+use graphpg_events_sealing::OpenError;
 use graphpg_events_shards::ShardsError;
 
 use crate::input::{BadInput, Id};
-use crate::text::list_or_none;
+use crate::text::{count, list_or_none};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -45,6 +47,20 @@ pub enum Error {
     TooManyEndpoints(usize),
     #[error("the tenant's portal tokens have been revoked: make a new one")]
     TokensRevoked,
+    #[error("a variable in `webhooks.encryption_keys` is unset, and this needs the keys: set it")]
+    KeysUnset,
+    #[error(transparent)]
+    Sealing(SealingError),
+    #[error(transparent)]
+    Open(#[from] OpenError),
+    #[error("endpoint {0} stays sealed, because {damage}", damage = OpenError::Damaged)]
+    Damaged(String),
+    #[error("{} with `webhooks.encryption_keys` would seal everything again: stop every instance that has the setting first", count(*.0, "running instance"))]
+    StillSealing(u64),
+    #[error(
+        "some endpoints were locked by other transactions, and are still sealed: run this again"
+    )]
+    StillSealed,
     /// A trigger of the configuration file does not fit the database.
     #[error("trigger {trigger}: {problem}")]
     Mismatch { trigger: String, problem: Box<Problem> },
@@ -59,6 +75,15 @@ impl From<ShardsError> for Error {
         match error {
             ShardsError::Database(error) => Self::Database(error),
             error => Self::Shards(error),
+        }
+    }
+}
+
+impl From<SealingError> for Error {
+    fn from(error: SealingError) -> Self {
+        match error {
+            SealingError::Database(error) => Self::Database(error),
+            error => Self::Sealing(error),
         }
     }
 }

@@ -15,6 +15,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
 use tokio_postgres::{Client, Row};
 
+use crate::actor::Actor;
 use crate::error::Error;
 use crate::scope::{Operator, Scope, SelfService, Tenant};
 
@@ -45,6 +46,7 @@ pub struct Admin<S> {
     pub(crate) database: Database,
     pub(crate) config: Arc<Config>,
     pub(crate) scope: S,
+    pub(crate) actor: Option<Arc<Actor>>,
     /// The transaction that its calls share, if they share one.
     pub(crate) transaction: Option<Arc<Mutex<Session>>>,
     pub(crate) directory: Directory,
@@ -60,6 +62,7 @@ impl Admin<Operator> {
             database,
             config,
             scope: Operator,
+            actor: None,
             transaction: None,
             directory,
             shard: None,
@@ -91,11 +94,31 @@ impl<S: Scope> Admin<S> {
             database: self.database.clone(),
             config: self.config.clone(),
             scope,
+            actor: self.actor.clone(),
             transaction: self.transaction.clone(),
             directory: self.directory.clone(),
             shard: None,
             unreached: Unreached::default(),
         }
+    }
+
+    /// A handle whose changes are noted under this actor's name, and not under the database role's.
+    pub fn acting_as(&self, actor: Actor) -> Self {
+        Self { actor: Some(Arc::new(actor)), ..self.clone() }
+    }
+
+    pub fn actor(&self) -> Option<&Actor> {
+        self.actor.as_deref()
+    }
+
+    /// The value of the setting `graphpg.actor`.
+    pub(crate) fn actor_setting(&self) -> String {
+        self.actor().map_or(String::new(), |actor| serde_json::json!(actor).to_string())
+    }
+
+    /// The tenant that the scope is limited to, if there is one.
+    pub fn tenant(&self) -> Option<&TenantId> {
+        self.scope.tenant()
     }
 
     pub fn config(&self) -> &Config {
@@ -119,13 +142,16 @@ impl<S: Scope> Admin<S> {
     }
 
     /// Starts a transaction that uses the indexes even when the outbox's statistics are stale, as
-    /// they mostly are.
+    /// they mostly are. What it changes is noted under the actor's name.
     pub(crate) async fn begin_with_indexes(&self) -> Result<Session, DatabaseError> {
-        let settings = "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;
-            SET LOCAL jit = off; SET LOCAL TimeZone = UTC";
+        let settings = format!(
+            "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;
+            SET LOCAL jit = off; SET LOCAL TimeZone = UTC; SET LOCAL graphpg.actor = {}",
+            literal(&self.actor_setting())
+        );
         let mut session = self.database.session().await?;
         session.begin().await?;
-        session.run_script(settings).await?;
+        session.run_script(&settings).await?;
         Ok(session)
     }
 
@@ -155,13 +181,21 @@ impl<S: Scope> Admin<S> {
         self.link().await?.query(sql, params).await
     }
 
-    /// Runs a call of the client crate.
+    /// Runs a statement that the audit trail may note. Only a transaction knows the actor.
+    pub(crate) async fn change(&self, sql: &str, params: &[&dyn Param]) -> Result<Vec<Row>, Error> {
+        self.in_transaction(async |admin| Ok(admin.query(sql, params).await?)).await
+    }
+
+    /// The same for a call of the client crate.
     pub(crate) async fn call<T>(
         &self,
         call: impl AsyncFnOnce(&Outbox, &Client) -> Result<T, tokio_postgres::Error>,
     ) -> Result<T, Error> {
         let outbox = Outbox::in_schema(&self.config.schema);
-        Ok(self.link().await?.call(async |client| call(&outbox, client).await).await?)
+        let run = async |admin: &Self| {
+            Ok(admin.link().await?.call(async |client| call(&outbox, client).await).await?)
+        };
+        self.in_transaction(run).await
     }
 
     /// Waits for other transactions that have locked the thing of this kind and name.

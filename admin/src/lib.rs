@@ -7,6 +7,8 @@
 //!
 //! Internal to `graphpg-events`: any release may change this API.
 
+mod actor;
+mod audit;
 mod batch;
 mod body;
 mod catalogue;
@@ -19,6 +21,7 @@ mod filter;
 mod filter_checks;
 mod handle;
 mod input;
+mod keys;
 mod legacy_errors;
 mod list;
 mod message_options;
@@ -37,6 +40,7 @@ mod replies;
 mod schedules;
 mod scope;
 mod search;
+mod sessions;
 mod shards;
 mod skips;
 mod spellings;
@@ -49,6 +53,8 @@ mod text_search;
 mod transaction;
 mod waiting;
 
+pub use actor::{Actor, Via};
+pub use audit::{AuditEntry, AuditSearch};
 pub use batch::{Batch, Change};
 pub use body::Body;
 pub use catalogue::{CatalogueSearch, EventType};
@@ -59,6 +65,7 @@ pub use facts::{Fact, FactValue};
 pub use filter::Filter;
 pub use handle::Admin;
 pub use input::{BadInput, Id, is_invisible, parse_later_time, parse_status, parse_time, trimmed};
+pub use keys::Sealing;
 pub use message_options::MessageOptions;
 pub use missing_settings::{HeldEndpoints, MissingSetting};
 pub use obstacle::Obstacle;
@@ -70,6 +77,7 @@ pub use progress::Progress;
 pub use recovery::{LeftOut, Recovered, Recovery, Unreceived};
 pub use replies::ReplyKey;
 pub use scope::{OneTenant, Operator, Scope, SelfService, Tenant, Trusted};
+pub use sessions::SessionId;
 pub use shards::{ShardState, ShardStatus};
 pub use summary::{EventSummary, MessageSummary};
 pub use tally::Tally;

@@ -11,7 +11,7 @@ use crate::scope::Scope;
 
 /// SQL that joins the message `m` to `o`, which has `channels` and the columns of [`MessageOptions`].
 pub(crate) const JOIN_OPTIONS: &str = "LEFT JOIN LATERAL (
-    SELECT channels, tags, ordering_key, extract(epoch FROM debounce) AS debounce_seconds, deliver_at, is_cancelled
+    SELECT channels, tags, ordering_key, extract(epoch FROM debounce) AS debounce_seconds, deliver_at, is_cancelled, is_expunged
     FROM @schema@.message_options WHERE message_id = m.id OFFSET 0) o ON true";
 
 /// The columns of [`MessageOptions`], from that `o`.

@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use crate::endpoints::{EndpointSearch, EndpointSummary};
 use crate::error::Error;
 use crate::handle::Admin;
-use crate::missing_settings::HeldEndpoints;
+use crate::keys::Sealing;
+use crate::missing_settings::{HeldEndpoints, MissingSetting};
 use crate::scope::Operator;
 use crate::shards::ShardStatus;
 use crate::tally::Tally;
@@ -35,6 +36,8 @@ pub struct Overview {
     pub troubled_endpoint_count: u64,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub shards: Vec<ShardStatus>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sealing: Option<Sealing>,
 }
 
 /// The figures of one trigger or schedule, or of all endpoints together.
@@ -54,7 +57,7 @@ pub struct DestinationStatus {
     pub paused: bool,
     /// How many of its endpoints came with a restored dump, and wait to be adopted.
     pub copied_endpoints: u64,
-    /// Those of its endpoints whose version or signature scheme the file lacks.
+    /// Those of its endpoints whose version, signature scheme or key the file lacks.
     #[serde(default)]
     pub held_endpoints: Vec<HeldEndpoints>,
     pub trigger_problem: Option<TriggerProblem>,
@@ -123,8 +126,12 @@ impl DestinationStatus {
         if self.copied_endpoints > 0 {
             notes.push("copied endpoints wait for `adopt`");
         }
-        if !self.held_endpoints.is_empty() {
+        let lacks_key = |held: &HeldEndpoints| matches!(held.missing, MissingSetting::Key(_));
+        if !self.held_endpoints.iter().all(lacks_key) {
             notes.push("endpoints wait for a version or signature that the file lacks");
+        }
+        if self.held_endpoints.iter().any(lacks_key) {
+            notes.push("endpoints wait for an encryption key");
         }
         if self.paused {
             notes.push("paused");
@@ -155,6 +162,7 @@ impl Admin<Operator> {
             troubled_endpoints,
             troubled_endpoint_count,
             shards: self.shard_statuses().await?,
+            sealing: self.sealing().await?,
         })
     }
 

@@ -11,19 +11,19 @@ use crate::scope::Operator;
 impl Admin<Operator> {
     /// Pauses a trigger, a schedule, an endpoint, `_webhooks` or `_all`. Returns false if it was paused already.
     pub async fn pause(&self, name: &str) -> Result<bool, Error> {
-        self.check_destination(name).await?;
-        let row = self.database.query_one("SELECT @schema@.pause($1) AS changed", &[&name]).await?;
-        self.copy_pauses().await?;
-        Ok(row.try_get("changed")?)
+        self.set_pause("SELECT WHERE @schema@.pause($1)", name).await
     }
 
     /// Ends the pause of that name, and no other. Returns false if it was not paused.
     pub async fn resume(&self, name: &str) -> Result<bool, Error> {
+        self.set_pause("SELECT WHERE @schema@.resume($1)", name).await
+    }
+
+    async fn set_pause(&self, sql: &str, name: &str) -> Result<bool, Error> {
         self.check_destination(name).await?;
-        let row =
-            self.database.query_one("SELECT @schema@.resume($1) AS changed", &[&name]).await?;
+        let has_changed = !self.change(sql, &[&name]).await?.is_empty();
         self.copy_pauses().await?;
-        Ok(row.try_get("changed")?)
+        Ok(has_changed)
     }
 
     /// A running engine would do this too, but only within a second.

@@ -15,7 +15,7 @@ const EVENTS_PER_STATEMENT: usize = 20_000;
 const CLASSIFY: &str = "SELECT coalesce(endpoint_id, trigger_name) AS destination,
         CASE WHEN status = 'pending' AND attempts = 0 AND deliver_at > now() THEN 'future' ELSE status END AS status,
         CASE WHEN NOT $2 THEN NULL WHEN coalesce(shaped_by, trigger_name) <> ALL ($3) THEN 'removed' ELSE @schema@.replay_obstacle(status, attempts, deliver_at,
-            is_held, shaped_by, endpoint_id, message_id) END AS obstacle,
+            is_held, shaped_by, endpoint_id, message_id, keeps_payload) END AS obstacle,
         trigger_name, endpoint_id, shaped_by, count(*) AS events,
         count(*) FILTER (WHERE is_held) AS in_flight
     FROM (SELECT *, id IN (SELECT id FROM @schema@.leased_event) AS is_held FROM @schema@.event WHERE id = ANY ($1)) e

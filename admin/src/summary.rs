@@ -10,7 +10,6 @@ use graphpg_events_pg::{DatabaseError, Param};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::endpoints::URL_WITHOUT_PASSWORD;
 use crate::handle::Admin;
 use crate::message_options::{MessageOptions, OPTION_COLUMNS};
 use crate::scope::Scope;
@@ -77,7 +76,6 @@ impl<S: Scope> Admin<S> {
         params: &[&dyn Param],
     ) -> Result<Vec<EventSummary>, DatabaseError> {
         let select = include_str!("sql/summary.sql")
-            .replace("@url@", URL_WITHOUT_PASSWORD)
             .replace("@skip_reason@", SKIP_REASON)
             .replace("@merged_into@", MERGED_INTO)
             .replace("@merged_into_message@", &merged_into_message())

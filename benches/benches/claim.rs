@@ -94,6 +94,7 @@ fn measure(criterion: &mut Criterion) -> Result<()> {
             environment: None,
             versions: Vec::new(),
             signatures: Vec::new(),
+            key_ids: Vec::new(),
             slots: 1,
             destinations: Default::default(),
             webhooks: None,

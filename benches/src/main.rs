@@ -10,6 +10,7 @@ mod latency;
 mod messages;
 mod neighbours;
 mod operations;
+mod sealing;
 mod shards;
 mod sink;
 mod storage;
@@ -58,6 +59,8 @@ enum Part {
     Ordered,
     /// The drain of messages through a filter and a version, and a burst of debounced changes
     Messages,
+    /// The drain over sealed endpoints, and a rotation of the key
+    Sealing,
     Instances,
     /// The CPU that an event takes with one, two and four shards
     Shards,
@@ -97,6 +100,7 @@ async fn main() -> Result<()> {
             Part::Endpoints => drains::endpoints(&mut lab).await,
             Part::Ordered => drains::ordered(&mut lab).await,
             Part::Messages => messages::messages(&mut lab).await,
+            Part::Sealing => sealing::sealing(&mut lab).await,
             Part::Instances => drains::instances(&mut lab).await,
             Part::Shards => shards::shards(&mut lab).await,
             Part::Latency => latency::idle(&mut lab).await,

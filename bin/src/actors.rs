@@ -7,6 +7,7 @@ use std::time::Duration;
 use actix::{Actor, Addr, Recipient};
 use actix_rt::time::timeout;
 use futures_util::future::join_all;
+use graphpg_events_admin::Admin;
 use graphpg_events_capture::{Installer, Notify, Standing, Start, Watcher};
 use graphpg_events_claimer::store::PostgresStore;
 use graphpg_events_claimer::{Budgets, Claimer, Drain, Gauges, WhenIdle, take_tokens};
@@ -17,10 +18,12 @@ use graphpg_events_outbox::messages::{Stop, Wake};
 use graphpg_events_outbox::{Heartbeats, Periodic, PeriodicWork, Rounds, RunNow};
 use graphpg_events_pg::{Database, Workload};
 use graphpg_events_scheduler::Scheduler;
+use graphpg_events_sealer::Sealer;
 use graphpg_events_shards::{Forwarder, PauseCopier, WakeBoth, copy_pauses};
 use graphpg_events_sweeper::Sweeper;
 use tokio::sync::{oneshot, watch};
 
+use crate::auditor::Auditor;
 use crate::bodies::{BodySources, DestinationBodies};
 use crate::cli::Mode;
 use crate::error::Error;
@@ -57,6 +60,7 @@ pub(crate) struct Actors {
     standing: watch::Receiver<Standing>,
     claimer: Addr<Claimer>,
     sweeper: Addr<Periodic<Sweeper>>,
+    sealer: Option<Addr<Periodic<Sealer>>>,
     scheduler: Option<Addr<Periodic<Scheduler>>>,
     pub watcher: Recipient<Stop>,
     /// Every actor but the Claimer and its Dispatchers.
@@ -105,7 +109,10 @@ impl Prepared {
         let claimer =
             Claimer::spawn(store, settings, shared.budgets.clone(), dispatchers, heartbeats);
 
-        let watcher = Watcher::new(installer, *start);
+        let auditor = Auditor(Admin::operator(upkeep.clone(), config.clone()));
+        let auditor = Periodic::spawn(auditor, Rounds::OnRequest, heartbeats);
+        let woken = auditor.clone();
+        let watcher = Watcher::new(installer, *start, move || woken.do_send(RunNow::default()));
         let standing = watcher.standing();
         let mut scheduler = None;
         if shard.is_none() {
@@ -115,7 +122,10 @@ impl Prepared {
         }
         let watcher = Periodic::spawn(watcher, Rounds::Repeated, heartbeats).recipient();
         let sweeper = spawn(Sweeper::new(upkeep.clone(), config.sweeper), shared);
-        let mut others = vec![watcher.clone(), sweeper.clone().recipient()];
+        let mut others = vec![watcher.clone(), sweeper.clone().recipient(), auditor.recipient()];
+        let keys = config.keys.clone().filter(|keys| shard.is_none() && !keys.0.is_empty());
+        let sealer = keys.map(|keys| spawn(Sealer::new(upkeep.clone(), keys), shared));
+        others.extend(sealer.clone().map(Addr::recipient));
         others.extend(scheduler.clone().map(Addr::recipient));
         if *start == Start::Service {
             others.extend(start_for_service(
@@ -131,6 +141,7 @@ impl Prepared {
             standing,
             claimer,
             sweeper,
+            sealer,
             scheduler,
             watcher,
             others,
@@ -226,7 +237,7 @@ impl Actors {
         }
     }
 
-    /// Returns once everything that is due has had its attempt, and retention has run.
+    /// Returns once everything that is due has had its attempt, and retention and sealing have run.
     pub(crate) async fn deliver_what_is_due(&self) -> Result<(), Error> {
         let (waiter, idle) = oneshot::channel();
         self.claimer.do_send(WhenIdle(waiter));
@@ -235,6 +246,11 @@ impl Actors {
         }
         if let Ok(Err(error)) = self.sweeper.send(RunNow::default()).await {
             return Err(error.into());
+        }
+        if let Some(sealer) = &self.sealer
+            && let Ok(Err(error)) = sealer.send(RunNow::default()).await
+        {
+            return Err(Error::Admin(error.into()));
         }
         Ok(())
     }

@@ -4,6 +4,7 @@
 //! This library is internal: the project's tests and benchmarks use it, and any release may change it.
 
 mod actors;
+mod auditor;
 mod bodies;
 mod cli;
 mod commands;

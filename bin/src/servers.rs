@@ -11,7 +11,7 @@ use graphpg_events_admin::Admin;
 use graphpg_events_config::API_TOKEN;
 use graphpg_events_outbox::Heartbeats;
 use graphpg_events_pg::{Database, Pools, Workload};
-use graphpg_events_web::{self as web, Console, Gate, Probes, Replaceable};
+use graphpg_events_web::{self as web, Console, Gate, Probes, Refusals, Replaceable};
 use metrics_exporter_prometheus::PrometheusHandle;
 
 use crate::error::Error;
@@ -30,6 +30,7 @@ pub(crate) struct Servers {
     probes: Replaceable<Probes>,
     console: Replaceable<Console>,
     gate: Replaceable<Gate>,
+    refusals: Refusals,
 }
 
 /// What the servers answer with under one setup.
@@ -53,7 +54,9 @@ impl Servers {
             probes: Replaceable::default(),
             console: Replaceable::default(),
             gate: Replaceable::default(),
+            refusals: Refusals::default(),
         };
+        actix_rt::spawn(servers.refusals.clone().keep_writing());
         let sites = servers.sites(setup)?;
         servers.open_public(setup)?;
         servers.serve(sites);
@@ -82,6 +85,11 @@ impl Servers {
         }
     }
 
+    /// Writes the refusals that are only counted so far, unless the database keeps it waiting.
+    pub(crate) async fn write_refusals(&self) {
+        timeout(Duration::from_secs(1), self.refusals.write()).await.ok();
+    }
+
     pub(crate) fn set_installed(&self, is_installed: bool) {
         self.is_installed.store(is_installed, Ordering::Relaxed);
     }
@@ -91,13 +99,25 @@ impl Servers {
         let Setup { config, console_token, api_tokens, .. } = setup;
         let database = self.database(setup);
         let mut console = None;
-        if let (Some(token), Some(database)) = (console_token, &database) {
+        let has_users = console_token.is_some()
+            || !config.console.operators.is_empty()
+            || config.console.proxy.is_some();
+        if let Some(database) = database.as_ref().filter(|_| has_users) {
             let database = database.for_workload(Workload::Console);
-            console = Some(Console::new(token, Admin::operator(database, config.clone()))?);
+            console = Some(Console::new(
+                console_token.as_deref(),
+                Admin::operator(database, config.clone()),
+                self.refusals.clone(),
+            )?);
         }
         let mut gate = None;
         if let Some(database) = database.as_ref().filter(|_| config.public.is_served) {
-            gate = Some(Gate::new(api_tokens.as_deref().unwrap_or_default(), database, config)?);
+            gate = Some(Gate::new(
+                api_tokens.as_deref().unwrap_or_default(),
+                database,
+                config,
+                self.refusals.clone(),
+            )?);
         } else if api_tokens.is_some() {
             tracing::warn!(
                 "{API_TOKEN} is set, but the API is not served, because `events.webhooks` is not on"

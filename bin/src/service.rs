@@ -82,6 +82,10 @@ impl Service {
     async fn change_to(&mut self, setup: Setup) -> Result<(), Error> {
         self.setup.check_successor(&setup)?;
         let sites = self.servers.sites(&setup)?;
+        // A new key may seal as soon as the new engine has registered, so the servers need it before that.
+        if setup.config.claimer.key_ids != self.setup.config.claimer.key_ids {
+            self.servers.serve(self.servers.sites(&self.setup.with_keys_of(&setup))?);
+        }
         self.servers.open_public(&setup)?;
         let engine = match self.start_engine(&setup, std::future::pending()).await {
             Ok(engine) => engine,

@@ -7,16 +7,26 @@ use graphpg_events_pg::connect::Target;
 
 use crate::error::Error;
 
+#[derive(Clone)]
 pub(crate) struct Setup {
     pub config: Arc<Config>,
     /// There is none when there is nothing to deliver.
     pub target: Option<Target>,
-    /// Without it, the console is off.
+    /// The tokens that come from variables, and not from the file.
     pub console_token: Option<String>,
     pub api_tokens: Option<String>,
 }
 
 impl Setup {
+    /// This setup, with the next one's encryption keys too.
+    pub(crate) fn with_keys_of(&self, next: &Self) -> Self {
+        let mut config = Config::clone(&self.config);
+        if let (Some(keys), Some(next)) = (&mut config.keys, &next.config.keys) {
+            keys.0.extend(next.0.iter().cloned());
+        }
+        Self { config: Arc::new(config), ..self.clone() }
+    }
+
     /// Refuses a setup that only a restart can change to.
     pub(crate) fn check_successor(&self, next: &Self) -> Result<(), Error> {
         let (old, new) = (&self.config, &next.config);

@@ -10,8 +10,10 @@ use graphpg_events_pg::{Database, Session};
 use crate::definition::{Definition, Version};
 use crate::error::InstallError;
 use crate::plan::{Action, Health, Missing};
-use crate::script::{schema_statements, shard_statement, trigger_statements, wake_statement};
-use crate::settings::CaptureSettings;
+use crate::script::{
+    audit_statement, schema_statements, shard_statement, trigger_statements, wake_statement,
+};
+use crate::settings::{CaptureSettings, Install};
 use crate::state::State;
 
 #[derive(Debug, Default)]
@@ -38,6 +40,13 @@ impl Differences {
         let applied = applied_versions(&mut session).await?;
         let mut differences = Self::default();
         differences.compare_schema(database.schema(), state.schema.as_ref(), settings);
+        if differences.ddl.is_empty() && !has_audit_retention(&mut session, settings).await? {
+            let name = database.schema();
+            differences
+                .tolerated
+                .push(format!("schema {name} is set up for another `audit_retention`"));
+            differences.ddl += &audit_statement(name, settings);
+        }
         if state.schema.is_some() && settings.role.is_shard() && !state.is_shard {
             differences
                 .needed
@@ -141,4 +150,14 @@ async fn applied_versions(session: &mut Session) -> Result<BTreeSet<Version>, In
         }
     }
     Ok(versions)
+}
+
+/// An engine that installs is the owner, to which the stored retention does not apply.
+async fn has_audit_retention(
+    session: &mut Session,
+    settings: &CaptureSettings,
+) -> Result<bool, InstallError> {
+    let sql = "SELECT WHERE @schema@.stored_audit_retention() = $1";
+    Ok(settings.install == Install::Auto
+        || !session.query(sql, &[&settings.audit_retention.as_secs_f64()]).await?.is_empty())
 }

@@ -123,18 +123,20 @@ impl<'a> Adoption<'a> {
     }
 
     /// Takes the database for the real one: its endpoints get their events, and it gets the file's environment.
-    pub async fn keep(&self) -> Result<(), DatabaseError> {
-        self.store_after("SELECT").await
+    pub async fn keep(&self, actor: &str) -> Result<(), DatabaseError> {
+        self.store_after("SELECT", actor).await
     }
 
     /// Makes a copy safe to send from, and stores the file's environment.
-    pub async fn disarm(&self) -> Result<(), DatabaseError> {
-        self.store_after("SELECT @schema@.disarm_copy()").await
+    pub async fn disarm(&self, actor: &str) -> Result<(), DatabaseError> {
+        self.store_after("SELECT @schema@.disarm_copy()", actor).await
     }
 
-    async fn store_after(&self, statement: &str) -> Result<(), DatabaseError> {
+    /// `actor` is what the SQL function `note_action` reads.
+    async fn store_after(&self, statement: &str, actor: &str) -> Result<(), DatabaseError> {
         let mut session = self.database.session().await?;
         session.begin().await?;
+        session.query("SELECT set_config('graphpg.actor', $1, true)", &[&actor]).await?;
         session.query(statement, &[]).await?;
         session.query("SELECT @schema@.adopt_endpoints()", &[]).await?;
         session.query("DELETE FROM @schema@.environment", &[]).await?;

@@ -11,8 +11,8 @@ use crate::install::Installer;
 pub(crate) type Digest = String;
 
 pub(crate) enum Glance {
-    /// The registration is renewed, and nothing else is to be done.
-    Same,
+    /// The registration is renewed, and the Watcher has nothing else to do.
+    Same { has_unlogged_audit: bool },
     /// A full round is needed. There is no digest if the schema is not whole.
     Changed(Option<Digest>),
 }
@@ -35,7 +35,7 @@ impl Installer {
         };
         let has_notice_waiting = self.sends_notices() && row.try_get("has_dead_counts")?;
         if row.try_get("is_same")? && !has_notice_waiting {
-            return Ok(Glance::Same);
+            return Ok(Glance::Same { has_unlogged_audit: row.try_get("has_unlogged_audit")? });
         }
         Ok(Glance::Changed(row.try_get("digest")?))
     }

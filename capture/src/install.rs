@@ -72,7 +72,7 @@ impl Installer {
     pub fn new(database: Database, settings: Arc<CaptureSettings>) -> Self {
         let definitions = Definition::all(&settings);
         let versions = definitions.iter().map(|definition| &definition.version);
-        let registration = Registration::new(versions, &settings.names);
+        let registration = Registration::new(versions, &settings);
         Self {
             database,
             settings,

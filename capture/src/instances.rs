@@ -6,6 +6,7 @@ use graphpg_events_outbox::schema::RELEASE;
 use graphpg_events_pg::{DatabaseError, Session};
 
 use crate::definition::Version;
+use crate::settings::CaptureSettings;
 
 /// An instance counts as live for this long after it was last seen.
 pub const INSTANCE_TIMEOUT: Duration = Duration::from_secs(20);
@@ -17,12 +18,23 @@ pub(crate) struct Registration {
     triggers: serde_json::Value,
     /// Every `trigger_name` that it delivers.
     names: Vec<String>,
+    key_ids: Vec<String>,
 }
 
 impl Registration {
-    pub(crate) fn new<'a>(versions: impl Iterator<Item = &'a Version>, names: &[String]) -> Self {
+    pub(crate) fn new<'a>(
+        versions: impl Iterator<Item = &'a Version>,
+        settings: &CaptureSettings,
+    ) -> Self {
         let triggers = versions.map(|version| (version.name.clone(), version.fingerprint.clone()));
-        Self { id: rand::random(), triggers: triggers.collect(), names: names.to_vec() }
+        let key_ids =
+            settings.webhooks.iter().flat_map(|webhooks| webhooks.key_ids.clone()).collect();
+        Self {
+            id: rand::random(),
+            triggers: triggers.collect(),
+            names: settings.names.clone(),
+            key_ids,
+        }
     }
 
     /// Says that this instance is live now.
@@ -30,7 +42,7 @@ impl Registration {
         session
             .query(
                 include_str!("sql/register.sql"),
-                &[&self.id, &RELEASE, &self.triggers, &self.names],
+                &[&self.id, &RELEASE, &self.triggers, &self.names, &self.key_ids],
             )
             .await?;
         Ok(())

@@ -37,10 +37,11 @@ fn all_trigger_statements(schema: &str, settings: &CaptureSettings) -> String {
 /// Installs, upgrades or mends the schema, in a transaction that goes on to install triggers.
 pub(crate) fn schema_statements(schema: &str, settings: &CaptureSettings) -> String {
     format!(
-        "{}{}{}{}",
+        "{}{}{}{}{}",
         lock_statement(schema, settings, true),
         settings.schema.script(schema),
         wake_statement(schema, settings.notify),
+        audit_statement(schema, settings),
         if settings.role.is_shard() { shard_statement(schema) } else { String::new() }
     )
 }
@@ -94,6 +95,11 @@ pub(crate) fn webhooks_statement(schema: &str, settings: &CaptureSettings) -> St
         text_array(&webhooks.versions),
         text_array(&webhooks.signatures)
     )
+}
+
+pub(crate) fn audit_statement(schema: &str, settings: &CaptureSettings) -> String {
+    let seconds = settings.audit_retention.as_secs_f64();
+    format!("SELECT {}.store_audit_retention({seconds});\n", identifier(schema))
 }
 
 pub(crate) fn wake_statement(schema: &str, notify: Notify) -> String {

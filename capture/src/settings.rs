@@ -1,5 +1,7 @@
 //! What the file says about capture.
 
+use std::time::Duration;
+
 use graphpg_events_outbox::schema::Schema;
 use graphpg_events_shape::Rules;
 
@@ -17,6 +19,8 @@ pub struct CaptureSettings {
     /// Every `trigger_name` that this instance delivers.
     pub names: Vec<String>,
     pub webhooks: Option<WebhookSettings>,
+    /// The DDL stores this, so that an engine which is not the schema's owner may delete what is older.
+    pub audit_retention: Duration,
     /// The schema to install, which is this release's except in tests of upgrades.
     pub schema: Schema,
 }
@@ -28,6 +32,8 @@ pub struct WebhookSettings {
     pub versions: Vec<String>,
     /// The built-in schemes are among these.
     pub signatures: Vec<String>,
+    /// The ids of the encryption keys, which go into the instance's own row.
+    pub key_ids: Vec<String>,
 }
 
 /// What a database is among others.

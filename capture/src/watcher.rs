@@ -45,11 +45,13 @@ pub struct Watcher {
     reporter: Reporter,
     /// How the database was before the last round, if that round found nothing to do.
     settled: Option<Digest>,
+    wake_auditor: Box<dyn Fn()>,
 }
 
 impl Watcher {
-    /// The installer must have been prepared.
-    pub fn new(installer: Installer, start: Start) -> Self {
+    /// The installer must have been prepared. It calls `wake_auditor` when the audit trail may have rows to log,
+    /// which spares an idle database a statement for that.
+    pub fn new(installer: Installer, start: Start, wake_auditor: impl Fn() + 'static) -> Self {
         Self {
             installer,
             start,
@@ -59,6 +61,7 @@ impl Watcher {
             next_round_in: INTERVAL,
             reporter: Reporter::default(),
             settled: None,
+            wake_auditor: Box::new(wake_auditor),
         }
     }
 
@@ -86,7 +89,10 @@ impl Watcher {
         // A worker of Citus notes its tables' layouts in every round, and no digest covers those.
         if self.stands(Standing::Ready) && self.installer.settings.role != Role::Worker {
             match self.installer.glance(settled.as_deref(), timeout).await? {
-                Glance::Same => {
+                Glance::Same { has_unlogged_audit } => {
+                    if has_unlogged_audit {
+                        (self.wake_auditor)();
+                    }
                     self.settled = settled;
                     return Ok(());
                 }
@@ -97,6 +103,7 @@ impl Watcher {
         if self.full_round(timeout).await? {
             self.settled = digest;
         }
+        (self.wake_auditor)();
         Ok(())
     }
 

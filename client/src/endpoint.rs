@@ -9,6 +9,10 @@ use postgres_types::Json;
 use serde_json::{Map, Value, json};
 use tokio_postgres::{Error, Row};
 
+/// Stands for a secret or a header's value that the engine has sealed. A patch keeps a header that has this value,
+/// and every other call refuses it.
+pub const SEALED: &str = "\0sealed";
+
 /// A URL of a tenant's that receives messages.
 #[derive(Clone, PartialEq)]
 #[non_exhaustive]
@@ -17,15 +21,15 @@ pub struct Endpoint {
     pub id: String,
     /// The tenant that owns it.
     pub tenant_id: String,
-    /// Where requests go.
+    /// Where requests go, with `***` in place of any user and password.
     pub url: String,
     /// The event types that it gets. With neither these nor patterns, it gets all of them.
     pub event_types: Option<Vec<String>>,
-    /// What the tenant verifies requests with.
+    /// What the tenant verifies requests with, or [`SEALED`]. A call that makes a secret always returns it.
     pub secret: String,
     /// A note for people to read.
     pub description: Option<String>,
-    /// These headers are sent with every request.
+    /// These headers are sent with every request. A value may be [`SEALED`].
     pub headers: BTreeMap<String, String>,
     /// Anything that the application keeps with it.
     pub metadata: Value,
@@ -43,14 +47,16 @@ pub struct Endpoint {
 
 impl Endpoint {
     pub(crate) fn read(row: &Row) -> Result<Self, Error> {
+        let or_sealed = |value: Option<String>| value.unwrap_or_else(|| SEALED.into());
+        let Json::<BTreeMap<String, _>>(headers) = row.try_get("headers")?;
         Ok(Self {
             id: row.try_get("id")?,
             tenant_id: row.try_get("tenant_id")?,
             url: row.try_get("url")?,
             event_types: row.try_get("event_types")?,
-            secret: row.try_get("secret")?,
+            secret: or_sealed(row.try_get("secret")?),
             description: row.try_get("description")?,
-            headers: row.try_get::<_, Json<_>>("headers")?.0,
+            headers: headers.into_iter().map(|(name, value)| (name, or_sealed(value))).collect(),
             metadata: row.try_get("metadata")?,
             enabled: row.try_get("enabled")?,
             disabled_reason: row.try_get("disabled_reason")?,
@@ -160,6 +166,14 @@ impl NewEndpoint {
     pub fn signature(self, scheme: impl Into<String>) -> Self {
         Self { signature: Some(scheme.into()), ..self }
     }
+
+    /// For the engine, which seals these: the URL, the secret and the headers. The last part says whether there is a scheme.
+    #[doc(hidden)]
+    pub fn credentials_mut(
+        &mut self,
+    ) -> (&mut String, &mut Option<String>, &mut BTreeMap<String, String>, bool) {
+        (&mut self.url, &mut self.secret, &mut self.headers, self.signature.is_some())
+    }
 }
 
 impl fmt::Debug for NewEndpoint {
@@ -205,9 +219,11 @@ impl EndpointPatch {
         self.set("description", json!(description))
     }
 
-    /// Replaces all its headers.
+    /// Replaces all its headers. One whose value is [`SEALED`] keeps the value that it has.
     pub fn headers(self, headers: BTreeMap<String, String>) -> Self {
-        self.set("headers", json!(headers))
+        let headers =
+            headers.into_iter().map(|(name, value)| (name, (value != SEALED).then_some(value)));
+        self.set("headers", headers.collect())
     }
 
     /// Replaces the metadata.
@@ -238,6 +254,12 @@ impl EndpointPatch {
     /// Sets or removes the scheme that signs its requests beside Standard Webhooks.
     pub fn signature(self, scheme: Option<&str>) -> Self {
         self.set("signature", json!(scheme))
+    }
+
+    /// For the engine, which seals some of these.
+    #[doc(hidden)]
+    pub fn fields_mut(&mut self) -> &mut Map<String, Value> {
+        &mut self.fields
     }
 
     fn set(mut self, key: &str, value: Value) -> Self {

@@ -19,7 +19,7 @@ mod tenant;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-pub use endpoint::{Endpoint, EndpointPatch, NewEndpoint};
+pub use endpoint::{Endpoint, EndpointPatch, NewEndpoint, SEALED};
 pub use message::{NewMessage, Sent};
 use postgres_types::{Json, ToSql, Type};
 use serde_json::Value;

@@ -78,12 +78,25 @@ impl Outbox {
         expires_in: Duration,
         read_only: bool,
     ) -> Result<String, Error> {
+        self.portal_token_for(client, tenant_id, expires_in, read_only, None).await
+    }
+
+    /// The same, with the name under which the audit trail lists what is done with the token.
+    pub async fn portal_token_for(
+        &self,
+        client: &impl GenericClient,
+        tenant_id: &str,
+        expires_in: Duration,
+        read_only: bool,
+        actor: Option<&str>,
+    ) -> Result<String, Error> {
         let arguments: [Argument; _] = [
             (&tenant_id, Type::TEXT),
             (&expires_in.as_secs_f64(), Type::FLOAT8),
             (&read_only, Type::BOOL),
+            (&actor, Type::TEXT),
         ];
-        self.call(client, "*", "portal_token($1, make_interval(secs => $2), $3)", &arguments)
+        self.call(client, "*", "portal_token($1, make_interval(secs => $2), $3, $4)", &arguments)
             .await?
             .try_get("portal_token")
     }

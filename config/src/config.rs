@@ -8,10 +8,12 @@ use graphpg_events_capture::{CaptureSettings, Trigger};
 use graphpg_events_dispatcher::DispatcherSettings;
 use graphpg_events_outbox::EventKind;
 use graphpg_events_pg::connect::{PasswordCommand, Target};
+use graphpg_events_sealing::Keys;
 use graphpg_events_settings::{ClaimerSettings, SchedulerSettings, SweeperSettings};
 use graphpg_events_shape::BodySettings;
 use graphpg_events_transform::Transform;
 
+use crate::access::ConsoleSettings;
 use crate::public::PublicSettings;
 
 /// No trigger or schedule has a name that starts so.
@@ -30,6 +32,9 @@ pub struct Config {
     pub shutdown_grace: Duration,
     pub shards: Option<Shards>,
     pub public: PublicSettings,
+    pub console: ConsoleSettings,
+    /// There are none if a key's variable is unset, which only some commands allow.
+    pub keys: Option<Keys>,
     pub capture: CaptureSettings,
     pub claimer: ClaimerSettings,
     pub dispatcher: DispatcherSettings,

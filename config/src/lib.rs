@@ -4,13 +4,14 @@
 //! 2. `reader` fills the structs of `file` from that tree. It expands `variables`, and the types of
 //!    `values` check each value on its own.
 //! 3. `settings`, `destinations`, `bodies`, `credentials`, `signatures`, `headers`, `webhooks`, `versions`,
-//!    `public`, `portal`, `capture` and `shards` add the defaults, and check the rules that span several keys.
+//!    `public`, `portal`, `access`, `capture` and `shards` add the defaults, and check the rules that span several keys.
 //!
 //! `load` runs the steps. A new key goes into `file`, and then into one module of the third step.
 //! `dotenv` parses the other file, `.env`, and `import` writes a file from Hasura's metadata.
 //!
 //! Internal to `graphpg-events`: any release may change this API.
 
+mod access;
 mod bodies;
 mod capture;
 mod config;
@@ -40,12 +41,17 @@ mod versions;
 mod webhooks;
 mod yaml;
 
+pub use access::{
+    API_TOKEN, CONSOLE_TOKEN, ConsoleSettings, LONGEST_NAME, NamedToken, SHORTEST_TOKEN,
+    SignInProxy,
+};
 pub use config::{Config, Shards};
 pub use dotenv::{DotenvError, parse_dotenv};
 pub use error::{ConfigError, Mistake};
+pub use file::{Access, Role};
 pub use import::{Imported, import_hasura};
 pub use portal::PortalSettings;
-pub use public::{API_TOKEN, PublicSettings};
+pub use public::PublicSettings;
 pub use source::{Secrets, Source, environment, variable};
 pub use text_file::read_text;
 pub use values::address;

@@ -16,7 +16,7 @@ use crate::text_file::read_text;
 use crate::values::Text;
 use crate::variables::Expander;
 use crate::yaml::{self, Node};
-use crate::{capture, destinations, settings, shards, webhooks};
+use crate::{access, capture, destinations, settings, shards, webhooks};
 
 impl Config {
     pub fn load(path: &Path, secrets: Secrets) -> Result<Self, ConfigError> {
@@ -108,6 +108,10 @@ fn from_file(file: File, source: &Source<'_>) -> Result<Config, Mistake> {
     }
     if let Some(address) = events.listen {
         config.listen = address.0;
+    }
+    if let Some(keys) = events.console {
+        config.console = access::console(keys, source)
+            .map_err(|mistake| mistake.under(&["events", "console"]))?;
     }
     if let Some(Text(schema)) = events.schema {
         check_schema(&schema)?;

@@ -2,14 +2,12 @@
 
 use std::net::SocketAddr;
 
+use crate::access::{self, API_TOKEN, NamedToken};
 use crate::error::Mistake;
-use crate::file;
+use crate::file::{self, Access};
 use crate::portal::{self, PortalSettings};
 use crate::source::Source;
 use crate::values::{Text, origin};
-
-/// The variable that holds the API's tokens.
-pub const API_TOKEN: &str = "GRAPHPG_API_TOKEN";
 
 #[derive(Debug, Clone)]
 pub struct PublicSettings {
@@ -22,6 +20,7 @@ pub struct PublicSettings {
     pub max_connections: usize,
     /// Whether `portal` or an API token has turned the address on.
     pub is_served: bool,
+    pub api_tokens: Vec<NamedToken<Access>>,
     pub portal: PortalSettings,
 }
 
@@ -33,6 +32,7 @@ impl Default for PublicSettings {
             max_endpoints: 20,
             max_connections: 1024,
             is_served: false,
+            api_tokens: Vec::new(),
             portal: PortalSettings::default(),
         }
     }
@@ -54,6 +54,7 @@ pub(crate) fn settings(
     source: &Source<'_>,
 ) -> Result<PublicSettings, Mistake> {
     let default = PublicSettings::default();
+    let api_tokens = access::api_tokens(keys, source)?;
     Ok(PublicSettings {
         listen: keys.listen.as_ref().map_or(default.listen, |address| address.0),
         url: keys
@@ -62,7 +63,10 @@ pub(crate) fn settings(
             .map(|Text(url)| origin(url).map_err(|problem| Mistake::at(&["public_url"], problem)))
             .transpose()?,
         max_endpoints: keys.max_endpoints.as_ref().map_or(default.max_endpoints, |count| count.0),
-        is_served: keys.portal.is_some() || (source.variable)(API_TOKEN).is_some(),
+        is_served: keys.portal.is_some()
+            || !api_tokens.is_empty()
+            || (source.variable)(API_TOKEN).is_some(),
+        api_tokens,
         portal: match &keys.portal {
             Some(keys) => {
                 portal::settings(keys, source).map_err(|mistake| mistake.under(&["portal"]))?

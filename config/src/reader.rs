@@ -23,6 +23,8 @@ const FOR_DELIVERY: &[&str] = &[
     "oauth2",
     "client_cert",
     "proxy",
+    "token",
+    "encryption_keys",
 ];
 /// This replaces such a value, because it is valid under each of those keys.
 pub(crate) const STAND_IN: &str = "http://unset.invalid";
@@ -148,7 +150,8 @@ impl<'a> Reader<'a> {
         let mut inner_keys = self.path.iter().skip(2);
         let is_shard = matches!(self.path[..], ["events", "shards", _]);
         self.secrets == Secrets::Unneeded
-            && self.path.last() != Some(&"auth_method")
+            && !self.path.starts_with(&["events", "console", "proxy"])
+            && !matches!(self.path.last(), Some(&("auth_method" | "role" | "access")))
             && (is_shard || inner_keys.any(|key| FOR_DELIVERY.contains(key)))
     }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use graphpg_events_capture::{CaptureSettings, Install, Notify};
 use graphpg_events_dispatcher::{DispatcherSettings, Proxy, RetryPolicy};
-use graphpg_events_outbox::schema::SCHEMA;
+use graphpg_events_outbox::schema::{SCHEMA, SCHEMA_FOR_PAYLOAD_RETENTION};
 use graphpg_events_pg::connect::{PasswordCommand, Target};
 use graphpg_events_settings::{ClaimerSettings, SchedulerSettings, SweeperSettings};
 use rustls::pki_types::CertificateDer;
@@ -32,6 +32,15 @@ pub(crate) fn defaults_and_delivery(
     let slots = delivery.concurrency.map_or(4, |count| count.0);
     let max_body = delivery.max_body.map_or(10 << 20, |size| size.0);
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let sweeper = SweeperSettings {
+        retention: or_seconds(delivery.retention, 7 * DAY),
+        dead_retention: or_seconds(delivery.dead_retention, 30 * DAY),
+        payload_retention: delivery.payload_retention.map(|span| span.0),
+        audit_retention: or_seconds(delivery.audit_retention, 90 * DAY),
+    };
+    let is_in_vain = sweeper.payload_retention.is_some_and(|time| time > sweeper.retention);
+    let warning =
+        "`payload_retention` is longer than `retention`, which deletes the payloads first";
     Ok(Config {
         enabled: true,
         schema: "graphpg_events".into(),
@@ -42,6 +51,8 @@ pub(crate) fn defaults_and_delivery(
         shutdown_grace: or_seconds(delivery.shutdown_grace, 25),
         shards: None,
         public: PublicSettings::default(),
+        console: Default::default(),
+        keys: Some(Default::default()),
         capture: CaptureSettings {
             triggers: Vec::new(),
             rules: Default::default(),
@@ -55,7 +66,12 @@ pub(crate) fn defaults_and_delivery(
             environment: None,
             names: Vec::new(),
             webhooks: None,
-            schema: SCHEMA,
+            audit_retention: sweeper.audit_retention,
+            schema: if sweeper.payload_retention.is_some() {
+                SCHEMA_FOR_PAYLOAD_RETENTION
+            } else {
+                SCHEMA
+            },
         },
         claimer: ClaimerSettings {
             batch: delivery.batch.map_or(50, |count| count.0),
@@ -68,6 +84,7 @@ pub(crate) fn defaults_and_delivery(
             environment: None,
             versions: Vec::new(),
             signatures: Vec::new(),
+            key_ids: Vec::new(),
             slots,
             destinations: BTreeMap::new(),
             webhooks: None,
@@ -82,13 +99,10 @@ pub(crate) fn defaults_and_delivery(
             webhooks: None,
         },
         scheduler: SchedulerSettings::default(),
-        sweeper: SweeperSettings {
-            retention: or_seconds(delivery.retention, 7 * DAY),
-            dead_retention: or_seconds(delivery.dead_retention, 30 * DAY),
-        },
+        sweeper,
         bodies: BTreeMap::new(),
         transforms: BTreeMap::new(),
-        warnings: Vec::new(),
+        warnings: Vec::from_iter(is_in_vain.then(|| warning.into())),
     })
 }
 

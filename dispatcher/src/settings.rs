@@ -7,6 +7,7 @@ use std::time::Duration;
 use futures_util::future::LocalBoxFuture;
 use graphpg_events_outbox::{Bodies, Destination, Endpoint};
 use graphpg_events_pg::DatabaseError;
+use graphpg_events_sealing::Keys;
 use graphpg_events_signer::Scheme;
 use ipnet::IpNet;
 
@@ -66,23 +67,25 @@ pub struct WebhookPolicy {
     /// The schemes that an endpoint's `signature` can name, with those that are built in.
     pub schemes: BTreeMap<String, Arc<Scheme>>,
     pub headers: Vec<SharedHeader>,
+    pub keys: Keys,
 }
 
 impl WebhookPolicy {
     pub(crate) fn route(&self, endpoint: &Endpoint) -> Result<Route, RouteError> {
+        let opened = endpoint.credentials.clone().open(&endpoint.url, &self.keys)?;
         let mut signature = None;
         if let Some(name) = &endpoint.signature {
             let scheme =
                 self.schemes.get(name).ok_or_else(|| RouteError::UnknownScheme(name.clone()))?;
-            let secrets = endpoint.secrets_as_given.iter().map(String::as_str);
+            let secrets = opened.secrets_as_given.iter().map(String::as_str);
             signature = Some(Signature::new(scheme.clone(), secrets));
         }
         let version = endpoint.version.as_deref().unwrap_or_default();
         let shared_headers = SharedHeaders::new(&self.headers, &endpoint.tenant_id, version);
         Route::with_options(
-            &endpoint.url,
-            endpoint.headers.iter().map(|(name, value)| (name.as_str(), value.as_str())),
-            endpoint.secrets.iter().map(String::as_str),
+            &opened.url,
+            opened.headers.iter().map(|(name, value)| (name.as_str(), value.as_str())),
+            opened.secrets.iter().map(String::as_str),
             self.route_options,
             Additions { signature, shared_headers },
         )

@@ -7,6 +7,7 @@ mod condition;
 mod json;
 mod matching;
 mod number;
+mod reserved;
 #[cfg(test)]
 mod tests;
 
@@ -15,6 +16,7 @@ use std::str::FromStr;
 use condition::Condition;
 pub use condition::FilterError;
 use json::Json;
+pub use reserved::{disguise_reserved_keys, restore_reserved_keys};
 
 #[derive(Debug)]
 pub struct Filter(Vec<Condition>);
@@ -23,13 +25,13 @@ impl FromStr for Filter {
     type Err = FilterError;
 
     fn from_str(text: &str) -> Result<Self, FilterError> {
-        condition::parse(text).map(Self)
+        condition::parse(&disguise_reserved_keys(text)).map(Self)
     }
 }
 
 impl Filter {
     /// `data` must be JSON.
     pub fn matches(&self, data: &str) -> bool {
-        matching::all_hold(&self.0, Some(&Json::new(data)))
+        matching::all_hold(&self.0, Some(&Json::new(&disguise_reserved_keys(data))))
     }
 }

@@ -1,8 +1,8 @@
 //! Where events go, and the queues in which they wait for that.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use graphpg_events_sealing::Credentials;
 use serde::{Deserialize, Deserializer};
 
 use crate::ids::EndpointId;
@@ -81,18 +81,15 @@ impl Queue {
 pub struct Endpoint {
     #[serde(deserialize_with = "text_from_hex")]
     pub tenant_id: String,
+    /// It has `***` in place of any user and password.
     pub url: String,
-    pub headers: BTreeMap<String, String>,
-    pub secrets: Vec<String>,
+    pub credentials: Credentials,
     /// Requests per second.
     pub rate_limit: Option<f64>,
     /// This is JSON.
     pub filter: Option<String>,
     pub version: Option<String>,
     pub signature: Option<String>,
-    /// With a `signature`, these are its keys: the secrets as the user spelled them, newest first.
-    #[serde(default)]
-    pub secrets_as_given: Vec<String>,
 }
 
 /// A tenant's id need not be UTF-8 in a database whose encoding is SQL_ASCII, and as text it would fail the whole claim.

@@ -24,6 +24,8 @@ pub struct ClaimerSettings {
     /// The file's versions and signature schemes. Nothing is claimed for an endpoint that needs another.
     pub versions: Vec<String>,
     pub signatures: Vec<String>,
+    /// The same goes for its encryption keys.
+    pub key_ids: Vec<String>,
     /// How many requests may be in flight for all of `destinations` together.
     pub slots: usize,
     /// The file's triggers and schedules that have a URL.

@@ -6,4 +6,6 @@ use std::time::Duration;
 pub struct SweeperSettings {
     pub retention: Duration,
     pub dead_retention: Duration,
+    pub payload_retention: Option<Duration>,
+    pub audit_retention: Duration,
 }

@@ -1,7 +1,10 @@
 //! An event's kind and its destination's format decide which body it gets, and this file makes that
 //! choice. The configuration has already refused the formats that do not suit a kind.
 
+use std::borrow::Cow;
+
 use chrono::{DateTime, Utc};
+use graphpg_events_filter::{disguise_reserved_keys, restore_reserved_keys};
 use graphpg_events_outbox::{BodyError, EventKind, MessageId};
 
 use crate::body::{self, MalformedChange, Table};
@@ -36,7 +39,7 @@ impl StoredEvent<'_> {
     /// What a trigger's transform or a filter gets: a message's `data`, or else the whole body.
     pub fn transform_input(&self) -> Result<String, BodyError> {
         match self.kind {
-            EventKind::RowMessage { .. } => Ok(self.table()?.data(self.content()?)?),
+            EventKind::RowMessage { .. } => self.shaped(Table::data),
             EventKind::Message { .. } => Ok(self.content()?.into()),
             EventKind::RawMessage { .. } => Ok(json_or_string(self.content()?)),
             _ => self.body(),
@@ -56,13 +59,24 @@ impl StoredEvent<'_> {
     }
 
     fn change(&self) -> Result<String, BodyError> {
-        let (table, content) = (self.table()?, self.content()?);
-        Ok(match self.settings.format {
+        self.shaped(|table, content| match self.settings.format {
             Format::Hasura => hasura::change(self, table, content),
             Format::Supabase => supabase::change(table, content),
             Format::CloudEvents => cloudevents::change(self, table, content),
             _ => table.change(self.id, self.created_at, content),
-        }?)
+        })
+    }
+
+    /// What `write` makes of a stored row change.
+    fn shaped(
+        &self,
+        write: impl FnOnce(&Table, &str) -> Result<String, MalformedChange>,
+    ) -> Result<String, BodyError> {
+        let table = self.table()?;
+        Ok(match disguise_reserved_keys(self.content()?) {
+            Cow::Borrowed(content) => write(table, content)?,
+            Cow::Owned(content) => restore_reserved_keys(&write(table, &content)?),
+        })
     }
 
     fn scheduled(&self, at: DateTime<Utc>, is_from_cron: bool) -> String {

@@ -1,9 +1,10 @@
--- This deletes leases and backoffs that have ended, idle rate limit buckets and old activity counts. A bucket that nobody
--- has used for an hour is full, and a new bucket starts full, so deleting it changes no limit.
+-- This deletes leases and backoffs that have ended, idle rate limit buckets, old activity counts and expired sessions.
+-- A bucket that nobody has used for an hour is full, and a new bucket starts full, so deleting it changes no limit.
 -- It also deletes the counts of dead events for notices which no instance sends, and the receipts for a
 -- shard's messages that a crash has left behind.
 --
--- It then sweeps one row of each kind, which shows whether there is more. $1 is the retention, and $2 that of dead events.
+-- It then sweeps one row of each kind, which shows whether there is more. $1 is the retention, $2 that of dead events,
+-- $3 that of the audit trail, and $4 that of payloads.
 WITH receipts AS (
     DELETE FROM @schema@.accepted WHERE accepted_at < now() - interval '30 days'
 ), dead_counts AS (
@@ -20,9 +21,12 @@ WITH receipts AS (
 ), buckets AS (
     DELETE FROM @schema@.bucket WHERE destination IN (
         SELECT destination FROM @schema@.bucket WHERE filled_at < now() - interval '1 hour' FOR UPDATE SKIP LOCKED)
+), sessions AS (
+    DELETE FROM @schema@.console_session WHERE id IN (SELECT id FROM @schema@.console_session WHERE expires_at < now() FOR UPDATE SKIP LOCKED)
 ), counts AS (
     DELETE FROM @schema@.activity WHERE (minute, trigger_name) IN (
         SELECT minute, trigger_name FROM @schema@.activity WHERE minute < now() - interval '1 day' FOR UPDATE SKIP LOCKED)
 )
 SELECT @schema@.sweep_events('delivered', $1, 1) + @schema@.sweep_events('dead', $2, 1) AS events,
-    @schema@.sweep_messages($1, 1) + @schema@.sweep_api(1) + @schema@.forget_changes(1) AS others
+    @schema@.sweep_messages($1, 1) + @schema@.sweep_api(1) + @schema@.forget_changes(1) + @schema@.sweep_audit($3, 1)
+        + coalesce(@schema@.sweep_payloads($4, 1), 0) AS others

@@ -27,6 +27,7 @@ fn next_release() -> CaptureSettings {
         notify: Notify::Auto,
         environment: None,
         webhooks: None,
+        audit_retention: std::time::Duration::from_secs(90 * 86_400),
         names: vec![],
         schema: Schema { migrations, ..SCHEMA },
     }

@@ -38,6 +38,7 @@ fn settings(schema: Schema) -> CaptureSettings {
         environment: None,
         names: vec![],
         webhooks: None,
+        audit_retention: std::time::Duration::from_secs(90 * 86_400),
         schema,
     }
 }

@@ -251,7 +251,7 @@ fn the_limits_of_a_portal_token_come_with_its_scope() {
 
     let new = NewEndpoint::new(&world.receiver.url);
     assert!(matches!(block_on(itself.create_endpoint(&new)), Err(Error::TokensRevoked)));
-    block_on(acme.portal_token(Duration::from_secs(3600), false)).unwrap();
+    block_on(acme.portal_token(Duration::from_secs(3600), false, None)).unwrap();
     block_on(itself.create_endpoint(&new)).unwrap();
     assert!(matches!(block_on(itself.create_endpoint(&new)), Err(Error::TooManyEndpoints(2))));
     block_on(acme.create_endpoint(&new)).unwrap();

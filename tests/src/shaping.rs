@@ -192,3 +192,28 @@ fn an_event_that_cannot_be_shaped_fails_alone() {
         &["1|the event cannot be shaped"],
     );
 }
+
+/// The JSON library gives this key a meaning of its own, and anybody who can fill a `jsonb` column can use it.
+#[test]
+fn a_key_that_the_json_library_reserves_is_sent_and_filtered_like_any_other() {
+    let world = World::new();
+    let key = "$serde_json::private::RawValue";
+    world.sql("ALTER TABLE t ADD j jsonb");
+    world.configure("triggers: { t: { table: t, TO, retry: { max_attempts: 1 } } }, webhooks: { allow_networks: [127.0.0.1] }").once();
+    world.sql(&format!(
+        r#"INSERT INTO t (j) VALUES ('{{"{key}": "1"}}');
+        SELECT ge.create_endpoint('acme', '{}', filter => '{{"a": 1}}'), ge.send('acme', 'e', '{{"a": 1, "b": {{"{key}": "1"}}}}')"#,
+        world.receiver.url
+    ));
+    let requests = world.once().receiver.take();
+    assert_eq!(
+        requests.len(),
+        2,
+        "{}",
+        world.sql("SELECT status, skip_reason, last_error FROM ge.event")
+    );
+    for request in requests {
+        let sent = world.sql(&format!("SELECT '{}'::jsonb", request.body()));
+        assert_has(&sent, &[&format!(r#"{{"{key}": "1"}}"#)]);
+    }
+}

@@ -16,7 +16,7 @@ use graphpg_events_outbox::EndpointId;
 
 use crate::fields::{Fields, SHOWN};
 use crate::list_edit::ListEdit;
-use crate::public::{Error, changed_url, check_address};
+use crate::public::{Error, check_address};
 
 /// The name of the button that tries the filter, and stores nothing.
 pub(crate) const TRY: &str = "try";
@@ -83,7 +83,7 @@ pub(crate) async fn update<S: OneTenant>(
 ) -> Result<(), Error> {
     let headers = header_changes(fields)?;
     let typed_url = if is_edited(fields, "url") { url(fields)? } else { endpoint.url.clone() };
-    let new_url = changed_url(endpoint, &typed_url)?;
+    let new_url = Some(typed_url.as_str()).filter(|url| *url != endpoint.url);
     if let Some(url) = new_url {
         check_address(admin.config(), url)?;
     }

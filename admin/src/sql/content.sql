@@ -4,6 +4,7 @@ SELECT coalesce(m.created_at, e.created_at) AS created_at, e.scheduled_for,
     e.from_cron IS TRUE AS from_cron, coalesce(m.id, e.message_id) AS message_id, m.event_type, m.shaped_by,
     coalesce(m.shaped_by, e.trigger_name) AS trigger, coalesce(e.source, m.source) AS source,
     m.source IS NULL AND m.content IS NOT NULL AS is_raw, NULL AS content_type,
+    e.keeps_payload IS FALSE AND m.id IS NULL AS is_deleted,
     CASE WHEN coalesce(octet_length(e.content), m.size) <= $3
         THEN coalesce(e.content, m.content, CASE WHEN m.source IS NULL THEN m.payload::text END) END AS content
 FROM (SELECT * FROM @schema@.event WHERE id = $1) e FULL JOIN (SELECT * FROM @schema@.message WHERE id = $2) m ON true

@@ -1,4 +1,4 @@
-SELECT id, e.tenant_id, @url@ AS url, event_types, event_patterns, channels, e.filter, e.version, e.signature,
+SELECT id, e.tenant_id, url, event_types, event_patterns, channels, e.filter, e.version, e.signature,
     uid, description, enabled, disabled_reason, failing_since, rate_limit, p.name IS NOT NULL AS paused,
     @schema@.paused_as('_webhooks', NULL, NULL) AS paused_with, created_at,
     coalesce(updated_at, created_at) AS updated_at, (

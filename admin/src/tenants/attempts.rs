@@ -8,7 +8,6 @@ use serde::Deserialize;
 
 use super::deliveries::{Deliveries, ids_in_range};
 use super::messages::{MessageSearch, TenantMessage, as_microseconds, split_position};
-use crate::endpoints::URL_WITHOUT_PASSWORD;
 use crate::error::Error;
 use crate::handle::Admin;
 use crate::input::BadInput;
@@ -91,7 +90,7 @@ impl Admin<SelfService> {
         // An event with no attempt gives a row too, so that the page knows how far it has read.
         let source = format!(
             "SELECT e.id || '.' || {} AS position, e.endpoint_id, a.*, {},
-                (SELECT {URL_WITHOUT_PASSWORD} FROM @schema@.endpoint WHERE id = e.endpoint_id) AS url,
+                (SELECT url FROM @schema@.endpoint WHERE id = e.endpoint_id) AS url,
                 EXISTS (
                     SELECT FROM @schema@.message_options, jsonb_to_recordset(resends) resend (endpoint text, at timestamptz)
                     WHERE message_id = m.id AND endpoint = e.endpoint_id AND at <= a.attempted_at AND at > a.previous_at) AS is_manual

@@ -1,6 +1,7 @@
 //! This cancels a message, at the home or on the shard that has not forwarded it yet.
 
 use graphpg_events_outbox::MessageId;
+use serde_json::json;
 
 use crate::error::Error;
 use crate::handle::Admin;
@@ -31,9 +32,11 @@ impl Admin<Tenant> {
             }
         }
         let (tenant, id) = (self.id().as_str(), id.as_str());
-        let has_withdrawn = self
-            .call(async |outbox, client| outbox.cancel_message(client, tenant, id).await)
-            .await?;
+        let cancel = async |admin: &Self| {
+            admin.note("message.cancel", Some(id), json!({})).await?;
+            admin.call(async |outbox, client| outbox.cancel_message(client, tenant, id).await).await
+        };
+        let has_withdrawn = self.in_transaction(cancel).await?;
         Ok(if has_withdrawn { Cancellation::Withdrawn } else { Cancellation::NothingWaited })
     }
 
@@ -44,10 +47,11 @@ impl Admin<Tenant> {
 
     /// Returns false if no shard has the message.
     async fn cancel_on_shard(&self, id: &MessageId) -> Result<bool, Error> {
-        let sql = "SELECT @schema@.cancel_message($1, $2)
+        let sql =
+            "SELECT @schema@.cancel_message($1, $2), @schema@.note_action('message.cancel', $2, $1)
             WHERE EXISTS (SELECT FROM @schema@.outbound WHERE tenant_id = $1 AND id = $2)";
         let cancel = async |outbox: &Admin<Operator>| {
-            Ok(outbox.shard.is_some() && !outbox.query(sql, &[self.id(), id]).await?.is_empty())
+            Ok(outbox.shard.is_some() && !outbox.change(sql, &[self.id(), id]).await?.is_empty())
         };
         Ok(self.in_scope(Operator).on_each(cancel).await?.contains(&true))
     }

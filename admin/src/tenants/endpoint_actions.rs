@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use graphpg_events_client::{Endpoint, EndpointPatch, NewEndpoint};
 use graphpg_events_outbox::EndpointId;
+use graphpg_events_sealing::Key;
 
+use super::credentials::Withheld;
 use crate::error::Error;
 use crate::handle::Admin;
 use crate::scope::OneTenant;
@@ -15,11 +17,14 @@ impl<S: OneTenant> Admin<S> {
     pub async fn create_endpoint(&self, new: &NewEndpoint) -> Result<Endpoint, Error> {
         let tenant = self.id().as_str();
         let create = async |admin: &Self| {
-            admin
-                .call(async |outbox, client| outbox.create_endpoint(client, tenant, new).await)
-                .await
+            let mut new = new.clone();
+            let sealing = admin.sealing_key().await?.map(|key| (key, Withheld::from_new(&mut new)));
+            let created = admin
+                .call(async |outbox, client| outbox.create_endpoint(client, tenant, &new).await)
+                .await?;
+            admin.with_real_secret(created, sealing).await
         };
-        self.within_endpoint_limit(create).await
+        self.in_transaction(async |admin| admin.within_endpoint_limit(create).await).await
     }
 
     /// Changes what the patch names, and leaves the rest.
@@ -29,11 +34,22 @@ impl<S: OneTenant> Admin<S> {
         patch: &EndpointPatch,
     ) -> Result<(), Error> {
         let tenant = self.id().as_str();
-        self.call(async |outbox, client| {
-            outbox.update_endpoint(client, tenant, id.as_str(), patch).await
-        })
-        .await?;
-        Ok(())
+        let mut with_stand_ins = patch.clone();
+        let withheld = Withheld::from_patch(&mut with_stand_ins);
+        let update = async |admin: &Self| {
+            let key = if withheld.is_empty() { None } else { admin.sealing_key().await? };
+            let patch = if key.is_some() { &with_stand_ins } else { patch };
+            admin
+                .call(async |outbox, client| {
+                    outbox.update_endpoint(client, tenant, id.as_str(), patch).await
+                })
+                .await?;
+            match key {
+                Some(key) => admin.seal(id, withheld, key).await,
+                None => Ok(()),
+            }
+        };
+        self.in_transaction(update).await
     }
 
     pub async fn enable_endpoint(&self, id: &EndpointId) -> Result<(), Error> {
@@ -49,10 +65,35 @@ impl<S: OneTenant> Admin<S> {
         secret: Option<&str>,
     ) -> Result<Endpoint, Error> {
         let tenant = self.id().as_str();
-        self.call(async |outbox, client| {
-            outbox.rotate_endpoint_secret(client, tenant, id.as_str(), grace, secret).await
-        })
-        .await
+        let rotate = async |admin: &Self| {
+            let (mut secret, mut sealing) = (secret.map(String::from), None);
+            if let Some(key) = admin.sealing_key().await? {
+                let row = admin
+                    .endpoint_row(id, "signature IS NOT NULL AS has_signature", "FOR UPDATE")
+                    .await?;
+                sealing =
+                    Some((key, Withheld::from_secret(&mut secret, row.try_get("has_signature")?)));
+            }
+            let rotated = admin.call(async |outbox, client| {
+                outbox
+                    .rotate_endpoint_secret(client, tenant, id.as_str(), grace, secret.as_deref())
+                    .await
+            });
+            admin.with_real_secret(rotated.await?, sealing).await
+        };
+        self.in_transaction(rotate).await
+    }
+
+    async fn with_real_secret(
+        &self,
+        mut endpoint: Endpoint,
+        sealing: Option<(&Key, Withheld)>,
+    ) -> Result<Endpoint, Error> {
+        if let Some((key, withheld)) = sealing {
+            endpoint.secret = withheld.secret.clone().unwrap_or_default();
+            self.seal(&endpoint.id.as_str().into(), withheld, key).await?;
+        }
+        Ok(endpoint)
     }
 
     /// Deletes an endpoint. What waits for it is never sent.

@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use graphpg_events_client::EndpointPatch;
+use graphpg_events_client::{EndpointPatch, SEALED};
 use graphpg_events_outbox::EndpointId;
-use postgres_types::Json;
 use tokio_postgres::Row;
 
 use crate::endpoints::{EndpointSearch, EndpointSummary};
 use crate::error::Error;
 use crate::handle::Admin;
 use crate::scope::OneTenant;
+
+const HEADER_NAMES: &str = "ARRAY(SELECT jsonb_object_keys(headers) ORDER BY 1) AS names";
 
 impl<S: OneTenant> Admin<S> {
     /// Finds an endpoint by its id, or else by its uid.
@@ -34,32 +35,21 @@ impl<S: OneTenant> Admin<S> {
         let sql = "INSERT INTO @schema@.endpoint_options (endpoint_id, tenant_id, uid)
             SELECT id, tenant_id, $3 FROM @schema@.endpoint WHERE tenant_id = $1 AND id = $2 AND @schema@.check_text('uid', coalesce($3, 'none'), 512)
             FOR UPDATE ON CONFLICT (endpoint_id) DO UPDATE SET uid = $3";
-        self.query(sql, &[self.id(), id, &uid]).await?;
+        self.change(sql, &[self.id(), id, &uid]).await?;
         Ok(())
-    }
-
-    /// The secret as it was given.
-    pub async fn endpoint_secret(&self, id: &EndpointId) -> Result<String, Error> {
-        let column =
-            "CASE WHEN EXISTS (SELECT FROM @schema@.unprefixed_secret WHERE endpoint_id = id)
-            THEN regexp_replace(secret, '^whsec_', '') ELSE secret END AS secret";
-        Ok(self.endpoint_row(id, column, "").await?.try_get("secret")?)
     }
 
     /// Has the secret that this transaction has just set shown without its `whsec_`.
     pub async fn hide_secret_prefix(&self, id: &EndpointId) -> Result<(), Error> {
-        let sql = "INSERT INTO @schema@.unprefixed_secret (endpoint_id)
-            SELECT id FROM @schema@.endpoint WHERE tenant_id = $1 AND id = $2 ON CONFLICT DO NOTHING";
+        let sql =
+            "UPDATE @schema@.endpoint SET is_unprefixed = true WHERE tenant_id = $1 AND id = $2";
         self.query(sql, &[self.id(), id]).await?;
         Ok(())
     }
 
     /// The values are never shown, because they are mostly credentials.
     pub async fn header_names(&self, id: &EndpointId) -> Result<Vec<String>, Error> {
-        Ok(self
-            .endpoint_row(id, "ARRAY(SELECT jsonb_object_keys(headers) ORDER BY 1) AS names", "")
-            .await?
-            .try_get("names")?)
+        Ok(self.endpoint_row(id, HEADER_NAMES, "").await?.try_get("names")?)
     }
 
     /// Sets the headers that have a value here, and removes those that have none. This must be in a transaction.
@@ -68,8 +58,7 @@ impl<S: OneTenant> Admin<S> {
         id: &EndpointId,
         changes: BTreeMap<String, Option<String>>,
     ) -> Result<(), Error> {
-        let Json::<BTreeMap<String, String>>(mut headers) =
-            self.endpoint_row(id, "headers", "FOR UPDATE").await?.try_get("headers")?;
+        let mut headers = self.unchanged_headers(id).await?;
         headers.retain(|name, _| !changes.keys().any(|changed| changed.eq_ignore_ascii_case(name)));
         headers.extend(changes.into_iter().filter_map(|(name, value)| Some((name, value?))));
         self.update_endpoint(id, &EndpointPatch::default().headers(headers)).await
@@ -82,8 +71,7 @@ impl<S: OneTenant> Admin<S> {
         new: BTreeMap<String, String>,
         kept: &[String],
     ) -> Result<(), Error> {
-        let Json::<BTreeMap<String, String>>(mut headers) =
-            self.endpoint_row(id, "headers", "FOR UPDATE").await?.try_get("headers")?;
+        let mut headers = self.unchanged_headers(id).await?;
         headers.retain(|name, _| {
             let is_same = |other: &String| other.eq_ignore_ascii_case(name);
             kept.iter().any(is_same) && !new.keys().any(is_same)
@@ -92,7 +80,19 @@ impl<S: OneTenant> Admin<S> {
         self.update_endpoint(id, &EndpointPatch::default().headers(headers)).await
     }
 
-    async fn endpoint_row(&self, id: &EndpointId, columns: &str, lock: &str) -> Result<Row, Error> {
+    /// Locks the endpoint, and returns its headers as a patch keeps them.
+    async fn unchanged_headers(&self, id: &EndpointId) -> Result<BTreeMap<String, String>, Error> {
+        let names: Vec<String> =
+            self.endpoint_row(id, HEADER_NAMES, "FOR UPDATE").await?.try_get("names")?;
+        Ok(names.into_iter().map(|name| (name, SEALED.into())).collect())
+    }
+
+    pub(super) async fn endpoint_row(
+        &self,
+        id: &EndpointId,
+        columns: &str,
+        lock: &str,
+    ) -> Result<Row, Error> {
         let sql = format!(
             "SELECT {columns} FROM @schema@.endpoint WHERE tenant_id = $1 AND id = $2 {lock}"
         );

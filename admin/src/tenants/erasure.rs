@@ -9,15 +9,15 @@ use crate::handle::Admin;
 use crate::scope::{OneTenant, Tenant};
 
 const MESSAGES_PER_TRANSACTION: i64 = 1000;
-/// Finding a tenant's notices reads every event that waits for a retry.
+/// A message can have an event for each of very many endpoints.
 const DEADLINE: Duration = Duration::from_secs(120);
 
 impl Admin<Tenant> {
     /// Erases the tenant in short transactions, and returns how many messages it had.
     pub async fn erase(&self) -> Result<u64, Error> {
-        let mut session = self.database.with_deadline(DEADLINE).session().await?;
         // Its endpoints go first, so that nothing more is sent meanwhile.
-        session.query("SELECT @schema@.erase_all_but_messages($1)", &[self.id()]).await?;
+        self.change("SELECT @schema@.erase_all_but_messages($1)", &[self.id()]).await?;
+        let mut session = self.database.with_deadline(DEADLINE).session().await?;
         let mut erased = 0;
         loop {
             let sql = "SELECT @schema@.erase_messages($1, $2)::bigint AS messages";
@@ -41,8 +41,9 @@ impl Admin<Tenant> {
 impl<S: OneTenant> Admin<S> {
     /// Deletes a message's payload. What waits to be sent of it is never sent.
     pub async fn expunge(&self, id: &MessageId) -> Result<(), Error> {
-        let sql = "SELECT @schema@.expunge_message(id) FROM @schema@.message WHERE id = $1 AND tenant_id = $2";
-        self.query(sql, &[id, self.id()]).await?;
+        let sql = "SELECT @schema@.expunge_message(id), @schema@.note_action('message.expunge', id, tenant_id)
+            FROM @schema@.message WHERE id = $1 AND tenant_id = $2";
+        self.change(sql, &[id, self.id()]).await?;
         Ok(())
     }
 }

@@ -95,7 +95,8 @@ impl Admin<SelfService> {
     /// The columns of a [`TenantMessage`], from the message `m` and its options `o`. An event that was filtered or
     /// merged does not tell what the trigger's transform makes of its message.
     pub(super) fn message_columns(&self) -> String {
-        let is_limited = self.scope.is_limited;
+        let (is_limited, has_transform) =
+            (self.scope.is_limited, self.has_transform("m.shaped_by"));
         format!(
             "m.id AS message_id, m.event_type, m.idempotency_key, m.created_at, m.size, m.shaped_by, o.channels, {OPTION_COLUMNS},
             CASE WHEN {is_limited} AND (o.deliver_at > now()
@@ -104,7 +105,9 @@ impl Admin<SelfService> {
                 SELECT CASE
                     WHEN bool_or(e.attempted_at IS NOT NULL
                         OR (SELECT true FROM @schema@.earlier_attempt WHERE event_id = e.id AND status_code IS NOT NULL LIMIT 1)) THEN false
-                    WHEN bool_or({SKIP_REASON} = 'transform') THEN true END
+                    WHEN bool_or({SKIP_REASON} = 'transform') THEN true
+                    -- Without the row, the transform can no longer be asked.
+                    WHEN o.is_expunged AND {has_transform} THEN true END
                 FROM @schema@.event e WHERE e.message_id = m.id) END AS is_hidden"
         )
     }

@@ -5,6 +5,7 @@
 
 mod attempts;
 mod cancelling;
+mod credentials;
 mod deliveries;
 mod endpoint_actions;
 mod endpoint_settings;

@@ -144,7 +144,7 @@ impl Admin<Tenant> {
         let sql = "INSERT INTO @schema@.tenant (id, has_uid, name, metadata, created_at)
             SELECT $1, $2, $3, $4, $5 WHERE @schema@.check_text('tenant_id', $1, 512)
             ON CONFLICT (id) DO UPDATE SET name = $3, metadata = $4, updated_at = excluded.updated_at";
-        self.query(
+        self.change(
             sql,
             &[self.id(), &has_uid, &details.name, &json!(details.metadata), &created_at],
         )

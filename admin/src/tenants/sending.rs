@@ -82,8 +82,11 @@ impl Admin<Tenant> {
             &message.debounce.map(|wait| wait.as_secs_f64()),
             &message.deliver_at,
             &tags,
+            &self.actor_setting(),
         ];
-        let sql = "SELECT * FROM @schema@.create_message($1, $2, $3, $4, $5::jsonb, $6, $7, $8, $9, $10, make_interval(secs => $11), $12, $13)";
+        // The audit trail notes a new tenant, and a transaction to name the actor in would cost three round trips.
+        let sql = "SELECT * FROM @schema@.create_message($1, CASE WHEN set_config('graphpg.actor', $14, true) IS NOT NULL THEN $2 END,
+            $3, $4, $5::jsonb, $6, $7, $8, $9, $10, make_interval(secs => $11), $12, $13)";
         let mut link = self.link().await?;
         match link.query_one(sql, &params).await {
             Ok(row) => Ok(Created::Now { id: row.try_get("id")?, at: row.try_get("created_at")? }),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 use graphpg_events_outbox::{MessageId, TenantId};
 
-use super::filter::{FilterOptions, Pausable, Selection};
+use super::filter::{AuditOptions, FilterOptions, Pausable, Selection};
 use super::options::{Format, Options};
 use super::tenants::{EndpointCommand, EventTypeCommand, NewMessage, TenantCommand};
 
@@ -150,6 +150,18 @@ pub(crate) enum Command {
         #[command(flatten)]
         format: Format,
     },
+    /// List who has changed what, with the latest first
+    Audit {
+        #[command(flatten)]
+        filter: AuditOptions,
+        /// How many to list
+        #[arg(long, default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..=100_000))]
+        limit: u32,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Store endpoints' secrets in the clear again, so that `encryption_keys` can be removed
+    Unseal,
     /// Receive requests on 127.0.0.1:9000 (or --listen), verify them and print them
     Listen {
         /// Verify with this, in place of the secrets in the file

@@ -1,9 +1,10 @@
-//! These are the arguments that choose events or destinations. Their doc comments are the text of `--help`.
+//! These are the arguments that choose events, destinations or rows of the audit trail.
+//! Their doc comments are the text of `--help`.
 
 use chrono::{DateTime, Utc};
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
-use graphpg_events_admin::{BadInput, Filter, Key, parse_status, parse_time};
+use graphpg_events_admin::{AuditSearch, BadInput, Filter, Key, parse_status, parse_time};
 use graphpg_events_outbox::{EVERYTHING, EndpointId, MessageId, Status, TenantId};
 
 use super::options::Format;
@@ -114,5 +115,38 @@ pub(crate) struct Pausable {
 impl Pausable {
     pub(crate) fn name(&self) -> &str {
         self.name.as_deref().filter(|_| !self.all).unwrap_or(EVERYTHING)
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct AuditOptions {
+    /// By the operator, token, user or database role of this name
+    #[arg(long, value_name = "NAME")]
+    actor: Option<String>,
+    /// Through this way in
+    #[arg(long, value_parser = ["console", "portal", "api", "command", "sql"])]
+    via: Option<String>,
+    /// Such as secret.reveal, or all of a kind, such as endpoint
+    #[arg(long)]
+    action: Option<String>,
+    /// To the thing with this id or name
+    #[arg(long, value_name = "ID")]
+    target: Option<String>,
+    /// About the tenant with this id
+    #[arg(long)]
+    tenant: Option<TenantId>,
+    /// Since: a time ago such as 2h, a date, or an RFC 3339 time
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    since: Option<DateTime<Utc>>,
+    /// Before this time
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    until: Option<DateTime<Utc>>,
+}
+
+impl From<AuditOptions> for AuditSearch {
+    fn from(
+        AuditOptions { actor, via, action, target, tenant, since, until }: AuditOptions,
+    ) -> Self {
+        Self { actor, via, action, target, tenant, since, until }
     }
 }

@@ -104,6 +104,9 @@ pub(crate) enum TenantCommand {
         /// Let it change nothing and see no secret
         #[arg(long)]
         read_only: bool,
+        /// Who the link is for, as the audit trail and the portal will name them
+        #[arg(long, value_name = "NAME")]
+        actor: Option<String>,
     },
     /// End the tenant's portal links, tokens and sessions
     RevokeTokens { tenant: TenantId },

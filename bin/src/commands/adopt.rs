@@ -8,7 +8,7 @@ use graphpg_events_capture::{Adoption, Contents};
 use graphpg_events_config::Secrets;
 
 use super::arguments::confirm;
-use super::options::{Outbox, on_each_shard, shards_of};
+use super::options::{Outbox, on_each_shard, own_actor, shards_of};
 use crate::cli::Options;
 use crate::error::Error;
 use crate::output::say;
@@ -29,13 +29,14 @@ pub(super) async fn adopt(options: &Options, keep: bool, yes: bool) -> Result<()
     })
     .await?;
     adoptions.push(Adoption::open(&database, &config.capture).await?);
+    let actor = serde_json::json!(own_actor()).to_string();
     if keep {
-        try_join_all(adoptions.iter().map(Adoption::keep)).await?;
+        try_join_all(adoptions.iter().map(|adoption| adoption.keep(&actor))).await?;
     } else {
         let all = look_at_unused(&adoptions).await?;
         let total = |of: fn(&Contents) -> u64| all.iter().map(of).sum::<u64>();
         say!(
-            "The database belongs to {}. Adopting it{} deletes {} and {}, ends all portal tokens, and disables {}, replacing all secrets and clearing all headers.",
+            "The database belongs to {}. Adopting it{} deletes {} and {}, ends all portal tokens, and disables {}, replacing all secrets and clearing all headers and URL passwords.",
             describe(&all.last().and_then(|home| home.environment.clone())),
             if shards.is_empty() { "" } else { " and its shards" },
             count(total(|contents| contents.pending), "pending event"),
@@ -46,7 +47,7 @@ pub(super) async fn adopt(options: &Options, keep: bool, yes: bool) -> Result<()
             confirm()?;
             look_at_unused(&adoptions).await?;
         }
-        try_join_all(adoptions.iter().map(Adoption::disarm)).await?;
+        try_join_all(adoptions.iter().map(|adoption| adoption.disarm(&actor))).await?;
     }
     match &config.capture.environment {
         Some(name) => {

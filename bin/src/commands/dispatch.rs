@@ -7,8 +7,8 @@ use graphpg_events_outbox::EventId;
 use tokio::sync::OnceCell;
 
 use super::{
-    adopt, backfill, catalogue, changes, demo, endpoints, events, import, install, listen, pause,
-    run, secret, status, tenants, uninstall,
+    adopt, audit, backfill, catalogue, changes, demo, endpoints, events, import, install, listen,
+    pause, run, secret, status, tenants, uninstall, unseal,
 };
 use crate::cli::{Cli, Command, EventsCommand, Options};
 use crate::error::Error;
@@ -84,6 +84,10 @@ async fn call(
         Command::EventType { command, format } => {
             catalogue::event_type(admin().await?, command, format).await
         }
+        Command::Audit { filter, limit, format } => {
+            audit::audit(admin().await?, filter.into(), limit, format).await
+        }
+        Command::Unseal => unseal::unseal(admin().await?).await,
         Command::Listen { secret } => listen::listen(options, &secret).await,
         Command::Secret => Ok(output::write(&secret::new_secret())?),
         Command::ConfigSchema => Ok(output::json(&Config::json_schema())?),

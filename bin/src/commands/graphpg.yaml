@@ -24,4 +24,6 @@ events:
   #     url: https://reports.example.com/run
 
   # Turns on send() and endpoints, for your own customers' webhooks.
-  # webhooks: {}
+  # webhooks:
+  #   # Keeps their secrets out of every backup. Make a key with `graphpg-events secret`.
+  #   encryption_keys: ["${ENCRYPTION_KEY}"]

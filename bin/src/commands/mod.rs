@@ -2,6 +2,7 @@
 
 mod adopt;
 mod arguments;
+mod audit;
 mod backfill;
 mod catalogue;
 mod changes;
@@ -22,6 +23,7 @@ mod signals;
 mod status;
 mod tenants;
 mod uninstall;
+mod unseal;
 
 pub(crate) use dispatch::dispatch;
 pub(crate) use dotenv::load_dotenv;

@@ -6,13 +6,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use clap::ValueEnum;
-use graphpg_events_admin::{Admin, Operator};
+use graphpg_events_admin::{Actor, Admin, Operator, Via};
 use graphpg_events_capture::check_row_security;
 use graphpg_events_config::{Config, ConfigError, Secrets, Source, environment, variable};
 use graphpg_events_outbox::schema::is_installed;
 use graphpg_events_pg::Database;
 use graphpg_events_pg::connect::Target;
 use graphpg_events_shards::{Directory, Shard};
+use nix::unistd::{Uid, User};
 
 use crate::cli::{Mode, Options};
 use crate::error::Error;
@@ -129,8 +130,15 @@ impl Options {
     /// Opens the outbox with the operator's scope, which whoever runs a command has.
     pub(super) async fn open_admin(&self) -> Result<Admin<Operator>, Error> {
         let Outbox { database, config } = self.open().await?;
-        Ok(Admin::operator(database, Arc::new(config)))
+        Ok(Admin::operator(database, Arc::new(config)).acting_as(own_actor()))
     }
+}
+
+/// A command acts under the name of its user on this machine. A container's user often has only a number.
+pub(super) fn own_actor() -> Actor {
+    let uid = Uid::effective();
+    let user = User::from_uid(uid).ok().flatten();
+    Actor::new(user.map_or(format!("uid {uid}"), |user| user.name), Via::Command)
 }
 
 /// Reads a configuration that the program itself wrote.

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use actix_rt::time::timeout;
 use futures_util::FutureExt;
-use graphpg_events_config::{API_TOKEN, Secrets, environment};
+use graphpg_events_config::{API_TOKEN, CONSOLE_TOKEN, Secrets, environment};
 use graphpg_events_outbox::schema::RELEASE;
 
 use super::dotenv::read_dotenv_again;
@@ -59,7 +59,7 @@ fn read_setup(
     Ok(Setup {
         config: Arc::new(config),
         target,
-        console_token: variable("GRAPHPG_CONSOLE_TOKEN"),
+        console_token: variable(CONSOLE_TOKEN),
         api_tokens: variable(API_TOKEN),
     })
 }
@@ -96,6 +96,7 @@ async fn serve(
         }
     };
     let closed = service.servers.close_public();
+    service.servers.write_refusals().await;
     tokio::join!(closed, service.stop());
     result
 }

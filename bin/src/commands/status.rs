@@ -76,6 +76,9 @@ pub(super) async fn status(admin: &Admin<Operator>, format: Format) -> Result<()
         });
         output::table(["SHARD", "PENDING", "DEAD", "STATE"], rows)?;
     }
+    if let Some(sealing) = &overview.sealing {
+        say!("\n{sealing}.")?;
+    }
     if overview.all_paused {
         say!("\nEverything is paused. `resume --all` ends that.")?;
     }

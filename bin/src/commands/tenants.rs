@@ -78,8 +78,11 @@ pub(super) async fn tenant(
                 format!("Erased {tenant}, with {}.", count(messages, "message")),
             )
         }
-        TenantCommand::PortalLink { tenant, expires_in, read_only } => {
-            let token = admin.for_tenant(tenant).portal_token(*expires_in, read_only).await?;
+        TenantCommand::PortalLink { tenant, expires_in, read_only, actor } => {
+            let token = admin
+                .for_tenant(tenant)
+                .portal_token(*expires_in, read_only, actor.as_deref())
+                .await?;
             let url = admin.config().public.portal_link(&token);
             (json!({ "url": url, "token": token }), url)
         }

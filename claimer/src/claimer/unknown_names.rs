@@ -1,5 +1,5 @@
-//! The Claimer can find due events for a trigger, a schedule, a version or a signature scheme that this instance does
-//! not configure. This module warns of each such name once, and counts it in a metric.
+//! The Claimer can find due events for a trigger, a schedule, a version, a signature scheme or a key that this instance
+//! does not configure. This module warns of each such name once, and counts it in a metric.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};

@@ -124,7 +124,7 @@ pub struct Progress {
     pub wait: Option<f64>,
     /// Whether the queue is paused, backing off after a 429, or that of an endpoint which is not enabled.
     pub is_halted: bool,
-    /// The version or signature scheme for which it is halted, because this instance does not have that.
+    /// The version, signature scheme or key for which it is halted, because this instance does not have that.
     pub lacking: Option<String>,
     /// Whether a request got nothing, because the next event is larger than it allowed.
     pub is_too_large: bool,

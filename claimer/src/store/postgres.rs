@@ -44,7 +44,7 @@ impl Store for PostgresStore {
         let settings = &self.settings;
         // The leases count from before the statement, so they never end later than the database's.
         let until = Instant::now() + settings.lease;
-        let params: [&dyn Param; 10] = [
+        let params: [&dyn Param; _] = [
             &(rand::random::<i64>() / 2),
             &settings.lease.as_secs_f64(),
             &Value::from_iter(requests.iter().map(request_as_json)),
@@ -55,9 +55,9 @@ impl Store for PostgresStore {
             &settings.environment,
             &settings.versions,
             &settings.signatures,
+            &settings.key_ids,
         ];
-        let sql =
-            "SELECT * FROM @schema@.claim($1, $2, $3, $4::pg_snapshot, $5, $6, $7, $8, $9, $10)";
+        let sql = "SELECT * FROM @schema@.claim($1, $2, $3, $4::pg_snapshot, $5, $6, $7, $8, $9, $10, $11)";
         read_reply(&self.claims.query(sql, &params).await?, until)
     }
 

@@ -31,6 +31,7 @@ pub(crate) fn settings() -> ClaimerSettings {
         environment: None,
         versions: Vec::new(),
         signatures: Vec::new(),
+        key_ids: Vec::new(),
         slots: 2,
         destinations: [("orders".into(), Limits::default())].into(),
         webhooks: None,

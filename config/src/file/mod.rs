@@ -1,11 +1,14 @@
 //! The structs here mirror the keys of `graphpg.yaml`, as they are written and without defaults.
 //! The file's JSON Schema is derived from them.
 
+mod access;
 mod destinations;
 mod entities;
 mod sections;
 mod signatures;
 
+pub use access::{Access, Role};
+pub(crate) use access::{Console, SignInProxy};
 pub(crate) use destinations::{
     AuthMethod, CatchUp, ClientCert, Destination, Format, OAuth2, Operation, Retry, Schedule, Send,
     Trigger, When,

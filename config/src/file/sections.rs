@@ -10,6 +10,7 @@ use serde::de::value::MapAccessDeserializer;
 use serde::de::{self, MapAccess, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer};
 
+use super::access::{ApiToken, Console};
 use super::destinations::{Destination, Format, Retry, Schedule, Trigger};
 use super::entities::Entity;
 use super::signatures::Scheme;
@@ -50,6 +51,8 @@ pub(crate) struct Events {
     pub max_connections: Option<Connections>,
     /// A program and its arguments, which prints the database's password. It runs with no shell.
     pub password_command: Option<List<Hidden>>,
+    /// Who may sign in to the console, and as what.
+    pub console: Option<Console>,
     /// How columns and enum labels are named in bodies. Default: api.
     pub naming: Option<Naming>,
     /// Tables whose changes are sent, by a name of your choice.
@@ -162,7 +165,11 @@ pub(crate) struct Webhooks {
     pub public_url: Option<Text>,
     /// How many endpoints a tenant may have before a portal token can add no more. Default: 20.
     pub max_endpoints: Option<Count<10_000>>,
-    /// Serves the portal even with no GRAPHPG_API_TOKEN, and even when empty.
+    /// Keys as `graphpg-events secret` prints them. The first seals endpoints' secrets, and any of them opens.
+    pub encryption_keys: Option<List<Hidden>>,
+    /// The API's tokens, by a name of your choice.
+    pub api_tokens: Option<BTreeMap<String, ApiToken>>,
+    /// Serves the portal even with no API token, and even when empty.
     #[serde(default, deserialize_with = "present")]
     pub portal: Option<Portal>,
 }
@@ -203,6 +210,10 @@ pub(crate) struct Delivery {
     pub retention: Option<Span<0>>,
     /// How long dead events are kept. Default: 30d.
     pub dead_retention: Option<Span<0>>,
+    /// How long rows, payloads and replies are kept once they are delivered. Default: as long as their history.
+    pub payload_retention: Option<Span<0>>,
+    /// How long the audit trail is kept. Default: 90d.
+    pub audit_retention: Option<Span<1000>>,
     /// When writers send NOTIFY. Default: auto, which is only while an instance sleeps.
     pub notify: Option<Notify>,
     /// A direct connection for LISTEN, beside a pooler.

@@ -1,10 +1,7 @@
 //! A reply can repeat a text with the escapes of JSON, of URLs or of HTML, and with one inside another.
 //! This file undoes them a layer at a time, and remembers where each byte came from.
 
-/// A JSON string in a JSON string, which holds a URL, has three.
-const DEEPEST_NESTING: usize = 3;
-
-const NAMED: [(&str, char); 14] = [
+const OF_JSON: [(&str, char); 8] = [
     (r"\\", '\\'),
     (r"\/", '/'),
     (r#"\""#, '"'),
@@ -13,13 +10,19 @@ const NAMED: [(&str, char); 14] = [
     (r"\r", '\r'),
     (r"\b", '\x08'),
     (r"\f", '\x0c'),
-    ("&amp;", '&'),
-    ("&lt;", '<'),
-    ("&gt;", '>'),
-    ("&quot;", '"'),
-    ("&apos;", '\''),
-    ("+", ' '),
 ];
+const OF_HTML: [(&str, char); 5] =
+    [("&amp;", '&'), ("&lt;", '<'), ("&gt;", '>'), ("&quot;", '"'), ("&apos;", '\'')];
+
+/// Each is undone by itself. A credential may hold what looks like an escape of another, and that must stay.
+#[derive(Clone, Copy, PartialEq)]
+enum Encoding {
+    Json,
+    Html,
+    Url,
+    /// As in a URL, and with `+` for a space.
+    Form,
+}
 
 pub(super) struct Layer {
     pub bytes: Vec<u8>,
@@ -27,34 +30,53 @@ pub(super) struct Layer {
     pub offsets: Vec<usize>,
 }
 
-/// The text as it is, and then with one more layer of escapes undone each time.
-pub(super) fn layers(text: &[u8]) -> impl Iterator<Item = Layer> {
-    let original = Layer { bytes: text.into(), offsets: (0..=text.len()).collect() };
-    std::iter::successors(Some(original), Layer::unescaped).take(1 + DEEPEST_NESTING)
+/// The text as it is, and each other text that comes of undoing up to `depth` encodings.
+pub(super) fn layers(text: &[u8], depth: usize) -> Vec<Layer> {
+    let mut layers = vec![Layer { bytes: text.into(), offsets: (0..=text.len()).collect() }];
+    let mut newest = 0..1;
+    for _ in 0..depth {
+        for index in newest.clone() {
+            for encoding in [Encoding::Json, Encoding::Html, Encoding::Url, Encoding::Form] {
+                let next = layers[index].unescaped(encoding);
+                if layers.iter().all(|known| known.bytes != next.bytes) {
+                    layers.push(next);
+                }
+            }
+        }
+        newest = newest.end..layers.len();
+    }
+    layers
 }
 
 impl Layer {
-    /// Returns nothing if no escape is left.
-    fn unescaped(&self) -> Option<Self> {
+    fn unescaped(&self, encoding: Encoding) -> Self {
         let mut next = Self { bytes: Vec::new(), offsets: Vec::new() };
         let mut index = 0;
         while index < self.bytes.len() {
-            let length = unescape_first(&self.bytes[index..], &mut next.bytes);
+            let length = unescape_first(&self.bytes[index..], encoding, &mut next.bytes);
             next.offsets.resize(next.bytes.len(), self.offsets[index]);
             index += length;
         }
         next.offsets.push(self.offsets[index]);
-        (next.bytes != self.bytes).then_some(next)
+        next
     }
 }
 
 /// Appends what the start of `text` stands for, and returns how many bytes that has taken.
-fn unescape_first(text: &[u8], out: &mut Vec<u8>) -> usize {
-    if let Some(byte) = text.strip_prefix(b"%").and_then(|rest| number(rest.get(..2)?, 16)) {
-        out.push(byte as u8);
-        return 3;
-    }
-    match named(text).or_else(|| json_code(text)).or_else(|| html_code(text)) {
+fn unescape_first(text: &[u8], encoding: Encoding, out: &mut Vec<u8>) -> usize {
+    let escaped = match (encoding, text[0]) {
+        (Encoding::Json, b'\\') => named(text, &OF_JSON).or_else(|| json_code(text)),
+        (Encoding::Html, b'&') => named(text, &OF_HTML).or_else(|| html_code(text)),
+        (Encoding::Form, b'+') => Some((' ', 1)),
+        (Encoding::Url | Encoding::Form, b'%')
+            if let Some(byte) = text.get(1..3).and_then(|hex| number(hex, 16)) =>
+        {
+            out.push(byte as u8);
+            return 3;
+        }
+        _ => None,
+    };
+    match escaped {
         Some((character, length)) => {
             out.extend(character.encode_utf8(&mut [0; 4]).as_bytes());
             length
@@ -66,9 +88,9 @@ fn unescape_first(text: &[u8], out: &mut Vec<u8>) -> usize {
     }
 }
 
-fn named(text: &[u8]) -> Option<(char, usize)> {
+fn named(text: &[u8], escapes: &[(&str, char)]) -> Option<(char, usize)> {
     let (escape, character) =
-        NAMED.iter().find(|(escape, _)| text.starts_with(escape.as_bytes()))?;
+        escapes.iter().find(|(escape, _)| text.starts_with(escape.as_bytes()))?;
     Some((*character, escape.len()))
 }
 

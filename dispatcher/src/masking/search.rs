@@ -11,6 +11,8 @@ const RECOGNISED_BYTES: usize = 12;
 const RECOGNISED_AT_END: usize = 4;
 /// A shorter credential is masked only as a whole word, or the password `e` would ruin every reply.
 const DISTINCTIVE_BYTES: usize = 8;
+/// A JSON string in a JSON string, which holds a URL, has three.
+const DEEPEST_NESTING: usize = 3;
 /// This much more of a reply than is kept must be read, to recognise a credential that starts just
 /// before the cut, with every byte escaped.
 pub(crate) const LOOKAHEAD: usize = 256;
@@ -22,11 +24,12 @@ pub(crate) fn masked<'a>(
     credentials: impl IntoIterator<Item = &'a Credentials>,
 ) -> Vec<u8> {
     let mut is_secret = vec![false; reply.len()];
-    // What only looks like an escape in a credential is undone in the reply all the same.
-    let forms = credentials.into_iter().flat_map(Credentials::iter).flat_map(layers);
+    // A careless encoder leaves what looks like an escape as it is, and that is then undone in the reply.
+    let forms =
+        credentials.into_iter().flat_map(Credentials::iter).flat_map(|text| layers(text, 1));
     let mut sorted = Vec::from_iter(forms.map(|form| form.bytes));
     sorted.sort_unstable();
-    for Layer { bytes, offsets } in layers(reply) {
+    for Layer { bytes, offsets } in layers(reply, DEEPEST_NESTING) {
         for start in 0..bytes.len() {
             let end = start + credential_at(&bytes, start, &sorted);
             is_secret[offsets[start]..offsets[end]].fill(true);
@@ -100,6 +103,7 @@ mod tests {
             ),
             ("x-key", "aaaaaaaaaaaaaab1", "no aaaaaaaaaaaaaaaaaab1.", "no ********."),
             ("x-key", "a\x08b\x0cc\r\nd", r"no a\bb\fc\r\nd!", "no ********!"),
+            ("x-key", r#"p&\\\"\\\\word"#, r"no p&amp;\\\&quot;\\\\word!", "no ********!"),
             ("x-key", "a&b'c😀é", r"a&amp;b&#x27;c\ud83d\ude00\u00E9!", "********!"),
         ] {
             assert_eq!(with_header(name, value, reply, 100), expected);

@@ -1,5 +1,6 @@
 //! Why a destination's settings make no route.
 
+use graphpg_events_sealing::OpenError;
 use graphpg_events_signer::{SecretError, TemplateError};
 
 /// No message repeats a URL, a header's value or a secret.
@@ -19,4 +20,6 @@ pub enum RouteError {
     UnknownScheme(String),
     #[error("{0}: make one with `graphpg-events secret`")]
     Secret(#[from] SecretError),
+    #[error(transparent)]
+    Sealed(#[from] OpenError),
 }

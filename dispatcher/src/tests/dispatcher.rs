@@ -1,6 +1,5 @@
 //! These tests check what a Dispatcher sends and reports for each thing that it can be asked.
 
-use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use graphpg_events_outbox::Verdict::{Dead, Delivered, HandedBack, RetryAt};
@@ -12,13 +11,8 @@ use crate::actor::GetState;
 use crate::buffer::DispatcherState;
 
 fn batch_for(url: &str, events: impl Into<Vec<ClaimedEvent>>) -> Deliver {
-    let endpoint = Endpoint {
-        url: url.into(),
-        headers: BTreeMap::new(),
-        secrets: Vec::new(),
-        rate_limit: None,
-        ..Endpoint::default()
-    };
+    let mut endpoint = Endpoint { url: url.into(), ..Endpoint::default() };
+    endpoint.credentials.secret = Some("a secret".into());
     Deliver { events: events.into(), endpoint: Some(endpoint) }
 }
 

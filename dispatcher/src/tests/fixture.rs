@@ -276,6 +276,7 @@ fn settings(receiver: &Receiver, allow_networks: &[&str]) -> DispatcherSettings 
             route_options: RouteOptions::default(),
             schemes: [].into(),
             headers: Vec::new(),
+            keys: Default::default(),
         }),
     }
 }

@@ -14,22 +14,23 @@ LANGUAGE sql STABLE SET search_path FROM CURRENT AS $$
         WHEN 'endpoints' THEN known_as IN (
             'create_endpoint', 'update_endpoint', 'rotate_endpoint_secret', 'delete_endpoint', 'recover_endpoint', 'recover',
             'define_event_type', 'send_test', 'resend', 'erase_tenant', 'portal_token', 'revoke_portal_tokens')
-        WHEN 'read' THEN known_as IN ('capture_health', 'backlog', 'count_pending', 'paused_as', 'pausable_names')
+        WHEN 'read' THEN known_as IN ('capture_health', 'backlog', 'count_pending', 'paused_as', 'pausable_names', 'live_keys')
         WHEN 'manage' THEN true END
     UNION ALL
     SELECT 'TABLE', relname, '', oid::regclass::text, privilege FROM pg_class, unnest(CASE
         WHEN level = 'manage' AND relkind = 'S' THEN ARRAY['USAGE']
+        WHEN level = 'manage' AND relname IN ('audit', 'unlogged_audit', 'audit_retention') THEN ARRAY['SELECT']
         WHEN level = 'manage' THEN ARRAY['SELECT', 'INSERT', 'UPDATE', 'DELETE']
-        WHEN level = 'endpoints' AND relname IN ('endpoint', 'endpoint_options', 'event_type', 'webhook_settings') THEN ARRAY['SELECT']
+        WHEN level = 'endpoints' AND relname IN ('endpoint', 'endpoint_options', 'event_type', 'webhook_settings', 'sealing_key') THEN ARRAY['SELECT']
         WHEN level = 'read' AND relname IN ('event', 'attempt', 'earlier_attempt', 'message', 'schedule_state', 'paused',
             'capture', 'layout', 'instance', 'backfill', 'activity', 'version', 'change', 'applied',
             'environment', 'event_type', 'tenant', 'endpoint_options', 'message_options', 'throttle', 'test_message',
-            'copied_endpoint', 'pending_event', 'leased_event', 'webhook_settings') THEN ARRAY['SELECT'] END) privilege
+            'copied_endpoint', 'pending_event', 'leased_event', 'webhook_settings', 'sealing_key') THEN ARRAY['SELECT'] END) privilege
     WHERE relnamespace = quote_ident(current_schema)::regnamespace AND relkind IN ('r', 'p', 'v', 'S')
     UNION ALL
     SELECT 'TABLE', 'endpoint', readable, 'endpoint', 'SELECT' FROM unnest(ARRAY['id', 'tenant_id', 'url', 'event_types',
         'description', 'metadata', 'enabled', 'disabled_reason', 'failing_since', 'rate_limit', 'created_at',
-        'filter', 'version', 'signature']::name[]) readable
+        'filter', 'version', 'signature', 'key_ids']::name[]) readable
     WHERE level = 'read'
     UNION ALL
     SELECT 'SCHEMA', current_schema, '', quote_ident(current_schema), 'USAGE'
@@ -65,6 +66,7 @@ BEGIN
     END IF;
     PERFORM close_loose_rights();
     PERFORM give_right(kind, reference, column_name, privilege, grantee, false) FROM level_rights(level);
+    PERFORM note_action('access.grant', role, NULL, jsonb_build_object('level', level));
 END $$;
 
 -- Reads a list of the schema's objects, as objects.sql makes it.

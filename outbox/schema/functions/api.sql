@@ -53,6 +53,7 @@ BEGIN
         END IF;
         INSERT INTO tenant (id, has_uid, name, metadata) VALUES ($1, true, new_tenant ->> 'name', new_tenant -> 'metadata')
         ON CONFLICT DO NOTHING;
+        PERFORM note_action('tenant.create', tenant, tenant) WHERE FOUND;
     END IF;
     PERFORM check_text('tenant_id', tenant, 512), check_text('event_type', type, 512),
         check_text('idempotency_key', coalesce(event_id, 'none'), 1024);

@@ -14,6 +14,10 @@ CREATE FUNCTION define_event_type(name text, description text, schema jsonb DEFA
 LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
 BEGIN
     PERFORM check_home(), check_event_type(name, description, schema, example);
+    -- An application may define all its types at each start.
+    PERFORM note_action('event_type.define', name) WHERE NOT EXISTS (
+        SELECT FROM event_type t
+        WHERE t.name = $1 AND (t.description, t.schema, t.example, archived, is_defined) IS NOT DISTINCT FROM ($2, $3, $4, false, true));
     INSERT INTO event_type (name, description, schema, example) VALUES ($1, $2, $3, $4)
     ON CONFLICT ON CONSTRAINT event_type_pkey DO UPDATE
     SET description = $2, schema = $3, example = $4, archived = false, is_defined = true, updated_at = clock_timestamp();

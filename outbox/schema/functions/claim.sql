@@ -87,11 +87,12 @@ END $$;
 --                 endpoint's queue that is not named under `/` or `trigger/`. It reports where the others are.
 --   largest       Content larger than this is not returned.
 --   due_by        Events that fell due later are left.
---   own_versions, own_signatures  what the caller's file has. It is not given the events of an endpoint that needs another.
+--   own_versions, own_signatures, own_keys  what the caller's file has. It is not given the events of an endpoint that needs another.
 -- It returns the leased events, and then the `progress` of each request in turn. A last row has the snapshot
 -- for the next call, and a `stamp` that changes whenever the caller must survey all queues.
 CREATE FUNCTION claim(token bigint, lease double precision, asked jsonb, seen pg_snapshot, rooms jsonb,
-    largest integer, due_by timestamptz, own_environment text, own_versions text[], own_signatures text[]) RETURNS SETOF claimed
+    largest integer, due_by timestamptz, own_environment text, own_versions text[], own_signatures text[], own_keys text[])
+RETURNS SETOF claimed
 LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET enable_bitmapscan = off
 SET enable_hashjoin = off SET enable_mergejoin = off SET enable_sort = off SET jit = off
 SET plan_cache_mode = force_generic_plan AS $$
@@ -170,6 +171,9 @@ BEGIN
             ELSIF target.signature IS NOT NULL AND target.signature <> ALL (own_signatures) THEN
                 wait := 5;
                 lacking := 'signature ' || target.signature;
+            ELSIF NOT target.key_ids <@ (own_keys || '{clear}') THEN
+                wait := 5;
+                lacking := 'the encryption key ' || (SELECT min(id) FROM unnest(target.key_ids) id WHERE id <> ALL (own_keys || '{clear}'));
             ELSIF has_backoffs THEN
                 wait := (SELECT date_part('epoch', max(until) - now()) FROM throttle r WHERE r.destination = split_part(request.queue, '/', -1) AND until > now());
             END IF;
@@ -191,13 +195,13 @@ BEGIN
                     first_rows := first_rows || taken.picked[1];
                     bytes := bytes + taken.bytes;
                     has_scheduled := has_scheduled OR taken.has_scheduled;
+                    IF target.retired_secrets <> '[]' THEN
+                        target.retired_secrets := retired_in_grace(target.retired_secrets);
+                    END IF;
                     progress := progress || jsonb_build_object('token', token, 'endpoint', CASE WHEN request.is_endpoint THEN jsonb_build_object(
-                            'url', target.url, 'headers', target.headers, 'rate_limit', target.rate_limit,
-                            'filter', target.filter::text, 'version', target.version,
-                            'tenant_id', encode(convert_to(CASE WHEN is_converted THEN convertible(target.tenant_id, '?') ELSE target.tenant_id END, encoding), 'hex'),
-                            'secrets', to_jsonb(ARRAY[target.secret]) || CASE target.retired_secrets
-                                WHEN '[]' THEN '[]' ELSE secrets_in_grace(target.retired_secrets) END)
-                        || CASE WHEN target.signature IS NULL THEN '{}' ELSE signing_json(target) END END);
+                        'url', target.url, 'credentials', credentials_json(target), 'rate_limit', target.rate_limit,
+                        'filter', target.filter::text, 'version', target.version, 'signature', target.signature,
+                        'tenant_id', encode(convert_to(CASE WHEN is_converted THEN convertible(target.tenant_id, '?') ELSE target.tenant_id END, encoding), 'hex')) END);
                 END IF;
             END IF;
             progresses := progresses || (progress || jsonb_build_object('queue', request.queue, 'is_endpoint', request.is_endpoint,

@@ -63,7 +63,7 @@ END $$;
 
 CREATE FUNCTION check_endpoint(e endpoint, event_patterns text[] DEFAULT NULL) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
-    PERFORM check_text('tenant_id', e.tenant_id, 512), check_url(e.url), check_headers(e.headers),
+    PERFORM check_text('tenant_id', e.tenant_id, 512), check_url(e.url), check_headers(with_stand_ins(e.headers, e.sealed)),
         check_text('description', coalesce(nullif(e.description, ''), 'none'), 4096),
         check_text('metadata', e.metadata::text, 65536),
         check_list('event_types', e.event_types, 1000), check_list('event_patterns', event_patterns, 100);
@@ -114,6 +114,9 @@ END $$;
 CREATE FUNCTION check_changes(e endpoint, options endpoint_options, was endpoint, options_were endpoint_options) RETURNS void
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
+    IF nullif(e.url, was.url) COLLATE "C" ~ '^[^/]*//[*]{3}@' THEN
+        PERFORM refuse('invalid_parameter_value', 'url has *** in place of its user and password: give them again to change it');
+    END IF;
     PERFORM check_visible('url', nullif(e.url, was.url)),
         check_subscription('event_types', e.event_types, was.event_types, 32768),
         check_subscription('event_patterns', options.event_patterns, options_were.event_patterns, 2048),

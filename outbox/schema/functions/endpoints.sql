@@ -49,6 +49,7 @@ BEGIN
     RETURNING created.* INTO e;
     INSERT INTO endpoint_options (endpoint_id, tenant_id, event_patterns, channels)
     SELECT e.id, e.tenant_id, event_patterns, channels WHERE num_nonnulls(event_patterns, channels) > 0;
+    PERFORM note_action('endpoint.create', e.id, e.tenant_id, jsonb_build_object('host', host_of(e.url)));
     RETURN as_result(e);
 END $$;
 
@@ -65,6 +66,7 @@ DECLARE
     options_were endpoint_options;
     key text;
     value jsonb;
+    changed text[];
 BEGIN
     IF jsonb_typeof(patch) IS DISTINCT FROM 'object' THEN
         PERFORM refuse('invalid_parameter_value', 'patch is not a JSON object: write it as {"enabled": true}');
@@ -86,7 +88,11 @@ BEGIN
     END LOOP;
 
     e := jsonb_populate_record(was, patch);
-    e.headers := coalesce(e.headers, '{}');
+    -- The stored URL with its password is no change.
+    IF e.url = overlay(was.url PLACING was.url_userinfo FROM strpos(was.url, '//') + 2 FOR 3) THEN
+        e.url := was.url;
+    END IF;
+    e.headers := with_kept_headers(e.headers, was.headers);
     e.metadata := coalesce(e.metadata, '{}');
     e.filter := nullif(e.filter, '{}');
     SELECT * INTO options_were FROM endpoint_options WHERE endpoint_id = was.id;
@@ -94,6 +100,11 @@ BEGIN
     options.channels := checked_channels(options.channels);
     PERFORM check_endpoint(e, options.event_patterns), check_changes(e, options, was, options_were), check_choices(e, was),
         check_signature_removal(e, was);
+    changed := changed_keys(to_jsonb(was), to_jsonb(e)) || changed_keys(to_jsonb(options_were), to_jsonb(options));
+    IF changed <> '{}' THEN
+        PERFORM note_action('endpoint.update', e.id, e.tenant_id, jsonb_build_object('changed', changed,
+            'host', host_of(nullif(e.url, was.url)), 'enabled', nullif(e.enabled, was.enabled)));
+    END IF;
     IF e.url <> was.url OR (e.enabled AND NOT was.enabled) THEN
         e.failing_since := NULL;
         e.changed_at := clock_timestamp();
@@ -123,8 +134,7 @@ BEGIN
         RETURN false;
     END IF;
     DELETE FROM endpoint_options WHERE endpoint_id = id;
-    DELETE FROM unprefixed_secret WHERE endpoint_id = id;
     DELETE FROM paused WHERE name = id;
-    PERFORM abandon_endpoint(id, 'the endpoint was deleted', 'endpoint_deleted');
+    PERFORM abandon_endpoint(id, 'the endpoint was deleted', 'endpoint_deleted'), note_action('endpoint.delete', id, tenant_id);
     RETURN true;
 END $$;

@@ -63,6 +63,7 @@ CREATE FUNCTION adopt_endpoints() RETURNS void LANGUAGE plpgsql SET search_path 
 BEGIN
     PERFORM renew_origin(), wake();
     UPDATE endpoint SET origin = (TABLE own_origin) WHERE id IN (TABLE copied_endpoint);
+    PERFORM note_action('database.adopt', NULL);
 END $$;
 
 -- Takes from a copy whatever could reach the original's receivers, or sign in the original's name.
@@ -71,11 +72,15 @@ BEGIN
     DELETE FROM event WHERE status <> 'delivered';
     UPDATE message SET missed_by = NULL WHERE missed_by IS NOT NULL;
     UPDATE endpoint SET enabled = false, disabled_reason = 'the database is a copy', changed_at = clock_timestamp(),
-        secret = checked_secret(NULL), retired_secrets = '[]', headers = '{}';
+        secret = checked_secret(NULL), is_unprefixed = NULL, retired_secrets = '[]', headers = '{}',
+        url = regexp_replace(url COLLATE "C", '^([^/]*//)[^/?#]*@', E'\\1');
+    DELETE FROM sealing_key;
+    DELETE FROM console_session;
     DELETE FROM outbound;
     DELETE FROM instance;
     DELETE FROM lease;
     DELETE FROM dead_count;
     DELETE FROM portal_access;
     DELETE FROM api_reply;
+    PERFORM note_action('database.disarm', NULL);
 END $$;

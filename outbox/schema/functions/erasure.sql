@@ -7,10 +7,10 @@ DECLARE
     endpoints text[];
 BEGIN
     PERFORM check_text('tenant_id', tenant, 512), lock_tenant(tenant), note_erasure(tenant);
+    PERFORM note_action('tenant.erase', tenant, tenant) WHERE tenant_exists(tenant) OR EXISTS (SELECT FROM portal_access WHERE tenant_id = tenant);
     DELETE FROM portal_access WHERE tenant_id = tenant;
     WITH deleted AS (DELETE FROM endpoint WHERE tenant_id = tenant RETURNING id) SELECT array_agg(id) INTO endpoints FROM deleted;
     DELETE FROM endpoint_options WHERE endpoint_id = ANY (endpoints);
-    DELETE FROM unprefixed_secret WHERE endpoint_id = ANY (endpoints);
     DELETE FROM paused WHERE name = ANY (endpoints);
     DELETE FROM bucket WHERE destination = ANY (endpoints);
     DELETE FROM throttle WHERE destination = ANY (endpoints);
@@ -48,6 +48,15 @@ BEGIN
     RETURN erase_messages(tenant_id, NULL);
 END $$;
 
+CREATE FUNCTION delete_payloads(message_ids text[]) RETURNS void
+LANGUAGE sql SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
+    WITH emptied AS (
+        UPDATE message SET payload = '{"expired": true}', size = 17, content = NULL, source = NULL, missed_by = NULL
+        WHERE id = ANY (message_ids) RETURNING id)
+    INSERT INTO message_options (message_id, is_expunged) SELECT id, true FROM emptied
+    ON CONFLICT (message_id) DO UPDATE SET is_expunged = true
+$$;
+
 -- Deletes a message's payload, and what receivers answered to it, which may repeat that. Its waiting events end.
 CREATE FUNCTION expunge_message(target text) RETURNS void
 LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
@@ -58,10 +67,7 @@ BEGIN
     UPDATE event SET content = NULL
     WHERE id = ANY (ARRAY(SELECT merged_into FROM event WHERE message_id = target AND skip_reason = 'merged'))
         AND content = merged_change(content, (SELECT content FROM message WHERE id = target AND source IS NOT NULL));
-    UPDATE message SET payload = '{"expired": true}', size = 17, content = NULL, source = NULL, missed_by = NULL
-    WHERE id = target;
-    INSERT INTO message_options (message_id, is_expunged) SELECT target, true WHERE FOUND
-    ON CONFLICT (message_id) DO UPDATE SET is_expunged = true;
+    PERFORM delete_payloads(ARRAY[target]);
     events := ARRAY(SELECT id FROM event WHERE message_id = target FOR UPDATE);
     PERFORM end_events(ARRAY(SELECT id FROM event WHERE id = ANY (events) AND status || '' = 'pending'), 'its content was deleted', 'content_deleted');
     UPDATE event SET response = NULL, content = NULL WHERE id = ANY (events) AND num_nonnulls(response, content) > 0;

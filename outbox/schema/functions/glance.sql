@@ -3,7 +3,7 @@
 -- Each catalog is read through an index, since an application may have very many tables. The rows are sorted, so
 -- that a new plan does not change the digest.
 CREATE FUNCTION glance(settled text, instance_id bigint, instance_timeout double precision, table_names name[],
-    callers_schemas name[], OUT digest text, OUT is_same boolean, OUT has_dead_counts boolean)
+    callers_schemas name[], OUT digest text, OUT is_same boolean, OUT has_dead_counts boolean, OUT has_unlogged_audit boolean)
 LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     own oid := quote_ident(current_schema)::regnamespace;
@@ -36,4 +36,5 @@ BEGIN
     UPDATE instance SET seen_at = clock_timestamp() WHERE id = instance_id AND digest = settled;
     is_same := FOUND;
     has_dead_counts := EXISTS (SELECT FROM dead_count);
+    has_unlogged_audit := EXISTS (SELECT FROM unlogged_audit);
 END $$;

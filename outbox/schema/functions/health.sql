@@ -104,6 +104,8 @@ BEGIN
         END IF;
         IF reason IS NOT NULL THEN
             disabled := disabled || jsonb_build_object('id', failure.id, 'tenant', convertible(failure.tenant_id, '?'), 'reason', reason);
+            PERFORM note_action('endpoint.update', failure.id, failure.tenant_id,
+                jsonb_build_object('changed', ARRAY['enabled'], 'enabled', false, 'reason', reason));
             IF wants_notices() THEN
                 PERFORM raise_notice('endpoint.disabled',
                     format('Endpoint %s of tenant %s is disabled: %s', failure.id, failure.tenant_id, reason),

@@ -19,16 +19,22 @@ BEGIN
     END IF;
 END $$;
 
+CREATE FUNCTION note_pause(name text, is_paused boolean) RETURNS boolean LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    PERFORM note_action(CASE WHEN is_paused THEN 'destination.pause' ELSE 'destination.resume' END, name, (SELECT tenant_id FROM endpoint WHERE id = name));
+    RETURN true;
+END $$;
+
 CREATE FUNCTION pause(name text) RETURNS boolean LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
 BEGIN
     PERFORM check_pausable(name);
     INSERT INTO paused (name) VALUES (pause.name) ON CONFLICT DO NOTHING;
-    RETURN FOUND;
+    RETURN CASE WHEN FOUND THEN note_pause(name, true) ELSE false END;
 END $$;
 
 CREATE FUNCTION resume(name text) RETURNS boolean LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
 BEGIN
     PERFORM check_pausable(name), wake();
     DELETE FROM paused WHERE paused.name = resume.name;
-    RETURN FOUND;
+    RETURN CASE WHEN FOUND THEN note_pause(name, false) ELSE false END;
 END $$;

@@ -1,18 +1,20 @@
 -- The tokens with which a tenant reaches the portal and the API. Only their hashes are stored.
 
-CREATE FUNCTION portal_token(tenant_id text, expires_in interval DEFAULT '1 hour', read_only boolean DEFAULT false) RETURNS text
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+CREATE FUNCTION portal_token(tenant_id text, expires_in interval DEFAULT '1 hour', read_only boolean DEFAULT false, actor text DEFAULT NULL)
+RETURNS text LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
 DECLARE
     token text := 'portal_' || encode(random_key(), 'hex');
 BEGIN
-    PERFORM check_home(), check_text('tenant_id', tenant_id, 512);
+    PERFORM check_home(), check_text('tenant_id', tenant_id, 512), check_text('actor', coalesce(actor, 'none'), 512);
     IF (expires_in > '0' AND expires_in <= '30 days') IS NOT TRUE THEN
         PERFORM refuse('invalid_parameter_value', 'expires_in must be an interval of more than 0 and at most 30 days');
     ELSIF read_only IS NULL THEN
         PERFORM refuse('null_value_not_allowed', 'read_only is NULL: give true or false');
     END IF;
-    INSERT INTO portal_access (token_hash, tenant_id, read_only, expires_at)
-    VALUES (sha256(convert_to(token, 'UTF8')), $1, $3, clock_timestamp() + make_interval(secs => extract(epoch FROM expires_in)));
+    INSERT INTO portal_access (token_hash, tenant_id, read_only, actor, expires_at)
+    VALUES (sha256(convert_to(token, 'UTF8')), $1, $3, $4, clock_timestamp() + make_interval(secs => extract(epoch FROM expires_in)));
+    PERFORM note_action('token.create', actor, tenant_id,
+        jsonb_build_object('read_only', read_only, 'seconds', ceil(extract(epoch FROM expires_in))::bigint));
     RETURN token;
 END $$;
 
@@ -25,6 +27,7 @@ BEGIN
     PERFORM check_home(), check_text('tenant_id', tenant_id, 512);
     WITH deleted AS (DELETE FROM portal_access a WHERE a.tenant_id = $1 RETURNING expires_at)
     SELECT count(*) INTO revoked FROM deleted WHERE expires_at > clock_timestamp();
+    PERFORM note_action('token.revoke', NULL, tenant_id, jsonb_build_object('tokens', revoked)) WHERE revoked > 0;
     RETURN revoked;
 END $$;
 

@@ -67,7 +67,7 @@ BEGIN
     events := ARRAY(SELECT e.id FROM event e WHERE e.message_id = stored.id AND e.endpoint_id || '' = own.id);
     IF events = '{}' THEN
         PERFORM queue_messages(ARRAY[stored.id], own.id, true);
-    ELSIF replay(events) = 0 THEN
+    ELSIF make_due(events) = '{}' THEN
         RETURN false;
     ELSE
         UPDATE event e SET skips_filter = true, merge_key = NULL WHERE e.id = ANY (events);
@@ -76,6 +76,7 @@ BEGIN
     INSERT INTO message_options AS o (message_id, resends) VALUES (stored.id, jsonb_build_array(jsonb_build_object('endpoint', own.id, 'at', now())))
     ON CONFLICT ON CONSTRAINT message_options_pkey DO UPDATE
     SET resends = jsonb_path_query_array(excluded.resends || coalesce(o.resends, '[]'), '$[0 to 99]');
+    PERFORM note_action('message.resend', stored.id, own.tenant_id, jsonb_build_object('endpoint', own.id));
     RETURN true;
 END $$;
 
@@ -126,7 +127,8 @@ BEGIN
         RETURNING id)
     SELECT array_agg(id) INTO missed FROM taken;
     -- All are due at the same moment, so they go out in the order of their ids, which is their first order.
-    queued := replay(events) + queue_messages(missed, own.id);
+    queued := cardinality(make_due(events)) + queue_messages(missed, own.id);
+    PERFORM note_action('endpoint.recover', own.id, tenant, jsonb_build_object('events', queued, 'since', nullif(since, '-infinity')));
 END $$;
 
 -- The same for a caller in SQL, who is told in a notice of what was left out.

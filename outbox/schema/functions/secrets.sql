@@ -52,17 +52,10 @@ END $$;
 
 CREATE FUNCTION check_signature_removal(e endpoint, was endpoint) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
-    IF was.signature IS NOT NULL AND e.signature IS NULL AND secret_flaw(e.secret) IS NOT NULL THEN
+    IF was.signature IS NOT NULL AND e.signature IS NULL AND (secret_flaw(e.secret) IS NOT NULL OR e.sealed ? 'needs_signature') THEN
         PERFORM refuse('invalid_parameter_value',
             'signature cannot be removed, since the secret is not valid without one: rotate to a generated secret first');
     END IF;
-END $$;
-
--- The endpoint's secret, as an entry of `retired_secrets` that signs until then.
-CREATE FUNCTION secret_entry(e endpoint, until timestamptz) RETURNS jsonb LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
-BEGIN
-    RETURN jsonb_build_object('secret', e.secret, 'until', until,
-        'is_unprefixed', (SELECT true FROM unprefixed_secret WHERE endpoint_id = e.id));
 END $$;
 
 CREATE FUNCTION rotate_endpoint_secret(tenant_id text, id text, grace interval DEFAULT '24 hours', secret text DEFAULT NULL)
@@ -76,33 +69,19 @@ BEGIN
     END IF;
     ends := clock_timestamp() + grace;
     -- No earlier secret outlasts this grace, so a rotation with none revokes them all.
-    UPDATE endpoint target SET secret = checked_secret(rotate_endpoint_secret.secret, e.signature), retired_secrets = (
+    UPDATE endpoint target SET secret = checked_secret(rotate_endpoint_secret.secret, e.signature), is_unprefixed = NULL, retired_secrets = (
         SELECT coalesce(jsonb_strip_nulls(jsonb_agg(retired)), '[]') FROM (
-            SELECT r.secret, least(r.until, ends) AS until, r.is_unprefixed
-            FROM jsonb_to_recordset(secret_entry(e, ends) || e.retired_secrets)
-                r (secret text, until timestamptz, is_unprefixed boolean)
+            SELECT r.secret, r.sealed, least(r.until, ends) AS until, r.is_unprefixed
+            FROM jsonb_to_recordset(
+                jsonb_build_object('secret', e.secret, 'sealed', e.sealed -> 'secret', 'is_unprefixed', e.is_unprefixed) || e.retired_secrets
+            ) r (secret text, sealed text, until timestamptz, is_unprefixed boolean)
             WHERE least(r.until, ends) > clock_timestamp() LIMIT 9) retired)
     WHERE target.id = e.id RETURNING target.* INTO e;
-    DELETE FROM unprefixed_secret WHERE endpoint_id = e.id;
+    PERFORM note_action('secret.rotate', e.id, e.tenant_id, jsonb_build_object('grace_seconds', extract(epoch FROM grace)::bigint));
     RETURN as_result(e);
 END $$;
 
--- The secrets that an endpoint has rotated out and that still sign, as a JSON array.
-CREATE FUNCTION secrets_in_grace(retired_secrets jsonb) RETURNS jsonb LANGUAGE sql STABLE
+-- The entries of `retired_secrets` that still sign.
+CREATE FUNCTION retired_in_grace(retired_secrets jsonb) RETURNS jsonb LANGUAGE sql STABLE
 RETURN (
-    SELECT coalesce(jsonb_agg(secret), '[]')
-    FROM jsonb_to_recordset(retired_secrets) retired (secret text, until timestamptz) WHERE until > now());
-
--- The fields of a claim's `endpoint` that say how its requests are signed, if it has a `signature`. A scheme's key is the
--- secret as it was given, so one loses the prefix that the API has added.
-CREATE FUNCTION signing_json(target endpoint) RETURNS jsonb LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
-DECLARE
-    -- A rotation may have committed since the claim read the row, and a secret must be seen together with its spelling.
-    latest endpoint := coalesce((SELECT e FROM endpoint e WHERE id = target.id), target);
-BEGIN
-    RETURN jsonb_build_object('signature', target.signature, 'secrets_as_given', (
-        SELECT jsonb_agg(CASE WHEN is_unprefixed THEN regexp_replace(secret, '^whsec_', '') ELSE secret END)
-        FROM jsonb_to_recordset(secret_entry(latest, 'infinity') || latest.retired_secrets)
-            r (secret text, until timestamptz, is_unprefixed boolean)
-        WHERE until > now()));
-END $$;
+    SELECT coalesce(jsonb_agg(entry), '[]') FROM jsonb_array_elements(retired_secrets) entry WHERE (entry ->> 'until')::timestamptz > now());

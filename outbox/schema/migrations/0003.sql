@@ -5,11 +5,6 @@ CREATE TABLE raw_content_type (
     content_type text COLLATE "C" NOT NULL CHECK (content_type ~ '^[ -~]+$')
 );
 
--- The endpoints whose secret was given to the API without `whsec_`. It is stored with that, and shown without.
-CREATE TABLE unprefixed_secret (
-    endpoint_id text COLLATE "C" PRIMARY KEY
-);
-
 -- How much a tenant's own requests have added to `api_reply` in the 12 hours from `since`.
 CREATE TABLE tenant_replies (
     tenant_id text COLLATE "C" PRIMARY KEY,
@@ -176,7 +171,77 @@ ALTER TABLE event
     -- Whether it goes out whatever its endpoint's filter is.
     ADD skips_filter boolean;
 
-ALTER TABLE endpoint ADD filter jsonb, ADD version text COLLATE "C", ADD signature text COLLATE "C";
+ALTER TABLE endpoint ADD filter jsonb, ADD version text COLLATE "C", ADD signature text COLLATE "C",
+    -- Whether the secret was given to the API without `whsec_`. It is stored with that, and shown without.
+    ADD is_unprefixed boolean,
+    -- The user and password of the URL, which has `***` in their place.
+    ADD url_userinfo text,
+    -- A value that is sealed is NULL in its own place. `Credentials` in the crate `sealing` has the format.
+    ALTER secret DROP NOT NULL,
+    ADD sealed jsonb NOT NULL DEFAULT '{}',
+    -- The keys under which its values are sealed, and `clear` if any is not.
+    ADD key_ids text[] COLLATE "C" NOT NULL DEFAULT '{clear}';
+
+DO $$
+BEGIN
+    UPDATE endpoint SET url_userinfo = substring(url COLLATE "C" FROM '^[^/]*//([^/?#]*)@'),
+        url = regexp_replace(url COLLATE "C", '^([^/]*//)[^/?#]*@', E'\\1***@')
+    WHERE url COLLATE "C" ~ '^[^/]*//[^/?#]*@';
+    -- The level `read` could still find the passwords in `pg_stats`.
+    IF FOUND THEN
+        ANALYZE endpoint (url);
+    END IF;
+END $$;
+
+ALTER TABLE instance ADD key_ids text[] COLLATE "C" NOT NULL DEFAULT '{}';
+
+-- The key that seals new values. This and the next table have no key, so that a dump of only data loads into an
+-- installed database.
+CREATE TABLE sealing_key (
+    id text COLLATE "C" NOT NULL,
+    chosen_at timestamptz NOT NULL DEFAULT clock_timestamp()
+);
+ALTER TABLE sealing_key REPLICA IDENTITY FULL;
+
+-- For how long the audit trail is safe from every role but the owner, unless that is the default.
+CREATE TABLE audit_retention (seconds double precision NOT NULL);
+ALTER TABLE audit_retention REPLICA IDENTITY FULL;
+
+CREATE TABLE audit (
+    id uuid PRIMARY KEY,
+    at timestamptz NOT NULL,
+    actor text NOT NULL,
+    via text NOT NULL,
+    action text NOT NULL,
+    target text,
+    tenant_id text COLLATE "C",
+    detail jsonb NOT NULL,
+    -- The role that had logged in to the database.
+    login text NOT NULL,
+    -- Whether it was done with a portal token.
+    is_by_tenant boolean NOT NULL
+);
+CREATE INDEX audit_age ON audit (at, id);
+CREATE INDEX audit_of_tenant ON audit (tenant_id, at, id) WHERE tenant_id IS NOT NULL;
+
+-- The rows of `audit` that no instance has written to its log yet.
+CREATE TABLE unlogged_audit (
+    txid xid8 NOT NULL DEFAULT pg_current_xact_id(),
+    id uuid NOT NULL,
+    PRIMARY KEY (txid, id)
+);
+
+-- Who is signed in to the console. No cookie can be made from a row.
+CREATE TABLE console_session (
+    id bytea PRIMARY KEY,
+    form_token text NOT NULL,
+    expires_at timestamptz NOT NULL
+);
+
+ALTER TABLE portal_access ADD actor text;
+
+-- Under `payload_retention`, this is false once the payload is deleted, and true while it waits for another event of its message.
+ALTER TABLE event ADD keeps_payload boolean;
 
 ALTER TABLE message_options ADD ordering_key text, ADD debounce interval, ADD merge_key bigint, ADD deliver_at timestamptz,
     ADD tags text[] COLLATE "C", ADD is_cancelled boolean;

@@ -23,7 +23,14 @@ pub const SCHEMA: Schema = Schema {
             number: 3,
             oldest_release: "0.3.0",
             locks: &[
+                "instance",
+                "portal_access",
+                "event_type",
+                "tenant",
+                "paused",
                 "endpoint",
+                "endpoint_options",
+                "message",
                 "message_options",
                 "outbound",
                 "event",
@@ -42,6 +49,8 @@ pub const SCHEMA: Schema = Schema {
         include_str!("../../schema/functions/citus.sql"),
         include_str!("../../schema/functions/shards.sql"),
         include_str!("../../schema/functions/wake.sql"),
+        include_str!("../../schema/functions/audit.sql"),
+        include_str!("../../schema/functions/credentials.sql"),
         include_str!("../../schema/functions/own_triggers.sql"),
         include_str!("../../schema/functions/find.sql"),
         include_str!("../../schema/functions/pick.sql"),
@@ -68,7 +77,9 @@ pub const SCHEMA: Schema = Schema {
         include_str!("../../schema/functions/resending.sql"),
         include_str!("../../schema/functions/catalogue.sql"),
         include_str!("../../schema/functions/erasure.sql"),
+        include_str!("../../schema/functions/payload_retention.sql"),
         include_str!("../../schema/functions/portal_tokens.sql"),
+        include_str!("../../schema/functions/console_sessions.sql"),
         include_str!("../../schema/functions/api.sql"),
         include_str!("../../schema/functions/environment.sql"),
         include_str!("../../schema/functions/row_json.sql"),
@@ -84,48 +95,71 @@ pub const SCHEMA: Schema = Schema {
         include_str!("../../schema/functions/glance.sql"),
         include_str!("../../schema/functions/access.sql"),
     ],
-    // The long expression is the column `queue` of the view `pending_event`.
-    indexes: &[
-        Index {
-            name: "event_new",
-            table: "event",
-            definition: "(txid) WHERE status = 'pending'",
-            replaces: Some("event_waiting"),
-        },
-        Index {
-            name: "event_by_queue",
-            table: "event",
-            definition: "(coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name), deliver_at, id) \
-                WHERE status = 'pending'",
-            replaces: Some("event_due"),
-        },
-        Index {
-            name: "event_by_key",
-            table: "event",
-            definition: "(coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name), order_key, order_seq) \
-                WHERE status = 'pending' AND order_key IS NOT NULL",
-            replaces: Some("event_keyed"),
-        },
-        Index {
-            name: "event_dead_keyed",
-            table: "event",
-            definition: "(order_key) WHERE status = 'dead' AND order_key IS NOT NULL",
-            replaces: None,
-        },
-        Index {
-            name: "message_by_tag",
-            table: "message_options",
-            definition: "USING gin (tags) WHERE tags IS NOT NULL",
-            replaces: None,
-        },
-        Index {
-            name: "outbound_cancellation",
-            table: "outbound",
-            definition: "(id) WHERE is_cancellation",
-            replaces: None,
-        },
-    ],
+    indexes: INDEXES.split_at(INDEXES.len() - 2).0,
 };
+
+/// Every delivery pays for the last two indexes, so they are built only for a file that has `payload_retention`.
+pub const SCHEMA_FOR_PAYLOAD_RETENTION: Schema = Schema { indexes: INDEXES, ..SCHEMA };
+
+/// The long expression is the column `queue` of the view `pending_event`.
+const INDEXES: &[Index] = &[
+    Index {
+        name: "event_new",
+        table: "event",
+        definition: "(txid) WHERE status = 'pending'",
+        replaces: Some("event_waiting"),
+    },
+    Index {
+        name: "event_by_queue",
+        table: "event",
+        definition: "(coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name), deliver_at, id) \
+                WHERE status = 'pending'",
+        replaces: Some("event_due"),
+    },
+    Index {
+        name: "event_by_key",
+        table: "event",
+        definition: "(coalesce(shaped_by || '/' || endpoint_id, endpoint_id, trigger_name), order_key, order_seq) \
+                WHERE status = 'pending' AND order_key IS NOT NULL",
+        replaces: Some("event_keyed"),
+    },
+    Index {
+        name: "event_dead_keyed",
+        table: "event",
+        definition: "(order_key) WHERE status = 'dead' AND order_key IS NOT NULL",
+        replaces: None,
+    },
+    Index {
+        name: "message_by_tag",
+        table: "message_options",
+        definition: "USING gin (tags) WHERE tags IS NOT NULL",
+        replaces: None,
+    },
+    Index {
+        name: "outbound_cancellation",
+        table: "outbound",
+        definition: "(id) WHERE is_cancellation",
+        replaces: None,
+    },
+    Index {
+        name: "endpoint_by_key",
+        table: "endpoint",
+        definition: "USING gin (key_ids) WITH (fastupdate = off)",
+        replaces: None,
+    },
+    Index {
+        name: "event_with_payload",
+        table: "event",
+        definition: "(settled_at) WHERE status = 'delivered' AND keeps_payload IS NULL",
+        replaces: None,
+    },
+    Index {
+        name: "message_with_payload",
+        table: "message",
+        definition: r#"(created_at) WHERE NOT spared AND missed_by IS NULL AND (size <> 17 OR payload <> '{"expired": true}')"#,
+        replaces: None,
+    },
+];
 
 #[cfg(test)]
 mod tests {

@@ -56,7 +56,7 @@ fn what_sql_allows_is_shown_as_the_sdks_need_it() {
     shown.as_object_mut().unwrap().remove("eventPatterns");
     api.expect(200, &format!("PUT /app/acme/endpoint/{id}"), shown);
     assert_eq!(
-        world.sql("SELECT url, event_patterns FROM ge.endpoint, ge.endpoint_options"),
+        world.sql("SELECT replace(url, '***', url_userinfo), event_patterns FROM ge.endpoint, ge.endpoint_options"),
         format!("{url}|{{a.*}}")
     );
 }

@@ -7,7 +7,7 @@ use crate::support::*;
 fn cost_of_a_claim(world: &World, seen: &str) -> usize {
     let rooms = json!({ "_all": 10, "t": 10, "/": 10, "t/": 10 });
     let claim = format!(
-        "SELECT count(id) FROM ge.claim(1, 60, '[]', '{seen}', '{rooms}', 100000, NULL, NULL, NULL, NULL)"
+        "SELECT count(id) FROM ge.claim(1, 60, '[]', '{seen}', '{rooms}', 100000, NULL, NULL, NULL, NULL, NULL)"
     );
     let (claimed, cost) = world.cost_of(|session| session.sql(&claim));
     assert_eq!(claimed, "1");

@@ -1,5 +1,6 @@
 //! More than one database: a home and two shards on three servers, and Citus.
 
+mod auditing;
 mod cancelling;
 mod chaos;
 mod citus;

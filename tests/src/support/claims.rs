@@ -15,7 +15,7 @@ pub(crate) fn claim_call(fields: Value) -> String {
     });
     request.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
     format!(
-        "ge.claim((random() * 1e15)::bigint, 60, '[{request}]', NULL, NULL, 100000, NULL, NULL, NULL, NULL)"
+        "ge.claim((random() * 1e15)::bigint, 60, '[{request}]', NULL, NULL, 100000, NULL, NULL, NULL, NULL, NULL)"
     )
 }
 
@@ -24,7 +24,7 @@ impl Db {
     pub(crate) fn look(&self, seen: &str) -> String {
         self.sql(&format!(
             "SELECT string_agg(progress ->> 'queue', ' ' ORDER BY progress ->> 'queue'), bool_and((progress -> 'is_complete')::boolean)
-             FROM ge.claim(1, 60, '[]', '{seen}', NULL, 100000, NULL, NULL, NULL, NULL)"
+             FROM ge.claim(1, 60, '[]', '{seen}', NULL, 100000, NULL, NULL, NULL, NULL, NULL)"
         ))
     }
 

@@ -2,6 +2,10 @@
 
 use crate::support::*;
 
+/// The audit trail keeps the ids, and says who has erased them.
+const WITHOUT_TRAIL: [&str; 2] =
+    ["--schema=graphpg_events", "--exclude-table-data=graphpg_events.audit"];
+
 #[test]
 fn a_dump_holds_nothing_of_an_erased_tenant_even_with_requests_in_flight() {
     for by_command in [false, true] {
@@ -44,7 +48,7 @@ fn a_dump_holds_nothing_of_an_erased_tenant_even_with_requests_in_flight() {
         }
         gate.open();
         engine.stop();
-        let dump = world.dump(&["--schema", "graphpg_events"]);
+        let dump = world.dump(&WITHOUT_TRAIL);
         for trace in ["doomed", &gone, &held, own["id"].as_str().unwrap()] {
             assert_eq!(dump.lines().find(|line| line.contains(trace)), None);
         }
@@ -70,7 +74,7 @@ fn a_request_that_was_admitted_before_the_erasure_does_not_bring_the_tenant_back
         world.until_blocked(2);
         eraser.sql("COMMIT");
     });
-    assert!(!world.dump(&["--schema", "graphpg_events"]).contains("acme"));
+    assert!(!world.dump(&WITHOUT_TRAIL).contains("acme"));
 }
 
 #[test]

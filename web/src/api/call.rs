@@ -1,16 +1,17 @@
 //! A [`Call`] is a request whose token has been checked. Handlers reach the database only through it.
 //!
-//! It has already refused a portal token on another tenant's path, and a read-only one on any change.
+//! It has already refused a portal token on another tenant's path, and any token on a route that it has no right to.
 
 use std::cell::Cell;
 use std::collections::HashMap;
 use std::pin::Pin;
 
-use actix_web::http::Method;
 use actix_web::http::header::AUTHORIZATION;
 use actix_web::web::{Data, Payload};
 use actix_web::{FromRequest, HttpMessage, HttpRequest, dev};
-use graphpg_events_admin::{Admin, EndpointSummary, Operator, SelfService, Tenant, TenantMessage};
+use graphpg_events_admin::{
+    Admin, EndpointSummary, Operator, SelfService, Tenant, TenantMessage, Via,
+};
 use percent_encoding::percent_decode_str;
 use serde::de::DeserializeOwned;
 use tokio::sync::OwnedSemaphorePermit;
@@ -18,18 +19,20 @@ use tokio::sync::OwnedSemaphorePermit;
 use super::input::{from_json, from_query};
 use crate::connections;
 use crate::public::{Error, Gate, LARGEST_BODY, Visitor, longest_body, read_body};
+use crate::rights::Holder;
 
 /// The limit on connections keeps bodies up to this size within bounds, so they never wait behind large ones.
 const SMALL_BODY: usize = 32 << 10;
 
 pub(super) enum Caller {
-    /// The holder of an API token, who may do everything.
+    /// The holder of an API token.
     Application(Admin<Operator>),
     Tenant(Visitor),
 }
 
 pub(super) struct Call {
     pub caller: Caller,
+    holder: Holder,
     pub request: HttpRequest,
     pub token: String,
     /// The parts of the path that its pattern names.
@@ -53,16 +56,16 @@ impl FromRequest for Call {
 impl Call {
     async fn admit(request: HttpRequest, body: Option<Payload>) -> Result<Self, Error> {
         let gate = request.app_data::<Data<Gate>>().ok_or(Error::Internal)?;
-        let token = bearer_token(&request).ok_or(Error::Unauthorized)?.to_owned();
-        let caller = match gate.admit_application(&token) {
-            Some(admin) => {
+        let token = bearer_token(&request).unwrap_or_default().to_owned();
+        let (holder, caller) = match gate.admit_application(&token) {
+            Some((admin, access)) => {
                 connections::favour(&request);
-                Caller::Application(admin)
+                (Holder::Application(access), Caller::Application(admin))
             }
             None => {
-                let visitor = gate.admit_tenant(&token).await?;
+                let visitor = gate.admit_tenant(&request, &token, Via::Api).await?;
                 request.extensions_mut().insert(visitor.place.clone());
-                Caller::Tenant(visitor)
+                (Holder::Tenant(visitor.access), Caller::Tenant(visitor))
             }
         };
         // The router has left the escapes for `/`, `+` and `%` as they were.
@@ -82,25 +85,31 @@ impl Call {
         }
         let call = Self {
             caller,
+            holder,
             request,
             token,
             parts,
             unread_body: Cell::new(body),
             room_for_body: Cell::new(None),
         };
-        if call.request.method() != Method::GET {
-            call.refuse_read_only()?;
-        }
+        call.check_right(
+            call.request.method().as_str(),
+            &call.request.match_pattern().unwrap_or_default(),
+        )?;
         Ok(call)
     }
 
-    pub(super) fn refuse_read_only(&self) -> Result<(), Error> {
-        match &self.caller {
-            Caller::Tenant(visitor) if visitor.is_read_only => {
-                Err(Error::Forbidden("is read-only"))
-            }
-            _ => Ok(()),
-        }
+    /// A handler asks this itself only if it is about to do what another route is for.
+    pub(super) fn check_right(&self, method: &str, path: &str) -> Result<(), Error> {
+        let gate = self.request.app_data::<Data<Gate>>().ok_or(Error::Internal)?;
+        self.holder.check(method, path).map_err(|denied| match &self.caller {
+            Caller::Application(admin) => gate.refuse(&self.request, admin, denied),
+            Caller::Tenant(visitor) => gate.refuse(&self.request, &visitor.admin, denied),
+        })
+    }
+
+    pub(super) fn may(&self, method: &str, path: &str) -> bool {
+        self.holder.check(method, path).is_ok()
     }
 
     pub(super) fn is_by_tenant(&self) -> bool {

@@ -15,7 +15,7 @@ use crate::public::Error;
 /// Any route may answer with these.
 const FAILURES: [(&str, &str); 9] = [
     ("401", "The token is missing, wrong or expired."),
-    ("403", "A portal token may not do this."),
+    ("403", "The token may not do this."),
     ("404", "It does not exist, or is another tenant's."),
     ("408", "The body did not arrive in time."),
     ("409", "What is stored does not allow it."),

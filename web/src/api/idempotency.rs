@@ -4,7 +4,7 @@
 //! with a key that only the caller's token gives.
 
 use graphpg_events_admin::{Admin, ReplyKey, Scope};
-use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
+use graphpg_events_sealing::Cipher;
 use ring::hmac;
 
 use super::call::Call;
@@ -21,17 +21,16 @@ impl Call {
         let (Some(key), Some(secret)) = (self.reply_key(), self.derive("encryption")) else {
             return admin.in_transaction(work).await;
         };
-        let cipher = LessSafeKey::new(
-            UnboundKey::new(&CHACHA20_POLY1305, &secret).map_err(Error::internal)?,
-        );
+        let cipher = Cipher::new(&secret);
         let work_once = async |admin: &Admin<S>| {
             if let Some(sealed) = admin.earlier_reply(&key).await? {
-                return open(&cipher, sealed)
+                let text = cipher.open(&[], sealed);
+                return text
+                    .and_then(|text| serde_json::from_slice::<Reply>(&text).ok())
                     .ok_or_else(|| Error::internal("a stored answer cannot be decrypted"));
             }
             let reply = work(admin).await?;
-            let sealed = seal(&cipher, &reply)
-                .ok_or_else(|| Error::internal("an answer cannot be encrypted"))?;
+            let sealed = cipher.seal(&[], serde_json::to_vec(&reply).map_err(Error::internal)?);
             admin.keep_reply(&key, &sealed, reply.about.as_ref()).await?;
             Ok(reply)
         };
@@ -52,21 +51,4 @@ impl Call {
             .try_into()
             .ok()
     }
-}
-
-fn seal(cipher: &LessSafeKey, reply: &Reply) -> Option<Vec<u8>> {
-    let nonce: [u8; NONCE_LEN] = rand::random();
-    let mut text = serde_json::to_vec(reply).ok()?;
-    cipher
-        .seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::empty(), &mut text)
-        .ok()?;
-    Some([&nonce[..], &text].concat())
-}
-
-fn open(cipher: &LessSafeKey, mut sealed: Vec<u8>) -> Option<Reply> {
-    let (nonce, text) = sealed.split_first_chunk_mut()?;
-    serde_json::from_slice(
-        cipher.open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::empty(), text).ok()?,
-    )
-    .ok()
 }

@@ -13,6 +13,7 @@ pub(super) const EVENTS: &str = "/console/events";
 pub(super) const MESSAGES: &str = "/console/messages";
 pub(super) const ENDPOINTS: &str = "/console/endpoints";
 pub(super) const TENANTS: &str = "/console/tenants";
+pub(super) const AUDIT: &str = "/console/audit";
 
 pub(super) fn destination(name: &str) -> String {
     link("/console/destination", &[("name", name)])

@@ -13,6 +13,14 @@ pub(super) enum Error {
     NoPage,
     #[error("this form is not from this console: reload its page, and try again")]
     ForeignForm,
+    #[error("this {0}")]
+    Forbidden(&'static str),
+    #[error("{0} has no role in this console: ask for one under `console.proxy.roles`")]
+    NoRole(String),
+    #[error(
+        "the proxy's header does not name one user: have the proxy replace the header, and not add to it"
+    )]
+    NotOneUser,
     #[error("the request has no {0}")]
     MissingField(&'static str),
     #[error("{}", .0.problem)]
@@ -58,7 +66,9 @@ impl Error {
     pub(super) fn status(&self) -> StatusCode {
         match self {
             Self::NoPage => StatusCode::NOT_FOUND,
-            Self::ForeignForm => StatusCode::FORBIDDEN,
+            Self::ForeignForm | Self::Forbidden(_) | Self::NoRole(_) | Self::NotOneUser => {
+                StatusCode::FORBIDDEN
+            }
             Self::MissingField(_) | Self::Mistake(_) => StatusCode::BAD_REQUEST,
             Self::Editing(error) => error.status(),
             Self::Admin(error) => match error {

@@ -1,11 +1,14 @@
 //! This is the console's frame, the page that signs in, and the page that says why a request has failed.
 
 use actix_web::http::StatusCode;
+use graphpg_events_admin::text::shortened;
 use maud::html;
 
 use super::addresses;
 use super::error::Error;
-use crate::parts::form::{Forms, hidden};
+use super::session::Session;
+use crate::parts::badge::{Tone, badge};
+use crate::parts::form::hidden;
 use crate::parts::frame::{Frame, Page};
 use crate::parts::text::sentence;
 
@@ -14,27 +17,35 @@ pub(super) const EVENTS: &str = "Events";
 pub(super) const MESSAGES: &str = "Messages";
 pub(super) const ENDPOINTS: &str = "Endpoints";
 pub(super) const TENANTS: &str = "Tenants";
+pub(super) const AUDIT: &str = "Audit";
 
-/// Whoever is not signed in has no forms.
-pub(super) fn frame(forms: Option<&Forms>) -> Frame<'static> {
+pub(super) fn frame(session: Option<&Session>) -> Frame<'static> {
     let sections = [
         (OVERVIEW, addresses::OVERVIEW),
         (EVENTS, addresses::EVENTS),
         (MESSAGES, addresses::MESSAGES),
         (ENDPOINTS, addresses::ENDPOINTS),
         (TENANTS, addresses::TENANTS),
+        (AUDIT, addresses::AUDIT),
     ];
     Frame {
         root: "/console",
         name: "graphpg-events",
         logo: Some("/console/icon.svg"),
         theme: None,
-        links: if forms.is_some() {
+        links: if session.is_some() {
             sections.map(|(label, path)| (label, path.into())).into()
         } else {
             Vec::new()
         },
-        corner: html! { @if let Some(forms) = forms { (forms.button("/console/sign-out", "Sign out", &[])) } },
+        corner: html! {
+            @if let Some(session) = session {
+                div.actions #signed-in {
+                    span.wrap { (shortened(&session.name, 40)) } (badge(Tone::Neutral, session.role.as_str()))
+                    @if !session.is_through_proxy { (session.forms.button("/console/sign-out", "Sign out", &[])) }
+                }
+            }
+        },
     }
 }
 
@@ -57,6 +68,12 @@ pub(super) fn sign_in(back: &str, problem: Option<&str>) -> Page {
         StatusCode::UNAUTHORIZED
     };
     Page { status, ..Page::new("", "Sign in", form) }
+}
+
+/// There is no token to sign in with, and the request has not come through the proxy.
+pub(super) fn without_proxy() -> Page {
+    let content = html! { p.card.narrow { "Open the console through the proxy that signs you in. This request has no user from there." } };
+    Page { status: StatusCode::UNAUTHORIZED, ..Page::new("", "Sign in", content) }
 }
 
 pub(super) fn failure(error: &Error, back: &str) -> Page {

@@ -1,6 +1,7 @@
 //! The console is the operator's web site. Its pages are rendered on the server, and load nothing from elsewhere.
 
 mod addresses;
+mod cookie;
 mod error;
 mod filter;
 mod layout;
@@ -9,5 +10,5 @@ mod routes;
 mod session;
 mod visit;
 
-pub use routes::Console;
 pub(crate) use routes::routes;
+pub use session::Console;

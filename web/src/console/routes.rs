@@ -4,37 +4,22 @@
 use actix_web::http::{Method, StatusCode};
 use actix_web::web::{self, Bytes, Data, ServiceConfig};
 use actix_web::{HttpRequest, HttpResponse, guard};
-use graphpg_events_admin::{Admin, Change, Operator};
+use graphpg_events_admin::Change;
 
 use super::addresses::OVERVIEW;
+use super::cookie::{self, cookies};
 use super::error::Error;
 use super::layout::{self, failure, frame};
 use super::pages::{
-    cancelling, changing, destination, detail, endpoint, endpoints, events, messages, overview,
-    pausing, tenants,
+    audit, cancelling, changing, destination, detail, endpoint, endpoints, events, messages,
+    overview, pausing, tenants,
 };
-use super::session::{Keys, cookies, end_session};
+use super::session::{Console, Session};
 use super::visit::{Visit, back};
 use crate::browser::{self, is_cross_site, redirect};
 use crate::fields::Fields;
 use crate::parts::endpoint_form::Draft;
-use crate::parts::form::Forms;
 use crate::parts::frame::{Outcome, Page};
-use crate::token::{ShortToken, check_length};
-
-pub struct Console {
-    keys: Keys,
-    admin: Admin<Operator>,
-}
-
-impl Console {
-    /// Whoever knows the token can sign in.
-    pub fn new(token: &str, admin: Admin<Operator>) -> Result<Self, ShortToken> {
-        let name = "GRAPHPG_CONSOLE_TOKEN";
-        check_length(name, token)?;
-        Ok(Self { keys: Keys::new(token.trim()).ok_or(ShortToken(name))?, admin })
-    }
-}
 
 pub(crate) fn routes(routes: &mut ServiceConfig) {
     routes.service(
@@ -51,12 +36,13 @@ pub(crate) fn routes(routes: &mut ServiceConfig) {
 async fn sign_in(console: Data<Console>, request: HttpRequest, form: Bytes) -> HttpResponse {
     let fields = Fields::parse(&form);
     let back = back(&fields).unwrap_or(OVERVIEW);
-    if is_cross_site(&request) || !console.keys.is_token(fields.get("token").unwrap_or_default()) {
-        return respond(&request, None, layout::sign_in(back, Some("That is not the token.")));
-    }
+    let token = fields.get("token").filter(|_| !is_cross_site(&request)).unwrap_or_default();
     let mut response = redirect(back);
-    console.keys.begin_session(&request, &mut response);
-    response.finish()
+    match console.sign_in(&request, token, &mut response).await {
+        Ok(true) => response.finish(),
+        Ok(false) => respond(&request, None, layout::sign_in(back, Some("That is not the token."))),
+        Err(error) => respond(&request, None, failure(&error, back)),
+    }
 }
 
 async fn visit(console: Data<Console>, request: HttpRequest, form: Bytes) -> HttpResponse {
@@ -65,33 +51,42 @@ async fn visit(console: Data<Console>, request: HttpRequest, form: Bytes) -> Htt
     let own_address = request.uri().path_and_query().map_or(OVERVIEW, |address| address.as_str());
     let here =
         if is_action { back(&fields).unwrap_or(own_address) } else { own_address }.to_owned();
-    let Some(token) = console.keys.form_token(&request) else {
-        let mut page = layout::sign_in(&here, None);
-        if is_action {
-            page.status = StatusCode::UNAUTHORIZED;
+    let session = match console.session(&request).await {
+        Ok(Some(session)) => session,
+        Ok(None) if !console.takes_tokens() => {
+            return respond(&request, None, layout::without_proxy());
         }
-        return respond(&request, None, page);
+        Ok(None) => {
+            let mut page = layout::sign_in(&here, None);
+            if is_action {
+                page.status = StatusCode::UNAUTHORIZED;
+            }
+            return respond(&request, None, page);
+        }
+        Err(error) => return respond(&request, None, failure(&error, &here)),
     };
 
-    let admin = console.admin.retrying_shards();
-    let visit = Visit { admin: &admin, forms: Forms { token }, here, fields };
+    let visit =
+        Visit { admin: &session.admin, forms: &session.forms, session: &session, here, fields };
     let path = Vec::from_iter(
         request.match_info().query("path").split('/').filter(|part| !part.is_empty()),
     );
-    let outcome = if !is_action {
+    let (method, route) =
+        (if is_action { "POST" } else { "GET" }, [&[OVERVIEW], &path[..]].concat().join("/"));
+    let outcome = if let Err(error) = console.check_right(&request, &session, method, &route) {
+        Err(error)
+    } else if !is_action {
         show(&visit, &path).await.map(Outcome::Show)
     } else if !visit.forms.is_own(&request, &visit.fields) {
         Err(Error::ForeignForm)
     } else if path == ["sign-out"] {
-        let mut response = redirect(OVERVIEW);
-        end_session(&request, &mut response);
-        return response.finish();
+        return sign_out(&request, &session).await;
     } else {
         act(&visit, &path).await
     };
-    let unreached = admin.unreached();
+    let unreached = session.admin.unreached();
     let respond =
-        |page| respond(&request, Some(&visit.forms), layout::with_unreached(page, &unreached));
+        |page| respond(&request, Some(&session), layout::with_unreached(page, &unreached));
     match outcome {
         Ok(Outcome::Done { go_to, mut receipt }) => {
             for (name, _) in &unreached {
@@ -104,10 +99,19 @@ async fn visit(console: Data<Console>, request: HttpRequest, form: Bytes) -> Htt
     }
 }
 
-fn respond(request: &HttpRequest, forms: Option<&Forms>, page: Page) -> HttpResponse {
+async fn sign_out(request: &HttpRequest, session: &Session) -> HttpResponse {
+    if let Err(error) = session.sign_out().await {
+        return respond(request, Some(session), failure(&error, OVERVIEW));
+    }
+    let mut response = redirect(OVERVIEW);
+    cookie::remove(request, &mut response);
+    response.finish()
+}
+
+fn respond(request: &HttpRequest, session: Option<&Session>, page: Page) -> HttpResponse {
     let mut response = HttpResponse::build(page.status);
     let receipt = cookies(request).take_receipt(request, &mut response);
-    browser::page(response, frame(forms).around(page, receipt.as_deref()))
+    browser::page(response, frame(session).around(page, receipt.as_deref()))
 }
 
 async fn show(visit: &Visit<'_>, path: &[&str]) -> Result<Page, Error> {
@@ -125,6 +129,7 @@ async fn show(visit: &Visit<'_>, path: &[&str]) -> Result<Page, Error> {
         ["endpoints", id, "settings"] => endpoint::edit_form(visit, id, Draft::Opened).await,
         ["endpoints", id, "recover"] => endpoint::recovery_form(visit, id).await,
         ["endpoints", id, "disable"] => endpoint::confirm_disabling(visit, id).await,
+        ["audit"] => audit::search(visit).await,
         ["tenants"] => tenants::list(visit).await,
         ["tenant"] => tenants::show(visit, None).await,
         _ => Err(Error::NoPage),

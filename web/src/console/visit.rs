@@ -7,13 +7,15 @@ use maud::Markup;
 use super::addresses::OVERVIEW;
 use super::error::Error;
 use super::filter::filter;
+use super::session::Session;
 use crate::fields::{Fields, Mistake, link};
 use crate::parts::form::{Forms, Inputs};
 use crate::parts::frame::Outcome;
 
 pub(super) struct Visit<'a> {
     pub admin: &'a Admin<Operator>,
-    pub forms: Forms,
+    pub forms: &'a Forms,
+    pub session: &'a Session,
     /// The address of the page that is shown, or of the one that a button was pressed on.
     pub here: String,
     /// Those of the posted form, or else of the query string.
@@ -41,9 +43,15 @@ impl Visit<'_> {
         Inputs { typed: &self.fields, mistake }
     }
 
-    /// A button that posts to a path, and then comes back to this page.
+    /// A button that posts to a path, and then comes back to this page. A role that may not do that sees none.
     pub(super) fn button(&self, path: &str, label: &str, fields: &[(&str, &str)]) -> Markup {
-        self.forms.button(path, label, &[fields, &[("back", &self.here)]].concat())
+        let fields = [fields, &[("back", &self.here)]].concat();
+        maud::html! { @if self.session.may("POST", path) { (self.forms.button(path, label, &fields)) } }
+    }
+
+    /// A link that looks like a button. A role that may not follow it sees none.
+    pub(super) fn link_button(&self, path: &str, label: &str, fields: &[(&str, &str)]) -> Markup {
+        maud::html! { @if self.session.may("GET", path) { a.button href=(link(path, fields)) { (label) } } }
     }
 
     /// The button that pauses a name, or that resumes it if it is paused.
@@ -70,7 +78,7 @@ impl Visit<'_> {
 
     /// A link to a page that asks before it acts, and then comes back to this one.
     pub(super) fn asking(&self, path: &str, label: &str, fields: &[(&str, &str)]) -> Markup {
-        maud::html! { a.button href=(link(path, &[fields, &[("back", &self.here)]].concat())) { (label) } }
+        self.link_button(path, label, &[fields, &[("back", &self.here)]].concat())
     }
 
     /// Ends an action, and goes back to the page that it was asked for on.

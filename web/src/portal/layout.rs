@@ -12,6 +12,7 @@ use crate::public::{Error, Place};
 pub(super) const ENDPOINTS: &str = "Endpoints";
 pub(super) const MESSAGES: &str = "Messages";
 pub(super) const CATALOGUE: &str = "Event types";
+pub(super) const ACTIVITY: &str = "Activity";
 
 /// `root` is the session's path. With no session there is nowhere to go, and so no navigation.
 pub(super) fn frame<'a>(
@@ -19,7 +20,12 @@ pub(super) fn frame<'a>(
     root: Option<&str>,
     is_read_only: bool,
 ) -> Frame<'a> {
-    let sections = [(ENDPOINTS, ""), (MESSAGES, "/messages"), (CATALOGUE, "/event-types")];
+    let sections = [
+        (ENDPOINTS, ""),
+        (MESSAGES, "/messages"),
+        (CATALOGUE, "/event-types"),
+        (ACTIVITY, "/activity"),
+    ];
     Frame {
         root: "/portal",
         name: &settings.title,

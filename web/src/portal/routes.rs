@@ -4,10 +4,13 @@ use actix_web::http::header::{CONTENT_SECURITY_POLICY, HeaderValue};
 use actix_web::http::{Method, StatusCode};
 use actix_web::web::{self, Bytes, Data, Payload, ServiceConfig};
 use actix_web::{HttpRequest, HttpResponse};
+use graphpg_events_admin::Via;
+use graphpg_events_config::Access;
+use serde_json::json;
 
 use super::layout::{entrance, failure, frame, without_cookie};
 use super::pages::{
-    catalogue, endpoint, endpoints, filter, message, messages, secret, sending, settings,
+    activity, catalogue, endpoint, endpoints, filter, message, messages, secret, sending, settings,
 };
 use super::session::{PortalSession, is_secure};
 use super::theme;
@@ -18,6 +21,7 @@ use crate::parts::endpoint_form::Draft;
 use crate::parts::form::Forms;
 use crate::parts::frame::{Outcome, Page};
 use crate::public::{Error, Gate, LARGEST_BODY, Visitor, read_body};
+use crate::rights::Holder;
 
 /// An SVG file can hold scripts, which must not run as ours if somebody opens the logo by itself.
 const LOGO_POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; sandbox";
@@ -75,13 +79,15 @@ async fn take_token(gate: Data<Gate>, request: HttpRequest, form: Bytes) -> Http
 /// Trades a token for a session.
 async fn enter(gate: &Gate, request: &HttpRequest, token: &str) -> HttpResponse {
     let session = PortalSession { token: token.into() };
-    let response = match gate.admit_tenant(&session.token).await {
-        Ok(visitor) => {
-            session.begin(&session.cookies(request, &gate.config().public), visitor.seconds_left)
-        }
-        Err(error) => without_session(gate, failure(&error)),
+    let sign_in = async {
+        let visitor = gate.admit_tenant(request, token, Via::Portal).await?;
+        visitor.admin.note("sign_in", None, json!({})).await?;
+        Ok(session.begin(&session.cookies(request, &gate.config().public), visitor.seconds_left))
     };
-    framable(gate, response)
+    framable(
+        gate,
+        sign_in.await.unwrap_or_else(|error: Error| without_session(gate, failure(&error))),
+    )
 }
 
 async fn visit(gate: Data<Gate>, request: HttpRequest, body: Payload) -> HttpResponse {
@@ -112,27 +118,41 @@ async fn answer(gate: &Gate, request: &HttpRequest, body: Payload) -> Result<Htt
         let lacks_https = !settings.portal.embed_in.is_empty() && !is_secure(request, settings);
         return Ok(without_session(gate, without_cookie(lacks_https)));
     };
-    let visitor = gate.admit_tenant(&session.token).await?;
+    let visitor = gate.admit_tenant(request, &session.token, Via::Portal).await?;
     let cookies = session.cookies(request, &gate.config().public);
 
     let mut visit = Visit {
         admin: &visitor.admin,
         root: &cookies.path,
-        forms: (!visitor.is_read_only).then(|| Forms { token: session.form_token() }),
+        forms: (visitor.access == Access::Manage).then(|| Forms { token: session.form_token() }),
         fields: Fields::parse(request.query_string().as_bytes()),
     };
-    let outcome = match *request.method() {
-        Method::GET | Method::HEAD => show(&visit, path).await.map(Outcome::Show),
-        Method::POST => match read_form(&visit, request, body).await {
-            Ok(fields) => {
-                visit.fields = fields;
-                act(&visit, path).await
-            }
-            Err(error) => Err(error),
-        },
-        _ => Err(Error::WrongMethod { allowed: "GET, POST".into() }),
+    let mut path = path.to_vec();
+    // Revealing a secret takes a right of its own, so it counts as a route of its own.
+    if path.last() == Some(&"secret") && visit.fields.get("reveal").is_some() {
+        path.push("reveal");
+    }
+    let check = |method| {
+        let route = [&[&*cookies.path], &path[..]].concat().join("/");
+        Holder::Tenant(visitor.access)
+            .check(method, &route)
+            .map_err(|denied| gate.refuse(request, &visitor.admin, denied))
     };
-    Ok(match outcome.unwrap_or_else(|error| failure(&error).into()) {
+    let outcome = async {
+        match *request.method() {
+            Method::GET | Method::HEAD => {
+                check("GET")?;
+                show(&visit, &path).await.map(Outcome::Show)
+            }
+            Method::POST => {
+                check("POST")?;
+                visit.fields = read_form(&visit, request, body).await?;
+                act(&visit, &path).await
+            }
+            _ => Err(Error::WrongMethod { allowed: "GET, POST".into() }),
+        }
+    };
+    Ok(match outcome.await.unwrap_or_else(|error| failure(&error).into()) {
         Outcome::Done { go_to, receipt } => cookies.redirect_with_receipt(&go_to, &receipt),
         Outcome::Show(page) => respond(&visitor, &cookies, request, page),
     })
@@ -150,12 +170,15 @@ fn respond(
     } else {
         None
     };
-    let frame =
-        frame(&visitor.admin.config().public.portal, Some(&cookies.path), visitor.is_read_only);
+    let frame = frame(
+        &visitor.admin.config().public.portal,
+        Some(&cookies.path),
+        visitor.access == Access::Read,
+    );
     browser::page(response, frame.around(page, receipt.as_deref()))
 }
 
-/// Accepts a form only from a session that may change things, and only from one of its own pages.
+/// Accepts a form only from one of the session's own pages.
 async fn read_form(
     visit: &Visit<'_>,
     request: &HttpRequest,
@@ -183,7 +206,8 @@ async fn show(visit: &Visit<'_>, path: &[&str]) -> Result<Page, Error> {
                 ["filter"] => filter::trial(visit, endpoint).await,
                 ["delete"] => settings::confirm_deleting(visit, endpoint),
                 ["disable"] => settings::confirm_disabling(visit, endpoint),
-                ["secret"] => secret::show(visit, endpoint).await,
+                ["secret"] => secret::show(visit, endpoint, false).await,
+                ["secret", "reveal"] => secret::show(visit, endpoint, true).await,
                 ["rotate"] => secret::confirm_rotating(visit, endpoint),
                 ["test"] => sending::test_form(visit, endpoint, None).await,
                 ["recover"] => sending::recovery_form(visit, endpoint, None).await,
@@ -192,6 +216,7 @@ async fn show(visit: &Visit<'_>, path: &[&str]) -> Result<Page, Error> {
         }
         ["messages"] => messages::list(visit).await,
         ["messages", id] => message::show(visit, id).await,
+        ["activity"] => activity::list(visit).await,
         ["event-types"] => catalogue::list(visit).await,
         _ => Err(Error::NotFound),
     }

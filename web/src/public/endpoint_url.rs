@@ -1,6 +1,5 @@
 //! These checks on an endpoint's URL come before those of the database.
 
-use graphpg_events_admin::EndpointSummary;
 use graphpg_events_config::Config;
 use graphpg_events_dispatcher::permits;
 use url::{Host, Url};
@@ -30,21 +29,4 @@ pub(crate) fn check_address(config: &Config, url: &str) -> Result<(), Error> {
         ));
     }
     Ok(())
-}
-
-/// The URL to store, if `given` is a change. A password is shown as `***`, which must never be stored in its place.
-pub(crate) fn changed_url<'a>(
-    endpoint: &EndpointSummary,
-    given: &'a str,
-) -> Result<Option<&'a str>, Error> {
-    if given == endpoint.url {
-        Ok(None)
-    } else if given.contains("//***@") {
-        Err(Error::invalid(
-            "url",
-            "has *** in place of its user and password: give them again to change it",
-        ))
-    } else {
-        Ok(Some(given))
-    }
 }

@@ -4,6 +4,7 @@
 use actix_web::http::StatusCode;
 use graphpg_events_admin::{self as admin, BadInput};
 use graphpg_events_pg::DatabaseError;
+use graphpg_events_sealing::OpenError;
 use tokio_postgres::error::SqlState;
 
 use crate::fields::Mistake;
@@ -18,6 +19,9 @@ const PASSING: [SqlState; 7] = [
     SqlState::T_R_DEADLOCK_DETECTED,
     SqlState::T_R_SERIALIZATION_FAILURE,
 ];
+
+/// The SQL function `note_action` raises this.
+const TOO_MANY_ROWS_IN_TRAIL: &str = "GE429";
 
 /// The arguments of SQL functions that requests know by another name.
 const FIELDS: [(&str, &str); 14] = [
@@ -147,6 +151,7 @@ impl Error {
     fn of_refusal(code: &SqlState, message: &str) -> Self {
         match *code {
             SqlState::NO_DATA_FOUND => return Self::NotFound,
+            _ if code.code() == TOO_MANY_ROWS_IN_TRAIL => return Self::TooMany(message.into()),
             SqlState::UNIQUE_VIOLATION | SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE => {
                 return Self::Conflict(message.into());
             }
@@ -176,7 +181,16 @@ impl From<admin::Error> for Error {
             TooManyActions(_) | TooManyReplies(_) => Self::TooMany(error.to_string()),
             TooManyEndpoints(_) => Self::Conflict(error.to_string()),
             Database(error) => Self::of_database(error),
+            // The operator has to add a key, and a repeat will then succeed.
+            Sealing(_) | KeysUnset | Open(OpenError::MissingKey(_)) => {
+                tracing::error!("a request to the API or the portal has failed: {error}");
+                Self::Unavailable
+            }
             Input(_)
+            | Open(_)
+            | Damaged(_)
+            | StillSealing(_)
+            | StillSealed
             | UnknownName { .. }
             | UnknownTenant(_)
             | UnknownType(_)

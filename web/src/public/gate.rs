@@ -7,17 +7,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use actix_rt::time::timeout;
-use graphpg_events_admin::{Admin, Operator, SelfService};
-use graphpg_events_config::Config;
+use actix_web::HttpRequest;
+use graphpg_events_admin::{Actor, Admin, Operator, Scope, SelfService, Via};
+use graphpg_events_config::{Access, Config};
 use graphpg_events_outbox::TenantId;
 use graphpg_events_pg::{Database, Workload};
 use sha2::{Digest, Sha256};
-use subtle::ConstantTimeEq;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::Error;
 use super::semaphores::Semaphores;
-use crate::token::{ShortToken, check_length};
+use crate::refusals::{Refusal, Refusals};
+use crate::rights::Denied;
+use crate::token::{ShortToken, Tokens};
 
 /// How many of one tenant's requests are answered at once. The others wait for their turn.
 const TURNS_PER_TENANT: usize = 2;
@@ -29,7 +31,8 @@ const BODY_BUDGET: usize = 32 << 20;
 const LONGEST_WAIT_FOR_BUDGET: Duration = Duration::from_secs(30);
 
 pub struct Gate {
-    api_token_hashes: Vec<[u8; 32]>,
+    api_tokens: Tokens<Access>,
+    refusals: Refusals,
     for_application: Admin<Operator>,
     for_tenants: Admin<Operator>,
     for_strangers: Admin<Operator>,
@@ -46,7 +49,7 @@ pub(crate) type TenantPlace = Arc<[OwnedSemaphorePermit; 2]>;
 /// A tenant that has shown a valid portal token.
 pub(crate) struct Visitor {
     pub admin: Admin<SelfService>,
-    pub is_read_only: bool,
+    pub access: Access,
     /// For how long the token is still valid.
     pub seconds_left: i64,
     pub place: TenantPlace,
@@ -54,20 +57,21 @@ pub(crate) struct Visitor {
 }
 
 impl Gate {
-    /// `api_tokens` holds any number of tokens, apart by spaces.
+    /// `in_variable` holds any number of tokens, apart by spaces.
     pub fn new(
-        api_tokens: &str,
+        in_variable: &str,
         database: &Database,
         config: &Arc<Config>,
+        refusals: Refusals,
     ) -> Result<Self, ShortToken> {
-        let mut api_token_hashes = Vec::new();
-        for token in api_tokens.split_whitespace() {
-            check_length("a token in GRAPHPG_API_TOKEN", token)?;
-            api_token_hashes.push(Sha256::digest(token).into());
+        let mut api_tokens = Tokens::of_file(&config.public.api_tokens);
+        for token in in_variable.split_whitespace() {
+            api_tokens.add("a token in GRAPHPG_API_TOKEN", "api", token, Access::Manage)?;
         }
         let admin = |workload| Admin::operator(database.for_workload(workload), config.clone());
         Ok(Self {
-            api_token_hashes,
+            api_tokens,
+            refusals,
             for_application: admin(Workload::Application),
             for_tenants: admin(Workload::Tenants),
             for_strangers: admin(Workload::Strangers),
@@ -86,31 +90,64 @@ impl Gate {
         Ok(self.for_strangers.ping().await?)
     }
 
-    /// Gives access to everything, if this is an API token.
-    pub(crate) fn admit_application(&self, token: &str) -> Option<Admin<Operator>> {
-        let hash = Sha256::digest(token);
-        let is_known = self.api_token_hashes.iter().any(|known| known.ct_eq(&hash[..]).into());
-        is_known.then(|| self.for_application.clone())
+    /// Gives a handle on everything and what it may be used for, if this is an API token.
+    pub(crate) fn admit_application(&self, token: &str) -> Option<(Admin<Operator>, Access)> {
+        let found = self.api_tokens.find(token)?;
+        Some((self.for_application.acting_as(Actor::new(&found.name, Via::Api)), found.grant))
+    }
+
+    /// Turns a denial into an error, and counts it for the audit trail.
+    pub(crate) fn refuse(
+        &self,
+        request: &HttpRequest,
+        admin: &Admin<impl Scope>,
+        denied: Denied,
+    ) -> Error {
+        let (Denied::Forbidden { route, reason }, Some(actor)) = (denied, admin.actor()) else {
+            return Error::NotFound;
+        };
+        let refusal = Refusal {
+            actor: actor.clone(),
+            tenant: admin.tenant().cloned(),
+            route: Some(route),
+            reason,
+        };
+        self.refusals.count(&self.for_strangers, request, refusal);
+        Error::Forbidden(reason)
     }
 
     /// Gives access to one tenant's things, if this is a valid portal token.
-    pub(crate) async fn admit_tenant(&self, token: &str) -> Result<Visitor, Error> {
+    pub(crate) async fn admit_tenant(
+        &self,
+        request: &HttpRequest,
+        token: &str,
+        via: Via,
+    ) -> Result<Visitor, Error> {
+        let unknown = || {
+            self.refusals.count(&self.for_strangers, request, Refusal::of_stranger(via));
+            Error::Unauthorized
+        };
         if !token.starts_with("portal_") {
-            return Err(Error::Unauthorized);
+            return Err(unknown());
         }
         let hash: [u8; 32] = Sha256::digest(token).into();
         let token_place =
             self.token_places.of(&hash).try_acquire_owned().map_err(|_| too_many())?;
-        let access = self.for_strangers.portal_access(&hash).await?.ok_or(Error::Unauthorized)?;
+        let access = self.for_strangers.portal_access(&hash).await?.ok_or_else(unknown)?;
         let place = self.places.of(&access.tenant).try_acquire_owned().map_err(|_| too_many())?;
         let Ok(Ok(turn)) =
             timeout(LONGEST_WAIT_FOR_TURN, self.turns.of(&access.tenant).acquire_owned()).await
         else {
             return Err(too_many());
         };
+        let name = access.actor.unwrap_or_else(|| access.tenant.to_string());
         Ok(Visitor {
-            admin: self.for_tenants.self_service(access.tenant),
-            is_read_only: access.is_read_only,
+            admin: self.for_tenants.self_service(access.tenant).acting_as(Actor {
+                name,
+                via,
+                is_by_tenant: true,
+            }),
+            access: if access.is_read_only { Access::Read } else { Access::Manage },
             seconds_left: access.seconds_left,
             place: Arc::new([token_place, place]),
             _turn: turn,

@@ -10,7 +10,7 @@ mod semaphores;
 mod server;
 
 pub(crate) use body::{LARGEST_BODY, longest_body, read_body};
-pub(crate) use endpoint_url::{changed_url, check_address};
+pub(crate) use endpoint_url::check_address;
 pub(crate) use error::{Error, Place};
 pub use gate::Gate;
 pub(crate) use gate::{TenantPlace, Visitor};

@@ -26,6 +26,8 @@ struct AccessIn {
     #[schema(minimum = 1, maximum = 2592000, default = 3600)]
     expiry: Option<u32>,
     read_only: Option<bool>,
+    /// Who the token is for. The audit trail and the portal list what is done with it under this name.
+    actor: Option<String>,
     /// Only `["ViewBase"]` is supported, which is the same as `readOnly`.
     capabilities: Option<Vec<String>>,
     /// Creates the application if it is missing.
@@ -73,7 +75,7 @@ async fn create_portal_access(call: Call) -> Answer {
         if !admin.is_known().await? && !admin.lock_tenant().await? {
             admin.store_record(&if_missing.ok_or(Error::NotFound)?, true).await?;
         }
-        let token = admin.portal_token(expires_in, is_read_only).await?;
+        let token = admin.portal_token(expires_in, is_read_only, given.actor.as_deref()).await?;
         // Without `public_url`, the address at which the caller has reached us is the best guess.
         let mut settings = admin.config().public.clone();
         let reached = call.request.connection_info().clone();

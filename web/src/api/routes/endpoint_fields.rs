@@ -15,7 +15,7 @@ use crate::api::call::Call;
 use crate::api::input::{Change, Time, change, check_fits_path, is_object};
 use crate::api::reply::{Answer, Reply};
 use crate::api::secret::GivenSecret;
-use crate::public::{Error, changed_url, check_address};
+use crate::public::{Error, check_address};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -126,7 +126,7 @@ impl EndpointIn {
         let unless_empty = |list: Option<Vec<String>>| list.filter(|list| !list.is_empty());
         let is_current = self.updated_at.is_some_and(|time| time.0 == endpoint.updated_at);
         let mut patch = EndpointPatch::default();
-        if let Some(url) = changed_url(endpoint, self.url.as_deref().unwrap_or(&endpoint.url))? {
+        if let Some(url) = self.url.as_ref().filter(|url| **url != endpoint.url) {
             patch = patch.url(url);
         }
         if let Some(description) = absent.read(&self.description)

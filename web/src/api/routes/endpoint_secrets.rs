@@ -65,9 +65,8 @@ struct HeaderChangesIn {
 #[utoipa::path(responses((status = OK, body = SecretOut)))]
 #[get("/app/{app_id}/endpoint/{endpoint_id}/secret")]
 async fn get_secret(call: Call) -> Answer {
-    call.refuse_read_only()?;
     let (admin, endpoint) = call.endpoint().await?;
-    Reply::ok(&SecretOut { key: admin.endpoint_secret(&endpoint.id).await? })
+    Reply::ok(&SecretOut { key: admin.reveal_secret(&endpoint.id).await? })
 }
 
 /// Gives an endpoint a new secret. Svix's SDKs before 2.7 get no body, which is what they expect.
@@ -80,17 +79,18 @@ async fn rotate_secret(call: Call) -> Answer {
     let rotate = async |admin: &Admin<SelfService>| {
         let secret = given
             .key
+            .clone()
             .map(|key| GivenSecret::read(key, endpoint.signature.is_some()))
             .transpose()?;
         let stored = secret.as_ref().map(|secret| secret.stored.as_str());
-        admin.rotate_endpoint_secret(&endpoint.id, grace, stored).await?;
+        let rotated = admin.rotate_endpoint_secret(&endpoint.id, grace, stored).await?;
         if let Some(secret) = secret {
             secret.keep_spelling(admin, &endpoint.id).await?;
         }
         if sdk_version(&call).is_some_and(|version| version < (2, 7)) {
             return Reply::no_content();
         }
-        Reply::ok(&SecretOut { key: admin.endpoint_secret(&endpoint.id).await? })
+        Reply::ok(&SecretOut { key: given.key.unwrap_or(rotated.secret) })
     };
     call.once(&admin, rotate).await.map_err(|error| error.renaming("secret", "key"))
 }

@@ -131,6 +131,9 @@ async fn create_message(call: Call) -> Answer {
         return Err(Error::invalid("payload", "is not a JSON object"));
     }
     let if_missing = ApplicationIn::if_missing(given.application, &admin).await?;
+    if if_missing.is_some() && !call.may("POST", "/api/v1/app") && !admin.is_known().await? {
+        call.check_right("POST", "/api/v1/app")?;
+    }
     let new = NewMessage {
         event_type: &given.event_type,
         payload: &given.payload,

@@ -8,7 +8,6 @@ use crate::console::addresses::{self, endpoint_link, fact_link};
 use crate::console::error::Error;
 use crate::console::layout;
 use crate::console::visit::Visit;
-use crate::fields::link;
 use crate::parts::badge::{self, Tone, badge};
 use crate::parts::event::{attempts, bodies, facts};
 use crate::parts::frame::{Page, live};
@@ -48,7 +47,7 @@ pub(in crate::console) async fn show(visit: &Visit<'_>, id: &str) -> Result<Page
             let can_cancel = !message.options.is_cancelled && delivered.count() < recipients.len();
             let actions = html! {
                 (state(&message.options))
-                @if can_cancel { a.button href={ (addresses::MESSAGES) "/" (message.id) "/cancel" } { "Cancel message" } }
+                @if can_cancel { (visit.link_button(&format!("{}/{}/cancel", addresses::MESSAGES, message.id), "Cancel message", &[])) }
             };
             Ok(Page::new(layout::MESSAGES, &message.event_type, content).with_actions(actions))
         }
@@ -62,7 +61,7 @@ fn event_section(visit: &Visit<'_>, detail: &EventDetail) -> Markup {
     // With the status, a button does nothing to an event that has gone on since the page was made.
     let shown = [("id", id.as_str()), ("status", event.status.as_str())];
     // The event's own page is gone once it is discarded.
-    let discard = link("/console/discard", &[shown[0], shown[1], ("back", addresses::EVENTS)]);
+    let discard = [shown[0], shown[1], ("back", addresses::EVENTS)];
     let own_markup = |value: &FactValue| match value {
         FactValue::Status(_) => event.skip_reason.map(badge::skipped),
         other => fact_link(other),
@@ -71,7 +70,7 @@ fn event_section(visit: &Visit<'_>, detail: &EventDetail) -> Markup {
         (facts(&detail.facts(), own_markup))
         div.actions {
             @if !is_future { (visit.button("/console/replay", "Replay", &shown)) }
-            a.button href=(discard) { @if is_future { "Withdraw" } @else { "Discard" } }
+            (visit.link_button("/console/discard", if is_future { "Withdraw" } else { "Discard" }, &discard))
         }
         @if !detail.history.is_empty() { section.card.stack { h2 { "Attempts" } (attempts(&detail.history)) } }
     }

@@ -38,6 +38,7 @@ async fn find(visit: &Visit<'_>, id: &str) -> Result<(Admin<Tenant>, EndpointSum
 fn tab(visit: &Visit<'_>, endpoint: &EndpointSummary, current: &str, content: Markup) -> Page {
     let tabs = [("Overview", ""), ("Recover", "/recover"), ("Settings", "/settings")]
         .map(|(label, rest)| (label, addresses::endpoint(&endpoint.id, rest)));
+    let tabs = Vec::from_iter(tabs.into_iter().filter(|(_, path)| visit.session.may("GET", path)));
     let content = html! {
         p.muted { "An endpoint of " (tenant_link(&endpoint.tenant_id)) }
         (links("This endpoint", &tabs, current))
@@ -157,7 +158,7 @@ pub(in crate::console) async fn recovery_form(visit: &Visit<'_>, id: &str) -> Re
     }
     let cancel = addresses::endpoint(&endpoint.id, "");
     let (form, has_mistake) =
-        recovery::form(&tenant, &endpoint.id, &visit.forms, &visit.fields, None, &cancel).await?;
+        recovery::form(&tenant, &endpoint.id, visit.forms, &visit.fields, None, &cancel).await?;
     Ok(tab(visit, &endpoint, "Recover", form).refusing(has_mistake))
 }
 

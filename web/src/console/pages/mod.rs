@@ -1,5 +1,6 @@
 //! These are the console's pages, and the actions of their forms.
 
+pub(super) mod audit;
 pub(super) mod cancelling;
 pub(super) mod changing;
 pub(super) mod destination;

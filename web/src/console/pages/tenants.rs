@@ -78,6 +78,7 @@ pub(in crate::console) async fn show(
     };
     let actions = html! {
         a.button href=(link(addresses::EVENTS, &own)) { "Its events" }
+        a.button href=(link(addresses::AUDIT, &own)) { "Its audit trail" }
         @if visit.admin.config().public.is_served { (visit.button("/console/tenant", "Make a portal link", &own)) }
     };
     Ok(Page::new(layout::TENANTS, tenant_name(tenant.id()), content).with_actions(actions))
@@ -85,6 +86,7 @@ pub(in crate::console) async fn show(
 
 /// The link is shown and not followed, because a form may lead only to the console itself.
 pub(in crate::console) async fn make_portal_link(visit: &Visit<'_>) -> Result<Outcome, Error> {
-    let token = find(visit).await?.portal_token(PORTAL_SESSION, false).await?;
+    let token =
+        find(visit).await?.portal_token(PORTAL_SESSION, false, Some(&visit.session.name)).await?;
     Ok(show(visit, Some(&visit.admin.config().public.portal_link(&token))).await?.into())
 }

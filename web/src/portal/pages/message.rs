@@ -1,6 +1,8 @@
 //! This page shows one message: what became of it at each endpoint, and its body.
 
-use graphpg_events_admin::{EventDetail, NO_DELIVERIES, Recipient, Subject, TenantMessage, Wait};
+use graphpg_events_admin::{
+    EventDetail, MissingSetting, NO_DELIVERIES, Recipient, Subject, TenantMessage, Wait,
+};
 use graphpg_events_outbox::{MessageId, SkipReason, Status};
 use maud::{Markup, html};
 
@@ -105,7 +107,7 @@ fn explanation(
     Some(html! {
         @match wait {
             Wait::InFlight => "It is being sent.",
-            Wait::Paused { .. } | Wait::EndpointCopied => "We have paused sending. It goes out when we resume.",
+            Wait::Paused { .. } | Wait::EndpointCopied | Wait::MissingSetting(MissingSetting::Key(_)) => "We have paused sending. It goes out when we resume.",
             Wait::MissingSetting(_) => "It waits, because we no longer offer the endpoint’s payload version or signature scheme. Choose another in its settings.",
             Wait::DueLater { until } if history.is_empty() && message.options.debounce_seconds.is_some() => {
                 "It waits until " (time(*until)) ", in case a later message takes its place."

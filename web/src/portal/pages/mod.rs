@@ -1,5 +1,6 @@
 //! These are the portal's pages, and the actions of their forms.
 
+pub(super) mod activity;
 pub(super) mod catalogue;
 pub(super) mod endpoint;
 pub(super) mod endpoints;

@@ -24,13 +24,14 @@ const GRACES: [(&str, &str); 4] = [
 pub(in crate::portal) async fn show(
     visit: &Visit<'_>,
     endpoint: &EndpointSummary,
+    is_revealed: bool,
 ) -> Result<Page, Error> {
     let content = html! {
         section.card.stack.narrow {
             h2 { "Signing secret" }
             p { "Every request is signed with this secret, so that your server can tell that it comes from us." }
             @if visit.forms.is_some() {
-                (secret(visit, endpoint).await?)
+                (secret(visit, endpoint, is_revealed).await?)
             } @else {
                 p.muted { "A read-only session cannot see it." }
             }
@@ -41,16 +42,20 @@ pub(in crate::portal) async fn show(
 }
 
 /// The secret is not in the page until it is asked for.
-async fn secret(visit: &Visit<'_>, endpoint: &EndpointSummary) -> Result<Markup, Error> {
+async fn secret(
+    visit: &Visit<'_>,
+    endpoint: &EndpointSummary,
+    is_revealed: bool,
+) -> Result<Markup, Error> {
     let path = |rest| visit.endpoint_path(&endpoint.id, rest);
     let rotate = html! { a.button href=(path("/rotate")) { "Rotate" } };
-    if visit.fields.get("reveal").is_none() {
+    if !is_revealed {
         return Ok(html! {
             (code(&"•".repeat(24)))
             div.actions { a.button.primary href=(path("/secret?reveal=true")) { "Reveal" } (rotate) }
         });
     }
-    let secret = visit.admin.endpoint_secret(&endpoint.id).await?;
+    let secret = visit.admin.reveal_secret(&endpoint.id).await?;
     Ok(html! {
         (copyable("secret", &secret))
         // Only the libraries of Standard Webhooks decode a secret.
