@@ -1,5 +1,5 @@
 # Each target first installs what it needs and the machine lacks.
-.PHONY: demo tools test test-postgres test-upgrade test-citus soak lint bench dist
+.PHONY: demo tools test test-postgres test-upgrade test-citus soak fuzz lint bench dist
 
 MINUTES ?= 20
 SEED ?= 1
@@ -57,11 +57,15 @@ soak:
 	scripts/need postgres
 	CHAOS_SECONDS=$$(($(MINUTES) * 60)) CHAOS_SEED=$(SEED) scripts/test-only --nocapture chaos::
 
+# Needs a C++ compiler, for libFuzzer.
+fuzz:
+	scripts/fuzz $(MINUTES) $(TARGETS)
+
 # With an example, rustdoc gets the features that the tests turn on, and so reuses clippy's work.
 lint:
 	scripts/need shellcheck python
 	cargo fmt --all --check
-	cargo clippy --locked --workspace --all-targets -- --deny warnings
+	cargo clippy --locked --workspace --all-targets --features graphpg-events-fuzz/targets -- --deny warnings
 	RUSTDOCFLAGS="--deny warnings" cargo doc --locked --workspace --no-deps --lib --example panicking_actor
 	shellcheck .ci/run scripts/*
 	tools=$$(scripts/python-tools) && $$tools/ruff check --no-cache tests && $$tools/ruff format --no-cache --check tests \

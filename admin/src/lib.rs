@@ -86,6 +86,6 @@ pub use tenants::{
     EndpointHealth, Finding, FoundMessage, MessageSearch, NewMessage, PortalAccess, TenantAttempt,
     TenantDetails, TenantMessage, TenantRecord,
 };
-pub use tenants::{Subscription, TriedMessage};
+pub use tenants::{Subscription, TriedMessage, split_position};
 pub use text_search::Key;
 pub use waiting::Wait;

@@ -14,7 +14,7 @@ fn pages() -> Vec<(String, String)> {
         .map(|entry| format!("docs/{}", entry.unwrap().file_name().display()));
     names
         .filter(|name| name.ends_with(".md"))
-        .chain(["README.md", "CHANGELOG.md", "CONTRIBUTING.md"].map(String::from))
+        .chain(["README.md", "CHANGELOG.md", "CONTRIBUTING.md", "SECURITY.md"].map(String::from))
         .map(|name| (name.clone(), page(&name)))
         .collect()
 }

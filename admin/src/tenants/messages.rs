@@ -82,7 +82,7 @@ pub(crate) fn as_microseconds(column: &str) -> String {
 }
 
 /// Reads a position that is an id, a dot and a time. The time is returned as SQL.
-pub(crate) fn split_position(position: &str) -> Result<(&str, String), BadInput> {
+pub fn split_position(position: &str) -> Result<(&str, String), BadInput> {
     let (id, microseconds) = position.split_once('.').ok_or(BadInput::Position)?;
     // No later time has a year of four digits.
     let microseconds =
