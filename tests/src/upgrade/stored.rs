@@ -97,6 +97,25 @@ fn every_row_that_0_2_0_stored_is_kept_and_its_tokens_and_answers_still_work() {
     assert_eq!(api.get("/app/acme/msg/expunged")["payload"], json!({"expired": true}));
 }
 
+#[test]
+fn a_password_that_0_2_0_stored_leaves_the_url_and_is_still_sent() {
+    let server = server_with_roles();
+    let fixture = Fixture::restored(&server, "0.2.0");
+    let home = &fixture.home;
+    let url = home.receiver.url.replace("//", "//shop:hunter2@");
+    home.sql(&format!("SELECT ge.create_endpoint('new', '{url}/a@b'); ANALYZE ge.endpoint; SELECT ge.send('new', 'e', '1')"));
+    fixture.apply_ddl();
+    let readable = "SELECT url FROM ge.endpoint UNION ALL SELECT s::text FROM pg_stats s WHERE tablename = 'endpoint' AND attname = 'url'";
+    assert!(!home.sql(readable).contains("hunter2"));
+
+    home.run("adopt --keep").ok();
+    let _engine = home.start();
+    let request = found("the request", || {
+        home.receiver.requests().into_iter().find(|request| request.path == "/a@b")
+    });
+    assert_eq!(request.header("authorization"), "Basic c2hvcDpodW50ZXIy");
+}
+
 /// An instance reads these tables in one statement, which locks them one after another.
 #[test]
 fn an_upgrade_deadlocks_with_no_instance_of_an_earlier_release() {
