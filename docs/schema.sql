@@ -426,6 +426,7 @@ CREATE TABLE message_options (
     deliver_at timestamp with time zone,
     tags text[],
     is_cancelled boolean,
+    row_hash bigint,
     PRIMARY KEY (message_id)
 );
 CREATE INDEX message_by_tag ON graphpg_events.message_options USING gin (tags) WHERE (tags IS NOT NULL);
@@ -884,7 +885,7 @@ CREATE FUNCTION live_columns(relation oid) RETURNS TABLE(number smallint, name t
 
 CREATE FUNCTION live_keys(instance_timeout double precision) RETURNS TABLE(key_ids text[], started_at timestamp with time zone);
 
-CREATE FUNCTION lock_credentials(ids text[], keys text[]) RETURNS SETOF jsonb;
+CREATE FUNCTION lock_credentials(ids text[], keys text[]) RETURNS TABLE(id text, credentials jsonb);
 
 CREATE FUNCTION lock_tenant(tenant text) RETURNS void;
 
@@ -989,6 +990,8 @@ CREATE FUNCTION raw_as_jsonb(raw text) RETURNS jsonb;
 CREATE FUNCTION read_debounced(queue_name text, heads uuid[], largest integer) RETURNS TABLE(head uuid, id uuid, version bigint, merge_key bigint, op text, is_due boolean, is_cut boolean, skips_filter boolean, message_id text, event_type text, source text, is_raw boolean, content bytea);
 
 CREATE FUNCTION read_rows(json_sql text, op text, old_row anyelement, new_row anyelement, OUT old_json text, OUT new_json text) RETURNS record;
+
+CREATE FUNCTION readable(value text) RETURNS text;
 
 CREATE FUNCTION reading_sql(written jsonb, relation oid, OUT stored text, OUT key text, OUT tenant text) RETURNS record;
 

@@ -39,7 +39,10 @@ impl AuditEntry {
     /// Such as `changed: url, headers; host: example.com`.
     pub fn detail_in_words(&self) -> String {
         let plain = |value: &Value| value.as_str().map_or(value.to_string(), String::from);
-        let parts = self.detail.iter().map(|(key, value)| match value.as_array() {
+        let mut fields = Vec::from_iter(&self.detail);
+        // These are long, and would push the rest out of sight.
+        fields.sort_by_key(|(key, _)| *key == "ids");
+        let parts = fields.into_iter().map(|(key, value)| match value.as_array() {
             Some(items) => format!("{key}: {}", Vec::from_iter(items.iter().map(plain)).join(", ")),
             None => format!("{key}: {}", plain(value)),
         });
@@ -129,11 +132,12 @@ impl Admin<Operator> {
 
 impl Admin<SelfService> {
     /// What was done with the tenant's tokens, and what others have done to its endpoints, without their names. An
-    /// id can be used again, so nothing from before an erasure is among it.
+    /// id can be used again, so nothing from before an erasure is among it. A refusal is written up to a minute late.
     pub async fn own_activity(&self, paging: &Paging) -> Result<Page<AuditEntry>, Error> {
         let search = AuditSearch { tenant: Some(self.id().clone()), ..AuditSearch::default() };
         let condition = "(is_by_tenant OR split_part(action, '.', 1) IN ('endpoint', 'secret'))
-            AND at > (SELECT coalesce(max(at), '-infinity') FROM @schema@.audit WHERE tenant_id = $5 AND action = 'tenant.erase')";
+            AND at > (SELECT coalesce(max(at), '-infinity') FROM @schema@.audit WHERE tenant_id = $5 AND action = 'tenant.erase')
+                + CASE action WHEN 'refusal' THEN interval '2 minutes' ELSE '0' END";
         let mut found = self.audit_rows(&search, condition, paging).await?;
         for entry in &mut found {
             entry.detail.retain(|key, _| FOR_TENANTS.contains(&key.as_str()));

@@ -15,7 +15,7 @@ use crate::text::count;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Sealing {
-    /// The key that everything is to be sealed with.
+    /// The key that everything is to be sealed with. That is the file's first, even if no instance has read it yet.
     pub key_id: String,
     /// The endpoints that have a value in the clear, or under another key.
     pub endpoints_left: u64,

@@ -173,7 +173,7 @@ impl Lab {
         command
             .current_dir(&self.directory)
             .env("DATABASE_URL", self.url("bench"))
-            .env("RUST_LOG", "error");
+            .env("RUST_LOG", "error,audit=off");
         command
     }
 

@@ -109,7 +109,7 @@ impl Prepared {
         let claimer =
             Claimer::spawn(store, settings, shared.budgets.clone(), dispatchers, heartbeats);
 
-        let auditor = Auditor(Admin::operator(upkeep.clone(), config.clone()));
+        let auditor = Auditor::new(Admin::operator(upkeep.clone(), config.clone()));
         let auditor = Periodic::spawn(auditor, Rounds::OnRequest, heartbeats);
         let woken = auditor.clone();
         let watcher = Watcher::new(installer, *start, move || woken.do_send(RunNow::default()));

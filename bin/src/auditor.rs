@@ -3,23 +3,32 @@
 use std::time::Duration;
 
 use graphpg_events_admin::{self as admin, Admin, Operator};
-use graphpg_events_outbox::{Heartbeat, LastRound, OnStop, PeriodicWork};
+use graphpg_events_outbox::{Heartbeat, LastRound, OnStop, Outage, PeriodicWork};
 
 use crate::output::line;
 
 const ROWS_PER_BATCH: i32 = 1000;
 
-pub(crate) struct Auditor(pub Admin<Operator>);
+pub(crate) struct Auditor {
+    admin: Admin<Operator>,
+    outage: Outage,
+}
 
 impl Auditor {
+    pub(crate) fn new(admin: Admin<Operator>) -> Self {
+        Self { admin, outage: Outage::default() }
+    }
+
     async fn log_all(&self) -> Result<(), admin::Error> {
         loop {
-            let entries = self.0.take_unlogged_audit(ROWS_PER_BATCH).await?;
+            let entries = self.admin.take_unlogged_audit(ROWS_PER_BATCH).await?;
             for entry in &entries {
                 tracing::info!(
+                    target: "audit",
                     at = entry.at.to_rfc3339(),
                     actor = entry.actor,
                     via = entry.via,
+                    login = entry.login,
                     action = entry.action,
                     target = entry.target,
                     tenant_id = entry.tenant_id.as_ref().map(|id| id.as_str()),
@@ -42,12 +51,18 @@ impl PeriodicWork for Auditor {
 
     type Error = admin::Error;
 
+    /// Nobody waits for the result, so it reports a failure itself.
     async fn round(&mut self, heartbeat: &Heartbeat) -> Result<(), admin::Error> {
-        heartbeat.beat_during(self.log_all()).await
+        match heartbeat.beat_during(self.log_all()).await {
+            Ok(()) => self.outage.ended(Self::TASK),
+            Err(error) => _ = self.outage.failed(Self::TASK, &error),
+        }
+        Ok(())
     }
 
+    /// It runs only on request.
     fn pause(&self, _: LastRound) -> Duration {
-        Duration::ZERO
+        Duration::MAX
     }
 
     /// What is left stays for the next instance.

@@ -9,11 +9,15 @@ use tracing_subscriber::{Layer, fmt};
 use crate::cli::LogFormat;
 
 pub(crate) fn start(format: LogFormat) {
-    let level =
+    // Each row of the audit trail is given to only one instance, so a quiet log must not drop it.
+    let wanted =
         EnvFilter::builder().with_default_directive(LevelFilter::INFO.into()).from_env_lossy();
+    let level = EnvFilter::builder().parse_lossy(format!("audit=info,{wanted}"));
     // At their finer levels, libraries log parameters, headers and bodies, which may hold secrets.
     let is_safe = filter_fn(|event| {
-        event.target().starts_with("graphpg_events") || *event.level() <= tracing::Level::WARN
+        event.target().starts_with("graphpg_events")
+            || event.target() == "audit"
+            || *event.level() <= tracing::Level::WARN
     });
     let is_news = filter_fn(|event| !is_otlp_noise(event.name()));
     let layer =

@@ -87,7 +87,7 @@ impl Servers {
 
     /// Writes the refusals that are only counted so far, unless the database keeps it waiting.
     pub(crate) async fn write_refusals(&self) {
-        timeout(Duration::from_secs(1), self.refusals.write()).await.ok();
+        timeout(Duration::from_secs(1), self.refusals.write_all()).await.ok();
     }
 
     pub(crate) fn set_installed(&self, is_installed: bool) {

@@ -51,8 +51,9 @@ impl SignInProxy {
         self.networks.iter().any(|network| network.contains(&address.to_canonical()))
     }
 
+    /// `user` must be in lower case.
     pub fn role_of(&self, user: &str) -> Option<Role> {
-        self.roles.get(&user.to_ascii_lowercase()).copied().or(self.default_role)
+        self.roles.get(user).copied().or(self.default_role)
     }
 }
 
@@ -63,7 +64,7 @@ pub(crate) fn console(
     let operators =
         keys.operators.into_iter().flatten().map(|(name, one)| (name, one.token, one.role));
     Ok(ConsoleSettings {
-        operators: tokens("operators", operators.collect(), CONSOLE_TOKEN, source)?,
+        operators: tokens("operators", operators.collect(), (CONSOLE_TOKEN, "console"), source)?,
         proxy: keys.proxy.map(proxy).transpose().map_err(|mistake| mistake.under(&["proxy"]))?,
     })
 }
@@ -77,14 +78,14 @@ pub(crate) fn api_tokens(
         .iter()
         .flatten()
         .map(|(name, one)| (name.clone(), one.token.clone(), one.access));
-    tokens("api_tokens", given.collect(), API_TOKEN, source)
+    tokens("api_tokens", given.collect(), (API_TOKEN, "api"), source)
 }
 
-/// Checks the tokens under `key`. Only a service needs them. `variable` holds further tokens of the same kind.
+/// Checks the tokens under `key`. Only a service needs them. `variable` holds further tokens, under `its_name`.
 fn tokens<T>(
     key: &str,
     given: Vec<(String, Hidden, T)>,
-    variable: &str,
+    (variable, its_name): (&str, &str),
     source: &Source<'_>,
 ) -> Result<Vec<NamedToken<T>>, Mistake> {
     check_count(key, given.len(), MAX_TOKENS)?;
@@ -101,6 +102,11 @@ fn tokens<T>(
         if !(1..=LONGEST_NAME).contains(&name.len()) || name.contains(char::is_control) {
             let problem = format!("give it a name of 1 to {LONGEST_NAME} bytes, on one line");
             return Err(Mistake::at(&[key, &name], problem));
+        } else if name == its_name && !in_variable.is_empty() {
+            return Err(Mistake::at(
+                &[key, &name],
+                format!("{variable} goes by this name: choose another"),
+            ));
         } else if source.secrets == Secrets::Needed && token.chars().count() < SHORTEST_TOKEN {
             let problem = format!(
                 "it is shorter than {SHORTEST_TOKEN} characters: make one with `graphpg-events secret`"

@@ -60,9 +60,13 @@ pub async fn move_endpoints(
         let mut session = database.session().await?;
         session.begin().await?;
         let mut changed = Vec::new();
-        let sql = "SELECT * FROM @schema@.lock_credentials($1, $2) credentials";
+        let sql = "SELECT * FROM @schema@.lock_credentials($1, $2)";
         for row in session.query(sql, &[&ids.to_vec(), &from.to_vec()]).await? {
-            let Json::<Credentials>(stored) = row.try_get("credentials")?;
+            // An UPDATE by hand can store anything, and one such row must not stop the others.
+            let Ok(Json::<Credentials>(stored)) = row.try_get("credentials") else {
+                moved.first_failure.get_or_insert((row.try_get("id")?, OpenError::Damaged));
+                continue;
+            };
             let mut credentials = stored.clone();
             if let Err(error) = change(&mut credentials) {
                 moved.first_failure.get_or_insert((stored.id.clone(), error));

@@ -20,7 +20,7 @@ pub enum OpenError {
     #[error("the encryption key {0} is not in `webhooks.encryption_keys`: add it there")]
     MissingKey(String),
     #[error(
-        "a sealed secret, header or password was changed, or is another endpoint's: rotate the secret with no grace, and set the others again"
+        "a stored secret, header or password was changed by hand, or is another endpoint's: rotate the secret with no grace, and set the others again"
     )]
     Damaged,
 }

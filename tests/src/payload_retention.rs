@@ -127,3 +127,38 @@ fn only_a_file_that_has_the_setting_pays_for_its_indexes() {
         &["longer than `retention`"],
     );
 }
+
+#[test]
+fn a_change_whose_row_is_gone_still_supersedes_one_that_was_missed() {
+    let world = world(
+        "sent: { table: t, include: [id], ordered_by: [id], send: { tenant_column: v, event_type: e } }",
+    );
+    let id = world.endpoint("acme", "/");
+    let enable = |is_on: bool| {
+        format!(r#"SELECT ge.update_endpoint('acme', '{id}', '{{"enabled": {is_on}}}')"#)
+    };
+    world.sql(&format!(
+        "{}; INSERT INTO t (v) VALUES ('acme'); {}; DELETE FROM t",
+        enable(false),
+        enable(true)
+    ));
+    world.once().sql(AGE);
+    assert_eq!(world.once().sql("SELECT count(content) FROM ge.message"), "1");
+    assert_eq!(world.sql(&format!("SELECT ge.recover_endpoint('acme', '{id}', '-infinity')")), "0");
+
+    world.sql(&format!("SELECT ge.delete_endpoint('acme', '{id}')"));
+    assert_eq!(world.once().sql("SELECT count(content) FROM ge.message"), "0");
+}
+
+#[test]
+fn a_batch_is_small_however_many_endpoints_a_message_has() {
+    let world = world("");
+    world.sql(
+        "SELECT ge.create_endpoint('acme', 'https://example.com/') FROM generate_series(1, 40);
+        SELECT ge.send('acme', 'e', '1') FROM generate_series(1, 60); UPDATE ge.event SET status = 'delivered', settled_at = now()",
+    );
+    world.sql(&format!("{AGE}; SELECT ge.sweep_payloads(3600, 100)"));
+    let emptied = "SELECT count(*) FROM ge.event WHERE NOT keeps_payload";
+    assert_eq!(world.sql(emptied), "120");
+    assert_eq!(world.once().sql(emptied), "2400");
+}

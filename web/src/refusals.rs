@@ -1,14 +1,14 @@
 //! Refused requests are counted in memory, so that a flood of them adds few rows to the audit trail, and no load to
-//! the database. The first is written at once, and the pauses between writes then double up to a minute.
+//! the database. The first of a kind is written at once, and the pauses between its rows then double up to a minute.
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use actix_rt::time::sleep;
 use actix_web::HttpRequest;
-use graphpg_events_admin::{Actor, Admin, Operator, Via};
+use graphpg_events_admin::{self as admin, Actor, Admin, Operator, Via};
 use graphpg_events_outbox::TenantId;
 use parking_lot::Mutex;
 use serde_json::json;
@@ -16,7 +16,7 @@ use tokio::sync::Notify;
 
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
-/// Further kinds of refusal are counted together until the next write.
+/// Further kinds of refusal are counted together.
 const MAX_KINDS: usize = 50;
 
 /// Refusals that are equal in all this share a row.
@@ -40,6 +40,9 @@ struct Tally {
     admin: Admin<Operator>,
     count: u64,
     last_address: Option<IpAddr>,
+    /// When its next row may be written, and the pause that follows that.
+    due: Instant,
+    pause: Duration,
 }
 
 #[derive(Clone, Default)]
@@ -67,6 +70,8 @@ impl Refusals {
             admin: admin.acting_as(refusal.actor.clone()),
             count: 0,
             last_address: None,
+            due: Instant::now(),
+            pause: SHORTEST_PAUSE,
         });
         tally.count += 1;
         tally.last_address = request.peer_addr().map(|address| address.ip().to_canonical());
@@ -77,20 +82,27 @@ impl Refusals {
     pub async fn keep_writing(self) {
         loop {
             self.news.notified().await;
-            let mut pause = SHORTEST_PAUSE;
             while !self.unwritten.lock().is_empty() {
-                self.write().await;
-                sleep(pause).await;
-                pause = LONGEST_PAUSE.min(pause * 2);
+                let now = Instant::now();
+                self.write(|tally| tally.due <= now).await;
+                self.unwritten
+                    .lock()
+                    .retain(|_, tally| tally.count > 0 || now < tally.due + LONGEST_PAUSE);
+                sleep(SHORTEST_PAUSE).await;
             }
         }
     }
 
+    pub async fn write_all(&self) {
+        self.write(|_| true).await;
+    }
+
     /// What cannot be written stays for the next time, unless the database will never take it.
-    pub async fn write(&self) {
+    async fn write(&self, is_due: impl Fn(&Tally) -> bool) {
         let _turn = self.turn.lock().await;
-        let counted = self.unwritten.lock().clone();
-        for (refusal, Tally { admin, count, last_address }) in counted {
+        let mut counted = self.unwritten.lock().clone();
+        counted.retain(|_, tally| tally.count > 0 && is_due(tally));
+        for (refusal, Tally { admin, count, last_address, .. }) in counted {
             let detail = json!({"count": count, "reason": refusal.reason, "address": last_address});
             let written = match refusal.tenant.clone() {
                 Some(tenant) => {
@@ -98,17 +110,16 @@ impl Refusals {
                 }
                 None => admin.note("refusal", refusal.route, detail).await,
             };
+            let is_away =
+                matches!(&written, Err(admin::Error::Database(error)) if error.is_outage());
             if let Err(error) = written {
                 tracing::warn!("cannot add {count} refused requests to the audit trail: {error}");
-                if matches!(error, graphpg_events_admin::Error::Database(error) if error.is_outage())
-                {
-                    return;
-                }
             }
-            self.unwritten.lock().retain(|other, tally| {
-                tally.count -= if *other == refusal { count } else { 0 };
-                tally.count > 0
-            });
+            if let Some(tally) = self.unwritten.lock().get_mut(&refusal) {
+                tally.count -= if is_away { 0 } else { count };
+                tally.due = Instant::now() + tally.pause;
+                tally.pause = LONGEST_PAUSE.min(tally.pause * 2);
+            }
         }
     }
 }

@@ -12,6 +12,19 @@ RETURN ARRAY(SELECT key FROM jsonb_each(after) WHERE value IS DISTINCT FROM coal
 CREATE FUNCTION host_of(url text) RETURNS text LANGUAGE sql IMMUTABLE
 RETURN substring(url COLLATE "C" FROM '^[^/]*//(?:[^/?#]*@)?([^/?#]*)');
 
+-- Some encodings can hold text that is not Unicode, and one such row would keep the whole trail from being read.
+CREATE FUNCTION readable(value text) RETURNS text LANGUAGE plpgsql STRICT SET search_path FROM CURRENT AS $$
+BEGIN
+    IF getdatabaseencoding() <> 'UTF8' THEN
+        BEGIN
+            PERFORM convert_to(value, 'UTF8');
+        EXCEPTION WHEN data_exception THEN
+            RETURN regexp_replace(value COLLATE "C", '[^\x01-\x7f]', '?', 'g');
+        END;
+    END IF;
+    RETURN value;
+END $$;
+
 -- Adds a row. The engine says for whom it acts in the setting `graphpg.actor`. Any role can set that, so it
 -- counts only for one that has the level `manage`.
 CREATE FUNCTION note_action(action text, target text, tenant text DEFAULT NULL, detail jsonb DEFAULT '{}') RETURNS void
@@ -26,9 +39,9 @@ DECLARE
 BEGIN
     detail := jsonb_strip_nulls(detail);
     -- One request can take several steps to store a thing, and is still one change.
-    IF who IS NOT NULL AND split_part(action, '.', 2) IN ('update', 'define') THEN
+    IF who IS NOT NULL AND split_part(action, '.', 2) = 'update' THEN
         SELECT * INTO noted FROM audit a
-        WHERE id = ANY (ARRAY(SELECT id FROM unlogged_audit WHERE txid = pg_current_xact_id()))
+        WHERE id = (SELECT id FROM unlogged_audit WHERE txid = pg_current_xact_id() ORDER BY id DESC LIMIT 1)
             AND a.target = $2 AND split_part(a.action, '.', 1) = split_part($1, '.', 1);
         IF FOUND THEN
             UPDATE audit a SET detail = a.detail || $4 || jsonb_build_object('changed',
@@ -37,15 +50,20 @@ BEGIN
             RETURN;
         END IF;
     END IF;
+    -- Sign-ins are counted apart, so that a read-only link cannot use up its tenant's changes.
     IF by_tenant AND action <> 'refusal' AND EXISTS (
-        SELECT FROM audit WHERE tenant_id = tenant AND at > noted_at - interval '1 minute' AND is_by_tenant OFFSET max_by_tenant - 1)
+        SELECT FROM audit a WHERE tenant_id = tenant AND at > noted_at - interval '1 minute' AND is_by_tenant
+            AND a.action <> 'refusal' AND (a.action = 'sign_in') = ($1 = 'sign_in') OFFSET max_by_tenant - 1)
     THEN
-        PERFORM refuse('GE429', 'there have been %s changes, sign-ins and secrets revealed in a minute, which is the limit: wait a minute',
+        IF action = 'sign_in' THEN
+            RETURN;
+        END IF;
+        PERFORM refuse('GE429', 'there have been %s changes and secrets revealed in a minute, which is the limit: wait a minute',
             max_by_tenant::text);
     END IF;
     INSERT INTO audit (id, at, actor, via, action, target, tenant_id, detail, login, is_by_tenant)
-    VALUES (new_id(noted_at), noted_at, coalesce(who ->> 'name', calling_role()), coalesce(who ->> 'via', 'sql'), $1, $2, $3, detail,
-        session_user, by_tenant)
+    VALUES (new_id(noted_at), noted_at, readable(coalesce(who ->> 'name', calling_role())), coalesce(who ->> 'via', 'sql'), $1,
+        readable($2), readable($3), readable(detail::text)::jsonb, readable(session_user), by_tenant)
     RETURNING * INTO noted;
     INSERT INTO unlogged_audit (id) VALUES (noted.id);
 END $$;

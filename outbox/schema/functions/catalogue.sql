@@ -12,12 +12,16 @@ END $$;
 
 CREATE FUNCTION define_event_type(name text, description text, schema jsonb DEFAULT NULL, example jsonb DEFAULT NULL) RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+DECLARE
+    was jsonb := (SELECT to_jsonb(t) FROM event_type t WHERE t.name = $1 AND is_defined);
+    changed text[] := changed_keys(was, jsonb_build_object('description', description, 'schema', schema, 'example', example, 'archived', false));
 BEGIN
     PERFORM check_home(), check_event_type(name, description, schema, example);
-    -- An application may define all its types at each start.
-    PERFORM note_action('event_type.define', name) WHERE NOT EXISTS (
-        SELECT FROM event_type t
-        WHERE t.name = $1 AND (t.description, t.schema, t.example, archived, is_defined) IS NOT DISTINCT FROM ($2, $3, $4, false, true));
+    IF was IS NULL THEN
+        PERFORM note_action('event_type.define', name);
+    ELSIF changed <> '{}' THEN
+        PERFORM note_action('event_type.update', name, NULL, jsonb_build_object('changed', changed));
+    END IF;
     INSERT INTO event_type (name, description, schema, example) VALUES ($1, $2, $3, $4)
     ON CONFLICT ON CONSTRAINT event_type_pkey DO UPDATE
     SET description = $2, schema = $3, example = $4, archived = false, is_defined = true, updated_at = clock_timestamp();

@@ -54,9 +54,9 @@ BEGIN
 END $$;
 
 -- Locks and returns the credentials of those endpoints that are still under one of the keys, and that nobody has locked.
-CREATE FUNCTION lock_credentials(ids text[], keys text[]) RETURNS SETOF jsonb
+CREATE FUNCTION lock_credentials(ids text[], keys text[]) RETURNS TABLE (id text, credentials jsonb)
 LANGUAGE sql SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
-    SELECT credentials_json(e) FROM endpoint e WHERE id = ANY (ids) AND (key_ids && keys) IS TRUE FOR NO KEY UPDATE SKIP LOCKED
+    SELECT e.id, credentials_json(e) FROM endpoint e WHERE e.id = ANY (ids) AND (key_ids && keys) IS TRUE FOR NO KEY UPDATE SKIP LOCKED
 $$;
 
 -- Stores an array of credentials. The caller has locked the endpoints since it read them.

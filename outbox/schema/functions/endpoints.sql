@@ -135,6 +135,10 @@ BEGIN
     END IF;
     DELETE FROM endpoint_options WHERE endpoint_id = id;
     DELETE FROM paused WHERE name = id;
+    -- Under `payload_retention`, which this index is for, a payload would otherwise wait for a recovery that cannot come.
+    IF to_regclass('message_with_payload') IS NOT NULL THEN
+        UPDATE message m SET missed_by = nullif(array_remove(missed_by, $2), '{}') WHERE m.tenant_id = $1 AND $2 = ANY (missed_by);
+    END IF;
     PERFORM abandon_endpoint(id, 'the endpoint was deleted', 'endpoint_deleted'), note_action('endpoint.delete', id, tenant_id);
     RETURN true;
 END $$;

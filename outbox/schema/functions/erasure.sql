@@ -50,11 +50,12 @@ END $$;
 
 CREATE FUNCTION delete_payloads(message_ids text[]) RETURNS void
 LANGUAGE sql SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
-    WITH emptied AS (
-        UPDATE message SET payload = '{"expired": true}', size = 17, content = NULL, source = NULL, missed_by = NULL
-        WHERE id = ANY (message_ids) RETURNING id)
-    INSERT INTO message_options (message_id, is_expunged) SELECT id, true FROM emptied
-    ON CONFLICT (message_id) DO UPDATE SET is_expunged = true
+    -- A delivered change must still supersede an earlier one that an endpoint has missed.
+    INSERT INTO message_options AS o (message_id, is_expunged, row_hash)
+    SELECT id, true, CASE WHEN order_key IS NOT NULL THEN row_hash((SELECT keys_of_tables()), source, content) END
+    FROM message WHERE id = ANY (message_ids) FOR NO KEY UPDATE
+    ON CONFLICT (message_id) DO UPDATE SET is_expunged = true, row_hash = coalesce(o.row_hash, excluded.row_hash);
+    UPDATE message SET payload = '{"expired": true}', size = 17, content = NULL, source = NULL, missed_by = NULL WHERE id = ANY (message_ids);
 $$;
 
 -- Deletes a message's payload, and what receivers answered to it, which may repeat that. Its waiting events end.

@@ -39,7 +39,7 @@ BEGIN
 END $$;
 
 -- Looks at up to `max_rows` each of the events and messages that are older than `retention` seconds, and returns
--- the larger of the numbers that it has dealt with.
+-- about how many it has dealt with.
 CREATE FUNCTION sweep_payloads(retention double precision, max_rows integer) RETURNS integer
 LANGUAGE plpgsql STRICT SET search_path FROM CURRENT SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 DECLARE
@@ -47,6 +47,8 @@ DECLARE
     events uuid[];
     of_no_message uuid[];
     messages text[];
+    candidate text COLLATE "C";
+    room bigint := max_rows;
 BEGIN
     PERFORM check_complete();
     -- Two calls would each lock some events of one message, and neither could delete its payload.
@@ -58,12 +60,20 @@ BEGIN
         ORDER BY settled_at LIMIT max_rows FOR UPDATE SKIP LOCKED);
     of_no_message := ARRAY(SELECT id FROM event WHERE id = ANY (events) AND message_id IS NULL);
     PERFORM delete_contents(of_no_message);
-    messages := sweep_message_payloads(ARRAY(
+    -- A message is emptied with all its events, so those count towards the batch.
+    FOR candidate IN
         SELECT message_id FROM event WHERE id = ANY (events)
         UNION (
             SELECT id FROM message
             WHERE NOT spared AND missed_by IS NULL AND (size <> 17 OR payload <> '{"expired": true}') AND created_at < cutoff
-            ORDER BY created_at LIMIT max_rows)), cutoff);
+            ORDER BY created_at LIMIT max_rows)
+    LOOP
+        CONTINUE WHEN candidate IS NULL;
+        messages := messages || candidate;
+        room := room - (SELECT greatest(count(*), 1) FROM event WHERE message_id = candidate);
+        EXIT WHEN room <= 0;
+    END LOOP;
+    messages := sweep_message_payloads(messages, cutoff);
     UPDATE event SET keeps_payload = true WHERE id = ANY (events) AND (keeps_payload IS NULL AND message_id = ANY (messages)) IS TRUE;
-    RETURN greatest(cardinality(messages), (SELECT count(keeps_payload) FROM event WHERE id = ANY (events)));
+    RETURN greatest(CASE WHEN messages <> '{}' THEN max_rows - room END, (SELECT count(keeps_payload) FROM event WHERE id = ANY (events)));
 END $$;

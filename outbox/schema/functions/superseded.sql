@@ -47,7 +47,7 @@ END $$;
 CREATE FUNCTION subject_hash(keys jsonb, m message) RETURNS bigint LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 BEGIN
     IF m.shaped_by IS NOT NULL THEN
-        RETURN row_hash(keys, m.source, m.content);
+        RETURN coalesce(row_hash(keys, m.source, m.content), (SELECT o.row_hash FROM message_options o WHERE message_id = m.id));
     END IF;
     RETURN (SELECT merge_key FROM message_options WHERE message_id = m.id);
 END $$;

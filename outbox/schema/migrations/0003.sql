@@ -244,7 +244,9 @@ ALTER TABLE portal_access ADD actor text;
 ALTER TABLE event ADD keeps_payload boolean;
 
 ALTER TABLE message_options ADD ordering_key text, ADD debounce interval, ADD merge_key bigint, ADD deliver_at timestamptz,
-    ADD tags text[] COLLATE "C", ADD is_cancelled boolean;
+    ADD tags text[] COLLATE "C", ADD is_cancelled boolean,
+    -- Which row an ordered change was of, once its content is deleted.
+    ADD row_hash bigint;
 
 -- A cancellation is no message. It follows the message with its id to the home.
 ALTER TABLE outbound ADD ordering_key text, ADD debounce interval, ADD merge_key bigint, ADD deliver_at timestamptz,

@@ -59,6 +59,7 @@ fn sql_adds_one_row_for_each_change_and_none_for_sending_or_for_no_change() {
             "SELECT ge.define_event_type('e', 'd'), ge.define_event_type('e', 'd')",
             "event_type.define",
         ),
+        ("SELECT ge.define_event_type('e', 'other')", r#"event_type.update ["description"]"#),
         ("DELETE FROM ge.event_type", "event_type.delete"),
         ("SELECT ge.portal_token('acme', actor => 'a user')", "token.create acme"),
         (
@@ -85,7 +86,9 @@ fn sql_adds_one_row_for_each_change_and_none_for_sending_or_for_no_change() {
 #[test]
 fn each_way_in_names_its_actor_and_each_row_is_logged_once() {
     let world = World::with(Receiver::new(|_| Reply::Status(500)));
-    let [engine, second] = [(); 2].map(|()| with_everybody(&world).start());
+    let engine = with_everybody(&world).start();
+    let quiet = Daemon::spawn(world.command("").env("RUST_LOG", "warn"));
+    world.until("SELECT count(*) FROM ge.instance", "2");
     let api = Api::of(&engine).with_token(&token("manage"));
     let endpoint = json!({"uid": "main", "url": world.receiver.url, "headers": {"a": "b"}, "secret": &SECRET[6..]});
     for (route, body, expected) in [
@@ -146,12 +149,15 @@ fn each_way_in_names_its_actor_and_each_row_is_logged_once() {
     );
     assert_has(&world.run("audit --limit 1").ok(), &["line\\u000aone", "secret.reveal"]);
     world.until("SELECT count(*) FROM ge.unlogged_audit", "0");
-    let log = engine.stop() + &second.stop();
+    let first = engine.stop();
+    world.sql("SELECT ge.pause('t')");
+    quiet.says("destination.pause");
+    let log = first + &quiet.log();
     assert_eq!(
         log.matches(" audit ").count().to_string(),
         world.sql("SELECT count(*) FROM ge.audit")
     );
-    assert_has(&log, &[r#"actor="line\none" via="api" action="secret.reveal""#]);
+    assert_has(&log, &[r#"actor="line\none" via="api" login="postgres" action="secret.reveal""#]);
 }
 
 #[test]
@@ -165,13 +171,15 @@ fn a_flood_of_refusals_is_counted_in_few_rows() {
         api.with_token(&token("read")).expect(403, &format!("DELETE /app/{number}"), "");
     }
     sign_in(&engine, "hunter2");
+    api.with_token(&world.sql("SELECT ge.portal_token('acme')")).expect(404, "GET /app/other", "");
+    sign_in(&engine, &token("admin")).post("/console/pause", &[("name", "t")]);
     Visitor::stranger(&api.url).get("/portal?token=hunter2");
     let counts = "SELECT actor, via, target, sum((detail -> 'count')::int) FROM ge.audit WHERE action = 'refusal' GROUP BY 1, 2, 3 ORDER BY 1, 2";
     world.until("SELECT count(*) > 0 FROM ge.audit", "t");
     engine.stop();
     assert_eq!(
         world.sql(counts),
-        "read|api|DELETE /api/v1/app/{app_id}|200\nunknown|api||200\nunknown|console||1\nunknown|portal||1"
+        "acme|api||1\nadmin|console||1\nread|api|DELETE /api/v1/app/{app_id}|200\nunknown|api||200\nunknown|console||1\nunknown|portal||1"
     );
     let rows: u64 = world
         .sql("SELECT count(*) FROM ge.audit WHERE via = 'api' AND actor = 'unknown'")
@@ -253,7 +261,13 @@ fn a_tenant_sees_its_own_activity_and_nothing_of_our_side() {
     }
 
     // The date keeps the minute from ending, however slow the machine is.
-    world.sql("INSERT INTO ge.audit SELECT gen_random_uuid(), now() + '1 day', 'a', 'api', 'sign_in', NULL, 'acme', '{}', '', true FROM generate_series(1, 300)");
+    let flood = |row: &str| {
+        world.sql("INSERT INTO ge.audit SELECT gen_random_uuid(), now() + '1 day', actor, 'api', action, NULL, 'acme', '{}', '', true FROM generate_series(1, 300), (VALUES ROW) given (actor, action)".replace("ROW", row).as_str())
+    };
+    flood("('b', 'sign_in')");
+    enter(&world, &engine, "'acme'");
+    assert_has(&tenant.get(&format!("{root}/endpoints/{id}/secret?reveal=true")).text, &[SECRET]);
+    flood("('a', 'secret.reveal')");
     let refused = tenant.get(&format!("{root}/endpoints/{id}/secret?reveal=true"));
     assert!(refused.status == 429 && !refused.text.contains(SECRET));
     api.get(&format!("/app/acme/endpoint/{id}/secret"));
@@ -266,4 +280,14 @@ fn a_tenant_sees_its_own_activity_and_nothing_of_our_side() {
     }
     assert_eq!(rows, 300);
     assert_eq!(operator.get("/console/audit?since=never").status, 422);
+}
+
+#[test]
+fn text_that_is_not_unicode_keeps_no_row_from_being_read() {
+    let world = World::on(server(), "ENCODING SQL_ASCII LOCALE 'C'", Receiver::ok());
+    world.webhooks("").once().sql(
+        r"SELECT ge.portal_token(convert_from('\x636166e9', 'SQL_ASCII')), ge.portal_token('café')",
+    );
+    assert_has(&world.run("run --once").stderr, &["caf?", "café"]);
+    assert_has(&world.run("audit").ok(), &["caf?", "café"]);
 }

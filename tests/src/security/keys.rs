@@ -46,6 +46,7 @@ fn three_instances_take_a_key_and_rotate_it_under_load_with_no_failure() {
         let mut former = String::new();
         for next in [&[KEY][..], &[NEW_KEY, KEY]] {
             file(&keys(next));
+            assert_eq!(world.json("status")["sealing"]["instances_without_key"], 3);
             for (engine, _) in &instances[..2] {
                 reload(engine);
             }

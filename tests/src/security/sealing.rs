@@ -234,3 +234,18 @@ fn a_password_is_closed_to_the_level_read_with_no_key_too() {
     assert_has(&reader.refusal("SELECT url_userinfo FROM ge.endpoint"), &["42501"]);
     assert_eq!(world.once().receiver.take()[0].header("authorization"), BASIC);
 }
+
+#[test]
+fn an_endpoint_that_was_damaged_by_hand_keeps_no_other_from_being_sealed() {
+    let world = World::new();
+    world.webhooks(&keys(&[KEY])).once();
+    let [damaged, _] = [(); 2].map(|()| endpoint(&world));
+    world.sql(&format!(
+        r#"UPDATE ge.endpoint SET headers = '{{"x-number": 1}}' WHERE id = '{damaged}'"#
+    ));
+    assert_has(
+        &world.run("run --once").stderr,
+        &[&format!("cannot move all of endpoint {damaged}")],
+    );
+    assert_eq!(world.sql("SELECT id FROM ge.endpoint WHERE secret IS NOT NULL"), damaged);
+}

@@ -81,6 +81,7 @@ impl Call {
         if let Caller::Tenant(visitor) = &caller
             && parts.get("app_id").is_some_and(|id| id != visitor.admin.id().as_str())
         {
+            gate.count_refusal(&request, &visitor.admin, None, "is another tenant's");
             return Err(Error::NotFound);
         }
         let call = Self {

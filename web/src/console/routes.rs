@@ -78,6 +78,7 @@ async fn visit(console: Data<Console>, request: HttpRequest, form: Bytes) -> Htt
     } else if !is_action {
         show(&visit, &path).await.map(Outcome::Show)
     } else if !visit.forms.is_own(&request, &visit.fields) {
+        console.count_refusal(&request, &session.name, None, "the form is not from this console");
         Err(Error::ForeignForm)
     } else if path == ["sign-out"] {
         return sign_out(&request, &session).await;

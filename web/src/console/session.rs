@@ -142,6 +142,8 @@ impl Console {
             );
             return Err(Error::NotOneUser);
         };
+        // One user is one actor, however the provider spells the address.
+        let name = &name.to_ascii_lowercase();
         let Some(role) = proxy.role_of(name) else {
             self.count_refusal(request, name, None, "has no role");
             return Err(Error::NoRole(name.into()));
@@ -166,7 +168,7 @@ impl Console {
             .await?)
     }
 
-    fn count_refusal(
+    pub(super) fn count_refusal(
         &self,
         request: &HttpRequest,
         name: &str,

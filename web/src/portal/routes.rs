@@ -146,7 +146,7 @@ async fn answer(gate: &Gate, request: &HttpRequest, body: Payload) -> Result<Htt
             }
             Method::POST => {
                 check("POST")?;
-                visit.fields = read_form(&visit, request, body).await?;
+                visit.fields = read_form(gate, &visit, request, body).await?;
                 act(&visit, &path).await
             }
             _ => Err(Error::WrongMethod { allowed: "GET, POST".into() }),
@@ -180,6 +180,7 @@ fn respond(
 
 /// Accepts a form only from one of the session's own pages.
 async fn read_form(
+    gate: &Gate,
     visit: &Visit<'_>,
     request: &HttpRequest,
     body: Payload,
@@ -187,6 +188,7 @@ async fn read_form(
     let forms = visit.forms()?;
     let fields = Fields::parse(&read_body(request, body, LARGEST_BODY).await?);
     if !forms.is_own(request, &fields) {
+        gate.count_refusal(request, visit.admin, None, "the form is not from this portal");
         return Err(Error::Forbidden(
             "takes forms only from its own pages: reload the page, and try again",
         ));

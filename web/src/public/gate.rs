@@ -103,17 +103,22 @@ impl Gate {
         admin: &Admin<impl Scope>,
         denied: Denied,
     ) -> Error {
-        let (Denied::Forbidden { route, reason }, Some(actor)) = (denied, admin.actor()) else {
-            return Error::NotFound;
-        };
-        let refusal = Refusal {
-            actor: actor.clone(),
-            tenant: admin.tenant().cloned(),
-            route: Some(route),
-            reason,
-        };
-        self.refusals.count(&self.for_strangers, request, refusal);
+        let Denied::Forbidden { route, reason } = denied else { return Error::NotFound };
+        self.count_refusal(request, admin, Some(route), reason);
         Error::Forbidden(reason)
+    }
+
+    pub(crate) fn count_refusal(
+        &self,
+        request: &HttpRequest,
+        admin: &Admin<impl Scope>,
+        route: Option<&'static str>,
+        reason: &'static str,
+    ) {
+        if let Some(actor) = admin.actor().cloned() {
+            let refusal = Refusal { actor, tenant: admin.tenant().cloned(), route, reason };
+            self.refusals.count(&self.for_strangers, request, refusal);
+        }
     }
 
     /// Gives access to one tenant's things, if this is a valid portal token.

@@ -71,7 +71,7 @@ fn row(entry: &AuditEntry) -> [Markup; 5] {
     let only = |name, value: &str, label: &str| html! { a href=(link(addresses::AUDIT, &[(name, value)])) { (label) } };
     [
         time(entry.at),
-        html! { span.wrap { (only("actor", &entry.actor, &entry.actor)) } small { "via " (entry.via) } },
+        html! { span.wrap { (only("actor", &entry.actor, &entry.actor)) } small.wrap { "via " (entry.via) ", as the role " (entry.login) } },
         html! {
             span.wrap { (entry.action) }
             @if let Some(target) = &entry.target { small.id { (only("target", target, target)) } }
