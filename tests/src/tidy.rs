@@ -140,8 +140,9 @@ fn import_circles(src: &Path) -> Vec<String> {
 fn no_modules_import_each_other_in_a_circle() {
     let mut circles = Vec::new();
     for entry in project_path("").read_dir().unwrap().map(Result::unwrap) {
-        if entry.path().join("Cargo.toml").exists() {
-            for circle in import_circles(&entry.path().join("src")) {
+        let src = entry.path().join("src");
+        if src.exists() {
+            for circle in import_circles(&src) {
                 circles.push(format!("{}: {circle}", entry.file_name().display()));
             }
         }
