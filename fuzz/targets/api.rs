@@ -21,7 +21,7 @@ mod api {
 
 use error as public;
 use graphpg_events_shape::{compact, json_or_string};
-use input::{LaterTime, Time, from_json, from_query};
+use input::{LaterTime, Time, Verbatim, from_json, from_query};
 use raw_payload::{RawPayloadIn, as_json};
 use serde::Deserialize;
 use serde_json::Value;
@@ -32,7 +32,7 @@ use serde_json::value::RawValue;
 struct Body {
     name: Option<String>,
     payload: Option<Box<RawValue>>,
-    schema: Option<Value>,
+    schema: Option<Verbatim<Value>>,
     raw: Option<RawPayloadIn>,
     since: Option<Time>,
     at: Option<LaterTime>,
@@ -52,7 +52,7 @@ fn check(input: &[u8]) {
     if let Ok(body) = from_json::<Body>(input) {
         assert!(!body.name.unwrap_or_default().contains('\0'));
         body.payload.inspect(|payload| assert_storable(payload.get()));
-        body.schema.inspect(|schema| assert_storable(&schema.to_string()));
+        body.schema.inspect(|schema| assert_storable(&schema.0.to_string()));
         if let Ok(Some((text, _))) = body.raw.unwrap_or_default().checked() {
             assert!(!text.contains('\0') && as_json(text).is_some());
             if serde_json::from_str::<&RawValue>(text).is_ok() {

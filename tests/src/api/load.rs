@@ -91,6 +91,30 @@ fn numbers_that_grow_huge_are_refused_before_the_database_sees_them() {
 }
 
 #[test]
+fn json_that_is_hidden_in_a_string_is_never_unpacked() {
+    let world = World::new();
+    let (_engine, api) = world.start_api("");
+    let test = format!("POST /app/acme/endpoint/{}/send-example", world.endpoint("acme", "/"));
+    for hidden in [
+        r#"{"a": {"$serde_json::private::Number": "1e131071"}}"#,
+        r#"{"a": {"\u0024serde_json::private::Number": "1e131071"}}"#,
+        r#"{"a": {"$serde_json::private::RawValue": "[\"\\u0000\"]"}}"#,
+    ] {
+        let body = format!(
+            r#"{{"eventType": "e", "payload": {hidden}, "description": "", "schemas": {{"1": {hidden}}}}}"#
+        );
+        for route in [&test, "PUT /event-type/e"] {
+            assert_has(&api.expect(422, route, &body).to_string(), &["$serde_json::private::"]);
+        }
+    }
+
+    // A message's payload stays text, and so it is stored as it was given.
+    let payload = r#"{"$serde_json::private::Number": "1"}"#;
+    api.expect(202, "POST /app/acme/msg", format!(r#"{{"eventType": "e", "payload": {payload}}}"#));
+    assert_eq!(world.sql("SELECT payload FROM ge.message"), payload);
+}
+
+#[test]
 fn the_answers_that_are_kept_for_a_tenant_have_a_limit() {
     let world = World::new();
     let (_engine, api) = world.start_api("max_endpoints: 100");

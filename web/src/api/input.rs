@@ -18,6 +18,7 @@ use crate::public::{Error, Place};
 pub(super) const UNSUPPORTED: &str = "is not supported by this server: leave it out";
 const NO_TIME: &str = "expected a time such as 2026-12-01T09:00:00Z";
 const HAS_NUL: &str = "has a NUL character, which cannot be stored";
+const RESERVED: &str = "$serde_json::private::";
 
 /// A field of a PATCH, which is `None` if it is absent, and `Some(None)` if it is null.
 pub(super) type Change<T> = Option<Option<T>>;
@@ -49,6 +50,22 @@ impl<'de> Deserialize<'de> for LaterTime {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = String::deserialize(deserializer)?;
         parse_later_time(&text).map(Self).map_err(|_| de::Error::custom(NO_TIME))
+    }
+}
+
+/// A field that holds [`Value`]s and is stored. `serde_json` takes an object with one of its reserved keys for the JSON in that
+/// key's string, which would change the field and get it past the checks of [`from_json`]. So such keys are refused.
+pub(super) struct Verbatim<T>(pub T);
+
+impl<'de, T: DeserializeOwned> Deserialize<'de> for Verbatim<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let json = Box::<RawValue>::deserialize(deserializer)?;
+        // A key may be spelt with escapes.
+        let unescaped = |text: &str| serde_json::from_str::<String>(&format!("\"{text}\""));
+        if json.get().split('"').flat_map(unescaped).any(|text| text.starts_with(RESERVED)) {
+            return Err(de::Error::custom(format!("`{RESERVED}` is reserved, so rename that key")));
+        }
+        serde_json::from_str(json.get()).map(Self).map_err(de::Error::custom)
     }
 }
 

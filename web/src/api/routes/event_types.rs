@@ -11,7 +11,7 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::api::call::{Call, Caller};
-use crate::api::input::{change, check_fits_path, check_length, refuse_unsupported};
+use crate::api::input::{Verbatim, change, check_fits_path, check_length, refuse_unsupported};
 use crate::api::list::{List, Order, OrderQuery, PageQuery};
 use crate::api::reply::{Answer, Reply};
 use crate::public::Error;
@@ -40,7 +40,8 @@ struct EventTypeIn {
     deprecated: Option<bool>,
     /// A JSON Schema under the key `1`. The first of its `examples` is the type's example.
     #[serde(default, deserialize_with = "change")]
-    schemas: Option<Option<BTreeMap<String, Value>>>,
+    #[schema(value_type = Option<Option<BTreeMap<String, Value>>>)]
+    schemas: Option<Option<Verbatim<BTreeMap<String, Value>>>>,
     #[serde(default, deserialize_with = "change")]
     group_name: Option<Option<String>>,
     #[schema(ignore)]
@@ -66,7 +67,8 @@ impl EventTypeIn {
         changed.deprecated = self.deprecated.unwrap_or(changed.deprecated);
         changed.group_name = self.group_name.unwrap_or(changed.group_name);
         check_length("groupName", changed.group_name.as_ref().map_or(0, String::len), 512)?;
-        if let Some(mut schemas) = self.schemas.map(Option::unwrap_or_default) {
+        if let Some(given) = self.schemas {
+            let mut schemas = given.map(|schemas| schemas.0).unwrap_or_default();
             changed.schema = schemas.remove(VERSION);
             changed.example =
                 changed.schema.as_ref().and_then(|schema| schema["examples"].get(0)).cloned();

@@ -11,7 +11,7 @@ use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::message_out::MessageOut;
 use crate::api::call::Call;
-use crate::api::input::Time;
+use crate::api::input::{Time, Verbatim};
 use crate::api::reply::{Answer, Reply};
 use crate::public::Error;
 
@@ -25,7 +25,7 @@ struct ExampleIn {
     event_type: String,
     /// Only an API token may give it. Without it, the type's example is sent, or else `{}`.
     #[schema(value_type = Option<Object>)]
-    payload: Option<Map<String, Value>>,
+    payload: Option<Verbatim<Map<String, Value>>>,
     #[schema(maximum = 0)]
     example_index: Option<u32>,
 }
@@ -70,9 +70,9 @@ async fn send_example(call: Call) -> Answer {
     if example_index.is_some_and(|index| index > 0) {
         return Err(Error::invalid("exampleIndex", "can only be 0, as a type has one example"));
     }
+    let payload = payload.map(|fields| Value::Object(fields.0));
     let send = async |admin: &Admin<SelfService>| {
-        let id =
-            admin.send_test(&endpoint.id, &event_type, payload.map(Value::Object).as_ref()).await?;
+        let id = admin.send_test(&endpoint.id, &event_type, payload.as_ref()).await?;
         let mut message = admin.message(id.as_str()).await?;
         admin.add_payloads([&mut message]).await?;
         Reply::ok(&MessageOut::from(message))
