@@ -19,6 +19,8 @@ BY_VERSION += finding:: isolation::waiting:: operating::searching:: runs::
 BY_VERSION += connections:: faults:: waking::
 # Types, JSON and time zones:
 BY_VERSION += shaping:: schedules::a_zone_
+# Settings, the statement's text, and the transforms' statements:
+BY_VERSION += traces::writers:: requests::columns_
 # Cheap walks through the other statements, which a version might not accept:
 BY_VERSION += api::lists:: api::tokens::every_route_ commands::status_list_ manual::every_sql_ portal::sessions::
 BY_VERSION += bodies::row_security:: operating::superseded:: portal::choices:: portal::forms::
@@ -33,7 +35,7 @@ demo:
 
 # What the tests run beside the binary.
 tools:
-	scripts/need postgres pgbouncer prometheus chromium python openssl nss-wrapper nginx tinyproxy
+	scripts/need postgres pgbouncer prometheus chromium python openssl nss-wrapper nginx tinyproxy nats rabbitmq kcat
 	scripts/python-tools
 	scripts/node-tools
 
@@ -69,7 +71,7 @@ lint:
 	RUSTDOCFLAGS="--deny warnings" cargo doc --locked --workspace --no-deps --lib --example panicking_actor
 	shellcheck .ci/run scripts/*
 	tools=$$(scripts/python-tools) && $$tools/ruff check --no-cache tests && $$tools/ruff format --no-cache --check tests \
-		&& $$tools/mypy --cache-dir=/dev/null --check-untyped-defs --ignore-missing-imports tests/django tests/signatures tests/svix/every_route.py
+		&& $$tools/mypy --cache-dir=/dev/null --check-untyped-defs --ignore-missing-imports tests/django tests/kafka tests/signatures tests/svix/every_route.py
 	"$$(scripts/python-tools)/kubernetes-validate" --strict packaging/kubernetes.yaml
 	scripts/with-node npm run --silent --prefix "$$(scripts/node-tools)" check
 	scripts/with-node sh -c 'cd benches/peers && npm ci --silent && npm run --silent check'

@@ -141,7 +141,9 @@ CREATE TYPE claimed (
     content bytea,
     table_version integer,
     is_debounced boolean,
-    skips_filter boolean
+    skips_filter boolean,
+    replayed_at timestamp with time zone,
+    traceparent text
 );
 
 CREATE TABLE console_session (
@@ -283,6 +285,8 @@ CREATE TABLE event (
     merged_into uuid,
     skip_reason text,
     skips_filter boolean,
+    traceparent text,
+    replayed_at timestamp with time zone,
     keeps_payload boolean,
     PRIMARY KEY (id)
 ) WITH (fillfactor=50, autovacuum_vacuum_scale_factor=0.02, autovacuum_vacuum_threshold=10000, vacuum_truncate=false);
@@ -426,6 +430,7 @@ CREATE TABLE message_options (
     deliver_at timestamp with time zone,
     tags text[],
     is_cancelled boolean,
+    traceparent text,
     row_hash bigint,
     PRIMARY KEY (message_id)
 );
@@ -450,6 +455,7 @@ CREATE TABLE outbound (
     merge_key bigint,
     deliver_at timestamp with time zone,
     tags text[],
+    traceparent text,
     is_cancellation boolean,
     PRIMARY KEY ("position")
 ) WITH (autovacuum_vacuum_scale_factor=0, autovacuum_vacuum_threshold=10000, vacuum_truncate=false);
@@ -596,7 +602,8 @@ CREATE TYPE trigger_settings (
     event_type text,
     skippable boolean,
     hasura_user boolean,
-    debounce interval
+    debounce interval,
+    trace_from_sql boolean
 );
 
 CREATE TABLE unchecked (
@@ -679,7 +686,7 @@ CREATE FUNCTION captured_table(capture_name text, fired_for oid) RETURNS oid;
 
 CREATE FUNCTION captures_statements(settings trigger_settings, relation oid) RETURNS boolean;
 
-CREATE FUNCTION careful_statement_sql(capture_name text, source text, op text, relation oid, context text) RETURNS text;
+CREATE FUNCTION careful_statement_sql(capture_name text, source text, op text, relation oid, context text, trace_from_sql boolean DEFAULT false) RETURNS text;
 
 CREATE FUNCTION carry_rights_over(before jsonb, after jsonb) RETURNS void;
 
@@ -738,6 +745,8 @@ CREATE FUNCTION clamped(at timestamp with time zone) RETURNS timestamp with time
 CREATE FUNCTION close_loose_rights() RETURNS void;
 
 CREATE FUNCTION columns_sql(row_name text, names text[]) RETURNS text;
+
+CREATE FUNCTION commented_traceparent() RETURNS text;
 
 CREATE FUNCTION context_field() RETURNS text;
 
@@ -1045,7 +1054,7 @@ CREATE FUNCTION secret_flaw(secret text) RETURNS text;
 
 CREATE FUNCTION send(tenant_id text, event_type text, payload jsonb, idempotency_key text DEFAULT NULL::text, channels text[] DEFAULT NULL::text[], ordering_key text DEFAULT NULL::text, debounce interval DEFAULT NULL::interval, deliver_at timestamp with time zone DEFAULT NULL::timestamp with time zone, tags text[] DEFAULT NULL::text[]) RETURNS sent SECURITY DEFINER;
 
-CREATE FUNCTION send_change(capture_name text, source text, tenant text, type text, op text, key text, content text, debounce interval DEFAULT NULL::interval, merge_key bigint DEFAULT NULL::bigint) RETURNS void;
+CREATE FUNCTION send_change(capture_name text, source text, tenant text, type text, op text, key text, content text, debounce interval DEFAULT NULL::interval, merge_key bigint DEFAULT NULL::bigint, traceparent text DEFAULT NULL::text) RETURNS void;
 
 CREATE FUNCTION send_test(tenant_id text, id text, event_type text, payload jsonb DEFAULT NULL::jsonb) RETURNS text SECURITY DEFINER;
 
@@ -1069,7 +1078,7 @@ CREATE FUNCTION statement_handler(settings trigger_settings, op text, relation o
 
 CREATE FUNCTION store_audit_retention(seconds double precision) RETURNS void;
 
-CREATE FUNCTION store_change(capture_name text, source text, op text, key text, old_json text, new_json text, more_fields text, debounce interval DEFAULT '00:00:00'::interval, merge_key bigint DEFAULT NULL::bigint) RETURNS boolean;
+CREATE FUNCTION store_change(capture_name text, source text, op text, key text, old_json text, new_json text, more_fields text, debounce interval DEFAULT '00:00:00'::interval, merge_key bigint DEFAULT NULL::bigint, traceparent text DEFAULT NULL::text) RETURNS boolean;
 
 CREATE FUNCTION store_credentials(credentials jsonb) RETURNS void;
 
@@ -1085,7 +1094,7 @@ CREATE FUNCTION stored_audit_retention() RETURNS double precision;
 
 CREATE FUNCTION stored_change(event_id uuid) RETURNS text;
 
-CREATE FUNCTION storing_sql(capture_name text, source text) RETURNS text;
+CREATE FUNCTION storing_sql(capture_name text, source text, trace_from_sql boolean DEFAULT false) RETURNS text;
 
 CREATE FUNCTION subject_hash(keys jsonb, m message) RETURNS bigint;
 
@@ -1153,6 +1162,8 @@ CREATE FUNCTION update_endpoint(tenant_id text, id text, patch jsonb) RETURNS en
 
 CREATE FUNCTION uuidv7() RETURNS uuid;
 
+CREATE FUNCTION valid_traceparent(given text) RETURNS text;
+
 CREATE FUNCTION wake() RETURNS boolean;
 
 CREATE FUNCTION wanted_parts(settings trigger_settings, relation oid, per_statement boolean) RETURNS jsonb;
@@ -1163,6 +1174,8 @@ CREATE FUNCTION with_kept_headers(given jsonb, stored jsonb) RETURNS jsonb;
 
 CREATE FUNCTION with_stand_ins(headers jsonb, sealed jsonb) RETURNS jsonb;
 
-CREATE FUNCTION withhold_change(settings trigger_settings, tenant text, op text, key text, content text, problem text) RETURNS void;
+CREATE FUNCTION withhold_change(settings trigger_settings, tenant text, op text, key text, content text, problem text, traceparent text DEFAULT NULL::text) RETURNS void;
 
 CREATE FUNCTION write_handlers(settings trigger_settings, relation oid, per_statement boolean, layout jsonb) RETURNS void;
+
+CREATE FUNCTION writer_traceparent() RETURNS text;

@@ -5,7 +5,8 @@ use chrono::{DateTime, Utc};
 use graphpg_events_bodies::BodyMaker;
 use graphpg_events_capture::{Role, describe};
 use graphpg_events_outbox::{
-    EndpointId, EventId, EventKind, KindColumns, MessageId, Transformed, WEBHOOKS,
+    BodyKind, EndpointId, EventId, EventKind, KindColumns, MessageId, Parts, Traceparent,
+    Transformed, WEBHOOKS,
 };
 use graphpg_events_pg::DatabaseError;
 use graphpg_events_shape::body::Table;
@@ -20,6 +21,7 @@ const TRANSFORM_NOTE: &str =
     "A transform decides this body at each attempt, so the receiver may have got another.";
 const TEXT_NOTE: &str = "It is not JSON, so it is shown here as a JSON string.";
 const BATCH_NOTE: &str = "It is sent as a member of a JSON array.";
+const LINES_NOTE: &str = "It is sent as a line among others.";
 const VARIANTS_NOTE: &str = "Its endpoints get different bodies, and this one is in no version. `show` gives each event's own.";
 
 /// Each can take two transforms to make.
@@ -78,6 +80,7 @@ impl Body {
 pub(crate) struct Content {
     created_at: DateTime<Utc>,
     attempts: i32,
+    traceparent: Option<String>,
     #[serde(flatten, deserialize_with = "kind_from_columns")]
     pub kind: EventKind,
     /// The trigger or schedule that raised it, if one did.
@@ -102,6 +105,7 @@ impl Content {
             id,
             created_at: self.created_at,
             attempts: self.attempts,
+            traceparent: self.traceparent.as_deref().and_then(Traceparent::stored),
             trigger_name: self.trigger.as_deref().unwrap_or(WEBHOOKS),
             kind: &self.kind,
             content: self.content.as_deref(),
@@ -184,7 +188,15 @@ impl<S: Scope> Admin<S> {
         }
 
         let mut notes = Vec::from_iter(has_transform.then_some(TRANSFORM_NOTE));
-        let made = match made.pop() {
+        let (mut made, mut kind) = (made.pop(), BodyKind::Json);
+        let described;
+        if let Some(Transformed::Request(body, parts)) = made {
+            (made, kind, described) =
+                (Some(Transformed::Result(body)), parts.body, describe_parts(&parts));
+            notes.extend((!described.is_empty()).then_some(&*described));
+        }
+        let made = match made {
+            _ if kind == BodyKind::Absent => Err("its request has none".into()),
             Some(Transformed::Result(text))
                 if serde_json::from_str::<&RawValue>(&text).is_err() =>
             {
@@ -196,7 +208,7 @@ impl<S: Scope> Admin<S> {
             _ => Err("the transform returns nothing for it, so it is skipped".into()),
         };
         if settings.is_batched {
-            notes.push(BATCH_NOTE);
+            notes.push(if kind == BodyKind::Text { LINES_NOTE } else { BATCH_NOTE });
         }
         Ok(Some(Body::new(made, &notes)))
     }
@@ -218,4 +230,21 @@ impl<S: Scope> Admin<S> {
         let database = if is_citus { self.directory.home() } else { &self.database };
         BodyMaker::new(self.config.clone(), database.clone(), self.directory.clone())
     }
+}
+
+/// The values of the query and of the headers are left out, since one may be a credential.
+fn describe_parts(parts: &Parts) -> String {
+    let names =
+        |pairs: &[(String, String)]| Vec::from_iter(pairs.iter().map(|(name, _)| name.clone()));
+    let described = [
+        ("method", Vec::from_iter(parts.method.clone())),
+        ("path", parts.path.clone()),
+        ("query", names(&parts.query)),
+        ("headers", names(&parts.headers)),
+        ("content type", Vec::from_iter(parts.content_type.clone())),
+        ("key", Vec::from_iter(parts.key.clone())),
+    ];
+    let set = described.iter().filter(|(_, values)| !values.is_empty());
+    let set = Vec::from_iter(set.map(|(part, values)| format!("the {part} {values:?}")));
+    if set.is_empty() { String::new() } else { format!("It also sets {}.", set.join(", ")) }
 }

@@ -122,6 +122,7 @@ impl Admin<SelfService> {
             self.forget_hidden(events.iter_mut().map(|one| &mut one.event.merged_into_message))
                 .await?;
             for EventDetail { event, history, .. } in events {
+                event.traceparent = None;
                 // An event's id has the time of its message.
                 event.merged_into.take_if(|_| event.merged_into_message.is_none());
                 if let Some(text) = &mut event.last_error {

@@ -48,6 +48,7 @@ impl<S: Scope> Admin<S> {
                 id: EventId::default(),
                 created_at: Utc::now(),
                 attempts: 0,
+                traceparent: None,
                 trigger_name: WEBHOOKS,
                 kind: &EventKind::Message { id: EXAMPLE_ID.into(), event_type: one.name.clone() },
                 content: data.as_deref(),

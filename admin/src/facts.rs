@@ -92,6 +92,14 @@ impl EventDetail {
             ("Type", event.event_type.clone().map(FactValue::Text)),
             ("Test", test(event.is_test)),
             ("Row", event.op.is_some().then(|| FactValue::Text(event.about()))),
+            (
+                "Trace",
+                event
+                    .traceparent
+                    .as_ref()
+                    .and_then(|it| it.split('-').nth(1))
+                    .map(|id| FactValue::Text(id.into())),
+            ),
             ("Created", Some(FactValue::Time(event.created_at))),
             ("Due", event.deliver_at.map(FactValue::Time)),
             ("Attempts", Some(FactValue::Text(attempts))),

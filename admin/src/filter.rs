@@ -37,6 +37,8 @@ pub struct Filter {
     pub event_type: Option<String>,
     /// A tag of its message.
     pub tag: Option<String>,
+    /// The id of its trace.
+    pub trace: Option<String>,
     pub keys: Vec<Key>,
     /// Text in its row, its payload or its idempotency key, or else its id or the time of its creation.
     pub contains: Option<String>,
@@ -129,6 +131,9 @@ impl<S: Scope> Admin<S> {
         }
         if let Some(tenant) = &filter.tenant {
             terms.push(event_of_tenant(tenant));
+        }
+        if let Some(id) = &filter.trace {
+            terms.push(format!("substr(e.traceparent, 4, 32) = {}", literal(id)));
         }
         if filter.unchecked {
             terms.push("e.id IN (SELECT event_id FROM @schema@.unchecked)".into());

@@ -26,6 +26,8 @@ pub enum BadInput {
     LaterTime(String),
     #[error("`{0}` is not a status: give pending, delivered or dead")]
     Status(String),
+    #[error("`{0}` is not a trace: give its id of 32 hexadecimal digits, or a traceparent")]
+    Trace(String),
     #[error("`{0}` is not a name and a value: write it as id=123")]
     Key(String),
     #[error("several tenants go by `{name}`: give one of the ids {ids:?}")]
@@ -86,6 +88,15 @@ pub fn is_invisible(character: char) -> bool {
 /// Text without the spaces and the invisible characters around it.
 pub fn trimmed(text: &str) -> &str {
     text.trim_matches(|character: char| character.is_whitespace() || is_invisible(character))
+}
+
+/// Reads a trace's id, or takes it from a whole traceparent. Some tools drop its leading zeros.
+pub fn parse_trace(text: &str) -> Result<String, BadInput> {
+    let given = trimmed(text);
+    let id =
+        if given.get(2..3) == Some("-") { given.split('-').nth(1).unwrap_or(given) } else { given };
+    let number = u128::from_str_radix(id, 16).map_err(|_| BadInput::Trace(text.into()))?;
+    Ok(format!("{number:032x}"))
 }
 
 pub fn parse_status(text: &str) -> Result<Status, BadInput> {

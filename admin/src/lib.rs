@@ -64,7 +64,9 @@ pub use error::Error;
 pub use facts::{Fact, FactValue};
 pub use filter::Filter;
 pub use handle::Admin;
-pub use input::{BadInput, Id, is_invisible, parse_later_time, parse_status, parse_time, trimmed};
+pub use input::{
+    BadInput, Id, is_invisible, parse_later_time, parse_status, parse_time, parse_trace, trimmed,
+};
 pub use keys::Sealing;
 pub use message_options::MessageOptions;
 pub use missing_settings::{HeldEndpoints, MissingSetting};

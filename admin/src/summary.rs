@@ -53,6 +53,9 @@ pub struct EventSummary {
     pub op: Option<String>,
     /// For a row change, those columns of the primary key that its body has, each as text.
     pub key: Option<Map<String, Value>>,
+    /// The trace of the transaction or the request that raised it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub traceparent: Option<String>,
     /// The shard that has it, unless the home does.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shard: Option<String>,

@@ -19,7 +19,7 @@ pub(crate) fn start(format: LogFormat) {
             || event.target() == "audit"
             || *event.level() <= tracing::Level::WARN
     });
-    let is_news = filter_fn(|event| !is_otlp_noise(event.name()));
+    let is_news = filter_fn(|event| !is_otlp_noise(event.name()) && !is_of_broker(event.target()));
     let layer =
         fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
     let has_colour = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
@@ -32,10 +32,17 @@ pub(crate) fn start(format: LogFormat) {
     tracing::subscriber::set_global_default(subscriber).ok();
 }
 
+/// These libraries log each message that fails, and its attempt has the cause anyway.
+fn is_of_broker(target: &str) -> bool {
+    ["async_nats", "krafka", "lapin"].iter().any(|library| target.starts_with(library))
+}
+
 /// Whether an event of the OTLP library tells the user nothing.
 fn is_otlp_noise(name: &str) -> bool {
     // The library logs each failed export twice, and our client logs its cause just once.
-    let is_repeat = name.starts_with("Export.Failed") || name == "PeriodicReader.ExportError";
+    let is_repeat = name.starts_with("Export.Failed")
+        || name.ends_with(".ExportError")
+        || name == "BatchSpanProcessor.Export.Error";
     // Its timer can fire before the provider is built. It then warns that no metrics will be
     // collected, although the next tick collects them.
     let is_early_tick =

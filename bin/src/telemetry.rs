@@ -1,4 +1,4 @@
-//! This describes the metrics, and exports them to Prometheus and over OTLP.
+//! This describes the metrics, and exports them to Prometheus and over OTLP. It exports spans that way too.
 
 use std::time::Duration;
 
@@ -9,6 +9,7 @@ use metrics_exporter_prometheus::{Matcher, PrometheusBuilder, PrometheusHandle};
 use metrics_util::layers::FanoutBuilder;
 use opentelemetry::metrics::MeterProvider;
 use opentelemetry_sdk::metrics::SdkMeterProvider;
+use opentelemetry_sdk::trace::SdkTracerProvider;
 use parking_lot::Mutex;
 
 use crate::error::Error;
@@ -49,6 +50,7 @@ const HISTOGRAMS: [Histogram; 4] = [
 pub(crate) struct Telemetry {
     pub prometheus: PrometheusHandle,
     otlp: Option<SdkMeterProvider>,
+    tracer: Option<SdkTracerProvider>,
 }
 
 impl Telemetry {
@@ -62,7 +64,14 @@ impl Telemetry {
                 .map_err(|error| failed(&error))?;
         }
         let prometheus = builder.build_recorder();
-        let telemetry = Self { prometheus: prometheus.handle(), otlp: otlp::provider() };
+        let telemetry = Self {
+            prometheus: prometheus.handle(),
+            otlp: otlp::meter_provider(),
+            tracer: otlp::tracer_provider(),
+        };
+        if let Some(provider) = &telemetry.tracer {
+            opentelemetry::global::set_tracer_provider(provider.clone());
+        }
         let mut recorders = FanoutBuilder::default().add_recorder(prometheus);
         if let Some(provider) = &telemetry.otlp {
             let buckets = HISTOGRAMS.map(|histogram| (histogram.name, histogram.buckets));
@@ -86,9 +95,10 @@ impl Telemetry {
 
     /// Exports a last time, which the library gives up on after five seconds.
     pub(crate) fn finish(self) {
-        if let Some(provider) = self.otlp {
-            provider.shutdown().ok();
-        }
+        std::thread::scope(|both| {
+            both.spawn(|| self.tracer.map(|provider| provider.shutdown()));
+            self.otlp.map(|provider| provider.shutdown());
+        });
     }
 }
 

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use graphpg_events_config::Config;
-use graphpg_events_outbox::{BodyError, SkipReason, Transformed};
+use graphpg_events_outbox::{BodyError, BodyKind, SkipReason, Transformed};
 use graphpg_events_pg::{Database, DatabaseError};
 use graphpg_events_shape::{StoredEvent, compact, json_or_string};
 use graphpg_events_shards::Directory;
@@ -131,8 +131,12 @@ pub fn bodies_from_data(
     mut results: Vec<Transformed>,
 ) -> Vec<Transformed> {
     for (event, result) in events.iter().zip(&mut results) {
-        if let Transformed::Result(data) = result {
-            *data = event.body_from_transform(data);
+        match result {
+            Transformed::Result(data) => *data = event.body_from_transform(data),
+            Transformed::Request(body, parts) if parts.body == BodyKind::Json => {
+                *body = compact(body)
+            }
+            _ => {}
         }
     }
     results

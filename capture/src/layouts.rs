@@ -7,7 +7,7 @@ use std::sync::Arc;
 use graphpg_events_outbox::schema::has_relations;
 use graphpg_events_pg::{Database, DatabaseError, Session};
 use graphpg_events_shape::body::Table;
-use graphpg_events_shape::{Plan, QualifiedName, Record, Rules};
+use graphpg_events_shape::{KeyColumns, Plan, QualifiedName, Record, Rules};
 use parking_lot::Mutex;
 use postgres_types::Json;
 
@@ -170,7 +170,11 @@ fn table(name: QualifiedName, record: &Record, rules: &Rules, trigger: Option<&T
     let record =
         record.with_names_kept(for_tenants.and_then(Trigger::included).unwrap_or_default());
     let format = trigger.map(|trigger| trigger.format).unwrap_or_default();
-    Table::new(name, Plan::new(&record, &format.rules(rules), &projection))
+    let mut table = Table::new(name, Plan::new(&record, &format.rules(rules), &projection));
+    if let Some(trigger) = trigger {
+        table.key_columns = KeyColumns::new(&trigger.ordered_by, &record, &table.plan);
+    }
+    table
 }
 
 struct Recalled {

@@ -37,6 +37,7 @@ pub struct Trigger {
     pub debounce: Option<Duration>,
     pub send: Option<TenantRoute>,
     pub skippable: bool,
+    pub trace_from_sql: bool,
     /// The format of a trigger with a URL. It decides what is stored, and which rules shape its rows.
     pub format: Format,
 }
@@ -116,6 +117,9 @@ impl Trigger {
         }
         if self.skippable {
             settings["skippable"] = json!(true);
+        }
+        if self.trace_from_sql {
+            settings["trace_from_sql"] = json!(true);
         }
         if self.format == Format::Hasura {
             settings["hasura_user"] = json!(true);

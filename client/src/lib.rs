@@ -39,6 +39,16 @@ impl Default for Outbox {
     }
 }
 
+/// Makes the events and messages of the rest of this transaction part of a trace. `traceparent` is written as W3C
+/// Trace Context has it, and one that is invalid is ignored.
+pub async fn set_traceparent(
+    transaction: &impl GenericClient,
+    traceparent: &str,
+) -> Result<(), Error> {
+    let sql = "SELECT set_config('graphpg_events.traceparent', $1, true)";
+    transaction.query_typed(sql, &[(&traceparent, Type::TEXT)]).await.map(drop)
+}
+
 /// A value with its PostgreSQL type, so that the statement need not be prepared first.
 type Argument<'a> = (&'a (dyn ToSql + Sync), Type);
 

@@ -44,6 +44,7 @@ pub(crate) fn trigger(
             event_type: send.event_type.0,
         }),
         skippable: keys.skippable.is_some_and(|skippable| skippable.0),
+        trace_from_sql: keys.trace_from_sql.is_some_and(|switch| switch.0),
         format,
     };
     if !trigger.columns.is_empty() && !trigger.operations.contains_key(&Operation::Update) {

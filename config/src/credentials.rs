@@ -1,6 +1,7 @@
 //! The keys `oauth2` and `client_cert` say how a destination proves who we are. They are checked here.
 
-use graphpg_events_dispatcher::{AuthMethod, ClientCert, OAuth2, Route};
+use graphpg_events_dispatcher::{AuthMethod, OAuth2, Route};
+use graphpg_events_http::ClientCert;
 use secrecy::ExposeSecret;
 
 use crate::error::Mistake;
@@ -60,16 +61,16 @@ pub(crate) fn oauth2(keys: file::OAuth2, url: &Url, route: &Route) -> Result<OAu
 /// Reads the certificate and its key. Only delivering needs them.
 pub(crate) fn client_cert(
     keys: file::ClientCert,
-    url: &Url,
+    has_tls: bool,
     source: &Source<'_>,
 ) -> Result<Option<ClientCert>, Mistake> {
     if source.secrets == Secrets::Unneeded {
         return Ok(None);
     }
-    if Route::check_url(url.0.expose_secret()).is_ok_and(|url| url.scheme() != "https") {
+    if !has_tls {
         return Err(Mistake::at(
             &["client_cert"],
-            "this needs TLS: make `url` an https URL, or remove this",
+            "this needs TLS: make `url` an https URL or turn it on for the queue, or remove this",
         ));
     }
     let chain = read_pem(&source.directory.join(keys.cert_file.0), "certificate")

@@ -1,5 +1,5 @@
 //! The sections `events.triggers`, `events.schedules` and `events.notices` are checked and added here.
-//! Each entry is a destination with a URL, except for a trigger with `send`, which goes to tenants' endpoints.
+//! Each entry is a destination with a URL or a queue, except for a trigger with `send`, which goes to tenants' endpoints.
 
 use std::collections::BTreeMap;
 use std::str::FromStr;
@@ -8,14 +8,16 @@ use std::time::Duration;
 
 use graphpg_events_cron::Cron;
 use graphpg_events_dispatcher::{
-    Additions, ConfiguredDestination, Policy, RetryPolicy, Route, RouteError, RouteOptions,
-    Signature,
+    Additions, ConfiguredDestination, Policy, QueueSettings, RetryPolicy, Route, RouteError,
+    RouteOptions, Signature, method,
 };
+use graphpg_events_filter::Filter;
+use graphpg_events_http::Method;
 use graphpg_events_outbox::NOTICES;
 use graphpg_events_settings::{Limits, Schedule};
 use graphpg_events_shape::{BodySettings, Format};
 use graphpg_events_signer::{Scheme, Secret};
-use graphpg_events_transform::Transform;
+use graphpg_events_transform::{Output, Transform};
 use secrecy::ExposeSecret;
 
 use crate::bodies::{self, Sends};
@@ -23,8 +25,8 @@ use crate::config::Config;
 use crate::error::Mistake;
 use crate::settings::{HOUR, or_seconds, retry_policy};
 use crate::source::Source;
-use crate::values::{Hidden, Rate, Text, Url};
-use crate::{capture, credentials, file, headers, rules, signatures};
+use crate::values::{Hidden, Json, Rate, Text, Url};
+use crate::{capture, credentials, file, headers, queues, rules, signatures};
 
 const MAX_DESTINATIONS: usize = 1000;
 const MAX_SECRETS: usize = 10;
@@ -113,14 +115,20 @@ fn add_send_trigger(
     };
     limits.send_triggers.push(entry.name.into());
     let timeout = webhooks.policy.timeout;
-    add_transform(config, entry, keys.transform, timeout);
+    add_transform(config, entry, keys.transform, timeout, Output::Json);
     Ok(())
 }
 
-fn add_transform(config: &mut Config, entry: &Entry<'_>, query: Option<Text>, timeout: Duration) {
+fn add_transform(
+    config: &mut Config,
+    entry: &Entry<'_>,
+    query: Option<Text>,
+    timeout: Duration,
+    output: Output,
+) {
     if let Some(Text(query)) = query {
         let place = format!("{}.transform", entry.path.join("."));
-        config.transforms.insert(entry.name.into(), Transform { query, timeout, place });
+        config.transforms.insert(entry.name.into(), Transform { query, timeout, place, output });
     }
 }
 
@@ -163,36 +171,49 @@ fn check_name(config: &Config, name: &str) -> Result<(), Mistake> {
 fn add_destination(
     config: &mut Config,
     entry: &Entry<'_>,
-    keys: file::Destination,
+    mut keys: file::Destination,
     format: Format,
     payload: Option<String>,
 ) -> Result<(), Mistake> {
-    let Some(url) = keys.url else {
-        return Err(Mistake::at(&[], "the key `url` is missing: add it"));
-    };
-    check_no_placeholder(&url)?;
+    let queue = queues::take(&mut keys, entry.source)?;
+    let url = keys.url.as_ref();
+    url.map(check_no_placeholder).transpose()?;
     let batching = bodies::batching(keys.batch_size, keys.batch_wait, format)?;
     let headers = keys.headers.unwrap_or_default();
     let secrets = keys.secret.map_or(Vec::new(), |list| list.0);
     let scheme = keys.signature.map(signatures::for_destination).transpose()?;
     let content_type = format.content_type(batching.is_some());
-    let route = Arc::new(route(&url, &headers, &secrets, scheme, content_type)?);
+    let mut route = route(url, &headers, &secrets, scheme, content_type)?;
+    route.has_token = keys.oauth2.is_some();
+    if let Some(Text(name)) = &keys.method {
+        route.method = method(name).map_err(|error| Mistake::at(&["method"], error))?;
+    }
+    let output = match &queue {
+        Some(queue) => queues::check_headers(queue, &route).map(|()| Output::Message)?,
+        None => Output::Request { method: route.method.to_string() },
+    };
+    if route.method == Method::GET && batching.is_some() {
+        return Err(Mistake::at(
+            &["batch_size"],
+            "a GET has no body to put a batch in: remove this, or `method`",
+        ));
+    }
     let policy = Policy {
         timeout: or_seconds(keys.timeout, 10),
         retry: retry_policy(keys.retry, DEFAULT_RETRY),
     };
-    let oauth2 = keys.oauth2.map(|keys| credentials::oauth2(keys, &url, &route)).transpose()?;
+    let oauth2 = keys
+        .oauth2
+        .zip(url)
+        .map(|(keys, url)| credentials::oauth2(keys, url, &route))
+        .transpose()?;
+    let has_tls = queue.as_ref().map_or_else(|| route.is_https(), QueueSettings::has_tls);
     let client_cert = match keys.client_cert {
-        Some(keys) => credentials::client_cert(keys, &url, entry.source)?,
+        Some(keys) => credentials::client_cert(keys, has_tls, entry.source)?,
         None => None,
     };
 
     let rate_limit = keys.rate_limit.map(|Rate(rate)| rate);
-    let limits = Limits {
-        concurrency: keys.concurrency.map(|count| count.0),
-        rate_limit,
-        batch_size: batching.map_or(1, |batching| batching.size),
-    };
     let body = BodySettings {
         format,
         is_batched: batching.is_some(),
@@ -200,16 +221,33 @@ fn add_destination(
         hasura_name: bodies::hasura_name(keys.hasura_name, format)?,
         max_retries: policy.retry.max_attempts - 1,
     };
-    let destination =
-        ConfiguredDestination { route, policy, batching, rate_limit, oauth2, client_cert };
+    let destination = ConfiguredDestination {
+        route: route.into(),
+        queue,
+        policy,
+        batching,
+        rate_limit,
+        oauth2,
+        client_cert,
+        reply_must_match: keys.reply_must_match.map(reply_filter).transpose()?,
+    };
+    let limits = Limits {
+        concurrency: keys.concurrency.map(|count| count.0),
+        rate_limit,
+        batch_size: destination.events_per_request(),
+    };
 
     let name = entry.name;
-    add_transform(config, entry, keys.transform, policy.timeout);
+    add_transform(config, entry, keys.transform, policy.timeout, output);
     config.bodies.insert(name.into(), body);
     config.dispatcher.destinations.insert(name.into(), destination);
     config.claimer.destinations.insert(name.into(), limits);
     config.capture.names.push(name.into());
     Ok(())
+}
+
+fn reply_filter(Json(filter): Json) -> Result<Arc<Filter>, Mistake> {
+    filter.parse().map(Arc::new).map_err(|error| Mistake::at(&["reply_must_match"], error))
 }
 
 /// Braces in a path are a placeholder that nothing fills in. In a password or a query they can be meant.
@@ -226,7 +264,7 @@ fn check_no_placeholder(Url(url): &Url) -> Result<(), Mistake> {
 }
 
 fn route(
-    url: &Url,
+    url: Option<&Url>,
     headers: &BTreeMap<String, Hidden>,
     secrets: &[Hidden],
     scheme: Option<Arc<Scheme>>,
@@ -248,6 +286,6 @@ fn route(
         Additions::signature(scheme.map(|scheme| Signature::new(scheme, secrets.clone())));
     // The URL and the headers have been checked, so only a secret can still be wrong.
     let options = RouteOptions { content_type, svix_headers: false };
-    Route::with_options(url.0.expose_secret(), headers, secrets, options, additions)
+    Route::with_options(url.map(|url| url.0.expose_secret()), headers, secrets, options, additions)
         .map_err(|error| Mistake::at(&["secret"], error))
 }

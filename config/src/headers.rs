@@ -3,15 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use graphpg_events_dispatcher::{Route, RouteError, RouteOptions, SharedHeader};
+use graphpg_events_dispatcher::{MAX_HEADERS, Route, RouteError, RouteOptions, SharedHeader};
 use graphpg_events_signer::Scheme;
 use secrecy::ExposeSecret;
 
 use crate::error::Mistake;
 use crate::rules::check_count;
 use crate::values::Hidden;
-
-const MAX_HEADERS: usize = 64;
 
 /// Checks the headers, none of which may be one that these schemes set.
 pub(crate) fn checked<'a, 'b>(

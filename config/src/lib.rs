@@ -26,6 +26,7 @@ mod load;
 mod pem_file;
 mod portal;
 mod public;
+mod queues;
 mod reader;
 mod rules;
 mod settings;

@@ -25,6 +25,11 @@ const FOR_DELIVERY: &[&str] = &[
     "proxy",
     "token",
     "encryption_keys",
+    "sqs",
+    "sns",
+    "kafka",
+    "nats",
+    "amqp",
 ];
 /// This replaces such a value, because it is valid under each of those keys.
 pub(crate) const STAND_IN: &str = "http://unset.invalid";
@@ -100,7 +105,10 @@ impl<'a> Reader<'a> {
                 if value.is_empty() {
                     continue;
                 }
-                if looks_like_list(&value, self.path.last() == Some(&"secret")) {
+                // Kafka's own tools take its brokers as one text with commas.
+                if self.path.last() != Some(&"brokers")
+                    && looks_like_list(&value, self.path.last() == Some(&"secret"))
+                {
                     return item.refuse(format!(
                         "the variable {name} holds a list, but a variable is one value: give each item its own, as in [${{A}}, ${{B:-}}]"
                     ));
@@ -146,12 +154,13 @@ impl<'a> Reader<'a> {
     }
 
     fn may_be_unset(&self) -> bool {
-        // The second key can be a name of the user's, such as that of a table called `secret`.
-        let mut inner_keys = self.path.iter().skip(2);
+        // The keys before these can be a name of the user's, such as that of a table or a trigger called `secret`.
+        let is_named = matches!(self.path[..], ["events", "triggers" | "schedules", ..]);
+        let mut inner_keys = self.path.iter().skip(if is_named { 3 } else { 2 });
         let is_shard = matches!(self.path[..], ["events", "shards", _]);
         self.secrets == Secrets::Unneeded
             && !self.path.starts_with(&["events", "console", "proxy"])
-            && !matches!(self.path.last(), Some(&("auth_method" | "role" | "access")))
+            && !matches!(self.path.last(), Some(&("auth_method" | "role" | "access" | "tls")))
             && (is_shard || inner_keys.any(|key| FOR_DELIVERY.contains(key)))
     }
 

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use graphpg_events_capture::{CaptureSettings, Install, Notify};
-use graphpg_events_dispatcher::{DispatcherSettings, Proxy, RetryPolicy};
+use graphpg_events_dispatcher::{DispatcherSettings, RetryPolicy};
+use graphpg_events_http::Proxy;
 use graphpg_events_outbox::schema::{SCHEMA, SCHEMA_FOR_PAYLOAD_RETENTION};
 use graphpg_events_pg::connect::{PasswordCommand, Target};
 use graphpg_events_settings::{ClaimerSettings, SchedulerSettings, SweeperSettings};

@@ -8,7 +8,8 @@ use std::fmt;
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 
-use graphpg_events_dispatcher::{NoProxy, Route};
+use graphpg_events_dispatcher::Route;
+use graphpg_events_http::NoProxy;
 use graphpg_events_shape::QualifiedName;
 use ipnet::IpNet;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};

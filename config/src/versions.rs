@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use graphpg_events_transform::Transform;
+use graphpg_events_transform::{Output, Transform};
 
 use crate::config::{Config, VERSION_PREFIX};
 use crate::error::Mistake;
@@ -26,9 +26,10 @@ pub(crate) fn add(
         }
         if let Some(Text(query)) = keys.and_then(|keys| keys.transform) {
             let place = format!("events.webhooks.versions.{name}.transform");
-            config
-                .transforms
-                .insert(format!("{VERSION_PREFIX}{name}"), Transform { query, timeout, place });
+            config.transforms.insert(
+                format!("{VERSION_PREFIX}{name}"),
+                Transform { query, timeout, place, output: Output::Json },
+            );
         }
         config.claimer.versions.push(name);
     }

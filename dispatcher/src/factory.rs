@@ -3,57 +3,39 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use graphpg_events_http::{AddressPolicy, ProxyClient, Verifier};
 use graphpg_events_outbox::Destination;
 use graphpg_events_outbox::messages::Assignment;
-use graphpg_events_pg::connect::crypto_provider;
-use rustls::ClientConfig;
 
 use crate::actor::Dispatcher;
 use crate::buffer::{Batches, Buffer, RateGate, Reporter, Runs, Waiting};
 use crate::delivery::{Judge, Pipeline, Sender, Shaper};
-use crate::lane::Lane;
-use crate::oauth::Tokens;
-use crate::proxy::ProxyClient;
 use crate::settings::{DatabaseAccess, DispatcherSettings, WebhookPolicy};
-use crate::tls;
-use crate::verifier::Verifier;
+use crate::transport::{Http, Network, Tokens, Transport};
 
 pub(crate) struct Factory {
     settings: DispatcherSettings,
-    configured_lane: Lane,
-    /// This is absent when webhooks are off.
-    endpoint_lane: Option<Lane>,
-    /// The endpoints' Dispatchers share this copy of their settings.
-    webhooks: Option<Arc<WebhookPolicy>>,
-    /// For each destination with a client certificate.
-    own_tls: HashMap<String, Arc<ClientConfig>>,
-    /// For each destination with `oauth2`. A token outlives the Dispatcher that fetched it.
-    tokens: HashMap<String, Arc<Tokens>>,
+    /// For each destination of the file. A transport's connections and tokens outlive its Dispatchers.
+    transports: HashMap<String, Arc<dyn Transport>>,
+    /// What the endpoints' Dispatchers share. This is absent when webhooks are off.
+    webhooks: Option<(Arc<WebhookPolicy>, Arc<dyn Transport>)>,
 }
 
 impl Factory {
     pub(crate) fn new(settings: DispatcherSettings) -> Result<Self, rustls::Error> {
-        let algorithms = crypto_provider().signature_verification_algorithms;
-        let verifier = Arc::new(Verifier::new(&settings.extra_roots, algorithms)?);
-        let mut own_tls = HashMap::new();
-        for (name, destination) in &settings.destinations {
-            if let Some(certificate) = &destination.client_cert {
-                own_tls.insert(name.clone(), tls::config(&verifier, Some(certificate))?);
-            }
+        let network = Network {
+            verifier: Arc::new(Verifier::new(&settings.extra_roots)?),
+            extra_roots: settings.extra_roots[..].into(),
+            proxy: settings.proxy.clone().map(|proxy| Arc::new(ProxyClient::new(proxy))),
+        };
+        let mut webhooks = None;
+        if let Some(policy) = &settings.webhooks {
+            let guard = AddressPolicy::Guarded { allow_networks: policy.allow_networks[..].into() };
+            let client = network.client(None, guard, policy.slots)?;
+            let http = Http { client, tokens: None, reply_must_match: None };
+            webhooks = Some((Arc::new(policy.clone()), Arc::new(http) as _));
         }
-        let tls = tls::config(&verifier, None)?;
-        let proxy = settings.proxy.clone().map(|proxy| Arc::new(ProxyClient::new(proxy)));
-        Ok(Self {
-            configured_lane: Lane::configured(&settings, tls.clone(), proxy.clone()),
-            endpoint_lane: settings
-                .webhooks
-                .as_ref()
-                .map(|webhooks| Lane::endpoints(webhooks, tls, proxy)),
-            webhooks: settings.webhooks.clone().map(Arc::new),
-            own_tls,
-            tokens: token_sources(&settings),
-            settings,
-        })
+        Ok(Self { transports: transports(&settings, &network)?, webhooks, settings })
     }
 
     /// This must be called on the thread that the Dispatcher will run on.
@@ -69,28 +51,28 @@ impl Factory {
         let destination = queue.destination.clone();
         let name = destination.key();
         let (settings, max_body) = (&self.settings.destinations[name], self.settings.max_body);
-        let mut connector = self.configured_lane.connector();
-        if let Some(tls) = self.own_tls.get(name) {
-            connector = connector.with_identity(name, tls.clone());
-        }
         let waiting = match settings.batching {
             Some(batching) => Waiting::InBatches(Batches::new(
                 batching,
                 max_body,
                 settings.policy.retry.max_attempts,
             )),
-            None => Waiting::OneByOne(Runs::default()),
+            None => Waiting::OneByOne(Runs::new(settings.events_per_request())),
         };
         let gate =
             RateGate::new(destination.clone(), settings.rate_limit, access.take_tokens.clone());
         let pipeline = Pipeline {
+            is_queue: settings.queue.is_some(),
             shaper: Shaper::new(
                 (access.make_bodies)(&destination),
                 max_body,
                 settings.batching.is_some(),
             ),
-            tokens: self.tokens.get(name).cloned(),
-            sender: Sender::new(&destination, connector, settings.policy.timeout),
+            sender: Sender::new(
+                &destination,
+                self.transports[name].clone(),
+                settings.policy.timeout,
+            ),
             judge: Judge::new(settings.policy.retry),
             destination,
         };
@@ -103,21 +85,44 @@ impl Factory {
         let Assignment { queue, share, claimer } = assignment;
         let destination = queue.destination.clone();
         let gate = RateGate::new(destination.clone(), None, access.take_tokens.clone());
-        let (Some(lane), Some(webhooks)) = (&self.endpoint_lane, &self.webhooks) else {
+        let Some((webhooks, transport)) = &self.webhooks else {
             unreachable!("endpoints are claimed only with webhooks on");
         };
         let pipeline = Pipeline {
+            is_queue: false,
             shaper: Shaper::new((access.make_bodies)(&destination), self.settings.max_body, false),
-            tokens: None,
-            sender: Sender::new(&destination, lane.connector(), webhooks.policy.timeout),
+            sender: Sender::new(&destination, transport.clone(), webhooks.policy.timeout),
             judge: Judge::new(webhooks.policy.retry),
             destination,
         };
-        let (waiting, reporter) =
-            (Waiting::OneByOne(Runs::default()), Reporter::new(queue, claimer));
+        let (waiting, reporter) = (Waiting::OneByOne(Runs::new(1)), Reporter::new(queue, claimer));
         let buffer = Buffer::new(pipeline, None, waiting, gate, share, reporter);
         Dispatcher::new(buffer, Some(webhooks.clone()))
     }
+}
+
+fn transports(
+    settings: &DispatcherSettings,
+    network: &Network,
+) -> Result<HashMap<String, Arc<dyn Transport>>, rustls::Error> {
+    let client_with =
+        |certificate| network.client(certificate, AddressPolicy::Unguarded, settings.slots);
+    let (shared_client, mut tokens) = (client_with(None)?, token_sources(settings));
+    let mut transports = HashMap::new();
+    for (name, destination) in &settings.destinations {
+        let own = destination.client_cert.as_ref();
+        let client = if own.is_some() { client_with(own)? } else { shared_client.clone() };
+        let transport = match &destination.queue {
+            Some(queue) => queue.transport(network, client, own)?,
+            None => Arc::new(Http {
+                client,
+                tokens: tokens.remove(name),
+                reply_must_match: destination.reply_must_match.clone(),
+            }),
+        };
+        transports.insert(name.clone(), transport);
+    }
+    Ok(transports)
 }
 
 /// Destinations with the same credentials share their tokens. A token may be bound to the certificate

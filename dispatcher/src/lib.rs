@@ -8,41 +8,28 @@
 
 mod actor;
 mod buffer;
-mod connection;
-mod connector;
-mod cooldown;
 mod delivery;
-mod exchange;
 mod factory;
-mod failure;
-mod guard;
-mod idle;
-mod lane;
 mod masking;
-mod oauth;
-mod proxy;
-mod reply;
 mod retry;
 mod route;
 mod settings;
-mod shortage;
-mod tcp;
 #[cfg(test)]
 mod tests;
 mod threads;
-mod tls;
-mod verifier;
+mod transport;
 
 pub use actor::GetState;
 pub use buffer::DispatcherState;
-pub use guard::permits;
-pub use oauth::{AuthMethod, OAuth2};
-pub use proxy::{NoProxy, Proxy, ProxyError};
-pub use reply::KEPT_BYTES;
 pub use retry::RetryPolicy;
-pub use route::{Additions, Route, RouteError, RouteOptions, SharedHeader, Signature};
+pub use route::{
+    Additions, MAX_HEADERS, Route, RouteError, RouteOptions, SharedHeader, Signature, method,
+};
 pub use settings::{
     Batching, ConfiguredDestination, DatabaseAccess, DispatcherSettings, Policy, WebhookPolicy,
 };
 pub use threads::Threads;
-pub use tls::{ClientCert, ClientCertError};
+pub use transport::{
+    Amqp, AuthMethod, AwsEndpoint, KEPT_BYTES, Kafka, Nats, OAuth2, QueueSettings, Sasl,
+    SaslMechanism, Sns, Sqs,
+};

@@ -1,6 +1,6 @@
 //! The retry policy decides how long an event waits after a failed attempt, and when it is dead.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 const MAX_BACKOFF_AFTER_429: Duration = Duration::from_secs(60);
 
@@ -41,15 +41,6 @@ pub(crate) fn wait_for_own_trouble(due_for: Duration) -> Duration {
     (due_for / 4).clamp(Duration::from_secs(1), Duration::from_secs(60))
 }
 
-/// Reads a `Retry-After` header: seconds, or a date.
-pub(crate) fn retry_after(value: &str, now: SystemTime) -> Option<Duration> {
-    let value = value.trim();
-    if !value.is_empty() && value.bytes().all(|byte| byte.is_ascii_digit()) {
-        return Some(Duration::from_secs(value.parse().unwrap_or(u64::MAX)));
-    }
-    httpdate::parse_http_date(value).ok()?.duration_since(now).ok()
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -74,13 +65,9 @@ mod tests {
 
     #[test]
     fn retry_after_only_lengthens_and_only_to_the_cap() {
-        let now = httpdate::parse_http_date("Tue, 01 Dec 2026 08:00:00 GMT").unwrap();
-        let wait = |value: &str| DEFAULT.wait(1, retry_after(value, now), 0.0).unwrap().as_secs();
-        assert_eq!(
-            ["120", "1", "Tue, 01 Dec 2026 08:05:00 GMT", &"9".repeat(30)].map(wait),
-            [120, 10, 300, 3600]
-        );
-        assert_eq!(["", "soon", "-5", "1.5", "Tue, 01 Dec 2026 07:00:00 GMT"].map(wait), [10; 5]);
+        let wait =
+            |seconds| DEFAULT.wait(1, Some(Duration::from_secs(seconds)), 0.0).unwrap().as_secs();
+        assert_eq!([120, 1, u64::MAX].map(wait), [120, 10, 3600]);
     }
 
     #[test]

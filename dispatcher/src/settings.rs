@@ -5,19 +5,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
+use graphpg_events_filter::Filter;
+use graphpg_events_http::{ClientCert, Proxy};
 use graphpg_events_outbox::{Bodies, Destination, Endpoint};
 use graphpg_events_pg::DatabaseError;
 use graphpg_events_sealing::Keys;
 use graphpg_events_signer::Scheme;
 use ipnet::IpNet;
 
-use crate::oauth::OAuth2;
-use crate::proxy::Proxy;
 use crate::retry::RetryPolicy;
 use crate::route::{
     Additions, Route, RouteError, RouteOptions, SharedHeader, SharedHeaders, Signature,
 };
-use crate::tls::ClientCert;
+use crate::transport::{OAuth2, QueueSettings};
 
 #[derive(Debug, Clone)]
 pub struct DispatcherSettings {
@@ -36,12 +36,26 @@ pub struct DispatcherSettings {
 #[derive(Debug, Clone)]
 pub struct ConfiguredDestination {
     pub route: Arc<Route>,
+    /// It has this, or else its route has a URL.
+    pub queue: Option<QueueSettings>,
     pub policy: Policy,
     pub batching: Option<Batching>,
     /// Requests per second.
     pub rate_limit: Option<f64>,
     pub oauth2: Option<OAuth2>,
     pub client_cert: Option<ClientCert>,
+    pub reply_must_match: Option<Arc<Filter>>,
+}
+
+impl ConfiguredDestination {
+    /// The most events that one slot sends at a time. A rate limit counts messages, so under one each has its own call.
+    pub fn events_per_request(&self) -> usize {
+        match (self.batching, &self.queue) {
+            (Some(batching), _) => batching.size,
+            (None, Some(queue)) if self.rate_limit.is_none() => queue.messages_per_call(),
+            _ => 1,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -83,7 +97,7 @@ impl WebhookPolicy {
         let version = endpoint.version.as_deref().unwrap_or_default();
         let shared_headers = SharedHeaders::new(&self.headers, &endpoint.tenant_id, version);
         Route::with_options(
-            &opened.url,
+            Some(&opened.url),
             opened.headers.iter().map(|(name, value)| (name.as_str(), value.as_str())),
             opened.secrets.iter().map(String::as_str),
             self.route_options,

@@ -1,24 +1,21 @@
-//! This reads the reply of a receiver, of an OAuth2 server, or of a proxy to CONNECT. The first byte of the
-//! input says how many bytes arrive at once, and the rest is the reply.
+//! This reads the head of a reply, and awc reads the rest. The first byte of the input says how many bytes arrive
+//! at once, and the rest is the reply.
 #![no_main]
 
-#[path = "../../dispatcher/src/connection.rs"]
-mod connection;
-#[path = "../../dispatcher/src/masking/mod.rs"]
-mod masking;
-#[path = "../../dispatcher/src/reply/mod.rs"]
-mod reply;
+#[path = "../../http/src/head.rs"]
+mod head;
 #[path = "../../dispatcher/src/retry.rs"]
 mod retry;
 
-/// The real `Failure` would bring most of the dispatcher along.
+/// The real `Failure` would bring most of its crate along.
 mod failure {
     #[derive(Debug, thiserror::Error)]
     #[error("no reply")]
     pub(crate) enum Failure {
         Closed,
         Broken(#[from] std::io::Error),
-        NotHttp(#[from] crate::reply::HeadError),
+        NotHttp(#[from] httparse::Error),
+        HeadTooLarge,
     }
 }
 
@@ -27,9 +24,8 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use connection::{Connection, read_final_head};
+use bytes::BytesMut;
 use futures_util::FutureExt;
-use reply::{Keep, read_body};
 use retry::RetryPolicy;
 use tokio::io::{AsyncRead, ReadBuf};
 
@@ -43,47 +39,26 @@ fn check(input: &[u8]) {
     if piece == 0 {
         // The reply's end repeats far past every limit, and `read` checks what is held in memory.
         let end = &reply[reply.len().saturating_sub(8)..];
-        read(&[reply, &end.repeat(1 << 16)].concat(), usize::MAX, Keep::WholeBody);
-        return;
+        read(&[reply, &end.repeat(1 << 16)].concat(), usize::MAX);
+    } else {
+        assert_eq!(read(reply, piece.into()), read(reply, usize::MAX));
     }
-    for keep in [Keep::StartOfFailure, Keep::WholeBody] {
-        assert_eq!(read(reply, piece.into(), keep), read(reply, usize::MAX, keep));
-    }
-
-    let mut chunked = b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n".to_vec();
-    for chunk in reply.chunks(usize::from(piece) + 16).chain([&[][..]]) {
-        chunked.extend([format!("{:x}\r\n", chunk.len()).as_bytes(), chunk, b"\r\n"].concat());
-    }
-    let seen = read(&chunked, 100, Keep::WholeBody).expect("a valid reply");
-    assert_eq!((&seen.body[..], seen.reached_end), (reply, true));
 }
 
-#[derive(Debug, PartialEq)]
-struct Seen {
-    status: u16,
-    allows_reuse: bool,
-    body: Vec<u8>,
-    reached_end: bool,
-}
+/// Returns the status, what awc is told, and all that follows the head.
+fn read(reply: &[u8], piece: usize) -> Option<(u16, String, Vec<u8>)> {
+    let (mut pieces, mut unread) =
+        (Pieces { reply: Cursor::new(reply.into()), piece }, BytesMut::new());
+    let head = head::read_final_head(&mut pieces, &mut unread).now_or_never().expect("no wait");
+    assert!(unread.len() < 384 << 10);
+    let head = head.ok()?;
 
-fn read(reply: &[u8], piece: usize, keep: Keep) -> Option<Seen> {
-    let pieces = Pieces { reply: Cursor::new(reply.into()), piece };
-    let mut connection = Connection::new(tokio::io::join(pieces, tokio::io::sink()));
-    let reading = async {
-        let head = read_final_head(&mut connection.stream, &mut connection.unread).await.ok()?;
-        let policy = RetryPolicy { max_attempts: 2, backoff: HOUR / 60, max_backoff: HOUR };
-        assert!(policy.wait(1, head.retry_after, 0.0) <= Some(HOUR));
-        assert!(policy.backoff_after_429(head.retry_after) <= HOUR / 60);
-
-        let mut body = Vec::new();
-        let reached_end = read_body(&mut connection, &head, keep, &mut body).await;
-        assert!(body.len() <= 64 << 10);
-        let (status, allows_reuse) = (head.status.as_u16(), head.allows_reuse);
-        Some(Seen { status, allows_reuse, body, reached_end })
-    };
-    let seen = reading.now_or_never().expect("nothing to wait for");
-    assert!(connection.unread.len() < 384 << 10);
-    seen
+    let policy = RetryPolicy { max_attempts: 2, backoff: HOUR / 60, max_backoff: HOUR };
+    assert!(policy.wait(1, head.retry_after, 0.0) <= Some(HOUR));
+    assert!(policy.backoff_after_429(head.retry_after) <= HOUR / 60);
+    let mut rest = unread.to_vec();
+    pieces.reply.read_to_end(&mut rest).expect("a cursor");
+    Some((head.status.as_u16(), head.for_awc(), rest))
 }
 
 struct Pieces {

@@ -9,6 +9,7 @@ use graphpg_events_pg::DatabaseError;
 use crate::destination::Endpoint;
 use crate::event::ClaimedEvent;
 use crate::ids::EventId;
+use crate::parts::Parts;
 use crate::skip_reason::SkipReason;
 
 /// Why an event cannot be turned into a body.
@@ -34,6 +35,8 @@ pub enum BodyError {
 pub enum Transformed {
     /// This is JSON.
     Result(String),
+    /// A transform with named columns has made this body, and these parts of its request.
+    Request(String, Box<Parts>),
     /// A query returned no row or NULL, or a filter did not match.
     Skipped(SkipReason),
     Failed {
@@ -79,6 +82,9 @@ pub trait Bodies {
     fn content_type<'a>(&self, _event: &'a ClaimedEvent) -> Option<&'a str> {
         None
     }
+
+    /// The `ordered_by` values of an ordered event that has been prepared, as a queue's key.
+    fn key(&self, event: &ClaimedEvent) -> Option<String>;
 
     /// Whether a transform or a filter decides what is sent for the event.
     fn is_transformed(&self, event: &ClaimedEvent) -> bool;

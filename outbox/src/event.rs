@@ -11,7 +11,9 @@ use crate::destination::{Destination, Queue};
 use crate::error_code::EventError;
 use crate::ids::{EventId, LeaseToken};
 use crate::kind::EventKind;
+use crate::parts::Parts;
 use crate::skip_reason::SkipReason;
+use crate::traceparent::Traceparent;
 
 /// This instance's hold on the events that one claim took from one queue. It is renewed for as long
 /// as any of their receipts exists. An outcome counts only while its lease lasts.
@@ -67,6 +69,9 @@ pub struct ClaimedEvent {
     pub created_at: DateTime<Utc>,
     /// When it first fell due, which is later than `created_at` if it was scheduled.
     pub first_due: DateTime<Utc>,
+    /// When it was last replayed.
+    pub replayed_at: Option<DateTime<Utc>>,
+    pub traceparent: Option<Traceparent>,
     pub kind: EventKind,
     /// Whether its group is still to be fixed. Until then it must not be sent.
     pub is_debounced: bool,
@@ -78,6 +83,10 @@ pub struct ClaimedEvent {
     pub content: Option<String>,
     /// The body, if it has been made ahead of the attempt. It then replaces `content`.
     pub body: Option<Vec<u8>>,
+    /// What its transform has made beside that body.
+    pub parts: Option<Box<Parts>>,
+    /// Its `ordered_by` values, if it goes to a queue. They are read before `content` is freed.
+    pub key: Option<String>,
 }
 
 /// One try at sending an event to its receiver.

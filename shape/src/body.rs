@@ -7,6 +7,7 @@ use chrono::{DateTime, SecondsFormat, Utc};
 use graphpg_events_outbox::EventId;
 use serde_json::value::RawValue;
 
+use crate::key::KeyColumns;
 use crate::name::QualifiedName;
 use crate::plan::Plan;
 use crate::value::{write_compact, write_json_or_string, write_row, write_string};
@@ -17,6 +18,7 @@ pub struct Table {
     pub(crate) name: QualifiedName,
     pub(crate) name_as_json: String,
     pub plan: Plan,
+    pub key_columns: KeyColumns,
 }
 
 /// A row change as its trigger stored it.
@@ -55,7 +57,18 @@ impl From<serde_json::Error> for MalformedChange {
 
 impl Table {
     pub fn new(name: QualifiedName, plan: Plan) -> Self {
-        Self { name_as_json: serde_json::json!(name).to_string(), name, plan }
+        Self {
+            name_as_json: serde_json::json!(name).to_string(),
+            name,
+            plan,
+            key_columns: KeyColumns::default(),
+        }
+    }
+
+    /// The `ordered_by` values of a change, if bodies have them.
+    pub fn key(&self, content: &str) -> Option<String> {
+        let change: Change = serde_json::from_str(content).ok()?;
+        self.key_columns.key_of(change.new.or(change.old)?)
     }
 
     /// Writes the body that goes to a trigger's own URL.

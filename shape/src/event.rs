@@ -1,7 +1,7 @@
 //! This is an event as the outbox has it, together with what shapes it.
 
 use chrono::{DateTime, Utc};
-use graphpg_events_outbox::{EventId, EventKind};
+use graphpg_events_outbox::{EventId, EventKind, Traceparent};
 
 use crate::body::Table;
 use crate::format::BodySettings;
@@ -12,6 +12,7 @@ pub struct StoredEvent<'a> {
     pub created_at: DateTime<Utc>,
     /// How many attempts it has had.
     pub attempts: i32,
+    pub traceparent: Option<Traceparent>,
     pub trigger_name: &'a str,
     pub kind: &'a EventKind,
     /// A row change or a payload, as JSON. It is missing when it was too large to fetch, and for a

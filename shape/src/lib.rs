@@ -10,6 +10,7 @@ pub mod body;
 mod event;
 mod format;
 mod formats;
+mod key;
 mod name;
 mod plan;
 mod render;
@@ -22,6 +23,7 @@ mod value;
 
 pub use event::StoredEvent;
 pub use format::{BodySettings, Format};
+pub use key::KeyColumns;
 pub use name::{MalformedName, QualifiedName};
 pub use plan::{FieldClash, Plan};
 pub use rules::{ColumnRule, Naming, Projection, Rules, TypeRule};

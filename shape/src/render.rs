@@ -88,7 +88,13 @@ impl StoredEvent<'_> {
             Format::CloudEvents => {
                 let source = &format!("/schedules/{name}");
                 cloudevents::event(
-                    Attributes { id: &self.id, source, r#type: name, time: at },
+                    Attributes {
+                        id: &self.id,
+                        source,
+                        r#type: name,
+                        time: at,
+                        traceparent: self.traceparent,
+                    },
                     payload,
                 )
             }
@@ -101,7 +107,11 @@ impl StoredEvent<'_> {
         match self.settings.format {
             Format::Bare => compact(data),
             Format::CloudEvents => {
-                cloudevents::event(Attributes { id, source: "/webhooks", r#type, time }, data)
+                // A tenant is not to learn of our traces.
+                cloudevents::event(
+                    Attributes { id, source: "/webhooks", r#type, time, traceparent: None },
+                    data,
+                )
             }
             _ => body::message(r#type, time, data),
         }
@@ -121,8 +131,13 @@ impl StoredEvent<'_> {
         let (id, time) = (self.id, self.created_at);
         Ok(match self.settings.format {
             Format::CloudEvents => {
-                let attributes =
-                    Attributes { id: &id, source: "/notices", r#type: notice.notice, time };
+                let attributes = Attributes {
+                    id: &id,
+                    source: "/notices",
+                    r#type: notice.notice,
+                    time,
+                    traceparent: None,
+                };
                 cloudevents::event(attributes, notice.data.get())
             }
             _ => body::notice(id, time, &notice),

@@ -104,6 +104,7 @@ fn populate(world: &World, tenant: &Admin<Tenant>) -> Owned {
     let endpoint = block_on(tenant.create_endpoint(&new)).unwrap().id;
     let payload = serde_json::value::to_raw_value(&1).unwrap();
     let message = block_on(tenant.send(&NewMessage {
+        traceparent: None,
         event_type: "e",
         payload: &payload,
         idempotency_key: None,

@@ -5,19 +5,14 @@ use graphpg_events_pg::sql::literal;
 use graphpg_events_pg::{Database, DatabaseError};
 use tokio_postgres::error::{DbError, SqlState};
 
+use crate::columns::ColumnsError;
 use crate::query::{Policies, Transform};
 use crate::row_security::{HiddenTable, is_about_policies};
 
 #[derive(Debug, thiserror::Error)]
 pub enum TransformMismatch {
-    #[error(
-        "{place}: the query does not plan: {cause}. Write one SELECT that has one json or jsonb column"
-    )]
-    DoesNotPlan { place: String, cause: String },
-    #[error(
-        "{place}: the query's column is of type {found}: make it json or jsonb, as to_jsonb() does"
-    )]
-    NotJson { place: String, found: String },
+    #[error("{place}: {error}")]
+    Columns { place: String, error: ColumnsError },
     #[error(
         "{place}: `event` is also a column of a table that the query reads: write graphpg.event for the event, \
         and put the table's name before its column"
@@ -33,38 +28,26 @@ impl Transform {
         database: &Database,
     ) -> Result<Option<TransformMismatch>, DatabaseError> {
         let place = self.place.clone();
-        // The COALESCE turns a domain into its base type.
-        let sql = format!(
-            "SELECT pg_typeof(coalesce((SELECT body FROM {}), NULL))::text AS type",
-            self.results()
-        );
-        let no_events = Vec::<String>::new();
-        let rows = match self.execute(database, Policies::Apply, &sql, &[&no_events]).await? {
-            Ok(rows) => rows,
+        match self.columns(database).await? {
+            Ok(_) => {}
             // A migration has locked one of its tables, which says nothing against the query.
-            Err(error) if *error.code() == SqlState::QUERY_CANCELED => return Ok(None),
+            Err(ColumnsError::DoesNotPlan(error)) if *error.code() == SqlState::QUERY_CANCELED => {
+                return Ok(None);
+            }
             // A query that reads the outbox cannot plan before the first start has installed that.
-            Err(error)
+            Err(ColumnsError::DoesNotPlan(error))
                 if misses_schema(&error, database.schema())
                     && !is_installed(&mut database.session().await?).await? =>
             {
                 return Ok(None);
             }
-            Err(error) => {
-                return Ok(Some(TransformMismatch::DoesNotPlan {
-                    place,
-                    cause: error.message().into(),
-                }));
-            }
-        };
-        let found: String = rows.first().ok_or(DatabaseError::NoRow)?.try_get("type")?;
-        if found != "json" && found != "jsonb" {
-            return Ok(Some(TransformMismatch::NotJson { place, found }));
+            Err(error) => return Ok(Some(TransformMismatch::Columns { place, error })),
         }
         if self.is_event_ambiguous(database).await? {
             return Ok(Some(TransformMismatch::Ambiguous { place }));
         }
-        match self.execute(database, Policies::Fail, &sql, &[&no_events]).await? {
+        let sql = format!("SELECT FROM {} LIMIT 0", self.for_each_event());
+        match self.execute(database, Policies::Fail, &sql, &[&Vec::<String>::new()]).await? {
             Err(error) if is_about_policies(&error) => {
                 let hidden = self.find_hidden_table(database, error.message()).await?;
                 Ok(hidden.map(|table| TransformMismatch::HiddenRows { place, table }))
@@ -76,7 +59,7 @@ impl Transform {
     /// In SQL, a table's column silently wins over our `event`. PL/pgSQL refuses such a name.
     async fn is_event_ambiguous(&self, database: &Database) -> Result<bool, DatabaseError> {
         let block = format!(
-            "#variable_conflict error\n<<graphpg>> DECLARE event jsonb; BEGIN PERFORM {} WHERE false; END",
+            "#variable_conflict error\n<<graphpg>> DECLARE event jsonb; BEGIN PERFORM EXISTS {} WHERE false; END",
             self.subquery()
         );
         let sql = format!("DO {}", literal(&block));

@@ -16,6 +16,18 @@ pub struct Transform {
     pub timeout: Duration,
     /// The file, the line and the key at which it stands.
     pub place: String,
+    pub output: Output,
+}
+
+/// What a transform's result becomes, which decides the columns that it may have.
+#[derive(Debug, Clone)]
+pub enum Output {
+    /// It goes to tenants.
+    Json,
+    /// A request to a URL, which has this method unless the result has another.
+    Request { method: String },
+    /// A message to a queue.
+    Message,
 }
 
 /// What becomes of a statement that reads a table whose row-level security applies to it.
@@ -32,14 +44,9 @@ impl Transform {
         format!("({}\n)", self.query.trim_end_matches(|c: char| c == ';' || c.is_whitespace()))
     }
 
-    /// A FROM clause with a row for each event in the parameter `$1`, and the query's result for it in
-    /// `result.body`. PostgreSQL refuses a second column or a second row in such a subquery.
-    pub(crate) fn results(&self) -> String {
-        let subquery = self.subquery();
-        format!(
-            "unnest($1::jsonb[]) WITH ORDINALITY graphpg (event, \"graphpg position\"),
-            LATERAL (SELECT {subquery} AS body OFFSET 0) result"
-        )
+    /// A FROM clause that has the rows of the `query` for each event in the parameter `$1`.
+    pub(crate) fn for_each_event(&self) -> String {
+        format!("unnest($1::jsonb[]) graphpg (event), LATERAL {} query", self.subquery())
     }
 
     /// Runs a statement that holds the query, in one round trip. The outer error says that the

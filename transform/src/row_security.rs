@@ -34,7 +34,7 @@ impl Transform {
         let sql = format!(
             "SELECT * FROM ({}) tables WHERE NOT EXISTS (SELECT FROM {})",
             include_str!("tables_under_policies.sql"),
-            self.results()
+            self.for_each_event()
         );
         let no_events = Vec::<String>::new();
         // A query that does not plan will say so when it runs.

@@ -6,13 +6,14 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use graphpg_events_outbox::{BodyError, SkipReason, Transformed};
+use graphpg_events_outbox::{BodyError, Transformed};
 use graphpg_events_pg::{Database, DatabaseError, Param};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio_postgres::Row;
 use tokio_postgres::error::{DbError, SqlState};
 
+use crate::columns::{Columns, ColumnsError};
 use crate::query::{Policies, Transform};
 use crate::row_security::is_about_policies;
 
@@ -33,7 +34,8 @@ static SECOND_CONNECTION: Semaphore = Semaphore::const_new(1);
 /// A transform, and the connection that it may use.
 pub struct Transformer {
     transform: Transform,
-    statement: String,
+    /// These are asked for when the first event needs them.
+    columns: OnceLock<Columns>,
     database: Database,
     connection: Semaphore,
     /// A result larger than this is not fetched.
@@ -48,19 +50,9 @@ pub struct Transformer {
 
 impl Transformer {
     pub fn new(transform: Transform, database: Database, max_body: usize) -> Self {
-        let statement = format!(
-            "SELECT size, CASE WHEN size <= $2 AND bytes_before < $3 THEN body END AS body
-            FROM (
-                SELECT *, sum(size) OVER (ORDER BY position ROWS UNBOUNDED PRECEDING) - size AS bytes_before
-                FROM (
-                    SELECT position, body, octet_length(body)::bigint AS size
-                    FROM (SELECT \"graphpg position\" AS position, body::text FROM {} ORDER BY 1 OFFSET 0) texts) sized
-            ) counted ORDER BY position",
-            transform.results()
-        );
         Self {
             transform,
-            statement,
+            columns: OnceLock::new(),
             database,
             connection: Semaphore::new(1),
             // The text of `jsonb` has spaces, which are taken out before it is sent.
@@ -87,24 +79,38 @@ impl Transformer {
             let (part, later) =
                 part.split_at(part.len().min(self.events_per_statement.load(Relaxed)));
             parts.extend(Some(later).filter(|later| !later.is_empty()));
+            let columns = match self.columns().await? {
+                Ok(columns) => columns,
+                Err(error) => {
+                    results.extend(part.iter().map(|_| match &error {
+                        ColumnsError::DoesNotPlan(error) => failure(error, Duration::ZERO),
+                        _ => failed(BodyError::Transform(error.to_string())),
+                    }));
+                    continue;
+                }
+            };
             let under_policies = self.under_policies.get();
             if let Some(message) = under_policies {
                 let hidden = self.transform.find_hidden_table(&self.database, message).await?;
                 if let Some(table) = hidden {
-                    results.extend(part.iter().map(|_| Transformed::Failed {
-                        error: BodyError::Unavailable(table.to_string()),
-                        took: Duration::ZERO,
-                    }));
+                    results.extend(
+                        part.iter().map(|_| failed(BodyError::Unavailable(table.to_string()))),
+                    );
                     continue;
                 }
             }
             let started = Instant::now();
             let texts: Vec<_> = part.iter().map(String::as_str).collect();
-            match self.execute(Policies::Apply, &texts).await? {
+            match self.execute(columns, Policies::Apply, &texts).await? {
                 Ok(rows) => {
-                    let made: Vec<_> =
-                        rows.iter().map(|row| self.read(row)).collect::<Result<_, _>>()?;
-                    if under_policies.is_none() && self.meets_policies(&texts, &made).await? {
+                    let made: Vec<_> = rows
+                        .iter()
+                        .zip(part)
+                        .map(|(row, event)| self.read(columns, row, event))
+                        .collect::<Result<_, _>>()?;
+                    if under_policies.is_none()
+                        && self.meets_policies(columns, &texts, &made).await?
+                    {
                         parts.push(part);
                     } else {
                         bytes += self.note_sizes(&rows)?;
@@ -123,11 +129,19 @@ impl Transformer {
         Ok(results)
     }
 
+    async fn columns(&self) -> Result<Result<&Columns, ColumnsError>, DatabaseError> {
+        if let Some(known) = self.columns.get() {
+            return Ok(Ok(known));
+        }
+        let found = self.transform.columns(&self.database).await?;
+        Ok(found.map(|columns| self.columns.get_or_init(|| columns)))
+    }
+
     /// Sizes the next statement by these results, and returns how many bytes they have.
     fn note_sizes(&self, rows: &[Row]) -> Result<usize, DatabaseError> {
         let mut bytes = 0;
         for row in rows {
-            bytes += row.try_get::<_, Option<i64>>("size")?.unwrap_or(0).unsigned_abs() as usize;
+            bytes += row.try_get::<_, i64>("size")?.unsigned_abs() as usize;
         }
         let fitting = BYTES_PER_STATEMENT as usize * rows.len() / bytes.max(1);
         let grown = self.events_per_statement.load(Relaxed).max(rows.len() * GROWTH);
@@ -137,11 +151,24 @@ impl Transformer {
 
     async fn execute(
         &self,
+        columns: &Columns,
         policies: Policies,
         texts: &[&str],
     ) -> Result<Result<Vec<Row>, DbError>, DatabaseError> {
+        let statement = format!(
+            "SELECT size, fits, CASE WHEN fits THEN body END AS body, CASE WHEN fits THEN parts END AS parts
+            FROM (
+                SELECT *, size <= $2 AND sum(size) OVER (ORDER BY position ROWS UNBOUNDED PRECEDING) - size < $3 AS fits
+                FROM (
+                    SELECT \"graphpg position\" AS position, body, parts,
+                        coalesce(octet_length(body), 0)::bigint + coalesce(octet_length(parts), 0) AS size
+                    FROM unnest($1::jsonb[]) WITH ORDINALITY graphpg (event, \"graphpg position\"), LATERAL ({}) result
+                    ORDER BY 1 OFFSET 0) sized
+            ) counted ORDER BY position",
+            columns.select(&self.transform.subquery())
+        );
         let params: [&dyn Param; 3] = [&texts.to_vec(), &self.largest_result, &BYTES_PER_STATEMENT];
-        self.transform.execute(&self.database, policies, &self.statement, &params).await
+        self.transform.execute(&self.database, policies, &statement, &params).await
     }
 
     /// Finds out whether row-level security may have had a part in these results. A skip loses its event for good, so
@@ -149,6 +176,7 @@ impl Transformer {
     /// function in the query may have caught its error.
     async fn meets_policies(
         &self,
+        columns: &Columns,
         texts: &[&str],
         made: &[Transformed],
     ) -> Result<bool, DatabaseError> {
@@ -161,7 +189,7 @@ impl Transformer {
             }
             suspects.extend(texts.first());
         }
-        match self.execute(Policies::Fail, &suspects).await? {
+        match self.execute(columns, Policies::Fail, &suspects).await? {
             Err(error) if is_about_policies(&error) => {
                 self.under_policies.get_or_init(|| error.message().into());
                 Ok(true)
@@ -173,17 +201,31 @@ impl Transformer {
         }
     }
 
-    fn read(&self, row: &Row) -> Result<Transformed, DatabaseError> {
-        let size: Option<i64> = row.try_get("size")?;
-        Ok(match (row.try_get("body")?, size) {
-            (Some(body), _) => Transformed::Result(body),
-            (None, None) => Transformed::Skipped(SkipReason::Transform),
-            (None, Some(size)) if size > self.largest_result => {
-                Transformed::Failed { error: BodyError::ResultTooLarge(size), took: Duration::ZERO }
-            }
-            (None, Some(_)) => Transformed::Postponed,
+    fn read(
+        &self,
+        columns: &Columns,
+        row: &Row,
+        event: &str,
+    ) -> Result<Transformed, DatabaseError> {
+        let size: i64 = row.try_get("size")?;
+        Ok(if row.try_get("fits")? {
+            let read = columns.read(
+                &self.transform.output,
+                event,
+                row.try_get("body")?,
+                row.try_get("parts")?,
+            );
+            read.unwrap_or_else(failed)
+        } else if size > self.largest_result {
+            failed(BodyError::ResultTooLarge(size))
+        } else {
+            Transformed::Postponed
         })
     }
+}
+
+fn failed(error: BodyError) -> Transformed {
+    Transformed::Failed { error, took: Duration::ZERO }
 }
 
 fn failure(error: &DbError, took: Duration) -> Transformed {

@@ -27,7 +27,9 @@ pub(super) fn operation(config: &Config, webhook: &Webhook<'_>, scheme: Option<&
     if is_batched {
         schema = json!({ "type": "array", "minItems": 1, "items": schema });
     }
-    json!({ "post": {
+    let destination = config.dispatcher.destinations.get(webhook.name);
+    let method = destination.map_or("post".into(), |it| it.route.method.as_str().to_lowercase());
+    let mut described = json!({
         "operationId": webhook.name,
         "summary": webhook.summary,
         "parameters": headers(config, webhook.name, scheme),
@@ -39,7 +41,11 @@ pub(super) fn operation(config: &Config, webhook: &Webhook<'_>, scheme: Option<&
             "2XX": { "description": "Acknowledged." },
             "default": { "description": "A failure, which is retried." },
         },
-    } })
+    });
+    if let (Some(fields), "get") = (described.as_object_mut(), &*method) {
+        fields.remove("requestBody");
+    }
+    json!({ method: described })
 }
 
 fn headers(config: &Config, name: &str, scheme: Option<&Scheme>) -> Vec<Value> {

@@ -1,4 +1,4 @@
-SELECT coalesce(m.created_at, e.created_at) AS created_at, e.scheduled_for,
+SELECT coalesce(m.created_at, e.created_at) AS created_at, e.scheduled_for, e.traceparent,
     -- An event that has ended is shown as it was for its last attempt.
     greatest(e.attempts - (e.status <> 'pending')::integer, 0) AS attempts,
     e.from_cron IS TRUE AS from_cron, coalesce(m.id, e.message_id) AS message_id, m.event_type, m.shaped_by,

@@ -25,6 +25,8 @@ pub struct NewMessage<'a> {
     pub debounce: Option<Duration>,
     pub deliver_at: Option<DateTime<Utc>>,
     pub tags: Vec<&'a str>,
+    /// One that is invalid is ignored.
+    pub traceparent: Option<&'a str>,
 }
 
 /// What became of a request to the API for a new message.
@@ -48,6 +50,9 @@ impl Admin<Tenant> {
             .deliver_at(message.deliver_at)
             .tags(message.tags.iter().copied());
         self.call(async |outbox, client| {
+            if let Some(traceparent) = message.traceparent {
+                client::set_traceparent(client, traceparent).await?;
+            }
             outbox.send_message(client, self.id().as_str(), &new).await
         })
         .await
@@ -83,9 +88,11 @@ impl Admin<Tenant> {
             &message.deliver_at,
             &tags,
             &self.actor_setting(),
+            &message.traceparent.unwrap_or_default(),
         ];
         // The audit trail notes a new tenant, and a transaction to name the actor in would cost three round trips.
-        let sql = "SELECT * FROM @schema@.create_message($1, CASE WHEN set_config('graphpg.actor', $14, true) IS NOT NULL THEN $2 END,
+        let sql = "SELECT * FROM @schema@.create_message($1,
+            CASE WHEN set_config('graphpg.actor', $14, true) || set_config('graphpg_events.traceparent', $15, true) IS NOT NULL THEN $2 END,
             $3, $4, $5::jsonb, $6, $7, $8, $9, $10, make_interval(secs => $11), $12, $13)";
         let mut link = self.link().await?;
         match link.query_one(sql, &params).await {

@@ -79,7 +79,7 @@ impl Choices {
             let exempt = vec![false; data.len()];
             judged.extend(self.filtered(data, exempt).await.into_iter().map(
                 |result| match result {
-                    Transformed::Result(_) => Ok(Judgement::Passes),
+                    Transformed::Result(_) | Transformed::Request(..) => Ok(Judgement::Passes),
                     Transformed::Skipped(reason) => Ok(Judgement::Skipped(reason)),
                     Transformed::Failed { error: BodyError::Unavailable(cause), .. } => Err(cause),
                     Transformed::Failed { .. } | Transformed::Postponed => Ok(Judgement::Unknown),

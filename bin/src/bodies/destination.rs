@@ -86,6 +86,7 @@ impl DestinationBodies {
             id: event.receipt.id,
             created_at: event.created_at,
             attempts: event.receipt.attempts,
+            traceparent: event.traceparent,
             ..self.stored_data(&event.kind, event.content.as_deref(), tables)
         }
     }
@@ -102,6 +103,7 @@ impl DestinationBodies {
             id: Default::default(),
             created_at: Default::default(),
             attempts: 0,
+            traceparent: None,
             trigger_name,
             kind,
             content,
@@ -164,6 +166,15 @@ impl Bodies for DestinationBodies {
         content_type
             .as_deref()
             .filter(|_| format == Format::Bare && !self.choices.borrow().is_version_transformed)
+    }
+
+    fn key(&self, event: &ClaimedEvent) -> Option<String> {
+        let hash = event.receipt.order_key?;
+        let tables = self.tables.borrow();
+        let table = self.stored(event, &tables).table.and_then(Result::ok);
+        let values = table.and_then(|table| table.key(event.content.as_deref()?));
+        // The hash keeps the order where the values are not to be sent.
+        Some(values.unwrap_or_else(|| format!("{hash:016x}")))
     }
 
     fn is_transformed(&self, event: &ClaimedEvent) -> bool {

@@ -4,7 +4,9 @@
 use chrono::{DateTime, Utc};
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
-use graphpg_events_admin::{AuditSearch, BadInput, Filter, Key, parse_status, parse_time};
+use graphpg_events_admin::{
+    AuditSearch, BadInput, Filter, Key, parse_status, parse_time, parse_trace,
+};
 use graphpg_events_outbox::{EVERYTHING, EndpointId, MessageId, Status, TenantId};
 
 use super::options::Format;
@@ -38,6 +40,9 @@ pub(crate) struct FilterOptions {
     /// Of messages with this tag
     #[arg(long, value_parser = NonEmptyStringValueParser::new())]
     tag: Option<String>,
+    /// Of the trace with this id
+    #[arg(long, value_name = "ID", value_parser = parse_trace)]
+    trace: Option<String>,
     /// Whose old or new row has this value in that column, or whose payload has it in that field; may be repeated
     #[arg(long = "key", value_name = "NAME=VALUE")]
     keys: Vec<Key>,
@@ -68,6 +73,7 @@ impl From<FilterOptions> for Filter {
             until,
             event_type,
             tag,
+            trace,
             keys,
             contains,
         } = options;
@@ -82,6 +88,7 @@ impl From<FilterOptions> for Filter {
             until,
             event_type,
             tag,
+            trace,
             keys,
             contains,
             unchecked: false,

@@ -33,6 +33,9 @@ pub(crate) struct NewMessage {
     /// A tag to find it by; repeat it for up to 5
     #[arg(long)]
     pub tag: Vec<String>,
+    /// The trace that it is part of, as W3C Trace Context writes that
+    #[arg(long, env = "TRACEPARENT", hide_env_values = true)]
+    pub traceparent: Option<String>,
     #[command(flatten)]
     pub format: Format,
 }

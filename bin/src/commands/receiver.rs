@@ -22,6 +22,7 @@ pub(super) struct Receiver {
 /// A request that has arrived.
 pub(super) struct Arrival {
     path: String,
+    method: String,
     id: String,
     body: Bytes,
     pub signature: Signature,
@@ -39,6 +40,7 @@ pub(super) fn receive(address: SocketAddr, secrets: Vec<Secret>) -> Result<Recei
     let (sender, arrivals) = mpsc::channel(64);
     let handle = move |request: HttpRequest, body: Bytes| {
         let arrival = Arrival {
+            method: request.method().to_string(),
             path: request.path().into(),
             id: header(&request, "webhook-id").into(),
             signature: check_signature(&secrets, &request, &body),
@@ -57,7 +59,7 @@ pub(super) fn receive(address: SocketAddr, secrets: Vec<Secret>) -> Result<Recei
     let app = move || {
         App::new()
             .app_data(PayloadConfig::new(LARGEST_BODY))
-            .default_service(web::post().to(handle.clone()))
+            .default_service(web::to(handle.clone()))
     };
     let server = HttpServer::new(app)
         .workers(1)
@@ -97,6 +99,11 @@ impl Arrival {
         };
         let now = time(chrono::Utc::now());
         let body = String::from_utf8_lossy(&self.body);
-        say!("{now}  POST {}  {}  {signature}\n{body}\n", line(&self.path), line(&self.id))
+        say!(
+            "{now}  {} {}  {}  {signature}\n{body}\n",
+            self.method,
+            line(&self.path),
+            line(&self.id)
+        )
     }
 }

@@ -30,6 +30,7 @@ pub(super) async fn send(admin: &Admin<Operator>, given: NewMessage) -> Result<(
         debounce: given.debounce.map(Into::into),
         deliver_at: given.deliver_at,
         tags: given.tag.iter().map(String::as_str).collect(),
+        traceparent: given.traceparent.as_deref(),
     };
     let sent = admin.for_tenant(given.tenant).send(&message).await?;
 

@@ -1,21 +1,27 @@
-//! The client makes the exporter's requests. The library's own client takes no certificates, and
+//! The client makes an exporter's requests. The library's own client takes no certificates, and
 //! does not say why a request failed.
 
-use std::error::Error;
-use std::io::Read;
+use std::sync::Arc;
 use std::time::Duration;
 
+use graphpg_events_config::variable;
+use graphpg_events_http::{
+    self as http, AddressPolicy, ClientCert, ClientCertError, Failure, Header, Keep, Method, Proxy,
+    ProxyClient, Reply, Target, Verifier, basic_authorization, tls_config,
+};
 use opentelemetry_http::{Bytes, HttpClient, HttpError, Request, Response};
 use parking_lot::Mutex;
-use reqwest::{Certificate, Identity, StatusCode};
+use rustls::pki_types::pem::{self, PemObject};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
-use super::variables::exporter_setting;
+use super::variables::Signal;
 
 /// The specification's limit on a collector's reply.
-const LARGEST_REPLY: u64 = 4 << 20;
+const LARGEST_REPLY: usize = 4 << 20;
 
 #[derive(Debug)]
 pub(super) struct Client {
+    signal: Signal,
     timeout: Duration,
     /// Why the last request failed. A cause is logged once, however long it lasts.
     failure: Mutex<Option<String>>,
@@ -24,73 +30,101 @@ pub(super) struct Client {
 /// No message repeats the collector's URL or a header, which can hold a password.
 #[derive(Debug, thiserror::Error)]
 enum PushError {
+    #[error("OTEL_EXPORTER_OTLP_ENDPOINT must be an http or https URL")]
+    Url,
     #[error("cannot read {path}, which OTEL_EXPORTER_OTLP_{setting} names: {cause}")]
-    File { setting: &'static str, path: String, cause: std::io::Error },
+    File { setting: &'static str, path: String, cause: pem::Error },
     #[error(
         "set both OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE and OTEL_EXPORTER_OTLP_CLIENT_KEY, or neither"
     )]
     HalfIdentity,
-    #[error("{}: check OTEL_EXPORTER_OTLP_ENDPOINT and the certificates", with_causes(.0))]
-    Request(reqwest::Error),
-    #[error("cannot read the collector's reply: {0}")]
-    Reply(#[from] std::io::Error),
-}
-
-impl From<reqwest::Error> for PushError {
-    fn from(error: reqwest::Error) -> Self {
-        Self::Request(error.without_url())
-    }
+    #[error(
+        "OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE and OTEL_EXPORTER_OTLP_CLIENT_KEY cannot be used: {0}"
+    )]
+    Identity(#[from] ClientCertError),
+    #[error("{0}: check OTEL_EXPORTER_OTLP_CERTIFICATE")]
+    Tls(#[from] rustls::Error),
+    #[error("{0}: check OTEL_EXPORTER_OTLP_ENDPOINT and the certificates")]
+    Request(#[from] Failure),
+    #[error("cannot start a request: {0}")]
+    Runtime(#[from] std::io::Error),
 }
 
 #[async_trait::async_trait]
 impl HttpClient for Client {
-    /// This blocks, which is what the provider's thread is for.
+    /// This blocks, which is what the exporter's thread is for.
     async fn send_bytes(&self, request: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
-        let result = self.send(request);
+        let result = self.send(&request);
         self.log_change(match &result {
-            Ok(response) => refusal(response.status()),
+            Ok(reply) => refusal(reply),
             Err(error) => Some(error.to_string()),
         });
-        Ok(result?)
+        let reply = result?;
+        let mut response = Response::builder().status(reply.status.as_u16());
+        if let Some(wait) = reply.retry_after {
+            response = response.header("retry-after", wait.as_secs());
+        }
+        Ok(response.body(reply.body.into())?)
     }
 }
 
 impl Client {
-    pub(super) fn new(timeout: Duration) -> Self {
-        Self { timeout, failure: Mutex::default() }
+    pub(super) fn new(signal: Signal, timeout: Duration) -> Self {
+        Self { signal, timeout, failure: Mutex::default() }
     }
 
-    fn send(&self, request: Request<Bytes>) -> Result<Response<Bytes>, PushError> {
-        let (head, body) = request.into_parts();
+    fn send(&self, request: &Request<Bytes>) -> Result<Reply, PushError> {
+        let target = request.uri().to_string().parse().ok().and_then(Target::new);
+        let target = target
+            .filter(|it| matches!(it.url.scheme(), "http" | "https"))
+            .ok_or(PushError::Url)?;
+        let given = request.headers().iter().map(|(name, value)| Header::new(name.as_str(), value));
+        let of_url = basic_authorization(&target.url)
+            .filter(|_| !request.headers().contains_key("authorization"));
+        let headers = Vec::from_iter(
+            given.chain(of_url.map(|it| Header::new("authorization", it))).flatten(),
+        );
         // Exports are far apart, so each gets a new client, and with it any rotated certificate.
-        let client = self.reqwest_client(head.uri.scheme_str() == Some("https"))?;
-        let mut reply =
-            client.post(head.uri.to_string()).headers(head.headers).body(body).send()?;
-        let mut body = Vec::new();
-        reply.by_ref().take(LARGEST_REPLY).read_to_end(&mut body)?;
-        let mut response = Response::new(body.into());
-        *response.status_mut() = reply.status();
-        *response.headers_mut() = reply.headers().clone();
-        Ok(response)
+        let client = self.client(target.url.scheme())?;
+        let request = http::Request {
+            method: &Method::POST,
+            target: &target,
+            headers: &headers,
+            body: Some(request.body()),
+        };
+        let sending = client.send(&request, self.timeout, Keep::OfAny(LARGEST_REPLY));
+        Ok(actix_rt::Runtime::new()?.block_on(sending)?)
     }
 
-    fn reqwest_client(&self, is_secure: bool) -> Result<reqwest::blocking::Client, PushError> {
-        let mut builder = reqwest::blocking::Client::builder().timeout(self.timeout);
-        if !is_secure {
-            return Ok(builder.build()?);
+    fn client(&self, scheme: &str) -> Result<http::Client, PushError> {
+        let (mut verifier, mut own) = (Verifier::only(&[])?, None);
+        if scheme == "https" {
+            let certificates =
+                |path: &str| CertificateDer::pem_file_iter(path)?.collect::<Result<Vec<_>, _>>();
+            verifier = match self.read("CERTIFICATE", certificates)? {
+                Some(roots) => Verifier::only(&roots)?,
+                None => Verifier::new(&[])?,
+            };
+            let key = self.read("CLIENT_KEY", |path| PrivateKeyDer::from_pem_file(path))?;
+            own = match (self.read("CLIENT_CERTIFICATE", certificates)?, key) {
+                (Some(chain), Some(key)) => Some(ClientCert::new(chain, key)?),
+                (None, None) => None,
+                _ => return Err(PushError::HalfIdentity),
+            };
         }
-        if let Some(roots) = read_file("CERTIFICATE")? {
-            builder = builder.tls_built_in_root_certs(false);
-            builder = builder.add_root_certificate(Certificate::from_pem(&roots)?);
-        }
-        match (read_file("CLIENT_CERTIFICATE")?, read_file("CLIENT_KEY")?) {
-            (Some(chain), Some(key)) => {
-                builder = builder.identity(Identity::from_pem(&[chain, key].join(&b'\n'))?);
-            }
-            (None, None) => {}
-            _ => return Err(PushError::HalfIdentity),
-        }
-        Ok(builder.build()?)
+        let tls = tls_config(&Arc::new(verifier), own.as_ref())?;
+        let proxy = proxy(scheme).map(|proxy| Arc::new(ProxyClient::new(proxy)));
+        Ok(http::Client::new(tls, AddressPolicy::Unguarded, proxy, 0))
+    }
+
+    /// Reads the file that a setting names, if it is set.
+    fn read<T>(
+        &self,
+        setting: &'static str,
+        parse: impl Fn(&str) -> Result<T, pem::Error>,
+    ) -> Result<Option<T>, PushError> {
+        let Some(path) = self.signal.setting(setting) else { return Ok(None) };
+        parse(&path).map(Some).map_err(|cause| PushError::File { setting, path, cause })
     }
 
     fn log_change(&self, failure: Option<String>) {
@@ -98,34 +132,34 @@ impl Client {
         if failure == *previous {
             return;
         }
+        let what = self.signal.0;
         match &failure {
-            Some(cause) => tracing::warn!("cannot push metrics, and will keep trying: {cause}"),
-            None => tracing::info!("can push metrics again"),
+            Some(cause) => tracing::warn!("cannot push {what}, and will keep trying: {cause}"),
+            None => tracing::info!("can push {what} again"),
         }
         *previous = failure;
     }
 }
 
-/// Reads the file that a setting names, if it is set.
-fn read_file(setting: &'static str) -> Result<Option<Vec<u8>>, PushError> {
-    let Some(path) = exporter_setting(setting) else { return Ok(None) };
-    std::fs::read(&path).map(Some).map_err(|cause| PushError::File { setting, path, cause })
+/// Like its other settings, an exporter takes its proxy from the environment.
+fn proxy(scheme: &str) -> Option<Proxy> {
+    let in_any_case = |name: &str| variable(&name.to_uppercase()).or_else(|| variable(name));
+    let url = in_any_case(&format!("{scheme}_proxy")).or_else(|| in_any_case("all_proxy"))?;
+    let exceptions = in_any_case("no_proxy").unwrap_or_default();
+    if exceptions.split(',').any(|host| host.trim() == "*") {
+        return None;
+    }
+    let url = if url.contains("://") { url } else { format!("http://{url}") };
+    Proxy::new(&url, exceptions.split(',').filter_map(|host| host.parse().ok()).collect()).ok()
 }
 
 /// Words a status that is not a success.
-fn refusal(status: StatusCode) -> Option<String> {
+fn refusal(Reply { status, .. }: &Reply) -> Option<String> {
     let fix = match status.as_u16() {
         200..300 => return None,
         401 | 403 => ": check the credentials in OTEL_EXPORTER_OTLP_HEADERS",
-        404 | 405 => ": check OTEL_EXPORTER_OTLP_ENDPOINT",
+        300..=399 | 404 | 405 => ": check OTEL_EXPORTER_OTLP_ENDPOINT",
         _ => "",
     };
     Some(format!("the collector answered {status}{fix}"))
-}
-
-fn with_causes(error: &dyn Error) -> String {
-    match error.source() {
-        Some(cause) => format!("{error}: {}", with_causes(cause)),
-        None => error.to_string(),
-    }
 }

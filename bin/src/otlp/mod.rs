@@ -1,4 +1,4 @@
-//! Metrics are pushed to an OpenTelemetry collector from here, as the `OTEL_*` variables say.
+//! Metrics and spans are pushed to an OpenTelemetry collector from here, as the `OTEL_*` variables say.
 //!
 //! The exporter's library reads most of those, and retries. `variables` reads the others, `resource`
 //! describes this instance, `client` makes the requests, and `recorder` hands over the metrics.
@@ -9,5 +9,5 @@ mod recorder;
 mod resource;
 mod variables;
 
-pub(crate) use provider::provider;
+pub(crate) use provider::{meter_provider, tracer_provider};
 pub(crate) use recorder::OtlpRecorder;

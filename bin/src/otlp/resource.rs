@@ -1,7 +1,9 @@
-//! The resource is the set of attributes that tell a collector whose metrics these are.
+//! The resource is the set of attributes that tell a collector whose metrics and spans these are.
 //!
 //! The library's own reading of the variables is not used. It does not percent-decode, and it lets
 //! `OTEL_RESOURCE_ATTRIBUTES` win over `OTEL_SERVICE_NAME`.
+
+use std::sync::LazyLock;
 
 use graphpg_events_config::variable;
 use graphpg_events_outbox::schema::RELEASE;
@@ -10,8 +12,10 @@ use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::resource::TelemetryResourceDetector;
 use percent_encoding::percent_decode_str;
 
+pub(super) static RESOURCE: LazyLock<Resource> = LazyLock::new(resource);
+
 /// Describes this instance. Of two attributes with the same key, the later wins.
-pub(super) fn resource() -> Resource {
+fn resource() -> Resource {
     // Without an id, a collector would take the counters of all instances for one series.
     let id = uuid::Builder::from_random_bytes(rand::random()).into_uuid();
     let mut resource = Resource::builder_empty()

@@ -5,13 +5,23 @@ use std::time::Duration;
 
 use graphpg_events_config::variable;
 
-/// The names of one setting of the exporter. The one for metrics wins over the one for all signals.
-pub(super) fn exporter_names(setting: &str) -> [String; 2] {
-    [format!("OTEL_EXPORTER_OTLP_METRICS_{setting}"), format!("OTEL_EXPORTER_OTLP_{setting}")]
-}
+/// What is exported, as the specification calls it.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Signal(pub &'static str);
 
-pub(super) fn exporter_setting(setting: &str) -> Option<String> {
-    exporter_names(setting).iter().find_map(|name| variable(name))
+impl Signal {
+    pub(super) const METRICS: Self = Self("metrics");
+    pub(super) const TRACES: Self = Self("traces");
+
+    /// The names of one setting of the exporter. The one for this signal wins over the one for all.
+    pub(super) fn names(self, setting: &str) -> [String; 2] {
+        let own = self.0.to_uppercase();
+        [format!("OTEL_EXPORTER_OTLP_{own}_{setting}"), format!("OTEL_EXPORTER_OTLP_{setting}")]
+    }
+
+    pub(super) fn setting(self, setting: &str) -> Option<String> {
+        self.names(setting).iter().find_map(|name| variable(name))
+    }
 }
 
 /// Reads a variable with `parse`, which is given its value in lower case.

@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
-use graphpg_events_outbox::{ClaimedEvent, EventKind, KindColumns, Lease, Queue, Receipt};
+use graphpg_events_outbox::{
+    ClaimedEvent, EventKind, KindColumns, Lease, Queue, Receipt, Traceparent,
+};
 use graphpg_events_pg::DatabaseError;
 use postgres_types::{FromSql, Json};
 use tokio_postgres::{Error, Row};
@@ -99,9 +101,13 @@ fn read_event(
         kind: kind.into(),
         is_debounced: cells.next()?,
         skips_filter: cells.next()?,
+        replayed_at: cells.next()?,
+        traceparent: cells.next::<Option<&str>>()?.and_then(Traceparent::stored),
         table_version,
         content,
         body: None,
+        parts: None,
+        key: None,
     })
 }
 

@@ -62,6 +62,10 @@ pub(crate) fn claimed_event(number: usize, lease: &Arc<Lease>) -> ClaimedEvent {
         skips_filter: false,
         table_version: None,
         body: None,
+        parts: None,
+        key: None,
+        replayed_at: None,
+        traceparent: None,
     }
 }
 

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{self, Deserializer, IntoDeserializer, MapAccess, Visitor};
 
+use super::queues::{Amqp, Kafka, Nats, Sns, Sqs};
 use super::signatures::Signature;
 use crate::values::{
     Count, Hidden, Json, List, Rate, Slots, Span, Switch, TableName, Text, Url, Zone, present,
@@ -31,8 +32,23 @@ use crate::values::{
 macro_rules! with_destination_keys {
     ($name:ident { $($own_keys:tt)* }) => {
         with_destination_keys!($name { $($own_keys)* } {
-            /// Where to POST.
+            /// Where requests go.
             url: Url,
+            /// POST, PUT, PATCH, DELETE or GET. Default: POST.
+            method: Text,
+            /// A filter that the JSON of a 2xx reply must match, or the attempt fails.
+            #[serde(default, deserialize_with = "present")]
+            reply_must_match: Json,
+            /// An Amazon SQS queue, in place of `url`.
+            sqs: Sqs,
+            /// An Amazon SNS topic, in place of `url`.
+            sns: Sns,
+            /// A Kafka topic, in place of `url`.
+            kafka: Kafka,
+            /// A subject of NATS JetStream, in place of `url`.
+            nats: Nats,
+            /// An exchange of RabbitMQ, in place of `url`.
+            amqp: Amqp,
             /// Sent with every request.
             headers: BTreeMap<String, Hidden>,
             /// Signs requests. A list signs with each, for rotation.
@@ -53,7 +69,8 @@ macro_rules! with_destination_keys {
             format: Format,
             /// With `format: hasura`, the name that bodies have. Default: the name in this file.
             hasura_name: Text,
-            /// A SQL query with one json or jsonb column, whose result is sent in place of `event`.
+            /// A SQL query with one json or jsonb column, whose result is sent in place of `event`. It can
+            /// also have the columns body, method, content_type, path, query, headers and key.
             transform: Text,
             /// Sends a JSON array of up to this many bodies in each request.
             batch_size: Count<1000>,
@@ -113,6 +130,8 @@ with_destination_keys!(Trigger {
     pub send: Option<Send>,
     /// Whether `SET LOCAL graphpg_events.skip = on` is honoured. Default: false.
     pub skippable: Option<Switch>,
+    /// Whether a traceparent is also read from the statement's comment, as sqlcommenter writes it. Default: false.
+    pub trace_from_sql: Option<Switch>,
 });
 
 with_destination_keys!(Schedule {

@@ -4,6 +4,7 @@
 mod access;
 mod destinations;
 mod entities;
+mod queues;
 mod sections;
 mod signatures;
 
@@ -14,6 +15,7 @@ pub(crate) use destinations::{
     Trigger, When,
 };
 pub(crate) use entities::Entity;
+pub(crate) use queues::*;
 pub(crate) use sections::{
     Actors, Delivery, File, Install, Naming, Notify, Portal, SECTIONS, Shards, Version, Webhooks,
 };

@@ -7,6 +7,8 @@ use graphpg_events_pg::sql::literal;
 use graphpg_events_shape::QualifiedName;
 
 use super::metadata::{EventTrigger, Part};
+use super::request::Request;
+use super::sql::SqlWriter;
 use super::text;
 use crate::error::ConfigError;
 
@@ -14,7 +16,7 @@ const OPERATIONS: [&str; 3] = ["insert", "update", "delete"];
 
 /// The keys that have no counterpart here, each with what to do about it.
 const NOT_CARRIED_OVER: [(&str, &str); 3] = [
-    ("response_transform", "only the status of a reply counts"),
+    ("response_transform", "`reply_must_match` can check a reply's body"),
     ("cleanup_config", "set delivery.retention and delivery.dead_retention"),
     ("comment", "Hasura sends it in the body, so add it to `payload` if the receiver needs it"),
 ];
@@ -50,15 +52,27 @@ impl Entry {
         self.notes.push(format!("it is written as a comment, because {reason}"));
     }
 
-    /// Adds the keys that event triggers and cron triggers have in common.
+    /// Adds the keys that event triggers and cron triggers have in common. `narrowing` is a query that takes columns out
+    /// of the event.
     fn add_destination(
         &mut self,
         trigger: &Part,
         retry_keys: &RetryKeys,
+        narrowing: Option<String>,
     ) -> Result<(), ConfigError> {
-        self.set("url", text_or_variable(trigger, "webhook")?);
+        let event = if narrowing.is_some() { "narrowed.body" } else { "event" };
+        let request = self.request(trigger, &SqlWriter { event });
+        let mut url = text::value(&request.url);
+        if !request.replaces_webhook {
+            url = text::joined(&text_or_variable(trigger, "webhook")?, &url);
+        }
+        self.set("url", url);
+        if let Some(method) = &request.method {
+            self.set("method", text::value(method));
+        }
         self.set("format", "hasura");
-        self.add_headers(trigger)?;
+        self.add_headers(trigger, &request)?;
+        self.add_transform(request, event, narrowing);
 
         let retry = trigger.get("retry_conf");
         let number = |key: &str, default: f64| match retry.as_ref().and_then(|retry| retry.get(key))
@@ -81,9 +95,6 @@ impl Entry {
             self.notes.push("`tolerance_seconds` is not carried over: after downtime, the latest missed occurrence is sent however late it is, unless you set `catch_up: none`".into());
         }
 
-        if trigger.get("request_transform").is_some_and(|it| changes_request(&it)) {
-            self.leave_out("its `request_transform` is not carried over, and the receiver would get another request: write a `transform` in SQL, and set `url` and `headers`".into());
-        }
         for (key, advice) in NOT_CARRIED_OVER {
             if trigger.get(key).is_some_and(|value| !matches!(value.text(), Ok(""))) {
                 self.notes.push(format!("`{key}` is not carried over: {advice}"));
@@ -92,21 +103,58 @@ impl Entry {
         Ok(())
     }
 
-    fn add_headers(&mut self, trigger: &Part) -> Result<(), ConfigError> {
-        let Some(headers) = trigger.get("headers") else { return Ok(()) };
+    fn request(&mut self, trigger: &Part, writer: &SqlWriter) -> Request {
+        let Some(transform) = trigger.get("request_transform") else { return Request::default() };
+        let webhook = trigger.get("webhook");
+        let webhook = webhook.as_ref().and_then(|webhook| webhook.text().ok());
+        Request::translate(&transform, webhook, writer).unwrap_or_else(|what| {
+            self.leave_out(format!(
+                "its `request_transform` has {what}, which is not translated: write a `transform` in SQL"
+            ));
+            Request::default()
+        })
+    }
+
+    fn add_transform(&mut self, request: Request, event: &str, narrowing: Option<String>) {
+        let query = match (request.body, narrowing) {
+            (None, None) if request.columns.is_empty() => return,
+            (None, Some(narrowing)) if request.columns.is_empty() => narrowing,
+            (body, narrowing) => {
+                // One column of JSON alone would be taken for the body, so that is always there.
+                let body = body.unwrap_or_else(|| event.into());
+                let columns = [format!("{body} AS body")].into_iter().chain(request.columns);
+                let from = narrowing.map(|query| format!("\nFROM ({query}) narrowed (body)"));
+                format!(
+                    "SELECT {}{}",
+                    Vec::from_iter(columns).join(",\n"),
+                    from.unwrap_or_default()
+                )
+            }
+        };
+        self.set("transform", "|");
+        self.lines.extend(text::without_references(&query).lines().map(|line| format!("  {line}")));
+    }
+
+    fn add_headers(&mut self, trigger: &Part, request: &Request) -> Result<(), ConfigError> {
+        let mut headers = Vec::new();
+        for header in
+            trigger.get("headers").map(|list| list.items()).transpose()?.unwrap_or_default()
+        {
+            let name = header.require("name")?.text()?.to_owned();
+            if !request.removed_headers.iter().any(|removed| removed.eq_ignore_ascii_case(&name)) {
+                headers.push((name, text_or_variable(&header, "value")?));
+            }
+        }
+        headers
+            .extend(request.headers.iter().map(|(name, value)| (name.clone(), text::value(value))));
         let mut lines = Vec::new();
-        for header in headers.items()? {
-            let name = header.require("name")?;
-            match Route::check_header(name.text()?, "") {
-                Ok(()) => lines.push(format!(
-                    "  {}: {}",
-                    text::quoted(name.text()?),
-                    text_or_variable(&header, "value")?
-                )),
-                Err(error) => self.notes.push(format!(
-                    "the header {} is not carried over: {error}",
-                    text::quoted(name.text()?)
-                )),
+        for (name, value) in headers {
+            let quoted = text::quoted(&name);
+            match Route::check_header(&name, "") {
+                Ok(()) => lines.push(format!("  {quoted}: {value}")),
+                Err(error) => {
+                    self.notes.push(format!("the header {quoted} is not carried over: {error}"))
+                }
             }
         }
         if !lines.is_empty() {
@@ -115,18 +163,6 @@ impl Entry {
         }
         Ok(())
     }
-}
-
-/// Hasura's console also saves a transform that has nothing in it.
-fn changes_request(transform: &Part) -> bool {
-    transform.node.entries().iter().any(|entry| {
-        let Some(value) = transform.get(&entry.key) else { return false };
-        match entry.key.as_str() {
-            "version" | "template_engine" => false,
-            "method" => !matches!(value.text(), Ok("POST")),
-            _ => !value.items().is_ok_and(|items| items.is_empty()),
-        }
-    })
 }
 
 /// Reads `key`, or else the variable that `key_from_env` names.
@@ -147,6 +183,7 @@ pub(super) fn cron_trigger(trigger: &Part) -> Result<Entry, ConfigError> {
     entry.add_destination(
         trigger,
         &RetryKeys { interval: "retry_interval_seconds", timeout: "timeout_seconds" },
+        None,
     )?;
     Ok(entry)
 }
@@ -199,11 +236,12 @@ pub(super) fn event_trigger(
     if let Some(watched) = watched.as_ref().filter(|watched| !watched.is_empty()) {
         entry.set("columns", text::list(watched));
     }
-    add_payload_columns(&mut entry, &payloads, &watched);
+    let narrowing = add_payload_columns(&mut entry, &payloads, &watched);
 
     entry.add_destination(
         trigger,
         &RetryKeys { interval: "interval_sec", timeout: "timeout_sec" },
+        narrowing,
     )?;
     if trigger.get("trigger_on_replication").is_some_and(|value| matches!(value.text(), Ok("true")))
     {
@@ -225,8 +263,12 @@ fn table_name(table: &Part) -> Result<QualifiedName, ConfigError> {
 
 /// Our `include` holds for every operation, and an update raises an event only if an included column has
 /// changed. So it must list all that any operation sends or watches. Where that is more than an operation
-/// should send, a transform takes the rest out again.
-fn add_payload_columns(entry: &mut Entry, payloads: &[(&str, Columns)], watched: &Columns) {
+/// should send, this returns a query that takes the rest out again.
+fn add_payload_columns(
+    entry: &mut Entry,
+    payloads: &[(&str, Columns)],
+    watched: &Columns,
+) -> Option<String> {
     let needed = payloads.iter().map(|(_, columns)| columns.as_ref()).chain([watched.as_ref()]);
     let stored: Option<BTreeSet<&String>> =
         needed.collect::<Option<Vec<_>>>().map(|lists| lists.into_iter().flatten().collect());
@@ -247,17 +289,14 @@ fn add_payload_columns(entry: &mut Entry, payloads: &[(&str, Columns)], watched:
         }
     }
     if narrower.is_empty() {
-        return;
+        return None;
     }
-    let by_operation = text::without_references(&literal(&format!("{{{}}}", narrower.join(", "))));
-    entry.set("transform", "|");
-    entry.lines.extend([
-        "  SELECT jsonb_set(event, '{event,data}', jsonb_object_agg(side, (".into(),
-        "    SELECT jsonb_object_agg(key, value) FROM jsonb_each(nullif(stored, 'null'))".into(),
-        format!(
-            "    WHERE ({by_operation}::jsonb -> (event #>> '{{event,op}}') ? key) IS NOT FALSE)))"
-        ),
-        "  FROM jsonb_each(event #> '{event,data}') sides (side, stored)".into(),
-    ]);
     entry.notes.push("its `payload` columns are not the same for all that it sends and watches, so a `transform` picks them for each operation".into());
+    let by_operation = literal(&format!("{{{}}}", narrower.join(", ")));
+    Some(format!(
+        "SELECT jsonb_set(event, '{{event,data}}', jsonb_object_agg(side, (
+  SELECT jsonb_object_agg(key, value) FROM jsonb_each(nullif(stored, 'null'))
+  WHERE ({by_operation}::jsonb -> (event #>> '{{event,op}}') ? key) IS NOT FALSE)))
+FROM jsonb_each(event #> '{{event,data}}') sides (side, stored)"
+    ))
 }

@@ -1,8 +1,12 @@
 //! This turns Hasura's metadata into a `graphpg.yaml`. `metadata` finds the triggers in its files,
-//! `entries` translates each of them, and `text` writes values so that they stay text.
+//! `entries` translates each of them, and `text` writes values so that they stay text. `request` translates
+//! a request transform, whose templates `kriti` reads and `sql` rewrites.
 
 mod entries;
+mod kriti;
 mod metadata;
+mod request;
+mod sql;
 mod text;
 
 use std::collections::{BTreeMap, HashSet};

@@ -33,6 +33,11 @@ pub(super) fn value(text: &str) -> String {
     quoted(&without_references(text))
 }
 
+/// Two values of this file as one.
+pub(super) fn joined(first: &str, second: &str) -> String {
+    [first.strip_suffix('"').unwrap_or(first), second.strip_prefix('"').unwrap_or(second)].concat()
+}
+
 pub(super) fn list(items: &[String]) -> String {
     format!("[{}]", Vec::from_iter(items.iter().map(|item| value(item))).join(", "))
 }

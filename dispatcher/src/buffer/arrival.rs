@@ -8,7 +8,9 @@ use std::collections::HashSet;
 use std::rc::Rc;
 use std::time::Duration;
 
-use graphpg_events_outbox::{BodyError, ClaimedEvent, Merged, Outcome, Receipt, Transformed};
+use graphpg_events_outbox::{
+    BodyError, ClaimedEvent, Merged, Outcome, Parts, Receipt, Transformed,
+};
 
 use super::runs::RunId;
 use super::state::Buffer;
@@ -20,6 +22,9 @@ const MERGE_TASK: &str = "merge debounced events";
 const PAUSE_WHEN_STUCK: Duration = Duration::from_millis(500);
 /// Shaping adds less than this to an event's content.
 const UNCOUNTED_GROWTH: usize = 1024;
+
+/// A body that is made ahead, and what a transform has returned beside it.
+type Made = (Vec<u8>, Option<Box<Parts>>);
 
 impl Buffer {
     pub(crate) fn add(self: &Rc<Self>, mut events: Vec<ClaimedEvent>) {
@@ -61,7 +66,7 @@ impl Buffer {
                 },
                 None => Unsent::Postponed,
             };
-            self.reporter.add_outcome(self.pipeline.judge.judge_unsent(event, reason));
+            self.reporter.add_outcome(self.pipeline.end_unsent(event, reason));
         }
         self.reporter.flush();
         self.prepare(unchanged, recalls_before).await;
@@ -86,13 +91,17 @@ impl Buffer {
     }
 
     /// The events of a queue all have the same transform, or none.
-    fn admit(self: &Rc<Self>, events: Vec<ClaimedEvent>) {
+    fn admit(self: &Rc<Self>, mut events: Vec<ClaimedEvent>) {
         let shaper = &self.pipeline.shaper;
+        if self.pipeline.is_queue {
+            events.iter_mut().for_each(|event| event.key = shaper.key(event));
+        }
         if events.first().is_some_and(|first| shaper.is_transformed(first)) {
             self.transforming.update(|count| count + events.len());
             actix_rt::spawn(self.clone().transform(events, self.recalls.get()));
         } else if self.waiting.borrow().is_batched() {
-            let bodies = events.iter().map(|event| shaper.shape_ahead(event)).collect();
+            let bodies =
+                events.iter().map(|event| Ok((shaper.shape_ahead(event)?, None))).collect();
             self.admit_with_bodies(events, bodies);
         } else {
             self.waiting.borrow_mut().add(events);
@@ -140,7 +149,7 @@ impl Buffer {
 
     /// Lets the events that have a body wait for a slot, and ends the others. Unless such an event was
     /// merely skipped, the later events of its run must not go out before it, and are handed back.
-    fn admit_with_bodies(&self, events: Vec<ClaimedEvent>, bodies: Vec<Result<Vec<u8>, Unsent>>) {
+    fn admit_with_bodies(&self, events: Vec<ClaimedEvent>, bodies: Vec<Result<Made, Unsent>>) {
         let mut admitted = Vec::with_capacity(events.len());
         let mut ended_runs = HashSet::new();
         for (mut event, body) in events.into_iter().zip(bodies) {
@@ -149,15 +158,13 @@ impl Buffer {
                 self.reporter.add_outcome(Outcome::handed_back(event.receipt));
                 continue;
             }
-            let body = body.and_then(|body| self.pipeline.shaper.within_limit(body));
-            match body.and_then(|body| self.within_budget(body, &mut event.receipt)) {
-                Ok(body) => {
-                    event.content = None;
-                    event.body = Some(body);
+            match body.and_then(|made| self.within_limits(made, &mut event.receipt)) {
+                Ok((body, parts)) => {
+                    (event.content, event.body, event.parts) = (None, Some(body), parts);
                     admitted.push(event);
                 }
                 Err(reason) => {
-                    let outcome = self.pipeline.judge.judge_unsent(event, reason);
+                    let outcome = self.pipeline.end_unsent(event, reason);
                     if outcome.skip_reason().is_none() {
                         ended_runs.extend(run);
                     }
@@ -169,20 +176,23 @@ impl Buffer {
     }
 
     /// A transform can make a body far larger than the event that the claim made room for.
-    fn within_budget(&self, body: Vec<u8>, receipt: &mut Receipt) -> Result<Vec<u8>, Unsent> {
-        if body.len() > receipt.size + UNCOUNTED_GROWTH {
-            if !self.share.reserve(body.len() - receipt.size) {
+    fn within_limits(&self, (body, parts): Made, receipt: &mut Receipt) -> Result<Made, Unsent> {
+        let body = self.pipeline.shaper.within_limit(body)?;
+        let size = body.len() + parts.as_deref().map_or(0, Parts::size);
+        if size > receipt.size + UNCOUNTED_GROWTH {
+            if !self.share.reserve(size - receipt.size) {
                 return Err(Unsent::Postponed);
             }
-            receipt.size = body.len();
+            receipt.size = size;
         }
-        Ok(body)
+        Ok((body, parts))
     }
 }
 
-fn body_or_reason(result: Transformed) -> Result<Vec<u8>, Unsent> {
+fn body_or_reason(result: Transformed) -> Result<Made, Unsent> {
     match result {
-        Transformed::Result(body) => Ok(body.into_bytes()),
+        Transformed::Result(body) => Ok((body.into_bytes(), None)),
+        Transformed::Request(body, parts) => Ok((body.into_bytes(), Some(parts))),
         Transformed::Skipped(reason) => Err(Unsent::Skipped(reason)),
         Transformed::Postponed => Err(Unsent::Postponed),
         Transformed::Failed { error, took } => Err(Unsent::Failed { error: error.into(), took }),

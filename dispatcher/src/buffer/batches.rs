@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use chrono::Utc;
-use graphpg_events_outbox::ClaimedEvent;
+use graphpg_events_outbox::{BodyKind, ClaimedEvent};
 
 use super::runs::RunId;
 use crate::settings::Batching;
@@ -106,12 +106,14 @@ impl Batches {
         quartered.min(count.div_ceil(2)).max(1)
     }
 
-    /// Counts how many of these fit into one body. The first is known to fit.
+    /// Counts how many of these fit into one request, of which only the body can differ from event to event. The first
+    /// is known to fit.
     fn how_many_fit<'a>(&self, events: impl Iterator<Item = &'a ClaimedEvent>) -> usize {
-        let mut bytes = 1;
+        let (mut bytes, mut first) = (1, None);
         let fitting = events.take_while(|event| {
             bytes += bytes_in_array(event);
-            bytes <= self.max_body
+            let has_body = event.parts.as_ref().is_none_or(|parts| parts.body != BodyKind::Absent);
+            bytes <= self.max_body && has_body && *first.get_or_insert(&event.parts) == &event.parts
         });
         fitting.count().max(1)
     }

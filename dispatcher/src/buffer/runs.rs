@@ -21,20 +21,25 @@ impl RunId {
     }
 }
 
-#[derive(Default)]
 pub(crate) struct Runs {
+    /// How many events may go out together, each as a message of its own.
+    per_call: usize,
     for_slot: VecDeque<ClaimedEvent>,
     followers: HashMap<RunId, VecDeque<ClaimedEvent>>,
     follower_count: usize,
 }
 
 impl Runs {
+    pub(crate) fn new(per_call: usize) -> Self {
+        Self { per_call, for_slot: VecDeque::new(), followers: HashMap::new(), follower_count: 0 }
+    }
+
     pub(super) fn len(&self) -> usize {
         self.for_slot.len() + self.follower_count
     }
 
     pub(super) fn ready_requests(&self) -> usize {
-        self.for_slot.len()
+        self.for_slot.len().div_ceil(self.per_call)
     }
 
     /// Adds one claim's events, in which those of a run are in order.
@@ -54,13 +59,14 @@ impl Runs {
         }
     }
 
-    /// Takes the next event that may go out. Its outcome must be given to [`Self::ended`].
-    pub(super) fn take_next(&mut self) -> Option<ClaimedEvent> {
+    /// Takes the next events that may go out, of which no two are in one run. Their outcomes must be given to [`Self::ended`].
+    pub(super) fn take_next(&mut self) -> Option<Vec<ClaimedEvent>> {
         if self.for_slot.is_empty() {
             // Thousands of Dispatchers can be idle at once, and each would keep the room for a claim.
             self.for_slot.shrink_to_fit();
+            return None;
         }
-        self.for_slot.pop_front()
+        Some(self.for_slot.drain(..self.per_call.min(self.for_slot.len())).collect())
     }
 
     /// Puts a delivered event's follower first. After any other outcome, it returns the rest of the

@@ -80,7 +80,7 @@ impl Buffer {
             let Some(request) = self.waiting.borrow_mut().take_next(Instant::now()) else { break };
             self.request_slot();
             match request {
-                Request::One(event) => self.deliver(event).await,
+                Request::Singles(events) => self.deliver(events).await,
                 // The box keeps the tasks of other destinations small.
                 Request::Batch(batch) => Box::pin(self.deliver_batch(batch)).await,
             }
@@ -111,17 +111,18 @@ impl Buffer {
         (self.share.held_back_until()..event.receipt.lease.until()).contains(&Instant::now())
     }
 
-    async fn deliver(self: &Rc<Self>, event: ClaimedEvent) {
-        let outcome = if self.may_start(&event) {
+    async fn deliver(self: &Rc<Self>, events: Vec<ClaimedEvent>) {
+        let outcomes = if events.iter().all(|event| self.may_start(event)) {
             let route = self.route.borrow().clone();
-            self.in_flight_during(1, self.pipeline.deliver(event, route)).await
+            self.in_flight_during(events.len(), self.pipeline.deliver(events, route)).await
         } else {
-            Outcome::handed_back(event.receipt)
+            events.into_iter().map(|event| Outcome::handed_back(event.receipt)).collect()
         };
-        let followers = self.waiting.borrow_mut().ended(&outcome);
-        self.settle([outcome]);
-        if let Some(events) = followers {
-            self.hand_back(events);
+        let ended = outcomes.iter().filter_map(|outcome| self.waiting.borrow_mut().ended(outcome));
+        let followers = Vec::from_iter(ended.flatten());
+        self.settle(outcomes);
+        if !followers.is_empty() {
+            self.hand_back(followers);
         }
     }
 
@@ -133,8 +134,7 @@ impl Buffer {
         let recalls_before = self.recalls.get();
         let route = self.route.borrow().clone();
         let held = members.len() + rest_of_run.len();
-        let outcomes =
-            self.in_flight_during(held, self.pipeline.deliver_batch(members, route)).await;
+        let outcomes = self.in_flight_during(held, self.pipeline.deliver(members, route)).await;
 
         let is_delivered = outcomes.iter().all(|outcome| outcome.verdict == Verdict::Delivered);
         self.settle(outcomes);
@@ -153,9 +153,9 @@ impl Buffer {
     }
 
     /// Reports the outcomes of one request.
-    fn settle(self: &Rc<Self>, outcomes: impl AsRef<[Outcome]> + IntoIterator<Item = Outcome>) {
+    fn settle(self: &Rc<Self>, outcomes: Vec<Outcome>) {
         let mut held_back_until = None;
-        if let Some(attempt) = outcomes.as_ref().first().and_then(|first| first.attempt.as_ref()) {
+        if let Some(attempt) = outcomes.iter().find_map(|outcome| outcome.attempt.as_ref()) {
             self.share.observe(attempt);
             held_back_until = attempt.holds_back_until();
         }

@@ -15,8 +15,8 @@ pub(crate) enum Waiting {
 
 /// The events of one request.
 pub(super) enum Request {
-    /// Its outcome must be given to [`Waiting::ended`].
-    One(ClaimedEvent),
+    /// Each is a message of its own, and its outcome must be given to [`Waiting::ended`].
+    Singles(Vec<ClaimedEvent>),
     Batch(Batch),
 }
 
@@ -59,7 +59,7 @@ impl Waiting {
 
     pub(super) fn take_next(&mut self, now: Instant) -> Option<Request> {
         match self {
-            Self::OneByOne(runs) => runs.take_next().map(Request::One),
+            Self::OneByOne(runs) => runs.take_next().map(Request::Singles),
             Self::InBatches(batches) => batches.take_next(now).map(Request::Batch),
         }
     }

@@ -1,13 +1,12 @@
-//! These are the ways in which a delivery can end without a reply from the receiver.
+//! These are the ways in which a delivery can end with its events undelivered.
 
 use std::time::{Duration, Instant};
 
+use graphpg_events_http::Shortage;
 use graphpg_events_outbox::{BodyError, Ending, ErrorCode, SkipReason};
 
-use crate::failure::Failure;
-use crate::oauth::TokenError;
 use crate::route::RouteError;
-use crate::shortage::Shortage;
+use crate::transport::{Refusal, SendError};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum DeliveryError {
@@ -17,10 +16,10 @@ pub(crate) enum DeliveryError {
     BodyOverLimit { size: usize, limit: usize },
     #[error(transparent)]
     Route(#[from] RouteError),
+    #[error("the transform's result cannot be sent: {0}")]
+    Parts(RouteError),
     #[error(transparent)]
-    Token(#[from] TokenError),
-    #[error(transparent)]
-    NoReply(#[from] Failure),
+    Send(#[from] SendError),
 }
 
 /// Why an event whose body was to be made ahead gets no request.
@@ -41,6 +40,7 @@ impl DeliveryError {
             self,
             Self::Body(BodyError::TooLarge | BodyError::ResultTooLarge(_))
                 | Self::BodyOverLimit { .. }
+                | Self::Send(SendError::TooLarge(_))
         )
     }
 
@@ -49,40 +49,40 @@ impl DeliveryError {
         matches!(self, Self::Body(BodyError::Unavailable(_)))
     }
 
+    pub(super) fn refusal(&self) -> Option<&Refusal> {
+        let Self::Send(SendError::Refused(refusal)) = self else { return None };
+        Some(refusal)
+    }
+
     pub(super) fn ending(&self) -> Ending {
         match self {
-            Self::Token(_) | Self::NoReply(Failure::Proxy(_)) => Ending::IntermediaryFailed,
-            Self::NoReply(Failure::Timeout(_)) => Ending::TimedOut,
-            Self::NoReply(_) | Self::Route(_) => Ending::Failed,
-            Self::Body(_) | Self::BodyOverLimit { .. } => Ending::OurFault,
+            Self::Send(SendError::Intermediary(_)) => Ending::IntermediaryFailed,
+            Self::Send(SendError::Timeout(_)) => Ending::TimedOut,
+            Self::Send(_) | Self::Route(_) => Ending::Failed,
+            Self::Body(_) | Self::BodyOverLimit { .. } | Self::Parts(_) => Ending::OurFault,
         }
     }
 
     pub(super) fn code(&self) -> ErrorCode {
         match self {
-            Self::NoReply(failure) => failure.code(),
-            Self::Route(RouteError::Url(_)) => ErrorCode::InvalidUrl,
-            Self::Route(_) | Self::Token(_) | Self::Body(_) | Self::BodyOverLimit { .. } => {
-                ErrorCode::Internal
-            }
+            Self::Send(error) => error.code(),
+            Self::Route(RouteError::Url(_) | RouteError::LongUrl) => ErrorCode::InvalidUrl,
+            _ => ErrorCode::Internal,
         }
     }
 
     pub(super) fn shortage(&self) -> Option<Shortage> {
-        match self {
-            Self::NoReply(Failure::Shortage(shortage))
-            | Self::Token(TokenError::Shortage(shortage)) => Some(*shortage),
-            _ => None,
-        }
+        let Self::Send(SendError::Shortage(shortage)) = self else { return None };
+        Some(*shortage)
     }
 
-    /// How long a proxy or a token endpoint is being left alone. An earlier retry would be wasted.
+    /// How long the receiver has asked us to wait, or what has failed is being left alone. An earlier retry would be wasted.
     pub(super) fn retry_after(&self) -> Option<Duration> {
-        let until = match self {
-            Self::Token(TokenError::Failed(failure)) => failure.until,
-            Self::NoReply(Failure::Proxy(failure)) => failure.until,
-            _ => return None,
-        };
-        Some(until.saturating_duration_since(Instant::now()))
+        match self {
+            Self::Send(SendError::Intermediary(cooldown) | SendError::Unreachable(cooldown)) => {
+                Some(cooldown.until.saturating_duration_since(Instant::now()))
+            }
+            _ => self.refusal()?.retry_after,
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! A delivery is one attempt at one event or one batch. It has four stages, each in a file of its own, and
+//! A delivery is one attempt at the events of one request. It has four stages, each in a file of its own, and
 //! `pipeline.rs` runs them in order: shape, sign, send and judge.
 
 mod error;
@@ -7,6 +7,7 @@ mod pipeline;
 mod send;
 mod shape;
 mod sign;
+mod trace;
 
 pub(crate) use error::Unsent;
 pub(crate) use judge::Judge;

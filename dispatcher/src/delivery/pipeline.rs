@@ -1,7 +1,7 @@
-//! The pipeline takes one event, or one batch, through the stages of a delivery:
+//! The pipeline takes events through the stages of a delivery:
 //!
 //! ```text
-//! ClaimedEvent ─shape─▶ Body ─sign─▶ SignedRequest ─send─▶ Reply ─judge─▶ Outcome
+//! ClaimedEvent ─shape─▶ body ─sign─▶ Message ─send─▶ Sent ─judge─▶ Outcome
 //! ```
 //!
 //! When a stage fails, its error goes straight to the judge. Only a shortage of our own does not,
@@ -11,135 +11,97 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use graphpg_events_outbox::{ClaimedEvent, Destination, Outcome};
-use tracing::Instrument;
+use opentelemetry::trace::SpanKind;
 
-use super::error::DeliveryError;
+use super::error::{DeliveryError, Unsent};
 use super::judge::Judge;
 use super::send::Sender;
-use super::shape::{Body, Shaper};
-use super::sign::{batch_subject, sign, subject};
-use crate::exchange::Reply;
-use crate::oauth::{Token, Tokens};
-use crate::route::{Route, RouteError, Subject};
+use super::shape::Shaper;
+use super::sign::sign;
+use super::trace::AttemptSpan;
+use crate::route::{Route, RouteError};
+use crate::transport::Message;
 
 const PAUSE_AFTER_SHORTAGE: Duration = Duration::from_millis(500);
 
 /// The stages of one destination's deliveries.
 pub(crate) struct Pipeline {
     pub destination: Destination,
+    pub is_queue: bool,
     pub shaper: Shaper,
-    /// Where its requests get their OAuth2 token, if they need one.
-    pub tokens: Option<Arc<Tokens>>,
     pub sender: Sender,
     pub judge: Judge,
 }
 
 impl Pipeline {
+    /// Makes one attempt at these events. They are one message if the destination takes batches, and otherwise each
+    /// is its own.
     pub(crate) async fn deliver(
         &self,
-        mut event: ClaimedEvent,
-        route: Result<Arc<Route>, RouteError>,
-    ) -> Outcome {
-        // The span has the debug level, so that it costs nothing at the default one.
-        let span = tracing::debug_span!(
-            "delivery",
-            destination = self.destination.key(),
-            event = %event.receipt.id
-        );
-        let stages = async move {
-            let started = Instant::now();
-            let route = match self.shaper.content_type(&event) {
-                Some(own) => route.map(|route| Arc::new(route.with_content_type(own))),
-                None => route,
-            };
-            let reply = match self.shaper.shape(&mut event) {
-                Ok(body) => self.request(subject(&event), body, route).await,
-                Err(error) => Err(error),
-            };
-            if waited_out_shortage(&reply).await {
-                return Outcome::handed_back(event.receipt);
-            }
-            let outcome = self.judge.judge(event, started, &reply);
-            tracing::debug!(error = outcome.error_text(), "the attempt has ended");
-            outcome
-        };
-        stages.instrument(span).await
-    }
-
-    pub(crate) async fn deliver_batch(
-        &self,
-        mut members: Vec<ClaimedEvent>,
+        mut events: Vec<ClaimedEvent>,
         route: Result<Arc<Route>, RouteError>,
     ) -> Vec<Outcome> {
         let started = Instant::now();
-        let body = Body::array(&mut members);
-        let reply = self.request(batch_subject(&members), body, route).await;
-        if waited_out_shortage(&reply).await {
-            return members
-                .into_iter()
-                .map(|member| Outcome::handed_back(member.receipt))
-                .collect();
+        let members = if self.shaper.is_batched { events.len() } else { 1 };
+        let spans = Vec::from_iter(events.iter().map(|event| self.span(event)));
+        let messages = events.chunks_mut(members).zip(spans.chunks(members));
+        let messages = messages.map(|(events, spans)| self.message(events, spans, &route));
+        let results = self.sender.send(messages.collect()).await;
+
+        // The slot is kept for a while, or the events would be claimed and tried again at once.
+        let shortage_in = |result: &Result<_, DeliveryError>| result.as_ref().err()?.shortage();
+        if let Some(shortage) = results.iter().find_map(shortage_in) {
+            shortage.report();
+            Box::pin(actix_rt::time::sleep(PAUSE_AFTER_SHORTAGE)).await;
         }
-        let outcomes = self.judge.judge_batch(members, started, &reply);
-        tracing::debug!(
-            destination = self.destination.key(),
-            events = outcomes.len(),
-            error = outcomes.first().and_then(|outcome| outcome.error_text()),
-            "the attempt at a batch has ended"
-        );
+        let mut outcomes = Vec::with_capacity(events.len());
+        for (events, result) in events.chunks(members).zip(&results) {
+            if shortage_in(result).is_some() {
+                outcomes
+                    .extend(events.iter().map(|event| Outcome::handed_back(event.receipt.clone())));
+            } else {
+                outcomes.extend(self.judge.judge(events, started, result));
+            }
+        }
+        for (outcome, span) in outcomes.iter().zip(spans) {
+            self.note(outcome, span);
+        }
         outcomes
     }
 
-    async fn request(
-        &self,
-        subject: Subject<'_>,
-        body: Body,
-        route: Result<Arc<Route>, RouteError>,
-    ) -> Result<Reply, DeliveryError> {
-        let route = route?;
-        if let Some(tokens) = &self.tokens {
-            // The box keeps the requests of other destinations small.
-            return Box::pin(self.request_with_token(tokens, &subject, &body, route)).await;
-        }
-        let request = sign(&subject, &body, route, None);
-        drop((subject, body));
-        Ok(self.sender.send(&request).await?)
+    /// The outcome of an event that gets no request.
+    pub(crate) fn end_unsent(&self, event: ClaimedEvent, reason: Unsent) -> Outcome {
+        let span = matches!(reason, Unsent::Failed { .. }).then(|| self.span(&event)).flatten();
+        let outcome = self.judge.judge_unsent(event, reason);
+        self.note(&outcome, span);
+        outcome
     }
 
-    /// A token can be revoked before it expires, so a refusal gets one more try with a new one. RFC 6750
-    /// has a receiver answer 401 then, but some answer 403.
-    async fn request_with_token(
+    fn message(
         &self,
-        tokens: &Tokens,
-        subject: &Subject<'_>,
-        body: &Body,
-        route: Arc<Route>,
-    ) -> Result<Reply, DeliveryError> {
-        let Sender { connector, timeout, .. } = &self.sender;
-        let send = async |token: &Arc<Token>| {
-            let request = sign(subject, body, route.clone(), Some(token.clone()));
-            self.sender.send(&request).await
-        };
-        let token = tokens.current(connector, *timeout).await?;
-        let reply = send(&token).await?;
-        if !token.is_refused_by(reply.status) {
-            return Ok(reply);
-        }
-        let Some(token) = tokens.replace(&token, connector, *timeout).await? else {
-            return Ok(reply);
-        };
-        let reply = send(&token).await?;
-        token.note_second_try(reply.status);
-        Ok(reply)
+        members: &mut [ClaimedEvent],
+        spans: &[Option<AttemptSpan>],
+        route: &Result<Arc<Route>, RouteError>,
+    ) -> Result<Message, DeliveryError> {
+        let (body, route) = self.shaper.shape(members, route.clone())?;
+        // A tenant is not to learn of our traces.
+        let span = spans.iter().flatten().next().filter(|_| !self.destination.is_endpoint());
+        Ok(sign(members, body, route, span.map(AttemptSpan::traceparent), self.shaper.is_batched)?)
     }
-}
 
-/// After a shortage, keeps the slot for a while, or the event would be claimed and tried again at once.
-async fn waited_out_shortage(reply: &Result<Reply, DeliveryError>) -> bool {
-    let Some(shortage) = reply.as_ref().err().and_then(DeliveryError::shortage) else {
-        return false;
-    };
-    shortage.report();
-    Box::pin(actix_rt::time::sleep(PAUSE_AFTER_SHORTAGE)).await;
-    true
+    fn span(&self, event: &ClaimedEvent) -> Option<AttemptSpan> {
+        AttemptSpan::start(event, if self.is_queue { SpanKind::Producer } else { SpanKind::Client })
+    }
+
+    fn note(&self, outcome: &Outcome, span: Option<AttemptSpan>) {
+        if let Some(span) = span {
+            span.end(outcome);
+        }
+        tracing::debug!(
+            destination = self.destination.key(),
+            event = %outcome.receipt.id,
+            error = outcome.error_text(),
+            "the attempt has ended"
+        );
+    }
 }

@@ -1,33 +1,26 @@
-//! The first stage of a delivery turns the stored event into a body that is small enough to send.
+//! The first stage of a delivery turns the stored event into a body that is small enough to send, and finds the
+//! route that goes with that.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use graphpg_events_outbox::{Bodies, ClaimedEvent, Endpoint, Merged, Transformed};
+use bytes::Bytes;
+use graphpg_events_http::Method;
+use graphpg_events_outbox::{Bodies, BodyKind, ClaimedEvent, Endpoint, Merged, Parts, Transformed};
 use graphpg_events_pg::DatabaseError;
 
 use super::error::{DeliveryError, Unsent};
-
-/// A request's body, which is within `delivery.max_body`.
-pub(super) struct Body(pub Vec<u8>);
-
-impl Body {
-    /// Moves the bodies that were made ahead for a batch's members into one JSON array.
-    pub(super) fn array(members: &mut [ClaimedEvent]) -> Self {
-        let bodies: Vec<_> = members.iter_mut().filter_map(|member| member.body.take()).collect();
-        Self([b"[", &bodies.join(&b',')[..], b"]"].concat())
-    }
-}
+use crate::route::{Route, RouteError};
 
 pub(crate) struct Shaper {
     bodies: Box<dyn Bodies>,
     max_body: usize,
-    /// What a request adds to an event's body, which is two brackets if it is a batch.
-    added_bytes: usize,
+    pub is_batched: bool,
 }
 
 impl Shaper {
     pub(crate) fn new(bodies: Box<dyn Bodies>, max_body: usize, is_batched: bool) -> Self {
-        Self { bodies, max_body, added_bytes: if is_batched { 2 } else { 0 } }
+        Self { bodies, max_body, is_batched }
     }
 
     /// Fetches what it takes to shape these events. This must come before anything else here.
@@ -35,8 +28,8 @@ impl Shaper {
         self.bodies.prepare(events).await
     }
 
-    pub(super) fn content_type<'a>(&self, event: &'a ClaimedEvent) -> Option<&'a str> {
-        self.bodies.content_type(event)
+    pub(crate) fn key(&self, event: &ClaimedEvent) -> Option<String> {
+        self.bodies.key(event)
     }
 
     pub(crate) fn follow(&self, endpoint: &Endpoint) -> bool {
@@ -70,18 +63,51 @@ impl Shaper {
         self.check_size(body).map_err(|error| Unsent::Failed { error, took: Duration::ZERO })
     }
 
+    /// Makes one message's body and route. There is at least one member, and all have the same parts.
+    pub(super) fn shape(
+        &self,
+        members: &mut [ClaimedEvent],
+        route: Result<Arc<Route>, RouteError>,
+    ) -> Result<(Option<Bytes>, Arc<Route>), DeliveryError> {
+        let bodies = members.iter_mut().map(|it| self.take_body(it)).collect::<Result<_, _>>()?;
+        let (first, mut route) = (&members[0], route?);
+        let bodiless = Parts { body: BodyKind::Absent, ..Parts::default() };
+        let parts = first.parts.as_deref().or((route.method == Method::GET).then_some(&bodiless));
+        if let Some(parts) = parts {
+            route = Arc::new(route.with_parts(parts).map_err(DeliveryError::Parts)?);
+        } else if let Some(own) = self.bodies.content_type(first) {
+            route = Arc::new(route.with_content_type(own)?);
+        }
+        Ok((self.join(bodies, parts.map_or(BodyKind::Json, |parts| parts.body)), route))
+    }
+
     /// This frees the event's stored content, so that a request in flight holds its data only once.
-    pub(super) fn shape(&self, event: &mut ClaimedEvent) -> Result<Body, DeliveryError> {
+    fn take_body(&self, event: &mut ClaimedEvent) -> Result<Vec<u8>, DeliveryError> {
         if let Some(body) = event.body.take() {
-            return Ok(Body(body));
+            return Ok(body);
         }
         let body = self.bodies.render(event)?;
         event.content = None;
-        self.check_size(body).map(Body)
+        self.check_size(body)
+    }
+
+    fn join(&self, mut bodies: Vec<Vec<u8>>, kind: BodyKind) -> Option<Bytes> {
+        let body = match kind {
+            BodyKind::Absent => return None,
+            _ if !self.is_batched => bodies.pop()?,
+            BodyKind::Json => [b"[", &bodies.join(&b',')[..], b"]"].concat(),
+            BodyKind::Text => {
+                let lines =
+                    bodies.iter().map(|text| [text.strip_suffix(b"\n").unwrap_or(text), b"\n"]);
+                Vec::from_iter(lines.flatten()).concat()
+            }
+        };
+        Some(body.into())
     }
 
     fn check_size(&self, body: Vec<u8>) -> Result<Vec<u8>, DeliveryError> {
-        let size = body.len() + self.added_bytes;
+        // A batch adds two brackets.
+        let size = body.len() + if self.is_batched { 2 } else { 0 };
         if size > self.max_body {
             return Err(DeliveryError::BodyOverLimit { size, limit: self.max_body });
         }

@@ -1,35 +1,47 @@
-//! The second stage of a delivery puts the headers and the signature in front of the body.
+//! The second stage of a delivery makes a message of a body: it adds the ids, the headers and the signature.
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use chrono::Utc;
-use graphpg_events_outbox::{ClaimedEvent, EventKind};
+use graphpg_events_outbox::{ClaimedEvent, EventKind, Traceparent};
 use sha2::{Digest, Sha256};
 
-use super::shape::Body;
-use crate::oauth::Token;
-use crate::route::{Route, Subject};
+use crate::route::{Route, RouteError, Subject};
+use crate::transport::Message;
 
-/// A whole HTTP request, and where it goes. Its headers may hold secrets, so it has no `Debug`.
-pub(super) struct SignedRequest {
-    pub route: Arc<Route>,
-    pub token: Option<Arc<Token>>,
-    pub bytes: Vec<u8>,
-}
-
-pub(super) fn subject(event: &ClaimedEvent) -> Subject<'_> {
-    let event_type = match &event.kind {
+/// There is at least one member, and all have the same parts.
+pub(super) fn sign(
+    members: &[ClaimedEvent],
+    body: Option<Bytes>,
+    route: Arc<Route>,
+    traceparent: Option<Traceparent>,
+    is_batch: bool,
+) -> Result<Message, RouteError> {
+    let first = &members[0];
+    let event_type = match &first.kind {
         EventKind::Message { event_type, .. }
         | EventKind::RawMessage { event_type, .. }
         | EventKind::RowMessage { event_type, .. } => event_type,
         _ => "",
     };
-    Subject { id: webhook_id(event), event_type, attempt: event.receipt.attempts.saturating_add(1) }
-}
-
-/// Only endpoints' headers tell of the type and the attempt, and endpoints get no batches.
-pub(super) fn batch_subject(members: &[ClaimedEvent]) -> Subject<'static> {
-    Subject { id: batch_id(members), event_type: "", attempt: 1 }
+    let subject = Subject {
+        id: if is_batch { batch_id(members) } else { webhook_id(first) },
+        event_type,
+        attempt: first.receipt.attempts.saturating_add(1),
+        traceparent,
+    };
+    let timestamp = Utc::now().timestamp().unsigned_abs();
+    let headers = route.signed_headers(&subject, timestamp, body.as_deref().unwrap_or_default())?;
+    let id = match members.iter().filter_map(|member| member.replayed_at).max() {
+        Some(replayed_at) => format!("{}-{}", subject.id, replayed_at.timestamp_micros()),
+        None => subject.id,
+    };
+    // A batch has events of many keys, whose order holds only if all batches have the same one.
+    let of_batches = |_| first.receipt.lease.queue.destination.key().into();
+    let order_key = if is_batch { first.key.as_ref().map(of_batches) } else { first.key.clone() };
+    let chosen_key = first.parts.as_ref().and_then(|parts| parts.key.clone());
+    Ok(Message { route, headers, body, id, chosen_key, order_key })
 }
 
 /// Every endpoint that gets a message sees the same `webhook-id`, which is the message's.
@@ -49,15 +61,4 @@ fn batch_id(members: &[ClaimedEvent]) -> String {
     uuid::Builder::from_custom_bytes(std::array::from_fn(|index| digest[index]))
         .into_uuid()
         .to_string()
-}
-
-pub(super) fn sign(
-    subject: &Subject<'_>,
-    body: &Body,
-    route: Arc<Route>,
-    token: Option<Arc<Token>>,
-) -> SignedRequest {
-    let timestamp = Utc::now().timestamp().unsigned_abs();
-    let bytes = route.request(subject, timestamp, token.as_deref().map(Token::expose), &body.0);
-    SignedRequest { route, token, bytes }
 }

@@ -15,10 +15,6 @@ impl Additions {
         Self { signature, ..Self::default() }
     }
 
-    pub(super) fn count(&self) -> usize {
-        usize::from(self.signature.is_some()) + self.shared_headers.names().len()
-    }
-
     pub(super) fn has(&self, name: &str) -> bool {
         let signatures = self.signature.iter().flat_map(|it| it.scheme.header_names());
         signatures.chain(self.shared_headers.names()).any(|ours| name.eq_ignore_ascii_case(ours))

@@ -1,10 +1,11 @@
 //! The headers of `webhooks.headers` go to every endpoint, with their placeholders filled in.
 
 use std::borrow::Cow;
-use std::fmt;
-use std::io::Write;
+use std::fmt::{self, Write};
 use std::sync::Arc;
 
+use graphpg_events_http::{Header, HeaderError};
+use graphpg_events_outbox::Traceparent;
 use graphpg_events_signer::{Part, Template};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
@@ -41,6 +42,7 @@ pub(crate) struct Subject<'a> {
     pub event_type: &'a str,
     /// The first is 1.
     pub attempt: i32,
+    pub traceparent: Option<Traceparent>,
 }
 
 /// One entry of `webhooks.headers`.
@@ -59,7 +61,7 @@ impl fmt::Debug for SharedHeader {
 
 impl SharedHeader {
     pub fn new(name: &str, value: &str) -> Result<Self, RouteError> {
-        headers::check(name, value)?;
+        headers::checked(name, value)?;
         let value = Template::parse(value.trim(), &PLACEHOLDERS)?;
         Ok(Self { name: name.into(), value: Arc::new(value) })
     }
@@ -87,7 +89,7 @@ impl SharedHeaders {
         }
     }
 
-    pub(super) fn names(&self) -> impl ExactSizeIterator<Item = &str> {
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
         self.headers.iter().map(SharedHeader::name)
     }
 
@@ -109,9 +111,14 @@ impl SharedHeaders {
         }
     }
 
-    pub(super) fn write(&self, request: &mut Vec<u8>, subject: &Subject<'_>, timestamp: u64) {
+    pub(super) fn write(
+        &self,
+        headers: &mut Vec<Header>,
+        subject: &Subject<'_>,
+        timestamp: u64,
+    ) -> Result<(), HeaderError> {
         for header in &self.headers {
-            write!(request, "{}: ", header.name).ok();
+            let mut value = String::new();
             for part in header.value.parts() {
                 let text: &dyn fmt::Display = match part {
                     Part::Text(text) => text,
@@ -122,15 +129,16 @@ impl SharedHeaders {
                     Part::Placeholder(Placeholder::Attempt) => &subject.attempt,
                     Part::Placeholder(Placeholder::Version) => &self.version,
                 };
-                write!(request, "{text}").ok();
+                write!(value, "{text}").ok();
             }
-            request.extend_from_slice(b"\r\n");
+            headers.push(Header::new(&header.name, value)?);
         }
+        Ok(())
     }
 }
 
 /// Percent-encodes a value unless every receiver would read it as it is.
-fn sendable(value: &str) -> Cow<'_, str> {
+pub(crate) fn sendable(value: &str) -> Cow<'_, str> {
     if value == value.trim() && value.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
         return value.into();
     }

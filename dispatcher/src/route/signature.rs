@@ -1,8 +1,8 @@
 //! A route can sign its requests by a second scheme, beside that of Standard Webhooks.
 
-use std::io::Write;
 use std::sync::Arc;
 
+use graphpg_events_http::{Header, HeaderError};
 use graphpg_events_signer::Scheme;
 use secrecy::{ExposeSecret, SecretString};
 
@@ -19,12 +19,19 @@ impl Signature {
         Self { scheme, secrets: secrets.into_iter().map(SecretString::from).collect() }
     }
 
-    pub(super) fn write(&self, request: &mut Vec<u8>, id: &str, timestamp: u64, body: &[u8]) {
+    pub(super) fn write(
+        &self,
+        headers: &mut Vec<Header>,
+        id: &str,
+        timestamp: u64,
+        body: &[u8],
+    ) -> Result<(), HeaderError> {
         let secrets = self.secrets.iter().map(ExposeSecret::expose_secret);
         let value = self.scheme.sign(secrets, id, timestamp, body);
-        write!(request, "{}: {value}\r\n", self.scheme.header()).ok();
+        headers.push(Header::new(self.scheme.header(), value)?);
         if let Some(name) = self.scheme.timestamp_header() {
-            write!(request, "{name}: {timestamp}\r\n").ok();
+            headers.push(Header::new(name, timestamp.to_string())?);
         }
+        Ok(())
     }
 }

@@ -61,6 +61,10 @@ impl Bodies for FakeBodies {
         Ok(event.content.clone().ok_or(BodyError::TooLarge)?.into_bytes())
     }
 
+    fn key(&self, _: &ClaimedEvent) -> Option<String> {
+        unreachable!("no destination is a queue")
+    }
+
     fn follow(&self, _: &Endpoint) -> bool {
         false
     }
@@ -267,6 +271,8 @@ fn settings(receiver: &Receiver, allow_networks: &[&str]) -> DispatcherSettings 
                 rate_limit: None,
                 oauth2: None,
                 client_cert: None,
+                queue: None,
+                reply_must_match: None,
             },
         )]),
         webhooks: Some(WebhookPolicy {
@@ -307,6 +313,10 @@ pub(super) fn event(number: u128, content: &str) -> ClaimedEvent {
         skips_filter: false,
         table_version: None,
         body: None,
+        parts: None,
+        key: None,
+        replayed_at: None,
+        traceparent: None,
     }
 }
 

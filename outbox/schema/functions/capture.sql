@@ -54,24 +54,26 @@ RETURN CASE op
 
 -- Stores a change for a trigger's own URL. A debounced one waits in any case, and has a `merge_key` if it may be merged.
 CREATE FUNCTION store_change(capture_name text, source text, op text, key text, old_json text, new_json text, more_fields text,
-    debounce interval DEFAULT '0', merge_key bigint DEFAULT NULL)
+    debounce interval DEFAULT '0', merge_key bigint DEFAULT NULL, traceparent text DEFAULT NULL)
 RETURNS boolean LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
-    INSERT INTO event (id, created_at, deliver_at, trigger_name, source, content, order_key, order_seq, merge_key)
+    INSERT INTO event (id, created_at, deliver_at, trigger_name, source, content, order_key, order_seq, merge_key, traceparent)
     VALUES (uuidv7(), clock_timestamp(), clock_timestamp() + debounce, capture_name, source,
         change_json(op, old_json, new_json, context_field() || more_fields),
-        key_hash(capture_name, key), CASE WHEN key IS NOT NULL THEN next_value('order_seq') END, merge_key);
+        key_hash(capture_name, key), CASE WHEN key IS NOT NULL THEN next_value('order_seq') END, merge_key,
+        coalesce(traceparent, writer_traceparent()));
     RETURN wake();
 END $$;
 
 -- Turns a row change into a message to its tenant. No endpoint can have an empty or over-long tenant.
 CREATE FUNCTION send_change(capture_name text, source text, tenant text, type text, op text, key text, content text,
-    debounce interval DEFAULT NULL, merge_key bigint DEFAULT NULL)
+    debounce interval DEFAULT NULL, merge_key bigint DEFAULT NULL, traceparent text DEFAULT NULL)
 RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     options message_options;
 BEGIN
-    IF debounce IS NOT NULL THEN
+    IF debounce IS NOT NULL OR traceparent IS NOT NULL THEN
+        options.traceparent := traceparent;
         options.debounce := debounce;
         options.merge_key := merge_key;
     END IF;

@@ -1,14 +1,16 @@
 -- Capturing a row whatever has happened to its table. This builds its SQL anew for each row, so it is slow.
 
 -- Keeps a row from its tenant, as a dead event, because its trigger could not judge it.
-CREATE FUNCTION withhold_change(settings trigger_settings, tenant text, op text, key text, content text, problem text)
+CREATE FUNCTION withhold_change(settings trigger_settings, tenant text, op text, key text, content text, problem text,
+    traceparent text DEFAULT NULL)
 RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     event_id uuid := uuidv7();
 BEGIN
-    INSERT INTO event (id, created_at, deliver_at, status, last_error, trigger_name, shaped_by, source, content, order_key)
+    INSERT INTO event (id, created_at, deliver_at, status, last_error, trigger_name, shaped_by, source, content, order_key,
+        traceparent)
     VALUES (event_id, clock_timestamp(), clock_timestamp(), 'dead', 'no tenant got this row, because ' || problem,
-        settings.name, settings.name, settings.source, content, key_hash(settings.name, key));
+        settings.name, settings.name, settings.source, content, key_hash(settings.name, key), traceparent);
     INSERT INTO unchecked (event_id, tenant_id, event_type, op)
     VALUES (event_id, CASE WHEN octet_length(tenant) BETWEEN 1 AND 512 THEN tenant END, replace(settings.event_type, '{op}', op), op);
     PERFORM note_dead_events(settings.name, 1, 'no tenant got this row, because ' || problem);
@@ -80,6 +82,7 @@ DECLARE
     key text;
     tenant text;
     merge_key bigint;
+    trace text := CASE WHEN settings.trace_from_sql THEN commented_traceparent() ELSE writer_traceparent() END;
 BEGIN
     IF op = 'update' THEN
         IF fitted.tenant_column IS NOT NULL
@@ -128,12 +131,12 @@ BEGIN
 
         IF settings.event_type IS NULL THEN
             PERFORM store_change(settings.name, settings.source, op, key, rows.old_json, rows.new_json,
-                CASE WHEN settings.hasura_user THEN hasura_user_field() ELSE '' END, coalesce(settings.debounce, '0'), merge_key);
+                CASE WHEN settings.hasura_user THEN hasura_user_field() ELSE '' END, coalesce(settings.debounce, '0'), merge_key, trace);
         ELSIF problem IS NULL THEN
             PERFORM send_change(settings.name, settings.source, tenant, settings.event_type, op, key,
-                change_json(op, rows.old_json, rows.new_json, ''), settings.debounce, merge_key);
+                change_json(op, rows.old_json, rows.new_json, ''), settings.debounce, merge_key, trace);
         ELSE
-            PERFORM withhold_change(settings, tenant, op, key, change_json(op, rows.old_json, rows.new_json, ''), problem);
+            PERFORM withhold_change(settings, tenant, op, key, change_json(op, rows.old_json, rows.new_json, ''), problem, trace);
         END IF;
     END LOOP;
 END $$;

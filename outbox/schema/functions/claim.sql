@@ -222,7 +222,7 @@ BEGIN
             CASE WHEN c.is_raw THEN (SELECT content_type FROM raw_content_type WHERE message_id = m.id) END,
             CASE WHEN c.size <= largest THEN convert_to(CASE WHEN is_converted THEN convertible(stored, E'\\ufffd') ELSE stored END, encoding) END,
             CASE WHEN e.ctid = ANY (first_rows) THEN table_version(coalesce(e.source, m.source)) END,
-            e.merge_key IS NOT NULL, e.skips_filter IS TRUE
+            e.merge_key IS NOT NULL, e.skips_filter IS TRUE, e.replayed_at, e.traceparent
         FROM event e LEFT JOIN LATERAL (SELECT * FROM message WHERE e.message_id IS NOT NULL AND id = e.message_id OFFSET 0) m ON true,
         LATERAL (SELECT coalesce(e.content, m.content, CASE WHEN m.source IS NULL THEN m.payload::text END),
             m.source IS NULL AND m.content IS NOT NULL, coalesce(octet_length(e.content), e.message_size, 0)) c (stored, is_raw, size)

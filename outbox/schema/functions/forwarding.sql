@@ -6,10 +6,10 @@ DECLARE
     woke boolean;
 BEGIN
     INSERT INTO outbound (position, id, tenant_id, event_type, payload, idempotency_key, created_at, size, order_key, shaped_by,
-        source, content, channels, ordering_key, debounce, merge_key, deliver_at, tags) OVERRIDING SYSTEM VALUE
+        source, content, channels, ordering_key, debounce, merge_key, deliver_at, tags, traceparent) OVERRIDING SYSTEM VALUE
     VALUES (next_value('outbound_position_seq'), m.id, m.tenant_id, m.event_type, m.payload, m.idempotency_key, m.created_at, m.size,
         m.order_key, m.shaped_by, m.source, m.content, options.channels, options.ordering_key, options.debounce, options.merge_key,
-        options.deliver_at, options.tags);
+        options.deliver_at, options.tags, options.traceparent);
     woke := wake();
     RETURN 0;
 END $$;
@@ -44,6 +44,7 @@ LANGUAGE sql STABLE SET search_path FROM CURRENT SET enable_seqscan = off SET ji
         'payload_text', payload::text, 'idempotency_key', idempotency_key, 'created_at', created_at, 'size', size, 'order_key', order_key,
         'shaped_by', shaped_by, 'source', source, 'content', content, 'channels', channels, 'ordering_key', ordering_key,
         'debounce', debounce, 'merge_key', merge_key, 'deliver_at', deliver_at, 'tags', tags, 'is_cancellation', is_cancellation,
+        'traceparent', traceparent,
         'is_cancelled', (SELECT true FROM outbound c WHERE c.is_cancellation AND c.id = o.id AND c.tenant_id = o.tenant_id LIMIT 1)
     ) ORDER BY position), '[]')::text, '?')
     FROM outbound o WHERE position = ANY (positions)
@@ -101,9 +102,10 @@ BEGIN
     WHERE refused.id IS NOT NULL AND refused.is_cancellation IS NULL ON CONFLICT DO NOTHING;
     IF FOUND THEN
         PERFORM store_options(refused.id, jsonb_populate_record(NULL::message_options, to_jsonb(refused)));
-        INSERT INTO event (id, created_at, deliver_at, status, last_error, error_code, trigger_name, message_id, message_size, shaped_by)
+        INSERT INTO event (id, created_at, deliver_at, status, last_error, error_code, trigger_name, message_id, message_size, shaped_by,
+            traceparent)
         VALUES (new_id(refused.created_at), refused.created_at, refused.created_at, 'dead', reason, 'internal', '_webhooks', refused.id,
-            refused.size, refused.shaped_by);
+            refused.size, refused.shaped_by, refused.traceparent);
         PERFORM note_dead_events('_webhooks', 1, reason);
     END IF;
 END $$;

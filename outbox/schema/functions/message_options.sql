@@ -45,6 +45,7 @@ END $$;
 
 CREATE FUNCTION store_options(id text, options message_options) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
-    INSERT INTO message_options (message_id, channels, ordering_key, debounce, merge_key, deliver_at, tags)
-    VALUES (id, options.channels, options.ordering_key, options.debounce, options.merge_key, options.deliver_at, options.tags);
+    INSERT INTO message_options (message_id, channels, ordering_key, debounce, merge_key, deliver_at, tags, traceparent)
+    VALUES (id, options.channels, options.ordering_key, options.debounce, options.merge_key, options.deliver_at, options.tags,
+        options.traceparent);
 END $$;

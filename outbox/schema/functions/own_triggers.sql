@@ -56,7 +56,9 @@ BEGIN
         -- This fires the trigger again, which then takes the last branch.
         UPDATE event SET deliver_at = scheduled_for WHERE id = new.id;
     ELSE
-        UPDATE event SET txid = pg_current_xact_id(), skip_reason = NULL, keeps_payload = NULL WHERE id = new.id;
+        UPDATE event SET txid = pg_current_xact_id(), skip_reason = NULL, keeps_payload = NULL,
+            replayed_at = CASE WHEN old.status <> 'pending' THEN clock_timestamp() ELSE replayed_at END
+        WHERE id = new.id;
         PERFORM wake();
     END IF;
     RETURN NULL;

@@ -30,6 +30,7 @@ BEGIN
     PERFORM FROM event WHERE id = ANY (ids) FOR UPDATE;
     WITH changed AS (
         UPDATE event SET status = 'pending', attempts = 0, skip_reason = NULL, keeps_payload = NULL, txid = pg_current_xact_id(),
+            replayed_at = clock_timestamp(),
             deliver_at = greatest(now(), CASE WHEN message_id IS NOT NULL THEN scheduled_for END)
         WHERE id = ANY (ids) AND replay_obstacle(status, attempts, deliver_at, id IN (SELECT id FROM leased_event),
             shaped_by, endpoint_id, message_id, keeps_payload) IS NULL
@@ -65,7 +66,8 @@ BEGIN
         WHERE event_id = ANY (ids) AND tenant_id IS NOT NULL ORDER BY event_id FOR UPDATE OF e
     LOOP
         PERFORM store_message(row_message(withheld.trigger_name, withheld.source, withheld.tenant_id, withheld.event_type,
-            withheld.op, withheld.order_key, withheld.content), NULL);
+            withheld.op, withheld.order_key, withheld.content),
+            jsonb_populate_record(NULL::message_options, jsonb_build_object('traceparent', withheld.traceparent)));
         DELETE FROM event WHERE id = withheld.id;
         sent := sent || withheld.id;
     END LOOP;

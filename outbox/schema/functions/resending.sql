@@ -21,9 +21,10 @@ DECLARE
 BEGIN
     WITH made AS (
         INSERT INTO event (id, created_at, deliver_at, scheduled_for, trigger_name, endpoint_id, message_id, message_size,
-            order_key, order_seq, shaped_by, merge_key, skips_filter)
+            order_key, order_seq, shaped_by, merge_key, skips_filter, traceparent)
         SELECT new_id(created_at), created_at, greatest(now(), o.deliver_at), o.deliver_at, '_webhooks', receiver, id, size,
-            order_key, order_seq, shaped_by, CASE WHEN NOT is_named THEN late_merge_key(o.merge_key, id) END, is_named
+            order_key, order_seq, shaped_by, CASE WHEN NOT is_named THEN late_merge_key(o.merge_key, id) END, is_named,
+            coalesce(o.traceparent, writer_traceparent())
         FROM message LEFT JOIN message_options o ON o.message_id = ANY (ARRAY[id]) WHERE id = ANY (ids)
         RETURNING id)
     SELECT ARRAY(TABLE made) INTO queued;

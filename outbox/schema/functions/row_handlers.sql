@@ -79,7 +79,8 @@ CREATE FUNCTION row_handler(settings trigger_settings, fitted trigger_settings, 
 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 DECLARE
     fits text;
-    debouncing text := ', make_interval(secs => ' || date_part('epoch', settings.debounce) || '), the_merge_key';
+    more_arguments text := concat(', make_interval(secs => ' || date_part('epoch', settings.debounce) || '), the_merge_key',
+        CASE WHEN settings.trace_from_sql THEN ', traceparent => commented_traceparent()' END);
     storing text;
 BEGIN
     IF NOT names_columns(settings) THEN
@@ -94,10 +95,10 @@ BEGIN
     IF settings.event_type IS NULL THEN
         storing := format('did_wake := store_change(%L, %L, lower(TG_OP), the_key, the_old, the_new, %L%s%s);',
             settings.name, settings.source, coalesce(',"without":' || to_json(fitted.exclude), ''),
-            CASE WHEN settings.hasura_user THEN ' || hasura_user_field()' END, debouncing);
+            CASE WHEN settings.hasura_user THEN ' || hasura_user_field()' END, more_arguments);
     ELSE
         storing := format($f$PERFORM send_change(%L, %L, the_tenant, %L, lower(TG_OP), the_key, change_json(lower(TG_OP), the_old, the_new, '')%s);$f$,
-            settings.name, settings.source, settings.event_type, debouncing);
+            settings.name, settings.source, settings.event_type, more_arguments);
     END IF;
 
     -- Nothing is written inside the inner block, so catching its errors costs no subtransaction id.

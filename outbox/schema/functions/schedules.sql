@@ -19,8 +19,8 @@ BEGIN
         PERFORM refuse('invalid_parameter_value', 'at is %s: give a finite time between the years 1 and 9999', at::text);
     END IF;
     PERFORM payload_size(payload);
-    INSERT INTO event (id, created_at, deliver_at, scheduled_for, trigger_name, content)
-    VALUES (id, created, at, at, name, payload::text);
+    INSERT INTO event (id, created_at, deliver_at, scheduled_for, trigger_name, content, traceparent)
+    VALUES (id, created, at, at, name, payload::text, writer_traceparent());
     PERFORM wake();
     RETURN id;
 END $$;

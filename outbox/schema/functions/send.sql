@@ -46,9 +46,13 @@ CREATE FUNCTION store_message(new_message message, options message_options) RETU
 SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     due timestamptz := new_message.created_at;
+    trace text := coalesce(options.traceparent, writer_traceparent());
     receivers text[];
     woke boolean;
 BEGIN
+    IF trace IS NOT NULL THEN
+        options.traceparent := trace;
+    END IF;
     IF is_shard() THEN
         RETURN store_outbound(new_message, options);
     END IF;
@@ -68,7 +72,7 @@ BEGIN
     IF NOT FOUND THEN
         RETURN NULL;
     END IF;
-    IF num_nonnulls(options.channels, options.ordering_key, options.debounce, options.deliver_at, options.tags) > 0 THEN
+    IF num_nonnulls(options.channels, options.ordering_key, options.debounce, options.deliver_at, options.tags, trace) > 0 THEN
         PERFORM store_options(new_message.id, options);
         due := greatest(due, due + options.debounce, options.deliver_at);
     END IF;
@@ -78,9 +82,9 @@ BEGIN
 
     -- Lists find a range of time by these ids, so they have the message's time, however late a shard forwards it.
     INSERT INTO event (id, created_at, deliver_at, scheduled_for, trigger_name, endpoint_id, message_id, message_size,
-        order_key, order_seq, merge_key, shaped_by)
+        order_key, order_seq, merge_key, shaped_by, traceparent)
     SELECT new_id(new_message.created_at), new_message.created_at, due, options.deliver_at, '_webhooks', receiver,
-        new_message.id, new_message.size, new_message.order_key, new_message.order_seq, options.merge_key, new_message.shaped_by
+        new_message.id, new_message.size, new_message.order_key, new_message.order_seq, options.merge_key, new_message.shaped_by, trace
     FROM unnest(receivers) receiver;
     woke := wake();
     RETURN cardinality(receivers);

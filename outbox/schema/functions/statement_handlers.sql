@@ -2,9 +2,10 @@
 -- transition tables `old_rows` and `new_rows`.
 
 -- The start of a statement that stores changes. The caller adds their content and where they come from.
-CREATE FUNCTION storing_sql(capture_name text, source text) RETURNS text LANGUAGE sql STABLE
-RETURN format('INSERT INTO event (id, created_at, deliver_at, trigger_name, source, content)
-    SELECT uuidv7(), clock_timestamp(), clock_timestamp(), %L, %L,', capture_name, source);
+CREATE FUNCTION storing_sql(capture_name text, source text, trace_from_sql boolean DEFAULT false) RETURNS text LANGUAGE sql STABLE
+RETURN format('INSERT INTO event (id, created_at, deliver_at, trigger_name, source, traceparent, content)
+    SELECT uuidv7(), clock_timestamp(), clock_timestamp(), %L, %L, %s,', capture_name, source,
+    CASE WHEN trace_from_sql THEN '(SELECT commented_traceparent())' ELSE 'writer_traceparent()' END);
 
 -- SQL for the pairs of an update's rows, as `o` and `n`, with these columns for each.
 -- PostgreSQL adds both versions of a row to the transition tables in one step, so they pair by position.
@@ -16,10 +17,11 @@ RETURN format('(SELECT row_number() OVER (), %1$s FROM old_rows r) o
 
 -- The statement that captures a table which has gained a type with a cast to json.
 -- `context` is SQL for the fields that come from the writer's settings.
-CREATE FUNCTION careful_statement_sql(capture_name text, source text, op text, relation oid, context text)
+CREATE FUNCTION careful_statement_sql(capture_name text, source text, op text, relation oid, context text,
+    trace_from_sql boolean DEFAULT false)
 RETURNS text LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 DECLARE
-    storing text := storing_sql(capture_name, source);
+    storing text := storing_sql(capture_name, source, trace_from_sql);
     json_sql text := row_json_sql(relation, NULL, NULL);
 BEGIN
     IF op <> 'update' THEN
@@ -47,11 +49,12 @@ DECLARE
         'op', op,
         'context', context,
         'side', CASE op WHEN 'insert' THEN 'new' ELSE 'old' END,
-        'storing', storing_sql(settings.name, settings.source),
+        'storing', storing_sql(settings.name, settings.source, settings.trace_from_sql),
         -- With a variable such as TG_RELID, each session plans the statement six times and not once.
         'has_no_casts', CASE WHEN has_built_in_types(relation) THEN format('table_of_built_in_types(%s) IS NOT NULL', name)
             ELSE '(SELECT trusts_casts(TG_RELID) IS NULL)' END,
-        'careful_statement', format('careful_statement_sql(%s, %L, %L, TG_RELID, %L)', name, settings.source, op, context),
+        'careful_statement', format('careful_statement_sql(%s, %L, %L, TG_RELID, %L, %L)', name, settings.source, op, context,
+            settings.trace_from_sql),
         'paired_rows', paired_rows_sql('coalesce(r.*) AS whole'),
         'r', format(json_sql, 'r.*'), 'o', format(json_sql, 'o.*'), 'n', format(json_sql, 'n.*'),
         'o.whole', format(json_sql, 'o.whole'), 'n.whole', format(json_sql, 'n.whole'));

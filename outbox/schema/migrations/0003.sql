@@ -169,7 +169,11 @@ ALTER TABLE event
     -- Why it has ended as delivered with no request: `transform`, `filtered`, `version` or `merged`.
     ADD skip_reason text,
     -- Whether it goes out whatever its endpoint's filter is.
-    ADD skips_filter boolean;
+    ADD skips_filter boolean,
+    -- The writer's trace.
+    ADD traceparent text COLLATE "C",
+    -- Where a broker drops repeats, this gives a replay an id of its own.
+    ADD replayed_at timestamptz;
 
 ALTER TABLE endpoint ADD filter jsonb, ADD version text COLLATE "C", ADD signature text COLLATE "C",
     -- Whether the secret was given to the API without `whsec_`. It is stored with that, and shown without.
@@ -244,15 +248,15 @@ ALTER TABLE portal_access ADD actor text;
 ALTER TABLE event ADD keeps_payload boolean;
 
 ALTER TABLE message_options ADD ordering_key text, ADD debounce interval, ADD merge_key bigint, ADD deliver_at timestamptz,
-    ADD tags text[] COLLATE "C", ADD is_cancelled boolean,
+    ADD tags text[] COLLATE "C", ADD is_cancelled boolean, ADD traceparent text COLLATE "C",
     -- Which row an ordered change was of, once its content is deleted.
     ADD row_hash bigint;
 
 -- A cancellation is no message. It follows the message with its id to the home.
 ALTER TABLE outbound ADD ordering_key text, ADD debounce interval, ADD merge_key bigint, ADD deliver_at timestamptz,
-    ADD tags text[], ADD is_cancellation boolean;
+    ADD tags text[], ADD traceparent text, ADD is_cancellation boolean;
 
-ALTER TYPE trigger_settings ADD ATTRIBUTE debounce interval;
+ALTER TYPE trigger_settings ADD ATTRIBUTE debounce interval, ADD ATTRIBUTE trace_from_sql boolean;
 
 -- What the file of the instance that started last lets an endpoint choose. The table has no key, so that a dump of
 -- only data loads into an installed database.
@@ -320,7 +324,8 @@ CREATE TYPE claimed AS (
     created_at timestamptz, deliver_at timestamptz, attempts integer,
     was_attempted boolean, order_key bigint, size integer, scheduled_for timestamptz, from_cron boolean,
     message_id text COLLATE "C", event_type text, source text, is_raw boolean, content_type text COLLATE "C",
-    content bytea, table_version integer, is_debounced boolean, skips_filter boolean
+    content bytea, table_version integer, is_debounced boolean, skips_filter boolean,
+    replayed_at timestamptz, traceparent text COLLATE "C"
 );
 
 -- What becomes of one debounced event. With only the first three fields, it goes out as it is.

@@ -46,6 +46,7 @@ pub const SCHEMA: Schema = Schema {
         // The upgrade needs this one to replace the others.
         include_str!("../../schema/functions/retirement.sql"),
         include_str!("../../schema/functions/common.sql"),
+        include_str!("../../schema/functions/traces.sql"),
         include_str!("../../schema/functions/citus.sql"),
         include_str!("../../schema/functions/shards.sql"),
         include_str!("../../schema/functions/wake.sql"),

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use chrono::{DateTime, Utc};
+use graphpg_events_outbox::Traceparent;
 use serde_json::{Value, json};
 
 use crate::body::{Change, MalformedChange, Table, milliseconds};
@@ -17,12 +18,15 @@ pub(crate) struct Attributes<'a> {
     pub source: &'a str,
     pub r#type: &'a str,
     pub time: DateTime<Utc>,
+    pub traceparent: Option<Traceparent>,
 }
 
 /// Writes an event around `data`, which must be JSON.
-pub(crate) fn event(Attributes { id, source, r#type, time }: Attributes<'_>, data: &str) -> String {
+pub(crate) fn event(attributes: Attributes<'_>, data: &str) -> String {
+    let Attributes { id, source, r#type, time, traceparent } = attributes;
+    let extension = traceparent.map_or(String::new(), |it| format!(r#""traceparent":"{it}","#));
     let mut out = format!(
-        r#"{{"specversion":"1.0","id":"{id}","source":{},"type":{},"time":"{}","datacontenttype":"application/json","data":"#,
+        r#"{{"specversion":"1.0","id":"{id}","source":{},"type":{},"time":"{}",{extension}"datacontenttype":"application/json","data":"#,
         json!(source),
         json!(r#type),
         milliseconds(time)
@@ -34,7 +38,7 @@ pub(crate) fn event(Attributes { id, source, r#type, time }: Attributes<'_>, dat
 
 /// The schema of an event with one of these types, or with any if there are none.
 pub(crate) fn schema(types: &[String], data: Value) -> Value {
-    object(vec![
+    let mut schema = object(vec![
         ("specversion", json!({ "const": "1.0" })),
         ("id", json!({ "type": "string" })),
         ("source", json!({ "type": "string", "format": "uri-reference" })),
@@ -42,7 +46,9 @@ pub(crate) fn schema(types: &[String], data: Value) -> Value {
         ("time", time()),
         ("datacontenttype", json!({ "const": "application/json" })),
         ("data", data),
-    ])
+    ]);
+    schema["properties"]["traceparent"] = json!({ "type": "string" });
+    schema
 }
 
 pub(crate) fn change(
@@ -59,6 +65,7 @@ pub(crate) fn change(
         source: &format!("/triggers/{}", stored.trigger_name),
         r#type: &format!("{}.{}", stored.trigger_name, change.op),
         time: stored.created_at,
+        traceparent: stored.traceparent,
     };
     Ok(event(attributes, &data))
 }

@@ -37,9 +37,17 @@ pub(crate) fn change(
         Some(variables) => write_json_or_string(&variables, &mut out),
         None => out.push_str("null"),
     }
+    let trace_context = event.traceparent.map(|parent| {
+        json!({
+            "trace_id": hex::encode(parent.trace_id),
+            "span_id": hex::encode(parent.span_id),
+            "sampling_state": if parent.is_sampled() { "1" } else { "0" },
+        })
+    });
+    let trace_context = trace_context.unwrap_or_default();
     write!(
         out,
-        r#","trace_context":null}},"delivery_info":{{"current_retry":{},"max_retries":{}}}}}"#,
+        r#","trace_context":{trace_context}}},"delivery_info":{{"current_retry":{},"max_retries":{}}}}}"#,
         event.attempts, event.settings.max_retries
     )
     .ok();
@@ -52,7 +60,7 @@ pub(crate) fn change_schema(name: &str, table: &Table, operations: &[&str]) -> V
         ("op", json!({ "type": "string", "enum": operations })),
         ("data", object(vec![("old", optional_row(table)), ("new", optional_row(table))])),
         ("session_variables", json!({})),
-        ("trace_context", json!({ "type": "null" })),
+        ("trace_context", json!({ "type": ["object", "null"] })),
     ]);
     let count = json!({ "type": "integer", "minimum": 0 });
     object(vec![

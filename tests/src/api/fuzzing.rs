@@ -2,7 +2,6 @@
 
 use std::process::Command;
 
-use super::installed;
 use crate::support::*;
 
 #[test]
@@ -24,7 +23,7 @@ fn schemathesis_finds_no_server_error_and_no_undocumented_reply() {
 
     let run = |settings: &str, more: &str| {
         world.write("schemathesis.toml", settings);
-        let mut command = Command::new(format!("{}/schemathesis", installed("python-tools")));
+        let mut command = Command::new(python_tool("schemathesis"));
         command.current_dir(&world.directory).env("NO_PROXY", "127.0.0.1");
         command.args([
             "run",

@@ -157,25 +157,145 @@ fn a_renamed_trigger_keeps_hasuras_name_in_its_bodies() {
     world.assert_fits_openapi("new_year___X_", crons[0]);
 }
 
+/// Imports one trigger with these keys, and returns its request for a row with this `v`.
+fn imported_request(keys: Value, v: &str) -> Request {
+    let world = World::new();
+    let mut trigger = keys;
+    trigger["name"] = json!("t");
+    if let Some(url) = trigger["request_transform"]["url"].as_str() {
+        trigger["request_transform"]["url"] = json!(url.replace("RECEIVER", &world.receiver.url));
+    }
+    let notes = import_export(&world, &[trigger], &[]);
+    assert!(!notes.contains("comment"), "{notes}");
+    world.once().sql(&format!(
+        r#"SET "hasura.user" = '{{"x-hasura-user-id": "u7"}}'; INSERT INTO t (v) VALUES ($v${v}$v$)"#
+    ));
+    world
+        .once()
+        .receiver
+        .take()
+        .pop()
+        .unwrap_or_else(|| panic!("{}", world.sql("SELECT last_error FROM ge.event")))
+}
+
 #[test]
-fn a_trigger_with_a_request_transform_is_a_comment() {
+fn a_request_transform_is_translated() {
+    let template = r#"{ # a comment
+        "id": {{$body.event.data.new.id}}, "row": {{ $body.event.data['new'] }}, "old": {{$body.event.data?.old.id ?? "none"}},
+        "text": "It's \"{{$body.event.data.new.v}}\" in {{$body.table.name}}: {{$body.event.data.old}}\n${HOME} \u00e9\\ a@b",
+        "fixed": [1.50, -2, true, null, {}, {"a": []}], "user": {{getSessionVariable("X-Hasura-User-Id")}}}"#;
+    let keys = json!({
+        "headers": [{ "name": "x-gone", "value": "1" }, { "name": "x-kept", "value": "2" }, { "name": "X-Fixed", "value": "old" }],
+        "request_transform": {
+            "version": 2, "template_engine": "Kriti", "method": "PUT",
+            "url": "{{$base_url}}/v1/{{$body.table.name}}/a%20b/no-{{escapeUri($body.event.data.new.v)}}",
+            "query_params": { "op": "{{$body.event.op}}", "none": "{{$body.event.data.old}}", "fixed": "a b" },
+            "request_headers": {
+                "add_headers": { "x-user": "{{$session_variables['x-hasura-user-id']}}", "x-fixed": "new" },
+                "remove_headers": ["X-Gone"],
+            },
+            "body": { "action": "transform", "template": template },
+        },
+    });
+    let request = imported_request(keys, "a/'b");
+    assert_eq!(
+        [&request.method, &request.path],
+        ["PUT", "/v1/t/a%20b/no-a%2F%27b?op=INSERT&fixed=a%20b"]
+    );
+    assert_eq!(
+        ["x-user", "x-fixed", "x-kept", "x-gone"].map(|name| request.header(name)),
+        ["u7", "new", "2", ""]
+    );
+    let expected = r#"{"id": 1, "row": {"id": 1, "v": "a/'b"}, "old": "none", "user": "u7",
+        "text": "It's \"a/'b\" in t: null\n${HOME} é\\ a@b", "fixed": [1.50, -2, true, null, {}, {"a": []}]}"#;
+    assert_eq!(request.json(), serde_json::from_str::<Value>(expected).unwrap());
+}
+
+#[test]
+fn each_kind_of_body_and_of_url_is_translated() {
+    let request =
+        |transform: Value| imported_request(json!({ "request_transform": transform }), "a&é");
+    let first_version = request(
+        json!({ "body": "{{$body.event.data.old}}", "content_type": "application/x-own", "url": "RECEIVER/fixed/" }),
+    );
+    assert_eq!(
+        [&first_version.path, first_version.body(), first_version.header("content-type")],
+        ["/fixed/", "null", "application/x-own"]
+    );
+
+    let removed = request(
+        json!({ "method": "DELETE", "body": { "action": "remove" }, "url": "RECEIVER/{{$body.event.data.new.id}}?v={{$body.event.data.new.v}}&a=b=c" }),
+    );
+    assert_eq!(
+        [&removed.method, &removed.path, removed.body()],
+        ["DELETE", "/1?a=b%3Dc&v=a%26%C3%A9", ""]
+    );
+
+    let fields =
+        json!({ "the v": "{{$body.event.data.new.v}}", "none": "{{$body.event.data.old}}" });
+    let form = request(
+        json!({ "body": { "action": "x_www_form_urlencoded", "form_template": fields }, "query_params": "?op={{$body.event.op}}" }),
+    );
+    assert_eq!(
+        [&form.path, form.body(), form.header("content-type")],
+        ["/?op=INSERT", "the+v=%61%26%c3%a9", "application/x-www-form-urlencoded"]
+    );
+
+    let only_query = request(json!({ "query_params": { "a": "b" } }));
+    assert_eq!((&*only_query.path, &only_query.json()["event"]["op"]), ("/?a=b", &json!("INSERT")));
+
+    let many =
+        Value::from_iter((0..120).map(|number| (format!("k{number}"), json!(vec![1; number]))));
+    assert_eq!(request(json!({ "body": many.to_string() })).json(), many);
+
+    // The template sees only the columns that Hasura would have sent.
+    let narrowed = json!({
+        "definition": { "insert": { "columns": "*", "payload": ["id"] }, "update": { "columns": ["v"] } },
+        "request_transform": { "body": "{{$body.event.data.new}}", "url": "{{$base_url}}/{{$body.event.op}}" },
+    });
+    let request = imported_request(narrowed, "hidden");
+    assert_eq!([&request.path, request.body()], ["/INSERT", r#"{"id":1}"#]);
+}
+
+#[test]
+fn a_request_transform_that_cannot_be_translated_leaves_its_trigger_a_comment() {
     let world = World::new();
     let transformed = |name, keys| json!({ "name": name, "request_transform": keys });
     let notes = import_export(
         &world,
         &[
-            transformed("body", json!({ "version": 2, "body": { "action": "remove" } })),
-            transformed("method", json!({ "method": "PUT" })),
+            transformed(
+                "loop",
+                json!({ "body": "{{ range _, x := $body.list }} {{x}} {{ end }}" }),
+            ),
+            transformed(
+                "if",
+                json!({ "body": r#"{"a": {{ if $body.a }} 1 {{ else }} 2 {{ end }} }"# }),
+            ),
+            transformed("function", json!({ "body": "{{toLower($body.id)}}" })),
+            transformed("deep", json!({ "body": "[".repeat(100_000) })),
             transformed("same", json!({ "version": 2, "method": "POST", "query_params": {} })),
         ],
-        &[transformed("path", json!({ "url": "{{$base_url}}/x" }))],
+        &[transformed("host", json!({ "url": "https://{{$body.payload.host}}/x" }))],
     );
     world.once().insert(1);
     let names =
         Vec::from_iter(world.once().bodies().iter().map(|it| it["trigger"]["name"].clone()));
     assert_eq!(names, ["same"]);
-    let why = "it is written as a comment, because its `request_transform`";
-    assert_has(&notes, &[&format!("triggers body, method: {why}"), &format!("path: {why}")]);
+    for (name, what) in [
+        ("loop", "a loop"),
+        ("if", "a condition"),
+        ("function", "`toLower`"),
+        ("deep", "too many levels"),
+        ("host", "a field in its URL that could change the host"),
+    ] {
+        assert_has(
+            &notes,
+            &[&format!(
+                "{name}: it is written as a comment, because its `request_transform` has {what}"
+            )],
+        );
+    }
 }
 
 #[test]

@@ -90,7 +90,7 @@ fn a_query_that_cannot_run_stops_check_and_the_start_with_its_line() {
     let world = World::new();
     for (query, cause) in [
         ("SELECT to_jsonb(n) FROM nowhere", "\"nowhere\" does not exist"),
-        ("SELECT event, event", "only one column"),
+        ("SELECT event, event", "has the column `event`"),
         ("SELECT event ->> 'id'", "is of type text"),
         ("SELECT event FROM t FOR UPDATE", "read-only"),
         ("SELECT event; SELECT event", "syntax error"),

@@ -5,8 +5,7 @@ use std::process::Command;
 use crate::support::*;
 
 fn manage(world: &World, arguments: &str) -> Finished {
-    let python = Finished::run(&mut Command::new(project_path("scripts/python-tools"))).ok();
-    let mut django = Command::new(format!("{}/python", python.trim()));
+    let mut django = Command::new(python_tool("python"));
     django.args(["-B", "-m", "django"]).args(arguments.split(' '));
     django.current_dir(project_path("tests/django")).env("DJANGO_SETTINGS_MODULE", "settings");
     django.env("PGPORT", world.port.to_string()).env("PGDATABASE", &world.name);

@@ -20,6 +20,13 @@ pub(crate) fn tool(name: &str) -> PathBuf {
         .unwrap_or_else(|| panic!("{name} is not installed: run `make test`"))
 }
 
+/// A program of the Python packages that `make test` installs.
+pub(crate) fn python_tool(name: &str) -> PathBuf {
+    let directory =
+        Finished::run(&mut Command::new(super::project_path("scripts/python-tools"))).ok();
+    Path::new(directory.trim()).join(name)
+}
+
 /// A program of the workspace, by its path under `target/debug`. Cargo cannot make one package's
 /// tests depend on another's binary, so this builds it. `TESTED_BINARY` names a `graphpg-events` to
 /// test in its place, such as a packaged one or an earlier release.
@@ -52,7 +59,6 @@ pub(crate) fn http() -> &'static reqwest::blocking::Client {
                 .no_proxy()
                 .timeout(PATIENCE)
                 .pool_max_idle_per_host(0)
-                .tls_built_in_root_certs(false)
                 .build()
                 .unwrap()
         });

@@ -8,7 +8,10 @@ use serde_json::Value;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Request {
+    pub method: String,
     pub path: String,
+    /// The names of its headers, as they were spelled.
+    pub names: Vec<String>,
     pub headers: http::HeaderMap,
     pub bytes: Arc<[u8]>,
     pub at: SystemTime,
@@ -256,7 +259,8 @@ fn read_request(stream: &mut impl Read) -> io::Result<Request> {
         let mut headers = [httparse::EMPTY_HEADER; 100];
         let mut head = httparse::Request::new(&mut headers);
         if let httparse::Status::Complete(start) = head.parse(&bytes).unwrap() {
-            assert_eq!(head.method, Some("POST"));
+            let method = head.method.unwrap().into();
+            let names = head.headers.iter().map(|one| one.name.into()).collect();
             let headers: http::HeaderMap = head
                 .headers
                 .iter()
@@ -265,10 +269,14 @@ fn read_request(stream: &mut impl Read) -> io::Result<Request> {
                 .into_iter()
                 .collect();
             let path = head.path.unwrap().to_owned();
-            let mut body = vec![0; headers["content-length"].to_str().unwrap().parse().unwrap()];
+            let length =
+                headers.get("content-length").map(|it| it.to_str().unwrap().parse().unwrap());
+            let mut body = vec![0; length.unwrap_or(0)];
             (&bytes[start..]).chain(stream).read_exact(&mut body)?;
             return Ok(Request {
+                method,
                 path,
+                names,
                 headers,
                 bytes: body.into(),
                 at: SystemTime::now(),

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 
 use super::{Authority, Daemon, Receiver, eventually, tool};
 
-fn wait_until_it_listens(port: u16) {
+pub(crate) fn wait_until_it_listens(port: u16) {
     eventually("a server to listen", || TcpStream::connect(("127.0.0.1", port)).is_ok());
 }
 

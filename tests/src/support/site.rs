@@ -131,7 +131,6 @@ impl Visitor {
         let client = Client::builder()
             .no_proxy()
             .timeout(super::PATIENCE)
-            .tls_built_in_root_certs(false)
             .redirect(reqwest::redirect::Policy::none());
         let request = request(&client.build().unwrap(), format!("{}{path}", self.origin));
         let response =

@@ -129,6 +129,10 @@ impl World {
             .env_clear()
             .env("PATH", std::env::var_os("PATH").unwrap())
             .env("DATABASE_URL", &self.url)
+            // No search for AWS's credentials may leave the test.
+            .env("AWS_EC2_METADATA_DISABLED", "true")
+            .env("AWS_CONFIG_FILE", "/dev/null")
+            .env("AWS_SHARED_CREDENTIALS_FILE", "/dev/null")
             // A stalled machine can outlast the default. This is as long as a statement gets.
             .env("PGCONNECT_TIMEOUT", "15");
         command.current_dir(&self.directory).args(arguments.split_whitespace());

@@ -1,12 +1,12 @@
 //! This reads a filter on events from the fields of a search.
 
-use graphpg_events_admin::{Filter, parse_status};
+use graphpg_events_admin::{Filter, parse_status, parse_trace};
 
 use crate::fields::{Fields, Mistake};
 
-const NAMES: [&str; 11] = [
-    "status", "trigger", "tenant", "endpoint", "message", "since", "until", "type", "tag", "key",
-    "contains",
+const NAMES: [&str; 12] = [
+    "status", "trigger", "tenant", "endpoint", "message", "since", "until", "type", "tag", "trace",
+    "key", "contains",
 ];
 
 pub(super) fn filter(fields: &Fields) -> Result<Filter, Mistake> {
@@ -33,6 +33,11 @@ pub(super) fn filter(fields: &Fields) -> Result<Filter, Mistake> {
         until: fields.time("until")?,
         event_type: fields.get("type").map(Into::into),
         tag: fields.exact("tag").map(String::from),
+        trace: fields
+            .get("trace")
+            .map(parse_trace)
+            .transpose()
+            .map_err(|error| Mistake::new("trace", error))?,
         keys: Vec::from_iter(key),
         contains: fields.get("contains").map(Into::into),
         unchecked: false,

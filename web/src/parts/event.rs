@@ -56,8 +56,10 @@ pub(crate) fn attempts(history: &[Attempt]) -> Markup {
 }
 
 fn answer(attempt: &Attempt) -> Markup {
-    let tone = if attempt.error.is_none() { Tone::Good } else { Tone::Bad };
-    badge(tone, &attempt.status_code.map_or("no reply".into(), |code| format!("HTTP {code}")))
+    // A queue has no status.
+    let (tone, without_status) =
+        if attempt.error.is_none() { (Tone::Good, "accepted") } else { (Tone::Bad, "no reply") };
+    badge(tone, &attempt.status_code.map_or(without_status.into(), |code| format!("HTTP {code}")))
 }
 
 /// The start of an error, for a cell of a table.

@@ -1,7 +1,7 @@
 //! These checks on an endpoint's URL come before those of the database.
 
 use graphpg_events_config::Config;
-use graphpg_events_dispatcher::permits;
+use graphpg_events_http::permits;
 use url::{Host, Url};
 
 use super::Error;

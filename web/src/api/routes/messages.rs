@@ -143,6 +143,11 @@ async fn create_message(call: Call) -> Answer {
         debounce: given.debounce_seconds.map(debounce).transpose()?,
         deliver_at: given.deliver_at.map(|time| time.0),
         tags: given.tags.iter().flatten().map(String::as_str).collect(),
+        traceparent: call
+            .request
+            .headers()
+            .get("traceparent")
+            .and_then(|value| value.to_str().ok()),
     };
     let created =
         admin.create_message(&new, raw, if_missing.as_ref(), call.reply_key().as_ref()).await;

@@ -64,6 +64,10 @@ async fn settings(visit: &Visit<'_>, status: &DestinationStatus) -> Result<Marku
             @if let Some(wait) = trigger.debounce { dt { "Debounce" } dd { (wait.as_secs_f64()) " s" } }
             @if let Some(send) = &trigger.send { dt { "Sends tenants" } dd { code { (send.event_type) } } }
         }
+        @if let Some(destination) = config.dispatcher.destinations.get(&status.name) {
+            @if let Some(queue) = &destination.queue { dt { "Goes to" } dd { (queue.kind()) } }
+            @else if destination.route.method != "POST" { dt { "Method" } dd { code { (destination.route.method) } } }
+        }
         @if let Some(schedule) = schedule {
             dt { "Cron" } dd { code { (schedule.cron.text) } " in " (schedule.cron.zone().name()) }
             dt { "Fires next" } dd { @for at in visit.admin.next_occurrences(&schedule.cron).await? { div { (time(at)) } } }

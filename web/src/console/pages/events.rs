@@ -47,6 +47,7 @@ pub(in crate::console) async fn search(visit: &Visit<'_>) -> Result<Page, Error>
         (inputs.text("Tenant", "tenant", "", ""))
         (inputs.text("Event type", "type", "", ""))
         (inputs.text("Tag", "tag", "", ""))
+        (inputs.text("Trace", "trace", "", ""))
         (inputs.text("Endpoint", "endpoint", "ep_…", ""))
         (inputs.text("Id", "id", "", ""))
     };

@@ -1,0 +1,131 @@
+//! The transport to Kafka. A message is delivered once all in-sync replicas of its partition have it. The library
+//! chooses a key's partition as Java's client does.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use graphpg_events_http::{ClientCert, certificates_as_pem};
+use krafka::Record;
+use krafka::auth::{AuthConfig, TlsConfig};
+use krafka::error::{ErrorCode, KrafkaError};
+use krafka::producer::{Acks, Producer};
+use rustls::pki_types::CertificateDer;
+use secrecy::{ExposeSecret, SecretString};
+
+use super::broker::{Broker, CLIENT_NAME};
+use super::error::SendError;
+use super::interface::{Message, Sent};
+
+#[derive(Debug, Clone)]
+pub struct Kafka {
+    /// Each is a `host:port`.
+    pub brokers: Vec<String>,
+    pub topic: String,
+    pub tls: bool,
+    pub sasl: Option<Sasl>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Sasl {
+    pub mechanism: SaslMechanism,
+    pub username: SecretString,
+    pub password: SecretString,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum SaslMechanism {
+    Plain,
+    ScramSha256,
+    ScramSha512,
+}
+
+pub(super) struct KafkaBroker {
+    pub settings: Kafka,
+    pub extra_roots: Arc<[CertificateDer<'static>]>,
+    pub client_cert: Option<ClientCert>,
+}
+
+impl KafkaBroker {
+    fn security(&self) -> AuthConfig {
+        let mut security = AuthConfig::plaintext();
+        if let Some(Sasl { mechanism, username, password }) = &self.settings.sasl {
+            let (username, password) = (username.expose_secret(), password.expose_secret());
+            security = match mechanism {
+                SaslMechanism::Plain => AuthConfig::sasl_plain(username, password),
+                SaslMechanism::ScramSha256 => AuthConfig::sasl_scram_sha256(username, password),
+                SaslMechanism::ScramSha512 => AuthConfig::sasl_scram_sha512(username, password),
+            };
+        }
+        if !self.settings.tls {
+            return security;
+        }
+        let mut tls = TlsConfig::new().with_native_roots();
+        if !self.extra_roots.is_empty() {
+            tls = tls.with_ca_cert_pem(certificates_as_pem(&self.extra_roots));
+        }
+        if let Some((chain, key)) = self.client_cert.as_ref().map(ClientCert::as_pem) {
+            tls = tls.with_client_cert_pem(chain, Vec::from(key));
+        }
+        security.with_tls(tls)
+    }
+
+    fn record(&self, message: &Message) -> Record {
+        let mut record = Record::new(&self.settings.topic, message.payload());
+        if let Some(key) = message.key() {
+            record = record.key(key.to_owned());
+        }
+        for header in &message.headers {
+            record = record.header(header.name(), header.value().to_owned());
+        }
+        record
+    }
+}
+
+impl Broker for KafkaBroker {
+    type Connection = Producer;
+    const NAME: &str = "Kafka";
+    const BYTES_PER_CALL: usize = 1 << 20;
+
+    async fn connect(&self, timeout: Duration) -> Result<Producer, String> {
+        // The library gives up before the attempt does. So it names the cause, it keeps nothing to send later, and a
+        // partition that is down fails only its own messages.
+        let patience = timeout.mul_f32(0.9);
+        let connecting = async {
+            let cluster = krafka::Kafka::builder(self.settings.brokers.join(","))
+                .client_id(CLIENT_NAME)
+                .security(self.security())
+                .connect_timeout(patience / 2)
+                .request_timeout(patience)
+                .connect()
+                .await?;
+            let producer =
+                cluster.producer().acks(Acks::All).linger(Duration::ZERO).metrics_push(false);
+            producer.delivery_timeout(patience).max_block(patience).build().await
+        };
+        connecting.await.map_err(|error| error.to_string())
+    }
+
+    /// The library reconnects by itself, to each broker that it needs.
+    fn is_open(producer: &Producer) -> bool {
+        !producer.is_closed()
+    }
+
+    async fn publish(&self, producer: &Producer, messages: &[Message]) -> Vec<Sent> {
+        let results = join_all(messages.iter().map(|message| producer.send(self.record(message))));
+        results.await.into_iter().map(|result| result.map(|_| None).map_err(refusal)).collect()
+    }
+}
+
+fn refusal(error: KrafkaError) -> SendError {
+    match error {
+        KrafkaError::Broker {
+            code: ErrorCode::MessageTooLarge | ErrorCode::RecordListTooLarge,
+            ..
+        } => SendError::TooLarge(format!("Kafka: {error}")),
+        KrafkaError::UnknownTopic { topic } => {
+            SendError::Broker(format!("Kafka has no topic {topic}: create it"))
+        }
+        _ => SendError::Broker(format!("Kafka did not take it: {error}")),
+    }
+}
