@@ -1,11 +1,17 @@
-//! This reads the head of a reply, and awc reads the rest. The first byte of the input says how many bytes arrive
-//! at once, and the rest is the reply.
+//! This reads the reply of a receiver, or of a proxy to CONNECT. The first byte of the input says how many bytes
+//! arrive at once, and the rest is the reply.
 #![no_main]
 
+#[path = "../../http/src/body.rs"]
+mod body;
+#[path = "../../http/src/connection.rs"]
+mod connection;
 #[path = "../../http/src/head.rs"]
 mod head;
 #[path = "../../dispatcher/src/retry.rs"]
 mod retry;
+#[path = "../../http/src/shortage.rs"]
+mod shortage;
 
 /// The real `Failure` would bring most of its crate along.
 mod failure {
@@ -16,6 +22,7 @@ mod failure {
         Broken(#[from] std::io::Error),
         NotHttp(#[from] httparse::Error),
         HeadTooLarge,
+        Shortage(#[from] crate::shortage::Shortage),
     }
 }
 
@@ -24,11 +31,14 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use bytes::BytesMut;
+use body::read_body;
+use connection::Connection;
 use futures_util::FutureExt;
+use head::read_final_head;
 use retry::RetryPolicy;
 use tokio::io::{AsyncRead, ReadBuf};
 
+const WHOLE: usize = 64 << 10;
 const HOUR: Duration = Duration::from_secs(3600);
 
 #[cfg(fuzzing)]
@@ -39,26 +49,47 @@ fn check(input: &[u8]) {
     if piece == 0 {
         // The reply's end repeats far past every limit, and `read` checks what is held in memory.
         let end = &reply[reply.len().saturating_sub(8)..];
-        read(&[reply, &end.repeat(1 << 16)].concat(), usize::MAX);
-    } else {
-        assert_eq!(read(reply, piece.into()), read(reply, usize::MAX));
+        read(&[reply, &end.repeat(1 << 16)].concat(), usize::MAX, WHOLE);
+        return;
     }
+    for keep in [0, 1024, WHOLE] {
+        assert_eq!(read(reply, piece.into(), keep), read(reply, usize::MAX, keep));
+    }
+
+    let mut chunked = b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n".to_vec();
+    for chunk in reply.chunks(usize::from(piece) + 16).chain([&[][..]]) {
+        chunked.extend([format!("{:x}\r\n", chunk.len()).as_bytes(), chunk, b"\r\n"].concat());
+    }
+    let seen = read(&chunked, 100, WHOLE).expect("a valid reply");
+    assert_eq!((&seen.body[..], seen.reached_end), (reply, true));
 }
 
-/// Returns the status, what awc is told, and all that follows the head.
-fn read(reply: &[u8], piece: usize) -> Option<(u16, String, Vec<u8>)> {
-    let (mut pieces, mut unread) =
-        (Pieces { reply: Cursor::new(reply.into()), piece }, BytesMut::new());
-    let head = head::read_final_head(&mut pieces, &mut unread).now_or_never().expect("no wait");
-    assert!(unread.len() < 384 << 10);
-    let head = head.ok()?;
+#[derive(Debug, PartialEq)]
+struct Seen {
+    status: u16,
+    allows_reuse: bool,
+    body: Vec<u8>,
+    reached_end: bool,
+}
 
-    let policy = RetryPolicy { max_attempts: 2, backoff: HOUR / 60, max_backoff: HOUR };
-    assert!(policy.wait(1, head.retry_after, 0.0) <= Some(HOUR));
-    assert!(policy.backoff_after_429(head.retry_after) <= HOUR / 60);
-    let mut rest = unread.to_vec();
-    pieces.reply.read_to_end(&mut rest).expect("a cursor");
-    Some((head.status.as_u16(), head.for_awc(), rest))
+fn read(reply: &[u8], piece: usize, keep: usize) -> Option<Seen> {
+    let pieces = Pieces { reply: Cursor::new(reply.into()), piece };
+    let mut connection = Connection::new(Box::new(tokio::io::join(pieces, tokio::io::sink())));
+    let reading = async {
+        let head = read_final_head(&mut connection.stream, &mut connection.unread).await.ok()?;
+        let policy = RetryPolicy { max_attempts: 2, backoff: HOUR / 60, max_backoff: HOUR };
+        assert!(policy.wait(1, head.retry_after, 0.0) <= Some(HOUR));
+        assert!(policy.backoff_after_429(head.retry_after) <= HOUR / 60);
+
+        let mut body = Vec::new();
+        let reached_end = read_body(&mut connection, head.framing, keep, &mut body).await;
+        assert!(body.len() <= keep);
+        let (status, allows_reuse) = (head.status.as_u16(), head.allows_reuse);
+        Some(Seen { status, allows_reuse, body, reached_end })
+    };
+    let seen = reading.now_or_never().expect("nothing to wait for");
+    assert!(connection.unread.len() < 384 << 10);
+    seen
 }
 
 struct Pieces {

@@ -1,91 +1,79 @@
-//! Each connection has an awc `Client` of its own. awc's pool would never close an idle connection, so
-//! ours decides which one a request gets.
+//! A connection is a stream, with or without TLS, and what has been read from it. This file writes a request on
+//! it while it watches for the reply.
 
-use std::convert::Infallible;
-use std::future::ready;
+use std::pin::pin;
 
-use actix_service::fn_service;
-use actix_tls::connect::{self, ConnectInfo};
-use awc::ClientResponse;
-use awc::body::SizedStream;
-use awc::http::Uri;
-use awc::http::header::{HOST, PROXY_AUTHORIZATION};
-use futures_util::stream;
+use bytes::BytesMut;
+use futures_util::FutureExt;
+use futures_util::future::{Either, select};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 use crate::failure::Failure;
-use crate::head::Head;
-use crate::proxy::ProxyClient;
-use crate::request::Request;
-use crate::wire::{Edits, Stream, Wire};
+use crate::head::{Head, read_final_head};
+use crate::shortage::Shortage;
 
-/// awc copies what it is given of a body, so it gets no more than this at a time.
-const PIECE_BYTES: usize = 32 << 10;
+pub(crate) trait Stream: AsyncRead + AsyncWrite + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Unpin> Stream for T {}
 
 pub(crate) struct Connection {
-    client: awc::Client,
-    wire: Wire,
+    pub stream: Box<dyn Stream>,
+    pub unread: BytesMut,
 }
 
 impl Connection {
     pub(crate) fn new(stream: Box<dyn Stream>) -> Self {
-        let wire = Wire::new(stream);
-        let lent = wire.clone();
-        let connector = awc::Connector::new().connector(fn_service(move |to: ConnectInfo<Uri>| {
-            ready(Ok(connect::Connection::new(to.request().clone(), lent.clone())))
-        }));
-        let client = awc::Client::builder()
-            .connector(connector)
-            .disable_redirects()
-            .disable_timeout()
-            .no_default_headers()
-            .finish();
-        Self { client, wire }
+        Self { stream, unread: BytesMut::new() }
     }
 
-    pub(crate) fn is_quiet(&self) -> bool {
-        self.wire.0.borrow_mut().is_quiet()
+    /// Whether there is nothing to read. On an idle connection, anything to read is the end of the
+    /// stream, or a reply to no request.
+    pub(crate) fn is_quiet(&mut self) -> bool {
+        self.stream.read(&mut [0]).now_or_never().is_none()
     }
 
-    pub(crate) fn has_read_nothing(&self) -> bool {
-        self.wire.0.borrow().unread.is_empty()
-    }
-
-    /// Sends a request, for `forwarder` to pass on if there is one, and returns the reply's head and body.
-    pub(crate) async fn send(
-        &self,
-        &Request { method, target, headers, body }: &Request<'_>,
-        forwarder: Option<&ProxyClient>,
-    ) -> Result<(Head, ClientResponse), Failure> {
-        let mut request = self.client.request(method.clone(), &target.uri);
-        request.headers_mut().insert(HOST, target.host_header.clone());
-        for header in headers {
-            request.headers_mut().append(header.name.clone(), header.value.clone());
-        }
-        if let Some(value) = forwarder.and_then(ProxyClient::authorization) {
-            request = request.insert_header((PROXY_AUTHORIZATION, value));
-        }
-        self.wire.0.borrow_mut().begin(Edits {
-            origin: forwarder.map(|_| target.origin.clone()),
-            spellings: headers.iter().filter_map(|header| header.spelling.clone()).collect(),
-        });
-        let response = match body.cloned() {
-            Some(body) => {
-                let length = body.len();
-                let pieces = (0..length).step_by(PIECE_BYTES).map(move |start| {
-                    Ok::<_, Infallible>(body.slice(start..length.min(start + PIECE_BYTES)))
-                });
-                request.send_body(SizedStream::new(length as u64, stream::iter(pieces))).await
+    /// Writes the request and reads the reply's head at the same time, because a server may refuse a
+    /// request early and then stop reading it.
+    pub(crate) async fn send(&mut self, request: [&[u8]; 2]) -> Result<Head, Failure> {
+        let (mut reader, mut writer) = tokio::io::split(&mut self.stream);
+        let writing = pin!(write_request(&mut writer, request));
+        let reading = pin!(read_final_head(&mut reader, &mut self.unread));
+        let (mut head, is_written) = match select(writing, reading).await {
+            Either::Left((written, reading)) => {
+                let is_written = written?;
+                (reading.await?, is_written)
             }
-            None => request.send().await,
+            // A server that accepts early may still be reading, and the event would be lost if we stopped.
+            Either::Right((Ok(head), writing)) if head.status.is_success() => {
+                (head, writing.await?)
+            }
+            Either::Right((head, _)) => (head?, false),
         };
-        let head = self.wire.0.borrow_mut().take_head()?;
-        Ok((head, response.or(Err(Failure::Closed))?))
+        head.allows_reuse &= is_written;
+        Ok(head)
     }
 }
 
 impl Drop for Connection {
-    /// awc would close it only later, and a shortage needs its descriptor now.
+    /// RFC 9112 has a client send TLS's closure alert. It is sent only if that needs no waiting.
     fn drop(&mut self) {
-        self.wire.0.borrow_mut().close();
+        self.stream.shutdown().now_or_never();
+    }
+}
+
+/// Returns whether it wrote everything. A server may answer and close without reading it all, and
+/// then its answer says more than the broken write.
+async fn write_request(
+    writer: &mut (impl AsyncWrite + Unpin),
+    [start, rest]: [&[u8]; 2],
+) -> Result<bool, Shortage> {
+    let writing = async {
+        writer.write_all(start).await?;
+        writer.write_all(rest).await?;
+        writer.flush().await
+    };
+    let Err(error) = writing.await else { return Ok(true) };
+    match Shortage::behind(&error) {
+        Some(shortage) => Err(shortage),
+        None => Ok(false),
     }
 }

@@ -7,13 +7,13 @@ use rustls::pki_types::ServerName;
 use tokio::time::Instant;
 use tokio_rustls::TlsConnector;
 
+use crate::connection::Stream;
 use crate::failure::Failure;
 use crate::guard::AddressPolicy;
 use crate::proxy::ProxyClient;
 use crate::request::Target;
 use crate::shortage::Shortage;
 use crate::tcp;
-use crate::wire::Stream;
 
 pub(crate) struct Connector {
     pub tls: TlsConnector,

@@ -3,6 +3,7 @@
 //! The status alone decides a delivery's outcome, so a reply with malformed headers still counts.
 //! Where such a reply ends is in doubt, though, and so its connection is not used again.
 
+use std::io;
 use std::time::{Duration, SystemTime};
 
 use awc::http::StatusCode;
@@ -17,7 +18,6 @@ const MAX_HEADERS: usize = 1000;
 /// Nearly every reply has fewer headers than this, and is parsed with no allocation.
 const USUAL_HEADERS: usize = 48;
 
-#[derive(Clone, Copy)]
 pub(crate) struct Head {
     pub status: StatusCode,
     pub retry_after: Option<Duration>,
@@ -34,36 +34,30 @@ pub(crate) enum Framing {
     UntilClose,
 }
 
-impl Head {
-    /// A head from which awc learns how the body ends. In HTTP/1.0, that can be with the connection.
-    pub(crate) fn for_awc(&self) -> String {
-        match self.framing {
-            Framing::Length(bytes) => format!("HTTP/1.1 200 \r\ncontent-length: {bytes}\r\n\r\n"),
-            Framing::Chunked => "HTTP/1.1 200 \r\ntransfer-encoding: chunked\r\n\r\n".into(),
-            Framing::UntilClose => "HTTP/1.0 200 \r\n\r\n".into(),
-        }
-    }
+/// Adds to `unread` what has arrived, and returns how much that is. Zero is the end of the stream.
+pub(crate) async fn read_more(
+    stream: &mut (impl AsyncRead + Unpin),
+    unread: &mut BytesMut,
+) -> io::Result<usize> {
+    unread.reserve(1024);
+    stream.read_buf(unread).await
 }
 
-/// Reads past any 1xx replies to the head of the final one. It can be dropped and called again.
+/// Reads past any 1xx replies to the head of the final one.
 pub(crate) async fn read_final_head(
     reader: &mut (impl AsyncRead + Unpin),
     unread: &mut BytesMut,
 ) -> Result<Head, Failure> {
     loop {
-        unread.reserve(1024);
-        if reader.read_buf(unread).await? == 0 {
+        if read_more(reader, unread).await? == 0 {
             return Err(Failure::Closed);
         }
-        while let Some((mut head, length)) =
+        while let Some((head, length)) =
             parse(unread, &ParserConfig::default(), &mut [EMPTY_HEADER; USUAL_HEADERS])
                 .or_else(|_| parse_unusual(unread))?
         {
             unread.advance(length);
             if !head.status.is_informational() || head.status == StatusCode::SWITCHING_PROTOCOLS {
-                // Whatever follows the body is a reply to no request.
-                head.allows_reuse &=
-                    !matches!(head.framing, Framing::Length(bytes) if bytes < unread.len() as u64);
                 return Ok(head);
             }
         }
@@ -110,7 +104,8 @@ fn parse<'a>(
         && status != StatusCode::SWITCHING_PROTOCOLS;
     let allows_reuse = stays_open && has_plain_framing(headers, is_http_1_1);
     let framing = framing(status, headers);
-    Ok(Some((Head { status, retry_after: retry_after(headers), framing, allows_reuse }, length)))
+    let retry_after = values(headers, "retry-after").next().and_then(wait_in);
+    Ok(Some((Head { status, retry_after, framing, allows_reuse }, length)))
 }
 
 /// These are the rules of RFC 9112, section 6.3, in their order.
@@ -135,15 +130,15 @@ fn has_plain_framing(headers: &[Header<'_>], is_http_1_1: bool) -> bool {
     codings + lengths <= 1 && (codings == 0 || is_http_1_1)
 }
 
-fn retry_after(headers: &[Header<'_>]) -> Option<Duration> {
-    let value = str::from_utf8(values(headers, "retry-after").next()?).ok()?;
+/// Reads the value of `Retry-After`.
+pub(crate) fn wait_in(value: &[u8]) -> Option<Duration> {
     // A folded value still has its line breaks.
-    let unfolded = value.split_ascii_whitespace().collect::<Vec<_>>().join(" ");
-    wait_in(&unfolded, SystemTime::now())
+    let unfolded = Vec::from_iter(str::from_utf8(value).ok()?.split_ascii_whitespace()).join(" ");
+    wait_after(&unfolded, SystemTime::now())
 }
 
 /// Reads seconds, or a date.
-fn wait_in(value: &str, now: SystemTime) -> Option<Duration> {
+fn wait_after(value: &str, now: SystemTime) -> Option<Duration> {
     if !value.is_empty() && value.bytes().all(|byte| byte.is_ascii_digit()) {
         return Some(Duration::from_secs(value.parse().unwrap_or(u64::MAX)));
     }
@@ -179,7 +174,7 @@ mod tests {
     #[test]
     fn retry_after_is_whole_seconds_or_a_date_to_come() {
         let now = httpdate::parse_http_date("Tue, 01 Dec 2026 08:00:00 GMT").unwrap();
-        let wait = |value: &str| wait_in(value, now).map(|wait| wait.as_secs());
+        let wait = |value: &str| wait_after(value, now).map(|wait| wait.as_secs());
         assert_eq!(
             ["120", "Tue, 01 Dec 2026 08:05:00 GMT", &"9".repeat(30)].map(wait),
             [120, 300, u64::MAX].map(Some)

@@ -65,7 +65,7 @@ impl IdlePool {
         let mut connections = self.connections.borrow_mut();
         loop {
             let index = connections.iter().rposition(|idle| idle.key == *key)?;
-            let connection = connections.remove(index)?.connection;
+            let mut connection = connections.remove(index)?.connection;
             if connection.is_quiet() {
                 return Some(connection);
             }

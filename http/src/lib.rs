@@ -1,15 +1,18 @@
-//! This is the program's one HTTP client. Deliveries, OAuth2, AWS and OpenTelemetry all use it.
+//! All of the program's HTTP requests go through the [`Client`] here. Start with `client.rs`.
 //!
-//! Start with `client.rs`. awc sends each request, on a connection that `connector.rs` has opened and that
-//! `wire.rs` wraps.
+//! awc sends them, except for deliveries. It takes a 1xx for the final reply, refuses heads that curl accepts, and
+//! misses an early refusal, and making up for that cost the drain a third of its rate. So `connection.rs`, `head.rs`
+//! and `body.rs` speak HTTP/1.1 for deliveries.
 //!
 //! Internal to `graphpg-events`: any release may change this API.
 
+mod body;
 mod client;
 mod connection;
 mod connector;
 mod cooldown;
 mod failure;
+mod fetch;
 mod guard;
 mod head;
 mod idle;
@@ -20,7 +23,6 @@ mod shortage;
 mod tcp;
 mod tls;
 mod verifier;
-mod wire;
 
 pub use awc::http::{Method, StatusCode};
 pub use client::Client;

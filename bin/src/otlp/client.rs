@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use graphpg_events_config::variable;
 use graphpg_events_http::{
-    self as http, AddressPolicy, ClientCert, ClientCertError, Failure, Header, Keep, Method, Proxy,
+    self as http, AddressPolicy, ClientCert, ClientCertError, Failure, Header, Method, Proxy,
     ProxyClient, Reply, Target, Verifier, basic_authorization, tls_config,
 };
 use opentelemetry_http::{Bytes, HttpClient, HttpError, Request, Response};
@@ -78,7 +78,9 @@ impl Client {
         let target = target
             .filter(|it| matches!(it.url.scheme(), "http" | "https"))
             .ok_or(PushError::Url)?;
-        let given = request.headers().iter().map(|(name, value)| Header::new(name.as_str(), value));
+        let given = request.headers().iter().map(|(name, value)| {
+            Header::new(name.as_str(), String::from_utf8_lossy(value.as_bytes()))
+        });
         let of_url = basic_authorization(&target.url)
             .filter(|_| !request.headers().contains_key("authorization"));
         let headers = Vec::from_iter(
@@ -92,7 +94,7 @@ impl Client {
             headers: &headers,
             body: Some(request.body()),
         };
-        let sending = client.send(&request, self.timeout, Keep::OfAny(LARGEST_REPLY));
+        let sending = client.fetch(&request, self.timeout, LARGEST_REPLY);
         Ok(actix_rt::Runtime::new()?.block_on(sending)?)
     }
 

@@ -9,7 +9,7 @@ use graphpg_events_signer::{SecretError, TemplateError};
 pub enum RouteError {
     #[error("the URL is invalid ({0}): write it as https://host/path")]
     Url(String),
-    #[error("the URL is over the limit of 64 KiB: shorten it")]
+    #[error("the URL is over the limit of 65,000 bytes: shorten it")]
     LongUrl,
     #[error("the method is none of POST, PUT, PATCH, DELETE and GET: use one of those")]
     Method,

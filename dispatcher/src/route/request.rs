@@ -105,7 +105,7 @@ impl Route {
         }
         for (name, value) in default_headers(url.as_ref(), options.content_type) {
             if !route.additions.has(name) && !route.headers.iter().any(|own| own.is(name)) {
-                route.add_header(Header::new(name, value)?);
+                route.add_header(Header::own(name, value));
             }
         }
         url.inspect(|url| route.credentials.add_url(url));
@@ -181,14 +181,14 @@ impl Route {
         headers.extend_from_slice(&self.headers);
         if let Some(traceparent) = subject.traceparent {
             headers.retain(|own| !own.is("traceparent"));
-            headers.push(Header::new("traceparent", traceparent.to_string())?);
+            headers.push(Header::own("traceparent", traceparent.to_string()));
         }
         let signature =
             (!self.secrets.is_empty()).then(|| sign(&self.secrets, id, timestamp, body));
         for names in [WEBHOOK_HEADERS].into_iter().chain(self.svix_headers.then_some(SVIX_HEADERS))
         {
             for (name, value) in names.into_iter().zip([id, time].into_iter().chain(&signature)) {
-                headers.push(Header::new(name, value)?);
+                headers.push(Header::own(name, value.clone()));
             }
         }
         if let Some(signature) = &self.additions.signature {

@@ -98,7 +98,7 @@ impl Http {
             Some(_) => Keep::OfAny(MATCHED_BYTES),
             None => Keep::OfFailure(KEPT_BYTES + LOOKAHEAD),
         };
-        Ok(self.client.send(&request, timeout, keep).await?)
+        Ok(self.client.deliver(&request, timeout, keep).await?)
     }
 
     /// A token can be revoked before it expires, so a refusal gets one more try with a new one. RFC 6750

@@ -116,7 +116,7 @@ impl<S: Service> Aws<S> {
             headers: &headers,
             body: Some(&body),
         };
-        let reply = self.client.send(&request, timeout, Keep::OfAny(LARGEST_REPLY)).await?;
+        let reply = self.client.deliver(&request, timeout, Keep::OfAny(LARGEST_REPLY)).await?;
 
         let text = String::from_utf8_lossy(&reply.body);
         let Some(results) = S::read_results(&text).filter(|_| reply.status.is_success()) else {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use graphpg_events_http::{Client, Header, Keep, Method, Reply, Request, Target};
+use graphpg_events_http::{Client, Header, Method, Reply, Request, Target};
 use reqsign_aws_v4::{Credential, DefaultCredentialProvider, RequestSigner};
 use reqsign_command_execute_tokio::TokioCommandExecute;
 use reqsign_core::{Context, Error, HttpSend, OsEnv, Signer};
@@ -34,7 +34,7 @@ pub(super) fn signer(service: &str, region: &str, clients: Clients) -> Signer<Cr
 pub(super) fn headers(written: &http::HeaderMap) -> Vec<Header> {
     let own =
         written.iter().filter(|(name, _)| !["host", "content-length"].contains(&name.as_str()));
-    own.filter_map(|(name, value)| Header::new(name.as_str(), value).ok()).collect()
+    own.filter_map(|(name, value)| Header::new(name.as_str(), value.to_str().ok()?).ok()).collect()
 }
 
 #[derive(Clone)]
@@ -68,7 +68,7 @@ impl Clients {
             headers: &headers(request.headers()),
             body,
         };
-        let sending = client.send(&request, timeout, Keep::OfAny(LARGEST_REPLY));
+        let sending = client.fetch(&request, timeout, LARGEST_REPLY);
         sending.await.map_err(|failure| Error::unexpected(failure.to_string()))
     }
 }

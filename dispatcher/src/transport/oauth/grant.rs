@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use graphpg_events_http::{Client, Failure, Header, Keep, Request};
+use graphpg_events_http::{Client, Failure, Header, Request};
 use oauth2::basic::{BasicClient, BasicErrorResponse, BasicErrorResponseType};
 use oauth2::{
     AuthType, ClientId, ClientSecret, HttpRequest, HttpResponse, RequestTokenError, Scope,
@@ -114,7 +114,7 @@ async fn post(
     let (target, headers) = route.unsigned().ok_or(RouteError::LongUrl)?;
     let body = request.body().clone().into();
     let request = Request { method: &route.method, target, headers, body: Some(&body) };
-    let reply = http.send(&request, timeout, Keep::OfAny(LARGEST_REPLY)).await?;
+    let reply = http.fetch(&request, timeout, LARGEST_REPLY).await?;
     if reply.status.is_success() {
         return Ok(HttpResponse::new(standard_reply(&reply.body)?));
     }
