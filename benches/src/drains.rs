@@ -8,7 +8,7 @@ use graphpg_events_pg::connect::Connection;
 
 use crate::lab::{Lab, Process, Setup, TUNED, insert_orders, number, pause, wal_position};
 use crate::sink::{Answer, Sink};
-use crate::{Result, chart, median, per_second, quantile};
+use crate::{Result, chart, median, nats, per_second, quantile};
 
 const EVENTS: usize = 200_000;
 
@@ -247,6 +247,19 @@ pub(crate) async fn bodies(lab: &mut Lab) -> Result<()> {
     let (result, _) =
         compared(lab, async || drain(lab, Workload { trigger_keys, ..STANDARD }).await).await?;
     lab.report("Drain through a transform that joins by primary key", result);
+    Ok(())
+}
+
+pub(crate) async fn queue(lab: &mut Lab) -> Result<()> {
+    let (mut rates, mut ratios) = (Vec::new(), Vec::new());
+    for _ in 0..lab.rounds() {
+        let (standard, rate) =
+            (drain(lab, STANDARD).await?, nats::drain(lab, lab.scaled(EVENTS)).await?);
+        rates.push(rate);
+        ratios.push(rate / standard.rate);
+    }
+    let result = format!("{}, {:.2} of the drain", per_second(median(&rates)), median(&ratios));
+    lab.report("Drain into NATS JetStream", result);
     Ok(())
 }
 

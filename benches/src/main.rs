@@ -8,6 +8,7 @@ mod figures;
 mod lab;
 mod latency;
 mod messages;
+mod nats;
 mod neighbours;
 mod operations;
 mod sealing;
@@ -51,6 +52,8 @@ enum Part {
     Settings,
     /// The drain in batches, and through a transform
     Bodies,
+    /// The drain into NATS JetStream
+    Queue,
     /// The WAL and the disk that an event takes, beside release 0.2.0
     Storage,
     Large,
@@ -94,6 +97,7 @@ async fn main() -> Result<()> {
             Part::Release => drains::beside_the_release(&mut lab).await,
             Part::Settings => drains::settings(&mut lab).await,
             Part::Bodies => drains::bodies(&mut lab).await,
+            Part::Queue => drains::queue(&mut lab).await,
             Part::Storage => storage::storage(&mut lab).await,
             Part::Large => drains::large(&mut lab).await,
             Part::Snapshot => drains::snapshot(&mut lab).await,

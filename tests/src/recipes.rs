@@ -1,5 +1,9 @@
 //! Each recipe of the manual, run exactly as it is printed there.
 
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use crate::destinations::Moto;
 use crate::manual::{blocks, page};
 use crate::support::*;
 
@@ -66,6 +70,61 @@ fn an_order_with_its_lines_for_a_search_index() {
     };
     assert_eq!(actions_after("UPDATE orders SET id = 8"), ["deleteObject 7", "updateObject 8"]);
     assert_eq!(actions_after("DELETE FROM orders"), ["deleteObject 8"]);
+}
+
+#[test]
+fn a_search_index_with_its_deletes() {
+    let (world, _) = recipe("A search index");
+    let index = Arc::<Mutex<BTreeMap<String, Value>>>::default();
+    let documents = index.clone();
+    // The first request fails inside a 200, as it does when a shard of the index is busy.
+    let server = Receiver::new(move |request| {
+        let is_busy = request.number == 0;
+        let mut lines =
+            request.body().lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+        while let Some(action) = lines.next().filter(|_| !is_busy) {
+            let mut documents = documents.lock().unwrap();
+            match action["index"]["_id"].as_str() {
+                Some(id) => documents.insert(id.into(), lines.next().unwrap()),
+                None => documents.remove(action["delete"]["_id"].as_str().unwrap()),
+            };
+        }
+        Reply::with(200, "", json!({ "errors": is_busy }).to_string().as_bytes())
+    });
+    world.write(".env", format!("BULK_URL={}/customers/_bulk", server.url));
+    world.once().sql(r"INSERT INTO customers VALUES (2, E'two\nlines'), (3, 'c'), (4, 'd')");
+    world.once().sql("UPDATE ge.event SET deliver_at = now() WHERE status = 'pending'");
+    world
+        .once()
+        .sql("UPDATE customers SET id = 5 WHERE id = 4; DELETE FROM customers WHERE id = 3");
+    world.once();
+    assert_eq!(
+        json!(*index.lock().unwrap()),
+        json!({ "2": { "id": 2, "name": "two\nlines" }, "5": { "id": 5, "name": "d" } })
+    );
+    for request in server.requests() {
+        assert_eq!(request.header("content-type"), "application/x-ndjson");
+        assert!(request.body().ends_with("}\n"));
+    }
+}
+
+#[test]
+fn a_fifo_queue() {
+    let ((world, _), moto) = (recipe("A FIFO queue"), Moto::start());
+    let variables = "AWS_REGION=eu-west-1\nAWS_ACCESS_KEY_ID=id\nAWS_SECRET_ACCESS_KEY=key";
+    world.write(".env", format!("QUEUE_URL={}\n{variables}", moto.create_queue("orders.fifo")));
+    world.once().sql(
+        "INSERT INTO orders VALUES (7, 1, 'new', 1); UPDATE orders SET status = 'paid'; DELETE FROM orders",
+    );
+    world.once();
+    let described = |message: &Value| {
+        let body: Value = serde_json::from_str(message["Body"].as_str().unwrap()).unwrap();
+        json!([message["Attributes"]["MessageGroupId"], body["op"]])
+    };
+    assert_eq!(
+        Value::from_iter(moto.receive("orders.fifo").iter().map(described)),
+        json!([["7", "insert"], ["7", "update"], ["7", "delete"]])
+    );
 }
 
 #[test]

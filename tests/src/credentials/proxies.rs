@@ -46,6 +46,23 @@ fn the_files_destinations_go_through_the_proxy_unless_no_proxy_names_them() {
 }
 
 #[test]
+fn a_token_is_fetched_through_the_proxy() {
+    let (world, proxy, tokens) = (World::new(), Tinyproxy::start(), TokenEndpoint::start(3600));
+    let oauth2 = format!(
+        "oauth2: {{ token_url: '{}/token?a=b', client_id: shop, client_secret: '{}' }}",
+        tokens.0.url,
+        TokenEndpoint::SECRET
+    );
+    world.trigger(&oauth2, &format!("proxy: '{}'", proxy.url("hunter2"))).once();
+    world.insert(1);
+    assert_has(
+        world.once().receiver.wait(1)[0].header("authorization"),
+        &[&TokenEndpoint::token(1)],
+    );
+    assert_eq!(proxy.requests()[0], format!("POST {}/token?a=b HTTP/1.1", tokens.0.url));
+}
+
+#[test]
 fn a_wrong_password_is_told_from_a_receivers_401_when_the_proxy_forwards() {
     let (world, proxy) = (World::with(Receiver::new(|_| Reply::Status(401))), Tinyproxy::start());
     for (password, cause) in [

@@ -1,6 +1,7 @@
 //! A message's options and its cancellation go from a shard to the home with it.
 
 use super::*;
+use crate::traces::{PARENT, traced};
 
 #[test]
 fn order_debouncing_times_and_tags_reach_the_home() {
@@ -24,6 +25,15 @@ fn order_debouncing_times_and_tags_reach_the_home() {
     assert_eq!(home.sql("SELECT tags FROM ge.message_options WHERE deliver_at IS NOT NULL"), "{a}");
     home.sql("UPDATE ge.event SET deliver_at = deliver_at - interval '1h'");
     assert_eq!(arrived(home.once(), "/data"), ["burst 3", "later", "updated"]);
+}
+
+#[test]
+fn a_trace_reaches_the_home() {
+    let all = Sharded::new(Receiver::ok());
+    let home = all.configure(&SENDING.replace("KEYS", "")).once();
+    home.endpoint("acme", "/");
+    all.eu.sql(&traced(PARENT, "INSERT INTO t VALUES (1, 'a'); SELECT ge.send('acme', 'e', '1')"));
+    assert_eq!(home.once().sql("SELECT traceparent FROM ge.event"), [PARENT; 2].join("\n"));
 }
 
 #[test]

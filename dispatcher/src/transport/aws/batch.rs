@@ -22,8 +22,14 @@ const LARGEST_REPLY: usize = 1 << 20;
 const MAX_ATTRIBUTES: usize = 10;
 const MAX_GROUP_BYTES: usize = 128;
 /// With these codes, AWS refuses a whole call for what is wrong with one entry.
-const CODES_OF_AN_ENTRY: [&str; 4] =
-    ["InvalidParameter", "ParameterValueInvalid", "InvalidMessageContents", "ValidationException"];
+const CODES_OF_AN_ENTRY: [&str; 6] = [
+    "InvalidParameter",
+    "ParameterValueInvalid",
+    "InvalidMessageContents",
+    "ValidationException",
+    "MissingParameter",
+    "EmptyValue",
+];
 
 #[derive(Debug, Clone)]
 pub struct AwsEndpoint {
