@@ -118,6 +118,19 @@ fn without_a_body_column_the_event_is_sent_as_it_is() {
 }
 
 #[test]
+fn a_single_json_column_is_the_body_unless_it_has_another_name_and_a_method() {
+    for (keys, column, expected) in [
+        ("", "query", ["/", r#"{"a":1}"#]),
+        ("method: GET,", "other", ["/", r#"{"a":1}"#]),
+        ("method: GET,", "query", ["/?a=1", ""]),
+    ] {
+        let query = format!("SELECT jsonb_build_object('a', 1) AS {column}");
+        let request = &requests_for(&transformed(Receiver::ok(), "", keys, &query), "'a'")[0];
+        assert_eq!([&request.path, request.body()], expected);
+    }
+}
+
+#[test]
 fn a_row_cannot_leave_the_path_or_set_the_senders_headers() {
     let world = transformed(
         Receiver::ok(),

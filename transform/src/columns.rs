@@ -15,7 +15,7 @@ const OF_REQUEST: &[&str] = &["body", "method", "content_type", "path", "query",
 const OF_MESSAGE: &[&str] = &["body", "content_type", "headers", "key"];
 
 pub(crate) enum Columns {
-    /// One JSON value, whatever its name.
+    /// One JSON value.
     Body,
     Named {
         /// Without a column `body`, the event is sent as it is.
@@ -68,8 +68,14 @@ impl Columns {
             Output::Message => OF_MESSAGE,
         };
         let is_json = |column: &Column| [Type::JSON, Type::JSONB].contains(column.type_());
+        // A query for a POST may call its one column anything, even `query`.
+        let names_of_one: &[&str] = match output {
+            Output::Json => &[],
+            Output::Request { method } if method != "POST" => &["body", "query", "headers"],
+            _ => &["body"],
+        };
         match columns {
-            [only] if is_json(only) && (only.name() != "body" || known.is_empty()) => {
+            [only] if is_json(only) && !names_of_one.contains(&only.name()) => {
                 return Ok(Self::Body);
             }
             [only] if !known.contains(&only.name()) => {
@@ -137,7 +143,13 @@ impl Columns {
     ) -> Result<Transformed, BodyError> {
         let skipped = Transformed::Skipped(SkipReason::Transform);
         let (Self::Named { body: kind, .. }, Some(parts)) = (self, parts) else {
-            return Ok(body.map_or(skipped, Transformed::Result));
+            let is_get = matches!(output, Output::Request { method } if method == "GET");
+            return Ok(match body {
+                None => skipped,
+                // A GET has a body only if its parts say so.
+                Some(body) if is_get => Transformed::Request(body, Parts::default().into()),
+                Some(body) => Transformed::Result(body),
+            });
         };
         let written: Written = serde_json::from_str(parts).map_err(|_| {
             BodyError::Transform(

@@ -94,7 +94,7 @@ impl Request {
                 path.iter().map(|it| writer.text(&decoded(it))).collect::<Result<_>>()?;
             self.columns.push(format!("ARRAY[{}] AS path", segments.join(", ")));
         }
-        parameters(halves.next().unwrap_or_default(), writer)
+        parameters(Vec::from_iter(halves).join(&Piece::Fixed("?".into())), writer)
     }
 
     fn add_body(&mut self, body: Option<Part>, writer: &SqlWriter) -> Result<()> {
@@ -176,6 +176,7 @@ fn filled(map: &Part, writer: &SqlWriter) -> Result<Vec<(String, String)>> {
 /// Reads `name=value&name=value`.
 fn parameters(query: Vec<Piece>, writer: &SqlWriter) -> Result<Vec<(String, String)>> {
     let mut parameters: Vec<(String, String)> = Vec::new();
+    let query = split(query, '+').join(&Piece::Fixed(" ".into()));
     for parameter in split(query, '&').into_iter().filter(|parameter| !parameter.is_empty()) {
         let sides = split(parameter, '=');
         let name = fixed(&decoded(&sides[0])).ok_or("a parameter's name that is not fixed")?;

@@ -84,6 +84,9 @@ pub(super) fn object(members: Vec<(String, String)>) -> String {
 
 /// SQL for a form. PostgreSQL has no function for percent-encoding, so each byte of a value is encoded.
 pub(super) fn form(fields: Vec<(String, String)>) -> String {
+    if fields.is_empty() {
+        return "''::text".into();
+    }
     let encoded =
         |name: &str| String::from_iter(url::form_urlencoded::byte_serialize(name.as_bytes()));
     let rows = Vec::from_iter(

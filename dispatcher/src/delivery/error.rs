@@ -57,7 +57,7 @@ impl DeliveryError {
     pub(super) fn ending(&self) -> Ending {
         match self {
             Self::Send(SendError::Intermediary(_)) => Ending::IntermediaryFailed,
-            Self::Send(SendError::Timeout(_)) => Ending::TimedOut,
+            Self::Send(error) if error.is_timeout() => Ending::TimedOut,
             Self::Send(_) | Self::Route(_) => Ending::Failed,
             Self::Body(_) | Self::BodyOverLimit { .. } | Self::Parts(_) => Ending::OurFault,
         }

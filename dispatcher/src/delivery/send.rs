@@ -80,7 +80,8 @@ impl Sender {
         let sent = self.transport.send(messages, self.timeout).await;
         self.in_flight.decrement(1);
         self.request_duration.record(started.elapsed());
-        *timed_out = sent.iter().find(|sent| matches!(sent, Err(SendError::Timeout(_)))).cloned();
+        *timed_out =
+            sent.iter().find(|sent| sent.as_ref().is_err_and(SendError::is_timeout)).cloned();
         sent
     }
 }

@@ -15,6 +15,7 @@ use lapin::{BasicProperties, Channel, ConnectionProperties};
 use parking_lot::Mutex;
 use rustls::ClientConfig;
 use secrecy::{ExposeSecret, SecretString};
+use sha2::{Digest, Sha256};
 
 use super::broker::{Broker, CLIENT_NAME};
 use super::error::SendError;
@@ -60,7 +61,12 @@ impl Broker for AmqpBroker {
     const BYTES_PER_CALL: usize = 256 << 10;
 
     async fn connect(&self, _: Duration) -> Result<Connection, String> {
-        let uri = self.settings.url.expose_secret().parse().or(Err("its URL is invalid"))?;
+        let mut uri: AMQPUri =
+            self.settings.url.expose_secret().parse().or(Err("its URL is invalid"))?;
+        // Many clients take a URL that ends in a slash for the default virtual host, and so people write it.
+        if uri.vhost.is_empty() {
+            uri.vhost = "/".into();
+        }
         let tls = self.tls.clone().into();
         let open = async move |uri: AMQPUri, runtime: TokioRuntime| {
             let address = runtime.to_socket_addrs((uri.authority.host.clone(), uri.authority.port));
@@ -148,7 +154,14 @@ impl AmqpBroker {
                 headers.insert(short(header.name())?, AMQPValue::LongString(header.value().into()));
             }
         }
-        let keys = [&message.chosen_key, &self.settings.routing_key, &message.order_key];
+        let order_key = message.order_key.as_ref().map(|key| {
+            if key.len() > SHORT_STRING_BYTES {
+                hex::encode(Sha256::digest(key))
+            } else {
+                key.clone()
+            }
+        });
+        let keys = [&message.chosen_key, &self.settings.routing_key, &order_key];
         let key = keys.into_iter().find_map(Option::as_deref).unwrap_or_default();
         Ok((short(key)?, properties.with_headers(headers)))
     }

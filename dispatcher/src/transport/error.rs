@@ -13,6 +13,9 @@ pub(crate) enum SendError {
     Shortage(Shortage),
     #[error("timeout: no reply within {0:?}")]
     Timeout(Duration),
+    /// The broker's library has tried for as long as it may, and says what it last met.
+    #[error("timeout: {0}")]
+    Stalled(String),
     /// A proxy or a token endpoint has failed.
     #[error(transparent)]
     Intermediary(Cooldown),
@@ -59,11 +62,15 @@ impl From<Failure> for SendError {
 impl SendError {
     pub(crate) fn code(&self) -> ErrorCode {
         match self {
-            Self::Timeout(_) => ErrorCode::Timeout,
+            _ if self.is_timeout() => ErrorCode::Timeout,
             Self::NoReply(error) => error.code,
             Self::Refused(refusal) => refusal.error.code,
             _ => ErrorCode::Internal,
         }
+    }
+
+    pub(crate) fn is_timeout(&self) -> bool {
+        matches!(self, Self::Timeout(_) | Self::Stalled(_))
     }
 
     /// Whether the message might have been delivered, had it gone alone.

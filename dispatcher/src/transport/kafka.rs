@@ -2,7 +2,8 @@
 //! chooses a key's partition as Java's client does.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 use graphpg_events_http::{ClientCert, certificates_as_pem};
@@ -16,6 +17,9 @@ use secrecy::{ExposeSecret, SecretString};
 use super::broker::{Broker, CLIENT_NAME};
 use super::error::SendError;
 use super::interface::{Message, Sent};
+
+/// A cluster that refuses everything gets a new producer no more often than this.
+const LEAST_LIFE: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Clone)]
 pub struct Kafka {
@@ -44,6 +48,13 @@ pub(super) struct KafkaBroker {
     pub settings: Kafka,
     pub extra_roots: Arc<[CertificateDer<'static>]>,
     pub client_cert: Option<ClientCert>,
+}
+
+pub(super) struct Connection {
+    producer: Producer,
+    opened: Instant,
+    /// After some refusals a producer fails for good, and the library does not say after which.
+    is_refused: AtomicBool,
 }
 
 impl KafkaBroker {
@@ -83,11 +94,11 @@ impl KafkaBroker {
 }
 
 impl Broker for KafkaBroker {
-    type Connection = Producer;
+    type Connection = Connection;
     const NAME: &str = "Kafka";
     const BYTES_PER_CALL: usize = 1 << 20;
 
-    async fn connect(&self, timeout: Duration) -> Result<Producer, String> {
+    async fn connect(&self, timeout: Duration) -> Result<Connection, String> {
         // The library gives up before the attempt does. So it names the cause, it keeps nothing to send later, and a
         // partition that is down fails only its own messages.
         let patience = timeout.mul_f32(0.9);
@@ -103,29 +114,39 @@ impl Broker for KafkaBroker {
                 cluster.producer().acks(Acks::All).linger(Duration::ZERO).metrics_push(false);
             producer.delivery_timeout(patience).max_block(patience).build().await
         };
-        connecting.await.map_err(|error| error.to_string())
+        let producer = connecting.await.map_err(|error| error.to_string())?;
+        Ok(Connection { producer, opened: Instant::now(), is_refused: false.into() })
     }
 
     /// The library reconnects by itself, to each broker that it needs.
-    fn is_open(producer: &Producer) -> bool {
-        !producer.is_closed()
+    fn is_open(connection: &Connection) -> bool {
+        !connection.is_refused.load(Ordering::Relaxed) || connection.opened.elapsed() < LEAST_LIFE
     }
 
-    async fn publish(&self, producer: &Producer, messages: &[Message]) -> Vec<Sent> {
-        let results = join_all(messages.iter().map(|message| producer.send(self.record(message))));
-        results.await.into_iter().map(|result| result.map(|_| None).map_err(refusal)).collect()
+    async fn publish(&self, connection: &Connection, messages: &[Message]) -> Vec<Sent> {
+        let sending = messages.iter().map(|message| connection.producer.send(self.record(message)));
+        let results = join_all(sending).await.into_iter();
+        let sent = Vec::from_iter(results.map(|result| result.map(|_| None).map_err(refusal)));
+        if sent.iter().all(|sent| matches!(sent, Err(SendError::Broker(_)))) {
+            connection.is_refused.store(true, Ordering::Relaxed);
+        }
+        sent
     }
 }
 
+/// The library returns an error that is worth a retry only once it has run out of time.
 fn refusal(error: KrafkaError) -> SendError {
+    let text = format!("Kafka did not take it: {error}");
     match error {
         KrafkaError::Broker {
             code: ErrorCode::MessageTooLarge | ErrorCode::RecordListTooLarge,
             ..
         } => SendError::TooLarge(format!("Kafka: {error}")),
-        KrafkaError::UnknownTopic { topic } => {
-            SendError::Broker(format!("Kafka has no topic {topic}: create it"))
+        KrafkaError::Broker { code: ErrorCode::UnknownTopicOrPartition, .. } => {
+            SendError::Stalled("Kafka does not have this topic: create it".into())
         }
-        _ => SendError::Broker(format!("Kafka did not take it: {error}")),
+        KrafkaError::DeliveryTimeout { .. } => SendError::Stalled(text),
+        _ if error.is_retriable() => SendError::Stalled(text),
+        _ => SendError::Broker(text),
     }
 }

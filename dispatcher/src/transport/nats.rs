@@ -73,16 +73,25 @@ impl Broker for NatsBroker {
             options.tls_optional()
         };
         // A client that went on reconnecting would publish what it has kept, long after its attempt has failed.
-        let connecting = options
+        // That limit also counts the servers of a first connection, so they are tried one by one here.
+        let options = options
             .name(CLIENT_NAME)
             .tls_client_config(self.tls.clone())
             .ping_interval(PING_INTERVAL)
             .connection_timeout(timeout / servers.len() as u32)
-            .max_reconnects(1)
-            .connect(&servers);
-        let mut context = jetstream::new(connecting.await.map_err(|error| error.to_string())?);
-        context.set_timeout(timeout);
-        Ok(context)
+            .max_reconnects(1);
+        let mut cause = String::new();
+        for server in &servers {
+            match options.clone().connect(server).await {
+                Ok(client) => {
+                    let mut context = jetstream::new(client);
+                    context.set_timeout(timeout);
+                    return Ok(context);
+                }
+                Err(error) => cause = error.to_string(),
+            }
+        }
+        Err(cause)
     }
 
     fn is_open(context: &Context) -> bool {

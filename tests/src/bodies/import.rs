@@ -224,11 +224,11 @@ fn each_kind_of_body_and_of_url_is_translated() {
     );
 
     let removed = request(
-        json!({ "method": "DELETE", "body": { "action": "remove" }, "url": "RECEIVER/{{$body.event.data.new.id}}?v={{$body.event.data.new.v}}&a=b=c" }),
+        json!({ "method": "DELETE", "body": { "action": "remove" }, "url": "RECEIVER/{{$body.event.data.new.id}}?v={{$body.event.data.new.v}}&a=b=c?d+%2B" }),
     );
     assert_eq!(
         [&removed.method, &removed.path, removed.body()],
-        ["DELETE", "/1?a=b%3Dc&v=a%26%C3%A9", ""]
+        ["DELETE", "/1?a=b%3Dc%3Fd%20%2B&v=a%26%C3%A9", ""]
     );
 
     let fields =
@@ -240,6 +240,9 @@ fn each_kind_of_body_and_of_url_is_translated() {
         [&form.path, form.body(), form.header("content-type")],
         ["/?op=INSERT", "the+v=%61%26%c3%a9", "application/x-www-form-urlencoded"]
     );
+
+    let empty = json!({ "action": "x_www_form_urlencoded", "form_template": {} });
+    assert_eq!(request(json!({ "body": empty })).body(), "");
 
     let only_query = request(json!({ "query_params": { "a": "b" } }));
     assert_eq!((&*only_query.path, &only_query.json()["event"]["op"]), ("/?a=b", &json!("INSERT")));

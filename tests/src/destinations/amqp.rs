@@ -179,6 +179,12 @@ fn routing_refusals_limits_and_tls() {
     let world = world_with(&full.replace("exchange: full", "exchange: gone"), ONE_ATTEMPT);
     assert_has(&error_of_next(&world), &["no exchange 'gone'"]);
 
+    let with_slash = rabbit.create("long").replace("', exchange", "/', exchange");
+    let world = world_with(&with_slash, &format!("ordered_by: [v], {ONE_ATTEMPT}"));
+    world.sql("INSERT INTO t (v) VALUES (repeat('k', 256))");
+    assert_eq!(world.once().sql("SELECT status, last_error FROM ge.event"), "delivered|");
+    assert_eq!(rabbit.take("long")[0].key.as_ref().unwrap().len(), 64);
+
     let secured = format!(
         "amqp: {{ url: 'amqps://shop:PASSWORD@127.0.0.1:{}', routing_key: direct }}",
         rabbit.ports[1]

@@ -139,6 +139,30 @@ fn a_refusal_fails_the_attempt_with_its_cause() {
 }
 
 #[test]
+fn delivery_goes_on_after_an_error_that_ends_a_producer() {
+    const CLUSTER_AUTHORIZATION_FAILED: u8 = 31;
+    let kafka = Kafka::start(None);
+    let world = world_with(&kafka.create("ended"), suite::QUICK_RETRIES);
+    let _engine = world.start();
+    kafka.tell(&format!("fail {CLUSTER_AUTHORIZATION_FAILED}"));
+    world.insert(1);
+    world.until("SELECT status, attempts > 1 FROM ge.event", "delivered|t");
+}
+
+#[test]
+fn waiting_in_vain_for_a_topic_is_a_timeout() {
+    let kafka = Kafka::start(None);
+    let destination = kafka.create("other").replace("other", "missing");
+    let world = world_with(&destination, &format!("timeout: 2s, {}", suite::QUICK_RETRIES));
+    let _engine = world.start();
+    world.insert(1);
+    world.until(
+        "SELECT last_error FROM ge.event",
+        "timeout: Kafka does not have this topic: create it",
+    );
+}
+
+#[test]
 fn tls_and_sasl() {
     let certificates = tempfile::tempdir().unwrap();
     suite::write_certificates(certificates.path());

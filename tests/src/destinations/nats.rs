@@ -127,6 +127,16 @@ fn a_server_that_is_frozen_fails_the_attempt_at_its_timeout() {
 }
 
 #[test]
+fn each_server_of_a_cluster_is_tried() {
+    let nats = Nats::start("");
+    let down =
+        String::from_iter((0..8).map(|_| format!("nats://127.0.0.1:{},", free_port().unwrap())));
+    let destination = nats.create("clustered").replace("nats://", &format!("{down}nats://"));
+    let world = world_with(&destination, ONE_ATTEMPT);
+    assert_eq!([(); 2].map(|()| error_of_next(&world)), ["", ""]);
+}
+
+#[test]
 fn tls_and_a_password_in_the_url() {
     let mut nats = Nats::start("");
     let destination = nats.create("secured").replace("nats://", "tls://shop:PASSWORD@");
