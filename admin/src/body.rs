@@ -245,6 +245,9 @@ fn describe_parts(parts: &Parts) -> String {
         ("key", Vec::from_iter(parts.key.clone())),
     ];
     let set = described.iter().filter(|(_, values)| !values.is_empty());
-    let set = Vec::from_iter(set.map(|(part, values)| format!("the {part} {values:?}")));
+    let set = Vec::from_iter(set.map(|(part, values)| match &values[..] {
+        [only] => format!("the {part} {only:?}"),
+        several => format!("the {part} {several:?}"),
+    }));
     if set.is_empty() { String::new() } else { format!("It also sets {}.", set.join(", ")) }
 }

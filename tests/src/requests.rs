@@ -68,7 +68,7 @@ fn columns_decide_the_method_the_path_the_query_and_the_headers() {
     assert!(request.verifies(SECRET));
 
     let shown = world.run(&format!("show {}", request.id())).ok();
-    assert_has(&shown, &[r#"the method ["put"]"#, r#"the query ["q", "n", "tag", "tag"]"#]);
+    assert_has(&shown, &[r#"the method "put""#, r#"the query ["q", "n", "tag", "tag"]"#]);
 }
 
 #[test]
