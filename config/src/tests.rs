@@ -191,7 +191,7 @@ fn a_key_is_suggested_only_when_it_is_near() {
     {
         assert!(trigger_error(&format!("{key}: x")).ends_with(&format!("did you mean `{meant}`?")));
     }
-    for key in ["body", "method", "enabled"] {
+    for key in ["body", "verb", "enabled"] {
         let expected = format!("5: events.triggers.t.{key}: unknown key: use one of table, ");
         let message = trigger_error(&format!("{key}: x"));
         assert!(message.starts_with(&expected), "{message}");
