@@ -7,7 +7,8 @@ use nix::sys::signal::Signal;
 use super::{KEY, NEW_KEY, keys};
 use crate::support::*;
 
-const KEY_IN_USE: &str = "SELECT id FROM ge.sealing_key";
+/// Instances that choose a key at the same moment each store a row for it.
+const KEY_IN_USE: &str = "SELECT DISTINCT id FROM ge.sealing_key";
 
 fn create_endpoints(world: &World, count: usize) {
     world.sql(&format!(
