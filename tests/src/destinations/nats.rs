@@ -67,7 +67,10 @@ impl Server for Nats {
                 let key = message.headers.get("webhook-key").map(ToString::to_string);
                 arrivals.push(Arrival::new(headers.collect(), &message.payload, key));
             }
-            stream.purge().await.unwrap();
+            // A message that has arrived since the count is left for the next call.
+            if !arrivals.is_empty() {
+                stream.purge().sequence(state.last_sequence + 1).await.unwrap();
+            }
             arrivals
         })
     }
