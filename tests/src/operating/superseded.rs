@@ -4,15 +4,19 @@ use crate::support::*;
 
 const DEAD: &str = "SELECT count(*) FROM ge.event WHERE status = 'dead'";
 
-/// It refuses each body that has `bad` in it, until the gate opens.
+/// The value of the row in a request, to a URL or to a tenant.
+fn value(request: &Request) -> String {
+    let body = request.json();
+    body.get("data").unwrap_or(&body)["new"]["v"].as_str().unwrap().into()
+}
+
+/// It refuses each row whose value starts with `bad`, until the gate opens. It does not search the
+/// whole body, because an event's random id can have those letters too.
 fn picky(gate: &Gate) -> Receiver {
     let is_mended = gate.clone();
     Receiver::new(move |request| {
-        Reply::Status(if request.body().contains("bad") && !is_mended.is_open() {
-            500
-        } else {
-            200
-        })
+        let is_refused = value(request).starts_with("bad") && !is_mended.is_open();
+        Reply::Status(if is_refused { 500 } else { 200 })
     })
 }
 
@@ -38,9 +42,7 @@ const TO_TENANT: &str = "send: { tenant_column: org, event_type: row }";
 
 /// The values that are sent now, in the order of their arrival.
 fn sent(world: &World) -> Vec<String> {
-    let value =
-        |body: Value| body.get("data").unwrap_or(&body)["new"]["v"].as_str().unwrap().into();
-    world.once().receiver.take().iter().map(|request| value(request.json())).collect()
+    world.once().receiver.take().iter().map(value).collect()
 }
 
 #[test]
