@@ -22,6 +22,16 @@ fn requests_for(world: &World, values: &str) -> Vec<Request> {
 }
 
 #[test]
+fn openapi_says_that_a_transform_may_give_a_get_a_body_and_a_delete_none() {
+    for (method, is_required) in [("get", false), ("delete", false), ("put", true)] {
+        let keys = format!("method: {method},");
+        let world = transformed(Receiver::ok(), "/", &keys, "SELECT V AS body");
+        let document: Value = serde_json::from_str(&world.run("openapi").ok()).unwrap();
+        assert_eq!(document["webhooks"]["t"][method]["requestBody"]["required"], is_required);
+    }
+}
+
+#[test]
 fn a_destination_has_its_method_and_only_a_get_has_no_body() {
     for method in ["PUT", "patch", "DELETE", "GET"] {
         let world = World::new();

@@ -29,12 +29,15 @@ pub(super) fn operation(config: &Config, webhook: &Webhook<'_>, scheme: Option<&
     }
     let destination = config.dispatcher.destinations.get(webhook.name);
     let method = destination.map_or("post".into(), |it| it.route.method.as_str().to_lowercase());
+    // A transform may give a GET a body, and may leave that of a DELETE out.
+    let is_optional =
+        config.transforms.contains_key(webhook.name) && (method == "get" || method == "delete");
     let mut described = json!({
         "operationId": webhook.name,
         "summary": webhook.summary,
         "parameters": headers(config, webhook.name, scheme),
         "requestBody": {
-            "required": true,
+            "required": !is_optional,
             "content": { format.content_type(is_batched): { "schema": schema } },
         },
         "responses": {
@@ -42,7 +45,10 @@ pub(super) fn operation(config: &Config, webhook: &Webhook<'_>, scheme: Option<&
             "default": { "description": "A failure, which is retried." },
         },
     });
-    if let (Some(fields), "get") = (described.as_object_mut(), &*method) {
+    if method == "get"
+        && !is_optional
+        && let Some(fields) = described.as_object_mut()
+    {
         fields.remove("requestBody");
     }
     json!({ method: described })
