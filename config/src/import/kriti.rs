@@ -182,6 +182,10 @@ impl<'a> Parser<'a> {
         while !self.take(end) {
             if !items.is_empty() {
                 self.expect(",")?;
+                // Kriti refuses this too.
+                if self.take(end) {
+                    return Err(Untranslatable(format!("a comma before `{end}`")));
+                }
             }
             items.push(item(self)?);
         }
@@ -231,9 +235,9 @@ impl<'a> Parser<'a> {
 
     /// A template may hold a secret, so no more of it is repeated than an operator's length.
     fn unexpected(&self) -> Untranslatable {
-        match self.rest.trim_end() {
-            "" => "an end that comes too soon".into(),
-            rest => Untranslatable(format!("`{rest:.2}` where it was not expected")),
+        match self.rest.split_whitespace().next() {
+            None => "an end that comes too soon".into(),
+            Some(word) => Untranslatable(format!("`{word:.2}` where it was not expected")),
         }
     }
 }

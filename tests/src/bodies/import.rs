@@ -276,6 +276,8 @@ fn a_request_transform_that_cannot_be_translated_leaves_its_trigger_a_comment() 
                 json!({ "body": r#"{"a": {{ if $body.a }} 1 {{ else }} 2 {{ end }} }"# }),
             ),
             transformed("function", json!({ "body": "{{toLower($body.id)}}" })),
+            transformed("comma", json!({ "body": "{\"a\": {\"b\": 1},\n}\n" })),
+            transformed("extra", json!({ "body": "[1 }\n]" })),
             transformed("deep", json!({ "body": "[".repeat(100_000) })),
             transformed("same", json!({ "version": 2, "method": "POST", "query_params": {} })),
         ],
@@ -289,6 +291,8 @@ fn a_request_transform_that_cannot_be_translated_leaves_its_trigger_a_comment() 
         ("loop", "a loop"),
         ("if", "a condition"),
         ("function", "`toLower`"),
+        ("comma", "a comma before `}`"),
+        ("extra", "`}` where it was not expected"),
         ("deep", "too many levels"),
         ("host", "a field in its URL that could change the host"),
     ] {
