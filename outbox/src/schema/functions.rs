@@ -12,8 +12,13 @@ pub(super) struct Function {
     pub name: String,
     /// The statement that creates or replaces it.
     pub statement: String,
+}
+
+impl Function {
     /// The comment that it carries in the database.
-    pub checksum: String,
+    pub(super) fn checksum(&self) -> String {
+        format!("{CHECKSUM_PREFIX}{}", checksum(&self.statement))
+    }
 }
 
 impl Schema {
@@ -33,11 +38,9 @@ fn split(file: &str) -> Vec<Function> {
     let code = format!("\n{}", without_comments(file));
     let mut functions = Vec::new();
     for definition in code.split("\nCREATE FUNCTION ").skip(1) {
-        let statement = format!("CREATE OR REPLACE FUNCTION {}", definition.trim_end());
         functions.push(Function {
             name: definition.chars().take_while(|&character| character != '(').collect(),
-            checksum: format!("{CHECKSUM_PREFIX}{}", checksum(&statement)),
-            statement,
+            statement: format!("CREATE OR REPLACE FUNCTION {}", definition.trim_end()),
         });
     }
     functions
@@ -70,7 +73,7 @@ mod tests {
         );
 
         let changed = split(&FILE.replace("one", "three"));
-        assert_ne!(changed[0].checksum, functions[0].checksum);
+        assert_ne!(changed[0].checksum(), functions[0].checksum());
         assert_eq!(changed[1], functions[1]);
     }
 }

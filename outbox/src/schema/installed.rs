@@ -7,7 +7,7 @@ use postgres_types::Json;
 use serde::Deserialize;
 
 use super::definition::{Index, Schema, release_numbers};
-use super::functions::CHECKSUM_PREFIX;
+use super::functions::{CHECKSUM_PREFIX, Function};
 
 /// Whether our schema is there at all. Asking needs no rights on it.
 pub async fn is_installed(session: &mut Session) -> Result<bool, DatabaseError> {
@@ -85,8 +85,7 @@ impl InstalledSchema {
 
     /// Whether it lacks a migration of `schema`, or its functions differ.
     pub fn is_behind(&self, schema: &Schema) -> bool {
-        let wanted: BTreeSet<_> =
-            schema.functions().into_iter().map(|function| function.checksum).collect();
+        let wanted: BTreeSet<_> = schema.functions().iter().map(Function::checksum).collect();
         !self.is_newer_than(schema)
             && (self.migration < schema.latest_migration() || self.checksums != wanted)
     }

@@ -47,7 +47,11 @@ impl Schema {
     fn function_rows(&self) -> String {
         let rows = self.functions().into_iter().map(|function| {
             let statement = dollar_quoted(&format!("\n{}\n", function.statement));
-            format!("\n({}, {}, {statement})", literal(&function.name), literal(&function.checksum))
+            format!(
+                "\n({}, {}, {statement})",
+                literal(&function.name),
+                literal(&function.checksum())
+            )
         });
         rows.collect::<Vec<_>>().join(",")
     }
