@@ -25,7 +25,6 @@ impl Factory {
     pub(crate) fn new(settings: DispatcherSettings) -> Result<Self, rustls::Error> {
         let network = Network {
             verifier: Arc::new(Verifier::new(&settings.extra_roots)?),
-            extra_roots: settings.extra_roots[..].into(),
             proxy: settings.proxy.clone().map(|proxy| Arc::new(ProxyClient::new(proxy))),
         };
         let mut webhooks = None;

@@ -29,9 +29,12 @@ impl Verifier {
     /// Trusts the system's certificates, and the extra ones.
     pub fn new(extra: &[CertificateDer<'static>]) -> Result<Self, Error> {
         let mut verifier = Self::only(extra)?;
-        let native = rustls_native_certs::load_native_certs().certs;
-        verifier.roots.add_parsable_certificates(native.iter().cloned());
-        verifier.trusted.extend(native);
+        for certificate in rustls_native_certs::load_native_certs().certs {
+            // A system's store can hold certificates that are too old or too broken to read.
+            if verifier.roots.add(certificate.clone()).is_ok() {
+                verifier.trusted.push(certificate);
+            }
+        }
         Ok(verifier)
     }
 
@@ -42,6 +45,11 @@ impl Verifier {
         }
         let algorithms = crypto_provider().signature_verification_algorithms;
         Ok(Self { roots, trusted: trusted.into(), algorithms })
+    }
+
+    /// What it trusts, for a library that takes no verifier.
+    pub fn trusted(&self) -> &[CertificateDer<'static>] {
+        &self.trusted
     }
 }
 

@@ -6,12 +6,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
-use graphpg_events_http::{ClientCert, certificates_as_pem};
+use graphpg_events_http::{ClientCert, Verifier, certificates_as_pem};
 use krafka::Record;
 use krafka::auth::{AuthConfig, TlsConfig};
 use krafka::error::{ErrorCode, KrafkaError};
 use krafka::producer::{Acks, Producer};
-use rustls::pki_types::CertificateDer;
 use secrecy::{ExposeSecret, SecretString};
 
 use super::broker::{Broker, CLIENT_NAME};
@@ -46,7 +45,7 @@ pub enum SaslMechanism {
 
 pub(super) struct KafkaBroker {
     pub settings: Kafka,
-    pub extra_roots: Arc<[CertificateDer<'static>]>,
+    pub verifier: Arc<Verifier>,
     pub client_cert: Option<ClientCert>,
 }
 
@@ -71,10 +70,8 @@ impl KafkaBroker {
         if !self.settings.tls {
             return security;
         }
-        let mut tls = TlsConfig::new().with_native_roots();
-        if !self.extra_roots.is_empty() {
-            tls = tls.with_ca_cert_pem(certificates_as_pem(&self.extra_roots));
-        }
+        let mut tls =
+            TlsConfig::new().with_ca_cert_pem(certificates_as_pem(self.verifier.trusted()));
         if let Some((chain, key)) = self.client_cert.as_ref().map(ClientCert::as_pem) {
             tls = tls.with_client_cert_pem(chain, Vec::from(key));
         }
@@ -99,6 +96,9 @@ impl Broker for KafkaBroker {
     const BYTES_PER_CALL: usize = 1 << 20;
 
     async fn connect(&self, timeout: Duration) -> Result<Connection, String> {
+        if self.settings.tls && self.verifier.trusted().is_empty() {
+            return Err("the system trusts no certificate: set `delivery.ca_file`".into());
+        }
         // The library gives up before the attempt does. So it names the cause, it keeps nothing to send later, and a
         // partition that is down fails only its own messages.
         let patience = timeout.mul_f32(0.9);

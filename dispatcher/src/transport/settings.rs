@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use graphpg_events_http::{AddressPolicy, Client, ClientCert, ProxyClient, Verifier, tls_config};
-use rustls::pki_types::CertificateDer;
 
 use super::amqp::{Amqp, AmqpBroker};
 use super::aws::{Aws, Sns, Sqs};
@@ -28,8 +27,6 @@ pub enum QueueSettings {
 /// How every destination is reached: whom we trust, and through which proxy.
 pub(crate) struct Network {
     pub verifier: Arc<Verifier>,
-    /// Those of the verifier's certificates that are not the system's.
-    pub extra_roots: Arc<[CertificateDer<'static>]>,
     pub proxy: Option<Arc<ProxyClient>>,
 }
 
@@ -91,7 +88,7 @@ impl QueueSettings {
             Self::Sns(sns) => Arc::new(Aws::new(sns, client, direct(tls))),
             Self::Kafka(settings) => Arc::new(Connected::new(KafkaBroker {
                 settings,
-                extra_roots: network.extra_roots.clone(),
+                verifier: network.verifier.clone(),
                 client_cert: own.cloned(),
             })),
             Self::Nats(settings) => Arc::new(Connected::new(NatsBroker { settings, tls })),

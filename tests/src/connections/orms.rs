@@ -43,7 +43,9 @@ fn an_applications_own_url_works_and_keeps_its_protection() {
     ] {
         let url = format!("{scheme}://postgres@localhost:{port}/{database}?{query}");
         world.write(".env", format!("DATABASE_URL=\"{url}\""));
-        let run = Finished::run(world.command("openapi").env_remove("DATABASE_URL"));
+        let mut command = world.command("openapi");
+        let run =
+            Finished::run(command.env_remove("DATABASE_URL").env("SSL_CERT_FILE", "other.pem"));
         let is_right = match refusal {
             Some(cause) => run.code != Some(0) && run.stderr.contains(cause),
             None => run.code == Some(0),

@@ -191,7 +191,7 @@ fn routing_refusals_limits_and_tls() {
     );
     rabbit.create("direct");
     suite::needs_trust_a_certificate_and_the_password(&secured, rabbit.directory.path());
-    assert_eq!(rabbit.take("direct").len(), 1);
+    assert_eq!(rabbit.take("direct").len(), 2);
 }
 
 fn only_the_messages_that_cannot_be_routed_fail(rabbit: &RabbitMq) {

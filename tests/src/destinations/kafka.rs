@@ -170,4 +170,6 @@ fn tls_and_sasl() {
     let security = ", tls: true, sasl: { mechanism: PLAIN, username: shop, password: PASSWORD } }";
     let destination = kafka.create("secured").replace(" }", security);
     suite::needs_trust_a_certificate_and_the_password(&destination, certificates.path());
+    let trusting_nobody = world_with(&destination, ONE_ATTEMPT);
+    assert_has(&error_of_next(&trusting_nobody), &["set `delivery.ca_file`"]);
 }

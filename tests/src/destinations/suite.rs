@@ -93,13 +93,24 @@ pub(super) fn needs_trust_a_certificate_and_the_password(destination: &str, cert
         error_of_next(&world)
     };
     assert_eq!(error_with("hunter2", &identity, &trust), "");
-    assert_has(&error_with("hunter2", &identity, ""), &["cannot connect to", "UnknownIssuer"]);
     assert_has(&error_with("hunter2", "", &trust), &["cannot connect to"]);
     let refused = error_with("mistaken-password", &identity, &trust);
     assert!(
         refused.contains("cannot connect to") && !refused.contains("mistaken-password"),
         "{refused}"
     );
+    world.write("other.pem", Authority::new().pem());
+    let untrusted = error_with("hunter2", &identity, "ca_file: other.pem");
+    assert_has(&untrusted, &["cannot connect to", "UnknownIssuer"]);
+    assert_has(&error_with("hunter2", &identity, ""), &["cannot connect to"]);
+
+    // The system's authorities count too, and a broken one among them does no harm.
+    let broken = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n";
+    let authority = std::fs::read_to_string(certificates.join("ca.pem")).unwrap();
+    world.write("system.pem", format!("{broken}{authority}"));
+    world.sql("SELECT ge.replay(ARRAY(SELECT id FROM ge.event))");
+    Finished::run(world.command("run --once").env("SSL_CERT_FILE", "system.pem")).ok();
+    assert_eq!(world.sql("SELECT status, last_error FROM ge.event"), "delivered|");
 }
 
 pub(super) fn run<S: Server>(mut server: S) {

@@ -133,6 +133,8 @@ impl World {
             .env("AWS_EC2_METADATA_DISABLED", "true")
             .env("AWS_CONFIG_FILE", "/dev/null")
             .env("AWS_SHARED_CREDENTIALS_FILE", "/dev/null")
+            // No test's server has a public authority, and reading them all slows each start.
+            .env("SSL_CERT_FILE", "/dev/null")
             // A stalled machine can outlast the default. This is as long as a statement gets.
             .env("PGCONNECT_TIMEOUT", "15");
         command.current_dir(&self.directory).args(arguments.split_whitespace());
