@@ -193,7 +193,7 @@ fn printed_ddl_lets_a_role_with_only_manage_run_under_manual() {
     let mut world = World::new();
     let file = |keys: &str| {
         format!(
-            "install: manual, webhooks: {{}}, schedules: {{ s: {{ TO, cron: '@daily' }} }}, triggers: {{ t: {{ table: t, url: '${{HOOK}}', {keys} }} }}"
+            "install: manual, webhooks: {{}}, schedules: {{ s: {{ TO, cron: '@yearly' }} }}, triggers: {{ t: {{ table: t, url: '${{HOOK}}', {keys} }} }}"
         )
     };
     world.write(".env", format!("HOOK={}", world.receiver.url));

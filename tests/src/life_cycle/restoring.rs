@@ -120,7 +120,7 @@ fn a_database_that_is_made_anew_under_a_running_engine_is_installed_again_or_not
 #[test]
 fn a_running_engine_changes_nothing_while_a_whole_database_is_restored() {
     let mut world = World::new();
-    world.configure("triggers: { t: { table: t, TO } }, schedules: { s: { TO, cron: '@daily' } }, delivery: { poll: 100ms }").once();
+    world.configure("triggers: { t: { table: t, TO } }, schedules: { s: { TO, cron: '@yearly' } }, delivery: { poll: 100ms }").once();
     world.insert(30);
     let [definitions, data, keys] =
         ["pre-data", "data", "post-data"].map(|section| world.dump(&["--section", section]));

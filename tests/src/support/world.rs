@@ -83,9 +83,10 @@ impl World {
     }
 
     /// Writes the file from the keys of `events`, and of further sections after a line `---`. `TO`
-    /// stands for the receiver's URL and the secret.
+    /// stands for the receiver's URL and the secret. It must follow a space, since a temporary
+    /// path can have those letters too.
     pub(crate) fn configure(&self, text: &str) -> &Self {
-        let text = text.replace("TO", &format!("url: '{}', secret: {SECRET}", self.receiver.url));
+        let text = text.replace(" TO", &format!(" url: '{}', secret: {SECRET}", self.receiver.url));
         let (events, others) = text.split_once("---").unwrap_or((&text, ""));
         self.write(
             "graphpg.yaml",
