@@ -29,6 +29,8 @@ pub(crate) fn disabled_reason(reason: &str) -> &'static str {
         "was disabled because it answered 410 Gone"
     } else if reason.starts_with("every attempt has failed") {
         "was disabled because every attempt had failed for too long"
+    } else if reason.starts_with("nobody has fetched") {
+        "was disabled because nobody had fetched its messages for too long"
     } else {
         "was disabled by the sender"
     }

@@ -19,6 +19,8 @@ use crate::text::time;
 #[serde(tag = "reason", rename_all = "snake_case")]
 pub enum Wait {
     InFlight,
+    /// Its endpoint has fetched it, and has reported no result yet.
+    Fetched,
     EndpointCopied,
     Paused {
         name: String,
@@ -36,6 +38,8 @@ pub enum Wait {
     BackingOff {
         until: DateTime<Utc>,
     },
+    /// Its endpoint fetches, and has not asked for it yet.
+    Unfetched,
     RateLimited {
         per_second: f64,
     },
@@ -46,6 +50,8 @@ impl fmt::Display for Wait {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::InFlight => f.write_str("in flight: an instance is sending it"),
+            Self::Fetched => f.write_str("fetched, and its result has not been reported yet"),
+            Self::Unfetched => f.write_str("due, and waiting to be fetched"),
             Self::EndpointCopied => f.write_str(
                 "held back, as its endpoint was restored from a dump: run `adopt --keep` if this database is production, or else `adopt`",
             ),
@@ -80,6 +86,7 @@ struct Circumstances {
     behind: Option<EventId>,
     due_at: Option<DateTime<Utc>>,
     backs_off_until: Option<DateTime<Utc>>,
+    fetches: bool,
     rate_limit: Option<f64>,
 }
 
@@ -87,7 +94,7 @@ impl Circumstances {
     fn wait(&self, configured_rate: Option<f64>) -> Wait {
         // The followers of a run are held too, but only its first event is on its way.
         if self.is_held && self.behind.is_none() {
-            Wait::InFlight
+            if self.fetches { Wait::Fetched } else { Wait::InFlight }
         } else if self.is_copied {
             Wait::EndpointCopied
         } else if let Some(name) = &self.paused_as {
@@ -102,6 +109,8 @@ impl Circumstances {
             Wait::DueLater { until }
         } else if let Some(until) = self.backs_off_until {
             Wait::BackingOff { until }
+        } else if self.fetches {
+            Wait::Unfetched
         } else if let Some(per_second) = self.rate_limit.or(configured_rate) {
             Wait::RateLimited { per_second }
         } else {

@@ -5,13 +5,13 @@ use std::error::Error;
 use std::time::{Duration, Instant};
 
 use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
-use graphpg_events_claimer::store::{Claim, Position, PostgresStore, Request, Store};
 use graphpg_events_outbox::schema::SCHEMA;
 use graphpg_events_outbox::{Attempt, ClaimedEvent, Ending, Outcome, Queue, Verdict};
 use graphpg_events_pg::Database;
 use graphpg_events_pg::connect::Target;
 use graphpg_events_pg::throwaway::Postgres;
 use graphpg_events_settings::ClaimerSettings;
+use graphpg_events_store::{Claim, Position, PostgresStore, Request, Store};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 

@@ -9,10 +9,10 @@ use actix_rt::time::timeout;
 use futures_util::future::join_all;
 use graphpg_events_admin::Admin;
 use graphpg_events_capture::{Installer, Notify, Standing, Start, Watcher};
-use graphpg_events_claimer::store::PostgresStore;
-use graphpg_events_claimer::{Budgets, Claimer, Drain, Gauges, WhenIdle, take_tokens};
+use graphpg_events_claimer::{Budgets, Claimer, Drain, Gauges, WhenIdle};
 use graphpg_events_config::Config;
 use graphpg_events_dispatcher::{DatabaseAccess, Threads};
+use graphpg_events_fetching::{Board, Timekeeper};
 use graphpg_events_listener::Listener;
 use graphpg_events_outbox::messages::{Stop, Wake};
 use graphpg_events_outbox::{Heartbeats, Periodic, PeriodicWork, Rounds, RunNow};
@@ -20,13 +20,15 @@ use graphpg_events_pg::{Database, Workload};
 use graphpg_events_scheduler::Scheduler;
 use graphpg_events_sealer::Sealer;
 use graphpg_events_shards::{Forwarder, PauseCopier, WakeBoth, copy_pauses};
+use graphpg_events_store::{PostgresStore, take_tokens};
 use graphpg_events_sweeper::Sweeper;
 use tokio::sync::{oneshot, watch};
 
 use crate::auditor::Auditor;
-use crate::bodies::{BodySources, DestinationBodies};
+use crate::bodies::make_bodies;
 use crate::cli::Mode;
 use crate::error::Error;
+use crate::fetching::fetching;
 use crate::startup::install;
 
 /// How long the last statements get at shutdown, after the requests' own grace.
@@ -44,6 +46,7 @@ pub(crate) struct Shared {
     pub heartbeats: Heartbeats,
     pub dispatchers: Threads,
     pub budgets: Budgets,
+    pub board: Board,
     /// The home, for the rate limits and for what shards ask of it.
     pub home: Database,
 }
@@ -106,8 +109,9 @@ impl Prepared {
         let delivery = upkeep.for_workload(Workload::Delivery);
         let dispatchers = shared.dispatchers.starter(access(&config, &delivery, shared));
         let store = Rc::new(PostgresStore::new(delivery.clone(), settings.clone()));
-        let claimer =
-            Claimer::spawn(store, settings, shared.budgets.clone(), dispatchers, heartbeats);
+        let (budgets, board) = (shared.budgets.clone(), shared.board.clone());
+        let announce = Box::new(move |id: &_| board.announce(id));
+        let claimer = Claimer::spawn(store, settings, budgets, dispatchers, announce, heartbeats);
 
         let auditor = Auditor::new(Admin::operator(upkeep.clone(), config.clone()));
         let auditor = Periodic::spawn(auditor, Rounds::OnRequest, heartbeats);
@@ -128,13 +132,7 @@ impl Prepared {
         others.extend(sealer.clone().map(Addr::recipient));
         others.extend(scheduler.clone().map(Addr::recipient));
         if *start == Start::Service {
-            others.extend(start_for_service(
-                &config,
-                upkeep,
-                shard,
-                claimer.clone().recipient(),
-                shared,
-            ));
+            others.extend(start_for_service(&config, upkeep, shard, &claimer, shared));
         }
         Ok(Actors {
             shutdown_grace: config.shutdown_grace,
@@ -162,12 +160,9 @@ fn spawn<W: PeriodicWork>(work: W, shared: &Shared) -> Addr<Periodic<W>> {
 }
 
 fn access(config: &Arc<Config>, database: &Database, shared: &Shared) -> DatabaseAccess {
-    let sources = Arc::new(BodySources::new(config.clone(), database, &shared.home));
     let buckets = if config.shards.is_some() { shared.home.clone() } else { database.clone() };
     DatabaseAccess {
-        make_bodies: Box::new(move |destination| {
-            Box::new(DestinationBodies::new(destination, sources.clone()))
-        }),
+        make_bodies: make_bodies(config, database, &shared.home),
         take_tokens: Arc::new(move |destination, rate, wanted| {
             Box::pin(take_tokens(buckets.clone(), destination, rate, wanted))
         }),
@@ -196,14 +191,15 @@ fn forwarder(config: &Config, database: &Database, shard: &str, shared: &Shared)
 
 /// Starts the actors that a single pass has no use for.
 fn start_for_service(
-    config: &Config,
+    config: &Arc<Config>,
     database: Database,
     shard: Option<&str>,
-    mut wake: Recipient<Wake>,
+    claimer: &Addr<Claimer>,
     shared: &Shared,
 ) -> Vec<Recipient<Stop>> {
     let mut started =
         vec![spawn(Gauges::new(&database, &config.capture.names), shared).recipient()];
+    let mut wake = claimer.clone().recipient();
     if let Some(shard) = shard {
         let news = Arc::default();
         let forwarder = forwarder(config, &database, shard, shared)
@@ -213,6 +209,11 @@ fn start_for_service(
         started.push(
             spawn(PauseCopier { home: shared.home.clone(), shard: database.clone() }, shared)
                 .recipient(),
+        );
+    } else if let Some(fetching) = fetching(config, &database, &shared.board) {
+        shared.board.count_with(claimer.clone().recipient());
+        started.push(
+            spawn(Timekeeper::new(fetching, claimer.clone().recipient()), shared).recipient(),
         );
     }
     if config.capture.notify != Notify::Off {

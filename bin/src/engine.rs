@@ -7,6 +7,7 @@ use graphpg_events_capture::Start;
 use graphpg_events_claimer::Budgets;
 use graphpg_events_config::{Config, Shards};
 use graphpg_events_dispatcher::Threads;
+use graphpg_events_fetching::Board;
 use graphpg_events_outbox::{Heartbeats, PeriodicWork};
 use graphpg_events_pg::connect::Target;
 use graphpg_events_pg::{Database, Workload};
@@ -32,6 +33,7 @@ fn share(
     mode: Mode,
     start: Start,
     heartbeats: &Heartbeats,
+    board: Board,
 ) -> Result<Shared, Error> {
     Ok(Shared {
         mode,
@@ -39,6 +41,7 @@ fn share(
         heartbeats: heartbeats.clone(),
         dispatchers: Threads::start(config.dispatcher.clone(), heartbeats)?,
         budgets: Budgets::new(&config.claimer),
+        board,
         home,
     })
 }
@@ -53,10 +56,11 @@ impl Engine {
         database: Database,
         mode: Mode,
         heartbeats: &Heartbeats,
+        board: Board,
         previous: Option<&Self>,
         stop: impl Future<Output = ()>,
     ) -> Result<Option<Self>, Error> {
-        let shared = share(&config, database, mode, Start::Service, heartbeats)?;
+        let shared = share(&config, database, mode, Start::Service, heartbeats, board)?;
         let directory =
             Directory::of(&shared.home.for_workload(Workload::Upkeep), config.shards.as_ref());
         let keep_shards = || {
@@ -133,7 +137,8 @@ pub(crate) async fn run_once(
     stop: impl Future<Output = ()>,
 ) -> Result<(), Error> {
     let database = Database::new(target, &config.schema, config.max_connections);
-    let shared = share(&config, database, mode, Start::Once, &Heartbeats::default())?;
+    let shared =
+        share(&config, database, mode, Start::Once, &Heartbeats::default(), Board::default())?;
     let (mut started, mut failures) = (Vec::new(), Vec::new());
     let work = async {
         let directory =

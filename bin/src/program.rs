@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use crate::cli::{Cli, LogFormat};
+use crate::cli::{Cli, Command, LogFormat};
 use crate::error::Error;
 use crate::{commands, logging, output};
 
@@ -18,7 +18,11 @@ pub fn main() -> ExitCode {
     let cli = Cli::parse();
     let format = cli.options.log_format;
     // `.env` may set what is logged, so it is read first, and its error is reported afterwards.
-    let environment = commands::load_dotenv();
+    let environment = match &cli.command {
+        // A customer runs this in a project of their own, whose `.env` is not for us.
+        Some(Command::Listen(listen)) if listen.from.is_some() => Ok(()),
+        _ => commands::load_dotenv(),
+    };
     logging::start(format);
     logging::exit_on_panic();
     match environment.and_then(|()| actix::System::new().block_on(commands::dispatch(cli))) {

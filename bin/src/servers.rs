@@ -9,17 +9,20 @@ use actix_rt::time::timeout;
 use actix_web::dev::ServerHandle;
 use graphpg_events_admin::Admin;
 use graphpg_events_config::API_TOKEN;
+use graphpg_events_fetching::Board;
 use graphpg_events_outbox::Heartbeats;
 use graphpg_events_pg::{Database, Pools, Workload};
 use graphpg_events_web::{self as web, Console, Gate, Probes, Refusals, Replaceable};
 use metrics_exporter_prometheus::PrometheusHandle;
 
 use crate::error::Error;
+use crate::fetching::fetching;
 use crate::setup::Setup;
 use crate::telemetry::Telemetry;
 
 pub(crate) struct Servers {
     pub heartbeats: Heartbeats,
+    pub board: Board,
     pub private_address: SocketAddr,
     public: Option<(SocketAddr, ServerHandle)>,
     /// The engines use these too, so that one limit holds for everything, even during a reload.
@@ -45,6 +48,7 @@ impl Servers {
         let address = setup.config.listen;
         let mut servers = Self {
             heartbeats: Heartbeats::default(),
+            board: Board::default(),
             private_address: address,
             public: None,
             pools: Pools::new(setup.config.max_connections),
@@ -76,6 +80,7 @@ impl Servers {
 
     /// Closes the public address, and lets the requests in progress finish within `shutdown_grace`.
     pub(crate) fn close_public(&mut self) -> impl Future<Output = ()> + use<> {
+        self.gate.get().inspect(|gate| gate.retire());
         let grace = self.shutdown_grace;
         let stopped = self.public.take().map(|(_, handle)| handle.stop(true));
         async move {
@@ -111,12 +116,15 @@ impl Servers {
             )?);
         }
         let mut gate = None;
-        if let Some(database) = database.as_ref().filter(|_| config.public.is_served) {
+        if let Some(database) = database.as_ref().filter(|_| config.public.is_served)
+            && let Some(fetching) = fetching(config, database, &self.board)
+        {
             gate = Some(Gate::new(
                 api_tokens.as_deref().unwrap_or_default(),
                 database,
                 config,
                 self.refusals.clone(),
+                fetching,
             )?);
         } else if api_tokens.is_some() {
             tracing::warn!(
@@ -160,6 +168,8 @@ impl Servers {
         self.pools.set_limit(probes.config.max_connections);
         self.probes.set(Some(probes));
         self.console.set(console);
+        let replaced = self.gate.get();
         self.gate.set(gate);
+        replaced.inspect(|gate| gate.retire());
     }
 }

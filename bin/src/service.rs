@@ -49,8 +49,17 @@ impl Service {
         stop: impl Future<Output = ()>,
     ) -> Result<Option<Engine>, Error> {
         let Some(database) = self.servers.database(setup) else { return Ok(None) };
-        let (config, heartbeats) = (setup.config.clone(), &self.servers.heartbeats);
-        Engine::start(config, database, self.mode, heartbeats, self.engine.as_ref(), stop).await
+        let (config, Servers { heartbeats, board, .. }) = (setup.config.clone(), &self.servers);
+        Engine::start(
+            config,
+            database,
+            self.mode,
+            heartbeats,
+            board.clone(),
+            self.engine.as_ref(),
+            stop,
+        )
+        .await
     }
 
     /// Waits until the engine becomes ready or stops being so, tells the probes, and returns which.

@@ -1,5 +1,5 @@
 //! This crate holds the Claimer. It finds due events, leases them, hands them to the Dispatchers, and
-//! records what became of them. It reaches the database only through a [`store::Store`].
+//! records what became of them. It reaches the database only through a [`graphpg_events_store::Store`].
 //!
 //! `claimer` has the actor, which runs the statements. What they are to do is decided without any I/O: by
 //! `planner` for claims, by `recorder` for outcomes, and by `sharing` for slots and memory.
@@ -11,12 +11,9 @@ mod gauges;
 mod planner;
 mod recorder;
 mod sharing;
-pub mod store;
 #[cfg(test)]
 mod testing;
-mod token_bucket;
 
 pub use claimer::{Claimer, Drain, WhenIdle};
 pub use gauges::Gauges;
 pub use sharing::Budgets;
-pub use token_bucket::take_tokens;

@@ -68,6 +68,7 @@ pub(crate) fn add(
     config.dispatcher.webhooks = Some(WebhookPolicy {
         slots,
         policy,
+        fetch_timeout: or_seconds(keys.fetch_timeout, 300),
         allow_networks,
         route_options,
         schemes,

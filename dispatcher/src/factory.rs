@@ -60,6 +60,8 @@ impl Factory {
         };
         let gate =
             RateGate::new(destination.clone(), settings.rate_limit, access.take_tokens.clone());
+        let sender =
+            Sender::new(&destination, self.transports[name].clone(), settings.policy.timeout);
         let pipeline = Pipeline {
             is_queue: settings.queue.is_some(),
             shaper: Shaper::new(
@@ -67,16 +69,11 @@ impl Factory {
                 max_body,
                 settings.batching.is_some(),
             ),
-            sender: Sender::new(
-                &destination,
-                self.transports[name].clone(),
-                settings.policy.timeout,
-            ),
             judge: Judge::new(settings.policy.retry),
             destination,
         };
         let (route, reporter) = (Some(settings.route.clone()), Reporter::new(queue, claimer));
-        let buffer = Buffer::new(pipeline, route, waiting, gate, share, reporter);
+        let buffer = Buffer::new(pipeline, sender, route, waiting, gate, share, reporter);
         Dispatcher::new(buffer, None)
     }
 
@@ -87,15 +84,15 @@ impl Factory {
         let Some((webhooks, transport)) = &self.webhooks else {
             unreachable!("endpoints are claimed only with webhooks on");
         };
+        let sender = Sender::new(&destination, transport.clone(), webhooks.policy.timeout);
         let pipeline = Pipeline {
             is_queue: false,
             shaper: Shaper::new((access.make_bodies)(&destination), self.settings.max_body, false),
-            sender: Sender::new(&destination, transport.clone(), webhooks.policy.timeout),
             judge: Judge::new(webhooks.policy.retry),
             destination,
         };
         let (waiting, reporter) = (Waiting::OneByOne(Runs::new(1)), Reporter::new(queue, claimer));
-        let buffer = Buffer::new(pipeline, None, waiting, gate, share, reporter);
+        let buffer = Buffer::new(pipeline, sender, None, waiting, gate, share, reporter);
         Dispatcher::new(buffer, Some(webhooks.clone()))
     }
 }

@@ -21,12 +21,14 @@ mod transport;
 
 pub use actor::GetState;
 pub use buffer::DispatcherState;
+pub use delivery::{FetchedEvent, Handout, Report, SignedRequest};
 pub use retry::RetryPolicy;
 pub use route::{
     Additions, MAX_HEADERS, Route, RouteError, RouteOptions, SharedHeader, Signature, method,
 };
 pub use settings::{
-    Batching, ConfiguredDestination, DatabaseAccess, DispatcherSettings, Policy, WebhookPolicy,
+    Batching, ConfiguredDestination, DatabaseAccess, DispatcherSettings, MakeBodies, Policy,
+    WebhookPolicy,
 };
 pub use threads::Threads;
 pub use transport::{

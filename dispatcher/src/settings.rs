@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures_util::future::LocalBoxFuture;
 use graphpg_events_filter::Filter;
 use graphpg_events_http::{ClientCert, Proxy};
-use graphpg_events_outbox::{Bodies, Destination, Endpoint};
+use graphpg_events_outbox::{Bodies, Destination, Endpoint, POLL};
 use graphpg_events_pg::DatabaseError;
 use graphpg_events_sealing::Keys;
 use graphpg_events_signer::Scheme;
@@ -76,6 +76,8 @@ pub struct WebhookPolicy {
     /// Requests in flight for all endpoints together.
     pub slots: usize,
     pub policy: Policy,
+    /// How long an endpoint that fetches has to report a result.
+    pub fetch_timeout: Duration,
     pub allow_networks: Vec<IpNet>,
     pub route_options: RouteOptions,
     /// The schemes that an endpoint's `signature` can name, with those that are built in.
@@ -97,7 +99,7 @@ impl WebhookPolicy {
         let version = endpoint.version.as_deref().unwrap_or_default();
         let shared_headers = SharedHeaders::new(&self.headers, &endpoint.tenant_id, version);
         Route::with_options(
-            Some(&opened.url),
+            Some(opened.url.as_str()).filter(|url| *url != POLL),
             opened.headers.iter().map(|(name, value)| (name.as_str(), value.as_str())),
             opened.secrets.iter().map(String::as_str),
             self.route_options,
@@ -112,7 +114,7 @@ pub struct DatabaseAccess {
     pub take_tokens: TakeTokens,
 }
 
-pub(crate) type MakeBodies = Box<dyn Fn(&Destination) -> Box<dyn Bodies> + Send + Sync>;
+pub type MakeBodies = Box<dyn Fn(&Destination) -> Box<dyn Bodies> + Send + Sync>;
 
 /// Takes up to this many tokens of a limit with this rate. Returns how many, and how long to wait for more.
 pub(crate) type TakeTokens = Arc<dyn Fn(Destination, f64, usize) -> TokenCall + Send + Sync>;

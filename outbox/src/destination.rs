@@ -13,6 +13,8 @@ pub const WEBHOOKS: &str = "_webhooks";
 pub const EVERYTHING: &str = "_all";
 /// The `trigger_name` of every notice.
 pub const NOTICES: &str = "_notices";
+/// The `url` of an endpoint that fetches its requests, and is never called.
+pub const POLL: &str = "poll:";
 
 /// Where an event is to be delivered.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]

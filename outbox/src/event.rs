@@ -52,6 +52,8 @@ pub struct Receipt {
     /// The transaction that last made it pending. An outcome counts only for the version that was claimed.
     pub version: i64,
     pub deliver_at: DateTime<Utc>,
+    /// When it first fell due, which is later than it was created if it was scheduled.
+    pub first_due: DateTime<Utc>,
     /// How many attempts the event had when it was claimed.
     pub attempts: i32,
     /// Whether its row holds an earlier attempt. After a replay it does, though `attempts` is zero.
@@ -67,8 +69,6 @@ pub struct Receipt {
 pub struct ClaimedEvent {
     pub receipt: Receipt,
     pub created_at: DateTime<Utc>,
-    /// When it first fell due, which is later than `created_at` if it was scheduled.
-    pub first_due: DateTime<Utc>,
     /// When it was last replayed.
     pub replayed_at: Option<DateTime<Utc>>,
     pub traceparent: Option<Traceparent>,

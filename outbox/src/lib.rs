@@ -22,7 +22,7 @@ mod skip_reason;
 mod traceparent;
 
 pub use bodies::{Bodies, BodyError, Merged, Transformed};
-pub use destination::{Destination, EVERYTHING, Endpoint, NOTICES, Queue, WEBHOOKS};
+pub use destination::{Destination, EVERYTHING, Endpoint, NOTICES, POLL, Queue, WEBHOOKS};
 pub use error_code::{ErrorCode, EventError};
 pub use event::{Attempt, ClaimedEvent, Ending, Lease, Outcome, Receipt, Verdict};
 pub use full_disk::is_disk_full;

@@ -9,6 +9,7 @@ use actix::{Message, Recipient};
 
 use crate::destination::{Endpoint, Queue};
 use crate::event::{ClaimedEvent, Outcome};
+use crate::ids::EndpointId;
 use crate::share::Share;
 
 /// Tells the Claimer that new events may have been committed.
@@ -55,6 +56,19 @@ pub struct Assignment {
 }
 
 pub type StartDispatcher = Box<dyn FnMut(Assignment) -> DispatcherHandle>;
+
+/// The Claimer calls this when an endpoint that fetches may have new events.
+pub type AnnounceEvents = Box<dyn Fn(&EndpointId)>;
+
+/// Tells the Claimer of outcomes that a fetch has recorded, which it counts like its own.
+#[derive(Message)]
+#[rtype("()")]
+pub struct Recorded(pub Vec<Outcome>);
+
+/// Tells the Claimer to disable an endpoint, because nobody fetches its events.
+#[derive(Message)]
+#[rtype("()")]
+pub struct Unfetched(pub EndpointId);
 
 /// Asks an actor to stop. It answers once it has done its last work.
 #[derive(Message)]

@@ -178,6 +178,12 @@ pub fn is_standard_secret(secret: &str) -> bool {
     (24..=75).contains(&key_bytes)
 }
 
+/// Whether a secret is too short for an endpoint that fetches. The SQL function of this name says the same.
+pub fn is_short_secret(secret: &str) -> bool {
+    let encoded = secret.strip_prefix("whsec_").map(|key| key.trim_end_matches('='));
+    encoded.map_or(secret.len(), |key| key.len() * 3 / 4) < 24
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -7,5 +7,5 @@ mod credentials;
 mod keys;
 
 pub use cipher::Cipher;
-pub use credentials::{Credentials, Opened, is_standard_secret, split_userinfo};
+pub use credentials::{Credentials, Opened, is_short_secret, is_standard_secret, split_userinfo};
 pub use keys::{BadKey, Key, Keys, OpenError};

@@ -1,7 +1,7 @@
 -- This deletes leases and backoffs that have ended, idle rate limit buckets, old activity counts and expired sessions.
 -- A bucket that nobody has used for an hour is full, and a new bucket starts full, so deleting it changes no limit.
 -- It also deletes the counts of dead events for notices which no instance sends, and the receipts for a
--- shard's messages that a crash has left behind.
+-- shard's messages that a crash has left behind, and temporary endpoints that nobody fetches from.
 --
 -- It then sweeps one row of each kind, which shows whether there is more. $1 is the retention, $2 that of dead events,
 -- $3 that of the audit trail, and $4 that of payloads.
@@ -29,4 +29,4 @@ WITH receipts AS (
 )
 SELECT @schema@.sweep_events('delivered', $1, 1) + @schema@.sweep_events('dead', $2, 1) AS events,
     @schema@.sweep_messages($1, 1) + @schema@.sweep_api(1) + @schema@.forget_changes(1) + @schema@.sweep_audit($3, 1)
-        + coalesce(@schema@.sweep_payloads($4, 1), 0) AS others
+        + coalesce(@schema@.sweep_payloads($4, 1), 0) + @schema@.sweep_temporary_endpoints() AS others

@@ -16,6 +16,7 @@ mod destinations;
 mod dotenv;
 mod endpoints;
 mod faults;
+mod fetching;
 mod finding;
 mod idling;
 mod install;

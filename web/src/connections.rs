@@ -3,6 +3,7 @@
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
+use std::io::ErrorKind;
 use std::net::{Shutdown, TcpStream};
 use std::os::fd::AsFd;
 use std::rc::{Rc, Weak};
@@ -92,6 +93,16 @@ pub(crate) fn favour(request: &HttpRequest) {
     if let Some(connection) = request.conn_data::<Rc<Connection>>() {
         connection.state.set(State::Favoured);
     }
+}
+
+/// Whether a request's client has closed its connection. The server would go on answering it.
+pub(crate) fn has_hung_up(request: &HttpRequest) -> bool {
+    request.conn_data::<Rc<Connection>>().is_some_and(|connection| {
+        match connection.socket.peek(&mut [0]) {
+            Ok(unread) => unread == 0,
+            Err(error) => error.kind() != ErrorKind::WouldBlock,
+        }
+    })
 }
 
 /// Closes the oldest connection of the first state that any is in.

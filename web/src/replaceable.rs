@@ -26,9 +26,13 @@ impl<T: 'static> Replaceable<T> {
         *self.0.write() = value.map(Arc::new);
     }
 
+    pub fn get(&self) -> Option<Arc<T>> {
+        self.0.read().clone()
+    }
+
     /// Lets the request's handler take the value as its `Data`, if there is one.
     pub(crate) fn attach(&self, request: &mut ServiceRequest) {
-        if let Some(value) = self.0.read().clone() {
+        if let Some(value) = self.get() {
             let mut extensions = Extensions::new();
             extensions.insert(Data::from(value));
             request.add_data_container(Rc::new(extensions));

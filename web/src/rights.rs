@@ -88,6 +88,7 @@ const API_FOR_TENANTS: &[(&str, Access)] = &[
     ("POST /api/v1/app/{app_id}/endpoint/{endpoint_id}/send-example", Manage),
     ("POST /api/v1/app/{app_id}/endpoint/{endpoint_id}/recover", Manage),
     ("POST /api/v1/app/{app_id}/msg/{msg_id}/endpoint/{endpoint_id}/resend", Manage),
+    ("POST /api/v1/poll", Manage),
     ("PUT /api/v1/app/{app_id}/endpoint/{endpoint_id}", Manage),
     ("PATCH /api/v1/app/{app_id}/endpoint/{endpoint_id}", Manage),
     ("DELETE /api/v1/app/{app_id}/endpoint/{endpoint_id}", Manage),

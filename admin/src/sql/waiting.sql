@@ -8,6 +8,7 @@ SELECT e.id, e.id IN (SELECT id FROM @schema@.leased_event) AS is_held,
     nullif(head.id, e.id) AS behind,
     CASE WHEN e.deliver_at > now() THEN least(e.deliver_at, '9999-12-31 00:00Z') END AS due_at,
     (SELECT max(until) FROM @schema@.throttle WHERE destination = coalesce(e.endpoint_id, e.trigger_name) AND until > now()) AS backs_off_until,
+    EXISTS (SELECT FROM @schema@.endpoint WHERE id = e.endpoint_id AND url = 'poll:') AS fetches,
     (SELECT rate_limit FROM @schema@.endpoint WHERE id = e.endpoint_id) AS rate_limit
 FROM unnest($1) given (id), LATERAL (SELECT * FROM @schema@.pending_event WHERE id = given.id OFFSET 0) e LEFT JOIN LATERAL (
     SELECT id FROM @schema@.pending_event WHERE queue = e.queue AND order_key = e.order_key ORDER BY order_seq LIMIT 1) head ON true

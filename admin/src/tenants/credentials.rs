@@ -29,6 +29,12 @@ fn stand_in(text: &str, is_refused: impl Fn(char) -> bool) -> String {
     text.chars().map(|c| if is_refused(c) { c.into() } else { "x".repeat(c.len_utf8()) }).collect()
 }
 
+/// It keeps the prefix and the padding, from which SQL counts the bytes of the key.
+fn secret_stand_in(secret: &str) -> String {
+    let (prefix, key) = secret.strip_prefix("whsec_").map_or(("", secret), |key| ("whsec_", key));
+    [prefix, &stand_in(key, |c| c == '\0' || c == '=')].concat()
+}
+
 impl Withheld {
     pub(super) fn from_new(new: &mut NewEndpoint) -> Self {
         let (url, secret, headers, has_signature) = new.credentials_mut();
@@ -60,8 +66,7 @@ impl Withheld {
         let secret = given.take().unwrap_or_else(|| Secret::encode(&rand::random::<[u8; 32]>()));
         if !is_standard_secret(&secret) {
             // Without a scheme SQL refuses it, and needs it to say why.
-            *given =
-                Some(if has_signature { stand_in(&secret, |c| c == '\0') } else { secret.clone() });
+            *given = Some(if has_signature { secret_stand_in(&secret) } else { secret.clone() });
         }
         Self { secret: Some(secret), ..Self::default() }
     }

@@ -27,6 +27,18 @@ impl<S: OneTenant> Admin<S> {
         self.in_transaction(async |admin| admin.within_endpoint_limit(create).await).await
     }
 
+    /// Adds an endpoint that fetches, and that is deleted once nobody fetches from it.
+    pub async fn create_temporary_endpoint(&self, new: &NewEndpoint) -> Result<Endpoint, Error> {
+        let create = async |admin: &Self| {
+            let created = admin.create_endpoint(new).await?;
+            let sql =
+                "UPDATE @schema@.endpoint_options SET is_temporary = true WHERE endpoint_id = $1";
+            admin.query(sql, &[&created.id]).await?;
+            Ok(created)
+        };
+        self.in_transaction(create).await
+    }
+
     /// Changes what the patch names, and leaves the rest.
     pub async fn update_endpoint(
         &self,
@@ -82,6 +94,12 @@ impl<S: OneTenant> Admin<S> {
             admin.with_real_secret(rotated.await?, sealing).await
         };
         self.in_transaction(rotate).await
+    }
+
+    /// Has the old secrets stop signing now, and returns whether any still did.
+    pub async fn end_grace(&self, id: &EndpointId) -> Result<bool, Error> {
+        let sql = "SELECT WHERE @schema@.end_grace($1, $2)";
+        self.in_transaction(async |admin| Ok(admin.exists(sql, &[admin.id(), id]).await?)).await
     }
 
     async fn with_real_secret(

@@ -9,6 +9,7 @@ use graphpg_events_bodies::BodyMaker;
 use graphpg_events_capture::{Layouts, Role};
 use graphpg_events_config::Config;
 use graphpg_events_debouncer::{Debouncer, Judged, Message};
+use graphpg_events_dispatcher::MakeBodies;
 use graphpg_events_outbox::{
     Bodies, BodyError, ClaimedEvent, Destination, Endpoint, EventKind, Merged, Transformed,
 };
@@ -19,8 +20,18 @@ use graphpg_events_shards::Directory;
 use super::choices::Choices;
 use super::tables::{Origin, Tables};
 
+/// The function that makes each destination's bodies, for the events in `database`.
+pub(crate) fn make_bodies(
+    config: &Arc<Config>,
+    database: &Database,
+    home: &Database,
+) -> MakeBodies {
+    let sources = Arc::new(BodySources::new(config.clone(), database, home));
+    Box::new(move |destination| Box::new(DestinationBodies::new(destination, sources.clone())))
+}
+
 /// What the bodies of all destinations are made with.
-pub(crate) struct BodySources {
+struct BodySources {
     config: Arc<Config>,
     layouts: Layouts,
     maker: BodyMaker,
@@ -30,7 +41,7 @@ pub(crate) struct BodySources {
 impl BodySources {
     /// Layouts are read through `database`. Transforms run on the same server, or for a
     /// worker of Citus on the `home`.
-    pub(crate) fn new(config: Arc<Config>, database: &Database, home: &Database) -> Self {
+    fn new(config: Arc<Config>, database: &Database, home: &Database) -> Self {
         let server = if config.capture.role == Role::Worker { home } else { database };
         let pool = server.for_workload(Workload::Transforms);
         let directory = Directory::of(&pool, config.shards.as_ref());
@@ -44,7 +55,7 @@ impl BodySources {
 }
 
 /// One destination's bodies. Another batch may be prepared while a transform runs, so nothing stays borrowed meanwhile.
-pub(crate) struct DestinationBodies {
+struct DestinationBodies {
     destination: Destination,
     shared: Arc<BodySources>,
     tables: RefCell<Tables>,
@@ -52,7 +63,7 @@ pub(crate) struct DestinationBodies {
 }
 
 impl DestinationBodies {
-    pub(crate) fn new(destination: &Destination, shared: Arc<BodySources>) -> Self {
+    fn new(destination: &Destination, shared: Arc<BodySources>) -> Self {
         Self {
             destination: destination.clone(),
             shared,

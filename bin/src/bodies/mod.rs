@@ -5,4 +5,4 @@ mod choices;
 mod destination;
 mod tables;
 
-pub(crate) use destination::{BodySources, DestinationBodies};
+pub(crate) use destination::make_bodies;

@@ -6,7 +6,7 @@ use clap::{Args, Parser, Subcommand};
 use graphpg_events_outbox::{MessageId, TenantId};
 
 use super::filter::{AuditOptions, FilterOptions, Pausable, Selection};
-use super::options::{Format, Options};
+use super::options::{Format, ListenOptions, Options};
 use super::tenants::{EndpointCommand, EventTypeCommand, NewMessage, TenantCommand};
 
 const EXAMPLES: &str = "\
@@ -162,12 +162,8 @@ pub(crate) enum Command {
     },
     /// Store endpoints' secrets in the clear again, so that `encryption_keys` can be removed
     Unseal,
-    /// Receive requests on 127.0.0.1:9000 (or --listen), verify them and print them
-    Listen {
-        /// Verify with this, in place of the secrets in the file
-        #[arg(long)]
-        secret: Vec<String>,
-    },
+    /// Receive webhooks on 127.0.0.1:9000 (or --listen), or fetch them with --from, and verify and print them
+    Listen(ListenOptions),
     /// Print a new whsec_ secret
     Secret,
     /// Print the OpenAPI document of the requests that are sent

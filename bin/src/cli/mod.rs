@@ -7,7 +7,7 @@ mod tenants;
 
 pub(crate) use commands::{Cli, Command, EventsCommand, ImportCommand, OpenapiOptions};
 pub(crate) use filter::{FilterOptions, Selection};
-pub(crate) use options::{Format, LogFormat, Mode, Options};
+pub(crate) use options::{Format, ListenOptions, LogFormat, Mode, Options};
 pub(crate) use tenants::{
     EndpointCommand, EndpointDetails, EndpointUpdate, EventTypeCommand, NewMessage, TenantCommand,
 };

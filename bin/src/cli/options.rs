@@ -43,3 +43,22 @@ pub(crate) struct Format {
     #[arg(long, global = true)]
     pub json: bool,
 }
+
+#[derive(Args)]
+pub(crate) struct ListenOptions {
+    /// Verify with this, in place of the secrets in the file. With --from, the endpoint gets this secret
+    #[arg(long)]
+    pub secret: Vec<String>,
+    /// Add a temporary endpoint at the sender whose portal has this address, and fetch from it
+    #[arg(long, value_name = "URL")]
+    pub from: Option<String>,
+    /// The token of a link to that portal [env: GRAPHPG_PORTAL_TOKEN]
+    #[arg(long, requires = "from")]
+    pub token: Option<String>,
+    /// Pass each request on to this URL, and report its reply
+    #[arg(long, value_name = "URL", requires = "from")]
+    pub forward_to: Option<String>,
+    /// Fetch only these event types, in which * is any text
+    #[arg(long = "type", value_name = "TYPE", value_delimiter = ',', requires = "from")]
+    pub types: Vec<String>,
+}

@@ -88,7 +88,7 @@ async fn call(
             audit::audit(admin().await?, filter.into(), limit, format).await
         }
         Command::Unseal => unseal::unseal(admin().await?).await,
-        Command::Listen { secret } => listen::listen(options, &secret).await,
+        Command::Listen(wanted) => listen::listen(options, wanted).await,
         Command::Secret => Ok(output::write(&secret::new_secret())?),
         Command::ConfigSchema => Ok(output::json(&Config::json_schema())?),
         Command::Completions { shell } => completions(shell),

@@ -43,7 +43,7 @@ pub(super) fn receive(address: SocketAddr, secrets: Vec<Secret>) -> Result<Recei
             method: request.method().to_string(),
             path: request.path().into(),
             id: header(&request, "webhook-id").into(),
-            signature: check_signature(&secrets, &request, &body),
+            signature: check_signature(&secrets, |name| header(&request, name), &body),
             body,
         };
         let mut response = match arrival.signature {
@@ -72,10 +72,14 @@ pub(super) fn receive(address: SocketAddr, secrets: Vec<Secret>) -> Result<Recei
 }
 
 /// If no secret fits, the first one's error is given.
-fn check_signature(secrets: &[Secret], request: &HttpRequest, body: &[u8]) -> Signature {
-    let id = header(request, "webhook-id");
-    let timestamp = header(request, "webhook-timestamp");
-    let signature = header(request, "webhook-signature");
+pub(super) fn check_signature<'a>(
+    secrets: &[Secret],
+    header: impl Fn(&str) -> &'a str,
+    body: &[u8],
+) -> Signature {
+    let id = header("webhook-id");
+    let timestamp = header("webhook-timestamp");
+    let signature = header("webhook-signature");
     let mut errors = Vec::new();
     for secret in secrets {
         match verify(secret, id, timestamp, signature, body) {
@@ -92,18 +96,27 @@ fn header<'a>(request: &'a HttpRequest, name: &str) -> &'a str {
 
 impl Arrival {
     pub(super) fn print(&self) -> std::io::Result<()> {
-        let signature = match &self.signature {
-            Signature::Verified => "signature verified".into(),
-            Signature::Rejected(error) => format!("REJECTED with 401: {error}"),
-            Signature::Unchecked => "not verified, as there is no secret".into(),
-        };
-        let now = time(chrono::Utc::now());
-        let body = String::from_utf8_lossy(&self.body);
-        say!(
-            "{now}  {} {}  {}  {signature}\n{body}\n",
-            self.method,
-            line(&self.path),
-            line(&self.id)
+        print_request(
+            &format!("{} {}", self.method, self.path),
+            &self.id,
+            &self.signature,
+            &self.body,
         )
     }
+}
+
+/// `how` says how it has come.
+pub(super) fn print_request(
+    how: &str,
+    id: &str,
+    signature: &Signature,
+    body: &[u8],
+) -> std::io::Result<()> {
+    let signature = match signature {
+        Signature::Verified => "signature verified".into(),
+        Signature::Rejected(error) => format!("REJECTED with 401: {error}"),
+        Signature::Unchecked => "not verified, as there is no secret".into(),
+    };
+    let (now, body) = (time(chrono::Utc::now()), String::from_utf8_lossy(body));
+    say!("{now}  {}  {}  {signature}\n{body}\n", line(how), line(id))
 }

@@ -4,10 +4,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use graphpg_events_config::variable;
 use graphpg_events_http::{
-    self as http, AddressPolicy, ClientCert, ClientCertError, Failure, Header, Method, Proxy,
-    ProxyClient, Reply, Target, Verifier, basic_authorization, tls_config,
+    self as http, AddressPolicy, ClientCert, ClientCertError, Failure, Header, Method, ProxyClient,
+    Reply, Target, Verifier, basic_authorization, tls_config,
 };
 use opentelemetry_http::{Bytes, HttpClient, HttpError, Request, Response};
 use parking_lot::Mutex;
@@ -15,6 +14,7 @@ use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
 use super::variables::Signal;
+use crate::proxy::proxy_from_environment;
 
 /// The specification's limit on a collector's reply.
 const LARGEST_REPLY: usize = 4 << 20;
@@ -115,7 +115,7 @@ impl Client {
             };
         }
         let tls = tls_config(&Arc::new(verifier), own.as_ref())?;
-        let proxy = proxy(scheme).map(|proxy| Arc::new(ProxyClient::new(proxy)));
+        let proxy = proxy_from_environment(scheme).map(|proxy| Arc::new(ProxyClient::new(proxy)));
         Ok(http::Client::new(tls, AddressPolicy::Unguarded, proxy, 0))
     }
 
@@ -141,18 +141,6 @@ impl Client {
         }
         *previous = failure;
     }
-}
-
-/// Like its other settings, an exporter takes its proxy from the environment.
-fn proxy(scheme: &str) -> Option<Proxy> {
-    let in_any_case = |name: &str| variable(&name.to_uppercase()).or_else(|| variable(name));
-    let url = in_any_case(&format!("{scheme}_proxy")).or_else(|| in_any_case("all_proxy"))?;
-    let exceptions = in_any_case("no_proxy").unwrap_or_default();
-    if exceptions.split(',').any(|host| host.trim() == "*") {
-        return None;
-    }
-    let url = if url.contains("://") { url } else { format!("http://{url}") };
-    Proxy::new(&url, exceptions.split(',').filter_map(|host| host.parse().ok()).collect()).ok()
 }
 
 /// Words a status that is not a success.

@@ -7,9 +7,10 @@ use std::time::Instant;
 use actix::{
     Actor, ActorContext, ActorFutureExt, Addr, AsyncContext, Context, SpawnHandle, WrapFuture,
 };
-use graphpg_events_outbox::messages::{Settled, StartDispatcher};
+use graphpg_events_outbox::messages::{AnnounceEvents, Settled, StartDispatcher};
 use graphpg_events_outbox::{Heartbeat, Heartbeats, Outage};
 use graphpg_events_settings::ClaimerSettings;
+use graphpg_events_store::{Claim, Look, Request, Store};
 use tokio::sync::oneshot;
 
 use super::dispatchers::Dispatchers;
@@ -19,7 +20,6 @@ use super::unknown_names::UnknownNames;
 use crate::planner::Planner;
 use crate::recorder::Recorder;
 use crate::sharing::Budgets;
-use crate::store::{Claim, Look, Request, Store};
 
 pub struct Claimer {
     pub(super) store: Rc<dyn Store>,
@@ -29,6 +29,7 @@ pub struct Claimer {
     pub(super) planner: Planner,
     pub(super) leases: Leases,
     pub(super) dispatchers: Dispatchers,
+    pub(super) announce_events: AnnounceEvents,
     pub(super) recorder: Recorder,
     pub(super) unknown_names: UnknownNames,
     pub(super) claims_running: usize,
@@ -57,6 +58,7 @@ impl Claimer {
         settings: ClaimerSettings,
         budgets: Budgets,
         start_dispatcher: StartDispatcher,
+        announce_events: AnnounceEvents,
         heartbeats: &Heartbeats,
     ) -> Addr<Self> {
         let (settings, now) = (Rc::new(settings), Instant::now());
@@ -67,6 +69,7 @@ impl Claimer {
             planner: Planner::new(settings.clone(), budgets),
             leases: Leases::default(),
             dispatchers: Dispatchers::new(start_dispatcher, context.address().recipient()),
+            announce_events,
             recorder: Recorder::default(),
             unknown_names: UnknownNames::default(),
             claims_running: 0,

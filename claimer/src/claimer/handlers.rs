@@ -4,7 +4,7 @@
 use std::time::{Duration, Instant};
 
 use actix::{Context, Handler, Message};
-use graphpg_events_outbox::messages::{Settled, Wake};
+use graphpg_events_outbox::messages::{Recorded, Settled, Unfetched, Wake};
 use tokio::sync::oneshot;
 
 use super::actor::{Claimer, Phase};
@@ -42,6 +42,24 @@ impl Handler<Settled> for Claimer {
     }
 }
 
+impl Handler<Recorded> for Claimer {
+    type Result = ();
+
+    fn handle(&mut self, Recorded(outcomes): Recorded, context: &mut Context<Self>) {
+        self.recorder.add_fetched(outcomes, Instant::now());
+        self.advance(context);
+    }
+}
+
+impl Handler<Unfetched> for Claimer {
+    type Result = ();
+
+    fn handle(&mut self, Unfetched(id): Unfetched, context: &mut Context<Self>) {
+        self.recorder.add_unfetched(id, Instant::now());
+        self.advance(context);
+    }
+}
+
 impl Handler<WhenIdle> for Claimer {
     type Result = ();
 
@@ -58,6 +76,7 @@ impl Handler<Drain> for Claimer {
     type Result = ();
 
     fn handle(&mut self, Drain { grace, done }: Drain, context: &mut Context<Self>) {
+        self.recorder.hurry(Instant::now());
         self.phase = Phase::Draining { grace_ends: Instant::now() + grace, done };
         for queue in self.dispatchers.running.keys() {
             self.dispatchers.recall(queue, 0);

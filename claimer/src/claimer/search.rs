@@ -6,7 +6,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::store::{Claim, ClaimReply};
+use graphpg_events_store::{Claim, ClaimReply};
 
 const SURVEY_INTERVAL: Duration = Duration::from_secs(60);
 

@@ -4,11 +4,11 @@ use std::time::{Duration, Instant};
 
 use actix::{ActorFutureExt, AsyncContext, Context, WrapFuture};
 use graphpg_events_outbox::messages::{Deliver, Settled};
-use graphpg_events_outbox::{Outcome, WEBHOOKS, metric};
+use graphpg_events_outbox::{Destination, Outcome, WEBHOOKS, metric};
 use graphpg_events_pg::DatabaseError;
+use graphpg_events_store::{Claim, QueueReply, Request};
 
 use super::actor::Claimer;
-use crate::store::{Claim, QueueReply, Request};
 
 const TASK: &str = "claim and record events";
 const QUEUES_PER_PAGE: usize = 1000;
@@ -112,6 +112,9 @@ impl Claimer {
         }
         if progress.is_halted {
             self.dispatchers.recall(&queue, 0);
+        }
+        if let (true, Destination::Endpoint(id)) = (progress.awaits_fetch, &queue.destination) {
+            (self.announce_events)(id);
         }
         let Some(first) = events.first() else { return };
         self.leases.add(&first.receipt.lease);

@@ -34,8 +34,14 @@ impl Test {
         let dispatcher =
             move |_| DispatcherHandle { deliver: deliver.clone(), recall: recall.clone() };
         let (budgets, heartbeats) = (Budgets::new(&settings), Heartbeats::default());
-        let claimer =
-            Claimer::spawn(store.clone(), settings, budgets, Box::new(dispatcher), &heartbeats);
+        let claimer = Claimer::spawn(
+            store.clone(),
+            settings,
+            budgets,
+            Box::new(dispatcher),
+            Box::new(|_| ()),
+            &heartbeats,
+        );
         Self { claimer, deliveries, recalls, heartbeats }
     }
 

@@ -10,8 +10,7 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
-
-use crate::store::{Next, Position, QueueReply, Request};
+use graphpg_events_store::{Next, Position, QueueReply, Request};
 
 /// The wait between second passes doubles from the first of these to the second, while they find nothing.
 const MIN_BACKOFF: Duration = Duration::from_millis(500);

@@ -8,13 +8,13 @@ use std::time::{Duration, Instant};
 use graphpg_events_outbox::messages::Settled;
 use graphpg_events_outbox::{Destination, EVERYTHING, EndpointId, Queue, Share};
 use graphpg_events_settings::{ClaimerSettings, Limits};
+use graphpg_events_store::{Next, QueueReply, Request, Work};
 
 use super::prefetch::SMALL_CLAIM;
 use super::queue::Stage;
 use super::queues::{FORGET_AFTER, Lane, Queues};
 use crate::recorder::Released;
 use crate::sharing::Budgets;
-use crate::store::{Next, QueueReply, Request, Work};
 
 /// A claim takes a lock for each queue, and the server has room for only so many.
 const MAX_QUEUES_PER_CLAIM: usize = 48;

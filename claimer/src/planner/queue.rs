@@ -5,12 +5,12 @@ use std::time::{Duration, Instant};
 
 use graphpg_events_outbox::{Outcome, Queue, Share};
 use graphpg_events_settings::Limits;
+use graphpg_events_store::{Next, Position, QueueReply, Request};
 
 use super::backlog::Backlog;
 use super::prefetch::{Prefetch, Room};
 use crate::recorder::Released;
 use crate::sharing::QueueShare;
-use crate::store::{Next, Position, QueueReply, Request};
 
 /// A queue whose next event did not fit in memory asks again after this time.
 const WAIT_FOR_MEMORY: Duration = Duration::from_millis(100);

@@ -10,12 +10,12 @@ use std::time::{Duration, Instant};
 
 use graphpg_events_outbox::Queue;
 use graphpg_events_settings::ClaimerSettings;
+use graphpg_events_store::Tenant;
 
 use super::backlog::Backlog;
 use super::prefetch::Prefetch;
 use super::queue::{QueueState, Stage};
 use crate::sharing::{Budgets, Slots};
-use crate::store::Tenant;
 
 const PERMITS_PER_SLOT: usize = 4;
 const MIN_PERMITS: usize = 64;

@@ -8,13 +8,13 @@ use chrono::DateTime;
 use graphpg_events_outbox::messages::Settled;
 use graphpg_events_outbox::{ClaimedEvent, Lease, Queue, Verdict};
 use graphpg_events_settings::{ClaimerSettings, WebhookLimits};
+use graphpg_events_store::{Next, Position, QueueReply, Request, Work};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::backlog::Backlog;
 use super::claims::Planner;
 use crate::sharing::Budgets;
-use crate::store::{Next, Position, QueueReply, Request, Work};
 use crate::testing::{claimed_event, outcome, queue, reply, settings};
 
 /// Answers a request as the database would, if the queue had no end and its events had this size.

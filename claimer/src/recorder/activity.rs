@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use graphpg_events_outbox::{Attempt, Ending, Outcome, Verdict, metric};
-
-use crate::store::Activity;
+use graphpg_events_store::Activity;
 
 /// The totals that have not been added to the `activity` table yet.
 #[derive(Default)]

@@ -1,11 +1,11 @@
 //! [`Health`] keeps what attempts have shown of each endpoint, until the database has noted it.
 
 use std::collections::BTreeMap;
+use std::time::Instant;
 
 use graphpg_events_outbox::{Destination, Ending, EndpointId, Outcome, metric};
 use graphpg_events_pg::DatabaseError;
-
-use crate::store::{DisabledEndpoint, EndpointHealth, Store};
+use graphpg_events_store::{DisabledEndpoint, EndpointHealth, Store};
 
 #[derive(Default)]
 pub(super) struct Health(BTreeMap<EndpointId, EndpointHealth>);
@@ -19,12 +19,21 @@ impl Health {
             return;
         }
         let health = self.0.entry(id.clone()).or_default();
-        health.gone |= outcome.is_gone();
+        if outcome.is_gone() {
+            health.reason_to_disable = Some("it answered 410 Gone");
+        }
         if !matches!(attempt.ending, Ending::Accepted { .. }) {
             health.failed_at = Some(attempt.started);
-        } else if !health.gone {
+        } else if health.reason_to_disable.is_none() {
             *health = EndpointHealth { answered: true, ..EndpointHealth::default() };
         }
+    }
+
+    pub(super) fn add_unfetched(&mut self, id: EndpointId, now: Instant) {
+        let health = self.0.entry(id).or_default();
+        health.failed_at = Some(now);
+        health.reason_to_disable =
+            Some("nobody has fetched for longer than webhooks.disable_after");
     }
 
     pub(super) fn is_empty(&self) -> bool {

@@ -4,7 +4,7 @@ use std::mem::take;
 use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
-use graphpg_events_outbox::{Outcome, Queue, Receipt, Verdict};
+use graphpg_events_outbox::{EndpointId, Outcome, Queue, Receipt, Verdict};
 
 use super::activity::ActivityTotals;
 use super::failure_log::FailureLog;
@@ -30,6 +30,9 @@ pub(crate) struct Recorder {
     locked: Vec<Outcome>,
     locked_due: Option<Instant>,
     totals_due: Option<Instant>,
+    /// Fetches have recorded these, and the next write counts them.
+    fetched: Vec<Outcome>,
+    unfetched: Vec<EndpointId>,
     /// How many outcomes the running write has.
     writing: Option<usize>,
     has_failed: bool,
@@ -57,10 +60,25 @@ impl Recorder {
             due = due.max(last + SPACING);
         }
         self.waiting.extend(outcomes);
-        self.waiting_due = Some(self.waiting_due.map_or(due, |earlier| earlier.min(due)));
+        self.write_by(due);
         if has_backoff || self.waiting.len() >= batch.max(100) {
             self.hurry(now);
         }
+    }
+
+    pub(crate) fn add_fetched(&mut self, recorded: Vec<Outcome>, now: Instant) {
+        let has_failure = recorded.iter().any(|outcome| outcome.error.is_some());
+        self.write_by(if has_failure { now } else { now + SPACING });
+        self.fetched.extend(recorded);
+    }
+
+    pub(crate) fn add_unfetched(&mut self, id: EndpointId, now: Instant) {
+        self.unfetched.push(id);
+        self.write_by(now);
+    }
+
+    fn write_by(&mut self, due: Instant) {
+        self.waiting_due = Some(self.waiting_due.map_or(due, |earlier| earlier.min(due)));
     }
 
     /// Lets no outcome wait any longer for others.
@@ -80,7 +98,7 @@ impl Recorder {
     }
 
     pub(crate) fn is_idle(&self) -> bool {
-        self.writing.is_none() && self.waiting.is_empty() && self.locked.is_empty()
+        self.writing.is_none() && self.waiting_due.is_none() && self.locked.is_empty()
     }
 
     /// Takes the next batch, which must come back through [`Self::written`]. The last write has all the totals.
@@ -94,8 +112,11 @@ impl Recorder {
         self.last_write = Some(now);
         let has_totals = self.totals_due.take_if(|due| is_last || *due <= now).is_some();
         let activity = has_totals.then(|| take(&mut self.activity.0));
-        let (is_repeat, health) = (take(&mut self.has_failed), take(&mut self.health));
-        Write { outcomes, is_repeat, health, activity, ..Write::default() }
+        let (is_repeat, mut health) = (take(&mut self.has_failed), take(&mut self.health));
+        let recorded = take(&mut self.fetched);
+        recorded.iter().for_each(|outcome| health.add(outcome));
+        self.unfetched.drain(..).for_each(|id| health.add_unfetched(id, now));
+        Write { outcomes, is_repeat, health, activity, recorded, ..Write::default() }
     }
 
     /// Takes the end of a write, and returns the events that a claim may be waiting for.

@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 use graphpg_events_outbox::{
     Ending, EndpointId, ErrorCode, EventError, Lease, Outcome, Queue, Verdict,
 };
+use graphpg_events_store::Activity;
 
 use super::state::{GATHER, Recorder, Released, SPACING};
-use crate::store::Activity;
 use crate::testing::{Behaviour, Call, FakeStore, claimed_event, event_id, outcome};
 
 /// An outcome of an event for the endpoint of this name.
@@ -162,7 +162,7 @@ async fn a_success_cancels_an_endpoints_failures_unless_it_is_gone() {
     write(&mut holding(outcomes, Instant::now()), &store).await;
     let [mended, gone] = ["ep", "gone"].map(|id| store.data.borrow().health[&EndpointId::from(id)]);
     assert!(mended.answered && mended.failed_at.is_none());
-    assert!(gone.gone && gone.failed_at.is_some());
+    assert!(gone.reason_to_disable.is_some() && gone.failed_at.is_some());
 }
 
 #[actix::test]

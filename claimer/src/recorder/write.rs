@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashSet};
 
 use graphpg_events_outbox::{EndpointId, Outcome};
 use graphpg_events_pg::DatabaseError;
+use graphpg_events_store::{Activity, Store};
 
 use super::health::Health;
-use crate::store::{Activity, Store};
 
 #[derive(Default)]
 pub(crate) struct Write {

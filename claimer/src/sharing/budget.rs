@@ -10,12 +10,12 @@ use std::time::Instant;
 
 use graphpg_events_outbox::{Attempt, Destination, Share};
 use graphpg_events_settings::ClaimerSettings;
+use graphpg_events_store::Tenant;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::bytes::{ByteRoom, Bytes};
 use super::slots::Slots;
-use crate::store::Tenant;
 
 const MAX_BYTES_PER_QUEUE: usize = 16 << 20;
 

@@ -7,7 +7,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
-use crate::store::Tenant;
+use graphpg_events_store::Tenant;
 
 const BUDGET: usize = 96 << 20;
 /// A destination may always hold this much, so that large events cannot keep small ones waiting.

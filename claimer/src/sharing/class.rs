@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use std::time::Instant;
 
 use graphpg_events_outbox::Destination;
+use graphpg_events_store::Tenant;
 
 use super::fair_queue::{FairQueue, Totals};
-use crate::store::Tenant;
 
 #[derive(Default)]
 pub(super) struct Class {

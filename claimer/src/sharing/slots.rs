@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use graphpg_events_outbox::{Attempt, Destination};
+use graphpg_events_store::Tenant;
 
 use super::class::Class;
 use super::rules::{Pace, RULES, Replies, SLOTS_PER_SPARE};
-use crate::store::Tenant;
 
 /// An idle destination's pace is remembered for long enough to be known at its next few retries.
 const REMEMBER_FOR: Duration = Duration::from_secs(600);

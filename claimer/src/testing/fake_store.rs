@@ -10,12 +10,12 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use graphpg_events_outbox::{EndpointId, EventId, Lease, LeaseToken, Outcome, Verdict};
 use graphpg_events_pg::DatabaseError;
+use graphpg_events_store::{
+    Activity, Claim, ClaimReply, EndpointHealth, HealthReply, Next, NotRecorded, Store, Work,
+};
 use tokio::sync::Notify;
 
 use super::fixtures::{claimed_event, queue, reply};
-use crate::store::{
-    Activity, Claim, ClaimReply, EndpointHealth, HealthReply, Next, NotRecorded, Store, Work,
-};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Call {

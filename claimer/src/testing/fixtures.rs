@@ -7,9 +7,8 @@ use graphpg_events_outbox::{
     Attempt, ClaimedEvent, Ending, EventId, EventKind, Lease, Outcome, Queue, Receipt, Verdict,
 };
 use graphpg_events_settings::{ClaimerSettings, Limits};
+use graphpg_events_store::{Progress, QueueReply};
 use uuid::Uuid;
-
-use crate::store::{Progress, QueueReply};
 
 /// How long any one wait may last.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(90);
@@ -45,6 +44,7 @@ pub(crate) fn event_id(number: usize) -> EventId {
 pub(crate) fn claimed_event(number: usize, lease: &Arc<Lease>) -> ClaimedEvent {
     ClaimedEvent {
         receipt: Receipt {
+            first_due: Default::default(),
             id: event_id(number),
             lease: lease.clone(),
             attempts: 0,
@@ -57,7 +57,6 @@ pub(crate) fn claimed_event(number: usize, lease: &Arc<Lease>) -> ClaimedEvent {
         created_at: Default::default(),
         kind: EventKind::Orphan,
         content: None,
-        first_due: Default::default(),
         is_debounced: false,
         skips_filter: false,
         table_version: None,

@@ -137,6 +137,8 @@ pub(crate) enum Notify {
 pub(crate) struct Webhooks {
     /// How long an endpoint has to answer. Default: 15s.
     pub timeout: Option<Span<1>>,
+    /// How long an endpoint that fetches has to report a result. Default: 5m.
+    pub fetch_timeout: Option<Span<1>>,
     /// Default: 15 attempts, from 10s to 10h apart.
     pub retry: Option<Retry>,
     /// Requests in flight per instance, all endpoints together. Default: 64.
@@ -145,7 +147,7 @@ pub(crate) struct Webhooks {
     pub concurrency: Option<Slots>,
     /// Private ranges that endpoints may reach.
     pub allow_networks: Option<Vec<Network>>,
-    /// An endpoint that has only failed for this long is disabled. Default: 5d.
+    /// An endpoint that has only failed, or has fetched nothing, for this long is disabled. Default: 5d.
     pub disable_after: Option<SpanOrNever>,
     /// The layout of the body: graphpg, bare or cloudevents. Default: graphpg.
     pub format: Option<Format>,

@@ -6,25 +6,18 @@
 
 use std::collections::HashSet;
 use std::rc::Rc;
-use std::time::Duration;
 
-use graphpg_events_outbox::{
-    BodyError, ClaimedEvent, Merged, Outcome, Parts, Receipt, Transformed,
-};
+use graphpg_events_outbox::{ClaimedEvent, Merged, Outcome, Parts, Receipt};
 
 use super::runs::RunId;
 use super::state::Buffer;
-use crate::delivery::Unsent;
+use crate::delivery::{Made, Unsent};
 
 const PREPARE_TASK: &str = "read a table's columns";
 const TRANSFORM_TASK: &str = "run a transform";
 const MERGE_TASK: &str = "merge debounced events";
-const PAUSE_WHEN_STUCK: Duration = Duration::from_millis(500);
 /// Shaping adds less than this to an event's content.
 const UNCOUNTED_GROWTH: usize = 1024;
-
-/// A body that is made ahead, and what a transform has returned beside it.
-type Made = (Vec<u8>, Option<Box<Parts>>);
 
 impl Buffer {
     pub(crate) fn add(self: &Rc<Self>, mut events: Vec<ClaimedEvent>) {
@@ -41,7 +34,7 @@ impl Buffer {
 
     async fn merge(self: Rc<Self>, events: Vec<ClaimedEvent>, recalls_before: u64) {
         // The Claimer would claim these again at once, so after a failure they are held for a while.
-        let mut merged = match self.pipeline.shaper.merge(&events).await {
+        let merged = match self.pipeline.shaper.merge(&events).await {
             Ok(merged) => {
                 self.merge_outage.borrow_mut().ended(MERGE_TASK);
                 merged
@@ -52,22 +45,9 @@ impl Buffer {
                 Merged::default()
             }
         };
-        if merged.is_stuck {
-            actix_rt::time::sleep(PAUSE_WHEN_STUCK).await;
-        }
-        let (unchanged, others): (Vec<_>, Vec<_>) =
-            events.into_iter().partition(|event| merged.unchanged.contains(&event.receipt.id));
-        self.preparing.update(|count| count - others.len());
-        for event in others {
-            let reason = match merged.unavailable.remove(&event.receipt.id) {
-                Some(cause) => Unsent::Failed {
-                    error: BodyError::Unavailable(cause).into(),
-                    took: Duration::ZERO,
-                },
-                None => Unsent::Postponed,
-            };
-            self.reporter.add_outcome(self.pipeline.end_unsent(event, reason));
-        }
+        let (unchanged, outcomes) = self.pipeline.after_merge(events, merged).await;
+        self.preparing.update(|count| count - outcomes.len());
+        outcomes.into_iter().for_each(|outcome| self.reporter.add_outcome(outcome));
         self.reporter.flush();
         self.prepare(unchanged, recalls_before).await;
     }
@@ -115,7 +95,7 @@ impl Buffer {
             self.hand_back(events);
             return;
         };
-        self.admit_with_bodies(events, results.into_iter().map(body_or_reason).collect());
+        self.admit_with_bodies(events, results);
         self.request_slot();
         self.reporter.flush();
     }
@@ -125,7 +105,7 @@ impl Buffer {
         &self,
         events: &[ClaimedEvent],
         recalls_before: u64,
-    ) -> Option<Vec<Transformed>> {
+    ) -> Option<Vec<Result<Made, Unsent>>> {
         if self.recalls.get() != recalls_before {
             return None;
         }
@@ -186,15 +166,5 @@ impl Buffer {
             receipt.size = size;
         }
         Ok((body, parts))
-    }
-}
-
-fn body_or_reason(result: Transformed) -> Result<Made, Unsent> {
-    match result {
-        Transformed::Result(body) => Ok((body.into_bytes(), None)),
-        Transformed::Request(body, parts) => Ok((body.into_bytes(), Some(parts))),
-        Transformed::Skipped(reason) => Err(Unsent::Skipped(reason)),
-        Transformed::Postponed => Err(Unsent::Postponed),
-        Transformed::Failed { error, took } => Err(Unsent::Failed { error: error.into(), took }),
     }
 }

@@ -114,7 +114,8 @@ impl Buffer {
     async fn deliver(self: &Rc<Self>, events: Vec<ClaimedEvent>) {
         let outcomes = if events.iter().all(|event| self.may_start(event)) {
             let route = self.route.borrow().clone();
-            self.in_flight_during(events.len(), self.pipeline.deliver(events, route)).await
+            self.in_flight_during(events.len(), self.pipeline.deliver(&self.sender, events, route))
+                .await
         } else {
             events.into_iter().map(|event| Outcome::handed_back(event.receipt)).collect()
         };
@@ -134,7 +135,8 @@ impl Buffer {
         let recalls_before = self.recalls.get();
         let route = self.route.borrow().clone();
         let held = members.len() + rest_of_run.len();
-        let outcomes = self.in_flight_during(held, self.pipeline.deliver(members, route)).await;
+        let outcomes =
+            self.in_flight_during(held, self.pipeline.deliver(&self.sender, members, route)).await;
 
         let is_delivered = outcomes.iter().all(|outcome| outcome.verdict == Verdict::Delivered);
         self.settle(outcomes);

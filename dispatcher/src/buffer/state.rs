@@ -11,7 +11,7 @@ use tokio::sync::{Mutex, Notify};
 use super::rate_gate::RateGate;
 use super::reporter::Reporter;
 use super::waiting::Waiting;
-use crate::delivery::Pipeline;
+use crate::delivery::{Pipeline, Sender};
 use crate::route::{Route, RouteError};
 
 /// How many events a Dispatcher holds at each stage.
@@ -28,6 +28,7 @@ pub struct DispatcherState {
 
 pub(crate) struct Buffer {
     pub(super) pipeline: Pipeline,
+    pub(super) sender: Sender,
     pub(super) reporter: Rc<Reporter>,
     /// An endpoint whose settings are invalid has an error here, and each of its attempts fails with it.
     pub(super) route: RefCell<Result<Arc<Route>, RouteError>>,
@@ -56,6 +57,7 @@ impl Buffer {
     /// An endpoint has no route until its first claim brings one.
     pub(crate) fn new(
         pipeline: Pipeline,
+        sender: Sender,
         route: Option<Arc<Route>>,
         waiting: Waiting,
         rate_gate: RateGate,
@@ -64,6 +66,7 @@ impl Buffer {
     ) -> Self {
         Self {
             pipeline,
+            sender,
             reporter: Rc::new(reporter),
             route: RefCell::new(route.ok_or_else(|| RouteError::Url("it is not known".into()))),
             rate_gate,

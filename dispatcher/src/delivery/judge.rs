@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use chrono::Utc;
-use graphpg_events_outbox::{Attempt, ClaimedEvent, Ending, EventError, Outcome, Verdict};
+use graphpg_events_outbox::{Attempt, ClaimedEvent, Ending, EventError, Outcome, Receipt, Verdict};
 
 use super::error::{DeliveryError, Unsent};
 use crate::retry::{RetryPolicy, wait_for_own_trouble};
@@ -31,8 +31,20 @@ impl Judge {
         result: &Delivery,
     ) -> impl Iterator<Item = Outcome> {
         let ended = Instant::now();
-        let verdict = self.verdict(&members[0], members.len() == 1, result, ended);
-        members.iter().map(move |member| self.outcome(member, verdict, started..ended, result))
+        let verdict = self.verdict(&members[0].receipt, members.len() == 1, result, ended);
+        members
+            .iter()
+            .map(move |member| self.outcome(&member.receipt, verdict, started..ended, result))
+    }
+
+    pub(super) fn judge_alone(
+        &self,
+        receipt: &Receipt,
+        started: Instant,
+        result: &Delivery,
+    ) -> Outcome {
+        let ended = Instant::now();
+        self.outcome(receipt, self.verdict(receipt, true, result, ended), started..ended, result)
     }
 
     pub(super) fn judge_unsent(&self, event: ClaimedEvent, reason: Unsent) -> Outcome {
@@ -45,13 +57,7 @@ impl Judge {
             },
             Unsent::Postponed => Outcome::handed_back(event.receipt),
             Unsent::Failed { error, took } => {
-                let (result, now) = (Err(error), Instant::now());
-                self.outcome(
-                    &event,
-                    self.verdict(&event, true, &result, now),
-                    now - took..now,
-                    &result,
-                )
+                self.judge_alone(&event.receipt, Instant::now() - took, &Err(error))
             }
         }
     }
@@ -60,7 +66,7 @@ impl Judge {
     /// several members is at fault, so only one that was alone can die.
     fn verdict(
         &self,
-        event: &ClaimedEvent,
+        receipt: &Receipt,
         is_alone: bool,
         result: &Delivery,
         ended: Instant,
@@ -69,7 +75,7 @@ impl Judge {
             Ok(_) => return Verdict::Delivered,
             Err(error) if error.is_permanent() && is_alone => return Verdict::Dead,
             Err(error) if error.is_passing() => {
-                return Verdict::RetryAt(ended + wait_for_own_trouble(lag(event)));
+                return Verdict::RetryAt(ended + wait_for_own_trouble(lag(receipt)));
             }
             Err(error) => error.retry_after(),
         };
@@ -78,7 +84,7 @@ impl Judge {
         } else {
             RetryPolicy { max_attempts: u32::MAX, ..self.retry }
         };
-        let failures = event.receipt.attempts.max(0).unsigned_abs() + 1;
+        let failures = receipt.attempts.max(0).unsigned_abs() + 1;
         match retry.wait(failures, retry_after, rand::random_range(-1.0..=1.0)) {
             Some(wait) => Verdict::RetryAt(ended + wait),
             None => Verdict::Dead,
@@ -87,7 +93,7 @@ impl Judge {
 
     fn outcome(
         &self,
-        event: &ClaimedEvent,
+        receipt: &Receipt,
         verdict: Verdict,
         time: Range<Instant>,
         result: &Delivery,
@@ -98,7 +104,7 @@ impl Judge {
             started: time.start,
             duration: time.end - time.start,
             status_code: result.as_ref().map_or(refusal.map(|it| it.status), |status| *status),
-            ending: self.ending(event, error),
+            ending: self.ending(receipt, error),
             response: refusal.map(|refusal| storable(&refusal.body)),
         };
         // An event that can never be sent dies without an attempt, and our own trouble costs none.
@@ -106,7 +112,7 @@ impl Judge {
             error.is_passing() || (error.is_permanent() && verdict == Verdict::Dead)
         });
         Outcome {
-            receipt: event.receipt.clone(),
+            receipt: receipt.clone(),
             verdict,
             attempt: (!is_free).then_some(attempt),
             error: error.map(|it| EventError {
@@ -116,8 +122,8 @@ impl Judge {
         }
     }
 
-    fn ending(&self, event: &ClaimedEvent, error: Option<&DeliveryError>) -> Ending {
-        let Some(error) = error else { return Ending::Accepted { lag: lag(event) } };
+    fn ending(&self, receipt: &Receipt, error: Option<&DeliveryError>) -> Ending {
+        let Some(error) = error else { return Ending::Accepted { lag: lag(receipt) } };
         match error.refusal() {
             Some(refusal) if refusal.status == 429 => Ending::TooManyRequests {
                 backoff: self.retry.backoff_after_429(refusal.retry_after),
@@ -128,8 +134,8 @@ impl Judge {
 }
 
 /// The time since the event first fell due.
-fn lag(event: &ClaimedEvent) -> Duration {
-    (Utc::now() - event.first_due).to_std().unwrap_or_default()
+fn lag(receipt: &Receipt) -> Duration {
+    (Utc::now() - receipt.first_due).to_std().unwrap_or_default()
 }
 
 /// Makes the start of these bytes into text that PostgreSQL will take.

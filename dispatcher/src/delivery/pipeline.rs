@@ -10,7 +10,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use graphpg_events_outbox::{ClaimedEvent, Destination, Outcome};
+use graphpg_events_outbox::{BodyError, ClaimedEvent, Destination, Merged, Outcome};
 use opentelemetry::trace::SpanKind;
 
 use super::error::{DeliveryError, Unsent};
@@ -23,13 +23,13 @@ use crate::route::{Route, RouteError};
 use crate::transport::Message;
 
 const PAUSE_AFTER_SHORTAGE: Duration = Duration::from_millis(500);
+const PAUSE_WHEN_STUCK: Duration = Duration::from_millis(500);
 
 /// The stages of one destination's deliveries.
 pub(crate) struct Pipeline {
     pub destination: Destination,
     pub is_queue: bool,
     pub shaper: Shaper,
-    pub sender: Sender,
     pub judge: Judge,
 }
 
@@ -38,15 +38,16 @@ impl Pipeline {
     /// is its own.
     pub(crate) async fn deliver(
         &self,
+        sender: &Sender,
         mut events: Vec<ClaimedEvent>,
         route: Result<Arc<Route>, RouteError>,
     ) -> Vec<Outcome> {
         let started = Instant::now();
         let members = if self.shaper.is_batched { events.len() } else { 1 };
-        let spans = Vec::from_iter(events.iter().map(|event| self.span(event)));
+        let spans = Vec::from_iter(events.iter().map(|event| self.span(event, started)));
         let messages = events.chunks_mut(members).zip(spans.chunks(members));
         let messages = messages.map(|(events, spans)| self.message(events, spans, &route));
-        let results = self.sender.send(messages.collect()).await;
+        let results = sender.send(messages.collect()).await;
 
         // The slot is kept for a while, or the events would be claimed and tried again at once.
         let shortage_in = |result: &Result<_, DeliveryError>| result.as_ref().err()?.shortage();
@@ -69,15 +70,40 @@ impl Pipeline {
         outcomes
     }
 
+    /// Divides debounced events into those that go out as they were claimed, and the outcomes of the others.
+    pub(crate) async fn after_merge(
+        &self,
+        events: Vec<ClaimedEvent>,
+        mut merged: Merged,
+    ) -> (Vec<ClaimedEvent>, Vec<Outcome>) {
+        if merged.is_stuck {
+            actix_rt::time::sleep(PAUSE_WHEN_STUCK).await;
+        }
+        let (unchanged, others): (Vec<_>, Vec<_>) =
+            events.into_iter().partition(|event| merged.unchanged.contains(&event.receipt.id));
+        let end = |event: ClaimedEvent| {
+            let reason = match merged.unavailable.remove(&event.receipt.id) {
+                Some(cause) => Unsent::Failed {
+                    error: BodyError::Unavailable(cause).into(),
+                    took: Duration::ZERO,
+                },
+                None => Unsent::Postponed,
+            };
+            self.end_unsent(event, reason)
+        };
+        (unchanged, others.into_iter().map(end).collect())
+    }
+
     /// The outcome of an event that gets no request.
     pub(crate) fn end_unsent(&self, event: ClaimedEvent, reason: Unsent) -> Outcome {
-        let span = matches!(reason, Unsent::Failed { .. }).then(|| self.span(&event)).flatten();
+        let has_failed = matches!(reason, Unsent::Failed { .. });
+        let span = has_failed.then(|| self.span(&event, Instant::now())).flatten();
         let outcome = self.judge.judge_unsent(event, reason);
         self.note(&outcome, span);
         outcome
     }
 
-    fn message(
+    pub(super) fn message(
         &self,
         members: &mut [ClaimedEvent],
         spans: &[Option<AttemptSpan>],
@@ -89,8 +115,9 @@ impl Pipeline {
         Ok(sign(members, body, route, span.map(AttemptSpan::traceparent), self.shaper.is_batched)?)
     }
 
-    fn span(&self, event: &ClaimedEvent) -> Option<AttemptSpan> {
-        AttemptSpan::start(event, if self.is_queue { SpanKind::Producer } else { SpanKind::Client })
+    fn span(&self, event: &ClaimedEvent, started: Instant) -> Option<AttemptSpan> {
+        let kind = if self.is_queue { SpanKind::Producer } else { SpanKind::Client };
+        AttemptSpan::start(&event.receipt, event.traceparent, kind, started)
     }
 
     fn note(&self, outcome: &Outcome, span: Option<AttemptSpan>) {

@@ -12,6 +12,9 @@ use graphpg_events_pg::DatabaseError;
 use super::error::{DeliveryError, Unsent};
 use crate::route::{Route, RouteError};
 
+/// A body that is made ahead, and what a transform has returned beside it.
+pub(crate) type Made = (Vec<u8>, Option<Box<Parts>>);
+
 pub(crate) struct Shaper {
     bodies: Box<dyn Bodies>,
     max_body: usize,
@@ -47,8 +50,8 @@ impl Shaper {
     pub(crate) async fn transform(
         &self,
         events: &[ClaimedEvent],
-    ) -> Result<Vec<Transformed>, DatabaseError> {
-        self.bodies.transform(events).await
+    ) -> Result<Vec<Result<Made, Unsent>>, DatabaseError> {
+        Ok(self.bodies.transform(events).await?.into_iter().map(body_or_reason).collect())
     }
 
     /// Makes the body of an event that has no slot yet.
@@ -112,5 +115,15 @@ impl Shaper {
             return Err(DeliveryError::BodyOverLimit { size, limit: self.max_body });
         }
         Ok(body)
+    }
+}
+
+fn body_or_reason(result: Transformed) -> Result<Made, Unsent> {
+    match result {
+        Transformed::Result(body) => Ok((body.into_bytes(), None)),
+        Transformed::Request(body, parts) => Ok((body.into_bytes(), Some(parts))),
+        Transformed::Skipped(reason) => Err(Unsent::Skipped(reason)),
+        Transformed::Postponed => Err(Unsent::Postponed),
+        Transformed::Failed { error, took } => Err(Unsent::Failed { error: error.into(), took }),
     }
 }

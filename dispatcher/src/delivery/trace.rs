@@ -1,7 +1,9 @@
 //! An attempt at an event that has a trace is a span of that trace. Unless traces are exported, the span is the
 //! writer's own, so the receiver's spans hang from that.
 
-use graphpg_events_outbox::{ClaimedEvent, Outcome, Traceparent};
+use std::time::{Instant, SystemTime};
+
+use graphpg_events_outbox::{Outcome, Receipt, Traceparent};
 use opentelemetry::global::{self, BoxedSpan};
 use opentelemetry::trace::{
     Span, SpanContext, SpanId, SpanKind, Status, TraceContextExt, TraceFlags, TraceId, TraceState,
@@ -12,21 +14,27 @@ use opentelemetry::{Context, KeyValue};
 pub(super) struct AttemptSpan(BoxedSpan);
 
 impl AttemptSpan {
-    pub(super) fn start(event: &ClaimedEvent, kind: SpanKind) -> Option<Self> {
-        let Traceparent { trace_id, span_id, flags } = event.traceparent?;
+    pub(super) fn start(
+        receipt: &Receipt,
+        traceparent: Option<Traceparent>,
+        kind: SpanKind,
+        at: Instant,
+    ) -> Option<Self> {
+        let Traceparent { trace_id, span_id, flags } = traceparent?;
         let (trace_id, span_id) = (TraceId::from_bytes(trace_id), SpanId::from_bytes(span_id));
         let parent =
             SpanContext::new(trace_id, span_id, TraceFlags::new(flags), true, TraceState::NONE);
-        let destination = &event.receipt.lease.queue.destination;
+        let destination = &receipt.lease.queue.destination;
         let attributes = [
             KeyValue::new("graphpg.destination", destination.key().to_owned()),
-            KeyValue::new("graphpg.event.id", event.receipt.id.to_string()),
-            KeyValue::new("graphpg.attempt", i64::from(event.receipt.attempts) + 1),
+            KeyValue::new("graphpg.event.id", receipt.id.to_string()),
+            KeyValue::new("graphpg.attempt", i64::from(receipt.attempts) + 1),
         ];
         let tracer = global::tracer("graphpg-events");
         let span = tracer
             .span_builder(format!("deliver {}", destination.trigger_name()))
             .with_kind(kind)
+            .with_start_time(SystemTime::now() - at.elapsed())
             .with_attributes(attributes)
             .start_with_context(&tracer, &Context::new().with_remote_span_context(parent));
         Some(Self(span))

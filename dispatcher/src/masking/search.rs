@@ -23,6 +23,7 @@ pub(crate) fn masked<'a>(
     kept: usize,
     credentials: impl IntoIterator<Item = &'a Credentials>,
 ) -> Vec<u8> {
+    let reply = &reply[..reply.len().min(kept + LOOKAHEAD)];
     let mut is_secret = vec![false; reply.len()];
     // A careless encoder leaves what looks like an escape as it is, and that is then undone in the reply.
     let forms =

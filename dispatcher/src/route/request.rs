@@ -38,7 +38,7 @@ impl RouteOptions {
 #[derive(Clone)]
 pub struct Route {
     pub method: Method,
-    /// The route to a queue has none.
+    /// The route to a queue has none, nor has that of an endpoint that fetches.
     pub(crate) target: Option<Target>,
     /// Whether the transport adds an OAuth2 token.
     pub has_token: bool,

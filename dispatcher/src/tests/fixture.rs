@@ -276,6 +276,7 @@ fn settings(receiver: &Receiver, allow_networks: &[&str]) -> DispatcherSettings 
             },
         )]),
         webhooks: Some(WebhookPolicy {
+            fetch_timeout: Duration::MAX,
             slots: 1,
             policy,
             allow_networks,
@@ -294,6 +295,7 @@ pub(super) fn lease(token: i64, until: Instant) -> Arc<Lease> {
 /// An event with a number for its id, and a lease that outlasts the test.
 pub(super) fn event(number: u128, content: &str) -> ClaimedEvent {
     let receipt = Receipt {
+        first_due: Utc::now(),
         id: EventId(Uuid::from_u128(number)),
         lease: lease(1, Instant::now() + PATIENCE * 10),
         attempts: 0,
@@ -308,7 +310,6 @@ pub(super) fn event(number: u128, content: &str) -> ClaimedEvent {
         created_at: Utc::now(),
         kind: EventKind::RowChange { source: "t".into() },
         content: Some(content.into()),
-        first_due: Utc::now(),
         is_debounced: false,
         skips_filter: false,
         table_version: None,

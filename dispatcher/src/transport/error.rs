@@ -13,6 +13,8 @@ pub(crate) enum SendError {
     Shortage(Shortage),
     #[error("timeout: no reply within {0:?}")]
     Timeout(Duration),
+    #[error("timeout: it was fetched, and no result was reported within {0:?}")]
+    Unreported(Duration),
     /// The broker's library has tried for as long as it may, and says what it last met.
     #[error("timeout: {0}")]
     Stalled(String),
@@ -70,7 +72,7 @@ impl SendError {
     }
 
     pub(crate) fn is_timeout(&self) -> bool {
-        matches!(self, Self::Timeout(_) | Self::Stalled(_))
+        matches!(self, Self::Timeout(_) | Self::Unreported(_) | Self::Stalled(_))
     }
 
     /// Whether the message might have been delivered, had it gone alone.

@@ -70,12 +70,11 @@ impl Http {
         let credentials = [&message.route.credentials, &of_proxy]
             .into_iter()
             .chain(token.as_ref().map(|token| &token.credentials));
-        let start = &reply.body[..reply.body.len().min(KEPT_BYTES + LOOKAHEAD)];
         Err(SendError::Refused(Box::new(Refusal {
             error,
             status: reply.status.as_u16(),
             retry_after: reply.retry_after,
-            body: masked(start, KEPT_BYTES, credentials),
+            body: masked(&reply.body, KEPT_BYTES, credentials),
         })))
     }
 

@@ -29,7 +29,7 @@ impl Message {
         self.chosen_key.as_deref().or(self.order_key.as_deref())
     }
 
-    pub(super) fn payload(&self) -> Bytes {
+    pub(crate) fn payload(&self) -> Bytes {
         self.body.clone().unwrap_or_default()
     }
 

@@ -10,7 +10,7 @@ RETURN ARRAY(SELECT key FROM jsonb_each(after) WHERE value IS DISTINCT FROM coal
 
 -- The rest of a URL may hold a token.
 CREATE FUNCTION host_of(url text) RETURNS text LANGUAGE sql IMMUTABLE
-RETURN substring(url COLLATE "C" FROM '^[^/]*//(?:[^/?#]*@)?([^/?#]*)');
+RETURN CASE url WHEN 'poll:' THEN url ELSE substring(url COLLATE "C" FROM '^[^/]*//(?:[^/?#]*@)?([^/?#]*)') END;
 
 -- Some encodings can hold text that is not Unicode, and one such row would keep the whole trail from being read.
 CREATE FUNCTION readable(value text) RETURNS text LANGUAGE plpgsql STRICT SET search_path FROM CURRENT AS $$

@@ -36,13 +36,15 @@ CREATE FUNCTION backlog(max_events bigint) RETURNS TABLE (
 $$;
 
 -- Counts all pending events by trigger name. Every instance does so all the time, so this keeps its plan.
+-- An event that waits to be fetched is not late by any fault of ours.
 CREATE FUNCTION measure_backlog() RETURNS TABLE (name text, events double precision, oldest_due_seconds double precision)
 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET enable_seqscan = off SET enable_bitmapscan = off
 SET max_parallel_workers_per_gather = 0 SET jit = off AS $$
 BEGIN
     RETURN QUERY
     SELECT trigger_name::text COLLATE "default", count(*)::double precision,
-        greatest(0, date_part('epoch', now() - min(deliver_at) FILTER (WHERE isfinite(deliver_at))))
-    FROM (SELECT trigger_name, deliver_at FROM pending_event UNION ALL SELECT '_webhooks', created_at FROM outbound WHERE position > 0) e
+        greatest(0, date_part('epoch', now() - min(deliver_at) FILTER (
+            WHERE isfinite(deliver_at) AND (endpoint_id IN (SELECT id FROM endpoint WHERE url = 'poll:')) IS NOT TRUE)))
+    FROM (SELECT trigger_name, endpoint_id, deliver_at FROM pending_event UNION ALL SELECT '_webhooks', NULL, created_at FROM outbound WHERE position > 0) e
     GROUP BY trigger_name;
 END $$;

@@ -28,6 +28,17 @@ BEGIN
         jsonb_build_object('time', time_text(at), 'id', id, 'due_in', date_part('epoch', clamped(at) - now)) END;
 END $$;
 
+-- An endpoint as the engine reads it, with the secrets that still sign. SQL_ASCII can hold an id that is not UTF-8.
+CREATE FUNCTION endpoint_json(e endpoint) RETURNS jsonb LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
+BEGIN
+    IF e.retired_secrets <> '[]' THEN
+        e.retired_secrets := retired_in_grace(e.retired_secrets);
+    END IF;
+    RETURN jsonb_build_object('url', e.url, 'credentials', credentials_json(e), 'rate_limit', e.rate_limit, 'filter', e.filter::text,
+        'version', e.version, 'signature', e.signature, 'tenant_id', encode(CASE WHEN getdatabaseencoding() IN ('UTF8', 'SQL_ASCII')
+            THEN convert_to(e.tenant_id, getdatabaseencoding()) ELSE convert_to(convertible(e.tenant_id, '?'), 'UTF8') END, 'hex'));
+END $$;
+
 -- Leases what a request allows from one queue. It returns the rows, and the part of the queue's `progress` that it knows.
 CREATE FUNCTION lease_events(request claim_request, token bigint, until timestamptz, due_by timestamptz,
     OUT picked tid[], OUT bytes bigint, OUT has_scheduled boolean, OUT progress jsonb)
@@ -183,6 +194,8 @@ BEGIN
                 has_abandoned := has_abandoned OR progress ? 'abandoned';
             ELSIF paused_names && pausable_names(trigger_name, destination, shaper) THEN
                 progress := '{"is_halted": true}';
+            ELSIF wait IS NULL AND (target.url = 'poll:') <> (request.is_fetch IS TRUE) THEN
+                progress := jsonb_build_object('is_halted', true, 'awaits_fetch', target.url = 'poll:');
             ELSIF wait IS NOT NULL OR request.max_events = 0 OR bytes >= max_bytes THEN
                 progress := jsonb_build_object('next', position_json(request.from_time, request.from_id, now()),
                     'is_halted', wait IS NOT NULL, 'wait', coalesce(wait, 0), 'lacking', lacking);
@@ -195,13 +208,7 @@ BEGIN
                     first_rows := first_rows || taken.picked[1];
                     bytes := bytes + taken.bytes;
                     has_scheduled := has_scheduled OR taken.has_scheduled;
-                    IF target.retired_secrets <> '[]' THEN
-                        target.retired_secrets := retired_in_grace(target.retired_secrets);
-                    END IF;
-                    progress := progress || jsonb_build_object('token', token, 'endpoint', CASE WHEN request.is_endpoint THEN jsonb_build_object(
-                        'url', target.url, 'credentials', credentials_json(target), 'rate_limit', target.rate_limit,
-                        'filter', target.filter::text, 'version', target.version, 'signature', target.signature,
-                        'tenant_id', encode(convert_to(CASE WHEN is_converted THEN convertible(target.tenant_id, '?') ELSE target.tenant_id END, encoding), 'hex')) END);
+                    progress := progress || jsonb_build_object('token', token, 'endpoint', CASE WHEN request.is_endpoint THEN endpoint_json(target) END);
                 END IF;
             END IF;
             progresses := progresses || (progress || jsonb_build_object('queue', request.queue, 'is_endpoint', request.is_endpoint,

@@ -8,9 +8,9 @@ BEGIN
     PERFORM check_text('url', url, 4096);
     parts := regexp_match(url COLLATE "C",
         '^https?://(?:[^/?#\\]*@)?(\[[0-9a-f:.]+\]|[^][/?#\\@:<>^|]+)(?::([0-9]{0,5}))?(?:[/?#].*)?$', 'i');
-    IF parts IS NULL OR url COLLATE "C" ~ '[\x01-\x20\x7f]' OR nullif(parts[2], '')::integer NOT BETWEEN 1 AND 65535 THEN
+    IF (parts IS NULL AND url <> 'poll:') OR url COLLATE "C" ~ '[\x01-\x20\x7f]' OR nullif(parts[2], '')::integer NOT BETWEEN 1 AND 65535 THEN
         PERFORM refuse('invalid_parameter_value',
-            'url is not an http(s) URL: write it as https://host[:port]/path, with no spaces');
+            'url is not an http(s) URL: write it as https://host[:port]/path, with no spaces, or as poll: for an endpoint that fetches');
     END IF;
 END $$;
 

@@ -43,12 +43,13 @@ BEGIN
     options.event_patterns := event_patterns;
     options.channels := channels;
     PERFORM check_home(), check_endpoint(e, event_patterns), check_changes(e, options, NULL, NULL), check_choices(e, NULL);
+    secret := checked_secret(secret, e);
     INSERT INTO endpoint AS created (id, tenant_id, url, event_types, secret, description, headers, metadata, origin, filter, version, signature)
     VALUES ('ep_' || replace(new_id(clock_timestamp())::text, '-', ''), tenant_id, url, event_types,
-        checked_secret(secret, e.signature), description, e.headers, e.metadata, (TABLE own_origin), e.filter, e.version, e.signature)
+        secret, description, e.headers, e.metadata, (TABLE own_origin), e.filter, e.version, e.signature)
     RETURNING created.* INTO e;
     INSERT INTO endpoint_options (endpoint_id, tenant_id, event_patterns, channels)
-    SELECT e.id, e.tenant_id, event_patterns, channels WHERE num_nonnulls(event_patterns, channels) > 0;
+    SELECT e.id, e.tenant_id, event_patterns, channels WHERE num_nonnulls(event_patterns, channels) > 0 OR e.url = 'poll:';
     PERFORM note_action('endpoint.create', e.id, e.tenant_id, jsonb_build_object('host', host_of(e.url)));
     RETURN as_result(e);
 END $$;
@@ -99,7 +100,7 @@ BEGIN
     options := jsonb_populate_record(options_were, patch);
     options.channels := checked_channels(options.channels);
     PERFORM check_endpoint(e, options.event_patterns), check_changes(e, options, was, options_were), check_choices(e, was),
-        check_signature_removal(e, was);
+        check_kept_secret(e, was);
     changed := changed_keys(to_jsonb(was), to_jsonb(e)) || changed_keys(to_jsonb(options_were), to_jsonb(options));
     IF changed <> '{}' THEN
         PERFORM note_action('endpoint.update', e.id, e.tenant_id, jsonb_build_object('changed', changed,
@@ -118,6 +119,10 @@ BEGIN
     VALUES (e.id, e.tenant_id, options.event_patterns, options.channels, clock_timestamp())
     ON CONFLICT (endpoint_id) DO UPDATE
     SET (event_patterns, channels, updated_at) = (excluded.event_patterns, excluded.channels, excluded.updated_at);
+    IF was.url = 'poll:' AND e.url <> 'poll:' THEN
+        UPDATE endpoint_options SET fetched_at = NULL, is_temporary = NULL WHERE endpoint_id = e.id;
+        PERFORM announce_events(e.id);
+    END IF;
     IF NOT e.enabled THEN
         PERFORM abandon_endpoint(e.id, 'the endpoint is disabled: ' || e.disabled_reason, 'endpoint_disabled');
     END IF;

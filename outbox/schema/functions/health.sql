@@ -61,11 +61,11 @@ BEGIN
     RETURN jsonb_build_object('abandoned', cardinality(ids), 'skipped', time_text(first_left.deliver_at));
 END $$;
 
--- Notes which endpoints answered and which only failed. It disables those that answered 410 or have
--- failed for `disable_after` seconds.
+-- Notes which endpoints answered and which only failed. It disables those that have failed for `disable_after`
+-- seconds, and those for which `reasons` has one.
 --   disabled   the id, tenant and reason of each endpoint that it disabled
 --   locked     the endpoints whose rows another transaction holds, for which the caller should try again
-CREATE FUNCTION note_health(answered text[], failed text[], failed_ago double precision[], gone boolean[],
+CREATE FUNCTION note_health(answered text[], failed text[], failed_ago double precision[], reasons text[],
     disable_after double precision, OUT disabled jsonb, OUT locked text[])
 LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET enable_hashjoin = off
 SET enable_mergejoin = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
@@ -88,13 +88,13 @@ BEGIN
     WHERE id = ANY (ARRAY(SELECT unnest(answered) INTERSECT SELECT unnest(free))) AND failing_since IS NOT NULL;
 
     FOR failure IN
-        SELECT e.id, e.tenant_id, e.disabled_reason, e.failing_since, f.gone, f.at, f.at >= e.changed_at AS counts
-        FROM (SELECT *, now() - make_interval(secs => ago) AS at FROM unnest(failed, failed_ago, gone) u (id, ago, gone)) f
+        SELECT e.id, e.tenant_id, e.disabled_reason, e.failing_since, f.reason, f.at, f.at >= e.changed_at AS counts
+        FROM (SELECT *, now() - make_interval(secs => ago) AS at FROM unnest(failed, failed_ago, reasons) u (id, ago, reason)) f
         JOIN endpoint e USING (id) WHERE f.id <> ALL (locked)
     LOOP
         reason := CASE
             WHEN failure.disabled_reason IS NOT NULL OR NOT failure.counts THEN NULL
-            WHEN failure.gone THEN 'it answered 410 Gone'
+            WHEN failure.reason IS NOT NULL THEN failure.reason
             WHEN date_part('epoch', now() - failure.failing_since) >= disable_after
                 THEN 'every attempt has failed for longer than webhooks.disable_after' END;
         IF reason IS NOT NULL OR (failure.counts AND failure.failing_since IS NULL) THEN

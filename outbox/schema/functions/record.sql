@@ -97,8 +97,8 @@ BEGIN
     END LOOP;
 
     IF leased_count <> cardinality(ids) OR lapsed <> '{}' OR locked <> '{}' OR is_repeat THEN
-        INSERT INTO lease (queue, until, token, ids, holds)
-        SELECT l.queue, l.until, l.token, left_over.* FROM unnest(leases) l, LATERAL (
+        INSERT INTO lease (queue, until, token, fetched_at, ids, holds)
+        SELECT l.queue, l.until, l.token, l.fetched_at, left_over.* FROM unnest(leases) l, LATERAL (
             SELECT array_agg(id), array_agg(hold) FROM unnest(l.ids, l.holds) e (id, hold)
             WHERE id = ANY (locked) OR (l.token, id) NOT IN (SELECT * FROM unnest(tokens, record_outcomes.ids))
             HAVING count(*) > 0) left_over;

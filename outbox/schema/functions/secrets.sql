@@ -31,18 +31,24 @@ BEGIN
     RETURN NULL;
 END $$;
 
+-- Whether a secret's key has under 24 bytes. Whoever guessed the secret of an endpoint that fetches would get its messages.
+CREATE FUNCTION is_short_secret(secret text) RETURNS boolean LANGUAGE sql IMMUTABLE
+RETURN CASE WHEN starts_with(secret, 'whsec_') THEN octet_length(rtrim(substr(secret, 7), '=')) * 3 / 4 ELSE octet_length(secret) END < 24;
+
 -- Returns the given secret once it is checked, or a new one in place of NULL. An endpoint with a `signature` comes from
 -- another sender, and must be able to keep whatever secret its receiver has.
-CREATE FUNCTION checked_secret(secret text, signature text DEFAULT NULL) RETURNS text LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+CREATE FUNCTION checked_secret(secret text, e endpoint DEFAULT NULL) RETURNS text LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     flaw text;
 BEGIN
     IF secret IS NULL THEN
         RETURN 'whsec_' || encode(random_key(), 'base64');
-    ELSIF signature IS NULL THEN
+    ELSIF e.signature IS NULL THEN
         flaw := secret_flaw(secret);
     ELSIF octet_length(secret) NOT BETWEEN 1 AND 256 THEN
         flaw := format('has %s bytes: give 1 to 256, or NULL to have one generated', octet_length(secret));
+    ELSIF e.url = 'poll:' AND is_short_secret(secret) THEN
+        flaw := 'has a key of under 24 bytes, which is too few for an endpoint that fetches: give more, or NULL to have one generated';
     END IF;
     IF flaw IS NOT NULL THEN
         PERFORM refuse('invalid_parameter_value', 'secret %s', flaw);
@@ -50,11 +56,15 @@ BEGIN
     RETURN secret;
 END $$;
 
-CREATE FUNCTION check_signature_removal(e endpoint, was endpoint) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+-- Refuses a change after which the endpoint could not have been given the secret that it keeps.
+CREATE FUNCTION check_kept_secret(e endpoint, was endpoint) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
     IF was.signature IS NOT NULL AND e.signature IS NULL AND (secret_flaw(e.secret) IS NOT NULL OR e.sealed ? 'needs_signature') THEN
         PERFORM refuse('invalid_parameter_value',
             'signature cannot be removed, since the secret is not valid without one: rotate to a generated secret first');
+    ELSIF was.url <> 'poll:' AND e.url = 'poll:' AND (is_short_secret(e.secret) OR e.sealed ? 'needs_signature') THEN
+        PERFORM refuse('invalid_parameter_value',
+            'url cannot become poll:, since the secret is not valid for an endpoint that fetches: rotate to a generated secret first');
     END IF;
 END $$;
 
@@ -69,7 +79,7 @@ BEGIN
     END IF;
     ends := clock_timestamp() + grace;
     -- No earlier secret outlasts this grace, so a rotation with none revokes them all.
-    UPDATE endpoint target SET secret = checked_secret(rotate_endpoint_secret.secret, e.signature), is_unprefixed = NULL, retired_secrets = (
+    UPDATE endpoint target SET secret = checked_secret(rotate_endpoint_secret.secret, e), is_unprefixed = NULL, retired_secrets = (
         SELECT coalesce(jsonb_strip_nulls(jsonb_agg(retired)), '[]') FROM (
             SELECT r.secret, r.sealed, least(r.until, ends) AS until, r.is_unprefixed
             FROM jsonb_to_recordset(
@@ -85,3 +95,16 @@ END $$;
 CREATE FUNCTION retired_in_grace(retired_secrets jsonb) RETURNS jsonb LANGUAGE sql STABLE
 RETURN (
     SELECT coalesce(jsonb_agg(entry), '[]') FROM jsonb_array_elements(retired_secrets) entry WHERE (entry ->> 'until')::timestamptz > now());
+
+-- Ends the grace of a rotation at once, and returns whether an old secret was still signing.
+CREATE FUNCTION end_grace(tenant text, endpoint_id text) RETURNS boolean LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    e endpoint := own_endpoint(tenant, endpoint_id);
+BEGIN
+    IF retired_in_grace(e.retired_secrets) = '[]' THEN
+        RETURN false;
+    END IF;
+    UPDATE endpoint SET retired_secrets = '[]' WHERE id = e.id;
+    PERFORM note_action('secret.end_grace', e.id, e.tenant_id);
+    RETURN true;
+END $$;

@@ -197,6 +197,9 @@ BEGIN
     END IF;
 END $$;
 
+-- An endpoint that fetches always has a row here. A temporary one is deleted once nobody fetches from it.
+ALTER TABLE endpoint_options ADD fetched_at timestamptz, ADD is_temporary boolean;
+
 ALTER TABLE instance ADD key_ids text[] COLLATE "C" NOT NULL DEFAULT '{}';
 
 -- The key that seals new values. This and the next table have no key, so that a dump of only data loads into an
@@ -286,10 +289,13 @@ CREATE TABLE lease (
     token bigint NOT NULL,
     ids uuid[] NOT NULL,
     holds bigint[] NOT NULL,
+    -- When its events were handed over to an endpoint that fetches.
+    fetched_at timestamptz,
     PRIMARY KEY (queue, until, token)
 ) WITH (toast_tuple_target = 8160, autovacuum_vacuum_threshold = 10000, vacuum_truncate = false);
 -- Random numbers do not compress.
 ALTER TABLE lease ALTER ids SET STORAGE EXTERNAL, ALTER holds SET STORAGE EXTERNAL;
+CREATE INDEX lease_fetched ON lease (token) WHERE fetched_at IS NOT NULL;
 
 -- The events that are in flight, or wait in an instance's memory.
 CREATE VIEW leased_event AS SELECT queue, unnest(ids) AS id FROM lease WHERE until > now();
@@ -315,7 +321,9 @@ CREATE TYPE claim_request AS (
     max_followers integer,
     max_bytes bigint,
     -- Unless this is set, the first event is taken whatever its size.
-    is_strict boolean
+    is_strict boolean,
+    -- Whether it is for a fetch, which alone gets the events of an endpoint that fetches.
+    is_fetch boolean
 );
 
 -- What a claim returns: a row for each event, and then one with only `progress` for each queue.

@@ -73,6 +73,7 @@ pub const SCHEMA: Schema = Schema {
         include_str!("../../schema/functions/endpoint_choices.sql"),
         include_str!("../../schema/functions/endpoints.sql"),
         include_str!("../../schema/functions/secrets.sql"),
+        include_str!("../../schema/functions/fetching.sql"),
         include_str!("../../schema/functions/superseded.sql"),
         include_str!("../../schema/functions/replay.sql"),
         include_str!("../../schema/functions/resending.sql"),
@@ -146,6 +147,12 @@ const INDEXES: &[Index] = &[
         name: "endpoint_by_key",
         table: "endpoint",
         definition: "USING gin (key_ids) WITH (fastupdate = off)",
+        replaces: None,
+    },
+    Index {
+        name: "endpoint_fetching",
+        table: "endpoint",
+        definition: "(id) WHERE url = 'poll:'",
         replaces: None,
     },
     Index {

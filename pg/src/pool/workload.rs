@@ -28,12 +28,14 @@ pub enum Workload {
     Application,
     /// Requests with a portal token.
     Tenants,
+    /// Requests with the secret of an endpoint that fetches.
+    Fetches,
     /// What anyone can ask for, such as the look-up of a token.
     Strangers,
 }
 
 impl Workload {
-    pub(super) const ALL: [Self; 11] = [
+    pub(super) const ALL: [Self; 12] = [
         Self::Claims,
         Self::Delivery,
         Self::Probes,
@@ -44,6 +46,7 @@ impl Workload {
         Self::Console,
         Self::Application,
         Self::Tenants,
+        Self::Fetches,
         Self::Strangers,
     ];
 

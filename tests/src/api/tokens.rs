@@ -75,6 +75,12 @@ fn every_route_refuses_the_wrong_token() {
             ] {
                 stranger.expect(401, &route, &body);
             }
+            if pattern == "/api/v1/poll/{endpoint_id}" {
+                for holder in [&api, &own, &read_only] {
+                    holder.expect(401, &route, &body);
+                }
+                continue;
+            }
             if pattern.contains("{app_id}") {
                 assert_eq!(other.expect(404, &route, &body), missing);
             }

@@ -127,7 +127,7 @@ fn no_statement_grows_with_the_backlog_of_an_endpoint_that_is_gone() {
     world.sql("SELECT count(ge.send('acme', 'e', '1')) FROM generate_series(1, 5000)");
     world.sql("UPDATE ge.event SET deliver_at = now() + '1 day' WHERE id IN (SELECT id FROM ge.event LIMIT 1000)");
     let (disabled, cost) = world.cost_of(|session| {
-        let note = format!("SELECT jsonb_array_length(disabled) FROM ge.note_health('{{}}', '{{{endpoint}}}', '{{-1}}', '{{t}}', NULL)");
+        let note = format!("SELECT jsonb_array_length(disabled) FROM ge.note_health('{{}}', '{{{endpoint}}}', '{{-1}}', '{{gone}}', NULL)");
         let claim = claim_call(json!({ "queue": endpoint, "is_endpoint": true }));
         session.sql(&note) + " " + &session.sql(&format!("SELECT max(progress ->> 'abandoned') FROM {claim}"))
     });

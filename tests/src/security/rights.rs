@@ -35,7 +35,7 @@ const ALLOWED: [(&str, &str); 11] = [
         "BOTH PORTAL/endpoints/new, BOTH PORTAL/endpoints/{id}/settings, BOTH PORTAL/endpoints/{id}/delete,
         BOTH PORTAL/endpoints/{id}/disable, BOTH PORTAL/endpoints/{id}/rotate, BOTH PORTAL/endpoints/{id}/test,
         BOTH PORTAL/endpoints/{id}/recover, POST PORTAL/endpoints/{id}/enable, POST PORTAL/endpoints/{id}/resend,
-        GET PORTAL/endpoints/{id}/secret/reveal",
+        GET PORTAL/endpoints/{id}/secret/reveal, POST /api/v1/poll",
     ),
     (
         "read manage tenant reader",
@@ -58,6 +58,9 @@ const ALLOWED: [(&str, &str); 11] = [
     ),
     ("manage", "POST /api/v1/auth/app-portal-access/{app_id}, POST /api/v1/auth/app/{app_id}/expire-all"),
 ];
+
+/// The second takes an endpoint's secret, and nothing else.
+const WITHOUT_A_TOKEN: [&str; 2] = ["/api/v1/health", "/api/v1/poll/{endpoint_id}"];
 
 /// Each route, with who may use it.
 fn known_routes() -> Vec<(String, Vec<&'static str>)> {
@@ -109,7 +112,7 @@ fn every_route_admits_exactly_those_who_may_use_it() {
         for method in methods.as_object().unwrap().keys() {
             let route = format!("{} {path}", method.to_uppercase());
             assert!(
-                known.contains(&route) || route == "GET /api/v1/health",
+                known.contains(&route) || WITHOUT_A_TOKEN.contains(&path.as_str()),
                 "say in this test who may use {route}"
             );
         }

@@ -69,7 +69,7 @@ fn completed(mut document: Value) -> Value {
             {
                 parameters.push(json!({"name": name, "in": "path", "required": true, "schema": {"type": "string"}}));
             }
-            if method == "post" {
+            if method == "post" && path != "/api/v1/poll/{endpoint_id}" {
                 let description =
                     "A repeat within 12 hours gets the first success's answer, and does nothing.";
                 parameters.push(json!({"name": "idempotency-key", "in": "header", "description": description, "schema": {"type": "string"}}));

@@ -104,7 +104,7 @@ impl ResponseError for Error {
                     }],
                 });
             }
-            Self::Unauthorized => {
+            Self::Unauthorized | Self::WrongSecret => {
                 response.insert_header((header::WWW_AUTHENTICATE, "Bearer"));
                 "authentication_failed"
             }

@@ -3,6 +3,7 @@
 
 use actix_web::http::StatusCode;
 use graphpg_events_admin::{self as admin, BadInput};
+use graphpg_events_fetching::FetchError;
 use graphpg_events_pg::DatabaseError;
 use graphpg_events_sealing::OpenError;
 use tokio_postgres::error::SqlState;
@@ -52,6 +53,10 @@ pub(crate) enum Place {
 pub(crate) enum Error {
     #[error("the token is missing, wrong or expired: send a valid one as `Authorization: Bearer`")]
     Unauthorized,
+    #[error(
+        "there is no such endpoint, or the token is not its secret: send that as `Authorization: Bearer`"
+    )]
+    WrongSecret,
     #[error("this token {0}")]
     Forbidden(&'static str),
     /// This is the same for what does not exist and for what is another tenant's.
@@ -108,7 +113,7 @@ impl Error {
 
     pub(crate) fn status(&self) -> StatusCode {
         match self {
-            Self::Unauthorized => StatusCode::UNAUTHORIZED,
+            Self::Unauthorized | Self::WrongSecret => StatusCode::UNAUTHORIZED,
             Self::Forbidden(_) => StatusCode::FORBIDDEN,
             Self::NotFound => StatusCode::NOT_FOUND,
             Self::WrongMethod { .. } => StatusCode::METHOD_NOT_ALLOWED,
@@ -165,6 +170,21 @@ impl Error {
         let lead = if about_entry.is_some() { "has an entry that " } else { "" };
         let problem = problem.replace("NULL", "none").replace("ordering_key", "orderingKey");
         Self::invalid(field, &format!("{lead}{problem}"))
+    }
+}
+
+impl From<FetchError> for Error {
+    fn from(error: FetchError) -> Self {
+        match &error {
+            FetchError::WrongSecret => Self::WrongSecret,
+            FetchError::Disabled | FetchError::HasUrl => Self::Conflict(error.to_string()),
+            FetchError::Unavailable => Self::Unavailable,
+            FetchError::Database(error) => match Self::of_database(error) {
+                // No statement of a fetch has an argument that its caller could mend.
+                Self::Invalid { .. } | Self::Conflict(_) | Self::NotFound => Self::Unavailable,
+                other => other,
+            },
+        }
     }
 }
 

@@ -10,12 +10,14 @@ use actix_rt::time::timeout;
 use actix_web::HttpRequest;
 use graphpg_events_admin::{Actor, Admin, Operator, Scope, SelfService, Via};
 use graphpg_events_config::{Access, Config};
+use graphpg_events_fetching::{FetchError, Fetcher, Fetching};
 use graphpg_events_outbox::TenantId;
 use graphpg_events_pg::{Database, Workload};
 use sha2::{Digest, Sha256};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 
 use super::Error;
+use super::fetch_places::FetchPlaces;
 use super::semaphores::Semaphores;
 use crate::refusals::{Refusal, Refusals};
 use crate::rights::Denied;
@@ -41,6 +43,9 @@ pub struct Gate {
     places: Semaphores<TenantId>,
     turns: Semaphores<TenantId>,
     body_budget: Arc<Semaphore>,
+    fetching: Fetching,
+    fetch_places: FetchPlaces,
+    is_retired: watch::Sender<bool>,
 }
 
 /// A request's place among those of its token and its tenant, which is free again once every copy has been dropped.
@@ -63,6 +68,7 @@ impl Gate {
         database: &Database,
         config: &Arc<Config>,
         refusals: Refusals,
+        fetching: Fetching,
     ) -> Result<Self, ShortToken> {
         let mut api_tokens = Tokens::of_file(&config.public.api_tokens);
         for token in in_variable.split_whitespace() {
@@ -79,7 +85,19 @@ impl Gate {
             places: Semaphores::new(PLACES_PER_TENANT),
             turns: Semaphores::new(TURNS_PER_TENANT),
             body_budget: Arc::new(Semaphore::new(BODY_BUDGET)),
+            fetching,
+            fetch_places: FetchPlaces::new(config.public.max_connections),
+            is_retired: watch::Sender::new(false),
         })
+    }
+
+    /// Ends the wait of every fetch, because a reload has replaced this gate or the instance is stopping.
+    pub fn retire(&self) {
+        self.is_retired.send_replace(true);
+    }
+
+    pub(crate) async fn retired(&self) {
+        self.is_retired.subscribe().wait_for(|is_retired| *is_retired).await.ok();
     }
 
     pub(crate) fn config(&self) -> &Config {
@@ -157,6 +175,31 @@ impl Gate {
             place: Arc::new([token_place, place]),
             _turn: turn,
         })
+    }
+
+    /// Gives access to one endpoint's events, if this is its secret.
+    pub(crate) async fn admit_fetcher<'a>(
+        &'a self,
+        request: &HttpRequest,
+        id: &str,
+        secret: &'a str,
+    ) -> Result<Fetcher<'a>, Error> {
+        let admitted = self.fetching.admit(id, secret).await;
+        if let Err(FetchError::WrongSecret) = admitted {
+            self.refusals.count(&self.for_strangers, request, Refusal::of_stranger(Via::Api));
+        }
+        Ok(admitted?)
+    }
+
+    pub(crate) fn place_for_fetch(&self, tenant: &TenantId) -> Result<TenantPlace, Error> {
+        let problem = "too many fetches are in progress: run fewer at once, and try again shortly";
+        self.fetch_places.take(tenant).map(Arc::new).ok_or_else(|| Error::TooMany(problem.into()))
+    }
+
+    /// The handle with which a fetcher acts for its tenant, under its endpoint's name.
+    pub(crate) fn admin_of(&self, fetcher: &Fetcher<'_>) -> Admin<SelfService> {
+        let actor = Actor { name: fetcher.id.to_string(), via: Via::Api, is_by_tenant: true };
+        self.for_tenants.self_service(fetcher.tenant()).acting_as(actor)
     }
 
     /// Waits until there is room in memory for a large body, and holds that room until the permit is dropped.

@@ -5,6 +5,7 @@
 mod body;
 mod endpoint_url;
 mod error;
+mod fetch_places;
 mod gate;
 mod semaphores;
 mod server;

@@ -9,6 +9,7 @@ mod endpoint_out;
 mod endpoint_secrets;
 mod endpoints;
 mod event_types;
+mod fetching;
 mod message_out;
 mod messages;
 mod raw_payload;
@@ -31,6 +32,7 @@ pub(super) fn all(routes: &mut ServiceConfig) {
         .configure(endpoint_secrets::routes)
         .configure(endpoints::routes)
         .configure(event_types::routes)
+        .configure(fetching::routes)
         .configure(messages::routes)
         .configure(resending::routes);
 }

@@ -107,6 +107,8 @@ fn explanation(
     Some(html! {
         @match wait {
             Wait::InFlight => "It is being sent.",
+            Wait::Fetched => "It has been fetched, and its result has not been reported yet.",
+            Wait::Unfetched => "It waits to be fetched.",
             Wait::Paused { .. } | Wait::EndpointCopied | Wait::MissingSetting(MissingSetting::Key(_)) => "We have paused sending. It goes out when we resume.",
             Wait::MissingSetting(_) => "It waits, because we no longer offer the endpoint’s payload version or signature scheme. Choose another in its settings.",
             Wait::DueLater { until } if history.is_empty() && message.options.debounce_seconds.is_some() => {

@@ -1,4 +1,4 @@
-//! This is the command `listen`, which prints the requests that it receives until it is stopped.
+//! Without `--from`, `listen` serves an address, and prints the requests that it receives.
 
 use std::pin::pin;
 
@@ -6,12 +6,12 @@ use graphpg_events_admin::text::count;
 use graphpg_events_config::Secrets;
 use graphpg_events_signer::Secret;
 
-use super::receiver::{Receiver, receive};
-use super::signals::stop_signal;
 use crate::cli::Options;
+use crate::commands::receiver::{Receiver, receive};
+use crate::commands::signals::stop_signal;
 use crate::error::Error;
 
-pub(super) async fn listen(options: &Options, given: &[String]) -> Result<(), Error> {
+pub(super) async fn serve(options: &Options, given: &[String]) -> Result<(), Error> {
     let mut stop = pin!(stop_signal()?);
     let secrets = if given.is_empty() { secrets_in_file(options)? } else { parse_secrets(given)? };
     let known = count(secrets.len() as u64, "secret");

@@ -38,6 +38,7 @@ pub struct Request {
     pub max_followers: usize,
     pub max_bytes: usize,
     pub is_strict: bool,
+    pub is_fetch: bool,
 }
 
 impl Request {
@@ -53,6 +54,7 @@ impl Request {
             max_followers: 0,
             max_bytes: 0,
             is_strict: false,
+            is_fetch: false,
         }
     }
 }
@@ -111,9 +113,9 @@ pub struct QueueReply {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Progress {
-    pub(super) queue: String,
-    pub(super) is_endpoint: bool,
-    pub(super) token: Option<LeaseToken>,
+    pub(crate) queue: String,
+    pub(crate) is_endpoint: bool,
+    pub(crate) token: Option<LeaseToken>,
     pub tenant: Tenant,
     pub next: Option<Next>,
     /// When the first event that the claim had to leave fell due. That was leased, locked, or a follower.
@@ -124,6 +126,8 @@ pub struct Progress {
     pub wait: Option<f64>,
     /// Whether the queue is paused, backing off after a 429, or that of an endpoint which is not enabled.
     pub is_halted: bool,
+    /// Whether it is halted because its endpoint fetches its events.
+    pub awaits_fetch: bool,
     /// The version, signature scheme or key for which it is halted, because this instance does not have that.
     pub lacking: Option<String>,
     /// Whether a request got nothing, because the next event is larger than it allowed.

@@ -5,16 +5,17 @@ use std::time::Instant;
 
 use graphpg_events_outbox::{Outcome, Status, Verdict};
 use graphpg_events_pg::{DatabaseError, Param, Session};
-use tokio_postgres::Row;
+
+use crate::interface::NotRecorded;
 
 const RECORD: &str = "SELECT * FROM @schema@.record_outcomes($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)";
 
 /// Times become seconds from now, so that the database stores only its own clock's times.
-pub(super) async fn record(
+pub async fn record(
     session: &mut Session,
     outcomes: &[Outcome],
     is_repeat: bool,
-) -> Result<Row, DatabaseError> {
+) -> Result<NotRecorded, DatabaseError> {
     let now = Instant::now();
     let leases = BTreeMap::from_iter(
         outcomes.iter().map(|one| (one.receipt.lease.token, &one.receipt.lease.queue)),
@@ -44,7 +45,10 @@ pub(super) async fn record(
         &outcomes.iter().any(|one| one.receipt.was_attempted),
         &is_repeat,
     ];
-    session.query_one(RECORD, &params).await
+    let row = session.query_one(RECORD, &params).await?;
+    let positions: Vec<i32> = row.try_get("rejected")?;
+    let rejected = positions.into_iter().map(|position| position as usize - 1).collect();
+    Ok(NotRecorded { locked: row.try_get("locked")?, rejected })
 }
 
 fn array<'a, T>(outcomes: &'a [Outcome], element: impl Fn(&'a Outcome) -> T) -> Vec<T> {

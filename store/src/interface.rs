@@ -10,7 +10,7 @@ use graphpg_events_outbox::{EndpointId, EventId, Lease, LeaseToken, Outcome};
 use graphpg_events_pg::DatabaseError;
 use serde::Deserialize;
 
-use super::claim::{Claim, ClaimReply, Work};
+use crate::claim::{Claim, ClaimReply, Work};
 
 #[async_trait(?Send)]
 pub trait Store {
@@ -60,8 +60,8 @@ pub struct EndpointHealth {
     pub answered: bool,
     /// When the latest failure since its last success began.
     pub failed_at: Option<Instant>,
-    /// Whether the receiver answered 410 Gone.
-    pub gone: bool,
+    /// Why it is to be disabled at once, if it is.
+    pub reason_to_disable: Option<&'static str>,
 }
 
 #[derive(Debug, Default)]

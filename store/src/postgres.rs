@@ -14,10 +14,10 @@ use postgres_types::Json;
 use serde_json::{Value, json};
 use tokio_postgres::Row;
 
-use super::claim::{Claim, ClaimReply, Next, Position, Request, Work};
-use super::claim_rows::read_reply;
-use super::interface::{Activity, EndpointHealth, HealthReply, NotRecorded, Store};
-use super::record::record;
+use crate::claim::{Claim, ClaimReply, Next, Position, Request, Work};
+use crate::claim_rows::read_reply;
+use crate::interface::{Activity, EndpointHealth, HealthReply, NotRecorded, Store};
+use crate::record::record;
 
 pub struct PostgresStore {
     database: Database,
@@ -30,6 +30,11 @@ impl PostgresStore {
     pub fn new(database: Database, settings: ClaimerSettings) -> Self {
         let claims = database.for_workload(Workload::Claims);
         Self { database, claims, settings }
+    }
+
+    /// A store for fetches, whose claims must not take the connections of the Claimer's.
+    pub fn for_fetches(database: Database, settings: ClaimerSettings) -> Self {
+        Self { claims: database.clone(), database, settings }
     }
 }
 
@@ -67,10 +72,7 @@ impl Store for PostgresStore {
         is_repeat: bool,
     ) -> Result<NotRecorded, DatabaseError> {
         // The times are relative to now, so the wait for a connection has to come first.
-        let row = record(&mut self.database.session().await?, outcomes, is_repeat).await?;
-        let positions: Vec<i32> = row.try_get("rejected")?;
-        let rejected = positions.into_iter().map(|position| position as usize - 1).collect();
-        Ok(NotRecorded { locked: row.try_get("locked")?, rejected })
+        record(&mut self.database.session().await?, outcomes, is_repeat).await
     }
 
     async fn record_health(
@@ -80,7 +82,7 @@ impl Store for PostgresStore {
         let mut answered = Vec::new();
         let mut failed = Vec::new();
         let mut failed_ago = Vec::new();
-        let mut gone = Vec::new();
+        let mut reasons = Vec::new();
         for (id, health) in health {
             if health.answered {
                 answered.push(id);
@@ -88,13 +90,13 @@ impl Store for PostgresStore {
             if let Some(at) = health.failed_at {
                 failed.push(id);
                 failed_ago.push(at.elapsed().as_secs_f64());
-                gone.push(health.gone);
+                reasons.push(health.reason_to_disable);
             }
         }
         let webhooks = self.settings.webhooks.as_ref();
         let disable_after = webhooks.and_then(|all| Some(all.disable_after?.as_secs_f64()));
         let sql = "SELECT * FROM @schema@.note_health($1, $2, $3, $4, $5)";
-        let params: [&dyn Param; 5] = [&answered, &failed, &failed_ago, &gone, &disable_after];
+        let params: [&dyn Param; 5] = [&answered, &failed, &failed_ago, &reasons, &disable_after];
         let row = self.database.query_one(sql, &params).await?;
         Ok(HealthReply {
             disabled: row.try_get::<_, Json<_>>("disabled")?.0,
@@ -145,5 +147,6 @@ fn request_as_json(request: &Request) -> Value {
         "max_followers": request.max_followers,
         "max_bytes": request.max_bytes,
         "is_strict": request.is_strict,
+        "is_fetch": request.is_fetch,
     })
 }

@@ -12,10 +12,10 @@ use graphpg_events_pg::DatabaseError;
 use postgres_types::{FromSql, Json};
 use tokio_postgres::{Error, Row};
 
-use super::claim::{ClaimReply, Progress, QueueReply};
+use crate::claim::{ClaimReply, Progress, QueueReply};
 
 /// The leases last until `until`.
-pub(super) fn read_reply(rows: &[Row], until: Instant) -> Result<ClaimReply, DatabaseError> {
+pub(crate) fn read_reply(rows: &[Row], until: Instant) -> Result<ClaimReply, DatabaseError> {
     let (last, rows) = rows.split_last().ok_or(DatabaseError::NoRow)?;
     let Json::<ClaimReply>(mut reply) = last.try_get("progress")?;
     let is_event =
@@ -71,11 +71,12 @@ fn read_event(
     previous: Option<&ClaimedEvent>,
 ) -> Result<ClaimedEvent, Error> {
     let (id, version, created_at) = (cells.next()?, cells.next()?, cells.next()?);
-    let receipt = Receipt {
+    let mut receipt = Receipt {
         id,
         lease: lease.clone(),
         version,
         deliver_at: cells.next()?,
+        first_due: created_at,
         attempts: cells.next()?,
         was_attempted: cells.next()?,
         order_key: cells.next()?,
@@ -91,13 +92,13 @@ fn read_event(
         content_type: cells.next()?,
         shaped_by: lease.queue.send_trigger.as_deref().map(String::from),
     };
+    receipt.first_due = kind.scheduled_for.map_or(created_at, |at| at.max(created_at));
     let content =
         cells.next::<Option<&[u8]>>()?.map(|bytes| String::from_utf8_lossy(bytes).into_owned());
     let table_version = cells.next()?;
     Ok(ClaimedEvent {
         receipt,
         created_at,
-        first_due: kind.scheduled_for.map_or(created_at, |at| at.max(created_at)),
         kind: kind.into(),
         is_debounced: cells.next()?,
         skips_filter: cells.next()?,

@@ -1,0 +1,82 @@
+//! The board is where an instance's fetches and its actors meet. It outlives a reload.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+use actix::Recipient;
+use graphpg_events_outbox::messages::Recorded;
+use graphpg_events_outbox::{EndpointId, Outcome, Queue};
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use crate::cursor::Cursor;
+
+#[derive(Clone, Default)]
+pub struct Board(Arc<Mutex<State>>);
+
+#[derive(Default)]
+struct State {
+    lines: HashMap<EndpointId, Arc<Line>>,
+    /// Whether a deadline may have begun to run since the Timekeeper last asked.
+    has_new_deadlines: bool,
+    claimer: Option<Recipient<Recorded>>,
+}
+
+/// What the fetches of one endpoint share.
+#[derive(Default)]
+pub(crate) struct Line {
+    /// This wakes the fetch that has waited longest.
+    pub bell: Notify,
+    /// One fetch at a time has this, so an endpoint takes one connection however many it runs.
+    pub turn: tokio::sync::Mutex<Turn>,
+}
+
+#[derive(Default)]
+pub(crate) struct Turn {
+    pub cursors: HashMap<Queue, Cursor>,
+    /// How many turns have taken events.
+    pub count: usize,
+}
+
+impl Board {
+    /// Has this Claimer count the outcomes that fetches record from now on.
+    pub fn count_with(&self, claimer: Recipient<Recorded>) {
+        self.0.lock().claimer = Some(claimer);
+    }
+
+    /// Says that an endpoint may have new events.
+    pub fn announce(&self, id: &EndpointId) {
+        let mut state = self.0.lock();
+        state.has_new_deadlines = true;
+        if let Some(line) = state.lines.get(id) {
+            line.bell.notify_one();
+        }
+    }
+
+    pub(crate) fn line(&self, id: &EndpointId) -> Arc<Line> {
+        self.0.lock().lines.entry(id.clone()).or_default().clone()
+    }
+
+    pub(crate) fn count(&self, recorded: Vec<Outcome>) {
+        if let Some(claimer) = self.0.lock().claimer.as_ref().filter(|_| !recorded.is_empty()) {
+            claimer.do_send(Recorded(recorded));
+        }
+    }
+
+    pub(crate) fn note_new_deadline(&self) {
+        self.0.lock().has_new_deadlines = true;
+    }
+
+    pub(crate) fn take_new_deadlines(&self) -> bool {
+        std::mem::take(&mut self.0.lock().has_new_deadlines)
+    }
+
+    /// Forgets the lines that no fetch uses, unless they have a cursor for the next.
+    pub(crate) fn forget_idle_lines(&self, now: Instant) {
+        let has_cursor = |turn: &Turn| turn.cursors.values().any(|cursor| cursor.is_valid(now));
+        self.0.lock().lines.retain(|_, line| {
+            Arc::strong_count(line) > 1 || line.turn.try_lock().is_ok_and(|turn| has_cursor(&turn))
+        });
+    }
+}
