@@ -26,6 +26,7 @@ BY_VERSION += api::lists:: api::tokens::every_route_ commands::status_list_ manu
 BY_VERSION += bodies::row_security:: operating::superseded:: portal::choices:: portal::forms::
 BY_VERSION += messages::cancelling:: messages::debounc messages::filters:: messages::scheduling:: shards::message_options::
 BY_VERSION += security::audit::sql_ security::audit::no_level_ security::keys::unseal_ security::sealing::what_sql_
+BY_VERSION += fetching::results:: fetching::requests::a_key_ fetching::requests::an_endpoint_ pages::lists::
 BY_VERSION += retention:: scopes:: send:: shards::commands::backfill_ tenants::
 
 # With no terminal to press Ctrl-C on, it ends by itself.
@@ -35,7 +36,8 @@ demo:
 
 # What the tests run beside the binary.
 tools:
-	scripts/need postgres pgbouncer prometheus chromium python openssl nss-wrapper nginx tinyproxy nats rabbitmq kcat
+	scripts/need postgres pgbouncer prometheus chromium firefox python openssl curl nss-wrapper nginx tinyproxy nats rabbitmq kcat
+	scripts/geckodriver
 	scripts/python-tools
 	scripts/node-tools
 

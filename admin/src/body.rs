@@ -10,7 +10,7 @@ use graphpg_events_outbox::{
 };
 use graphpg_events_pg::DatabaseError;
 use graphpg_events_shape::body::Table;
-use graphpg_events_shape::{BodySettings, StoredEvent};
+use graphpg_events_shape::{BodySettings, Format, StoredEvent};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
@@ -43,6 +43,19 @@ pub struct Body {
     /// If a message's endpoints get different bodies, these are those, each with its endpoints.
     #[serde(skip)]
     pub variants: Vec<(Vec<EndpointId>, Body)>,
+    /// There is none without a body, or for a queue.
+    #[serde(skip)]
+    pub request: Option<BodyRequest>,
+}
+
+/// A request that carries only this body, without the headers and the URL, which may hold secrets.
+#[derive(Debug)]
+pub struct BodyRequest {
+    pub method: String,
+    pub content_type: String,
+    pub webhook_id: String,
+    /// Exactly what is signed and sent.
+    pub text: String,
 }
 
 /// The endpoints that get the same body of a message.
@@ -60,7 +73,7 @@ impl Body {
         let made =
             made.and_then(|json| RawValue::from_string(json).map_err(|error| error.to_string()));
         let error = made.as_ref().err().cloned();
-        Self { json: made.ok(), error, note, version: None, variants: Vec::new() }
+        Self { json: made.ok(), error, note, version: None, variants: Vec::new(), request: None }
     }
 
     /// Takes out what tells of our side.
@@ -78,6 +91,9 @@ impl Body {
 /// What is stored of a body.
 #[derive(Deserialize)]
 pub(crate) struct Content {
+    /// A message as a whole has the nil id.
+    #[serde(default)]
+    pub id: EventId,
     created_at: DateTime<Utc>,
     attempts: i32,
     traceparent: Option<String>,
@@ -95,18 +111,31 @@ fn kind_from_columns<'de, D: Deserializer<'de>>(row: D) -> Result<EventKind, D::
 }
 
 impl Content {
+    pub(crate) fn trigger_name(&self) -> &str {
+        self.trigger.as_deref().unwrap_or(WEBHOOKS)
+    }
+
+    /// Whether its `data` holds a row or a schedule's payload beside other fields.
+    pub(crate) fn has_envelope(&self) -> bool {
+        matches!(
+            self.kind,
+            EventKind::RowChange { .. }
+                | EventKind::RowMessage { .. }
+                | EventKind::Scheduled { .. }
+        )
+    }
+
     pub(crate) fn stored<'a>(
         &'a self,
-        id: EventId,
         table: Option<&'a Table>,
         settings: &'a BodySettings,
     ) -> StoredEvent<'a> {
         StoredEvent {
-            id,
+            id: self.id,
             created_at: self.created_at,
             attempts: self.attempts,
             traceparent: self.traceparent.as_deref().and_then(Traceparent::stored),
-            trigger_name: self.trigger.as_deref().unwrap_or(WEBHOOKS),
+            trigger_name: self.trigger_name(),
             kind: &self.kind,
             content: self.content.as_deref(),
             table: table.map(Ok),
@@ -160,7 +189,7 @@ impl<S: Scope> Admin<S> {
             )));
         }
 
-        let name = content.trigger.as_deref().unwrap_or(WEBHOOKS);
+        let name = content.trigger_name();
         let mut table = None;
         if let EventKind::RowChange { source } | EventKind::RowMessage { source, .. } =
             &content.kind
@@ -173,7 +202,7 @@ impl<S: Scope> Admin<S> {
         }
         let destination = if message.is_some() { WEBHOOKS } else { name };
         let settings = config.bodies.get(destination).cloned().unwrap_or_default();
-        let stored = content.stored(id, table.as_ref(), &settings);
+        let stored = content.stored(table.as_ref(), &settings);
 
         let maker = self.body_maker();
         let mut made = maker.bodies(&[stored]).await?;
@@ -188,6 +217,8 @@ impl<S: Scope> Admin<S> {
         }
 
         let mut notes = Vec::from_iter(has_transform.then_some(TRANSFORM_NOTE));
+        let request =
+            made.last().and_then(|made| self.request_for(destination, &content, version, made));
         let (mut made, mut kind) = (made.pop(), BodyKind::Json);
         let described;
         if let Some(Transformed::Request(body, parts)) = made {
@@ -210,7 +241,49 @@ impl<S: Scope> Admin<S> {
         if settings.is_batched {
             notes.push(if kind == BodyKind::Text { LINES_NOTE } else { BATCH_NOTE });
         }
-        Ok(Some(Body::new(made, &notes)))
+        Ok(Some(Body { request, ..Body::new(made, &notes) }))
+    }
+
+    fn request_for(
+        &self,
+        destination: &str,
+        content: &Content,
+        version: Option<&str>,
+        made: &Transformed,
+    ) -> Option<BodyRequest> {
+        let (settings, configured) = (
+            self.config.bodies.get(destination)?,
+            self.config.dispatcher.destinations.get(destination),
+        );
+        let (text, parts) = match made {
+            _ if configured.is_some_and(|it| it.queue.is_some()) => return None,
+            Transformed::Result(text) => (text, &Parts::default()),
+            Transformed::Request(text, parts) => (text, &**parts),
+            _ => return None,
+        };
+        let text = match (parts.body, settings.is_batched) {
+            (BodyKind::Absent, _) => return None,
+            (_, false) => text.clone(),
+            (BodyKind::Json, true) => format!("[{text}]"),
+            (BodyKind::Text, true) => format!("{}\n", text.strip_suffix('\n').unwrap_or(text)),
+        };
+        let is_as_given = settings.format == Format::Bare
+            && version.is_none_or(|it| self.config.version_transform(it).is_none());
+        let content_type = match &content.kind {
+            EventKind::RawMessage { content_type, .. } if is_as_given => content_type.clone(),
+            _ => parts.content_type.clone(),
+        };
+        let method = configured.map_or("POST", |it| it.route.method.as_str());
+        Some(BodyRequest {
+            method: parts.method.as_deref().unwrap_or(method).to_uppercase(),
+            content_type: content_type
+                .unwrap_or(settings.format.content_type(settings.is_batched).into()),
+            webhook_id: content
+                .kind
+                .message_id()
+                .map_or(content.id.to_string(), ToString::to_string),
+            text,
+        })
     }
 
     /// How a trigger's changes to `source` are shaped. There is no way if the file lacks the trigger, because

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use chrono::{DateTime, Utc};
-use graphpg_events_outbox::{EVERYTHING, EndpointId, TenantId};
+use graphpg_events_outbox::{EVERYTHING, EndpointId, POLL, TenantId};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -37,6 +37,12 @@ pub struct EndpointSummary {
     pub disabled_reason: Option<String>,
     pub failing_since: Option<DateTime<Utc>>,
     pub rate_limit: Option<f64>,
+    /// When it last fetched, to the minute.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fetched_at: Option<DateTime<Utc>>,
+    /// Whether it is deleted once nobody fetches from it.
+    #[serde(skip_serializing)]
+    pub is_temporary: bool,
     pub paused: bool,
     /// The wider pause that holds it, which is `_all` or `_webhooks`.
     pub paused_with: Option<String>,
@@ -61,6 +67,10 @@ impl EndpointSummary {
     /// Its event types and then its patterns. With none, it gets every type.
     pub fn subscriptions(&self) -> Vec<&str> {
         self.event_types.iter().chain(&self.event_patterns).flatten().map(String::as_str).collect()
+    }
+
+    pub fn fetches(&self) -> bool {
+        self.url == POLL
     }
 
     pub fn state(&self) -> EndpointState<'_> {

@@ -110,6 +110,7 @@ pub fn parse_time(text: &str) -> Result<DateTime<Utc>, BadInput> {
     let text = trimmed(text.split_inclusive("UTC").next().unwrap_or(text));
     let text = text.split_once(" (").map_or(text, |(time, _)| time);
     exact_time(text)
+        .or_else(|| time_on_page(text))
         .or_else(|| time_ago(text))
         .and_then(in_range)
         .ok_or_else(|| BadInput::Time(text.into()))
@@ -137,6 +138,12 @@ fn time_in_utc(text: &str) -> Option<DateTime<Utc>> {
     let (date, time) = text.split_once([' ', 'T']).unwrap_or((text, "00:00"));
     let time: NaiveTime = time.trim_end_matches("UTC").trim().parse().ok()?;
     Some(date.parse::<NaiveDate>().ok()?.and_time(time).and_utc())
+}
+
+/// A page writes a time with its viewer's offset, and also adds that to one that is typed without seconds.
+fn time_on_page(text: &str) -> Option<DateTime<Utc>> {
+    let read = |format| DateTime::parse_and_remainder(text, format).ok();
+    Some(read("%Y-%m-%d %H:%M:%S %:z").or_else(|| read("%Y-%m-%d %H:%M %:z"))?.0.to_utc())
 }
 
 fn time_ago(text: &str) -> Option<DateTime<Utc>> {

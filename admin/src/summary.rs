@@ -40,6 +40,9 @@ pub struct EventSummary {
     pub created_at: DateTime<Utc>,
     /// When it is next due, while it is pending.
     pub deliver_at: Option<DateTime<Utc>>,
+    /// The time that it was asked for, if it was scheduled.
+    #[serde(skip_serializing)]
+    pub scheduled_for: Option<DateTime<Utc>>,
     pub last_error: Option<String>,
     #[serde(skip_serializing)]
     pub(crate) error_code: Option<ErrorCode>,

@@ -4,53 +4,14 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::try_join_all;
 use graphpg_events_pg::throwaway::free_port;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::TcpStream;
 
-use crate::lab::{API_TOKEN, Lab, Process, Setup, pause};
+use crate::api_client::{Client, start_engine};
+use crate::lab::{API_TOKEN, Lab, Setup};
 use crate::writers::{SEND, create_endpoints, pgbench, rate};
 use crate::{Result, median, per_second};
 
 const CLIENTS: usize = 32;
 const SECONDS: usize = 5;
-
-/// One kept connection. It does the least that HTTP needs, since it shares the cores with what it measures.
-struct Client(BufReader<TcpStream>);
-
-impl Client {
-    async fn connect(port: u16) -> Result<Self> {
-        Ok(Self(BufReader::new(TcpStream::connect(("127.0.0.1", port)).await?)))
-    }
-
-    /// Sends an idempotency key, as the SDKs do, and returns the body of a success.
-    async fn call(&mut self, method: &str, path: &str, body: &str) -> Result<String> {
-        let (key, length) = (rand::random::<u128>(), body.len());
-        let request = format!(
-            "{method} /api/v1{path} HTTP/1.1\r\nhost: bench\r\nauthorization: Bearer {API_TOKEN}\r\n\
-            idempotency-key: {key}\r\ncontent-length: {length}\r\n\r\n{body}"
-        );
-        self.0.write_all(request.as_bytes()).await?;
-        let mut head = String::new();
-        while self.0.read_line(&mut head).await? > 2 {}
-        let length = head.lines().find_map(|line| line.strip_prefix("content-length: "));
-        let mut answer = vec![0; length.unwrap_or("0").parse()?];
-        self.0.read_exact(&mut answer).await?;
-        let answer = String::from_utf8(answer)?;
-        if head.starts_with("HTTP/1.1 2") {
-            Ok(answer)
-        } else {
-            Err(format!("{path}: {head}{answer}").into())
-        }
-    }
-}
-
-async fn start_engine(lab: &Lab, port: u16) -> Result<Process> {
-    let engine = lab.engine_with_api()?;
-    while Client::connect(port).await.is_err() {
-        pause(0.1).await;
-    }
-    Ok(engine)
-}
 
 pub(crate) async fn api(lab: &mut Lab) -> Result<()> {
     messages(lab).await?;
@@ -84,7 +45,7 @@ async fn messages(lab: &mut Lab) -> Result<()> {
 }
 
 async fn create_messages(port: u16, until: Instant) -> Result<u32> {
-    let (mut client, mut count) = (Client::connect(port).await?, 0);
+    let (mut client, mut count) = (Client::connect(port, API_TOKEN).await?, 0);
     while Instant::now() < until {
         let path = format!("/app/{}/msg", rand::random_range(1..=1000));
         client.call("POST", &path, r#"{"eventType": "e", "payload": {"id": 1}}"#).await?;
@@ -112,7 +73,7 @@ async fn lists(lab: &mut Lab) -> Result<()> {
     let endpoint: String =
         database.client.query_one("SELECT min(id) FROM endpoint", &[]).await?.get(0);
     let _engine = start_engine(lab, port).await?;
-    let mut client = Client::connect(port).await?;
+    let mut client = Client::connect(port, API_TOKEN).await?;
     let mut slowest = (0.0, "");
     for list in [
         "endpoint",

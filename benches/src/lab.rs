@@ -112,6 +112,17 @@ impl Lab {
         self.results.push([measure.into(), result]);
     }
 
+    /// Counts for this many seconds, in a database that has `log_statement = 'all'`.
+    pub(crate) async fn statements_in_a_minute(&self, seconds: usize) -> Result<usize> {
+        let logged = || -> Result<usize> {
+            let log = std::fs::read_to_string(self.postgres.directory().join("log"))?;
+            Ok(log.matches("LOG:  statement").count() + log.matches("LOG:  execute").count())
+        };
+        let (before, seconds) = (logged()?, self.scaled(seconds));
+        pause(seconds as f64).await;
+        Ok((logged()? - before) * 60 / seconds)
+    }
+
     pub(crate) fn url(&self, database: &str) -> String {
         format!("postgres://postgres@127.0.0.1:{}/{database}", self.postgres.port())
     }

@@ -1,9 +1,11 @@
 //! The end-to-end benchmarks: the built binary, a throw-away PostgreSQL and nginx.
 
 mod api;
+mod api_client;
 mod chart;
 mod drains;
 mod everyday;
+mod fetching;
 mod figures;
 mod lab;
 mod latency;
@@ -78,6 +80,8 @@ enum Part {
     Writes,
     /// New messages over HTTP, and a tenant's lists
     Api,
+    /// Fetchers that wait, and one that drains a backlog
+    Fetching,
     Idle,
     Sweep,
     Commands,
@@ -114,6 +118,7 @@ async fn main() -> Result<()> {
             Part::Writers => writers::single_rows(&mut lab).await,
             Part::Writes => writers::writes(&mut lab).await,
             Part::Api => api::api(&mut lab).await,
+            Part::Fetching => fetching::fetching(&mut lab).await,
             Part::Idle => operations::idle(&mut lab).await,
             Part::Sweep => operations::sweep(&mut lab).await,
             Part::Commands => operations::commands(&mut lab).await,

@@ -14,14 +14,8 @@ pub(crate) async fn idle(lab: &mut Lab) -> Result<()> {
     let database = lab.prepare(&Setup::trigger("http://127.0.0.1:1/", "")).await?;
     database.client.batch_execute("ALTER DATABASE bench SET log_statement = 'all'").await?;
     let _engine = lab.engine()?;
-    let logged = || -> Result<usize> {
-        let log = std::fs::read_to_string(lab.postgres.directory().join("log"))?;
-        Ok(log.matches("LOG:  statement").count() + log.matches("LOG:  execute").count())
-    };
     pause(2.0).await;
-    let (before, seconds) = (logged()?, lab.scaled(60));
-    pause(seconds as f64).await;
-    let statements = (logged()? - before) * 60 / seconds;
+    let statements = lab.statements_in_a_minute(60).await?;
     lab.report("Statements of an idle engine", format!("{statements} a minute"));
     Ok(())
 }

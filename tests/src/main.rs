@@ -32,6 +32,7 @@ mod observing;
 mod operating;
 mod ordering;
 mod otlp;
+mod pages;
 mod payload_retention;
 mod portal;
 mod probes;

@@ -12,7 +12,7 @@ use graphpg_events_admin::{
 use graphpg_events_client::{EndpointPatch, NewEndpoint};
 use graphpg_events_config::Config;
 use graphpg_events_filter::{Filter, FilterError};
-use graphpg_events_outbox::EndpointId;
+use graphpg_events_outbox::{EndpointId, POLL};
 
 use crate::fields::{Fields, SHOWN};
 use crate::list_edit::ListEdit;
@@ -20,6 +20,9 @@ use crate::public::{Error, check_address};
 
 /// The name of the button that tries the filter, and stores nothing.
 pub(crate) const TRY: &str = "try";
+/// The values of the field `delivery`.
+pub(crate) const SEND: &str = "send";
+pub(crate) const FETCH: &str = "fetch";
 
 /// The payload version that a new endpoint gets.
 pub(crate) fn default_version(config: &Config) -> Option<&str> {
@@ -44,7 +47,8 @@ pub(crate) fn fields_of(endpoint: &EndpointSummary) -> Fields {
         fields.push(name, &value);
         fields.push(&format!("{SHOWN}{name}"), value);
     };
-    push("url", &endpoint.url);
+    push("delivery", if endpoint.fetches() { FETCH } else { SEND });
+    push("url", if endpoint.fetches() { "" } else { &endpoint.url });
     push("description", endpoint.description.as_deref().unwrap_or_default());
     for name in endpoint.event_types.iter().flatten() {
         push("eventTypes", name);
@@ -82,7 +86,8 @@ pub(crate) async fn update<S: OneTenant>(
     fields: &Fields,
 ) -> Result<(), Error> {
     let headers = header_changes(fields)?;
-    let typed_url = if is_edited(fields, "url") { url(fields)? } else { endpoint.url.clone() };
+    let is_url_edited = is_edited(fields, "url") || is_edited(fields, "delivery");
+    let typed_url = if is_url_edited { url(fields)? } else { endpoint.url.clone() };
     let new_url = Some(typed_url.as_str()).filter(|url| *url != endpoint.url);
     if let Some(url) = new_url {
         check_address(admin.config(), url)?;
@@ -124,6 +129,7 @@ fn is_edited(fields: &Fields, name: &str) -> bool {
 
 fn url(fields: &Fields) -> Result<String, Error> {
     match fields.get("url") {
+        _ if fields.get("delivery") == Some(FETCH) => Ok(POLL.into()),
         Some(url) => Ok(url.replace(is_invisible, "")),
         None => Err(Error::invalid("url", "is needed: say where to send messages")),
     }

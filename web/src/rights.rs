@@ -34,6 +34,8 @@ const CONSOLE: &[(&str, Role)] = &[
     ("GET /console/endpoints/{id}/disable", Admin),
     ("POST /console/endpoints/{id}/disable", Admin),
     ("POST /console/endpoints/{id}/enable", Admin),
+    ("GET /console/endpoints/{id}/end-grace", Admin),
+    ("POST /console/endpoints/{id}/end-grace", Admin),
     ("POST /console/tenant", Admin),
 ];
 
@@ -49,6 +51,8 @@ const PORTAL: &[(&str, Access)] = &[
     ("POST /portal/{session}/endpoints/{id}/disable", Manage),
     ("GET /portal/{session}/endpoints/{id}/rotate", Manage),
     ("POST /portal/{session}/endpoints/{id}/rotate", Manage),
+    ("GET /portal/{session}/endpoints/{id}/end-grace", Manage),
+    ("POST /portal/{session}/endpoints/{id}/end-grace", Manage),
     ("GET /portal/{session}/endpoints/{id}/test", Manage),
     ("POST /portal/{session}/endpoints/{id}/test", Manage),
     ("GET /portal/{session}/endpoints/{id}/recover", Manage),
@@ -56,8 +60,10 @@ const PORTAL: &[(&str, Access)] = &[
     ("POST /portal/{session}/endpoints/{id}/enable", Manage),
     ("POST /portal/{session}/endpoints/{id}/resend", Manage),
     ("GET /portal/{session}/endpoints/{id}/secret/reveal", Manage),
+    ("GET /portal/{session}/listen", Manage),
     ("GET /portal/{session}", Read),
     ("GET /portal/{session}/endpoints/{id}", Read),
+    ("GET /portal/{session}/endpoints/{id}/fetching", Read),
     ("GET /portal/{session}/endpoints/{id}/filter", Read),
     ("GET /portal/{session}/endpoints/{id}/secret", Read),
     ("GET /portal/{session}/messages", Read),

@@ -1,6 +1,7 @@
 -- The events of a trigger with `send` count both under `_webhooks` and under its own name.
 WITH pending AS (
-    SELECT name, sum(events) AS events, sum(retrying) AS retrying, min(oldest_due) AS oldest_due, bool_or(is_partial) AS is_partial,
+    SELECT name, sum(events) AS events, sum(retrying) AS retrying, bool_or(is_partial) AS is_partial,
+        min(oldest_due) FILTER (WHERE NOT EXISTS (SELECT FROM @schema@.endpoint WHERE id = endpoint_id AND url = 'poll:')) AS oldest_due,
         (array_agg(last_error ORDER BY failed_at DESC NULLS LAST))[1] AS last_error, max(failed_at) AS failed_at
     FROM @schema@.count_pending($2, $4), unnest(ARRAY[trigger_name, shaped_by] COLLATE "C") name GROUP BY 1
 ), dead AS MATERIALIZED (

@@ -1,5 +1,5 @@
 SELECT id, e.tenant_id, url, event_types, event_patterns, channels, e.filter, e.version, e.signature,
-    uid, description, enabled, disabled_reason, failing_since, rate_limit, p.name IS NOT NULL AS paused,
+    uid, fetched_at, is_temporary IS TRUE AS is_temporary, description, enabled, disabled_reason, failing_since, rate_limit, p.name IS NOT NULL AS paused,
     @schema@.paused_as('_webhooks', NULL, NULL) AS paused_with, created_at,
     coalesce(updated_at, created_at) AS updated_at, (
         SELECT coalesce(jsonb_object_agg(key, coalesce(value, 'null')), '{}')

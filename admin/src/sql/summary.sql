@@ -1,5 +1,6 @@
 SELECT e.id, e.trigger_name, e.status, e.attempts, e.created_at,
     CASE WHEN e.status = 'pending' AND isfinite(e.deliver_at) THEN e.deliver_at END AS deliver_at,
+    CASE WHEN e.scheduled_for BETWEEN '0001-01-02' AND '9999-12-30' THEN e.scheduled_for END AS scheduled_for,
     e.last_error, e.error_code, e.endpoint_id, e.message_id, m.tenant_id, m.event_type, e.traceparent,
     @skip_reason@ AS skip_reason, @merged_into@ AS merged_into, @merged_into_message@ AS merged_into_message,
     (SELECT true FROM @schema@.test_message WHERE message_id = e.message_id) IS TRUE AS is_test,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use chrono::{DateTime, Utc};
 use graphpg_events_client::{EndpointPatch, SEALED};
 use graphpg_events_outbox::EndpointId;
 use tokio_postgres::Row;
@@ -45,6 +46,12 @@ impl<S: OneTenant> Admin<S> {
             "UPDATE @schema@.endpoint SET is_unprefixed = true WHERE tenant_id = $1 AND id = $2";
         self.query(sql, &[self.id(), id]).await?;
         Ok(())
+    }
+
+    /// Until when an old secret still signs, if one does.
+    pub async fn grace_ends(&self, id: &EndpointId) -> Result<Option<DateTime<Utc>>, Error> {
+        let column = "(SELECT max((old ->> 'until')::timestamptz) FROM jsonb_array_elements(@schema@.retired_in_grace(retired_secrets)) old) AS ends";
+        Ok(self.endpoint_row(id, column, "").await?.try_get("ends")?)
     }
 
     /// The values are never shown, because they are mostly credentials.

@@ -24,7 +24,7 @@ LANGUAGE sql STABLE SET search_path FROM CURRENT AS $$
         WHEN level = 'endpoints' AND relname IN ('endpoint', 'endpoint_options', 'event_type', 'webhook_settings', 'sealing_key') THEN ARRAY['SELECT']
         WHEN level = 'read' AND relname IN ('event', 'attempt', 'earlier_attempt', 'message', 'schedule_state', 'paused',
             'capture', 'layout', 'instance', 'backfill', 'activity', 'version', 'change', 'applied',
-            'environment', 'event_type', 'tenant', 'endpoint_options', 'message_options', 'throttle', 'test_message',
+            'environment', 'event_type', 'tenant', 'endpoint_options', 'message_options', 'throttle', 'test_message', 'raw_content_type',
             'copied_endpoint', 'pending_event', 'leased_event', 'webhook_settings', 'sealing_key') THEN ARRAY['SELECT'] END) privilege
     WHERE relnamespace = quote_ident(current_schema)::regnamespace AND relkind IN ('r', 'p', 'v', 'S')
     UNION ALL

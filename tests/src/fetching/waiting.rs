@@ -123,10 +123,10 @@ fn a_reload_and_a_stop_end_the_wait() {
 fn fetchers_leave_room_for_the_api_and_for_other_tenants() {
     let world = World::new();
     world.webhooks("listen: '127.0.0.1:0'");
-    let mut shell = std::process::Command::new("sh");
-    shell.args(["-c", "ulimit -n 512 && exec \"$0\""]).arg(built("graphpg-events").get_program());
+    let mut shell = world.shell("ulimit -n 512 && exec graphpg-events");
     let engine =
-        Engine::spawn(world.command_of(shell, "").env("GRAPHPG_API_TOKEN", API_TOKEN)).ready();
+        Engine::spawn(shell.env("DATABASE_URL", &world.url).env("GRAPHPG_API_TOKEN", API_TOKEN))
+            .ready();
     let api = Api::of(&engine);
     let (greedy, other) =
         (Fetcher::new(&world, &api, "greedy"), Fetcher::new(&world, &api, "acme"));

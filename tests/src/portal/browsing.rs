@@ -8,18 +8,31 @@ use crate::support::*;
 const LOGO: &str = r##"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24"><path d="M12 2 23 22H1z" fill="#0b7285"/></svg>"##;
 const BRAND: &str = "portal: { title: Acme Cloud, logo_file: logo.svg, color: '#0b7285' }";
 
-fn open(world: &World, engine: &Engine) -> Browser {
-    Browser::open(&format!("{}{}", engine.public_url(), link(world, "'acme'").replace('?', "#")))
+fn address(world: &World, engine: &Engine) -> String {
+    format!("{}{}", engine.public_url(), link(world, "'acme'").replace('?', "#"))
+}
+
+pub(super) fn open(world: &World, engine: &Engine) -> Browser {
+    Browser::open(&address(world, engine))
 }
 
 #[test]
 fn a_new_customer_goes_from_an_empty_portal_to_a_verified_delivery() {
+    from_an_empty_portal_to_a_verified_delivery(Browser::open);
+}
+
+#[test]
+fn so_does_one_who_uses_firefox() {
+    from_an_empty_portal_to_a_verified_delivery(Browser::open_in_firefox);
+}
+
+fn from_an_empty_portal_to_a_verified_delivery(open: fn(&str) -> Browser) {
     let gate = Gate::default();
     let (may_answer, _opener) = (gate.clone(), gate.open_on_drop());
     let world = World::with(Receiver::new(move |_| may_answer.pass(204)));
     world.write("logo.svg", LOGO);
     let engine = start(&world, &format!("{BRAND}, timeout: 1h"));
-    let browser = open(&world, &engine);
+    let browser = open(&address(&world, &engine));
     browser.shows("No endpoints yet");
     assert!(!browser.url().contains("portal_"));
     assert_eq!(
@@ -75,13 +88,7 @@ fn a_new_customer_goes_from_an_empty_portal_to_a_verified_delivery() {
 
     browser.click("Reveal");
     let old_secret = browser.text("//div[@class = 'copyable']/pre");
-    browser.devtools(
-        "Browser.grantPermissions",
-        json!({"permissions": ["clipboardReadWrite", "clipboardSanitizedWrite"]}),
-    );
-    block_on(browser.find("//button[. = 'Copy secret']").click()).unwrap();
-    browser.shows("Copied");
-    assert_eq!(browser.run("return navigator.clipboard.readText()"), old_secret);
+    assert_eq!(browser.copy("Copy secret"), old_secret);
     browser.audit("secret");
     browser.click("Rotate");
     browser.audit("rotate");

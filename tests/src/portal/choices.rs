@@ -235,13 +235,13 @@ fn bodies_and_examples_are_in_the_endpoints_version() {
 
     let by_default = tenant.get(&format!("{root}/event-types"));
     assert_has(
-        &by_default.text,
+        &without_tags(&by_default.text),
         &["Example body in version new", "&quot;data&quot;: {\n    &quot;total&quot;: 5"],
     );
     let own = tenant
         .get(&tenant.get(&format!("{root}/endpoints/{old}/test")).link("the examples of old"));
     assert_has(
-        &own.text,
+        &without_tags(&own.text),
         &["Example body in version old", "&quot;object&quot;: {\n    &quot;total&quot;: 5"],
     );
     assert_eq!(tenant.get(&format!("{root}/event-types?version=newest")).status, 404);

@@ -2,6 +2,7 @@
 
 mod browsing;
 mod choices;
+mod fetching;
 mod forms;
 mod lists;
 mod sessions;

@@ -123,7 +123,8 @@ fn a_tenant_keeps_to_its_limits_and_may_paste_a_link_with_a_space() {
     let (tenant, root) = enter(&world, &engine, "'acme'");
     assert_has(&tenant.cookie, &["HttpOnly", &format!("Path={root}")]);
     let token = tenant.get(&format!("{root}/endpoints/new")).form_token();
-    let fields = [("form_token", token.as_str()), ("url", &world.receiver.url)];
+    let fields =
+        [("form_token", token.as_str()), ("url", &world.receiver.url), ("eventType", "test")];
     assert_has(
         &tenant.post(&format!("{root}/endpoints/new"), &fields).text,
         &["which is the limit", &world.receiver.url],

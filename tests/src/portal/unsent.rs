@@ -63,7 +63,7 @@ fn a_customer_tries_a_filter_and_sees_why_each_message_was_not_sent() {
     end_debouncing(&world);
 
     let row = |kind: &str, state: &str| {
-        format!("//tr[td[2]//span[contains(@class, 'badge')] = '{state}']//a[. = '{kind}']")
+        format!("//tr[td[3]//span[contains(@class, 'badge')] = '{state}']//a[. = '{kind}']")
     };
     let states = [("small", "filtered"), ("edited", "merged"), ("edited", "delivered")];
     browser.click("Overview");

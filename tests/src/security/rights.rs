@@ -23,19 +23,19 @@ const ALLOWED: [(&str, &str); 11] = [
     (
         "admin",
         "BOTH /console/endpoints/{id}/settings, BOTH /console/endpoints/{id}/disable, POST /console/endpoints/{id}/enable,
-        POST /console/tenant",
+        BOTH /console/endpoints/{id}/end-grace, POST /console/tenant",
     ),
     (
         "tenant reader",
         "GET PORTAL, GET PORTAL/endpoints/{id}, GET PORTAL/endpoints/{id}/filter, GET PORTAL/endpoints/{id}/secret,
-        GET PORTAL/messages, GET PORTAL/messages/{id}, GET PORTAL/event-types, GET PORTAL/activity",
+        GET PORTAL/messages, GET PORTAL/messages/{id}, GET PORTAL/endpoints/{id}/fetching, GET PORTAL/event-types, GET PORTAL/activity",
     ),
     (
         "tenant",
         "BOTH PORTAL/endpoints/new, BOTH PORTAL/endpoints/{id}/settings, BOTH PORTAL/endpoints/{id}/delete,
         BOTH PORTAL/endpoints/{id}/disable, BOTH PORTAL/endpoints/{id}/rotate, BOTH PORTAL/endpoints/{id}/test,
         BOTH PORTAL/endpoints/{id}/recover, POST PORTAL/endpoints/{id}/enable, POST PORTAL/endpoints/{id}/resend,
-        GET PORTAL/endpoints/{id}/secret/reveal, POST /api/v1/poll",
+        GET PORTAL/endpoints/{id}/secret/reveal, BOTH PORTAL/endpoints/{id}/end-grace, GET PORTAL/listen, POST /api/v1/poll",
     ),
     (
         "read manage tenant reader",
@@ -93,6 +93,7 @@ fn troubled_world() -> (World, Engine) {
     let disabled = world.endpoint("acme", "/disabled");
     world.insert(1);
     world.sql(&format!(r#"SELECT ge.update_endpoint('acme', '{disabled}', '{{"enabled": false}}'), ge.send('acme', 'e', '{{}}'), ge.define_event_type('e', '')"#));
+    world.sql(&format!("SELECT ge.rotate_endpoint_secret('acme', '{disabled}')"));
     world.settle();
     (world, engine)
 }
@@ -232,7 +233,7 @@ fn a_page_offers_only_what_its_visitor_may_do() {
         }
         offers.push(offered.len());
     }
-    assert_eq!(offers, [1, 7, 11, 9, 0]);
+    assert_eq!(offers, [1, 7, 12, 10, 0]);
 }
 
 #[test]

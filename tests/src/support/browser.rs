@@ -1,7 +1,7 @@
-//! A headless Chromium that blocks third-party cookies, and reaches only loopback.
+//! A headless browser that reaches only loopback. It is Chromium, which blocks third-party cookies, or else Firefox.
 
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command};
+use std::process::{Child, Command, Stdio};
 
 use fantoccini::elements::Element;
 use fantoccini::{Client, ClientBuilder, Locator};
@@ -11,7 +11,7 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use tempfile::TempDir;
 
-use super::{Value, block_on, eventually, found, get, http, json, project_path, tool};
+use super::{Finished, Value, block_on, eventually, found, get, http, json, project_path, tool};
 
 const FLAGS: [&str; 10] = [
     "--headless",
@@ -35,6 +35,7 @@ pub(crate) struct Browser {
     pub client: Client,
     driver_url: String,
     driver: Child,
+    is_firefox: bool,
     _directory: TempDir,
 }
 
@@ -51,27 +52,55 @@ impl Drop for Browser {
 
 impl Browser {
     pub(crate) fn open(url: &str) -> Self {
-        let (directory, port) = (tempfile::tempdir().unwrap(), free_port().unwrap());
-        let mut driver = Command::new(tool("chromedriver"));
-        driver.arg(format!("--port={port}")).arg("--silent").env("TMPDIR", directory.path());
-        let driver = driver.process_group(0).spawn().unwrap();
-        let driver_url = format!("http://127.0.0.1:{port}");
-        eventually("ChromeDriver", || get(&format!("{driver_url}/status")).0 == 200);
-
         let mut flags = FLAGS.to_vec();
         flags.extend(nix::unistd::geteuid().is_root().then_some("--no-sandbox"));
         let options = json!({"binary": tool("chromium"), "args": flags, "prefs": {"profile.cookie_controls_mode": 1}});
+        Self::start(
+            Command::new(tool("chromedriver")).arg("--silent"),
+            ("goog:chromeOptions", options),
+            url,
+        )
+    }
+
+    pub(crate) fn open_in_firefox(url: &str) -> Self {
+        let prefs = json!({
+            "network.dns.disabled": true,
+            "network.proxy.type": 0,
+            "network.trr.mode": 5,
+            "dom.events.testing.asyncClipboard": true,
+        });
+        let options =
+            json!({"args": ["--headless", "--width=1280", "--height=900"], "prefs": prefs});
+        let program = Finished::run(&mut Command::new(project_path("scripts/geckodriver"))).ok();
+        Self::start(
+            Command::new(program.trim()).args(["--log", "fatal"]),
+            ("moz:firefoxOptions", options),
+            url,
+        )
+    }
+
+    fn start(driver: &mut Command, (name, options): (&str, Value), url: &str) -> Self {
+        let (directory, port) = (tempfile::tempdir().unwrap(), free_port().unwrap());
+        driver
+            .arg(format!("--port={port}"))
+            .env("TZ", "UTC")
+            .envs(["TMPDIR", "HOME"].map(|name| (name, directory.path())));
+        let driver = driver.stdout(Stdio::null()).process_group(0).spawn().unwrap();
+        let driver_url = format!("http://127.0.0.1:{port}");
+        eventually("the browser's driver", || get(&format!("{driver_url}/status")).0 == 200);
+
         let mut builder = ClientBuilder::new(HttpConnector::new());
-        builder.capabilities(
-            [
-                ("goog:chromeOptions".into(), options),
-                ("timeouts".into(), json!({"script": 180_000})),
-            ]
-            .into_iter()
-            .collect(),
-        );
+        let capabilities =
+            [(name.into(), options), ("timeouts".into(), json!({"script": 180_000}))];
+        builder.capabilities(capabilities.into_iter().collect());
         let client = block_on(builder.connect(&driver_url)).unwrap();
-        let browser = Self { client, driver_url, driver, _directory: directory };
+        let browser = Self {
+            client,
+            driver_url,
+            driver,
+            is_firefox: name.starts_with("moz"),
+            _directory: directory,
+        };
         browser.go(url);
         browser
     }
@@ -102,6 +131,20 @@ impl Browser {
         serde_json::from_str::<Value>(&response.error_for_status().unwrap().text().unwrap())
             .unwrap()["value"]
             .take()
+    }
+
+    /// Presses a button that copies, and returns what is then on the clipboard.
+    #[track_caller]
+    pub(crate) fn copy(&self, button: &str) -> Value {
+        if !self.is_firefox {
+            let permissions =
+                json!({"permissions": ["clipboardReadWrite", "clipboardSanitizedWrite"]});
+            self.devtools("Browser.grantPermissions", permissions);
+        }
+        block_on(self.find(&format!("//button[. = '{button}']")).click()).unwrap();
+        found("the copy", || {
+            Some(self.run("return navigator.clipboard.readText()")).filter(|text| text != "")
+        })
     }
 
     #[track_caller]
@@ -151,6 +194,10 @@ impl Browser {
     /// directory, it also saves a picture of each.
     #[track_caller]
     pub(crate) fn audit(&self, name: &str) {
+        // Only Chromium can be told its theme and so small a width.
+        if self.is_firefox {
+            return assert_eq!(self.run(TOO_WIDE), json!([]), "{name} in Firefox");
+        }
         let target = std::env::var("CARGO_TARGET_DIR").unwrap_or("target".into());
         let axe = std::fs::read_to_string(
             project_path(&target).join("node/node_modules/axe-core/axe.min.js"),

@@ -25,7 +25,7 @@ pub(crate) use receiver::{Gate, Receiver, Reply, Request};
 pub(crate) use relay::Relay;
 pub(crate) use serde_json::{Value, json};
 pub(crate) use servers::{Nginx, Tinyproxy, wait_until_it_listens};
-pub(crate) use site::Visitor;
+pub(crate) use site::{Answer, Visitor, without_tags};
 pub(crate) use token_endpoint::TokenEndpoint;
 pub(crate) use world::{SECRET, World};
 

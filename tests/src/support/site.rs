@@ -8,6 +8,8 @@ pub(crate) struct Visitor {
     pub origin: String,
     /// The last `set-cookie` of its sign-in, or empty.
     pub cookie: String,
+    /// Another that it has been given since.
+    pub other_cookie: String,
 }
 
 pub(crate) struct Answer {
@@ -25,6 +27,15 @@ impl Answer {
     pub(crate) fn attributes(&self, before: &str) -> Vec<String> {
         let values = self.text.split(before).skip(1);
         values.map(|rest| rest.split('"').next().unwrap().replace("&amp;", "&")).collect()
+    }
+
+    /// Each text between `before` and the next tag, as a browser reads it.
+    pub(crate) fn texts(&self, before: &str) -> Vec<String> {
+        self.text
+            .split(before)
+            .skip(1)
+            .map(|rest| unescaped(rest.split('<').next().unwrap()))
+            .collect()
     }
 
     /// The address of the link with this text.
@@ -52,7 +63,8 @@ impl Answer {
             let value = if tag.starts_with("textarea") {
                 unescaped(text.strip_prefix('\n').unwrap_or(text))
             } else if tag.starts_with("input")
-                && (!tag.contains("checkbox") || tag.ends_with(" checked"))
+                && (!(tag.contains("checkbox") || tag.contains("\"radio\""))
+                    || tag.ends_with(" checked"))
             {
                 attribute(tag, "value").unwrap_or_default()
             } else {
@@ -72,18 +84,26 @@ fn attribute(tag: &str, name: &str) -> Option<String> {
     Some(unescaped(tag.split_once(&format!(" {name}=\""))?.1.split('"').next()?))
 }
 
+pub(crate) fn without_tags(html: &str) -> String {
+    html.split('<').map(|part| part.split_once('>').map_or(part, |(_, text)| text)).collect()
+}
+
 fn unescaped(html: &str) -> String {
     html.replace("&quot;", "\"").replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 }
 
 impl Visitor {
     pub(crate) fn stranger(origin: &str) -> Self {
-        Self { origin: origin.into(), cookie: String::new() }
+        Self { origin: origin.into(), cookie: String::new(), other_cookie: String::new() }
     }
 
     /// The same visitor, with the cookie that an answer has set.
     pub(crate) fn with_cookie_of(&self, answer: &Answer) -> Self {
         Self { cookie: answer.header("set-cookie").into(), ..self.clone() }
+    }
+
+    pub(crate) fn also_with_cookie_of(self, answer: &Answer) -> Self {
+        Self { other_cookie: answer.header("set-cookie").into(), ..self }
     }
 
     pub(crate) fn get(&self, path: &str) -> Answer {
@@ -133,8 +153,8 @@ impl Visitor {
             .timeout(super::PATIENCE)
             .redirect(reqwest::redirect::Policy::none());
         let request = request(&client.build().unwrap(), format!("{}{path}", self.origin));
-        let response =
-            request.header("cookie", self.cookie.split(';').next().unwrap()).send().unwrap();
+        let cookies = [&self.cookie, &self.other_cookie].map(|it| it.split(';').next().unwrap());
+        let response = request.header("cookie", cookies.join("; ")).send().unwrap();
         Answer {
             status: response.status().as_u16(),
             headers: response.headers().clone(),

@@ -142,6 +142,19 @@ impl World {
         command
     }
 
+    /// A line for a shell that has the binary on its path, and no database.
+    pub(crate) fn shell(&self, line: &str) -> Command {
+        let (mut shell, path) = (self.command_of(Command::new("sh"), "-c"), self.directory.path());
+        std::os::unix::fs::symlink(
+            built("graphpg-events").get_program(),
+            path.join("graphpg-events"),
+        )
+        .ok();
+        shell.arg(line).env_remove("DATABASE_URL");
+        shell.env("PATH", format!("{}:{}", path.display(), std::env::var("PATH").unwrap()));
+        shell
+    }
+
     pub(crate) fn run(&self, arguments: &str) -> Finished {
         Finished::run(&mut self.command(arguments))
     }

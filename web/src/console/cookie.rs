@@ -9,6 +9,8 @@ use subtle::ConstantTimeEq;
 use crate::browser::{Cookies, cookie_values, is_https};
 
 const NAME: &str = "graphpg_console";
+const PORTAL_LINK: &str = "graphpg_portal_link";
+const PORTAL_LINK_SECONDS: i64 = 600;
 
 pub(super) fn cookies(request: &HttpRequest) -> Cookies {
     Cookies { path: "/console".into(), is_secure: is_https(request), is_framed: false }
@@ -27,6 +29,20 @@ pub(super) fn set(
 
 pub(super) fn remove(request: &HttpRequest, response: &mut HttpResponseBuilder) {
     cookies(request).set(response, NAME, "", 0);
+    cookies(request).set(response, PORTAL_LINK, "", 0);
+}
+
+/// Keeps a new portal link's token for a few minutes. Its page is then no answer to a form, so Back and a reload work.
+pub(super) fn set_portal_token(
+    request: &HttpRequest,
+    response: &mut HttpResponseBuilder,
+    token: &str,
+) {
+    cookies(request).set(response, PORTAL_LINK, token, PORTAL_LINK_SECONDS);
+}
+
+pub(super) fn portal_token(request: &HttpRequest) -> Option<String> {
+    cookie_values(request, PORTAL_LINK).next()
 }
 
 /// The id in a request's cookie, if this token has signed that.

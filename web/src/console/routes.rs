@@ -66,8 +66,14 @@ async fn visit(console: Data<Console>, request: HttpRequest, form: Bytes) -> Htt
         Err(error) => return respond(&request, None, failure(&error, &here)),
     };
 
-    let visit =
-        Visit { admin: &session.admin, forms: &session.forms, session: &session, here, fields };
+    let visit = Visit {
+        admin: &session.admin,
+        forms: &session.forms,
+        session: &session,
+        here,
+        fields,
+        portal_token: cookie::portal_token(&request),
+    };
     let path = Vec::from_iter(
         request.match_info().query("path").split('/').filter(|part| !part.is_empty()),
     );
@@ -82,6 +88,8 @@ async fn visit(console: Data<Console>, request: HttpRequest, form: Bytes) -> Htt
         Err(Error::ForeignForm)
     } else if path == ["sign-out"] {
         return sign_out(&request, &session).await;
+    } else if path == ["tenant"] {
+        return make_portal_link(&request, &visit).await;
     } else {
         act(&visit, &path).await
     };
@@ -109,6 +117,17 @@ async fn sign_out(request: &HttpRequest, session: &Session) -> HttpResponse {
     response.finish()
 }
 
+async fn make_portal_link(request: &HttpRequest, visit: &Visit<'_>) -> HttpResponse {
+    match tenants::make_portal_link(visit).await {
+        Ok((token, page)) => {
+            let mut response = redirect(&page);
+            cookie::set_portal_token(request, &mut response, &token);
+            response.finish()
+        }
+        Err(error) => respond(request, Some(visit.session), failure(&error, &visit.here)),
+    }
+}
+
 fn respond(request: &HttpRequest, session: Option<&Session>, page: Page) -> HttpResponse {
     let mut response = HttpResponse::build(page.status);
     let receipt = cookies(request).take_receipt(request, &mut response);
@@ -130,9 +149,10 @@ async fn show(visit: &Visit<'_>, path: &[&str]) -> Result<Page, Error> {
         ["endpoints", id, "settings"] => endpoint::edit_form(visit, id, Draft::Opened).await,
         ["endpoints", id, "recover"] => endpoint::recovery_form(visit, id).await,
         ["endpoints", id, "disable"] => endpoint::confirm_disabling(visit, id).await,
+        ["endpoints", id, "end-grace"] => endpoint::confirm_ending_grace(visit, id).await,
         ["audit"] => audit::search(visit).await,
         ["tenants"] => tenants::list(visit).await,
-        ["tenant"] => tenants::show(visit, None).await,
+        ["tenant"] => tenants::show(visit).await,
         _ => Err(Error::NoPage),
     }
 }
@@ -148,7 +168,7 @@ async fn act(visit: &Visit<'_>, path: &[&str]) -> Result<Outcome, Error> {
         ["endpoints", id, "recover"] => endpoint::recover(visit, id).await,
         ["endpoints", id, "enable"] => endpoint::enable(visit, id).await,
         ["endpoints", id, "disable"] => endpoint::disable(visit, id).await,
-        ["tenant"] => tenants::make_portal_link(visit).await,
+        ["endpoints", id, "end-grace"] => endpoint::end_grace(visit, id).await,
         _ => Err(Error::NoPage),
     }
 }

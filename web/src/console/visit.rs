@@ -20,6 +20,8 @@ pub(super) struct Visit<'a> {
     pub here: String,
     /// Those of the posted form, or else of the query string.
     pub fields: Fields,
+    /// The token of the portal link that was last made in this browser. Nothing has checked it.
+    pub portal_token: Option<String>,
 }
 
 /// The page that a form says to go back to. It is never another site's.

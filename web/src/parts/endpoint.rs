@@ -1,8 +1,9 @@
 //! These parts show an endpoint: its state, its settings and its health.
 
-use graphpg_events_admin::text::{number, shortened};
+use graphpg_events_admin::text::{count, number, shortened};
 use graphpg_events_admin::{EndpointHealth, EndpointState, EndpointSummary};
 use graphpg_events_config::Config;
+use graphpg_events_outbox::POLL;
 use maud::{Markup, html};
 
 use crate::parts::badge::{Tone, badge};
@@ -12,9 +13,9 @@ use crate::parts::text::time;
 const LONGEST_URL: usize = 80;
 const MAX_TYPES_IN_A_CELL: usize = 3;
 
-/// A URL as a title or a table shows it.
+/// An endpoint's URL as a title or a table shows it.
 pub(crate) fn short_url(url: &str) -> String {
-    shortened(url, LONGEST_URL)
+    if url == POLL { "Fetching endpoint".into() } else { shortened(url, LONGEST_URL) }
 }
 
 /// What it subscribes to, for a cell of a table.
@@ -61,7 +62,13 @@ pub(crate) fn settings(
 ) -> Markup {
     html! {
         dl.card {
-            dt { "URL" } dd { (endpoint.url) }
+            @if endpoint.fetches() {
+                dt { "Delivery" }
+                dd { "It fetches its messages." @if endpoint.is_temporary { " It is temporary, and goes within an hour of its last fetch." } }
+                dt { "Last fetch" } dd { (last_fetch(endpoint)) }
+            } @else {
+                dt { "URL" } dd { (endpoint.url) }
+            }
             @if let Some(description) = endpoint.description.as_deref().filter(|text| !text.is_empty()) {
                 dt { "Description" } dd { (description) }
             }
@@ -85,6 +92,23 @@ pub(crate) fn settings(
     }
 }
 
+fn last_fetch(endpoint: &EndpointSummary) -> Markup {
+    endpoint.fetched_at.map_or(html! { "None yet" }, time)
+}
+
+/// The share of its latest attempts that have failed, for a cell of a table. This rounds up, so that 0% means none.
+pub(crate) fn error_rate(endpoint: &EndpointSummary, all: &[EndpointHealth]) -> Markup {
+    let Some(health) = all.iter().find(|health| health.id == endpoint.id && health.attempts() > 0)
+    else {
+        return html! { span.muted { "–" } };
+    };
+    let permille = (1000 * health.failures()).div_ceil(health.attempts());
+    html! {
+        span.bad[permille > 0] { (permille as f64 / 10.0) "%" } " "
+        small { "of " @if health.counted_since.is_some() { "the last " } (count(health.attempts(), "attempt")) }
+    }
+}
+
 fn tags(names: &[impl AsRef<str>], if_none: &str) -> Markup {
     html! {
         @if names.is_empty() { (if_none) }
@@ -93,8 +117,7 @@ fn tags(names: &[impl AsRef<str>], if_none: &str) -> Markup {
 }
 
 pub(crate) fn health(health: &EndpointHealth) -> Markup {
-    let delivered: u64 = health.hours.iter().map(|hour| hour.delivered).sum();
-    let attempts = delivered + health.hours.iter().map(|hour| hour.failed).sum::<u64>();
+    let (attempts, delivered) = (health.attempts(), health.attempts() - health.failures());
     html! {
         dl.figures {
             div.card {

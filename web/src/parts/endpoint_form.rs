@@ -1,15 +1,13 @@
 //! These are the inputs for an endpoint's settings. `endpoint_edit` reads them.
 
-use std::collections::BTreeMap;
-
 use graphpg_events_admin::{Admin, EndpointSummary, EventType, SelfService};
 use graphpg_events_config::Config;
 use maud::{Markup, html};
 
-use crate::endpoint_edit::{self, TRY};
+use crate::endpoint_edit::{self, FETCH, SEND, TRY};
 use crate::fields::{Fields, Mistake, SHOWN};
-use crate::parts::filter;
 use crate::parts::form::{Inputs, hidden};
+use crate::parts::{event_types, filter};
 use crate::public::Error;
 
 const FIELDS: [&str; 9] = [
@@ -22,6 +20,11 @@ const FIELDS: [&str; 9] = [
     "throttleRate",
     "filter",
     "signature",
+];
+
+const DELIVERIES: [(&str, &str, &str); 2] = [
+    (SEND, "Send to a URL.", "It must be reachable from the internet."),
+    (FETCH, "Let a program fetch.", "It needs no open port, so it works behind a firewall."),
 ];
 
 /// Why the form is shown.
@@ -81,17 +84,13 @@ pub(crate) async fn endpoint_inputs(
 }
 
 fn basics(inputs: &Inputs<'_>, catalogue: &[EventType], header_names: &[String]) -> Markup {
-    // A type that it has and the catalogue lacks needs a box too, or saving would drop it.
-    let mut types: BTreeMap<_, _> =
-        inputs.typed.every("eventTypes").map(|name| (name, "")).collect();
-    types.extend(catalogue.iter().map(|one| (one.name.as_str(), one.description.as_str())));
-    let headers = Vec::from_iter(header_names.iter().map(|name| (name.as_str(), "")));
     html! {
-        (inputs.text("URL", "url", "https://example.com/webhooks", "Each message is sent here as a POST."))
-        (inputs.lines("Description", "description", "", ""))
-        @if !types.is_empty() {
-            (inputs.checkboxes("Event types", "eventTypes", &Vec::from_iter(types), ""))
+        (inputs.radios("Delivery", "delivery", &DELIVERIES))
+        div.for-sending[!inputs.is_wrong("url")] {
+            (inputs.text("URL", "url", "https://example.com/webhooks", "Each message is sent here as a POST."))
         }
+        (inputs.lines("Description", "description", "", ""))
+        (event_types::checkboxes(inputs, catalogue))
         (inputs.lines("Event patterns", "eventPatterns", "invoice.*",
             "One to a line, with * for any text. With no types and no patterns, the endpoint gets every type."))
         div.columns {
@@ -100,7 +99,7 @@ fn basics(inputs: &Inputs<'_>, catalogue: &[EventType], header_names: &[String])
         }
         (inputs.lines("Headers to add", "headers", "Authorization: Bearer …",
             "One to a line. A value is never shown again. To change one, add its header again."))
-        @if !headers.is_empty() { (inputs.checkboxes("Headers to remove", "removeHeaders", &headers, "")) }
+        @if !header_names.is_empty() { (inputs.checkboxes("Headers to remove", "removeHeaders", header_names)) }
     }
 }
 

@@ -6,8 +6,10 @@ use graphpg_events_dispatcher::KEPT_BYTES;
 use maud::{Markup, html};
 
 use crate::parts::badge::{self, Tone, badge};
+use crate::parts::curl::curl;
 use crate::parts::endpoint::short_url;
-use crate::parts::text::{code, json, sentence, time};
+use crate::parts::json::json;
+use crate::parts::text::{code, sentence, time};
 
 const LONGEST_ERROR: usize = 140;
 
@@ -69,17 +71,19 @@ pub(crate) fn short_error(error: Option<&str>) -> Markup {
 
 /// The body, or one for each group of a message's `recipients` if theirs differ.
 pub(crate) fn bodies(body: &Body, recipients: &[Recipient]) -> Markup {
+    let urls = |is_wanted: &dyn Fn(&Recipient) -> bool| {
+        Vec::from_iter(
+            recipients.iter().filter(|one| is_wanted(one)).filter_map(|one| one.url.as_deref()),
+        )
+    };
     html! {
-        @if body.variants.is_empty() { (one_body(body, &[])) }
-        @for (endpoints, body) in &body.variants {
-            @let own = recipients.iter().filter(|one| endpoints.contains(&one.id));
-            (one_body(body, &Vec::from_iter(own.filter_map(|one| one.url.as_deref().map(short_url)))))
-        }
+        @if body.variants.is_empty() { (one_body(body, &urls(&|_| true), false)) }
+        @for (endpoints, body) in &body.variants { (one_body(body, &urls(&|one| endpoints.contains(&one.id)), true)) }
     }
 }
 
-/// A body, or the reason that there is none.
-fn one_body(body: &Body, urls: &[String]) -> Markup {
+/// A body that goes to these URLs, or the reason that there is none.
+pub(crate) fn one_body(body: &Body, urls: &[&str], is_variant: bool) -> Markup {
     html! {
         section.card.stack {
             h2 {
@@ -87,10 +91,11 @@ fn one_body(body: &Body, urls: &[String]) -> Markup {
                 @if let Some(version) = &body.version { "in version " (version) " " }
                 small { "as it would be sent now" }
             }
-            @if !urls.is_empty() { p { "To " (urls.join(", ")) } }
+            @if is_variant && !urls.is_empty() { p { "To " (Vec::from_iter(urls.iter().copied().map(short_url)).join(", ")) } }
             @if let Some(note) = &body.note { p.muted { (note) } }
-            @if let Some(body) = &body.json {
-                (json(body.get()))
+            @if let Some(text) = &body.json {
+                (json(text.get()))
+                @if let Some(request) = &body.request { (curl(request, urls.first().copied().filter(|_| urls.len() == 1))) }
             } @else {
                 p.muted { "There is no body: " (body.error.as_deref().unwrap_or_default()) "." }
             }

@@ -8,7 +8,8 @@ use crate::endpoint_edit;
 use crate::fields::{Fields, Mistake};
 use crate::parts::badge::{Tone, badge};
 use crate::parts::form::Inputs;
-use crate::parts::text::{json, time};
+use crate::parts::json::json;
+use crate::parts::text::time;
 use crate::public::Error;
 
 /// A trial shows this many characters of each message's data.

@@ -69,9 +69,23 @@ impl Inputs<'_> {
     }
 
     pub(crate) fn text(&self, label: &str, name: &str, example: &str, hint: &str) -> Markup {
+        self.line(label, name, example, hint, false)
+    }
+
+    /// The script adds the viewer's zone to a time that is typed without one.
+    pub(crate) fn time(&self, label: &str, name: &str, example: &str, hint: &str) -> Markup {
+        self.line(label, name, example, hint, true)
+    }
+
+    /// The fields `since` and `until` of a search.
+    pub(crate) fn period(&self) -> Markup {
+        html! { (self.time("Since", "since", "2h", "")) (self.time("Until", "until", "2026-12-01 09:00", "")) }
+    }
+
+    fn line(&self, label: &str, name: &str, example: &str, hint: &str, is_time: bool) -> Markup {
         let is_wrong = self.is_wrong(name);
         let input = html! {
-            input #(name) name=(name) value=[self.typed.exact(name)] placeholder=(example) autofocus[is_wrong]
+            input #(name) name=(name) class=[is_time.then_some("time")] value=[self.typed.exact(name)] placeholder=(example) autofocus[is_wrong]
                 aria-invalid=(is_wrong) aria-describedby={ (name) "-note" } autocapitalize="off" spellcheck="false";
         };
         self.labelled(label, name, hint, input)
@@ -109,40 +123,61 @@ impl Inputs<'_> {
         choices: &[(&str, &str)],
         hint: &str,
     ) -> Markup {
+        self.select_of(
+            label,
+            name,
+            hint,
+            html! { @for (value, label) in choices { (self.option(name, value, label)) } },
+        )
+    }
+
+    pub(crate) fn select_of(&self, label: &str, name: &str, hint: &str, options: Markup) -> Markup {
         let is_wrong = self.is_wrong(name);
         let input = html! {
-            select #(name) name=(name) autofocus[is_wrong] aria-invalid=(is_wrong) aria-describedby={ (name) "-note" } {
-                @for (value, label) in choices {
-                    option value=(value) selected[self.typed.exact(name) == Some(value)] { (label) }
-                }
-            }
+            select #(name) name=(name) autofocus[is_wrong] aria-invalid=(is_wrong) aria-describedby={ (name) "-note" } { (options) }
         };
         self.labelled(label, name, hint, input)
     }
 
-    /// Each choice is a value and what to say about it.
-    pub(crate) fn checkboxes(
+    pub(crate) fn option(&self, name: &str, value: &str, label: &str) -> Markup {
+        html! { option value=(value) selected[self.typed.exact(name) == Some(value)] { (label) } }
+    }
+
+    pub(crate) fn checkboxes(&self, legend: &str, name: &str, values: &[String]) -> Markup {
+        self.fieldset(legend, name, html! {
+            div.choices {
+                @for value in values {
+                    label {
+                        input type="checkbox" name=(name) value=(value) checked[self.typed.every(name).any(|ticked| ticked == value)];
+                        code { (value) }
+                    }
+                }
+            }
+        })
+    }
+
+    /// Each choice is a value, its label, and what to say about it. The first is the default.
+    pub(crate) fn radios(
         &self,
         legend: &str,
         name: &str,
-        choices: &[(&str, &str)],
-        hint: &str,
+        choices: &[(&str, &str, &str)],
     ) -> Markup {
-        let ticked = std::collections::HashSet::<_>::from_iter(self.typed.every(name));
-        html! {
-            fieldset.field aria-describedby={ (name) "-note" } {
-                legend { (legend) }
-                div.choices {
-                    @for (value, about) in choices {
-                        label {
-                            input type="checkbox" name=(name) value=(value) checked[ticked.contains(value)];
-                            span { code { (value) } " " span.muted { (about) } }
-                        }
+        let chosen = self.typed.exact(name).or(choices.first().map(|(value, ..)| *value));
+        self.fieldset(legend, name, html! {
+            div.choices {
+                @for (value, label, about) in choices {
+                    label {
+                        input type="radio" name=(name) value=(value) checked[chosen == Some(value)];
+                        span { (label) " " span.muted { (about) } }
                     }
                 }
-                (self.note(name, hint))
             }
-        }
+        })
+    }
+
+    pub(crate) fn fieldset(&self, legend: &str, name: &str, content: Markup) -> Markup {
+        html! { fieldset.field aria-describedby={ (name) "-note" } { legend { (legend) } (content) (self.note(name, "")) } }
     }
 
     /// Whether an input has a value or a mistake, and so must not be folded away.
@@ -150,7 +185,7 @@ impl Inputs<'_> {
         self.typed.get(name).is_some() || self.is_wrong(name)
     }
 
-    fn is_wrong(&self, name: &str) -> bool {
+    pub(crate) fn is_wrong(&self, name: &str) -> bool {
         self.mistake.is_some_and(|mistake| mistake.field == name)
     }
 

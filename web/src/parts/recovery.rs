@@ -38,13 +38,13 @@ pub(crate) async fn form(
         }
     };
     let inputs = Inputs { typed, mistake: mistake.as_ref() };
-    let hint = "A time ago such as 2h, or a UTC time such as 2026-12-01 09:00.";
+    let hint = "A time ago such as 2h, or a time such as 2026-12-01 09:00.";
     // The time and both buttons are one form, so that a time that was typed is never ignored.
     let form = forms.post(html! {
         p { "Send now what has failed, what waits for a retry, and what this endpoint missed while it was disabled." }
         (inputs.other_mistake(&["since"]))
         div.search {
-            div.wide { (inputs.text("Since", "since", "The beginning", hint)) }
+            div.wide { (inputs.time("Since", "since", "The beginning", hint)) }
             div.submit { button name="count" value="true" { "Count" } }
         }
         (counted)

@@ -49,10 +49,29 @@ pub(crate) struct Pager<'a> {
     pub is_short: bool,
 }
 
+/// A list can only be read forward, so its address has where the pages before it began, up to this many.
+const MAX_EARLIER: usize = 20;
+/// This stands for the first page among those.
+const FIRST: &str = "first";
+
 impl Pager<'_> {
     pub(crate) fn at(&self, path: &str) -> Markup {
         let mut search = self.fields.all();
-        search.retain(|(name, _)| *name != "after");
+        search.retain(|(name, _)| !["after", "earlier"].contains(name));
+        let address = |after: &str, earlier: &[&str]| {
+            let mut fields = search.clone();
+            fields.extend((after != FIRST).then_some(("after", after)));
+            fields.extend(
+                earlier[earlier.len().saturating_sub(MAX_EARLIER)..]
+                    .iter()
+                    .map(|start| ("earlier", *start)),
+            );
+            link(path, &fields)
+        };
+        let (here, earlier) = (
+            self.fields.get("after").unwrap_or(FIRST),
+            Vec::from_iter(self.fields.every("earlier")),
+        );
         html! {
             div.pager {
                 p.muted {
@@ -60,9 +79,12 @@ impl Pager<'_> {
                     @if self.is_short && self.next.is_some() { " · Older ones have not been searched yet." }
                 }
                 div.actions {
-                    @if self.fields.get("after").is_some() { a.button href=(link(path, &search)) { "First page" } }
+                    @if here != FIRST && earlier != [FIRST] { a.button href=(address(FIRST, &[])) { "First page" } }
+                    @if let Some((previous, before)) = earlier.split_last() {
+                        a.button rel="prev" href=(address(previous, before)) { "Previous page" }
+                    }
                     @if let Some(next) = self.next {
-                        a.button rel="next" href=(link(path, &[&search[..], &[("after", next)]].concat())) {
+                        a.button rel="next" href=(address(next, &[&earlier[..], &[here]].concat())) {
                             @if self.is_short { "Search further" } @else { "Next page" }
                         }
                     }

@@ -10,9 +10,10 @@ use serde_json::json;
 
 use super::layout::{entrance, failure, frame, without_cookie};
 use super::pages::{
-    activity, catalogue, endpoint, endpoints, filter, message, messages, secret, sending, settings,
+    activity, catalogue, endpoint, endpoints, fetching, filter, message, messages, secret, sending,
+    settings,
 };
-use super::session::{PortalSession, is_secure};
+use super::session::{PortalSession, is_secure, origin};
 use super::theme;
 use super::visit::Visit;
 use crate::browser::{self, content_policy};
@@ -124,6 +125,8 @@ async fn answer(gate: &Gate, request: &HttpRequest, body: Payload) -> Result<Htt
     let mut visit = Visit {
         admin: &visitor.admin,
         root: &cookies.path,
+        origin: origin(request, &gate.config().public),
+        token: &session.token,
         forms: (visitor.access == Access::Manage).then(|| Forms { token: session.form_token() }),
         fields: Fields::parse(request.query_string().as_bytes()),
     };
@@ -210,12 +213,15 @@ async fn show(visit: &Visit<'_>, path: &[&str]) -> Result<Page, Error> {
                 ["disable"] => settings::confirm_disabling(visit, endpoint),
                 ["secret"] => secret::show(visit, endpoint, false).await,
                 ["secret", "reveal"] => secret::show(visit, endpoint, true).await,
+                ["end-grace"] => secret::confirm_ending_grace(visit, endpoint),
+                ["fetching"] => fetching::how_to_fetch(visit, endpoint),
                 ["rotate"] => secret::confirm_rotating(visit, endpoint),
                 ["test"] => sending::test_form(visit, endpoint, None).await,
                 ["recover"] => sending::recovery_form(visit, endpoint, None).await,
                 _ => Err(Error::NotFound),
             }
         }
+        ["listen"] => fetching::listen(visit),
         ["messages"] => messages::list(visit).await,
         ["messages", id] => message::show(visit, id).await,
         ["activity"] => activity::list(visit).await,
@@ -235,6 +241,7 @@ async fn act(visit: &Visit<'_>, path: &[&str]) -> Result<Outcome, Error> {
                 "disable" => settings::disable(visit, endpoint).await,
                 "enable" => settings::enable(visit, endpoint).await,
                 "rotate" => secret::rotate(visit, endpoint).await,
+                "end-grace" => secret::end_grace(visit, endpoint).await,
                 "test" => sending::send_test(visit, endpoint).await,
                 "recover" => sending::recover(visit, endpoint).await,
                 "resend" => sending::resend(visit, endpoint).await,

@@ -17,6 +17,12 @@ pub(super) fn is_secure(request: &HttpRequest, settings: &PublicSettings) -> boo
     settings.url.as_ref().is_some_and(|url| url.starts_with("https:")) || is_https(request)
 }
 
+/// Without `public_url`, the address that the browser has used is the best that is known.
+pub(super) fn origin(request: &HttpRequest, settings: &PublicSettings) -> String {
+    let seen = request.connection_info();
+    settings.url.clone().unwrap_or_else(|| format!("{}://{}", seen.scheme(), seen.host()))
+}
+
 pub(super) struct PortalSession {
     pub token: String,
 }

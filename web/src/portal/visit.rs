@@ -11,6 +11,10 @@ pub(super) struct Visit<'a> {
     pub admin: &'a Admin<SelfService>,
     /// The path of the session, which is that of its first page too.
     pub root: &'a str,
+    /// Where the tenant reaches this server, with no slash at the end.
+    pub origin: String,
+    /// The session's own token.
+    pub token: &'a str,
     /// A read-only session has none.
     pub forms: Option<Forms>,
     /// Those of the posted form, or else of the query string.

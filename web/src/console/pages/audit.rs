@@ -34,8 +34,7 @@ pub(in crate::console) async fn search(visit: &Visit<'_>) -> Result<Page, Error>
         (inputs.text("Action", "action", "secret.reveal", ""))
         (inputs.text("Target", "target", "ep_…", ""))
         (inputs.text("Tenant", "tenant", "", ""))
-        (inputs.text("Since", "since", "2h", ""))
-        (inputs.text("Until (UTC)", "until", "2026-12-01 09:00", ""))
+        (inputs.period())
     };
     let content = html! { (form::search(fields, "Search")) (results) };
     Ok(Page::new(layout::AUDIT, "Audit trail", content).refusing(mistake.is_some()))

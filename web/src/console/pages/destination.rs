@@ -40,7 +40,7 @@ pub(in crate::console) async fn show(visit: &Visit<'_>) -> Result<Page, Error> {
         @if status.has_own_attempts { (chart(&LAST_HOUR, &visit.admin.activity(Some(name)).await?)) }
         (settings(visit, status).await?)
         div.heading { h2 { "Latest events" } a href=(link(addresses::EVENTS, &[("trigger", name)])) { "All its events" } }
-        (event_table(&latest.items, if latest.next.is_some() { "It has no recent events." } else { "It has no events." }))
+        (event_table(visit, &latest.items, if latest.next.is_some() { "It has no recent events." } else { "It has no events." }).await?)
     };
     let actions = html! {
         @for note in status.notes() { (badge(Tone::Warning, note)) }

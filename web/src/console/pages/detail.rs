@@ -9,7 +9,7 @@ use crate::console::error::Error;
 use crate::console::layout;
 use crate::console::visit::Visit;
 use crate::parts::badge::{self, Tone, badge};
-use crate::parts::event::{attempts, bodies, facts};
+use crate::parts::event::{attempts, bodies, facts, one_body};
 use crate::parts::frame::{Page, live};
 use crate::parts::message::state;
 
@@ -18,7 +18,9 @@ pub(in crate::console) async fn show(visit: &Visit<'_>, id: &str) -> Result<Page
     let is_pending = |detail: &EventDetail| detail.event.status == Status::Pending;
     match &detail.subject {
         Subject::Event(event) => {
-            let content = html! { (live(is_pending(event), event_section(visit, event))) (bodies(&detail.body, &[])) };
+            let body =
+                one_body(&detail.body, event.event.endpoint_url.as_deref().as_slice(), false);
+            let content = html! { (live(is_pending(event), event_section(visit, event))) (body) };
             let about = event.event.about();
             Ok(Page::new(
                 layout::EVENTS,

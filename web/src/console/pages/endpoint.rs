@@ -18,8 +18,8 @@ use crate::parts::endpoint::{health, not_in_file, settings, short_url, state};
 use crate::parts::endpoint_form::{Draft, endpoint_inputs};
 use crate::parts::form::submit;
 use crate::parts::frame::{Outcome, Page, links, live};
-use crate::parts::recovery;
 use crate::parts::text::{sentence, time};
+use crate::parts::{grace, recovery};
 
 const LATEST_EVENTS: u32 = 10;
 
@@ -64,7 +64,10 @@ pub(in crate::console) async fn overview(visit: &Visit<'_>, id: &str) -> Result<
     let (tenant, endpoint) = find(visit, id).await?;
     let filter = Filter { endpoint: Some(endpoint.id.clone()), ..Filter::default() };
     let latest = visit.admin.event_page(&filter, &Paging::first(LATEST_EVENTS)).await?;
+    let end_at = Some(addresses::endpoint(&endpoint.id, "/end-grace"))
+        .filter(|path| visit.session.may("GET", path));
     let content = html! {
+        (grace::notice(&tenant, &endpoint.id, end_at).await?)
         (health(&tenant.endpoint_health(&endpoint.id).await?))
         div.heading {
             h2 { "Latest events" }
@@ -73,7 +76,7 @@ pub(in crate::console) async fn overview(visit: &Visit<'_>, id: &str) -> Result<
                 a.button href=(link(addresses::EVENTS, &[("endpoint", id)])) { "All its events" }
             }
         }
-        (event_table(&latest.items, "It has no recent events."))
+        (event_table(visit, &latest.items, "It has no recent events.").await?)
         h2 { "Settings" }
         (settings(&endpoint, &tenant.header_names(&endpoint.id).await?, None))
     };
@@ -144,6 +147,24 @@ pub(in crate::console) async fn enable(visit: &Visit<'_>, id: &str) -> Result<Ou
         go_to: addresses::endpoint(&endpoint.id, "/recover"),
         receipt: format!("Enabled {}.", short_url(&endpoint.url)),
     })
+}
+
+pub(in crate::console) async fn confirm_ending_grace(
+    visit: &Visit<'_>,
+    id: &str,
+) -> Result<Page, Error> {
+    let (_, endpoint) = find(visit, id).await?;
+    Ok(tab(
+        visit,
+        &endpoint,
+        "Overview",
+        grace::question(visit.forms, &addresses::endpoint(&endpoint.id, "")),
+    ))
+}
+
+pub(in crate::console) async fn end_grace(visit: &Visit<'_>, id: &str) -> Result<Outcome, Error> {
+    let (tenant, endpoint) = find(visit, id).await?;
+    Ok(grace::end(&tenant, &endpoint.id, addresses::endpoint(&endpoint.id, "")).await?)
 }
 
 pub(in crate::console) async fn recovery_form(visit: &Visit<'_>, id: &str) -> Result<Page, Error> {

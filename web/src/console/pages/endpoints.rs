@@ -8,7 +8,7 @@ use crate::console::addresses::{self, endpoint_link, tenant_link};
 use crate::console::error::Error;
 use crate::console::layout;
 use crate::console::visit::Visit;
-use crate::parts::endpoint::state;
+use crate::parts::endpoint::{error_rate, state};
 use crate::parts::form::search;
 use crate::parts::frame::Page;
 use crate::parts::table::{Pager, table};
@@ -38,15 +38,20 @@ async fn results(visit: &Visit<'_>, admin: &Admin<impl Scope>) -> Result<Markup,
     let page = admin.endpoint_page(only_troubled, false, &visit.fields.paging()).await?;
     let total = count(admin.count_endpoints(only_troubled).await?, "endpoint");
     let pager = Pager { fields: &visit.fields, total, next: page.next.as_deref(), is_short: false };
-    Ok(html! { (endpoint_table(visit, &page.items)) (pager.at(addresses::ENDPOINTS)) })
+    Ok(html! { (endpoint_table(visit, &page.items).await?) (pager.at(addresses::ENDPOINTS)) })
 }
 
-pub(super) fn endpoint_table(visit: &Visit<'_>, endpoints: &[EndpointSummary]) -> Markup {
+pub(super) async fn endpoint_table(
+    visit: &Visit<'_>,
+    endpoints: &[EndpointSummary],
+) -> Result<Markup, admin::Error> {
+    let health = visit.admin.health_of_each(endpoints).await?;
     let rows = endpoints.iter().map(|endpoint| {
         [
             html! { span.wrap { (endpoint_link(&endpoint.id, Some(&endpoint.url))) } small.id { (endpoint.id) } },
             html! { span.wrap { (tenant_link(&endpoint.tenant_id)) } },
             state(endpoint, visit.admin.config()),
+            error_rate(endpoint, &health),
             match endpoint.state() {
                 EndpointState::Disabled { reason } => html! { span.muted.wrap { (reason) } },
                 state @ EndpointState::Paused { with: Some(_) } => html! { span.muted.wrap { (state) } },
@@ -55,7 +60,11 @@ pub(super) fn endpoint_table(visit: &Visit<'_>, endpoints: &[EndpointSummary]) -
             html! { div.actions { (main_button(visit, endpoint)) } },
         ]
     });
-    table(["Endpoint", "Tenant", "State", "Trouble", ""], rows, "No endpoints match.")
+    Ok(table(
+        ["Endpoint", "Tenant", "State", "Errors, 24 h", "Trouble", ""],
+        rows,
+        "No endpoints match.",
+    ))
 }
 
 pub(super) fn main_button(visit: &Visit<'_>, endpoint: &EndpointSummary) -> Markup {

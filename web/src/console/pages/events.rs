@@ -17,8 +17,9 @@ use crate::parts::badge;
 use crate::parts::event::short_error;
 use crate::parts::form::{self, hidden};
 use crate::parts::frame::{Page, live};
+use crate::parts::message::scheduled;
 use crate::parts::table::{Pager, table};
-use crate::parts::text::time;
+use crate::parts::text::{excerpt, time};
 
 pub(in crate::console) async fn search(visit: &Visit<'_>) -> Result<Page, Error> {
     let found = match visit.fields.get("id") {
@@ -42,8 +43,7 @@ pub(in crate::console) async fn search(visit: &Visit<'_>) -> Result<Page, Error>
         (inputs.text("Contains", "contains", "Any text", ""))
         (inputs.select("Status", "status", &statuses))
         (inputs.text("Trigger", "trigger", "", ""))
-        (inputs.text("Since", "since", "2h", ""))
-        (inputs.text("Until (UTC)", "until", "2026-12-01 09:00", ""))
+        (inputs.period())
         (inputs.text("Tenant", "tenant", "", ""))
         (inputs.text("Event type", "type", "", ""))
         (inputs.text("Tag", "tag", "", ""))
@@ -80,7 +80,7 @@ async fn results(visit: &Visit<'_>) -> Result<Markup, Error> {
                     (visit.asking("/console/discard", "Discard all that match", &typed))
                 }
             }
-            (event_table(&page.items, &if_empty))
+            (event_table(visit, &page.items, &if_empty).await?)
             (pager.at(addresses::EVENTS))
         },
     ))
@@ -108,17 +108,27 @@ pub(super) async fn if_empty<T>(
     }
 }
 
-pub(super) fn event_table(events: &[EventSummary], if_empty: &str) -> Markup {
-    table(
+pub(super) async fn event_table(
+    visit: &Visit<'_>,
+    events: &[EventSummary],
+    if_empty: &str,
+) -> Result<Markup, admin::Error> {
+    let excerpts = visit.admin.event_excerpts(events).await?;
+    Ok(table(
         ["Event", "Status", "Destination", "Attempts", "Created", "Last error"],
-        events.iter().map(row),
+        events.iter().map(|event| row(event, excerpts.get(&event.id))),
         if_empty,
-    )
+    ))
 }
 
-fn row(event: &EventSummary) -> [Markup; 6] {
+fn row(event: &EventSummary, payload: Option<&String>) -> [Markup; 6] {
     [
-        html! { span.wrap { (event.about()) } (id_link(&Id::Event(event.id))) },
+        html! {
+            span.wrap { (event.about()) }
+            (id_link(&Id::Event(event.id)))
+            (excerpt(payload))
+            (scheduled(event.scheduled_for))
+        },
         html! {
             (event.skip_reason.map_or_else(|| badge::status(event.status), badge::skipped))
             @if let Some(id) = event.merged_into {

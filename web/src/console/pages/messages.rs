@@ -13,7 +13,7 @@ use crate::fields::ROWS_PER_PAGE;
 use crate::parts::frame::Page;
 use crate::parts::message::{labels, state};
 use crate::parts::table::{Pager, table};
-use crate::parts::text::time;
+use crate::parts::text::{excerpt, time};
 use crate::parts::{badge, form};
 
 pub(in crate::console) async fn search(visit: &Visit<'_>) -> Result<Page, Error> {
@@ -28,8 +28,7 @@ pub(in crate::console) async fn search(visit: &Visit<'_>) -> Result<Page, Error>
         (inputs.text("Tenant", "tenant", "", ""))
         (inputs.text("Event type", "type", "", ""))
         (inputs.text("Tag", "tag", "", ""))
-        (inputs.text("Since", "since", "2h", ""))
-        (inputs.text("Until (UTC)", "until", "2026-12-01 09:00", ""))
+        (inputs.period())
     };
     Ok(Page::new(
         layout::MESSAGES,
@@ -50,12 +49,17 @@ async fn results(visit: &Visit<'_>) -> Result<Markup, Error> {
         is_short: page.items.len() < ROWS_PER_PAGE as usize,
     };
     Ok(html! {
-        (message_table(&page.items, &if_empty))
+        (message_table(visit, &page.items, &if_empty).await?)
         (pager.at(addresses::MESSAGES))
     })
 }
 
-pub(super) fn message_table(messages: &[MessageSummary], if_empty: &str) -> Markup {
+pub(super) async fn message_table(
+    visit: &Visit<'_>,
+    messages: &[MessageSummary],
+    if_empty: &str,
+) -> Result<Markup, Error> {
+    let excerpts = visit.admin.message_excerpts(messages.iter().map(|message| &message.id)).await?;
     let rows = messages.iter().map(|message| {
         [
             html! {
@@ -63,10 +67,11 @@ pub(super) fn message_table(messages: &[MessageSummary], if_empty: &str) -> Mark
                 (id_link(&Id::Message(message.id.clone())))
                 (labels(&message.options, addresses::MESSAGES))
             },
+            excerpt(excerpts.get(&message.id)),
             html! { span.wrap { (tenant_link(&message.tenant_id)) } },
             html! { @if let Some(key) = &message.idempotency_key { code.wrap { (shortened(key, 60)) } } },
             time(message.created_at),
         ]
     });
-    table(["Message", "Tenant", "Idempotency key", "Created"], rows, if_empty)
+    Ok(table(["Message", "Payload", "Tenant", "Idempotency key", "Created"], rows, if_empty))
 }

@@ -36,7 +36,7 @@ pub(in crate::console) async fn show(visit: &Visit<'_>) -> Result<Page, Error> {
                 h2 { "Endpoints in trouble" }
                 a href=(link(addresses::ENDPOINTS, &[("only", "troubled")])) { "See all " (number(overview.troubled_endpoint_count)) }
             }
-            (endpoint_table(visit, &overview.troubled_endpoints))
+            (endpoint_table(visit, &overview.troubled_endpoints).await?)
         }
     };
     let (path, label) = if overview.all_paused {

@@ -2,9 +2,12 @@
 
 use std::time::Duration;
 
+use chrono::{TimeDelta, Utc};
 use graphpg_events_admin::text::count;
 use graphpg_events_admin::{Admin, Filter, Paging, Tenant};
-use maud::html;
+use graphpg_events_outbox::TenantId;
+use maud::{Markup, html};
+use sha2::{Digest, Sha256};
 
 use super::endpoints::endpoint_table;
 use super::messages::message_table;
@@ -14,9 +17,9 @@ use crate::console::layout;
 use crate::console::visit::Visit;
 use crate::fields::link;
 use crate::parts::form::search;
-use crate::parts::frame::{Outcome, Page};
+use crate::parts::frame::Page;
 use crate::parts::table::{Pager, table};
-use crate::parts::text::time;
+use crate::parts::text::{copyable, time};
 
 const LATEST: u32 = 10;
 const PORTAL_SESSION: Duration = Duration::from_secs(3600);
@@ -24,7 +27,7 @@ const PORTAL_SESSION: Duration = Duration::from_secs(3600);
 pub(in crate::console) async fn list(visit: &Visit<'_>) -> Result<Page, Error> {
     let mut mistake = None;
     if visit.fields.exact("tenant").is_some() {
-        match show(visit, None).await {
+        match show(visit).await {
             Ok(page) => return Ok(page),
             Err(error) => mistake = Some(error.into_mistake()?),
         }
@@ -53,28 +56,20 @@ async fn find(visit: &Visit<'_>) -> Result<Admin<Tenant>, Error> {
     Ok(visit.admin.for_tenant(visit.admin.find_tenant(typed).await?))
 }
 
-pub(in crate::console) async fn show(
-    visit: &Visit<'_>,
-    portal_link: Option<&str>,
-) -> Result<Page, Error> {
+pub(in crate::console) async fn show(visit: &Visit<'_>) -> Result<Page, Error> {
     let tenant = find(visit).await?;
     let own = [("tenant", tenant.id().as_str())];
     let endpoints = tenant.endpoint_page(false, false, &Paging::first(LATEST)).await?;
     let messages = tenant.messages(&Filter::default(), &Paging::first(LATEST)).await?;
     let content = html! {
-        @if let Some(address) = portal_link {
-            div.notice.good {
-                p { "This link acts as the tenant for an hour. Keep it as you would a password." }
-                a.button.primary href=(address) target="_blank" rel="noreferrer" { "Open the portal" }
-            }
-        }
+        (new_portal_link(visit, tenant.id()).await?)
         div.heading {
             h2 { "Endpoints" }
             a href=(link(addresses::ENDPOINTS, &own)) { "All " (count(tenant.count_endpoints(false).await?, "endpoint")) }
         }
-        (endpoint_table(visit, &endpoints.items))
+        (endpoint_table(visit, &endpoints.items).await?)
         div.heading { h2 { "Latest messages" } a href=(link(addresses::MESSAGES, &own)) { "All its messages" } }
-        (message_table(&messages.items, "It has no messages."))
+        (message_table(visit, &messages.items, "It has no messages.").await?)
     };
     let actions = html! {
         a.button href=(link(addresses::EVENTS, &own)) { "Its events" }
@@ -84,9 +79,41 @@ pub(in crate::console) async fn show(
     Ok(Page::new(layout::TENANTS, tenant_name(tenant.id()), content).with_actions(actions))
 }
 
-/// The link is shown and not followed, because a form may lead only to the console itself.
-pub(in crate::console) async fn make_portal_link(visit: &Visit<'_>) -> Result<Outcome, Error> {
-    let token =
-        find(visit).await?.portal_token(PORTAL_SESSION, false, Some(&visit.session.name)).await?;
-    Ok(show(visit, Some(&visit.admin.config().public.portal_link(&token))).await?.into())
+/// Returns the token, and the tenant's page. The link is shown there and not followed, because a form may lead only to
+/// the console itself.
+pub(in crate::console) async fn make_portal_link(
+    visit: &Visit<'_>,
+) -> Result<(String, String), Error> {
+    let tenant = find(visit).await?;
+    let token = tenant.portal_token(PORTAL_SESSION, false, Some(&visit.session.name)).await?;
+    Ok((token, addresses::tenant(tenant.id())))
+}
+
+/// A cookie can outlast its operator's session, so the link is shown only to whoever has made it.
+async fn new_portal_link(visit: &Visit<'_>, tenant: &TenantId) -> Result<Markup, Error> {
+    let Some(token) =
+        visit.portal_token.as_ref().filter(|_| visit.session.may("POST", "/console/tenant"))
+    else {
+        return Ok(html! {});
+    };
+    let access = visit.admin.portal_access(&Sha256::digest(token)).await?;
+    let Some(access) =
+        access.filter(|it| it.tenant == *tenant && it.actor.as_ref() == Some(&visit.session.name))
+    else {
+        return Ok(html! {});
+    };
+    let address = visit.admin.config().public.portal_link(token);
+    Ok(html! {
+        section.card.stack {
+            div.heading {
+                h2 { "Your link to its portal" }
+                a.button.primary href=(address) target="_blank" rel="noreferrer" { "Open the portal" }
+            }
+            (copyable("link", &address))
+            p.note {
+                "It acts as the tenant until " (time(Utc::now() + TimeDelta::seconds(access.seconds_left)))
+                ". Keep it as you would a password."
+            }
+        }
+    })
 }

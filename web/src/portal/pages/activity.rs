@@ -43,6 +43,7 @@ fn in_words(entry: &AuditEntry) -> &str {
         "endpoint.recover" => "Recovered messages",
         "secret.reveal" => "Revealed a secret",
         "secret.rotate" => "Rotated a secret",
+        "secret.end_grace" => "Retired an old secret",
         "message.resend" => "Sent a message again",
         "message.expunge" => "Deleted a message’s content",
         other => other,

@@ -11,7 +11,7 @@ use crate::fields::{ROWS_PER_PAGE, link};
 use crate::parts::endpoint::{health, not_in_file, settings, short_url, state};
 use crate::parts::frame::{Page, links, live};
 use crate::parts::table::table;
-use crate::parts::text::time;
+use crate::parts::text::{excerpt, time};
 use crate::portal::layout::ENDPOINTS;
 use crate::portal::visit::Visit;
 use crate::public::Error;
@@ -26,6 +26,9 @@ pub(super) fn tab(
     content: Markup,
 ) -> Page {
     let mut tabs = vec![("Overview", ""), ("Signing", "/secret")];
+    if endpoint.fetches() {
+        tabs.insert(1, ("Fetching", "/fetching"));
+    }
     if visit.forms.is_some() {
         tabs.extend([("Test", "/test"), ("Recover", "/recover"), ("Settings", "/settings")]);
     }
@@ -68,7 +71,11 @@ pub(in crate::portal) async fn overview(
         .iter()
         .any(|delivery| matches!(delivery.state, DeliveryState::Waiting | DeliveryState::Sending));
     let tests = admin.tests_among(latest.items.iter().map(|one| &one.message.id).collect()).await?;
-    let rows = latest.items.iter().map(|one| row(visit, one, tests.contains(&one.message.id)));
+    let excerpts = admin.message_excerpts(latest.items.iter().map(|one| &one.message.id)).await?;
+    let rows = latest
+        .items
+        .iter()
+        .map(|one| row(visit, one, tests.contains(&one.message.id), excerpts.get(&one.message.id)));
     let content = html! {
         (live(is_changing, html! {
             (trouble(visit, endpoint, last_error.as_deref()))
@@ -77,7 +84,7 @@ pub(in crate::portal) async fn overview(
                 h2 { "Latest messages" }
                 a href=(link(&visit.path("/messages"), &[("endpoint", endpoint.id.as_str())])) { "All its messages" }
             }
-            (table(["Message", "Status", "Created"], rows, "Nothing has been sent to this endpoint yet."))
+            (table(["Message", "Payload", "Status", "Created"], rows, "Nothing has been sent to this endpoint yet."))
         }))
         h2 { "Settings" }
         (settings(endpoint, &admin.header_names(&endpoint.id).await?, Some(&visit.endpoint_path(&endpoint.id, "/filter"))))
@@ -118,10 +125,16 @@ pub(super) fn trouble(
     }
 }
 
-fn row(visit: &Visit<'_>, delivery: &Delivery, is_test: bool) -> [Markup; 3] {
+fn row(
+    visit: &Visit<'_>,
+    delivery: &Delivery,
+    is_test: bool,
+    payload: Option<&String>,
+) -> [Markup; 4] {
     let message = &delivery.message;
     [
         message_cell(visit, message, is_test),
+        excerpt(payload),
         html! {
             (outcome(delivery.state.status(), delivery.skip_reason))
             (replacement(visit, delivery.merged_into.as_ref()))

@@ -11,7 +11,7 @@ use crate::parts::form::{hidden, search};
 use crate::parts::frame::{Page, live};
 use crate::parts::message::labels;
 use crate::parts::table::{Pager, table};
-use crate::parts::text::time;
+use crate::parts::text::{excerpt, time};
 use crate::portal::layout::MESSAGES;
 use crate::portal::visit::Visit;
 use crate::public::Error;
@@ -67,8 +67,7 @@ pub(in crate::portal) async fn list(visit: &Visit<'_>) -> Result<Page, Error> {
         (inputs.text("Event type", "type", "Any", ""))
         (inputs.text("Tag", "tag", "Any", ""))
         (inputs.select("Status", "status", &statuses))
-        (inputs.text("Since", "since", "2h", ""))
-        (inputs.text("Until (UTC)", "until", "2026-12-01 09:00", ""))
+        (inputs.period())
     };
     Ok(Page::new(MESSAGES, title, html! { (search(form, "Search")) (results) })
         .refusing(mistake.is_some()))
@@ -108,13 +107,16 @@ async fn results(visit: &Visit<'_>, finding: &Finding) -> Result<Markup, admin::
     let tests =
         visit.admin.tests_among(page.items.iter().map(|one| &one.message.id).collect()).await?;
     let merges = visit.admin.merged_into(&page.items, finding.endpoint.as_ref()).await?;
+    let excerpts =
+        visit.admin.message_excerpts(page.items.iter().map(|one| &one.message.id)).await?;
     let rows = page.items.iter().map(|found| {
-        row(visit, found, tests.contains(&found.message.id), merges.get(&found.message.id))
+        let id = &found.message.id;
+        row(visit, found, tests.contains(id), merges.get(id), excerpts.get(id))
     });
     Ok(live(
         page.items.iter().any(|found| found.pending > 0),
         html! {
-            (table(["Message", "Status", "Created"], rows, if_empty))
+            (table(["Message", "Payload", "Status", "Created"], rows, if_empty))
             (pager.at(&visit.path("/messages")))
         },
     ))
@@ -125,7 +127,8 @@ fn row(
     found: &FoundMessage,
     is_test: bool,
     merged_into: Option<&MessageId>,
-) -> [Markup; 3] {
+    payload: Option<&String>,
+) -> [Markup; 4] {
     let message = &found.message;
     let counts = [
         (found.dead, Tone::Bad, word(Status::Dead)),
@@ -139,6 +142,7 @@ fn row(
     let endpoints: u64 = counts.iter().map(|(count, ..)| count).sum();
     [
         message_cell(visit, message, is_test),
+        excerpt(payload),
         html! {
             span.wrap {
                 @if message.options.is_cancelled {

@@ -4,6 +4,7 @@ pub(super) mod activity;
 pub(super) mod catalogue;
 pub(super) mod endpoint;
 pub(super) mod endpoints;
+pub(super) mod fetching;
 pub(super) mod filter;
 pub(super) mod message;
 pub(super) mod messages;

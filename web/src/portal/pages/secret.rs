@@ -9,6 +9,7 @@ use super::endpoint::tab;
 use super::verifying::how_to_verify;
 use crate::parts::form::submit;
 use crate::parts::frame::{Outcome, Page};
+use crate::parts::grace;
 use crate::parts::text::{code, copyable};
 use crate::portal::visit::Visit;
 use crate::public::Error;
@@ -26,10 +27,13 @@ pub(in crate::portal) async fn show(
     endpoint: &EndpointSummary,
     is_revealed: bool,
 ) -> Result<Page, Error> {
+    let end_at = visit.forms.is_some().then(|| visit.endpoint_path(&endpoint.id, "/end-grace"));
     let content = html! {
+        div.narrow { (grace::notice(visit.admin, &endpoint.id, end_at).await?) }
         section.card.stack.narrow {
             h2 { "Signing secret" }
             p { "Every request is signed with this secret, so that your server can tell that it comes from us." }
+            @if endpoint.fetches() { p { "It is also the token with which your program fetches." } }
             @if visit.forms.is_some() {
                 (secret(visit, endpoint, is_revealed).await?)
             } @else {
@@ -99,4 +103,19 @@ pub(in crate::portal) async fn rotate(
         go_to: visit.endpoint_path(&endpoint.id, "/secret?reveal=true"),
         receipt: "This is the new secret. Give it to your server.".into(),
     })
+}
+
+pub(in crate::portal) fn confirm_ending_grace(
+    visit: &Visit<'_>,
+    endpoint: &EndpointSummary,
+) -> Result<Page, Error> {
+    let form = grace::question(visit.forms()?, &visit.endpoint_path(&endpoint.id, "/secret"));
+    Ok(tab(visit, endpoint, "Signing", form))
+}
+
+pub(in crate::portal) async fn end_grace(
+    visit: &Visit<'_>,
+    endpoint: &EndpointSummary,
+) -> Result<Outcome, Error> {
+    Ok(grace::end(visit.admin, &endpoint.id, visit.endpoint_path(&endpoint.id, "/secret")).await?)
 }

@@ -1,6 +1,6 @@
 //! These pages send on request: a test, one message again, or all that an endpoint has missed.
 
-use graphpg_events_admin::{EndpointState, EndpointSummary};
+use graphpg_events_admin::{EndpointState, EndpointSummary, EventType};
 use maud::html;
 
 use super::endpoint::{tab, trouble};
@@ -8,7 +8,7 @@ use crate::fields::{Mistake, link};
 use crate::parts::endpoint::short_url;
 use crate::parts::form::submit;
 use crate::parts::frame::{Outcome, Page};
-use crate::parts::recovery;
+use crate::parts::{event_types, recovery};
 use crate::portal::visit::Visit;
 use crate::public::Error;
 
@@ -25,13 +25,9 @@ pub(in crate::portal) async fn test_form(
         return Ok(tab(visit, endpoint, "Test", trouble(visit, endpoint, None))
             .refusing(mistake.is_some()));
     }
-    let catalogue = visit.admin.catalogue().await?;
-    let mut types =
-        Vec::from_iter(catalogue.iter().map(|one| (one.name.as_str(), one.name.as_str())));
-    let subscriptions = endpoint.subscriptions();
-    types.sort_by_key(|(name, _)| !subscriptions.contains(name));
-    if types.is_empty() {
-        types.push((PLAIN_TEST, PLAIN_TEST));
+    let mut catalogue = visit.admin.catalogue().await?;
+    if catalogue.is_empty() {
+        catalogue.push(EventType { name: PLAIN_TEST.into(), ..EventType::default() });
     }
     let inputs = visit.inputs(mistake.as_ref());
     let form = forms.post(html! {
@@ -44,7 +40,7 @@ pub(in crate::portal) async fn test_form(
         }
         @if endpoint.filter.is_some() { p { "A test is sent whether or not it matches the filter." } }
         (inputs.other_mistake(&["eventType"]))
-        (inputs.select("Event type", "eventType", &types))
+        (event_types::select(&inputs, &catalogue, &endpoint.subscriptions()))
         (submit("Send test", false, &visit.endpoint_path(&endpoint.id, "")))
     });
     Ok(tab(visit, endpoint, "Test", form).refusing(mistake.is_some()))
@@ -54,7 +50,11 @@ pub(in crate::portal) async fn send_test(
     visit: &Visit<'_>,
     endpoint: &EndpointSummary,
 ) -> Result<Outcome, Error> {
-    let event_type = visit.fields.exact("eventType").unwrap_or(PLAIN_TEST);
+    let Some(event_type) = visit.fields.exact("eventType") else {
+        let mistake =
+            Mistake::new("eventType", "no type matched the search: choose one from the list");
+        return Ok(test_form(visit, endpoint, Some(mistake)).await?.into());
+    };
     match visit.admin.send_test(&endpoint.id, event_type, None).await {
         Ok(id) => Ok(Outcome::Done {
             go_to: visit.message_path(&id),

@@ -5,7 +5,7 @@ use graphpg_events_client::EndpointPatch;
 use maud::html;
 
 use super::endpoint::tab;
-use crate::endpoint_edit::{self, TRY};
+use crate::endpoint_edit::{self, FETCH, TRY};
 use crate::parts::endpoint::short_url;
 use crate::parts::endpoint_form::{Draft, endpoint_inputs};
 use crate::parts::form::submit;
@@ -29,6 +29,11 @@ pub(in crate::portal) async fn create(visit: &Visit<'_>) -> Result<Outcome, Erro
         return Ok(new_form(visit, Draft::Tried(&visit.fields)).await?.into());
     }
     match endpoint_edit::create(visit.admin, &visit.fields).await {
+        Ok(id) if visit.fields.get("delivery") == Some(FETCH) => Ok(Outcome::Done {
+            go_to: visit.endpoint_path(&id, "/fetching"),
+            receipt: "The endpoint is added. Its messages wait until your program fetches them."
+                .into(),
+        }),
         Ok(id) => Ok(Outcome::Done {
             go_to: visit.endpoint_path(&id, "/secret"),
             receipt: "The endpoint is added. Give its secret to your server, and then send a test."

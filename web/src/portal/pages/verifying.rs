@@ -7,7 +7,7 @@ use graphpg_events_signer::Scheme;
 use maud::{Markup, html};
 
 use super::scheme_examples::examples;
-use crate::parts::text::code;
+use crate::parts::text::copyable;
 
 const EXAMPLES: [(&str, &str); 8] = [
     (
@@ -112,7 +112,7 @@ fn by_language(examples: impl IntoIterator<Item = (&'static str, impl AsRef<str>
     html! {
         div {
             @for (index, (language, example)) in examples.into_iter().enumerate() {
-                details name="language" open[index == 0] { summary { (language) } (code(example.as_ref())) }
+                details name="language" open[index == 0] { summary { (language) } (copyable("code", example.as_ref())) }
             }
         }
     }
