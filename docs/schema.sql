@@ -116,7 +116,8 @@ CREATE TYPE claim_request (
     max_heads integer,
     max_followers integer,
     max_bytes bigint,
-    is_strict boolean
+    is_strict boolean,
+    is_fetch boolean
 );
 
 CREATE TYPE claimed (
@@ -209,6 +210,7 @@ CREATE TABLE endpoint (
     PRIMARY KEY (id)
 );
 CREATE INDEX endpoint_by_key ON graphpg_events.endpoint USING gin (key_ids) WITH (fastupdate=off);
+CREATE INDEX endpoint_fetching ON graphpg_events.endpoint USING btree (id) WHERE (url = 'poll:'::text);
 CREATE INDEX endpoint_of_tenant ON graphpg_events.endpoint USING btree (tenant_id);
 CREATE TRIGGER before_write BEFORE INSERT OR UPDATE OF url, url_userinfo, secret, headers, retired_secrets, sealed ON graphpg_events.endpoint FOR EACH ROW EXECUTE FUNCTION before_endpoint_write();
 CREATE TRIGGER note_change AFTER DELETE OR UPDATE ON graphpg_events.endpoint FOR EACH ROW WHEN ((((CURRENT_SCHEMA = 'graphpg_events'::name) AND (current_setting('search_path'::text) ~~ '%pg_temp'::text)) IS NOT TRUE)) EXECUTE FUNCTION note_direct_change();
@@ -221,6 +223,8 @@ CREATE TABLE endpoint_options (
     channels text[],
     uid text,
     updated_at timestamp with time zone,
+    fetched_at timestamp with time zone,
+    is_temporary boolean,
     PRIMARY KEY (endpoint_id)
 );
 CREATE TRIGGER note_change AFTER DELETE OR UPDATE ON graphpg_events.endpoint_options FOR EACH ROW WHEN ((((CURRENT_SCHEMA = 'graphpg_events'::name) AND (current_setting('search_path'::text) ~~ '%pg_temp'::text)) IS NOT TRUE)) EXECUTE FUNCTION note_direct_change();
@@ -373,8 +377,11 @@ CREATE TABLE lease (
     token bigint NOT NULL,
     ids uuid[] NOT NULL,
     holds bigint[] NOT NULL,
+    fetched_at timestamp with time zone,
+    versions bigint[],
     PRIMARY KEY (queue, until, token)
 ) WITH (toast_tuple_target=8160, autovacuum_vacuum_threshold=10000, vacuum_truncate=false);
+CREATE INDEX lease_fetched ON graphpg_events.lease USING btree (token) WHERE (fetched_at IS NOT NULL);
 
 CREATE VIEW leased_event (
     queue text,
@@ -652,6 +659,8 @@ CREATE FUNCTION after_event_update() RETURNS trigger SECURITY DEFINER;
 
 CREATE FUNCTION after_message_delete() RETURNS trigger SECURITY DEFINER;
 
+CREATE FUNCTION announce_events(endpoint text) RETURNS void;
+
 CREATE FUNCTION as_result(e endpoint) RETURNS endpoint_result;
 
 CREATE FUNCTION backlog(max_events bigint) RETURNS TABLE(trigger_name text, endpoint_id text, events bigint, retrying bigint, oldest_due timestamp with time zone, is_partial boolean) SECURITY DEFINER;
@@ -714,11 +723,11 @@ CREATE FUNCTION check_headers(headers jsonb) RETURNS void;
 
 CREATE FUNCTION check_home() RETURNS void;
 
+CREATE FUNCTION check_kept_secret(e endpoint, was endpoint) RETURNS void;
+
 CREATE FUNCTION check_list(argument text, entries text[], max_entries integer) RETURNS void;
 
 CREATE FUNCTION check_pausable(name text) RETURNS void;
-
-CREATE FUNCTION check_signature_removal(e endpoint, was endpoint) RETURNS void;
 
 CREATE FUNCTION check_subscription(argument text, entries text[], earlier text[], limit_bytes integer) RETURNS void;
 
@@ -732,7 +741,7 @@ CREATE FUNCTION checked_channels(channels text[]) RETURNS text[];
 
 CREATE FUNCTION checked_options(type text, channels text[], ordering_key text, debounce interval, deliver_at timestamp with time zone, tags text[]) RETURNS message_options;
 
-CREATE FUNCTION checked_secret(secret text, signature text DEFAULT NULL::text) RETURNS text;
+CREATE FUNCTION checked_secret(secret text, e endpoint DEFAULT NULL::endpoint) RETURNS text;
 
 CREATE FUNCTION choose_key(own_keys text[], instance_timeout double precision) RETURNS text;
 
@@ -790,7 +799,11 @@ CREATE FUNCTION enabled_endpoint(tenant text, endpoint_id text) RETURNS endpoint
 
 CREATE FUNCTION end_events(ids uuid[], reason text, code text) RETURNS bigint;
 
+CREATE FUNCTION end_grace(tenant text, endpoint_id text) RETURNS boolean;
+
 CREATE FUNCTION ended_between(earlier pg_snapshot, later pg_snapshot) RETURNS int8multirange;
+
+CREATE FUNCTION endpoint_json(e endpoint) RETURNS jsonb;
 
 CREATE FUNCTION endpoints_under(keys text[]) RETURNS text[];
 
@@ -806,7 +819,13 @@ CREATE FUNCTION evaluate(expression text, old_row anyelement, new_row anyelement
 
 CREATE FUNCTION expunge_message(target text) RETURNS void;
 
+CREATE FUNCTION fetch_deadlines(send_triggers text[], timeout double precision, disable_after double precision) RETURNS TABLE(endpoint_id text, token bigint, due_in double precision);
+
+CREATE FUNCTION fetched_events(endpoint text, tokens bigint[], wanted uuid[]) RETURNS TABLE(queue text, token bigint, fetched_ago double precision, id uuid, version bigint, deliver_at timestamp with time zone, attempts integer, was_attempted boolean, order_key bigint, traceparent text);
+
 CREATE FUNCTION fill(template text, parts jsonb) RETURNS text;
+
+CREATE FUNCTION find_fetcher(endpoint text) RETURNS TABLE(settings jsonb, is_enabled boolean, is_temporary boolean);
 
 CREATE FUNCTION find_new(ended int8multirange, OUT requests claim_request[], OUT is_complete boolean) RETURNS record;
 
@@ -825,6 +844,8 @@ CREATE FUNCTION give_right(kind text, reference text, column_name name, privileg
 CREATE FUNCTION glance(settled text, instance_id bigint, instance_timeout double precision, table_names name[], callers_schemas name[], OUT digest text, OUT is_same boolean, OUT has_dead_counts boolean, OUT has_unlogged_audit boolean) RETURNS record;
 
 CREATE FUNCTION grant_access(role name, level text) RETURNS void SECURITY DEFINER;
+
+CREATE FUNCTION hand_over(lease_queue text, lease_token bigint, fetched uuid[], fetched_versions bigint[], timeout double precision) RETURNS boolean;
 
 CREATE FUNCTION handled_operations(settings trigger_settings) RETURNS text[];
 
@@ -857,6 +878,8 @@ CREATE FUNCTION is_in_tree(relation oid) RETURNS boolean;
 CREATE FUNCTION is_name(name text) RETURNS boolean;
 
 CREATE FUNCTION is_shard() RETURNS boolean;
+
+CREATE FUNCTION is_short_secret(secret text) RETURNS boolean;
 
 CREATE FUNCTION is_storable(old_json text, new_json text, has_casts boolean) RETURNS boolean;
 
@@ -940,7 +963,9 @@ CREATE FUNCTION note_erasure(tenant text) RETURNS void;
 
 CREATE FUNCTION note_events(action text, ids uuid[], message_ids text[]) RETURNS void;
 
-CREATE FUNCTION note_health(answered text[], failed text[], failed_ago double precision[], gone boolean[], disable_after double precision, OUT disabled jsonb, OUT locked text[]) RETURNS record;
+CREATE FUNCTION note_fetch(endpoint text, send_triggers text[], known text[], resolution double precision) RETURNS TABLE(name text, due_in double precision, unreported bigint);
+
+CREATE FUNCTION note_health(answered text[], failed text[], failed_ago double precision[], reasons text[], disable_after double precision, OUT disabled jsonb, OUT locked text[]) RETURNS record;
 
 CREATE FUNCTION note_layout(capture_name text, source text, relation oid) RETURNS void;
 
@@ -983,6 +1008,8 @@ CREATE FUNCTION position_json(at timestamp with time zone, id uuid, now timestam
 CREATE FUNCTION prepare_citus(relation oid) RETURNS jsonb;
 
 CREATE FUNCTION queue_messages(ids text[], receiver text, is_named boolean DEFAULT false) RETURNS integer;
+
+CREATE FUNCTION queues_of(endpoint text, send_triggers text[], known text[]) RETURNS TABLE(name text, first_due timestamp with time zone);
 
 CREATE FUNCTION quick_json_sql(fitted trigger_settings, labels text[], row_name text) RETURNS text;
 
@@ -1113,6 +1140,8 @@ CREATE FUNCTION sweep_message_payloads(candidates text[], cutoff timestamp with 
 CREATE FUNCTION sweep_messages(retention double precision, max_rows integer) RETURNS integer;
 
 CREATE FUNCTION sweep_payloads(retention double precision, max_rows integer) RETURNS integer;
+
+CREATE FUNCTION sweep_temporary_endpoints() RETURNS integer;
 
 CREATE FUNCTION table_of(capture_name text) RETURNS oid;
 

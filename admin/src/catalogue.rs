@@ -38,7 +38,9 @@ fn json_in_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Val
 }
 
 #[derive(Debug, Clone, Copy, Default)]
-pub struct CatalogueSearch {
+pub struct CatalogueSearch<'a> {
+    /// It finds only the types that have this in their name, group or description, in any case.
+    pub text: Option<&'a str>,
     pub with_archived: bool,
     pub is_descending: bool,
 }
@@ -47,15 +49,17 @@ impl<S: Scope> Admin<S> {
     /// A page of the catalogue, by name.
     pub async fn event_types(
         &self,
-        search: CatalogueSearch,
+        search: CatalogueSearch<'_>,
         paging: &Paging,
     ) -> Result<Page<EventType>, Error> {
         let (after, order) = if search.is_descending { ("<", "DESC") } else { (">", "") };
         let sql = format!(
-            "{SELECT} WHERE ($1 IS NULL OR name {after} $1) AND ($2 OR NOT archived) ORDER BY name {order} LIMIT {} + 1",
+            "{SELECT} WHERE ($1 IS NULL OR name {after} $1) AND ($2 OR NOT archived)
+                AND strpos(lower(concat_ws(' ', name, group_name, description) COLLATE \"default\"), lower(coalesce($3, ''))) > 0
+            ORDER BY name {order} LIMIT {} + 1",
             paging.limit
         );
-        let found = self.rows(&sql, &[&paging.after, &search.with_archived]).await?;
+        let found = self.rows(&sql, &[&paging.after, &search.with_archived, &search.text]).await?;
         Ok(Page::from_one_more(found, paging.limit, |last: &EventType| last.name.clone()))
     }
 

@@ -32,6 +32,8 @@ pub enum FactValue {
     Tenant(TenantId),
     Time(DateTime<Utc>),
     Text(String),
+    /// Words that end in a time.
+    TextAndTime(String, DateTime<Utc>),
 }
 
 impl fmt::Display for FactValue {
@@ -44,6 +46,7 @@ impl fmt::Display for FactValue {
             }
             Self::Tenant(tenant) => tenant.fmt(f),
             Self::Time(at) => write!(f, "{} ({})", time(*at), relative(*at, Utc::now())),
+            Self::TextAndTime(text, at) => write!(f, "{text}{}", time(*at)),
             Self::Destination(text) | Self::Text(text) => f.write_str(text),
         }
     }
@@ -56,6 +59,13 @@ fn facts<const N: usize>(values: [(&'static str, Option<FactValue>); N]) -> Vec<
 
 fn test(is_test: bool) -> Option<FactValue> {
     is_test.then(|| FactValue::Text("sent on request, to one endpoint".into()))
+}
+
+fn waits(wait: &Wait) -> FactValue {
+    match wait.until() {
+        Some(until) => FactValue::TextAndTime(wait.to_string(), until),
+        None => FactValue::Text(wait.to_string()),
+    }
 }
 
 impl EventDetail {
@@ -83,7 +93,7 @@ impl EventDetail {
                 event.skip_reason.map(|reason| FactValue::Text(skips::describe(reason).into())),
             ),
             ("Merged into", merged_into.map(FactValue::Id)),
-            ("Waits", self.waits.as_ref().map(|wait| FactValue::Text(wait.to_string()))),
+            ("Waits", self.waits.as_ref().map(waits)),
             ("Behind", first_of_key),
             ("Destination", Some(destination)),
             ("Shard", event.shard.clone().map(FactValue::Text)),

@@ -12,7 +12,6 @@ use crate::handle::Admin;
 use crate::missing_settings::MissingSetting;
 use crate::scope::Scope;
 use crate::summary::EventSummary;
-use crate::text::time;
 
 /// The first of these that is true of a pending event.
 #[derive(Debug, Serialize)]
@@ -46,6 +45,16 @@ pub enum Wait {
     Queued,
 }
 
+impl Wait {
+    /// The time that follows its words, if one does.
+    pub(crate) fn until(&self) -> Option<DateTime<Utc>> {
+        match self {
+            Self::DueLater { until } | Self::BackingOff { until } => Some(*until),
+            _ => None,
+        }
+    }
+}
+
 impl fmt::Display for Wait {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -64,10 +73,8 @@ impl fmt::Display for Wait {
             Self::BehindItsKey { .. } => {
                 f.write_str("behind its key, of which an earlier event is still pending")
             }
-            Self::DueLater { until } => write!(f, "due later, at {}", time(*until)),
-            Self::BackingOff { until } => {
-                write!(f, "rate limited by a 429 of its receiver, until {}", time(*until))
-            }
+            Self::DueLater { .. } => f.write_str("due later, at "),
+            Self::BackingOff { .. } => f.write_str("rate limited by a 429 of its receiver, until "),
             Self::RateLimited { per_second } => write!(f, "rate limited, to {per_second} a second"),
             Self::Queued => f.write_str("due, and waiting for its turn"),
         }

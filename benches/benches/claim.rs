@@ -39,7 +39,7 @@ async fn work(store: &PostgresStore, number: usize, batch: usize) -> Result<()> 
             started: Instant::now(),
             duration: Duration::ZERO,
             status_code: Some(204),
-            ending: Ending::Accepted { lag: Duration::ZERO },
+            ending: Ending::Accepted { lag: None },
             response: None,
         };
         let delivered = |event: ClaimedEvent| Outcome {

@@ -110,7 +110,7 @@ impl Prepared {
         let dispatchers = shared.dispatchers.starter(access(&config, &delivery, shared));
         let store = Rc::new(PostgresStore::new(delivery.clone(), settings.clone()));
         let (budgets, board) = (shared.budgets.clone(), shared.board.clone());
-        let announce = Box::new(move |id: &_| board.announce(id));
+        let announce = Box::new(move |queue: &_, from| board.announce(queue, from));
         let claimer = Claimer::spawn(store, settings, budgets, dispatchers, announce, heartbeats);
 
         let auditor = Auditor::new(Admin::operator(upkeep.clone(), config.clone()));

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use actix::Recipient;
+use chrono::{DateTime, Utc};
 use graphpg_events_outbox::messages::Recorded;
-use graphpg_events_outbox::{EndpointId, Outcome, Queue};
+use graphpg_events_outbox::{Destination, EndpointId, Outcome, Queue};
 use parking_lot::Mutex;
-use tokio::sync::Notify;
 
 use crate::cursor::Cursor;
+use crate::line::Line;
 
 #[derive(Clone, Default)]
 pub struct Board(Arc<Mutex<State>>);
@@ -23,34 +24,21 @@ struct State {
     claimer: Option<Recipient<Recorded>>,
 }
 
-/// What the fetches of one endpoint share.
-#[derive(Default)]
-pub(crate) struct Line {
-    /// This wakes the fetch that has waited longest.
-    pub bell: Notify,
-    /// One fetch at a time has this, so an endpoint takes one connection however many it runs.
-    pub turn: tokio::sync::Mutex<Turn>,
-}
-
-#[derive(Default)]
-pub(crate) struct Turn {
-    pub cursors: HashMap<Queue, Cursor>,
-    /// How many turns have taken events.
-    pub count: usize,
-}
-
 impl Board {
     /// Has this Claimer count the outcomes that fetches record from now on.
     pub fn count_with(&self, claimer: Recipient<Recorded>) {
         self.0.lock().claimer = Some(claimer);
     }
 
-    /// Says that an endpoint may have new events.
-    pub fn announce(&self, id: &EndpointId) {
+    /// Says that a queue has pending events from this time on.
+    pub fn announce(&self, queue: &Queue, from: DateTime<Utc>) {
         let mut state = self.0.lock();
         state.has_new_deadlines = true;
-        if let Some(line) = state.lines.get(id) {
-            line.bell.notify_one();
+        if let Destination::Endpoint(id) = &queue.destination
+            && let Some(line) = state.lines.get(id)
+        {
+            line.tell_cursor(queue, |cursor| cursor.rewind(from));
+            line.look_at(Instant::now());
         }
     }
 
@@ -73,10 +61,9 @@ impl Board {
     }
 
     /// Forgets the lines that no fetch uses, unless they have a cursor for the next.
-    pub(crate) fn forget_idle_lines(&self, now: Instant) {
-        let has_cursor = |turn: &Turn| turn.cursors.values().any(|cursor| cursor.is_valid(now));
+    pub(crate) fn forget_idle_lines(&self) {
         self.0.lock().lines.retain(|_, line| {
-            Arc::strong_count(line) > 1 || line.turn.try_lock().is_ok_and(|turn| has_cursor(&turn))
+            Arc::strong_count(line) > 1 || line.cursors.lock().values().any(Cursor::is_valid)
         });
     }
 }

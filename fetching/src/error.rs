@@ -11,7 +11,7 @@ pub enum FetchError {
     Disabled,
     #[error("this endpoint's messages are sent to its URL: change that to poll: to fetch them")]
     HasUrl,
-    /// An event's row is locked, or this instance lacks the key that seals the endpoint.
+    /// An event's row is locked, a lease has run out, or this instance lacks the key that seals the endpoint.
     #[error("this cannot be done for the moment")]
     Unavailable,
     #[error(transparent)]

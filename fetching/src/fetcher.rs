@@ -8,13 +8,9 @@ use graphpg_events_sealing::is_short_secret;
 use postgres_types::Json;
 use subtle::ConstantTimeEq;
 
-use crate::board::Line;
 use crate::error::FetchError;
+use crate::line::Line;
 use crate::service::Fetching;
-
-const FIND: &str =
-    "SELECT @schema@.endpoint_json(e) AS endpoint, enabled, is_temporary IS TRUE AS is_temporary
-    FROM @schema@.endpoint e LEFT JOIN @schema@.endpoint_options ON endpoint_id = id WHERE id = $1";
 
 pub struct Fetcher<'a> {
     pub id: EndpointId,
@@ -34,14 +30,15 @@ impl Fetching {
         if secret.is_empty() || !id.bytes().all(|byte| byte.is_ascii_graphic()) {
             return Err(FetchError::WrongSecret);
         }
-        let rows = self.database.for_workload(Workload::Strangers).query(FIND, &[&id]).await?;
+        let sql = "SELECT * FROM @schema@.find_fetcher($1)";
+        let rows = self.database.for_workload(Workload::Strangers).query(sql, &[&id]).await?;
         let row = rows.first().ok_or(FetchError::WrongSecret)?;
-        let Json(endpoint) = row.try_get("endpoint")?;
+        let Json(endpoint) = row.try_get("settings")?;
         self.check_secret(&endpoint, secret)?;
         Ok(Fetcher {
             id: id.into(),
             is_temporary: row.try_get("is_temporary")?,
-            is_enabled: row.try_get("enabled")?,
+            is_enabled: row.try_get("is_enabled")?,
             line: self.board.line(&id.into()),
             service: self,
             endpoint,

@@ -12,6 +12,8 @@ mod board;
 mod cursor;
 mod error;
 mod fetcher;
+mod handing_over;
+mod line;
 mod receipt;
 mod results;
 mod service;

@@ -13,9 +13,9 @@ use graphpg_events_store::{NotRecorded, record};
 use tokio_postgres::Row;
 use tokio_postgres::error::SqlState;
 
-use crate::board::Turn;
 use crate::error::FetchError;
 use crate::fetcher::Fetcher;
+use crate::line::Line;
 use crate::receipt::ReceiptId;
 use crate::service::Fetching;
 
@@ -72,20 +72,12 @@ impl Fetching {
         judge: impl FnOnce(Vec<FetchedEvent>) -> Vec<Outcome>,
     ) -> Result<bool, DatabaseError> {
         let line = self.board.line(id);
-        let mut turn = line.turn.lock().await;
+        let _recording = line.recording.lock().await;
         let mut session = self.database.session().await?;
         session.begin().await?;
         let sql = "SELECT * FROM @schema@.fetched_events($1, $2, $3)";
-        let (mut pending, mut outcomes) = (Vec::new(), Vec::new());
-        for row in session.query(sql, &[id, &tokens, &wanted]).await? {
-            let event = read_event(&row)?;
-            if row.try_get::<_, Option<i64>>("version")?.is_some() {
-                pending.push(event);
-            } else {
-                outcomes.push(Outcome::handed_back(event.receipt));
-            }
-        }
-        outcomes.extend(judge(pending));
+        let rows = session.query(sql, &[id, &tokens, &wanted]).await?;
+        let outcomes = judge(rows.iter().map(read_event).collect::<Result<_, _>>()?);
         let mut left = NotRecorded::default();
         if !outcomes.is_empty() {
             left = record(&mut session, &outcomes, false).await?;
@@ -95,31 +87,31 @@ impl Fetching {
         let frees_events = |outcome: &Outcome| {
             outcome.verdict != Verdict::Delivered || outcome.receipt.order_key.is_some()
         };
-        if outcomes.iter().any(frees_events) {
-            line.bell.notify_one();
+        let has_freed_events = outcomes.iter().any(frees_events);
+        self.after_recording(outcomes, &left, &line);
+        if has_freed_events {
+            line.look_at(Instant::now());
         }
-        self.after_recording(outcomes, &left, &mut turn);
         Ok(left.locked.is_empty())
     }
 
-    /// Has the outcomes that were recorded counted, and notes the keys that they have freed.
-    pub(crate) fn after_recording(
-        &self,
-        outcomes: Vec<Outcome>,
-        left: &NotRecorded,
-        turn: &mut Turn,
-    ) {
+    /// Has the outcomes that were recorded counted, and tells the cursors what they have freed.
+    pub(crate) fn after_recording(&self, outcomes: Vec<Outcome>, left: &NotRecorded, line: &Line) {
         let (locked, rejected): (HashSet<_>, HashSet<_>) =
             (left.locked.iter().collect(), left.rejected.iter().collect());
         let mut recorded = Vec::with_capacity(outcomes.len());
         for (index, outcome) in outcomes.into_iter().enumerate() {
-            if locked.contains(&outcome.receipt.id) || rejected.contains(&index) {
-                continue;
-            }
-            if let Some(cursor) = turn.cursors.get_mut(&outcome.receipt.lease.queue) {
-                cursor.free_keys(outcome.receipt.order_key);
-            }
-            if outcome.verdict != Verdict::HandedBack {
+            let Receipt { id, lease, order_key, deliver_at, .. } = &outcome.receipt;
+            let is_recorded = outcome.verdict != Verdict::HandedBack
+                && !locked.contains(id)
+                && !rejected.contains(&index);
+            line.tell_cursor(&lease.queue, |cursor| {
+                cursor.free_keys(*order_key);
+                if !is_recorded {
+                    cursor.rewind(*deliver_at);
+                }
+            });
+            if is_recorded {
                 recorded.push(outcome);
             }
         }
@@ -127,17 +119,16 @@ impl Fetching {
     }
 }
 
-/// Of an event that is no longer pending, the row has only the id and the lease.
 fn read_event(row: &Row) -> Result<FetchedEvent, tokio_postgres::Error> {
     let now = Instant::now();
     let lease = Lease::new(row.try_get("token")?, Queue::parse(row.try_get("queue")?, true), now);
     let receipt = Receipt {
         id: row.try_get("id")?,
         lease,
-        version: row.try_get::<_, Option<_>>("version")?.unwrap_or_default(),
-        deliver_at: row.try_get::<_, Option<_>>("deliver_at")?.unwrap_or_default(),
-        first_due: row.try_get::<_, Option<_>>("first_due")?.unwrap_or_default(),
-        attempts: row.try_get::<_, Option<_>>("attempts")?.unwrap_or_default(),
+        version: row.try_get("version")?,
+        deliver_at: row.try_get("deliver_at")?,
+        first_due: None,
+        attempts: row.try_get("attempts")?,
         was_attempted: row.try_get("was_attempted")?,
         order_key: row.try_get("order_key")?,
         size: 0,

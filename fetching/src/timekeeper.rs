@@ -48,9 +48,10 @@ impl Timekeeper {
         let mut overdue: BTreeMap<EndpointId, Vec<LeaseToken>> = BTreeMap::new();
         let mut waits = Vec::new();
         for row in database.query(sql, &[send_triggers, &timeout, &disable_after]).await? {
-            let (id, token) = (row.try_get("endpoint_id")?, row.try_get("token")?);
+            let (id, token): (_, Option<LeaseToken>) =
+                (row.try_get("endpoint_id")?, row.try_get("token")?);
             let due_in = Duration::try_from_secs_f64(row.try_get("due_in")?).unwrap_or_default();
-            let due_in = if token == None::<LeaseToken> { due_in.max(grace) } else { due_in };
+            let due_in = if token.is_none() { due_in.max(grace) } else { due_in };
             match token {
                 _ if !due_in.is_zero() => {}
                 Some(token) => overdue.entry(id).or_default().push(token),
@@ -73,7 +74,7 @@ impl PeriodicWork for Timekeeper {
 
     async fn round(&mut self, heartbeat: &Heartbeat) -> Result<(), DatabaseError> {
         let now = Instant::now();
-        self.service.board.forget_idle_lines(now);
+        self.service.board.forget_idle_lines();
         if self.reads_at.is_some_and(|at| at <= now) {
             let wait = heartbeat.beat_during(self.act_on_deadlines()).await?;
             self.reads_at = wait.and_then(|wait| now.checked_add(wait));

@@ -52,8 +52,9 @@ pub struct Receipt {
     /// The transaction that last made it pending. An outcome counts only for the version that was claimed.
     pub version: i64,
     pub deliver_at: DateTime<Utc>,
-    /// When it first fell due, which is later than it was created if it was scheduled.
-    pub first_due: DateTime<Utc>,
+    /// When it first fell due, which is later than it was created if it was scheduled. The result of a fetch has none,
+    /// because that wait was the fetcher's, and is no lag of ours.
+    pub first_due: Option<DateTime<Utc>>,
     /// How many attempts the event had when it was claimed.
     pub attempts: i32,
     /// Whether its row holds an earlier attempt. After a replay it does, though `attempts` is zero.
@@ -105,7 +106,7 @@ pub struct Attempt {
 pub enum Ending {
     /// The receiver took the event, this long after it first fell due.
     Accepted {
-        lag: Duration,
+        lag: Option<Duration>,
     },
     /// The receiver answered 429, so we back off from its destination for this long.
     TooManyRequests {

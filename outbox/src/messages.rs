@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use actix::{Message, Recipient};
+use chrono::{DateTime, Utc};
 
 use crate::destination::{Endpoint, Queue};
 use crate::event::{ClaimedEvent, Outcome};
@@ -57,8 +58,8 @@ pub struct Assignment {
 
 pub type StartDispatcher = Box<dyn FnMut(Assignment) -> DispatcherHandle>;
 
-/// The Claimer calls this when an endpoint that fetches may have new events.
-pub type AnnounceEvents = Box<dyn Fn(&EndpointId)>;
+/// The Claimer calls this when the queue of an endpoint that fetches has pending events from some time on.
+pub type AnnounceEvents = Box<dyn Fn(&Queue, DateTime<Utc>)>;
 
 /// Tells the Claimer of outcomes that a fetch has recorded, which it counts like its own.
 #[derive(Message)]

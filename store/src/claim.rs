@@ -126,7 +126,7 @@ pub struct Progress {
     pub wait: Option<f64>,
     /// Whether the queue is paused, backing off after a 429, or that of an endpoint which is not enabled.
     pub is_halted: bool,
-    /// Whether it is halted because its endpoint fetches its events.
+    /// Whether it is halted because its endpoint fetches its events, which then begin at `next`.
     pub awaits_fetch: bool,
     /// The version, signature scheme or key for which it is halted, because this instance does not have that.
     pub lacking: Option<String>,

@@ -76,7 +76,7 @@ fn read_event(
         lease: lease.clone(),
         version,
         deliver_at: cells.next()?,
-        first_due: created_at,
+        first_due: None,
         attempts: cells.next()?,
         was_attempted: cells.next()?,
         order_key: cells.next()?,
@@ -92,7 +92,7 @@ fn read_event(
         content_type: cells.next()?,
         shaped_by: lease.queue.send_trigger.as_deref().map(String::from),
     };
-    receipt.first_due = kind.scheduled_for.map_or(created_at, |at| at.max(created_at));
+    receipt.first_due = kind.scheduled_for.max(Some(created_at));
     let content =
         cells.next::<Option<&[u8]>>()?.map(|bytes| String::from_utf8_lossy(bytes).into_owned());
     let table_version = cells.next()?;

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use actix::{ActorFutureExt, AsyncContext, Context, WrapFuture};
 use graphpg_events_outbox::messages::{Deliver, Settled};
-use graphpg_events_outbox::{Destination, Outcome, WEBHOOKS, metric};
+use graphpg_events_outbox::{Outcome, WEBHOOKS, metric};
 use graphpg_events_pg::DatabaseError;
 use graphpg_events_store::{Claim, QueueReply, Request};
 
@@ -113,8 +113,8 @@ impl Claimer {
         if progress.is_halted {
             self.dispatchers.recall(&queue, 0);
         }
-        if let (true, Destination::Endpoint(id)) = (progress.awaits_fetch, &queue.destination) {
-            (self.announce_events)(id);
+        if let Some(next) = progress.next.filter(|_| progress.awaits_fetch) {
+            (self.announce_events)(&queue, next.position.time);
         }
         let Some(first) = events.first() else { return };
         self.leases.add(&first.receipt.lease);

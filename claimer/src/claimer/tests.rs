@@ -39,7 +39,7 @@ impl Test {
             settings,
             budgets,
             Box::new(dispatcher),
-            Box::new(|_| ()),
+            Box::new(|_, _| ()),
             &heartbeats,
         );
         Self { claimer, deliveries, recalls, heartbeats }

@@ -34,7 +34,7 @@ impl ActivityTotals {
                 Verdict::HandedBack => {}
             }
             if let Some(Attempt { ending: Ending::Accepted { lag }, .. }) = outcome.attempt {
-                counts.lags.push(lag);
+                counts.lags.extend(lag);
             }
         }
         for (trigger, Counts { delivered, skipped, retried, dead, lags }) in by_trigger {

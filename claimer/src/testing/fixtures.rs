@@ -79,7 +79,7 @@ pub(crate) fn reply(queue: &Queue, events: impl IntoIterator<Item = ClaimedEvent
 pub(crate) fn outcome(event: ClaimedEvent, verdict: Verdict) -> Outcome {
     let (status_code, ending) = match verdict {
         Verdict::HandedBack | Verdict::Skipped(_) => return Outcome::handed_back(event.receipt),
-        Verdict::Delivered => (204, Ending::Accepted { lag: Duration::ZERO }),
+        Verdict::Delivered => (204, Ending::Accepted { lag: None }),
         Verdict::RetryAt(_) | Verdict::Dead => (500, Ending::Failed),
     };
     let attempt = Attempt {

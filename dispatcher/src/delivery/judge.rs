@@ -75,7 +75,9 @@ impl Judge {
             Ok(_) => return Verdict::Delivered,
             Err(error) if error.is_permanent() && is_alone => return Verdict::Dead,
             Err(error) if error.is_passing() => {
-                return Verdict::RetryAt(ended + wait_for_own_trouble(lag(receipt)));
+                return Verdict::RetryAt(
+                    ended + wait_for_own_trouble(lag(receipt).unwrap_or_default()),
+                );
             }
             Err(error) => error.retry_after(),
         };
@@ -134,8 +136,8 @@ impl Judge {
 }
 
 /// The time since the event first fell due.
-fn lag(receipt: &Receipt) -> Duration {
-    (Utc::now() - receipt.first_due).to_std().unwrap_or_default()
+fn lag(receipt: &Receipt) -> Option<Duration> {
+    Some((Utc::now() - receipt.first_due?).to_std().unwrap_or_default())
 }
 
 /// Makes the start of these bytes into text that PostgreSQL will take.

@@ -295,7 +295,7 @@ pub(super) fn lease(token: i64, until: Instant) -> Arc<Lease> {
 /// An event with a number for its id, and a lease that outlasts the test.
 pub(super) fn event(number: u128, content: &str) -> ClaimedEvent {
     let receipt = Receipt {
-        first_due: Utc::now(),
+        first_due: Some(Utc::now()),
         id: EventId(Uuid::from_u128(number)),
         lease: lease(1, Instant::now() + PATIENCE * 10),
         attempts: 0,

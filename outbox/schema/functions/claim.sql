@@ -195,7 +195,8 @@ BEGIN
             ELSIF paused_names && pausable_names(trigger_name, destination, shaper) THEN
                 progress := '{"is_halted": true}';
             ELSIF wait IS NULL AND (target.url = 'poll:') <> (request.is_fetch IS TRUE) THEN
-                progress := jsonb_build_object('is_halted', true, 'awaits_fetch', target.url = 'poll:');
+                progress := jsonb_build_object('is_halted', true, 'awaits_fetch', target.url = 'poll:',
+                    'next', position_json(request.from_time, NULL, now()));
             ELSIF wait IS NOT NULL OR request.max_events = 0 OR bytes >= max_bytes THEN
                 progress := jsonb_build_object('next', position_json(request.from_time, request.from_id, now()),
                     'is_halted', wait IS NOT NULL, 'wait', coalesce(wait, 0), 'lacking', lacking);

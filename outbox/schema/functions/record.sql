@@ -9,7 +9,8 @@ LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET enabl
 SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     RETURN QUERY UPDATE lease SET until = now() + make_interval(secs => set_lease_ends.lease) WHERE ctid = ANY (ARRAY(
-        SELECT ctid FROM lease WHERE queue = ANY (queues) AND until > clock_timestamp() AND token = ANY (tokens) FOR UPDATE SKIP LOCKED))
+        SELECT ctid FROM lease WHERE queue = ANY (queues) AND until > clock_timestamp() AND token = ANY (tokens) AND fetched_at IS NULL
+        FOR UPDATE SKIP LOCKED))
     RETURNING token;
 END $$;
 
@@ -97,9 +98,10 @@ BEGIN
     END LOOP;
 
     IF leased_count <> cardinality(ids) OR lapsed <> '{}' OR locked <> '{}' OR is_repeat THEN
-        INSERT INTO lease (queue, until, token, fetched_at, ids, holds)
+        INSERT INTO lease (queue, until, token, fetched_at, ids, holds, versions)
         SELECT l.queue, l.until, l.token, l.fetched_at, left_over.* FROM unnest(leases) l, LATERAL (
-            SELECT array_agg(id), array_agg(hold) FROM unnest(l.ids, l.holds) e (id, hold)
+            SELECT array_agg(id), array_agg(hold), array_agg(version) FILTER (WHERE version IS NOT NULL)
+            FROM unnest(l.ids, l.holds, l.versions) e (id, hold, version)
             WHERE id = ANY (locked) OR (l.token, id) NOT IN (SELECT * FROM unnest(tokens, record_outcomes.ids))
             HAVING count(*) > 0) left_over;
     END IF;

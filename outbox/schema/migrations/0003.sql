@@ -289,8 +289,9 @@ CREATE TABLE lease (
     token bigint NOT NULL,
     ids uuid[] NOT NULL,
     holds bigint[] NOT NULL,
-    -- When its events were handed over to an endpoint that fetches.
+    -- When its events were handed over to an endpoint that fetches, and the versions that they had then.
     fetched_at timestamptz,
+    versions bigint[],
     PRIMARY KEY (queue, until, token)
 ) WITH (toast_tuple_target = 8160, autovacuum_vacuum_threshold = 10000, vacuum_truncate = false);
 -- Random numbers do not compress.

@@ -131,3 +131,14 @@ fn an_endpoint_can_change_between_fetching_and_a_url() {
     send(&world, 4, "");
     assert_eq!((data(&fetcher.next(1)), world.receiver.count()), ("4".into(), 2));
 }
+
+#[test]
+fn a_message_that_commits_late_is_not_passed_over() {
+    let (world, _engine, fetcher) = start("");
+    let slow = world.session();
+    slow.sql("BEGIN; SELECT ge.send('acme', 'e', '1')");
+    (2..=3).for_each(|number| send(&world, number, ""));
+    fetcher.report(&fetcher.next(2), 200);
+    slow.sql("COMMIT");
+    assert_eq!(data(&fetcher.next(1)), "1");
+}

@@ -32,6 +32,8 @@ fn a_failure_is_retried_and_kept_without_its_secrets() {
     ));
     fetcher.report(&fetcher.next(1), 204);
     world.until("SELECT status, failing_since IS NULL FROM ge.event, ge.endpoint", "delivered|t");
+    eventually("the metrics", || engine.metric("deliveries_total", "\"delivered\"") == 1.0);
+    assert_eq!(engine.metric("delivery_lag_seconds_count", ""), 0.0);
 }
 
 #[test]
@@ -141,4 +143,37 @@ fn an_endpoint_is_disabled_only_if_nobody_fetches_while_its_events_wait() {
         "SELECT string_agg(tenant_id, ' ' ORDER BY tenant_id) FROM ge.endpoint WHERE enabled",
         "idle paused",
     );
+}
+
+#[test]
+fn a_result_does_not_decide_for_an_event_that_was_changed_after_its_fetch() {
+    let (world, _engine, fetcher) = start("");
+    send(&world, 1, "");
+    send(&world, 2, ", ordering_key => 'k'");
+    let fetched = fetcher.next(2);
+    world.sql("UPDATE ge.event SET attempts = 0");
+    fetcher.report(&fetched, 200);
+    assert_eq!(
+        world.sql("SELECT count(*), (SELECT count(*) FROM ge.attempt) FROM ge.pending_event"),
+        "2|2"
+    );
+    fetcher.report(&fetcher.next(2), 200);
+    assert_eq!(world.sql("SELECT count(*) FROM ge.pending_event"), "0");
+}
+
+#[test]
+fn a_transform_that_is_stuck_keeps_no_result_waiting() {
+    let (world, _engine, fetcher) = start(
+        r#"timeout: 1h, default_version: v, versions: { v: { transform: "SELECT event FROM pg_advisory_xact_lock_shared(7)" } }"#,
+    );
+    send(&world, 1, "");
+    let (first, holder) = (fetcher.next(1), world.session());
+    holder.sql("SELECT pg_advisory_lock(7)");
+    send(&world, 2, "");
+    let stuck = fetcher.clone();
+    let stuck = std::thread::spawn(move || stuck.next(1));
+    world.until_blocked(1);
+    fetcher.report(&first, 200);
+    drop(holder);
+    assert_eq!(data(&stuck.join().unwrap()), "2");
 }

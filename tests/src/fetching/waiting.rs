@@ -63,6 +63,12 @@ fn waiting_takes_no_statement_and_each_message_goes_to_one_fetcher() {
         answers.split("rct_").skip(1).map(|rest| &rest[..20]),
     );
     assert_eq!((receipts.len(), answers.matches("rct_").count()), (1000, 1000));
+
+    // Those have no result yet. Only one fetch at a time looks at them again, and never sooner than after a quarter of a second.
+    let (before, started) = (looks(), std::time::Instant::now());
+    let _waiting = Vec::from_iter((0..20).map(|_| fetcher.begin()));
+    eventually("a look after the first ones", || looks() > before + 20);
+    assert!(looks() - before <= 25 + (started.elapsed().as_secs_f64() * 4.0) as usize);
 }
 
 #[test]
@@ -130,19 +136,24 @@ fn fetchers_leave_room_for_the_api_and_for_other_tenants() {
     let api = Api::of(&engine);
     let (greedy, other) =
         (Fetcher::new(&world, &api, "greedy"), Fetcher::new(&world, &api, "acme"));
-    let refusal = |fetcher: &Fetcher| {
-        Some(fetcher.api.call(&fetcher.route(), json!({"waitSeconds": 0})))
-            .filter(|(status, _)| *status == 429)
+    let is_refused = |(status, answer): (u16, Value)| {
+        status == 429 && answer.to_string().contains("too many fetches wait")
     };
-    let mut waiting = Vec::new();
-    let (_, refused) = found("a refusal", || {
+    let try_waiting = || greedy.api.call(&greedy.route(), json!({"waitSeconds": 1}));
+    let mut waiting = Vec::from_iter((0..39).map(|_| greedy.begin()));
+    assert_eq!(try_waiting().0, 200);
+    eventually("a refusal", || {
         waiting.push(greedy.begin());
-        refusal(&greedy)
+        is_refused(try_waiting())
     });
-    assert!(waiting.len() >= 40, "{}", waiting.len());
-    assert_has(&refused.to_string(), &["too many fetches"]);
+    let other_waits = other.begin();
     api.expect(202, "POST /app/acme/msg", json!({"eventType": "e", "payload": {}}));
-    assert_eq!(other.next(1).len(), 1);
+    assert_has(&answer(other_waits), &["rct_"]);
+
+    // What is due can still be fetched with no place to wait in.
+    let second = Fetcher::new(&world, &api, "greedy");
+    world.sql(&format!("SELECT ge.send_test('greedy', '{}', 'e')", second.id));
+    assert_eq!(second.poll(json!({})).len(), 1);
     drop(waiting);
-    eventually("the places to be free", || refusal(&greedy).is_none());
+    eventually("the places to be free", || !is_refused(try_waiting()));
 }

@@ -47,7 +47,7 @@ fn times_are_in_the_viewers_zone_and_300_types_are_searched() {
 
         world.sql(&format!(r#"SELECT ge.update_endpoint('acme', '{id}', '{{"event_types": ["thing3.verb3", "gone"]}}')"#));
         browser.go(&format!("{root}/endpoints/{id}/settings"));
-        browser.shows("2 of 301 chosen");
+        browser.shows("2 of 301 chosen: thing3.verb3, gone");
         browser.find("//fieldset[legend = 'Other']//input[@value = 'gone']");
         block_on(browser.find("//input[@type = 'search']").send_keys("NUMBER thing29\u{e007}"))
             .unwrap();
@@ -72,4 +72,21 @@ fn times_are_in_the_viewers_zone_and_300_types_are_searched() {
     block_on(browser.find("//input[@type = 'search']").send_keys("g17 b4")).unwrap();
     browser.click("Send test");
     browser.find("//h1[. = 'thing17.verb4']");
+    browser.click("Event types");
+    browser.fill("Name, group or description", "NUMBER 17");
+    browser.click("Search");
+    browser.shows("11 event types");
+
+    // A phone shows the first fields of a search, and those that are used.
+    browser.devtools(
+        "Emulation.setDeviceMetricsOverride",
+        json!({"width": 360, "height": 700, "deviceScaleFactor": 1, "mobile": false}),
+    );
+    browser.go(&format!("{}/console/events?tenant=acme", sites.engine.url));
+    let shown = || {
+        browser.run("return [...document.querySelectorAll('.search label')].filter((label) => label.checkVisibility()).length")
+    };
+    assert_eq!(shown(), 3);
+    block_on(browser.find("//button[. = 'More']").click()).unwrap();
+    assert_eq!(shown(), 12);
 }

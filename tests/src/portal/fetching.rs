@@ -72,12 +72,18 @@ fn the_settings_change_an_endpoint_between_a_url_and_fetching() {
     assert_eq!(tenant.get(&path.replace("settings", "fetching")).status, 404);
     assert_eq!(save(&[("delivery", "fetch")]), (303, "poll:".into()));
     assert_eq!(save(&[("description", "d")]), (303, "poll:".into()));
+    world.sql("SELECT ge.send('acme', 'e', '1')");
+    assert_has(
+        &tenant.get(&format!("{root}/endpoints/{id}")).text,
+        &["no program is fetching them"],
+    );
     let (reader, own_root) = super::enter(&world, &engine, "'acme', read_only => true");
     let page = reader.get(&format!("{own_root}/endpoints/{id}/fetching"));
     assert!(page.text.contains("/api/v1/poll/") && !page.text.contains("portal_"));
     assert_eq!(save(&[("delivery", "send")]), (422, "poll:".into()));
     assert_eq!(
-        save(&[("delivery", "send"), ("url", "https://example.com/")]),
-        (303, "https://example.com/".into())
+        save(&[("delivery", "send"), ("url", &world.receiver.url)]),
+        (303, world.receiver.url.clone())
     );
+    world.receiver.wait(1);
 }

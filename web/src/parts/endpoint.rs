@@ -1,5 +1,6 @@
 //! These parts show an endpoint: its state, its settings and its health.
 
+use chrono::{TimeDelta, Utc};
 use graphpg_events_admin::text::{count, number, shortened};
 use graphpg_events_admin::{EndpointHealth, EndpointState, EndpointSummary};
 use graphpg_events_config::Config;
@@ -11,6 +12,8 @@ use crate::parts::chart::{LAST_DAY, chart};
 use crate::parts::text::time;
 
 const LONGEST_URL: usize = 80;
+/// A fetch can wait for a minute, and is noted only once a minute.
+const RECENT_FETCH: TimeDelta = TimeDelta::minutes(3);
 const MAX_TYPES_IN_A_CELL: usize = 3;
 
 /// An endpoint's URL as a title or a table shows it.
@@ -92,8 +95,18 @@ pub(crate) fn settings(
     }
 }
 
+/// For an endpoint whose messages wait, this says so if the reason is that nobody fetches them.
+pub(crate) fn unfetched(endpoint: &EndpointSummary) -> Markup {
+    let is_recent = endpoint.fetched_at.is_some_and(|at| Utc::now() - at < RECENT_FETCH);
+    html! {
+        @if endpoint.fetches() && endpoint.enabled && !is_recent {
+            div.notice.warning { p { "Its messages wait, because no program is fetching them. Last fetch: " (last_fetch(endpoint)) "." } }
+        }
+    }
+}
+
 fn last_fetch(endpoint: &EndpointSummary) -> Markup {
-    endpoint.fetched_at.map_or(html! { "None yet" }, time)
+    endpoint.fetched_at.map_or(html! { "none yet" }, time)
 }
 
 /// The share of its latest attempts that have failed, for a cell of a table. This rounds up, so that 0% means none.

@@ -24,6 +24,7 @@ pub(crate) fn facts(facts: &[Fact], link: impl Fn(&FactValue) -> Option<Markup>)
                         (Some(link), _) => (link),
                         (None, FactValue::Status(status)) => (badge::status(*status)),
                         (None, FactValue::Time(at)) => (time(*at)),
+                        (None, FactValue::TextAndTime(text, at)) => { (text) (time(*at)) },
                         (None, other) => (other),
                     }
                 }

@@ -9,7 +9,7 @@ use crate::parts::badge::{Tone, badge};
 use crate::parts::form::Inputs;
 
 /// A shorter list is read at a glance, and needs neither groups nor a search.
-const SHORT_LIST: usize = 8;
+pub(crate) const SHORT_LIST: usize = 8;
 const OTHER: &str = "Other";
 
 /// A type with no group of its own goes by the start of its name, unless it would be alone there.

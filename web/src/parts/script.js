@@ -1,5 +1,5 @@
-// Every page works without this script. It adds copying, local times, searching in long choices and refreshing, follows
-// links with a token, and guards against double clicks.
+// Every page works without this script. It adds copying, local times, searching in long choices and refreshing, makes
+// room on a phone, follows links with a token, and guards against double clicks.
 "use strict";
 
 /** @param {HTMLButtonElement} button */
@@ -99,7 +99,9 @@ function enhanceChoices(list) {
     }
     const boxes = groups.flatMap((group) => group.boxes);
     const found = groups.every((group) => group.element.hidden) ? "No type matches. " : "";
-    summary.textContent = `${found}${boxes.filter((box) => box.checked).length} of ${boxes.length} chosen`;
+    const chosen = boxes.filter((box) => box.checked).map((box) => box.value);
+    const names = chosen.length ? `: ${chosen.slice(0, 12).join(", ")}${chosen.length > 12 ? ", …" : ""}` : "";
+    summary.textContent = `${found}${chosen.length} of ${boxes.length} chosen${names}`;
   };
   addSearch(list, (matches) => {
     for (const { name, boxes } of groups) {
@@ -131,6 +133,31 @@ function enhanceSelect(select) {
 
 document.querySelectorAll(".choices.grouped").forEach(enhanceChoices);
 [...document.querySelectorAll("select")].filter((select) => select.querySelector("optgroup")).forEach(enhanceSelect);
+
+/**
+ * On a phone, a long search would fill the screen before the first result. So its later fields are folded unless they are used.
+ * @param {Element} form
+ */
+function foldSearch(form) {
+  const fields = [...form.querySelectorAll(":scope > div:not(.submit)")];
+  const unused = fields.slice(2).filter((field) => !field.querySelector("input[value], option[selected]"));
+  if (unused.length < 2) return;
+  const more = Object.assign(document.createElement("button"), { type: "button", className: "more", textContent: "More" });
+  unused.forEach((field) => field.classList.add("unused"));
+  more.addEventListener("click", () => {
+    unused.forEach((field) => field.classList.remove("unused"));
+    unused[0]?.querySelector("input")?.focus();
+    more.remove();
+  });
+  form.querySelector(".submit")?.append(more);
+}
+
+document.querySelectorAll("form.search").forEach(foldSearch);
+
+// A row of links that is too long for the screen can be scrolled, and starts with the current one in view.
+for (const link of document.querySelectorAll("nav [aria-current]")) {
+  link.parentElement?.scrollTo({ left: link.getBoundingClientRect().right - innerWidth + 40 });
+}
 
 // A browser ignores autofocus in another site's frame, where a mistake or a result would then be out of view.
 const focused = document.querySelector("[autofocus]");

@@ -181,7 +181,7 @@ impl From<FetchError> for Error {
             FetchError::Unavailable => Self::Unavailable,
             FetchError::Database(error) => match Self::of_database(error) {
                 // No statement of a fetch has an argument that its caller could mend.
-                Self::Invalid { .. } | Self::Conflict(_) | Self::NotFound => Self::Unavailable,
+                Self::Invalid { .. } | Self::Conflict(_) | Self::NotFound => Self::internal(error),
                 other => other,
             },
         }

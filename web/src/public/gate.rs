@@ -49,7 +49,7 @@ pub struct Gate {
 }
 
 /// A request's place among those of its token and its tenant, which is free again once every copy has been dropped.
-pub(crate) type TenantPlace = Arc<[OwnedSemaphorePermit; 2]>;
+pub(crate) type TenantPlace = Arc<[OwnedSemaphorePermit]>;
 
 /// A tenant that has shown a valid portal token.
 pub(crate) struct Visitor {
@@ -191,9 +191,12 @@ impl Gate {
         Ok(admitted?)
     }
 
-    pub(crate) fn place_for_fetch(&self, tenant: &TenantId) -> Result<TenantPlace, Error> {
-        let problem = "too many fetches are in progress: run fewer at once, and try again shortly";
-        self.fetch_places.take(tenant).map(Arc::new).ok_or_else(|| Error::TooMany(problem.into()))
+    /// Returns whether the fetch may wait. One that may not has a place among its tenant's other requests.
+    pub(crate) fn place_for_fetch(&self, tenant: &TenantId) -> Result<(TenantPlace, bool), Error> {
+        if let Some(place) = self.fetch_places.take(tenant) {
+            return Ok((Arc::new(place), true));
+        }
+        Ok((Arc::new([self.places.of(tenant).try_acquire_owned().map_err(|_| too_many())?]), false))
     }
 
     /// The handle with which a fetcher acts for its tenant, under its endpoint's name.

@@ -147,6 +147,7 @@ async fn list_event_types(call: Call) -> Answer {
 async fn list(call: &Call, admin: &Admin<impl Scope>) -> Answer {
     let query: ListQuery = call.query()?;
     let search = CatalogueSearch {
+        text: None,
         with_archived: query.include_archived == Some(true),
         is_descending: call.is_descending(Order::Ascending)?,
     };

@@ -92,22 +92,27 @@ async fn poll(gate: Data<Gate>, request: HttpRequest, body: Payload) -> Answer {
     let wait = at_most("waitSeconds", given.wait_seconds.unwrap_or(20), MAX_WAIT_SECONDS)?;
     let results = read_results(&fetcher, given.results.unwrap_or_default())?;
 
-    let has_results = !results.is_empty();
-    let has_ended = results.values().any(|report| report.status == 410);
-    if has_results {
-        fetcher.report(results).await?;
-    }
-    let may_fetch = fetcher.check_may_fetch().map_err(Error::from);
-    let place = match may_fetch.and_then(|()| gate.place_for_fetch(&fetcher.tenant())) {
-        Ok(place) if limit > 0 && !has_ended => place,
-        // An error would say that nothing has changed, so it is left to the next call.
-        Err(error) if !has_results => return Err(error),
-        _ => return Reply::ok(&PollOut { data: Vec::new() }),
-    };
+    let (place, may_wait) = gate.place_for_fetch(&fetcher.tenant())?;
     request.extensions_mut().insert(place);
 
-    let ends = end_of_wait(&gate, &request, Duration::from_secs(wait));
-    let requests = fetcher.fetch(limit, ends, || has_hung_up(&request)).await?;
+    // An error says that nothing has changed, so after results it is left to the next call.
+    let has_results = !results.is_empty();
+    let is_ending = results.values().any(|report| report.status == 410);
+    if has_results {
+        fetcher.report(results).await?;
+    } else {
+        fetcher.check_may_fetch()?;
+    }
+    let mut requests = Vec::new();
+    if limit > 0 && !is_ending && fetcher.check_may_fetch().is_ok() {
+        let ends =
+            end_of_wait(&gate, &request, Duration::from_secs(if may_wait { wait } else { 0 }));
+        requests = fetcher.fetch(limit, ends, || has_hung_up(&request)).await?;
+        if requests.is_empty() && !may_wait && wait > 0 && !has_results {
+            let problem = "there is nothing to fetch, and too many fetches wait already: try again in a few seconds";
+            return Err(Error::TooMany(problem.into()));
+        }
+    }
     Reply::ok(&PollOut { data: requests.into_iter().map(|one| shown(&fetcher, one)).collect() })
 }
 

@@ -14,7 +14,7 @@ use crate::console::layout;
 use crate::console::visit::Visit;
 use crate::endpoint_edit::{self, TRY};
 use crate::fields::link;
-use crate::parts::endpoint::{health, not_in_file, settings, short_url, state};
+use crate::parts::endpoint::{health, not_in_file, settings, short_url, state, unfetched};
 use crate::parts::endpoint_form::{Draft, endpoint_inputs};
 use crate::parts::form::submit;
 use crate::parts::frame::{Outcome, Page, links, live};
@@ -68,6 +68,7 @@ pub(in crate::console) async fn overview(visit: &Visit<'_>, id: &str) -> Result<
         .filter(|path| visit.session.may("GET", path));
     let content = html! {
         (grace::notice(&tenant, &endpoint.id, end_at).await?)
+        @if has_pending(&latest.items) { (unfetched(&endpoint)) }
         (health(&tenant.endpoint_health(&endpoint.id).await?))
         div.heading {
             h2 { "Latest events" }

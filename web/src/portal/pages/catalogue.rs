@@ -7,6 +7,8 @@ use maud::{Markup, html};
 use crate::endpoint_edit::default_version;
 use crate::fields::link;
 use crate::parts::badge::{Tone, badge};
+use crate::parts::event_types::SHORT_LIST;
+use crate::parts::form::{hidden, search};
 use crate::parts::frame::{Page, links};
 use crate::parts::json::json;
 use crate::parts::table::Pager;
@@ -15,10 +17,18 @@ use crate::portal::visit::Visit;
 use crate::public::Error;
 
 pub(in crate::portal) async fn list(visit: &Visit<'_>) -> Result<Page, Error> {
-    let mut page =
-        visit.admin.event_types(CatalogueSearch::default(), &visit.fields.paging()).await?;
+    let (text, paging) = (visit.fields.get("search"), visit.fields.paging());
+    let mut page = visit
+        .admin
+        .event_types(CatalogueSearch { text, ..CatalogueSearch::default() }, &paging)
+        .await?;
     visit.admin.add_schemas_of_triggers(&mut page.items).await?;
-    let total = count(visit.admin.count_event_types().await?, "event type");
+    let all = visit.admin.count_event_types().await?;
+    let total = if text.is_some() {
+        page.total(&paging, None, "event type")
+    } else {
+        count(all, "event type")
+    };
     let pager = Pager { fields: &visit.fields, total, next: page.next.as_deref(), is_short: false };
     let config = visit.admin.config();
     let version = match visit.fields.exact("version") {
@@ -36,8 +46,14 @@ pub(in crate::portal) async fn list(visit: &Visit<'_>) -> Result<Page, Error> {
         config.claimer.versions.iter().map(|one| (one.as_str(), link(&path, &[("version", one)]))),
     );
     let content = html! {
+        @if all > SHORT_LIST as u64 {
+            (search(html! {
+                @if let Some(version) = visit.fields.exact("version") { (hidden(&[("version", version)])) }
+                div.wide { (visit.inputs(None).text("Name, group or description", "search", "", "")) }
+            }, "Search"))
+        }
         @if page.items.is_empty() {
-            p.card.empty { "No event types have been described yet." }
+            p.card.empty { @if all == 0 { "No event types have been described yet." } @else { "No event types match." } }
         } @else if !versions.is_empty() {
             div.line { strong { "Payload version:" } (links("Payload versions", &versions, version.unwrap_or_default())) }
         }

@@ -8,7 +8,7 @@ use maud::{Markup, html};
 
 use super::messages::{message_cell, outcome, replacement};
 use crate::fields::{ROWS_PER_PAGE, link};
-use crate::parts::endpoint::{health, not_in_file, settings, short_url, state};
+use crate::parts::endpoint::{health, not_in_file, settings, short_url, state, unfetched};
 use crate::parts::frame::{Page, links, live};
 use crate::parts::table::table;
 use crate::parts::text::{excerpt, time};
@@ -79,6 +79,7 @@ pub(in crate::portal) async fn overview(
     let content = html! {
         (live(is_changing, html! {
             (trouble(visit, endpoint, last_error.as_deref()))
+            @if is_changing { (unfetched(endpoint)) }
             (health(&admin.endpoint_health(&endpoint.id).await?))
             div.heading {
                 h2 { "Latest messages" }

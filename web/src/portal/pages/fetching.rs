@@ -51,7 +51,8 @@ pub(in crate::portal) fn how_to_fetch(
                 ". So a crash loses nothing, and several programs can share the work."
             }
         }
-        @if visit.forms.is_some() { (listen_command(visit)) }
+        // The command has the session's token, which must not be on the screen unasked.
+        @if visit.forms.is_some() { details { summary { "Test locally, with no code" } (listen_command(visit)) } }
     };
     Ok(tab(visit, endpoint, "Fetching", content))
 }
@@ -73,7 +74,7 @@ fn listen_command(visit: &Visit<'_>) -> Markup {
             (copyable("command", &format!("graphpg-events listen --from {from} --token {token} --forward-to http://localhost:3000/webhooks")))
             p.note { "The token in it acts as you for as long as this session lasts, so keep it as you would a password." }
             p {
-                "It prints the secret to verify with, and then each webhook. To get one now, reload your "
+                "It prints the secret to verify with, and then each webhook. To get one now, go to your "
                 a href=(visit.root) { "endpoints" } ", open the temporary one, and send it a test."
             }
             dl.help {
