@@ -8,6 +8,8 @@ mod error;
 mod fields;
 #[path = "../../web/src/api/input.rs"]
 mod input;
+#[path = "../../web/src/parts/json.rs"]
+mod json;
 #[path = "../../web/src/api/numbers.rs"]
 mod numbers;
 #[path = "../../web/src/api/routes/raw_payload.rs"]
@@ -17,6 +19,10 @@ mod text;
 
 mod api {
     pub(crate) use crate::{input, numbers};
+}
+
+mod parts {
+    pub(crate) use crate::text;
 }
 
 use error as public;
@@ -65,7 +71,7 @@ fn check(input: &[u8]) {
     if let Ok(query) = from_query::<Query>(input) {
         assert!(!query.iterator.unwrap_or_default().contains('\0'));
     }
-    assert!(text::json(input).0.len() <= 100 + 40 * input.len());
+    assert!(json::json(input).0.len() <= 200 + 40 * input.len());
 
     // No `RawValue` can hold this key, so the assertions below have nothing to compare with.
     if input.contains("$serde_json::private::RawValue") {
@@ -74,11 +80,15 @@ fn check(input: &[u8]) {
     let json = json_or_string(input);
     assert!(serde_json::from_str::<&RawValue>(&json).is_ok());
     assert_eq!(numbers::check_numbers("", &json).is_ok(), growth(&json) <= 8 << 20);
-    let page = text::json(&json).0.replace("&quot;", "\"").replace("&lt;", "<");
-    let page = page.replace("&gt;", ">").replace("&amp;", "&");
-    let indented = &page["<pre>".len()..page.len() - "</pre>".len()];
-    assert_eq!(tokens(indented), tokens(&json));
+    assert_eq!(tokens(&text_of_block(&json::json(&json).0)), tokens(&json));
     assert_eq!(tokens(&compact(&json)), tokens(&json));
+}
+
+/// What a browser shows in the page's `pre`.
+fn text_of_block(page: &str) -> String {
+    let (block, _) = page.split_once("</pre>").expect("a block");
+    let text = String::from_iter(block.split('<').flat_map(|part| Some(part.split_once('>')?.1)));
+    text.replace("&quot;", "\"").replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 }
 
 fn assert_storable(json: &str) {
