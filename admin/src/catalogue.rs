@@ -6,6 +6,7 @@ use graphpg_events_shape::schema;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
+use crate::endpoints::EndpointSummary;
 use crate::error::Error;
 use crate::handle::Admin;
 use crate::page::{Page, Paging};
@@ -66,6 +67,17 @@ impl<S: Scope> Admin<S> {
     /// Every type that is not archived.
     pub async fn catalogue(&self) -> Result<Vec<EventType>, Error> {
         Ok(self.rows(&format!("{SELECT} WHERE NOT archived ORDER BY name"), &[]).await?)
+    }
+
+    /// The part of the catalogue that the endpoint has chosen, by name or by pattern.
+    pub async fn subscribed_types(
+        &self,
+        endpoint: &EndpointSummary,
+    ) -> Result<Vec<EventType>, Error> {
+        let sql = format!(
+            "{SELECT} WHERE NOT archived AND (name = ANY ($1) OR @schema@.fits_patterns(name, $2)) ORDER BY name"
+        );
+        Ok(self.rows(&sql, &[&endpoint.event_types, &endpoint.event_patterns]).await?)
     }
 
     pub async fn count_event_types(&self) -> Result<u64, Error> {

@@ -268,3 +268,20 @@ fn a_trial_reads_a_raw_body_and_leaves_out_what_is_too_much_work() {
     let long = json!({"n": {"$in": Vec::from_iter(0..900)}});
     assert_has(&trial(long).text, &["It matches 1 of 2", "too large to try"]);
 }
+
+#[test]
+fn a_test_offers_first_the_types_that_the_endpoint_gets() {
+    let world = World::new();
+    let engine =
+        start(world.configure(
+            "webhooks: { listen: '127.0.0.1:0', portal: {}, allow_networks: [127.0.0.1] }",
+        ));
+    world.sql("SELECT ge.define_event_type(name, '') FROM unnest('{account.made,invoice.paid,invoice.sent,user.made}'::text[]) name");
+    let id = world.endpoint("acme", "/");
+    update(&world, &id, json!({"event_types": ["user.made"], "event_patterns": ["invoice.*"]}));
+    let (tenant, root) = enter(&world, &engine, "'acme'");
+    assert_eq!(
+        tenant.get(&format!("{root}/endpoints/{id}/test")).attributes("<option value=\""),
+        ["invoice.paid", "invoice.sent", "user.made", "account.made"]
+    );
+}

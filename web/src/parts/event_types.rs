@@ -68,9 +68,14 @@ pub(crate) fn checkboxes(inputs: &Inputs<'_>, catalogue: &[EventType]) -> Markup
 }
 
 /// The field `eventType`. The types that the endpoint has chosen come first.
-pub(crate) fn select(inputs: &Inputs<'_>, catalogue: &[EventType], subscribed: &[&str]) -> Markup {
+pub(crate) fn select(
+    inputs: &Inputs<'_>,
+    catalogue: &[EventType],
+    subscribed: &[EventType],
+) -> Markup {
+    let subscribed = HashSet::<_>::from_iter(subscribed.iter().map(|one| &one.name));
     let (own, others): (Vec<_>, Vec<_>) =
-        catalogue.iter().partition(|one| subscribed.contains(&one.name.as_str()));
+        catalogue.iter().partition(|one| subscribed.contains(&one.name));
     let options = |types: &[&EventType]| html! { @for one in types { (inputs.option("eventType", &one.name, &one.name)) } };
     let options = html! {
         @if catalogue.len() <= SHORT_LIST { (options(&own)) (options(&others)) } @else {

@@ -29,6 +29,7 @@ pub(in crate::portal) async fn test_form(
     if catalogue.is_empty() {
         catalogue.push(EventType { name: PLAIN_TEST.into(), ..EventType::default() });
     }
+    let subscribed = visit.admin.subscribed_types(endpoint).await?;
     let inputs = visit.inputs(mistake.as_ref());
     let form = forms.post(html! {
         p { "Send a signed message with an example of the type to this endpoint alone, and watch its answer arrive." }
@@ -40,7 +41,7 @@ pub(in crate::portal) async fn test_form(
         }
         @if endpoint.filter.is_some() { p { "A test is sent whether or not it matches the filter." } }
         (inputs.other_mistake(&["eventType"]))
-        (event_types::select(&inputs, &catalogue, &endpoint.subscriptions()))
+        (event_types::select(&inputs, &catalogue, &subscribed))
         (submit("Send test", false, &visit.endpoint_path(&endpoint.id, "")))
     });
     Ok(tab(visit, endpoint, "Test", form).refusing(mistake.is_some()))
