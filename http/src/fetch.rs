@@ -11,6 +11,7 @@ use std::{fmt, io};
 use actix_rt::net::{ActixStream, Ready};
 use actix_service::fn_service;
 use actix_tls::connect::{self, ConnectError, ConnectInfo};
+use awc::error::SendRequestError;
 use awc::http::Uri;
 use awc::http::header::{HOST, PROXY_AUTHORIZATION, RETRY_AFTER};
 use futures_util::StreamExt;
@@ -43,7 +44,11 @@ pub(crate) async fn fetch(
         Some(body) => request.send_body(body.clone()),
         None => request.send(),
     };
-    let mut response = sending.await.map_err(broken)?;
+    let mut response = sending.await.map_err(|error| match error {
+        // awc calls this an internal error, although it is the server that has hung up.
+        SendRequestError::Connect(awc::error::ConnectError::Disconnected) => Failure::Closed,
+        other => broken(other),
+    })?;
     let mut body = Vec::new();
     while body.len() < max_body
         && let Some(Ok(piece)) = response.next().await

@@ -45,6 +45,7 @@ pub(crate) enum EndpointCommand {
     /// Add an endpoint, and print its id and its secret
     Create {
         tenant: TenantId,
+        /// Where its webhooks go, or `poll:` for an endpoint that fetches them
         url: String,
         /// A secret of your own, in place of a generated one
         #[arg(long)]

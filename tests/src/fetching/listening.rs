@@ -107,7 +107,7 @@ fn an_endpoint_that_is_left_behind_goes_within_an_hour() {
 
 #[test]
 fn a_mistake_is_named() {
-    let world = World::new();
+    let world = World::with(Receiver::new(|_| Reply::Closing(Vec::new())));
     let (engine, api) = world.start_api("");
     let [good, read_only] = ["", ", read_only => true"]
         .map(|more| world.sql(&format!("SELECT ge.portal_token('acme' {more})")));
@@ -125,6 +125,11 @@ fn a_mistake_is_named() {
             "secret has a key of 5 bytes",
         ),
         (format!("--from {} --token {good}", engine.url), 1, "the address of the portal"),
+        (
+            format!("--from http://127.0.0.1:{} --token {good}", world.receiver.port),
+            1,
+            "the connection closed before a reply",
+        ),
     ] {
         assert!(
             !Finished::run(&mut listen(&world, &arguments)).fails(code, &[says]).contains(&good)
