@@ -77,7 +77,8 @@ fn row(entry: &AuditEntry) -> [Markup; 5] {
         },
         html! { @if let Some(id) = &entry.tenant_id { span.wrap { (only("tenant", id.as_str(), &tenant_name(id))) } } },
         html! {
-            span.muted.wrap { (entry.detail_in_words()) }
+            @let details = entry.detail_in_words();
+            @if !details.is_empty() { span.muted.wrap { (details) } }
             @if let Some(shard) = &entry.shard { small { "on the shard " (shard) } }
         },
     ]
