@@ -253,6 +253,8 @@ fn it_works_in_a_frame_behind_a_tls_proxy_on_two_instances_and_after_an_outage()
     browser.shows("HTTP 200");
     assert_eq!(world.receiver.wait(1)[0].path, "/of-bolt");
 
+    // A page that refreshes itself could find the link expired before the click does.
+    browser.click("Event types");
     world.sql("SELECT ge.revoke_portal_tokens('bolt')");
     browser.click("Messages");
     browser.shows("This link has expired");

@@ -18,8 +18,8 @@ for (const request of JSON.parse(process.argv[2]))
   console.log(String(verify(process.argv[1], request.headers, Buffer.from(request.body))));";
 
 fn example(page: &str, language: &str) -> String {
-    let (_, rest) = page.split_once(&format!("{language}</summary><pre>")).expect(page);
-    let html = rest.split("</pre>").next().unwrap();
+    let (_, rest) = page.split_once(&format!("{language}</summary>")).expect(page);
+    let html = rest.split_once("<pre>").unwrap().1.split("</pre>").next().unwrap();
     html.replace("&quot;", "\"").replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 }
 
